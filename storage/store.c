@@ -113,19 +113,22 @@ static bool sync_and_close(int file)
 
 bool store_write_format(struct store *store, const char *subfolder, struct error *error)
 {
-    char path[64];
+    char path[64], draft[64];
     snprintf(path, sizeof path, "%s/" FORMAT_FILE, subfolder);
-    int file = openat(store->folder, path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    snprintf(draft, sizeof draft, "%s/" FORMAT_FILE ".new", subfolder);
+    int file = openat(store->folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
     bool written = file >= 0 && dprintf(file, FORMAT_PREFIX "%d\n", STORE_FORMAT) > 0;
-    return (sync_and_close(file) && written) || error_set(error, "cannot write %s: %s", path, strerror(errno));
+    if (sync_and_close(file) && written && renameat(store->folder, draft, store->folder, path) == 0 &&
+        sync_and_close(openat(store->folder, subfolder, O_CLOEXEC)))
+        return true;
+    return error_set(error, "cannot write %s: %s", path, strerror(errno));
 }
 
 static bool publish_new_store(struct store *store, struct error *error)
 {
     if (!store_write_format(store, NEW_STORE_FOLDER, error))
         return false;
-    if (sync_and_close(openat(store->folder, NEW_STORE_FOLDER, O_CLOEXEC)) &&
-        renameat(store->folder, NEW_STORE_FOLDER, store->folder, STORE_FOLDER) == 0 && fsync(store->folder) == 0)
+    if (renameat(store->folder, NEW_STORE_FOLDER, store->folder, STORE_FOLDER) == 0 && fsync(store->folder) == 0)
         return true;
     return error_set(error, "cannot create the store: %s", strerror(errno));
 }
@@ -142,7 +145,7 @@ static bool create_store(struct store *store, const char *folder, struct error *
 }
 
 /* Comes before RocksDB sees the files, since opening a database changes them. */
-static bool check_format(struct store *store, struct error *error)
+static bool check_format(struct store *store, bool *is_older, struct error *error)
 {
     char line[64];
     int file = openat(store->folder, STORE_FOLDER "/" FORMAT_FILE, O_RDONLY | O_CLOEXEC);
@@ -159,8 +162,9 @@ static bool check_format(struct store *store, struct error *error)
         return error_set(error, STORE_FOLDER "/ is not a Trawl store, or is damaged: its " FORMAT_FILE
                                              " is missing or unreadable. Choose another folder, or restore a copy");
     if (format.integer > STORE_FORMAT)
-        return error_set(error, "the store has format %lld, but this release reads only %d; use a newer trawld",
+        return error_set(error, "the store has format %lld, but this release reads only up to %d; use a newer trawld",
                          (long long)format.integer, STORE_FORMAT);
+    *is_older = format.integer < STORE_FORMAT;
     return true;
 }
 
@@ -197,9 +201,15 @@ static bool open_store(struct store *store, const char *folder, struct error *er
         return false;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/" STORE_FOLDER, folder);
-    return check_format(store, error) && open_database(store, path, false, error) && load_identity(store, error) &&
-           log_load_state(store, error) && events_load_state(store, error) && writer_start(store, error) &&
-           backup_load_state(store, error);
+    bool is_older = false;
+    if (!check_format(store, &is_older, error) || !open_database(store, path, false, error) ||
+        !load_identity(store, error) || !log_load_state(store, error) || !events_load_state(store, error))
+        return false;
+    /* Every record of an older format is valid in this one. The mark comes before the first write that is not valid
+     * there, so that an older release refuses the store rather than misread it. */
+    if (is_older && !store_write_format(store, STORE_FOLDER, error))
+        return false;
+    return writer_start(store, error) && backup_load_state(store, error);
 }
 
 struct store *store_open(const char *folder, const struct store_options *options, struct error *error)

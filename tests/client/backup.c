@@ -81,7 +81,7 @@ Test(backup, a_bad_one_is_refused_and_leaves_nothing)
         off_t offset;
         unsigned char bits;
         const char *words;
-    } faults[] = {{0, 1, "not a Trawl backup"}, {16, 3, "newer"},          {20, 3, "newer"},
+    } faults[] = {{0, 1, "not a Trawl backup"}, {16, 3, "newer"},          {20, 4, "newer"},
                   {24, 0x80, "malformed"},      {24 + 62, 1, "cut short"}, {size / 2, 1, "damaged"},
                   {size - 20, 1, "checksum"},   {size - 1, 1, "checksum"}};
     for (size_t i = 0; i < COUNT_OF(faults); i++) {

@@ -268,11 +268,27 @@ Test(store, leaves_a_newer_store_as_it_is)
     commit(batch_of(store, 0, 5, 8));
     store_close(store);
     const char *format = e2e_read(e2e_path("data/store/TRAWL_FORMAT"));
-    cr_assert_str_eq(format, "trawl store format 1\n");
-    e2e_write("data/store/TRAWL_FORMAT", "trawl store format 2\n");
+    cr_assert_str_eq(format, "trawl store format 2\n");
+    e2e_write("data/store/TRAWL_FORMAT", "trawl store format 3\n");
     assert_refused("data", "use a newer trawld");
     e2e_write("data/store/TRAWL_FORMAT", format);
     store = open_store();
+    assert_reads(store, 0, 5);
+    store_close(store);
+}
+
+Test(store, raises_the_format_of_an_older_store_only_once_it_has_opened)
+{
+    struct store *store = open_store();
+    commit(batch_of(store, 0, 5, 8));
+    store_close(store);
+    const char *format = e2e_write("data/store/TRAWL_FORMAT", "trawl store format 1\n");
+    cr_assert_eq(rename(e2e_path("data/store/CURRENT"), e2e_path("CURRENT")), 0);
+    assert_refused("data", "Nothing was erased");
+    cr_assert_str_eq(e2e_read(format), "trawl store format 1\n");
+    cr_assert_eq(rename(e2e_path("CURRENT"), e2e_path("data/store/CURRENT")), 0);
+    store = open_store();
+    cr_assert_str_eq(e2e_read(format), "trawl store format 2\n");
     assert_reads(store, 0, 5);
     store_close(store);
 }
