@@ -5,26 +5,22 @@
 
 #include <stdio.h>
 
-#define SUBJECT_BYTES 256
+#define MAX_PENDING_BYTES (64 * MIB)
+#define POLL_PERIOD (100 * MILLISECOND)
 
 struct service {
     struct service *next;
     struct cluster *cluster;
-    natsSubscription *questions;
+    struct bus_subscription questions;
     ask_fn *answer;
     void *context;
     struct task task;
 };
 
-static void name_subject(char subject[static SUBJECT_BYTES], const struct cluster *cluster, const char *node,
+static void name_subject(char subject[static BUS_SUBJECT_BYTES], const struct cluster *cluster, const char *node,
                          const char *topic)
 {
-    snprintf(subject, SUBJECT_BYTES, "%s.ask.%.47s.%.100s", cluster->fabric.options.name, node, topic);
-}
-
-static struct text text_of_message(const natsMsg *message)
-{
-    return (struct text){natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message)};
+    snprintf(subject, BUS_SUBJECT_BYTES, "%s.ask.%.47s.%.100s", cluster->fabric.options.name, node, topic);
 }
 
 /* ---- Answering ---- */
@@ -33,14 +29,13 @@ static void answer_question(struct service *service, const natsMsg *question)
 {
     struct buffer body = {0}, reply = {0};
     struct error error = {0};
-    bool answered = service->answer(service->context, text_of_message(question), &body, &error) &&
+    bool answered = service->answer(service->context, bus_text(question), &body, &error) &&
                     (!body.failed || error_no_memory(&error)) &&
                     (body.length <= ASK_MAX_BYTES || error_set(&error, "the answer is over the limit of 512 KiB"));
     field_put_number(&reply, answered ? 0 : (uint64_t)error.code + 1);
     buffer_add_text(&reply, answered ? buffer_text(&body) : text_of(error.message));
     if (!reply.failed && natsMsg_GetReply(question))
-        natsConnection_Publish(bus_connection(service->cluster->fabric.bus), natsMsg_GetReply(question), reply.data,
-                               (int)reply.length);
+        bus_send(service->cluster->fabric.bus, natsMsg_GetReply(question), NULL, buffer_text(&reply));
     buffer_free(&body);
     buffer_free(&reply);
 }
@@ -50,7 +45,7 @@ static void *run_service(void *argument)
     struct service *service = argument;
     while (!service->task.stopping) {
         natsMsg *question = NULL;
-        natsStatus status = natsSubscription_NextMsg(&question, service->questions, 60000);
+        natsStatus status = bus_receive(&service->questions, POLL_PERIOD, &question);
         if (status == NATS_OK)
             answer_question(service, question);
         else if (status != NATS_TIMEOUT && !service->task.stopping)
@@ -65,23 +60,22 @@ bool cluster_serve(struct cluster *cluster, const char *topic, ask_fn *answer, v
     struct service *service = malloc(sizeof *service);
     if (!service)
         return error_no_memory(error);
-    *service = (struct service){cluster->services, cluster, NULL, answer, context};
+    *service = (struct service){cluster->services, cluster, {0}, answer, context};
     cluster->services = service;
-    char subject[SUBJECT_BYTES];
+    char subject[BUS_SUBJECT_BYTES];
     name_subject(subject, cluster, cluster->fabric.options.node, topic);
-    natsStatus status = natsConnection_SubscribeSync(&service->questions, bus_connection(cluster->fabric.bus), subject);
-    return status == NATS_OK ? task_start(&service->task, "answerer", run_service, service, error)
-                             : error_set(error, "cannot subscribe to %s: %s", subject, natsStatus_GetText(status));
+    return bus_subscribe(&service->questions, cluster->fabric.bus, subject, MAX_PENDING_BYTES, error) &&
+           task_start(&service->task, "answerer", run_service, service, error);
 }
 
 void services_stop(struct cluster *cluster)
 {
+    for (struct service *service = cluster->services; service; service = service->next)
+        service->task.stopping = true;
     for (struct service *service; (service = cluster->services);) {
         cluster->services = service->next;
-        service->task.stopping = true;
-        natsSubscription_Unsubscribe(service->questions); /* which ends its wait */
         task_stop(&service->task);
-        natsSubscription_Destroy(service->questions);
+        bus_unsubscribe(&service->questions);
         free(service);
     }
 }
@@ -91,7 +85,7 @@ void services_stop(struct cluster *cluster)
 struct inquiry {
     struct cluster *cluster;
     natsInbox *inbox;
-    natsSubscription *replies;
+    struct bus_subscription replies;
     size_t awaited;
     bool is_awaited[ROSTER_MAX_MEMBERS];
 };
@@ -99,14 +93,13 @@ struct inquiry {
 static bool open_inquiry(struct inquiry *inquiry, struct error *error)
 {
     struct bus *bus = inquiry->cluster->fabric.bus;
-    if (!bus_is_connected(bus))
-        return error_set(error, "no NATS server can be reached");
-    natsStatus status = natsInbox_Create(&inquiry->inbox);
-    char subject[SUBJECT_BYTES];
-    snprintf(subject, sizeof subject, "%s.*", status == NATS_OK ? inquiry->inbox : "");
-    if (status == NATS_OK)
-        status = natsConnection_SubscribeSync(&inquiry->replies, bus_connection(bus), subject);
-    return status == NATS_OK || error_set(error, "cannot ask the other nodes: %s", natsStatus_GetText(status));
+    if (!bus_check_connected(bus, error))
+        return false;
+    if (natsInbox_Create(&inquiry->inbox) != NATS_OK)
+        return error_no_memory(error);
+    char subject[BUS_SUBJECT_BYTES];
+    snprintf(subject, sizeof subject, "%s.*", inquiry->inbox);
+    return bus_subscribe(&inquiry->replies, bus, subject, MAX_PENDING_BYTES, error);
 }
 
 static void send_question(struct inquiry *inquiry, const struct member_state *member, const char *topic,
@@ -117,13 +110,10 @@ static void send_question(struct inquiry *inquiry, const struct member_state *me
     memcpy(answer->node, member->name, sizeof answer->node);
     answer->is_up = member->presence == PRESENCE_UP;
     error_format(&answer->error, 0, "node %s %s", member->name, answer->is_up ? "did not answer" : "is not running");
-    char subject[SUBJECT_BYTES], reply[SUBJECT_BYTES];
+    char subject[BUS_SUBJECT_BYTES], reply[BUS_SUBJECT_BYTES];
     name_subject(subject, inquiry->cluster, member->name, topic);
     snprintf(reply, sizeof reply, "%s.%zu", inquiry->inbox, index);
-    inquiry->is_awaited[index] =
-        answer->is_up &&
-        natsConnection_PublishRequest(bus_connection(inquiry->cluster->fabric.bus), subject, reply,
-                                      question.length ? question.data : "", (int)question.length) == NATS_OK;
+    inquiry->is_awaited[index] = answer->is_up && bus_send(inquiry->cluster->fabric.bus, subject, reply, question);
     inquiry->awaited += inquiry->is_awaited[index];
 }
 
@@ -135,7 +125,7 @@ static void take_reply(struct inquiry *inquiry, const natsMsg *reply, struct nod
     inquiry->is_awaited[index] = false;
     inquiry->awaited--;
     struct node_answer *answer = &answers->items[index];
-    struct fields in = {text_of_message(reply)};
+    struct fields in = {bus_text(reply)};
     uint64_t outcome = field_get_number(&in);
     if (in.damaged) /* the server's word that nobody is listening */
         return;
@@ -151,8 +141,7 @@ static void gather(struct inquiry *inquiry, nanos timeout, struct node_answers *
     nanos deadline = nanos_add(clock_monotonic(), timeout);
     for (nanos left = timeout; inquiry->awaited && left > 0; left = deadline - clock_monotonic()) {
         natsMsg *reply = NULL;
-        natsStatus status =
-            natsSubscription_NextMsg(&reply, inquiry->replies, LESSER(left, 3600 * SECOND) / MILLISECOND + 1);
+        natsStatus status = bus_receive(&inquiry->replies, LESSER(left, 3600 * SECOND) + MILLISECOND, &reply);
         if (status == NATS_OK)
             take_reply(inquiry, reply, answers);
         else if (status == NATS_NO_RESPONDERS) /* libnats does not say for whom */
@@ -180,7 +169,7 @@ bool cluster_ask(struct cluster *cluster, const char *node, const char *topic, s
             send_question(&inquiry, member, topic, question, answers);
         gather(&inquiry, timeout, answers);
     }
-    natsSubscription_Destroy(inquiry.replies);
+    bus_unsubscribe(&inquiry.replies);
     natsInbox_Destroy(inquiry.inbox);
     free(members);
     return asked && (answers->count || error_set(error, "the cluster has no node named %.60s", node));

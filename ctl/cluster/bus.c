@@ -5,18 +5,13 @@
 #include <inttypes.h>
 #include <jansson.h>
 #include <openssl/evp.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define MARK_LIST 0xFE
 #define MARK_PART 0xFF
 
-#define REQUEST_MILLISECONDS 1000
 #define CREATE_MILLISECONDS 5000
-#define PING_MILLISECONDS 700
-#define MAX_SERVERS 32
-#define SUBJECT_BYTES 256
 
 /* JetStream's `err_code`s. */
 enum api_error {
@@ -26,144 +21,10 @@ enum api_error {
     API_WRONG_SEQUENCE = 10071,
 };
 
-struct bus {
-    natsConnection *connection;
-    atomic_bool trusted;
-};
-
-/* ---- Connecting ---- */
-
-static void ignore_connection(UNUSED natsConnection *connection, UNUSED void *context)
-{
-}
-
-/* libnats would print these. A reader that was too slow finds its own gap. */
-static void ignore_error(UNUSED natsConnection *connection, UNUSED natsSubscription *subscription,
-                         UNUSED natsStatus status, UNUSED void *context)
-{
-}
-
-static bool check(natsStatus status, const char *doing, struct error *error)
-{
-    if (status == NATS_OK)
-        return true;
-    /* The detail starts with the library's source file and line. */
-    const char *detail = nats_GetLastError(NULL), *start = detail ? strstr(detail, "): ") : NULL;
-    return error_set(error, "%s: %.300s", doing, start ? start + 3 : natsStatus_GetText(status));
-}
-
-static bool set_servers(natsOptions *settings, const struct cluster_options *options, struct error *error)
-{
-    char copy[sizeof options->servers], *rest = memcpy(copy, options->servers, sizeof copy);
-    const char *urls[MAX_SERVERS];
-    int count = 0;
-    for (const char *url; (url = strsep(&rest, ","));) {
-        if (count == MAX_SERVERS)
-            return error_set(error, "--cluster takes at most %d servers", MAX_SERVERS);
-        urls[count++] = url;
-    }
-    return check(natsOptions_SetServers(settings, urls, count), "--cluster", error);
-}
-
-static bool set_security(natsOptions *settings, const struct cluster_options *options, struct error *error)
-{
-    bool secure = options->ca[0] || options->certificate[0] || strstr(options->servers, "tls://");
-    return (!secure || check(natsOptions_SetSecure(settings, true), "cannot use TLS", error)) &&
-           (!options->ca[0] ||
-            check(natsOptions_LoadCATrustedCertificates(settings, options->ca), "--nats-ca", error)) &&
-           (!options->certificate[0] ||
-            check(natsOptions_LoadCertificatesChain(settings, options->certificate, options->key), "--nats-cert",
-                  error)) &&
-           (!options->credentials[0] ||
-            check(natsOptions_SetUserCredentialsFromFiles(settings, options->credentials, NULL), "--nats-creds",
-                  error));
-}
-
-static void set_behaviour(natsOptions *settings, const struct cluster_options *options, bool patient)
-{
-    natsOptions_SetName(settings, options->node);
-    natsOptions_SetSendAsap(settings, true);
-    natsOptions_SetTimeout(settings, REQUEST_MILLISECONDS);
-    natsOptions_SetWriteDeadline(settings, (int64_t)2 * REQUEST_MILLISECONDS);
-    natsOptions_SetPingInterval(settings, PING_MILLISECONDS);
-    natsOptions_SetMaxPingsOut(settings, 3);
-    natsOptions_SetMaxReconnect(settings, -1);
-    natsOptions_SetReconnectWait(settings, BUS_RETRY_PERIOD / MILLISECOND);
-    natsOptions_SetReconnectJitter(settings, 50, 50);
-    natsOptions_SetFailRequestsOnDisconnect(settings, true);
-    natsOptions_SetErrorHandler(settings, ignore_error, NULL);
-    natsOptions_SetRetryOnFailedConnect(settings, patient, ignore_connection, NULL);
-}
-
-struct bus *bus_open(const struct cluster_options *options, bool patient, struct error *error)
-{
-    struct bus *bus = calloc(1, sizeof *bus);
-    natsOptions *settings = NULL;
-    bool going = (bus || error_no_memory(error)) &&
-                 check(natsOptions_Create(&settings), "cannot start libnats", error) &&
-                 set_servers(settings, options, error) && set_security(settings, options, error);
-    if (going) {
-        set_behaviour(settings, options, patient);
-        bus->trusted = !patient;
-        natsStatus status = natsConnection_Connect(&bus->connection, settings);
-        going = status == NATS_NOT_YET_CONNECTED || check(status, "cannot connect to NATS", error);
-        error->code = (int)status;
-    }
-    natsOptions_Destroy(settings);
-    if (going)
-        return bus;
-    bus_free(bus);
-    return NULL;
-}
-
-void bus_shut(struct bus *bus)
-{
-    natsConnection_Close(bus->connection);
-}
-
-void bus_free(struct bus *bus)
-{
-    if (bus)
-        natsConnection_Destroy(bus->connection);
-    free(bus);
-}
-
-void bus_set_trusted(struct bus *bus, bool trusted)
-{
-    bus->trusted = trusted;
-}
-
-bool bus_check_trusted(struct bus *bus, struct error *error)
-{
-    return bus->trusted ||
-           error_set(error, "NATS is not known to have the streams of the cluster that this node joined");
-}
-
-natsConnection *bus_connection(struct bus *bus)
-{
-    return bus->connection;
-}
-
-bool bus_is_connected(struct bus *bus)
-{
-    return natsConnection_Status(bus->connection) == NATS_CONN_STATUS_CONNECTED;
-}
-
-uint64_t bus_bytes_sent(struct bus *bus)
-{
-    natsStatistics *statistics = NULL;
-    uint64_t bytes = 0;
-    if (natsStatistics_Create(&statistics) == NATS_OK &&
-        natsConnection_GetStats(bus->connection, statistics) == NATS_OK)
-        natsStatistics_GetCounts(statistics, NULL, NULL, NULL, &bytes, NULL);
-    natsStatistics_Destroy(statistics);
-    return bytes;
-}
-
 /* ---- Requests ---- */
 
 struct call {
-    char subject[SUBJECT_BYTES];
+    char subject[BUS_SUBJECT_BYTES];
     struct text body;
     struct bus_guard guard;
     int64_t milliseconds;
@@ -182,7 +43,7 @@ static natsStatus send_call(struct bus *bus, const struct call *call, natsMsg **
                                    sequence);
     }
     if (status == NATS_OK)
-        status = natsConnection_RequestMsg(reply, bus->connection, message, call->milliseconds);
+        status = bus_request(bus, message, call->milliseconds, reply);
     natsMsg_Destroy(message);
     return status;
 }
@@ -191,7 +52,10 @@ static natsStatus send_call(struct bus *bus, const struct call *call, natsMsg **
 static enum bus_result make_call(struct bus *bus, const struct call *call, json_t **answer, struct error *error)
 {
     natsMsg *reply = NULL;
-    natsStatus status = bus_is_connected(bus) ? send_call(bus, call, &reply) : NATS_CONNECTION_DISCONNECTED;
+    *answer = NULL;
+    if (!bus_check_connected(bus, error))
+        return BUS_FAILED;
+    natsStatus status = send_call(bus, call, &reply);
     *answer = reply ? json_loadb(natsMsg_GetData(reply), (size_t)natsMsg_GetDataLength(reply), 0, NULL) : NULL;
     natsMsg_Destroy(reply);
     if (!*answer) {
@@ -222,7 +86,7 @@ static enum bus_result call_api(struct bus *bus, const char *action, const struc
         return BUS_FAILED;
     }
     struct call call = {.body = text_of(body),
-                        .milliseconds = strcmp(action, "CREATE") == 0 ? CREATE_MILLISECONDS : REQUEST_MILLISECONDS};
+                        .milliseconds = strcmp(action, "CREATE") == 0 ? CREATE_MILLISECONDS : BUS_REQUEST_MILLISECONDS};
     snprintf(call.subject, sizeof call.subject, "$JS.API.STREAM.%s.%s", action, stream->name);
     enum bus_result result = make_call(bus, &call, answer, error);
     free(body);
@@ -328,7 +192,7 @@ enum bus_result bus_append(struct bus *bus, const struct bus_stream *stream, con
 {
     if (!bus_check_trusted(bus, error))
         return BUS_FAILED;
-    struct call call = {.body = record, .guard = guard, .milliseconds = REQUEST_MILLISECONDS};
+    struct call call = {.body = record, .guard = guard, .milliseconds = BUS_REQUEST_MILLISECONDS};
     snprintf(call.subject, sizeof call.subject, "%s.%s", stream->prefix, key);
     if (record.length <= BUS_PART_BYTES) {
         enum bus_result result = publish(bus, &call, &receipt->sequence, error);

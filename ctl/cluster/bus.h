@@ -1,5 +1,5 @@
-/* The connection to NATS, and the few JetStream calls that the cluster needs. Any thread may make them; each waits
- * about a second at most for the server.
+/* The few JetStream calls that the cluster needs. Any thread may make them; each waits about a second at most for the
+ * server.
  *
  * There are no consumers, whose state would be one more thing to fail over. A stream republishes what it has stored,
  * and a reader (feed.h) asks by sequence number for whatever it did not hear.
@@ -8,17 +8,11 @@
  * or not at all. A record must not start with a byte of 0xFE or more, which mark those. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/error.h"
-#include "base/timestamp.h"
-#include "ctl/cluster/options.h"
-
-#include <nats/nats.h>
+#include "ctl/cluster/connection.h"
 
 #define BUS_PART_BYTES (512 * KIB)
 /* The parts of a record must outlast a message that comes this long after them. */
 #define BUS_APPEND_PATIENCE (30 * SECOND)
-#define BUS_RETRY_PERIOD (100 * MILLISECOND)
 
 struct bus_stream {
     char name[80];
@@ -33,23 +27,6 @@ enum bus_result {
     BUS_CONFLICT, /* the guard did not hold, and nothing was stored */
     BUS_FAILED,   /* a write may or may not have been stored */
 };
-
-struct bus;
-
-/* With `patient`, it returns at once, connects when it can, and is not trusted. */
-struct bus *bus_open(const struct cluster_options *options, bool patient, struct error *error);
-/* Makes every call fail from now on, those under way too. */
-void bus_shut(struct bus *bus);
-void bus_free(struct bus *bus);
-
-/* Whether the streams are known to be those of the cluster that this node joined. Until then, writes fail. */
-void bus_set_trusted(struct bus *bus, bool trusted);
-bool bus_check_trusted(struct bus *bus, struct error *error);
-
-natsConnection *bus_connection(struct bus *bus);
-bool bus_is_connected(struct bus *bus);
-/* The payloads of all messages so far, those that only keep the cluster going too. */
-uint64_t bus_bytes_sent(struct bus *bus);
 
 /* The `code` of an error when the server is not part of a NATS cluster, and so cannot replicate. */
 #define BUS_ERROR_ALONE 10074

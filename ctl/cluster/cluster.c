@@ -57,18 +57,16 @@ static nanos permit_of(struct cluster *cluster)
 
 bool cluster_is_connected(struct cluster *cluster, struct error *error)
 {
-    bool reaches_server = bus_is_connected(cluster->fabric.bus);
-    if (reaches_server && clock_monotonic() < permit_of(cluster))
+    if (!bus_check_connected(cluster->fabric.bus, error))
+        return false;
+    if (clock_monotonic() < permit_of(cluster))
         return true;
     struct error problem = config_problem(cluster->config);
     pthread_rwlock_rdlock(&cluster->holdings);
     if (!problem.message[0])
         problem = cluster->beat_problem;
     pthread_rwlock_unlock(&cluster->holdings);
-    return error_set(error, "%s",
-                     !reaches_server      ? "no NATS server can be reached"
-                     : problem.message[0] ? problem.message
-                                          : "this node is catching up with the cluster");
+    return error_set(error, "%s", problem.message[0] ? problem.message : "this node is catching up with the cluster");
 }
 
 nanos cluster_away_until(struct cluster *cluster)
@@ -184,6 +182,7 @@ static void *run_steward(void *argument)
     struct steward steward = {cluster, {.number = fabric->number}};
     memcpy(steward.own.name, fabric->options.node, sizeof steward.own.name);
     while (!cluster->steward.stopping) {
+        bus_reopen_if_closed(fabric->bus);
         if (clock_monotonic() >= steward.next_beat)
             beat(&steward);
         bool current = roster_follow(cluster->roster, clock_monotonic() + STEWARD_TICK);

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MAX_PENDING_MESSAGES 16384
 #define MAX_PENDING_BYTES (8 * MIB)
 
 void feed_open_stored(struct feed *feed, struct bus *bus, const struct bus_stream *stream, uint64_t first)
@@ -16,16 +15,13 @@ bool feed_open(struct feed *feed, struct bus *bus, const struct bus_stream *stre
     char subject[sizeof stream->copy + 2];
     snprintf(subject, sizeof subject, "%s.>", stream->copy);
     feed_open_stored(feed, bus, stream, first);
-    natsStatus status = natsConnection_SubscribeSync(&feed->copies, bus_connection(bus), subject);
-    if (status == NATS_OK)
-        status = natsSubscription_SetPendingLimits(feed->copies, MAX_PENDING_MESSAGES, (int)MAX_PENDING_BYTES);
-    return status == NATS_OK || error_set(error, "cannot subscribe to %s: %s", subject, natsStatus_GetText(status));
+    return bus_subscribe(&feed->copies, bus, subject, MAX_PENDING_BYTES, error);
 }
 
 void feed_close(struct feed *feed)
 {
     natsMsg_Destroy(feed->held);
-    natsSubscription_Destroy(feed->copies);
+    bus_unsubscribe(&feed->copies);
     buffer_free(&feed->message.data);
     *feed = (struct feed){0};
 }
@@ -47,7 +43,7 @@ static void hold_copy(struct feed *feed, nanos wait)
 {
     while (!feed->held || sequence_of(feed->held) < feed->next) {
         drop_held(feed);
-        natsStatus status = natsSubscription_NextMsg(&feed->held, feed->copies, wait / MILLISECOND);
+        natsStatus status = bus_receive(&feed->copies, wait, &feed->held);
         if (status != NATS_OK) {
             feed->must_check |= status != NATS_TIMEOUT;
             return;
@@ -58,13 +54,13 @@ static void hold_copy(struct feed *feed, nanos wait)
 static enum bus_result next_message(struct feed *feed, nanos wait, struct error *error)
 {
     struct bus_message *message = &feed->message;
-    feed->must_check |= !feed->copies || clock_monotonic() - feed->confirmed >= FEED_CHECK_PERIOD;
-    if (feed->copies)
+    feed->must_check |= !feed->copies.bus || clock_monotonic() - feed->confirmed >= FEED_CHECK_PERIOD;
+    if (feed->copies.bus)
         hold_copy(feed, feed->must_check ? 0 : wait);
     if (feed->held && sequence_of(feed->held) == feed->next) {
         message->sequence = feed->next;
         buffer_clear(&message->data);
-        buffer_add(&message->data, natsMsg_GetData(feed->held), (size_t)natsMsg_GetDataLength(feed->held));
+        buffer_add_text(&message->data, bus_text(feed->held));
         drop_held(feed);
         if (!message->data.failed)
             return BUS_OK;

@@ -17,7 +17,7 @@ struct feed {
     bool skipped;    /* messages were deleted before they were read */
     bool incomplete; /* a record was passed over, because some of its parts were */
 
-    natsSubscription *copies;
+    struct bus_subscription copies;
     natsMsg *held; /* a copy that came before its turn */
     struct bus_message message;
 };

@@ -1,6 +1,7 @@
 /* /healthz, and /v1/monitor, which is cheap enough to read every second. */
 #include "ctl/daemon/monitor.h"
 
+#include "ctl/cluster/cluster.h"
 #include "storage/event_writing.h"
 
 #define DEFAULT_BUSIEST 10
@@ -24,6 +25,8 @@ const char *monitor_ailment(struct daemon *daemon)
     bool running = daemon->link;
     pthread_rwlock_unlock(&daemon->state);
     struct error error;
+    if (!daemon->leaving && daemon->cluster && !cluster_is_connected(daemon->cluster, &error))
+        return "cluster_cut_off";
     return daemon->leaving ? "stopping"
            : !running      ? "dataplane_down"
                            : of_store[event_log_health(daemon->store, &error)];

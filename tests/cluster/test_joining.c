@@ -87,6 +87,44 @@ Test(joining, passwords_and_tls_are_checked_both_ways)
     appliance_stop(node);
 }
 
+static void restart_with(struct nats *nats, const char *settings)
+{
+    process_stop(nats->process, SIGTERM);
+    e2e_write(strrchr(nats->config, '/') + 1, settings);
+    nats_restart(nats);
+}
+
+static bool health_is(struct appliance *node, long status, const char *word)
+{
+    struct reply reply = appliance_request(node, "GET", "/healthz", NULL);
+    return reply.status == status && strcmp(e2e_string(reply.json, "status"), word) == 0;
+}
+
+Test(joining, a_node_that_nats_refused_says_so_and_comes_back)
+{
+    struct nats *nats = nats_start("authorization {user: trawl, password: sesame}");
+    const char *right = e2e_read(nats->config),
+               *url = e2e_format("nats://trawl:sesame@%s", nats->url + strlen("nats://"));
+    const char *wrong = e2e_format("%.*sbarley}", (int)(strstr(right, "sesame") - right), right);
+    struct appliance *a = node_start(url, "a", NULL), *b = node_start(url, "b", NULL);
+    appliance_add_rules(a, "rule pair onEvent A a -> B b getData a.k where a.k == b.k within 1h");
+    post_events(a, "{\"type\":\"A\",\"k\":1}");
+    cr_assert(health_is(a, 200, "ok"));
+
+    restart_with(nats, wrong);
+    WAIT_UNTIL(strcasestr(appliance_request(a, "GET", "/v1/cluster", NULL).body, "authorization"));
+    cr_assert(health_is(a, 503, "cluster_cut_off"));
+    appliance_stop(b);
+    appliance_restart(b); /* which is refused from the start */
+    cr_assert(health_is(b, 503, "cluster_cut_off"));
+
+    restart_with(nats, right);
+    WAIT_UNTIL(health_is(a, 200, "ok") && health_is(b, 200, "ok"));
+    await_settled(b, 2);
+    post_events(b, "{\"type\":\"B\",\"k\":1}");
+    await_notifications(a, "", 1);
+}
+
 Test(joining, a_newcomer_takes_only_its_share_and_starts_where_the_stream_does)
 {
     const char *const *flags = ARGS("--retain-size", "1K");
