@@ -68,6 +68,6 @@ void acl_write_term(struct buffer *out, const struct value *value);
 void acl_write_match(struct buffer *out, const struct notification *notification);
 
 /* As acl_write, with the match for content. Its time, its events and `extras` (which may be NULL) follow the
- * envelope's parameters, as X-time, X-events, X-id, X-overdue, X-subscription, X-sequence and X-token. */
+ * envelope's parameters, as X-time, X-events, X-id, X-overdue, X-gap, X-subscription, X-sequence and X-token. */
 void acl_write_notification(struct buffer *out, const struct acl_message *envelope,
                             const struct notification *notification, const struct notification_extras *extras);

@@ -285,6 +285,8 @@ static void write_match_parameters(struct writer writer, const struct notificati
     }
     if (notification->overdue)
         write_parameter(writer, TEXT("X-overdue"), TEXT("true"));
+    if (notification->gap)
+        write_parameter(writer, TEXT("X-gap"), TEXT("true"));
     if (extras && extras->subscription) {
         number_write_unsigned(&value, extras->subscription);
         flush_parameter(writer, TEXT("X-subscription"), &value);

@@ -135,6 +135,8 @@ static void write_json_notification(struct buffer *out, const struct notificatio
     }
     if (notification->overdue)
         buffer_add_text(out, TEXT(",\"overdue\":true"));
+    if (notification->gap)
+        buffer_add_text(out, TEXT(",\"gap\":true"));
     if (extras)
         write_json_extras(out, extras);
     buffer_add_char(out, '}');

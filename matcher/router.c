@@ -83,6 +83,14 @@ static void deliver(struct router *router, const struct row *rows, uint32_t row_
     arena_rewind(&router->activations, 0);
 }
 
+static void notify_filter(struct router *router, struct rule *rule, const struct scope *scope,
+                          const struct stamp *stamp)
+{
+    struct notification match = {
+        .time = stamp->time, .events = &stamp->id, .identities = &stamp->identity, .event_count = 1};
+    rule_notify(rule, scope, &match, router->sink);
+}
+
 size_t router_dispatch(struct router *router, const struct search *search, size_t first, const struct stamp *stamp)
 {
     uint32_t event = search->hits[first].binding->event, row_count = 0;
@@ -111,7 +119,7 @@ size_t router_dispatch(struct router *router, const struct search *search, size_
             if (hit.passed && outlet->kind == OUTLET_SOURCE)
                 activate(router, node_of(outlet), &scope, row_count - 1);
             else if (hit.passed && (rule->output->group_by->words == 1 || rule_group_is_known(rule, &scope)))
-                rule_notify(rule, &scope, &stamp->id, 1, stamp->time, router->sink);
+                notify_filter(router, rule, &scope, stamp);
             report_fault(router->evaluator, outlet, router->sink);
         }
     }

@@ -29,8 +29,8 @@ static void drop_transport(struct value *event, struct arena *scratch)
     *event = value_object(kept, count);
 }
 
-void rule_notify(struct rule *rule, const struct scope *scope, const struct event_id *events, uint32_t event_count,
-                 nanos time, const struct match_sink *sink)
+void rule_notify(struct rule *rule, const struct scope *scope, struct notification *match,
+                 const struct match_sink *sink)
 {
     const struct output *output = rule->output;
     struct arena *scratch = &scope->evaluator->scratch;
@@ -43,17 +43,12 @@ void rule_notify(struct rule *rule, const struct scope *scope, const struct even
         drop_transport(&members[i].value, scratch);
     report_fault(scope->evaluator, &rule->outlet, sink);
 
-    struct notification notification = {
-        .rule = {rule->name, rule->name_length},
-        .rule_id = rule->id,
-        .rule_version = rule->version,
-        .tag = atomic_load_explicit(&rule->tag, memory_order_acquire),
-        .time = time,
-        .events = events,
-        .event_count = event_count,
-        .data = value_object(members, output->item_count),
-    };
+    match->rule = (struct text){rule->name, rule->name_length};
+    match->rule_id = rule->id;
+    match->rule_version = rule->version;
+    match->tag = atomic_load_explicit(&rule->tag, memory_order_acquire);
+    match->data = value_object(members, output->item_count);
     atomic_fetch_add_explicit(&rule->matches, 1, memory_order_relaxed);
-    sink->notify(sink->context, &notification);
+    sink->notify(sink->context, match);
     arena_rewind(scratch, mark);
 }

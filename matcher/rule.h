@@ -62,5 +62,6 @@ static inline void report_fault(struct evaluator *evaluator, struct outlet *outl
 /* False, and counted, when the match's `groupBy` value is unknown. */
 bool rule_group_is_known(struct rule *rule, const struct scope *scope);
 
-void rule_notify(struct rule *rule, const struct scope *scope, const struct event_id *events, uint32_t event_count,
-                 nanos time, const struct match_sink *sink);
+/* Adds the rule and its data to a match that has its time and events, and reports it. */
+void rule_notify(struct rule *rule, const struct scope *scope, struct notification *match,
+                 const struct match_sink *sink);

@@ -97,6 +97,7 @@ void match_write_json(struct buffer *out, const struct stored_notification *matc
 struct revived {
     struct notification notification;
     struct event_id events[RULE_MAX_VARIABLES];
+    struct match_id id;
     struct arena arena;
 };
 
@@ -121,6 +122,19 @@ static bool parse_event_id(const struct value *written, struct event_id *id)
     return last + 1 == COUNT_OF(parts);
 }
 
+/* The inverse of `encode_match_id`. */
+static bool parse_match_id(const struct value *written, struct match_id *id)
+{
+    char halves[2][2 * sizeof id->high + 1] = {0}, *ends[2];
+    size_t digits = sizeof halves[0] - 1;
+    if (!written || written->kind != VALUE_STRING || written->length != 2 * digits)
+        return false;
+    memcpy(halves[0], written->string, digits);
+    memcpy(halves[1], written->string + digits, digits);
+    *id = (struct match_id){strtoull(halves[0], &ends[0], 16), strtoull(halves[1], &ends[1], 16)};
+    return !*ends[0] && !*ends[1];
+}
+
 static bool read_members(const struct value *object, struct revived *revived)
 {
     struct notification *notification = &revived->notification;
@@ -132,6 +146,10 @@ static bool read_members(const struct value *object, struct revived *revived)
     notification->rule = value_text(rule);
     notification->data = *data;
     notification->overdue = value_member(object, TEXT("overdue"));
+    notification->gap = value_member(object, TEXT("gap"));
+    notification->known_id = &revived->id;
+    if (!parse_match_id(value_member(object, TEXT("id")), &revived->id))
+        notification->known_id = NULL;
     notification->events = revived->events;
     notification->event_count = events->length;
     for (uint32_t i = 0; i < events->length; i++)

@@ -12,6 +12,8 @@ struct message {
 
 /* In place of a shard: the burst whose last datagram has the stamp's number has ended. */
 #define END_OF_BURST PIPELINE_MAX_SHARDS
+/* Likewise: an outage follows the message, for all of the core's shards. */
+#define OUTAGE (PIPELINE_MAX_SHARDS + 1)
 
 void core_advance_shards(struct pipeline_core *core, nanos time)
 {
@@ -61,8 +63,7 @@ static void publish_rings(struct pipeline_core *lane)
 
 static bool drain_inboxes(struct pipeline_core *core);
 
-static void send_message(struct pipeline_core *lane, struct ring *ring, unsigned shard, const struct arrival *arrival,
-                         size_t size)
+static struct message *reserve_message(struct pipeline_core *lane, struct ring *ring, size_t size)
 {
     /* Credit makes this wait rare: one burst has outgrown it. The lane with the lowest watermark can always go on. */
     struct message *message;
@@ -71,6 +72,13 @@ static void send_message(struct pipeline_core *lane, struct ring *ring, unsigned
         if (lane->inboxes[0])
             drain_inboxes(lane);
     }
+    return message;
+}
+
+static void send_message(struct pipeline_core *lane, struct ring *ring, unsigned shard, const struct arrival *arrival,
+                         size_t size)
+{
+    struct message *message = reserve_message(lane, ring, size);
     write_message(message, shard, arrival);
     message->received = lane->received;
     ring_commit(ring, size);
@@ -83,6 +91,34 @@ void exchange_end_burst(struct pipeline_core *lane, nanos time, uint64_t datagra
     for (unsigned core = 1; core < pipeline->options.cores; core++)
         if (pipeline->cores[core].inboxes[0])
             send_message(lane, pipeline->cores[core].inboxes[0], END_OF_BURST, &end, sizeof(struct message));
+}
+
+static void take_outage(struct pipeline_core *core, nanos time, const struct outage *outage)
+{
+    core_advance_shards(core, time);
+    for (unsigned i = 0; i < core->shard_count; i++)
+        shard_add_outage(core->shards[i], outage);
+}
+
+void pipeline_add_outage(struct pipeline_core *lane, const struct outage *outage)
+{
+    struct pipeline *pipeline = lane->pipeline;
+    struct stamp stamp = {.id.number = lane->lane->watermark.datagrams + 1,
+                          .time = lane->lane->clock,
+                          .generation = lane->lane->view->generation};
+    if (core_calls_own_shards(lane))
+        take_outage(lane, stamp.time, outage);
+    for (unsigned core = 0; core < pipeline->options.cores; core++) {
+        struct ring *ring = pipeline->cores[core].inboxes[lane->number];
+        if (!ring)
+            continue;
+        struct message *message = reserve_message(lane, ring, sizeof *message + sizeof *outage);
+        *message = (struct message){{stamp}, OUTAGE, lane->received};
+        memcpy(message + 1, outage, sizeof *outage);
+        ring_commit(ring, sizeof *message + sizeof *outage);
+    }
+    if (lane->sink.outage)
+        lane->sink.outage(lane->sink.context, outage, stamp.time);
 }
 
 void exchange_deliver(void *context, unsigned shard, const struct arrival *arrival)
@@ -181,11 +217,15 @@ static void take_message(struct pipeline_core *core, const struct message *messa
 {
     const struct stamp *stamp = &message->arrival.stamp;
     core->received = message->received;
-    if (LIKELY(message->shard != END_OF_BURST)) {
+    if (LIKELY(message->shard < END_OF_BURST)) {
         match_on_shard(core, core->pipeline->shards[message->shard], &message->arrival);
         return;
     }
     core->generation = GREATER(core->generation, stamp->generation);
+    if (message->shard == OUTAGE) {
+        take_outage(core, stamp->time, (const struct outage *)(message + 1));
+        return;
+    }
     if (stamp->time > core->next_due)
         core_advance_shards(core, stamp->time);
     core->progress.datagrams = stamp->id.number;

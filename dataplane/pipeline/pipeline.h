@@ -9,6 +9,7 @@
 
 #include "base/datagram.h"
 #include "base/notification.h"
+#include "base/outage.h"
 #include "dataplane/pipeline/counters.h"
 #include "matcher/ruleset.h"
 
@@ -39,6 +40,8 @@ struct pipeline_sink {
     void (*changed)(void *context, uint32_t generation, const struct event_id *next, nanos time);
     /* With `partitions` and no `own_partition`: a rule with state needs the event in this partition. */
     void (*forward)(void *context, unsigned partition, const struct event *event, const struct stamp *stamp);
+    /* The lane, whose clock reads `time`, has told the shards of an outage. Its times are by that clock too. */
+    void (*outage)(void *context, const struct outage *outage, nanos time);
 };
 
 struct pipeline_options {
@@ -93,6 +96,10 @@ void pipeline_submit(struct pipeline_core *core, const struct datagram *datagram
 /* Does whatever else is due: helping, finishing bursts, running shards, firing deadlines and taking up rule changes.
  * Every core calls it on each turn of its loop, and at least every millisecond or so. False when it was idle. */
 bool pipeline_poll(struct pipeline_core *core, nanos now);
+
+/* Tells every shard of an outage, after all that the lane has finished. Its times are by the pipeline's clock, and it
+ * may reach into the future. Adding one twice changes nothing. */
+void pipeline_add_outage(struct pipeline_core *lane, const struct outage *outage);
 
 /* How far a core has got: it has made every notification it owes for times before `time`, and for the first
  * `datagrams` datagrams of lane 0 (apart from events that --lateness still holds). Under the event clock

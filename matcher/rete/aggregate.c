@@ -302,11 +302,14 @@ void group_mark_incomplete(struct shard *shard, struct node *node, struct group 
 
 static void offer_to_rules(struct shard *shard, struct node *node, const struct tuple *tuple, const struct scope *scope)
 {
+    shard->marks.gap =
+        is_windowed(node) && outages_lost_input(&shard->outages, nanos_add(shard->now, -node->within), shard->now);
     CHAIN_EACH (outlet, &node->outlets) {
         struct node *terminal = node_of(outlet);
         if (node_sees(shard, terminal, tuple->generation) && node_tests_pass(shard, terminal, scope))
             terminal_take(shard, terminal, tuple, scope->aggregates);
     }
+    shard->marks.gap = false;
 }
 
 static void enter(struct shard *shard, struct node *node, struct group *group, const struct tuple *tuple,

@@ -1,12 +1,17 @@
 /* Windows, sequences and absences: storing tuples, probing them, and the deadlines of those that nothing cancels. */
 #include "matcher/rete/state.h"
 
-static nanos tuple_deadline(const struct tuple *tuple, nanos within)
+static nanos tuple_start(const struct tuple *tuple)
 {
     nanos oldest = NANOS_MAX;
     for (unsigned i = 0; i < tuple->width; i++)
         oldest = LESSER(oldest, tuple->events[i]->time);
-    return nanos_add(oldest, within);
+    return oldest;
+}
+
+static nanos tuple_deadline(const struct tuple *tuple, nanos within)
+{
+    return nanos_add(tuple_start(tuple), within);
 }
 
 static bool hash_keys(const struct shard *shard, struct node *node, const struct tuple *tuple, uint64_t *key)
@@ -63,10 +68,18 @@ void pending_fire(struct shard *shard, struct node *pending, struct timer *timer
     struct node_state *state = state_of(shard, pending);
     struct tuple tuple;
     token_read(pending, token, &tuple);
-    if (state->incomplete_until && timer->due <= state->incomplete_until)
+    nanos start = tuple_start(&tuple), due = outages_deadline(&shard->outages, start, pending->within);
+    if (UNLIKELY(due > timer->due) && due < NANOS_MAX) {
+        wheel_add(&shard->wheel, timer, due);
+        return;
+    }
+    shard->marks = (struct marks){outages_lost_input(&shard->outages, start, timer->due),
+                                  outages_down_at(&shard->outages, nanos_add(start, pending->within))};
+    if (state->incomplete_until && nanos_add(start, pending->within) <= state->incomplete_until)
         note_limit(shard, pending, RULE_LIMIT_WORK);
     else if (outlet_is_live(&pending->outlet, GREATER(shard->generation, pending->outlet.since)))
         terminal_take(shard, pending->target, &tuple, NULL);
+    shard->marks = (struct marks){0};
     token_drop(shard, pending, token);
 }
 

@@ -50,6 +50,11 @@ nanos shard_next_due(const struct shard *shard)
     return wheel_earliest(&shard->wheel);
 }
 
+void shard_add_outage(struct shard *shard, const struct outage *outage)
+{
+    outages_add(&shard->outages, outage);
+}
+
 static void drop_entry(struct shard *shard, struct node *node, struct entry *entry)
 {
     if (node->outlet.kind == OUTLET_AGGREGATE)
@@ -144,9 +149,9 @@ void shard_match(struct shard *shard, const struct arrival *arrival)
     struct arriving events[ROUTES_MAX];
     for (uint32_t i = 0; i < arrival->row_count; i++) {
         const struct row *row = &arrival->rows[i];
-        events[i] = (struct arriving){
-            {row->values, stamp->time, stamp->id, shard->sequence, stamp->generation, 0, (uint16_t)row->width, true},
-            row};
+        events[i] = (struct arriving){{row->values, stamp->time, stamp->id, shard->sequence, stamp->generation, 0,
+                                       (uint16_t)row->width, true, stamp->identity},
+                                      row};
     }
     for (uint32_t i = 0; i < arrival->activation_count; i++) {
         const struct activation *activation = &arrival->activations[i];

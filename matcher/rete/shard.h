@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/outage.h"
 #include "matcher/rete/node.h"
 
 struct stamp {
@@ -10,6 +11,7 @@ struct stamp {
     nanos time;
     nanos lateness; /* how much older than `time` the event says it is */
     uint32_t generation;
+    uint64_t identity; /* as in a notification */
 };
 
 /* An event's row for one type. Only the slots marked in `held` matter; all do when that is NULL. */
@@ -57,6 +59,10 @@ void shard_advance(struct shard *shard, nanos now, uint32_t generation);
 /* `shard_advance` has nothing to do until the clock is past this. */
 nanos shard_next_due(const struct shard *shard);
 
+/* Puts off the deadlines that wait through the outage, or marks their matches. Those that have fired stay as they are.
+ */
+void shard_add_outage(struct shard *shard, const struct outage *outage);
+
 /* Advances to the event's time, and matches it. */
 void shard_match(struct shard *shard, const struct arrival *arrival);
 
@@ -78,9 +84,9 @@ bool shard_bury(struct shard *shard, struct node *graves);
 
 size_t shard_bytes_used(const struct shard *shard);
 
-/* The logical state of a partition (held events, groups, deadlines and suppress times), in a versioned form that does
- * not depend on the process, the number of shards or the order in which rules were added. The ruleset must not change
- * during either call. State for a rule that is no longer installed is passed over. */
+/* The logical state of a partition (held events, groups, deadlines, suppress times and outages), in a versioned form
+ * that does not depend on the process, the number of shards or the order in which rules were added. The ruleset must
+ * not change during either call. State for a rule that is no longer installed is passed over. */
 #define ALL_PARTITIONS (-1)
 void shard_export(const struct shard *shard, const struct ruleset *ruleset, int partition, struct buffer *out);
 /* Takes only the partitions that the shard owns, which must be empty. */

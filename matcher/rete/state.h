@@ -1,6 +1,7 @@
 /* The inside of a shard, for the files that run its nodes. */
 #pragma once
 
+#include "matcher/rete/outages.h"
 #include "matcher/rete/pool.h"
 #include "matcher/rete/records.h"
 #include "matcher/rete/shard.h"
@@ -15,6 +16,7 @@ struct held {
     uint32_t references;
     uint16_t width;
     bool arriving;
+    uint64_t identity;
 };
 
 struct arriving {
@@ -27,6 +29,11 @@ struct tuple {
     struct held *events[RULE_MAX_VARIABLES];
     unsigned width;
     uint32_t generation; /* the least of its events' */
+};
+
+/* What outages add to a match. */
+struct marks {
+    bool gap, overdue;
 };
 
 struct shard {
@@ -42,10 +49,12 @@ struct shard {
     nanos lateness;
     uint8_t partition;
     bool in_deadlines;
+    struct marks marks; /* of the match that is being made */
     struct node *burying;
     struct expiry_queue *last_queue;
     struct wheel wheel;
     struct value arguments[RULE_MAX_AGGREGATES]; /* of the event that is entering a group */
+    struct outages outages;
 };
 
 static inline struct node_state *state_of(const struct shard *shard, const struct node *node)

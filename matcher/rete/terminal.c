@@ -8,6 +8,7 @@ struct candidate {
     struct node *terminal;
     struct silence *silence;
     struct tuple tuple;
+    struct marks marks;
 };
 
 static void ids_of(const struct tuple *tuple, struct event_id *ids)
@@ -16,11 +17,21 @@ static void ids_of(const struct tuple *tuple, struct event_id *ids)
         ids[i] = tuple->events[i]->id;
 }
 
-static void send_match(struct shard *shard, struct node *terminal, const struct tuple *tuple, const struct scope *scope)
+static void send_match(struct shard *shard, struct node *terminal, const struct tuple *tuple, const struct scope *scope,
+                       struct marks marks)
 {
     struct event_id ids[RULE_MAX_VARIABLES];
     ids_of(tuple, ids);
-    rule_notify(terminal->terminal.rule, scope, ids, tuple->width, shard->now, shard->options.sink);
+    uint64_t identities[RULE_MAX_VARIABLES];
+    for (unsigned i = 0; i < tuple->width; i++)
+        identities[i] = tuple->events[i]->identity;
+    struct notification match = {.time = shard->now,
+                                 .events = ids,
+                                 .identities = identities,
+                                 .event_count = tuple->width,
+                                 .overdue = marks.overdue,
+                                 .gap = marks.gap};
+    rule_notify(terminal->terminal.rule, scope, &match, shard->options.sink);
 }
 
 static bool may_send(struct shard *shard, struct node *terminal)
@@ -81,6 +92,7 @@ static void challenge(struct shard *shard, struct candidate *candidate, const st
     if (event_list_compare(ids, best, tuple->width) < 0) {
         struct tuple beaten = candidate->tuple;
         keep_tuple(&candidate->tuple, tuple);
+        candidate->marks = shard->marks;
         release_tuple(shard, &beaten);
     }
 }
@@ -118,7 +130,7 @@ static void send_unless_suppressed(struct shard *shard, struct node *terminal, c
     if (!silence)
         return;
     if (alone) {
-        send_match(shard, terminal, tuple, scope);
+        send_match(shard, terminal, tuple, scope, shard->marks);
         return;
     }
     silence->candidate = arena_alloc(&shard->candidates, sizeof *silence->candidate);
@@ -128,6 +140,7 @@ static void send_unless_suppressed(struct shard *shard, struct node *terminal, c
     }
     silence->candidate->terminal = terminal;
     silence->candidate->silence = silence;
+    silence->candidate->marks = shard->marks;
     keep_tuple(&silence->candidate->tuple, tuple);
 }
 
@@ -157,7 +170,7 @@ void terminal_take(struct shard *shard, struct node *terminal, const struct tupl
     if (terminal->within)
         send_unless_suppressed(shard, terminal, &tuple, &scope, alone);
     else if (rule_group_is_known(terminal->terminal.rule, &scope) && (unbudgeted || may_send(shard, terminal)))
-        send_match(shard, terminal, &tuple, &scope);
+        send_match(shard, terminal, &tuple, &scope, shard->marks);
     note_fault(shard, terminal);
 }
 
@@ -168,7 +181,7 @@ void terminal_flush(struct shard *shard)
         struct scope scope;
         scope_of_tuple(&scope, shard, &candidate->tuple);
         if (shard->in_deadlines || may_send(shard, candidate->terminal))
-            send_match(shard, candidate->terminal, &candidate->tuple, &scope);
+            send_match(shard, candidate->terminal, &candidate->tuple, &scope, candidate->marks);
         candidate->silence->candidate = NULL;
         release_tuple(shard, &candidate->tuple);
     }

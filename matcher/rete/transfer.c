@@ -1,14 +1,15 @@
 /* Export and import of a shard's logical state. Nodes are named by their content, and attributes by their paths, so the
  * bytes mean the same to any process that has the same rules.
  *
- * Numbers are 64-bit little-endian, and a text is its length and its bytes. The form is FORMAT, HASH_VERSION, the clock
- * and the sequence, then records: a node's content, a partition, and a text that the node's kind gives meaning to. */
+ * Numbers are 64-bit little-endian, and a text is its length and its bytes. The form is FORMAT, HASH_VERSION, the
+ * clock, the sequence and the outages, then records: a node's content, a partition, and a text that the node's kind
+ * gives meaning to. Format 1 has no outages, and its events have no identity. */
 #include "matcher/rete/transfer_bytes.h"
 
 #include "matcher/rete/group.h"
 #include "matcher/ruleset_inside.h"
 
-#define FORMAT 1
+#define FORMAT 2
 /* In place of a partition: the record is the node's `incomplete_until`, which concerns them all. */
 #define EVERY_PARTITION MATCHER_PARTITIONS
 
@@ -52,6 +53,7 @@ static void put_event(struct buffer *out, const struct held *event, const struct
     put_number(out, (uint64_t)event->time);
     put_number(out, event->sequence);
     put_number(out, event->generation);
+    put_number(out, event->identity);
     size_t attributes = open_text(out);
     for (size_t slot = 0; slot < event->width; slot++) {
         if (schema->slots.items[slot] && event->values[slot].kind != VALUE_UNKNOWN) {
@@ -125,6 +127,17 @@ static void put_node(struct buffer *out, const struct shard *shard, const struct
     }
 }
 
+static void put_outages(struct buffer *out, const struct outage_list *list)
+{
+    put_number(out, list->count);
+    for (const struct outage_span *span = list->spans; span < list->spans + list->count; span++) {
+        put_number(out, (uint64_t)span->start);
+        put_number(out, (uint64_t)span->end);
+        put_number(out, (uint64_t)span->length);
+        put_number(out, span->was_down);
+    }
+}
+
 void shard_export(const struct shard *shard, const struct ruleset *ruleset, int partition, struct buffer *out)
 {
     node_list nodes = {0};
@@ -133,6 +146,8 @@ void shard_export(const struct shard *shard, const struct ruleset *ruleset, int 
     put_number(out, HASH_VERSION);
     put_number(out, (uint64_t)shard->now);
     put_number(out, shard->sequence);
+    put_outages(out, &shard->outages.delays);
+    put_outages(out, &shard->outages.losses);
     for (size_t i = 0; i < nodes.count; i++)
         if (!i || nodes.items[i - 1]->content != nodes.items[i]->content)
             put_node(out, shard, nodes.items[i], partition);
@@ -147,6 +162,7 @@ static void take_event(struct byte_reader *in, const struct schema *schema, stru
     held->time = (nanos)take_number(in);
     held->sequence = take_number(in);
     held->generation = (uint32_t)take_number(in);
+    held->identity = in->format > 1 ? take_number(in) : 0;
 
     struct byte_reader attributes = {take_text(in), in->arena};
     struct value *values = take_memory(in, held->width * sizeof *values);
@@ -260,7 +276,7 @@ static void take_record(struct shard *shard, const node_list *nodes, struct byte
         return;
     shard->partition = (uint8_t)partition;
     for (size_t i = first_with_content(nodes, content); i < nodes->count && nodes->items[i]->content == content; i++) {
-        struct byte_reader entry = {body, in->arena};
+        struct byte_reader entry = {body, in->arena, .format = in->format};
         struct node_state *state = state_of(shard, nodes->items[i]);
         if (partition == EVERY_PARTITION) {
             nanos until = (nanos)take_number(&entry);
@@ -273,19 +289,37 @@ static void take_record(struct shard *shard, const node_list *nodes, struct byte
     }
 }
 
+static void take_outages(struct byte_reader *in, struct outage_list *list)
+{
+    for (uint64_t count = take_number(in); count && !in->failed; count--) {
+        struct outage_span span = {(nanos)take_number(in)};
+        span.end = (nanos)take_number(in);
+        span.length = (nanos)take_number(in);
+        span.was_down = take_number(in);
+        in->failed |= span.end < span.start || span.length < 0;
+        if (!in->failed)
+            outage_list_add(list, span);
+    }
+}
+
 bool shard_import(struct shard *shard, const struct ruleset *ruleset, struct text state, struct error *error)
 {
     struct arena arena;
     struct byte_reader in = {state, &arena};
     uint64_t format = take_number(&in), hash_version = take_number(&in);
-    if (format != FORMAT || hash_version != HASH_VERSION)
-        return error_set(error, "the matcher's state is in format %llu.%llu, and this release reads only %d.%d",
+    if (format < 1 || format > FORMAT || hash_version != HASH_VERSION)
+        return error_set(error, "the matcher's state is in format %llu.%llu, and this release reads only up to %d.%d",
                          (unsigned long long)format, (unsigned long long)hash_version, FORMAT, HASH_VERSION);
     nanos now = (nanos)take_number(&in);
     uint64_t sequence = take_number(&in);
     shard->now = GREATER(shard->now, now);
     shard->sequence = GREATER(shard->sequence, sequence);
     shard->lateness = 0;
+    in.format = (unsigned)format;
+    if (format > 1) {
+        take_outages(&in, &shard->outages.delays);
+        take_outages(&in, &shard->outages.losses);
+    }
 
     node_list nodes = {0};
     bool ready = arena_init(&arena, GIB, error) && (list_nodes(ruleset, &nodes) || error_no_memory(error));

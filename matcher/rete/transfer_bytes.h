@@ -19,6 +19,7 @@ struct byte_reader {
     struct text rest;
     struct arena *arena; /* for lists and objects; strings stay where they are */
     bool failed;
+    unsigned format; /* of the whole, for the parts that differ between formats */
 };
 
 uint64_t take_number(struct byte_reader *in);

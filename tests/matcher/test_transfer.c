@@ -79,9 +79,9 @@ Test(transfer, state_that_is_cut_short_or_newer_is_refused)
     cr_assert_not(shard_import(other->core->shards[0], pipeline_ruleset(other->pipeline),
                                (struct text){state.data + 8, state.length - 9}, &error));
     cr_assert(strstr(error.message, "damaged"));
-    state.data[8] = 2;
+    state.data[8] = 99;
     cr_assert_not(pipeline_import(other->core, buffer_text(&state), &error));
-    cr_assert(strstr(error.message, "format 2.1"));
+    cr_assert(strstr(error.message, "format 99.1"));
     buffer_free(&state);
     rig_destroy(rig);
     rig_destroy(other);
