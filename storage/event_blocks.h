@@ -13,7 +13,7 @@ struct block_entry {
     nanos latest_so_far; /* in this block or any before it */
     uint32_t epoch;
     uint8_t node;
-    bool after_gap;
+    bool after_gap; /* only format 1 sets it; bursts say the same */
 };
 
 /* The log as a whole. */
@@ -23,8 +23,7 @@ struct event_state {
 
     /* Not stored. */
     uint32_t epoch;
-    uint64_t epoch_first, epoch_dropped;
-    bool after_gap;
+    uint64_t epoch_first;
 };
 
 /* What a batch holds for the event log. */
@@ -67,8 +66,6 @@ bool events_load_state(struct store *store, struct error *error);
 
 /* Gives the batch's bursts the positions after `state`, which it advances, and adds all that to the batch's writes. */
 bool events_append(struct store_batch *batch, struct event_state *state, nanos now);
-/* The batch is a cut that will never be written. */
-void events_note_dropped(const struct store_batch *batch, struct event_state *state);
 /* Moves `state->first` past the blocks that retention lets go, and adds the deletion of their entries to the batch. */
 bool events_expire(struct store_batch *batch, struct event_state *state, nanos now, struct error *error);
 void events_put_state(struct store_batch *batch, const struct event_state *state);

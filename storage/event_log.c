@@ -178,9 +178,9 @@ static bool take_formats(struct fields *fields, struct listener_formats *formats
 
 static void put_epoch(struct store_batch *batch, const struct logged_epoch *epoch, const struct event_state *state)
 {
-    const uint64_t numbers[] = {
-        epoch->generation,  epoch->event_clock, (uint64_t)epoch->lateness, (uint64_t)epoch->max_ahead,
-        state->epoch_first, state->end,         (uint64_t)epoch->clock,    epoch->unlogged + state->epoch_dropped};
+    const uint64_t numbers[] = {epoch->generation,          epoch->event_clock, (uint64_t)epoch->lateness,
+                                (uint64_t)epoch->max_ahead, state->epoch_first, state->end,
+                                (uint64_t)epoch->clock,     epoch->unlogged};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         field_put_number(&batch->scratch, numbers[i]);
     field_put_text(&batch->scratch, text_of(epoch->time_path));
@@ -233,7 +233,6 @@ static void enter_epoch(struct event_state *state, const struct cut *cut)
         return;
     state->epoch = cut->epoch.number;
     state->epoch_first = state->end;
-    state->epoch_dropped = 0;
 }
 
 static void append_cut(struct store_batch *batch, struct event_state *state, nanos now)
@@ -250,12 +249,10 @@ static void append_cut(struct store_batch *batch, struct event_state *state, nan
         entry.latest_so_far = state->latest = GREATER(state->latest, entry.latest);
         entry.epoch = state->epoch;
         entry.node = events->cut.node;
-        entry.after_gap = state->after_gap;
         block_put(batch, &entry, bytes);
         bytes += entry.bytes;
         state->end = entry.end;
         state->bytes += entry.bytes;
-        state->after_gap = false;
     }
     put_epoch(batch, &events->cut.epoch, state);
 }
@@ -273,16 +270,6 @@ bool events_append(struct store_batch *batch, struct event_state *state, nanos n
     if (events->blocks.count || events->has_floor || events->thinned)
         events_put_state(batch, state);
     return true;
-}
-
-void events_note_dropped(const struct store_batch *batch, struct event_state *state)
-{
-    const struct batch_events *events = &batch->events;
-    enter_epoch(state, &events->cut);
-    if (!events->blocks.count)
-        return;
-    state->epoch_dropped += events->blocks.items[events->blocks.count - 1].end;
-    state->after_gap = true;
 }
 
 enum log_health event_log_health(struct store *store, struct error *error)

@@ -1,9 +1,8 @@
 /* Writing the event log, for trawld's collector and its retention by type. storage/event_log.h reads it.
  *
  * A batch that is a *cut* holds bursts, their notifications and their publishers' marks. Cuts reach the disk in order.
- * On a full disk an ordinary cut is dropped and counted, which leaves a gap in the log. An awaited one may use the
- * reserve, and failing that is kept in memory until there is room; later cuts never overtake it. After any other
- * failure, no cut is written again until the store is reopened. */
+ * On a full disk they are held in memory until there is room (see `store_submit`). An awaited cut may use the reserve,
+ * and so may those before it. After any other failure, no cut is written again until the store is reopened. */
 #pragma once
 
 #include "base/publisher.h"
@@ -14,10 +13,10 @@ void event_log_add(struct store_batch *batch, const struct logged_burst *burst, 
 void event_log_put_mark(struct store_batch *batch, const struct publisher_mark *mark);
 
 struct cut {
-    struct logged_epoch epoch; /* the store fills in its positions, and adds what it drops to `unlogged` */
+    struct logged_epoch epoch; /* the store fills in its positions */
     uint8_t node;
     bool awaited;
-    bool last; /* of its epoch: cuts that are still waiting for room after this one are given up */
+    bool last; /* of its epoch: if cuts find no room even now, they are given up, and so is this one */
 
     /* Called on the store's thread once the cut is on disk, and before `store_settle` returns. It must be brief. */
     void (*on_disk)(void *context, int64_t step);

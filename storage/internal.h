@@ -103,7 +103,7 @@ struct store {
 
     pthread_t writer;
     bool has_writer;
-    struct store_batch *parked; /* the writer's: awaited cuts that found the disk full, oldest first */
+    struct store_batch *parked; /* the writer's: cuts and notifications that found the disk full, oldest first */
     pthread_mutex_t lock;       /* guards all below */
     pthread_cond_t work, progress;
     struct store_batch *queue, **queue_end;

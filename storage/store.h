@@ -101,13 +101,18 @@ void store_add_notification(struct store_batch *batch, const struct stored_notif
 /* Lets a small batch use the reserve, so that an appliance on a full disk can still start and shed rules. */
 void store_batch_use_reserve(struct store_batch *batch);
 size_t store_batch_bytes(const struct store_batch *batch);
+/* `batch` may be NULL. */
+uint64_t store_batch_notifications(const struct store_batch *batch);
 
 /* Frees the batch. When it returns true, the batch is on disk, and every batch submitted before it has been dealt with.
  */
 bool store_commit(struct store_batch *batch, struct error *error);
-/* Frees the batch, and waits only while too much is queued. Notifications that cannot be written are counted. */
+/* Frees the batch, and waits only while too much is queued. On a full disk, a batch with notifications is held in
+ * memory, with those after it, until there is room; the caller must watch `store_held_bytes` to bound that. Closing the
+ * store writes what is held into the reserve. Notifications that cannot be written even so are counted. */
 void store_submit(struct store_batch *batch);
-/* Waits until every batch submitted so far has been dealt with. */
+size_t store_held_bytes(struct store *store);
+/* Waits until every batch submitted so far has been dealt with, or is held. */
 void store_settle(struct store *store);
 
 /* Whether the disk has room for the batch now. */
@@ -117,8 +122,9 @@ bool store_batch_fits(const struct store_batch *batch, struct error *error);
 void store_trim(struct store *store, nanos now);
 
 struct store_stats {
-    uint64_t first, end; /* the positions of the notifications that are kept */
-    uint64_t bytes;      /* that they take, before compression */
+    uint64_t first, end;       /* the positions of the notifications that are kept */
+    uint64_t bytes;            /* that they take, before compression */
+    uint64_t held, held_bytes; /* notifications that wait for room on the disk, and the memory of all that does */
     /* Since the store was opened. */
     uint64_t stored, expired, dropped_disk_full, dropped_failed, syncs;
     uint64_t events_logged, events_dropped, messages_expired;

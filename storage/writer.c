@@ -44,6 +44,11 @@ size_t store_batch_bytes(const struct store_batch *batch)
     return size + batch->records.length + batch->events.bursts.length;
 }
 
+uint64_t store_batch_notifications(const struct store_batch *batch)
+{
+    return batch ? batch->notification_count : 0;
+}
+
 bool store_has_room(const struct store *store, size_t bytes, size_t reserve, struct error *error)
 {
     struct statvfs disk;
@@ -59,10 +64,22 @@ bool store_has_room(const struct store *store, size_t bytes, size_t reserve, str
                           available / MIB, reserve / MIB);
 }
 
-bool store_batch_fits(const struct store_batch *batch, struct error *error)
+static bool has_room_for(const struct store_batch *batch, struct error *error)
 {
     return store_has_room(batch->store, store_batch_bytes(batch),
                           batch->uses_reserve ? LAST_RESERVE : batch->store->options.reserve, error);
+}
+
+bool store_batch_fits(const struct store_batch *batch, struct error *error)
+{
+    struct store *store = batch->store;
+    pthread_mutex_lock(&store->lock);
+    /* What is held has the first claim on any room. */
+    bool must_yield = store->stats.held_bytes && !batch->uses_reserve;
+    if (must_yield)
+        *error = store->cut_failure;
+    pthread_mutex_unlock(&store->lock);
+    return !must_yield && has_room_for(batch, error);
 }
 
 /* Where the two logs stand. */
@@ -77,7 +94,7 @@ static bool write_batch(struct store_batch *batch, struct extents *extents)
     struct extents next = *extents;
     nanos now = clock_wall();
     batch->error = (struct error){0};
-    if (!store_batch_fits(batch, &batch->error))
+    if (!has_room_for(batch, &batch->error))
         return false;
     bool whole = !batch->records.failed && !batch->block_ends.failed && !batch->out_of_memory;
     if (batch->skip_to) {
@@ -149,44 +166,49 @@ static void leave_queue(struct store *store, struct store_batch *batch)
 {
     if (batch->done)
         return;
-    if (batch->written ? !batch->uses_reserve || batch->events.cut.awaited : batch->error.code != STORE_EXPIRED)
-        store->stats.failure = batch->error;
     store->queued_bytes -= batch->queued_bytes;
     store->queued_event_bytes -= batch->events.bursts.length;
     store->finished++;
     batch->done = true;
 }
 
-static bool must_wait_for_room(const struct store_batch *batch)
+/* These reach the disk in the order they were submitted. */
+static bool is_ordered(const struct store_batch *batch)
 {
-    return !batch->written && batch->events.cut.awaited && batch->error.code == STORE_DISK_FULL;
+    return batch->events.is_cut || (batch->notification_count && !batch->awaited);
 }
 
-/* `obstacle` is why no cut may be written, if its message is not empty. */
+static bool must_wait_for_room(const struct store_batch *batch)
+{
+    return !batch->written && !batch->awaited && is_ordered(batch) && batch->error.code == STORE_DISK_FULL;
+}
+
+/* `obstacle` is why no ordered batch may be written, if its message is not empty. */
 static void write_in_order(struct store_batch *batch, struct extents *extents, struct error *obstacle)
 {
-    bool is_cut = batch->events.is_cut;
-    if (is_cut && obstacle->message[0])
+    if (is_ordered(batch) && obstacle->message[0])
         batch->error = *obstacle;
     else
         batch->written = write_batch(batch, extents);
-    if (!is_cut || batch->written)
-        return;
-    if (must_wait_for_room(batch) || batch->error.code != STORE_DISK_FULL)
+    if (must_wait_for_room(batch) || (batch->events.is_cut && !batch->written && batch->error.code != STORE_DISK_FULL))
         *obstacle = batch->error;
-    if (!must_wait_for_room(batch))
-        events_note_dropped(batch, &extents->events);
 }
 
 /* With the lock held. Returns the batches that are the writer's to free. */
 static struct store_batch *finish_group(struct store *store, struct store_batch *group, bool give_up)
 {
     struct store_batch *spent = NULL, **parked_end = &store->parked;
+    struct store_stats *stats = &store->stats;
+    stats->held = stats->held_bytes = 0;
     for (struct store_batch *batch = group, *next; batch; batch = next) {
         next = batch->next;
         batch->next = NULL;
+        if (batch->written ? !batch->uses_reserve || batch->events.cut.awaited : batch->error.code != STORE_EXPIRED)
+            stats->failure = batch->error;
         leave_queue(store, batch);
         if (must_wait_for_room(batch) && !give_up) {
+            stats->held += batch->notification_count;
+            stats->held_bytes += sizeof *batch + store_batch_bytes(batch);
             *parked_end = batch;
             parked_end = &batch->next;
             continue;
@@ -220,13 +242,25 @@ static struct store_batch *behind_parked(struct store *store, struct store_batch
     return group;
 }
 
-static void write_group(struct store *store, struct store_batch *group)
+/* A batch that may use the reserve must not wait for the ones that it cannot overtake. */
+static void share_reserve(struct store_batch *group, bool with_all)
 {
+    const struct store_batch *last = NULL;
+    for (const struct store_batch *batch = group; batch; batch = batch->next)
+        if (is_ordered(batch) && (batch->uses_reserve || with_all))
+            last = batch;
+    for (struct store_batch *batch = group; last && batch != last->next; batch = batch->next)
+        batch->uses_reserve |= is_ordered(batch);
+}
+
+static void write_group(struct store *store, struct store_batch *group, bool closing)
+{
+    share_reserve(group, closing);
     struct extents extents = {store->log, store->events};
     struct error sync_error = {0}, obstacle = {0};
     if (store->cut_failure.code != STORE_DISK_FULL)
         obstacle = store->cut_failure;
-    bool any = false, give_up = false;
+    bool any = false, give_up = closing;
     for (struct store_batch *batch = group; batch; batch = batch->next) {
         write_in_order(batch, &extents, &obstacle);
         any |= batch->written;
@@ -276,7 +310,7 @@ static void *run_writer(void *argument)
         pthread_mutex_unlock(&store->lock);
 
         if (group || store->parked)
-            write_group(store, behind_parked(store, group));
+            write_group(store, behind_parked(store, group), closing);
         if (trim_time || clock_monotonic() >= next_trim) {
             trim(store, trim_time ? trim_time : clock_wall());
             next_trim = clock_monotonic() + TRIM_INTERVAL;
@@ -310,7 +344,6 @@ void writer_stop(struct store *store)
     pthread_cond_signal(&store->work);
     pthread_mutex_unlock(&store->lock);
     pthread_join(store->writer, NULL);
-    free_batches(store->parked);
 }
 
 /* With the lock held. */
@@ -378,4 +411,12 @@ struct store_stats store_stats(struct store *store)
     stats.bytes = store->log.end.offset - store->log.first.offset;
     pthread_mutex_unlock(&store->lock);
     return stats;
+}
+
+size_t store_held_bytes(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    size_t bytes = store->stats.held_bytes;
+    pthread_mutex_unlock(&store->lock);
+    return bytes;
 }

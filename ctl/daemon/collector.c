@@ -10,6 +10,7 @@
 /* Under steady traffic this makes blocks large and syncs few. */
 #define GATHER_MICROSECONDS 4000
 #define AWAITED_GATHER_MICROSECONDS 200
+#define FULL_DISK_PERIOD (100 * MILLISECOND)
 #define CATCH_UP_PATIENCE SECOND
 #define LOG_ALL_PATIENCE (5 * SECOND)
 
@@ -20,7 +21,7 @@ struct owner {
 };
 
 struct collector *collector_create(struct store *store, struct forwarder *forwarder, bool keep_clock,
-                                   struct error *error)
+                                   has_deadlines_fn *has_deadlines, void *context, struct error *error)
 {
     uint64_t floor;
     if (!store_get_number(store, STORE_CLOCK_FLOOR, &floor, error))
@@ -33,6 +34,7 @@ struct collector *collector_create(struct store *store, struct forwarder *forwar
     collector->store = store;
     collector->forwarder = forwarder;
     collector->keep_clock = keep_clock;
+    collector->hold = (struct hold_limit){has_deadlines, context};
     collector->clock = (nanos)floor;
     pthread_mutex_init(&collector->lock, NULL);
     pthread_mutex_init(&collector->busiest_lock, NULL);
@@ -48,6 +50,7 @@ void collector_free(struct collector *collector)
     TABLE_EACH (owner, &collector->owners)
         free(owner);
     table_free(&collector->owners);
+    store_batch_free(collector->batch);
     free(collector);
 }
 
@@ -142,7 +145,7 @@ static size_t take_forward(struct collector *collector, const struct forward_rec
 }
 
 /* Returns the bytes added to the batch. */
-static size_t take_record(struct collector *collector, const struct link_record *record, struct store_batch *batch)
+static size_t take_record(struct collector *collector, const struct link_record *record)
 {
     if (record->kind == LINK_REJECTED) {
         take_rejection(collector, record);
@@ -163,10 +166,12 @@ static size_t take_record(struct collector *collector, const struct link_record 
     struct stored_notification notification = {record->notification.rule_id, record->notification.rule_version,
                                                owner_of(collector, record->notification.rule_id),
                                                record->notification.json};
-    if (collector->committer)
+    if (!hold_limit_admits(&collector->hold, &notification))
+        collector->not_held++;
+    else if (collector->committer)
         committer_take(collector->committer, record->notification.step, &notification);
     else
-        store_add_notification(batch, &notification);
+        store_add_notification(collector->batch, &notification);
     collector->read++;
     return notification.json.length;
 }
@@ -174,38 +179,44 @@ static size_t take_record(struct collector *collector, const struct link_record 
 struct pass {
     size_t records, bytes;
     bool more, blocked;
+    bool paused; /* too much waits for room on the disk */
     struct commit_pass commit;
 };
 
-static void read_records(struct collector *collector, struct store_batch *batch, struct pass *pass)
+static void read_records(struct collector *collector, struct pass *pass)
 {
-    for (struct link_record record; !pass->more && link_next(collector->link, &record);) {
-        pass->bytes += take_record(collector, &record, batch);
+    for (struct link_record record; !pass->paused && !pass->more && link_next(collector->link, &record);) {
+        pass->bytes += take_record(collector, &record);
         pass->more = ++pass->records == PASS_MAX_RECORDS || pass->bytes >= PASS_MAX_BYTES;
     }
 }
 
-/* With the event log off, notifications are stored as they come. */
+static void submit_batch(struct collector *collector)
+{
+    store_put_number(collector->batch, STORE_CLOCK_FLOOR, (uint64_t)collector->clock);
+    store_submit(collector->batch);
+    collector->batch = NULL;
+}
+
+/* With the event log off, notifications are stored as they come, but gathered while the store could only hold them. */
 static void pass_without_log(struct collector *collector, struct pass *pass)
 {
-    struct store_batch *batch = store_batch_create(collector->store);
-    pass->commit.next = batch ? SECOND : 0;
-    if (batch)
-        read_records(collector, batch, pass);
+    if (!collector->batch && !(collector->batch = store_batch_create(collector->store)))
+        return;
+    read_records(collector, pass);
     link_release(collector->link);
-    if (pass->bytes) {
-        store_put_number(batch, STORE_CLOCK_FLOOR, (uint64_t)collector->clock);
-        store_submit(batch);
-    } else {
-        store_batch_free(batch);
-    }
+    pass->commit.next = collector->hold.held ? FULL_DISK_PERIOD : SECOND;
+    bool gathers = collector->hold.held && !collector->injections && !collector->detaching &&
+                   store_batch_bytes(collector->batch) < PASS_MAX_BYTES;
+    if (store_batch_notifications(collector->batch) && !gathers)
+        submit_batch(collector);
 }
 
 static void pass_with_log(struct collector *collector, struct pass *pass)
 {
     pass->blocked = !committer_begin_pass(collector->committer);
     if (!pass->blocked)
-        read_records(collector, NULL, pass);
+        read_records(collector, pass);
     pass->commit = committer_end_pass(collector->committer);
     link_release(collector->link);
 }
@@ -216,7 +227,7 @@ static void rest(struct collector *collector, const struct pass *pass, bool awai
         usleep(1); /* a mutex is not fair, and others must get their turn */
     else if ((pass->commit.awaited || (collector->forwarder && pass->commit.stored)) && !awaited)
         usleep(AWAITED_GATHER_MICROSECONDS);
-    else if (pass->blocked ||
+    else if (pass->blocked || pass->paused ||
              (!awaited && !collector->forwarder && (collector->committer ? pass->commit.stored : pass->records > 0)))
         usleep(GATHER_MICROSECONDS);
     else
@@ -231,11 +242,15 @@ static void *run_collector(void *argument)
         /* With the lock held, so that whoever sees the counts move knows that the store has the notifications. */
         pthread_mutex_lock(&collector->lock);
         collector->pass_began = clock_monotonic();
+        hold_limit_update(&collector->hold, store_held_bytes(collector->store));
+        pass.paused = collector->hold.held >= HOLD_PAUSE_BYTES && !collector->detaching;
         if (collector->committer)
             pass_with_log(collector, &pass);
         else
             pass_without_log(collector, &pass);
-        link_watch(collector->link, clock_monotonic());
+        /* A core that waits to be read has not hung. */
+        if (!pass.paused)
+            link_watch(collector->link, clock_monotonic());
         bool detaching = collector->detaching, awaited = collector->injections || collector->waiters;
         pthread_cond_broadcast(&collector->progress);
         pthread_mutex_unlock(&collector->lock);
@@ -284,7 +299,7 @@ static uint64_t notifications_owed(const struct totals *run)
 /* With the lock held. */
 static struct collected count_all(struct collector *collector)
 {
-    struct collected counts = {.totals = collector->earlier, .lost = collector->lost};
+    struct collected counts = {.totals = collector->earlier, .lost = collector->lost, .not_held = collector->not_held};
     struct totals run = collector->link ? link_totals(collector->link) : (struct totals){0};
     run.of[TOTAL_notifications] = collector->read + run.of[TOTAL_notification_too_large];
     for (int total = 0; total < TOTAL_COUNT; total++)
@@ -292,6 +307,8 @@ static struct collected count_all(struct collector *collector)
     uint64_t datagrams = counts.totals.of[TOTAL_datagrams_received];
     datagrams -= LESSER(datagrams, collector->injected);
     counts.udp_datagrams = collector->udp_datagrams = GREATER(collector->udp_datagrams, datagrams);
+    counts.gathered =
+        collector->committer ? committer_gathered(collector->committer) : store_batch_notifications(collector->batch);
     counts.rule_limit_hits = run.of[TOTAL_rule_limit];
     return counts;
 }

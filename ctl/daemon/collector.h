@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ctl/daemon/busiest.h"
+#include "ctl/daemon/hold_limit.h"
 #include "dataplane/link/link.h"
 #include "storage/store.h"
 
@@ -12,7 +13,7 @@ struct forwarder;
 
 /* With `keep_clock`, the times seen are stored as the clock's floor. `forwarder` is NULL outside a cluster. */
 struct collector *collector_create(struct store *store, struct forwarder *forwarder, bool keep_clock,
-                                   struct error *error);
+                                   has_deadlines_fn *has_deadlines, void *context, struct error *error);
 void collector_free(struct collector *collector);
 
 bool collector_attach(struct collector *collector, struct link *link, struct error *error);
@@ -30,6 +31,8 @@ void collector_forget_owner(struct collector *collector, uint64_t rule);
 struct collected {
     struct totals totals;   /* of every run. `notifications` has only those that the store has been handed or refused */
     uint64_t lost;          /* notifications that a dataplane counted but died with */
+    uint64_t not_held;      /* notifications that were dropped because too many waited for room on the disk */
+    uint64_t gathered;      /* notifications that the store has yet to be handed */
     uint64_t udp_datagrams; /* those of `datagrams_received` that were not injected */
     uint64_t rule_limit_hits; /* in this run alone */
 };

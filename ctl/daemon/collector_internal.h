@@ -29,10 +29,12 @@ struct collector {
     bool detaching;
     unsigned waiters; /* for a cut, which is therefore not delayed to gather more */
     struct table owners;
+    struct hold_limit hold;
+    struct store_batch *batch; /* with the event log off: notifications that the store has yet to be handed */
 
     struct totals earlier; /* of ended runs, and what was refused before it reached a dataplane */
     uint64_t runs;         /* that have ended */
-    uint64_t lost, udp_datagrams;
+    uint64_t lost, not_held, udp_datagrams;
     uint64_t read;     /* notifications, in this run */
     uint64_t injected; /* messages, in all runs */
     nanos clock;

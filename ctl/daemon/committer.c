@@ -7,6 +7,8 @@
 
 /* While a change of rules is being stored, notifications wait in memory up to this, and then in the rings. */
 #define MAX_EARLY_BYTES (64 * MIB)
+/* While the store holds cuts for want of room, later ones are joined until they have this much. */
+#define JOINED_CUT_BYTES MIB
 #define PENDING_PERIOD (100 * MICROSECOND)
 #define LONGEST_PENDING_PERIOD (5 * MILLISECOND)
 #define BEHIND_PERIOD (2 * MILLISECOND)
@@ -220,6 +222,12 @@ static void take_bursts(struct committer *committer)
         event_log_put_mark(committer->batch, &last);
 }
 
+static bool may_join_next(const struct committer *committer)
+{
+    return !committer->cut.awaited && store_batch_bytes(committer->batch) < JOINED_CUT_BYTES &&
+           store_held_bytes(committer->store);
+}
+
 static void close_cut(struct committer *committer, struct commit_pass *pass)
 {
     struct cut *cut = &committer->cut;
@@ -228,7 +236,7 @@ static void close_cut(struct committer *committer, struct commit_pass *pass)
     cut->step = GREATER(cut->step, committer->target);
     if (!cut->epoch.event_clock)
         cut->epoch.clock = cut->step;
-    if (!committer->batch && committer->served == committer->serving)
+    if (committer->served == committer->serving && (!committer->batch || may_join_next(committer)))
         return;
     committer->served = committer->serving;
     if (!cut->epoch.event_clock)
@@ -264,6 +272,11 @@ uint64_t committer_close(struct committer *committer)
     buffer_free(&committer->early);
     free(committer);
     return beyond;
+}
+
+uint64_t committer_gathered(const struct committer *committer)
+{
+    return store_batch_notifications(committer->batch);
 }
 
 int64_t committer_horizon(const struct committer *committer)

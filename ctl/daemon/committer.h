@@ -35,7 +35,10 @@ struct commit_pass {
 
 struct commit_pass committer_end_pass(struct committer *committer);
 
-/* A step past all that has been taken or is in the journal, and whether all below a step has been handed over. */
+/* How many notifications the next cut has so far. */
+uint64_t committer_gathered(const struct committer *committer);
+/* A step past all that has been taken or is in the journal, and whether all below a step has been handed over, or
+ * waits behind cuts for which the disk has no room. */
 int64_t committer_horizon(const struct committer *committer);
 bool committer_has_passed(const struct committer *committer, int64_t step);
 /* Has the next cut stored even if it only moves the clock, and says whether that one has been handed over. */

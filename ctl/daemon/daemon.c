@@ -44,6 +44,17 @@ static void init_locks(struct daemon *daemon)
     pthread_mutex_init(&daemon->proposing, NULL);
 }
 
+static bool has_deadlines(void *context, uint64_t id, uint32_t version)
+{
+    struct daemon *daemon = context;
+    if (pthread_rwlock_tryrdlock(&daemon->state) != 0)
+        return true;
+    const struct rule *rule = rulebook_find_id(&daemon->rules, id);
+    bool may_have = !rule || rule->version != version || rule->digest.kind == RULE_ABSENCE;
+    pthread_rwlock_unlock(&daemon->state);
+    return may_have;
+}
+
 bool daemon_open(struct daemon *daemon, struct error *error)
 {
     const struct options *options = &daemon->options;
@@ -61,7 +72,7 @@ bool daemon_open(struct daemon *daemon, struct error *error)
     if (!daemon->catalog)
         return false;
     daemon->collector = collector_create(store, daemon->cluster ? cluster_forwarder(daemon->cluster) : NULL,
-                                         options->dataplane.clock == CLOCK_KIND_ARRIVAL, error);
+                                         options->dataplane.clock == CLOCK_KIND_ARRIVAL, has_deadlines, daemon, error);
     if (!daemon->collector)
         return false;
     daemon->checkpointer = checkpointer_create(daemon, error);

@@ -112,7 +112,7 @@ static bool inject(struct collector *collector, struct text body, bool by_lines,
 {
     if (!collector->link)
         return failure_no_dataplane(error);
-    if (collector->committer && !check_log(collector, error))
+    if (!check_log(collector, error))
         return false;
     struct injection injection = {.next = collector->injections, .base = collector->last_ticket, .result = result};
     injection.last_ticket = collector->last_ticket += body.length + 1;
@@ -164,8 +164,11 @@ bool collector_inject(struct collector *collector, struct text body, bool by_lin
         return true;
     store_settle(collector->store);
     struct store_stats after = store_stats(collector->store);
-    if (after.dropped_disk_full == before.dropped_disk_full && after.dropped_failed == before.dropped_failed)
-        return true;
-    return error_set_code(error, after.dropped_failed == before.dropped_failed ? FAILURE_DISK_FULL : FAILURE_INTERNAL,
-                          "the events were matched, but notifications were not stored: %.400s", after.failure.message);
+    if (after.held)
+        return error_set_code(error, FAILURE_DISK_FULL,
+                              "the events were matched, but their notifications wait in memory: %.400s",
+                              after.failure.message);
+    return after.dropped_failed == before.dropped_failed ||
+           error_set_code(error, FAILURE_INTERNAL, "the events were matched, but notifications were not stored: %.400s",
+                          after.failure.message);
 }

@@ -21,6 +21,7 @@ static const struct description descriptions[] = {
     {"agent_replies_waiting", "gauge", "Replies to agents that have yet to be delivered"},
     {"agent_reply_failures", "counter", "Attempts to reply to an agent that failed"},
     {"notifications_kept", "gauge", "Notifications that the store holds"},
+    {"notifications_held", "gauge", "Notifications that wait in memory for room on the disk"},
     {"notifications_expired", "counter", "Notifications that retention deleted"},
     {"store_bytes", "gauge", "Size of the notifications that the store holds"},
     {"store_syncs", "counter", "Writes that the store synced to disk"},

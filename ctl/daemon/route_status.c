@@ -210,7 +210,7 @@ static void add_rule_counts(struct daemon *daemon, enum stats_effort effort, boo
     pthread_rwlock_unlock(&daemon->state);
 }
 
-static void add_delivery_counts(struct daemon *daemon, json_t *stats, json_t *drops)
+static void add_delivery_counts(struct daemon *daemon, const struct collected *counts, json_t *stats, json_t *drops)
 {
     struct store_stats store = store_stats(daemon->store);
     struct push_status pushed = pusher_totals(daemon->pusher);
@@ -219,10 +219,11 @@ static void add_delivery_counts(struct daemon *daemon, json_t *stats, json_t *dr
     set_count(stats, "push_failures", pushed.failures);
     set_count(stats, "requests_refused", daemon->requests_refused);
     set_count(stats, "notifications_kept", store.end - store.first);
+    set_count(stats, "notifications_held", store.held_bytes ? store.held + counts->gathered : 0);
     set_count(stats, "notifications_expired", store.expired);
     set_count(stats, "store_bytes", store.bytes);
     set_count(stats, "store_syncs", store.syncs);
-    set_count(drops, "disk_full", store.dropped_disk_full);
+    set_count(drops, "disk_full", store.dropped_disk_full + counts->not_held);
     set_count(drops, "store_failed", store.dropped_failed);
     set_count(drops, "push_expired", pushed.expired);
     struct courier_stats replies = courier_stats(daemon->courier);
@@ -263,7 +264,7 @@ json_t *stats_json(struct daemon *daemon, enum stats_effort effort)
         set_count(total_descriptions[total].kind == TOTAL_KIND_TRAFFIC ? stats : drops, total_descriptions[total].name,
                   counts.totals.of[total]);
     set_count(drops, "dataplane_died", counts.lost);
-    add_delivery_counts(daemon, stats, drops);
+    add_delivery_counts(daemon, &counts, stats, drops);
     add_log_counts(daemon, &counts.totals, stats, drops);
     add_replay_counts(daemon, stats);
     add_rule_counts(daemon, effort, counts.rule_limit_hits > 0 || daemon->cluster, stats);

@@ -138,11 +138,14 @@ Test(lifecycle, a_full_disk_refuses_new_rules_but_matching_goes_on)
     expect_failure(post_lines(trawl, "(heat 50)"), 507, "the disk is full");
     appliance_send(trawl, "(heat 51)");
     ASSERT_HAS(e2e_udp_receive(subscriber).data, "\"h.value\":51");
-    WAIT_UNTIL(appliance_stat(trawl, "drops.disk_full") == 1);
+    WAIT_UNTIL(appliance_stat(trawl, "notifications_held") == 1);
     cr_assert_eq(appliance_stat(trawl, "drops.not_logged"), 1);
     expect_failure(appliance_request(trawl, "POST", "/v1/rules", "rule more onEvent T t getData *"), 507, "free some");
     cr_assert_eq(appliance_request(trawl, "DELETE", "/v1/rules/hot", NULL).status, 200);
     cr_assert_eq(appliance_stat(trawl, "rules"), 0);
+    appliance_stop(trawl);
+    appliance_restart(trawl);
+    cr_assert_str_eq(matches(trawl, ""), "hot=51", "a stop writes what is held into the reserve");
     appliance_stop(trawl);
 }
 

@@ -151,14 +151,14 @@ Test(disk, a_full_disk_refuses_and_then_recovers)
     WAIT_UNTIL(publisher_ask(&publisher).refusal == RELIABLE_DISK_FULL);
     publisher_send(&publisher, 3, "(heat 33)");
     expect_live_match(trawl, subscriber, 60);
-    WAIT_UNTIL(appliance_stat(trawl, "drops.disk_full") == 1);
+    WAIT_UNTIL(appliance_stat(trawl, "notifications_held") >= 2);
     cr_assert(publisher_ask(&publisher).acknowledged < 2 && publisher.status.received == 2);
 
     unlink(e2e_format("%s/filler", disk));
     WAIT_UNTIL(publisher_ask(&publisher).acknowledged == 2 && !publisher.status.refusal);
     /* The acknowledgement can come a moment before the gate opens again, so this resends as a real publisher does. */
     WAIT_UNTIL((publisher_send(&publisher, 3, "(heat 33)"), publisher_poll(&publisher).acknowledged == 3));
-    cr_assert_str_eq(matches(trawl, ""), "hot=31 hot=32 hot=33");
+    cr_assert_str_eq(matches(trawl, ""), "hot=31 hot=32 hot=60 hot=33");
     appliance_stop(trawl);
 }
 
@@ -182,6 +182,93 @@ Test(disk, state_outlasts_a_crash_on_a_full_disk)
     appliance_restart(trawl);
     publish(trawl, "(B)");
     cr_assert_str_eq(matches(trawl, ""), "pair=3 pair=1");
+    appliance_stop(trawl);
+}
+
+#define UNPAID_RULE "rule unpaid onEvent Order o -> not Payment p getData o.value where p.value == o.value within 1h"
+
+/* Two orders are acknowledged, and then the disk fills. */
+static struct appliance *start_with_orders(const char *disk, const char *flag)
+{
+    struct appliance *trawl =
+        appliance_start(ARGS("--data", disk, "--disk-reserve", "128M", "--clock", "event", "--lateness", "0s", flag));
+    appliance_add_rules(trawl, UNPAID_RULE
+                        "\nrule bulk onEvent Bulk b getData b.text\nrule rare onEvent Rare r getData r.value");
+    publish(trawl,
+            "{\"type\":\"Order\",\"ts\":1000000000,\"value\":1}\n{\"type\":\"Order\",\"ts\":1000000001,\"value\":2}");
+    leave_free(disk, 100 * MIB);
+    WAIT_UNTIL(appliance_request(trawl, "GET", "/healthz", NULL).status == 503);
+    return trawl;
+}
+
+#define RARE_AND_LATE "{\"type\":\"Rare\",\"ts\":1000009000,\"value\":3}"
+
+static void expect_deadlines_to_wait_for_room(const char *flag)
+{
+    const char *disk = mount_small_disk();
+    struct appliance *trawl = start_with_orders(disk, flag);
+    appliance_send(trawl, RARE_AND_LATE);
+    WAIT_UNTIL(appliance_stat(trawl, "notifications_held") == 3);
+    cr_assert_str_eq(matches(trawl, ""), "");
+    unlink(e2e_format("%s/filler", disk));
+    WAIT_UNTIL(appliance_stat(trawl, "notifications_stored") == 3);
+    cr_assert_str_eq(matches(trawl, ""), "unpaid=1 unpaid=2 rare=3");
+    cr_assert(appliance_stat(trawl, "notifications_held") == 0 && appliance_stat(trawl, "drops.disk_full") == 0);
+    appliance_stop(trawl);
+}
+
+Test(disk, deadlines_wait_for_room)
+{
+    expect_deadlines_to_wait_for_room(NULL);
+}
+
+Test(disk, deadlines_wait_for_room_without_the_event_log)
+{
+    expect_deadlines_to_wait_for_room("--no-event-log");
+}
+
+Test(disk, held_deadlines_are_made_again_after_a_crash)
+{
+    const char *disk = mount_small_disk();
+    struct appliance *trawl = start_with_orders(disk, NULL);
+    appliance_send(trawl, RARE_AND_LATE);
+    WAIT_UNTIL(appliance_stat(trawl, "notifications_held") == 3);
+    appliance_kill(trawl);
+    unlink(e2e_format("%s/filler", disk));
+    appliance_restart(trawl);
+    publish(trawl, RARE_AND_LATE);
+    cr_assert_str_eq(matches(trawl, ""), "unpaid=1 unpaid=2 rare=3");
+    appliance_stop(trawl);
+}
+
+Test(disk, past_the_bound_only_a_noisy_rule_loses_matches)
+{
+    const char *disk = mount_small_disk();
+    struct appliance *trawl = start_with_orders(disk, NULL);
+    /* Enough orders that their matches are more than any rule's share. */
+    unlink(e2e_format("%s/filler", disk));
+    const char *order = e2e_format("{\"type\":\"Order\",\"ts\":1000000002,\"value\":\"%050000d\"}", 0);
+    for (int i = 0; i < 4; i++)
+        WAIT_UNTIL(post_lines(trawl, order).status == 200);
+    leave_free(disk, 100 * MIB);
+    const char *bulk = e2e_format("{\"type\":\"Bulk\",\"ts\":1000000002,\"text\":\"%060000d\"}", 0);
+    long long sent = 0;
+    while (!appliance_stat(trawl, "drops.disk_full")) {
+        cr_assert_lt(sent, 2000);
+        for (int i = 0; i < 3; i++, sent++)
+            appliance_send(trawl, bulk);
+        WAIT_UNTIL(appliance_stat(trawl, "notifications") == sent);
+    }
+    long long dropped = appliance_stat(trawl, "drops.disk_full");
+    cr_assert_gt((sent - dropped) * 60000, 60 * (long long)MIB);
+    appliance_send(trawl, RARE_AND_LATE);
+    WAIT_UNTIL(appliance_stat(trawl, "notifications") == sent + 7);
+    cr_assert_eq(appliance_stat(trawl, "drops.disk_full"), dropped);
+
+    cr_assert_eq(mount("none", disk, "tmpfs", MS_REMOUNT, "size=600M"), 0);
+    WAIT_UNTIL(appliance_stat(trawl, "notifications_stored") == sent + 7 - dropped);
+    cr_assert_eq(json_array_size(appliance_notifications(trawl, "rule=unpaid")), 6);
+    cr_assert_str_eq(matches(trawl, "rule=rare"), "rare=3");
     appliance_stop(trawl);
 }
 
