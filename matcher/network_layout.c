@@ -52,6 +52,7 @@ static struct node *require_source(struct construction *construction, unsigned v
         draft.source.lone_partition = (uint8_t)(hash_text(construction->types[0]->name) >> 56);
         lineage = lineage_of_pair(lineage, (XXH128_hash_t){draft.source.lone_partition, 0});
     }
+    draft.shape = lineage;
     if (construction->backdated)
         lineage = lineage_of_pair(lineage, (XXH128_hash_t){construction->rule->version, 1});
     size_t known = construction->network->nodes.count;
@@ -68,6 +69,7 @@ static struct node draft_below(struct construction *construction, enum outlet_ki
 {
     struct node draft = node_draft(construction, kind);
     draft.width = parent->width;
+    draft.shape = parent->shape;
     memcpy(draft.types, parent->types, sizeof draft.types);
     return draft;
 }
@@ -128,6 +130,7 @@ static struct node *require_join(struct construction *construction, struct node 
         return NULL;
     struct node draft = draft_below(construction, OUTLET_JOIN, left);
     draft.types[draft.width++] = right->types[0];
+    draft.shape = lineage_of_pair(left->shape, right->shape);
     draft.within = plan->program->within;
     draft.probes_from_left = !plan->one_way;
     struct join_keys keys;
@@ -178,6 +181,8 @@ static void lay_out_absence(struct construction *construction, struct node *posi
 
     struct node draft = draft_below(construction, OUTLET_PENDING, positive);
     draft.host = prober;
+    if (prober)
+        draft.shape = lineage_of_pair(positive->shape, prober->shape);
     draft.target = construction->terminal;
     draft.within = plan->program->within;
     place_in_order(construction, plan->order, plan->positives);
@@ -296,6 +301,8 @@ static void lay_out_aggregate(struct construction *construction, struct node *so
     }
     *draft.aggregation = finder->aggregation;
     aggregation_lay_out(draft.aggregation);
+    for (unsigned i = 0; i < draft.aggregation->measure_count; i++)
+        draft.shape = lineage_of_pair(draft.shape, (XXH128_hash_t){draft.aggregation->measures[i].op, 0});
     XXH128_hash_t lineage = lineage_of_windows(construction, source, draft.aggregation);
     struct node *aggregate = node_require(construction, &draft, &lineage, &source->outlets);
     if (!aggregate || aggregate->aggregation != draft.aggregation)

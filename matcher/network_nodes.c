@@ -21,8 +21,9 @@ static void identify(const struct construction *construction, struct node *draft
     const struct buffer *spelling = &construction->linker->spelling;
     XXH128_hash_t own = {construction->rule->id, construction->rule->version};
     XXH128_hash_t traits = {(uint64_t)draft->within, draft->outlet.kind | (unsigned)draft->probes_from_left << 8};
-    XXH128_hash_t content = lineage_of_pair(lineage_of_pair(lineage ? *lineage : own, traits),
-                                            XXH3_128bits(spelling->data, spelling->length));
+    XXH128_hash_t spelled = XXH3_128bits(spelling->data, spelling->length);
+    XXH128_hash_t content = lineage_of_pair(lineage_of_pair(lineage ? *lineage : own, traits), spelled);
+    draft->shape = lineage_of_pair(lineage_of_pair(draft->shape, (XXH128_hash_t){0, traits.high64}), spelled);
     draft->content = content.low64;
     draft->identity = draft->host ? lineage_of_pair(content, draft->host->identity) : content;
     draft->shared = lineage;

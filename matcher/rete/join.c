@@ -58,7 +58,8 @@ void pending_take(struct shard *shard, struct node *pending, const struct tuple 
     }
     struct timer *timer = token_extra(pending, token);
     timer->owner = pending;
-    wheel_add(&shard->wheel, timer, tuple_deadline(tuple, pending->within));
+    /* One that a shorter `within` has put in the past fires when the clock next moves, as it will in a replay. */
+    wheel_add(&shard->wheel, timer, GREATER(tuple_deadline(tuple, pending->within), shard->now));
     entry_append(shard, pending, &token->entry, NANOS_MAX);
 }
 

@@ -88,6 +88,7 @@ struct node {
     /* The rest is the writer's. */
     XXH128_hash_t identity;                       /* equal for nodes that can be shared */
     uint64_t content;                             /* equal, in any process, for nodes that hold the same state */
+    XXH128_hash_t shape;                          /* likewise, but whatever their rule, version and `within` */
     struct event_type *types[RULE_MAX_VARIABLES]; /* of each place in the tuple */
     uint32_t users;
     bool shared;

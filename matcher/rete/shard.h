@@ -89,6 +89,9 @@ size_t shard_bytes_used(const struct shard *shard);
  * not change during either call. State for a rule that is no longer installed is passed over. */
 #define ALL_PARTITIONS (-1)
 void shard_export(const struct shard *shard, const struct ruleset *ruleset, int partition, struct buffer *out);
+/* The same for all partitions, but only of these rules. */
+void shard_export_rules(const struct shard *shard, const struct ruleset *ruleset, const uint64_t *ids, size_t count,
+                        struct buffer *out);
 /* Takes only the partitions that the shard owns, which must be empty. */
 bool shard_import(struct shard *shard, const struct ruleset *ruleset, struct text state, struct error *error);
 

@@ -4,7 +4,7 @@
  * Numbers are 64-bit little-endian, and a text is its length and its bytes. The form is FORMAT, HASH_VERSION, the
  * clock, the sequence and the outages, then records: a node's content, a partition, and a text that the node's kind
  * gives meaning to. Format 1 has no outages, and its events have no identity. */
-#include "matcher/rete/transfer_bytes.h"
+#include "matcher/rete/transfer.h"
 
 #include "matcher/rete/group.h"
 #include "matcher/ruleset_inside.h"
@@ -25,18 +25,20 @@ static int by_content_then_age(const void *first, const void *second)
     return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-/* Each node that can hold entries, once. Of several feeders with one content, the oldest has all that the others do. */
-static bool list_nodes(const struct ruleset *ruleset, node_list *nodes)
+static bool add_nodes(const struct rule *rule, node_list *nodes)
 {
-    const struct rule *rule;
-    TABLE_EACH (rule, &ruleset->rules) {
-        for (size_t i = 0; rule->outlet.kind == OUTLET_TERMINAL && i < rule->terminal->use_count; i++) {
-            struct node *node = rule->terminal->uses[i].node;
-            if (node->states && node->outlet.kind != OUTLET_PROBER && node->outlet.kind != OUTLET_WALK &&
-                !VECTOR_ADD(nodes, node))
-                return false;
-        }
+    for (size_t i = 0; rule && rule->outlet.kind == OUTLET_TERMINAL && i < rule->terminal->use_count; i++) {
+        struct node *node = rule->terminal->uses[i].node;
+        if (node->states && node->outlet.kind != OUTLET_PROBER && node->outlet.kind != OUTLET_WALK &&
+            !VECTOR_ADD(nodes, node))
+            return false;
     }
+    return true;
+}
+
+/* Leaves each node once. Of several feeders with one content, the oldest has all that the others do. */
+static void sort_nodes(node_list *nodes)
+{
     if (nodes->count)
         qsort(nodes->items, nodes->count, sizeof *nodes->items, by_content_then_age);
     size_t kept = 0;
@@ -44,17 +46,39 @@ static bool list_nodes(const struct ruleset *ruleset, node_list *nodes)
         if (!kept || nodes->items[kept - 1] != nodes->items[i])
             nodes->items[kept++] = nodes->items[i];
     nodes->count = kept;
+}
+
+static bool list_nodes(const struct ruleset *ruleset, node_list *nodes)
+{
+    const struct rule *rule;
+    TABLE_EACH (rule, &ruleset->rules)
+        if (!add_nodes(rule, nodes))
+            return false;
+    sort_nodes(nodes);
     return true;
 }
 
-static void put_event(struct buffer *out, const struct held *event, const struct schema *schema)
+static size_t open_event(struct buffer *out, const struct saved_event *event)
 {
     put_event_id(out, &event->id);
     put_number(out, (uint64_t)event->time);
     put_number(out, event->sequence);
     put_number(out, event->generation);
     put_number(out, event->identity);
-    size_t attributes = open_text(out);
+    return open_text(out);
+}
+
+void saved_event_put(struct buffer *out, const struct saved_event *event)
+{
+    size_t attributes = open_event(out, event);
+    buffer_add_text(out, event->attributes);
+    close_text(out, attributes);
+}
+
+static void put_event(struct buffer *out, const struct held *event, const struct schema *schema)
+{
+    size_t attributes = open_event(
+        out, &(struct saved_event){event->id, event->time, event->sequence, event->generation, event->identity});
     for (size_t slot = 0; slot < event->width; slot++) {
         if (schema->slots.items[slot] && event->values[slot].kind != VALUE_UNKNOWN) {
             put_text(out, schema->slots.items[slot]->path);
@@ -103,9 +127,9 @@ static void put_entry(struct buffer *out, const struct node *node, const struct 
     }
 }
 
-static size_t open_record(struct buffer *out, const struct node *node, unsigned partition)
+size_t saved_record_open(struct buffer *out, uint64_t content, uint64_t partition)
 {
-    put_number(out, node->content);
+    put_number(out, content);
     put_number(out, partition);
     return open_text(out);
 }
@@ -116,12 +140,12 @@ static void put_node(struct buffer *out, const struct shard *shard, const struct
     for (const struct entry *entry = state->oldest; entry; entry = entry->newer) {
         if (partition != ALL_PARTITIONS && entry->partition != partition)
             continue;
-        size_t record = open_record(out, node, entry->partition);
+        size_t record = saved_record_open(out, node->content, entry->partition);
         put_entry(out, node, entry);
         close_text(out, record);
     }
     if (state->incomplete_until && node->outlet.kind != OUTLET_FEEDER) {
-        size_t record = open_record(out, node, EVERY_PARTITION);
+        size_t record = saved_record_open(out, node->content, EVERY_PARTITION);
         put_number(out, (uint64_t)state->incomplete_until);
         close_text(out, record);
     }
@@ -138,14 +162,19 @@ static void put_outages(struct buffer *out, const struct outage_list *list)
     }
 }
 
-void shard_export(const struct shard *shard, const struct ruleset *ruleset, int partition, struct buffer *out)
+void saved_head_put(struct buffer *out, const struct saved_head *head)
 {
-    node_list nodes = {0};
-    out->failed |= !list_nodes(ruleset, &nodes);
     put_number(out, FORMAT);
     put_number(out, HASH_VERSION);
-    put_number(out, (uint64_t)shard->now);
-    put_number(out, shard->sequence);
+    put_number(out, (uint64_t)head->now);
+    put_number(out, head->sequence);
+    buffer_add_text(out, head->outages);
+}
+
+/* Frees the list. */
+static void export_nodes(const struct shard *shard, node_list nodes, int partition, struct buffer *out)
+{
+    saved_head_put(out, &(struct saved_head){shard->now, shard->sequence, TEXT("")});
     put_outages(out, &shard->outages.delays);
     put_outages(out, &shard->outages.losses);
     for (size_t i = 0; i < nodes.count; i++)
@@ -154,17 +183,46 @@ void shard_export(const struct shard *shard, const struct ruleset *ruleset, int 
     free(nodes.items);
 }
 
+void shard_export(const struct shard *shard, const struct ruleset *ruleset, int partition, struct buffer *out)
+{
+    node_list nodes = {0};
+    out->failed |= !list_nodes(ruleset, &nodes);
+    export_nodes(shard, nodes, partition, out);
+}
+
+void shard_export_rules(const struct shard *shard, const struct ruleset *ruleset, const uint64_t *ids, size_t count,
+                        struct buffer *out)
+{
+    node_list nodes = {0};
+    for (size_t i = 0; i < count; i++)
+        out->failed |= !add_nodes(ruleset_find(ruleset, ids[i]), &nodes);
+    sort_nodes(&nodes);
+    export_nodes(shard, nodes, ALL_PARTITIONS, out);
+}
+
+struct saved_event saved_event_take(struct byte_reader *in)
+{
+    struct saved_event event = {take_event_id(in)};
+    event.time = (nanos)take_number(in);
+    event.sequence = take_number(in);
+    event.generation = (uint32_t)take_number(in);
+    event.identity = in->format > 1 ? take_number(in) : 0;
+    event.attributes = take_text(in);
+    return event;
+}
+
 static void take_event(struct byte_reader *in, const struct schema *schema, struct arriving *event, struct row *row)
 {
+    struct saved_event saved = saved_event_take(in);
     struct held *held = &event->held;
     *event = (struct arriving){{.width = (uint16_t)schema->slots.count, .arriving = true}, row};
-    held->id = take_event_id(in);
-    held->time = (nanos)take_number(in);
-    held->sequence = take_number(in);
-    held->generation = (uint32_t)take_number(in);
-    held->identity = in->format > 1 ? take_number(in) : 0;
+    held->id = saved.id;
+    held->time = saved.time;
+    held->sequence = saved.sequence;
+    held->generation = saved.generation;
+    held->identity = saved.identity;
 
-    struct byte_reader attributes = {take_text(in), in->arena};
+    struct byte_reader attributes = {saved.attributes, in->arena};
     struct value *values = take_memory(in, held->width * sizeof *values);
     for (size_t slot = 0; values && slot < held->width; slot++)
         values[slot] = value_unknown();
@@ -266,17 +324,25 @@ static size_t first_with_content(const node_list *nodes, uint64_t content)
     return low;
 }
 
+struct saved_record saved_record_take(struct byte_reader *in)
+{
+    struct saved_record record = {take_number(in)};
+    record.partition = take_number(in);
+    record.body = take_text(in);
+    return record;
+}
+
 static void take_record(struct shard *shard, const node_list *nodes, struct byte_reader *in)
 {
-    uint64_t content = take_number(in), partition = take_number(in);
-    struct text body = take_text(in);
+    struct saved_record record = saved_record_take(in);
+    uint64_t content = record.content, partition = record.partition;
     in->failed |= partition > EVERY_PARTITION;
     if (in->failed || (partition != EVERY_PARTITION &&
                        shard_of_partition((unsigned)partition, shard->options.count) != shard->options.index))
         return;
     shard->partition = (uint8_t)partition;
     for (size_t i = first_with_content(nodes, content); i < nodes->count && nodes->items[i]->content == content; i++) {
-        struct byte_reader entry = {body, in->arena, .format = in->format};
+        struct byte_reader entry = {record.body, in->arena, .format = in->format};
         struct node_state *state = state_of(shard, nodes->items[i]);
         if (partition == EVERY_PARTITION) {
             nanos until = (nanos)take_number(&entry);
@@ -289,6 +355,7 @@ static void take_record(struct shard *shard, const node_list *nodes, struct byte
     }
 }
 
+/* With no list, it only passes over them. */
 static void take_outages(struct byte_reader *in, struct outage_list *list)
 {
     for (uint64_t count = take_number(in); count && !in->failed; count--) {
@@ -297,29 +364,42 @@ static void take_outages(struct byte_reader *in, struct outage_list *list)
         span.length = (nanos)take_number(in);
         span.was_down = take_number(in);
         in->failed |= span.end < span.start || span.length < 0;
-        if (!in->failed)
+        if (!in->failed && list)
             outage_list_add(list, span);
     }
+}
+
+bool saved_head_take(struct byte_reader *in, struct saved_head *head, struct error *error)
+{
+    uint64_t format = take_number(in), hash_version = take_number(in);
+    if (format < 1 || format > FORMAT || hash_version != HASH_VERSION)
+        return error_set(error, "the matcher's state is in format %llu.%llu, and this release reads only up to %d.%d",
+                         (unsigned long long)format, (unsigned long long)hash_version, FORMAT, HASH_VERSION);
+    in->format = (unsigned)format;
+    head->now = (nanos)take_number(in);
+    head->sequence = take_number(in);
+    head->outages = in->rest;
+    if (format > 1) {
+        take_outages(in, NULL);
+        take_outages(in, NULL);
+    }
+    head->outages.length -= in->rest.length;
+    return true;
 }
 
 bool shard_import(struct shard *shard, const struct ruleset *ruleset, struct text state, struct error *error)
 {
     struct arena arena;
     struct byte_reader in = {state, &arena};
-    uint64_t format = take_number(&in), hash_version = take_number(&in);
-    if (format < 1 || format > FORMAT || hash_version != HASH_VERSION)
-        return error_set(error, "the matcher's state is in format %llu.%llu, and this release reads only up to %d.%d",
-                         (unsigned long long)format, (unsigned long long)hash_version, FORMAT, HASH_VERSION);
-    nanos now = (nanos)take_number(&in);
-    uint64_t sequence = take_number(&in);
-    shard->now = GREATER(shard->now, now);
-    shard->sequence = GREATER(shard->sequence, sequence);
+    struct saved_head head = {0};
+    if (!saved_head_take(&in, &head, error))
+        return false;
+    shard->now = GREATER(shard->now, head.now);
+    shard->sequence = GREATER(shard->sequence, head.sequence);
     shard->lateness = 0;
-    in.format = (unsigned)format;
-    if (format > 1) {
-        take_outages(&in, &shard->outages.delays);
-        take_outages(&in, &shard->outages.losses);
-    }
+    struct byte_reader outages = {head.outages};
+    take_outages(&outages, &shard->outages.delays);
+    take_outages(&outages, &shard->outages.losses);
 
     node_list nodes = {0};
     bool ready = arena_init(&arena, GIB, error) && (list_nodes(ruleset, &nodes) || error_no_memory(error));
