@@ -1,0 +1,356 @@
+/* Making one state for the new rules out of the old rules' state and a replay's. */
+#include "matcher/takeover/plan.h"
+
+#include "base/hash.h"
+#include "base/vector.h"
+
+/* An entry that may go to a target. */
+struct item {
+    struct target *target;
+    const struct handoff *handoff; /* NULL unless the old version held it */
+    uint64_t key;                  /* equal for the same entry, whichever side it comes from */
+    uint64_t partition;
+    struct text held, rebuilt; /* its body on each side; `data` is NULL where it has none */
+};
+
+/* An event's place in the order in which the events were matched. */
+struct moment {
+    nanos time;
+    struct event_id id;
+};
+
+struct merge {
+    struct takeover *takeover;
+    const struct takeover_input *input;
+    struct saved_head held, rebuilt;
+    unsigned format;
+    VECTOR(struct item) items;
+    struct table by_key; /* of 1 more than an item's index */
+    VECTOR(struct moment) moments;
+};
+
+typedef bool record_fn(void *context, const struct saved_record *record, unsigned format);
+
+/* Goes through the records of every shard, and leaves the head with the latest clock. */
+static bool each_record(struct text state, struct saved_head *latest, record_fn *visit, void *context,
+                        struct error *error)
+{
+    for (struct byte_reader shards = {state}; shards.rest.length;) {
+        struct byte_reader in = {take_text(&shards)};
+        struct saved_head head = {0};
+        if (!saved_head_take(&in, &head, error))
+            return false;
+        if (!latest->outages.data || head.now > latest->now)
+            *latest = head;
+        while (in.rest.length) {
+            struct saved_record record = saved_record_take(&in);
+            if (!in.failed && !visit(context, &record, in.format))
+                return error_no_memory(error);
+        }
+        if (in.failed)
+            return error_set(error, "the matcher's state is damaged");
+    }
+    return true;
+}
+
+static bool is_entry(uint64_t partition)
+{
+    return partition < MATCHER_PARTITIONS;
+}
+
+static bool holds_events(const struct node *node)
+{
+    return node->outlet.kind != OUTLET_AGGREGATE && node->outlet.kind != OUTLET_TERMINAL;
+}
+
+/* Returns what follows the events. */
+static struct text read_tuple(const struct node *node, struct text body, unsigned format, struct saved_event *events)
+{
+    struct byte_reader in = {body, .format = format};
+    for (unsigned place = 0; place < node->width; place++)
+        events[place] = saved_event_take(&in);
+    return in.rest;
+}
+
+/* Returns when the match began. */
+static nanos read_waiting(const struct node *pending, struct text body, unsigned format, struct event_id *ids)
+{
+    struct saved_event events[RULE_MAX_VARIABLES];
+    nanos start = NANOS_MAX;
+    read_tuple(pending, body, format, events);
+    for (unsigned place = 0; place < pending->width; place++) {
+        ids[pending->target->terminal.variables[place]] = events[place].id;
+        start = LESSER(start, events[place].time);
+    }
+    return start;
+}
+
+struct waiting_visit {
+    const struct takeover *takeover;
+    waiting_match_fn *visit;
+    void *context;
+};
+
+static bool visit_waiting(void *context, const struct saved_record *record, unsigned format)
+{
+    const struct waiting_visit *visit = context;
+    const struct donor *donor = find_by_content(&visit->takeover->donors, record->content);
+    if (donor && donor->node->outlet.kind == OUTLET_PENDING && is_entry(record->partition)) {
+        struct event_id ids[RULE_MAX_VARIABLES];
+        nanos start = read_waiting(donor->node, record->body, format, ids);
+        visit->visit(visit->context, donor->edit, ids, donor->node->width, start);
+    }
+    return true;
+}
+
+bool takeover_each_waiting(const struct takeover *takeover, struct text held, waiting_match_fn *visit, void *context,
+                           struct error *error)
+{
+    return each_record(held, &(struct saved_head){0}, visit_waiting, &(struct waiting_visit){takeover, visit, context},
+                       error);
+}
+
+/* ---- Pairing the entries of the two sides ---- */
+
+/* A `suppress` entry ends with its time. */
+static struct text group_of(struct text body)
+{
+    return (struct text){body.data, body.length - LESSER(body.length, sizeof(uint64_t))};
+}
+
+/* Also gives the least generation of its events. */
+static uint64_t key_of(const struct target *target, const struct saved_record *record, unsigned format,
+                       uint32_t *generation)
+{
+    const struct node *node = target->node;
+    *generation = GENERATION_NEVER;
+    if (!is_entry(record->partition) || !holds_events(node)) {
+        bool is_time = is_entry(record->partition) && node->outlet.kind == OUTLET_TERMINAL;
+        return hash_combine(target->content, hash_text(is_time ? group_of(record->body) : record->body));
+    }
+    struct saved_event events[RULE_MAX_VARIABLES];
+    uint64_t key = target->content;
+    read_tuple(node, record->body, format, events);
+    for (unsigned place = 0; place < node->width; place++) {
+        key = hash_combine(key, hash_bytes(&events[place].id, sizeof events[place].id));
+        *generation = LESSER(*generation, events[place].generation);
+    }
+    return key;
+}
+
+struct item_search {
+    const struct item *items;
+    uint64_t key;
+};
+
+static bool has_key(const void *number, const void *context)
+{
+    const struct item_search *search = context;
+    return search->items[(uintptr_t)number - 1].key == search->key;
+}
+
+static struct item *require_item(struct merge *merge, struct target *target, uint64_t key)
+{
+    uintptr_t number =
+        (uintptr_t)table_find(&merge->by_key, key, has_key, &(struct item_search){merge->items.items, key});
+    if (number)
+        return &merge->items.items[number - 1];
+    if (!VECTOR_ADD(&merge->items, (struct item){target, .key = key}) ||
+        !table_add(&merge->by_key, key, (void *)merge->items.count)) /* NOLINT(performance-no-int-to-ptr) */
+        return NULL;
+    return &merge->items.items[merge->items.count - 1];
+}
+
+/* The two sides' windows cannot be told apart event by event, so an aggregate takes all from one of them. */
+static bool takes_rebuilt_windows(const struct merge *merge, const struct target *target)
+{
+    const struct takeover_input *input = merge->input;
+    return input->rebuilt.length && (!target->first || (input->is_whole && (!target->covered || input->adds_past)));
+}
+
+static bool was_sent(const struct merge *merge, const struct target *target, const struct saved_record *record)
+{
+    const struct takeover_input *input = merge->input;
+    const struct node *node = target->node;
+    if (node->outlet.kind != OUTLET_PENDING || !is_entry(record->partition) || !input->was_sent)
+        return false;
+    struct event_id ids[RULE_MAX_VARIABLES];
+    read_waiting(node, record->body, merge->format, ids);
+    return input->was_sent(input->context, target->edit, ids, node->width);
+}
+
+static bool take_held(void *context, const struct saved_record *record, unsigned format)
+{
+    struct merge *merge = context;
+    struct donor *donor = find_by_content(&merge->takeover->donors, record->content);
+    if (!donor)
+        return true;
+    merge->format = format;
+    donor->entries += is_entry(record->partition);
+    for (const struct handoff *handoff = donor->handoffs; handoff; handoff = handoff->next) {
+        struct target *target = handoff->target;
+        uint32_t generation;
+        uint64_t key = key_of(target, record, format, &generation);
+        bool has_other_windows = target->node->outlet.kind == OUTLET_AGGREGATE &&
+                                 (handoff != target->first || takes_rebuilt_windows(merge, target));
+        if (generation < handoff->version || has_other_windows || was_sent(merge, target, record))
+            continue;
+        struct item *item = require_item(merge, target, key);
+        if (!item)
+            return false;
+        bool moves = handoff->partition >= 0 && is_entry(record->partition);
+        if (!item->handoff || item->handoff->lacks)
+            *item = (struct item){target, handoff, key, moves ? (uint64_t)handoff->partition : record->partition,
+                                  record->body};
+    }
+    return true;
+}
+
+/* For an entry that only the replay has. */
+static bool is_wanted(const struct merge *merge, const struct target *target, const struct saved_record *record)
+{
+    const struct takeover_input *input = merge->input;
+    const struct node *node = target->node;
+    if (node->outlet.kind == OUTLET_AGGREGATE)
+        return takes_rebuilt_windows(merge, target);
+    /* A match that was never sent must not suppress one. */
+    if (!input->adds_past && (target->covered || node->outlet.kind == OUTLET_TERMINAL))
+        return false;
+    return !was_sent(merge, target, record);
+}
+
+static bool take_rebuilt(void *context, const struct saved_record *record, unsigned format)
+{
+    struct merge *merge = context;
+    struct target *target = find_by_content(&merge->takeover->targets, record->content);
+    if (!target)
+        return true;
+    merge->format = format;
+    uint32_t generation;
+    uint64_t key = key_of(target, record, format, &generation);
+    if (!table_find(&merge->by_key, key, has_key, &(struct item_search){merge->items.items, key}) &&
+        !is_wanted(merge, target, record))
+        return true;
+    struct item *item = require_item(merge, target, key);
+    if (item && !item->handoff)
+        item->partition = record->partition;
+    if (item)
+        item->rebuilt = record->body;
+    return item;
+}
+
+/* ---- The order of events ---- */
+
+static int compare_moments(const void *first, const void *second)
+{
+    const struct moment *a = first, *b = second;
+    return a->time != b->time ? (a->time < b->time ? -1 : 1) : event_id_compare(&a->id, &b->id);
+}
+
+/* Each shard and each replay counts the events that it matches by itself, so they are all numbered afresh. */
+static bool number_events(struct merge *merge)
+{
+    for (const struct item *item = merge->items.items; item < merge->items.items + merge->items.count; item++) {
+        const struct node *node = item->target->node;
+        struct saved_event events[RULE_MAX_VARIABLES];
+        if (!is_entry(item->partition) || !holds_events(node))
+            continue;
+        read_tuple(node, item->handoff ? item->held : item->rebuilt, merge->format, events);
+        for (unsigned place = 0; place < node->width; place++)
+            if (!VECTOR_ADD(&merge->moments, (struct moment){events[place].time, events[place].id}))
+                return false;
+    }
+    if (merge->moments.count)
+        qsort(merge->moments.items, merge->moments.count, sizeof(struct moment), compare_moments);
+    return true;
+}
+
+static uint64_t number_of(const struct merge *merge, const struct saved_event *event)
+{
+    const struct moment *found = bsearch(&(struct moment){event->time, event->id}, merge->moments.items,
+                                         merge->moments.count, sizeof *found, compare_moments);
+    return (uint64_t)(found - merge->moments.items) + 1;
+}
+
+/* ---- Writing ---- */
+
+static void put_tuple(struct buffer *out, const struct merge *merge, const struct item *item)
+{
+    const struct node *node = item->target->node;
+    struct saved_event events[RULE_MAX_VARIABLES], fuller[RULE_MAX_VARIABLES];
+    struct text rest = read_tuple(node, item->handoff ? item->held : item->rebuilt, merge->format, events);
+    bool fills_in = item->rebuilt.data;
+    if (fills_in)
+        read_tuple(node, item->rebuilt, merge->format, fuller);
+    for (unsigned place = 0; place < node->width; place++) {
+        events[place].sequence = number_of(merge, &events[place]);
+        events[place].generation = merge->takeover->edits[item->target->edit].after.version;
+        if (fills_in)
+            events[place].attributes = fuller[place].attributes;
+        saved_event_put(out, &events[place]);
+    }
+    buffer_add_text(out, rest);
+}
+
+static void put_suppress_time(struct buffer *out, const struct item *item)
+{
+    struct text group = group_of(item->held);
+    struct byte_reader time = {{group.data + group.length, item->held.length - group.length}};
+    buffer_add_text(out, group);
+    put_number(out, (uint64_t)nanos_add((nanos)take_number(&time), item->handoff->shift));
+}
+
+static void put_item(struct buffer *out, const struct merge *merge, const struct item *item)
+{
+    struct target *target = item->target;
+    bool entry = is_entry(item->partition),
+         incomplete = entry && item->handoff && item->handoff->lacks && !item->rebuilt.data;
+    if (incomplete && item->handoff->misleads) {
+        target->dropped++;
+        return;
+    }
+    target->incomplete += incomplete;
+    *(item->handoff ? &target->kept : &target->rebuilt) += entry;
+    size_t record = saved_record_open(out, target->content, item->partition);
+    if (entry && holds_events(target->node))
+        put_tuple(out, merge, item);
+    else if (entry && item->handoff && target->node->outlet.kind == OUTLET_TERMINAL)
+        put_suppress_time(out, item);
+    else
+        buffer_add_text(out, item->handoff ? item->held : item->rebuilt);
+    close_text(out, record);
+}
+
+/* As one shard's. The replay's outages come along only with entries of its own. */
+static void put_side(struct buffer *out, const struct merge *merge, struct saved_head head, size_t first, size_t end)
+{
+    if (first == end)
+        return;
+    if (merge->input->has_clock)
+        head.now = GREATER(head.now, merge->input->clock);
+    head.sequence = merge->moments.count;
+    size_t shard = open_text(out);
+    saved_head_put(out, &head);
+    for (size_t i = first; i < end; i++)
+        put_item(out, merge, &merge->items.items[i]);
+    close_text(out, shard);
+}
+
+bool takeover_merge(struct takeover *takeover, const struct takeover_input *input, struct buffer *out,
+                    struct error *error)
+{
+    struct merge merge = {takeover, input};
+    bool merged = each_record(input->held, &merge.held, take_held, &merge, error);
+    size_t held_count = merge.items.count;
+    merged = merged && each_record(input->rebuilt, &merge.rebuilt, take_rebuilt, &merge, error) &&
+             (number_events(&merge) || error_no_memory(error));
+    if (merged) {
+        /* In this order, so that a current value that the old version held replaces the replay's. */
+        put_side(out, &merge, merge.rebuilt, held_count, merge.items.count);
+        put_side(out, &merge, merge.held, 0, held_count);
+    }
+    free(merge.items.items);
+    free(merge.moments.items);
+    table_free(&merge.by_key);
+    return merged && (!out->failed || error_no_memory(error));
+}
