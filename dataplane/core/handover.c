@@ -1,8 +1,11 @@
-/* Holding input and the clock, and giving the cores state that trawld has worked out. */
+/* Holding input and the clock, and moving state between the cores and trawld. */
 #include "dataplane/core/core.h"
 #include "dataplane/pipeline/resume.h"
 
 struct import {
+    struct buffer *out; /* for an export */
+    const uint64_t *rules;
+    size_t rule_count;
     struct text state;
     atomic_bool failed;
     struct error error; /* of the first core to fail */
@@ -26,16 +29,39 @@ void core_import(struct core *core, nanos now)
 {
     struct import *import = core->import;
     struct error error;
-    if (!pipeline_restore(core->pipeline, import->state, now, &error) && !atomic_exchange(&import->failed, true))
+    if (import->out && !import->rule_count && !core->index)
+        pipeline_save(core->pipeline, SAVE_EVERYTHING, import->out);
+    else if (import->out)
+        pipeline_export(core->pipeline, -1, import->out);
+    else if (!pipeline_restore(core->pipeline, import->state, now, &error) && !atomic_exchange(&import->failed, true))
         import->error = error;
     core->import = NULL;
 }
 
+static bool check_held(const struct dataplane *dataplane, struct error *error)
+{
+    return (dataplane->stage < STAGE_RUNNING && dataplane->readers) ||
+           error_set(error, "state can be moved only while the cores run and input is held");
+}
+
+/* The cores take turns, since they write to one buffer. */
+bool dataplane_export(struct dataplane *dataplane, const uint64_t *rules, size_t count, struct buffer *out,
+                      struct error *error)
+{
+    if (!check_held(dataplane, error))
+        return false;
+    struct import import = {out, rules, count};
+    for (unsigned i = 0; i < dataplane->core_count; i++)
+        for (dataplane->cores[i].import = &import; dataplane->cores[i].import;)
+            dataplane_synchronize(dataplane);
+    return true;
+}
+
 bool dataplane_import(struct dataplane *dataplane, struct text state, struct error *error)
 {
-    if (dataplane->stage >= STAGE_RUNNING || !dataplane->readers)
-        return error_set(error, "state can be imported only while the cores run and input is held");
-    struct import import = {state};
+    if (!check_held(dataplane, error))
+        return false;
+    struct import import = {.state = state};
     for (unsigned i = 0; i < dataplane->core_count; i++)
         dataplane->cores[i].import = &import;
     for (unsigned i = 0; i < dataplane->core_count; i++)

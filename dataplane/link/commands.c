@@ -162,6 +162,19 @@ bool link_import(struct link *link, struct text state, struct error *error)
     return done;
 }
 
+bool link_export(struct link *link, const uint64_t *rules, size_t count, struct buffer *state, struct error *error)
+{
+    struct text ids = count ? (struct text){(const char *)rules, count * sizeof *rules} : TEXT("");
+    void *reply = NULL;
+    size_t size = 0;
+    link->watchdog.excused = true;
+    bool done = ask(link, COMMAND_EXPORT, write_bytes, &ids, &reply, &size, error);
+    link->watchdog.excused = false;
+    buffer_add(state, reply, size);
+    free(reply);
+    return done && (!state->failed || error_no_memory(error));
+}
+
 static void write_subscription(struct writer *writer, const void *argument)
 {
     const struct udp_subscription *subscription = argument;

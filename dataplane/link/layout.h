@@ -137,6 +137,7 @@ enum command {
     COMMAND_HOLD,        /* no body */
     COMMAND_IMPORT,      /* a length, then the state */
     COMMAND_SEQUENCES,   /* sequences_body; the reply is the last number before them */
+    COMMAND_EXPORT,      /* rule ids, or none for everything; the reply is the state */
 };
 
 /* The dataplane first sends a reply unasked, with `struct port_facts`. It stops when the socket is shut down. */

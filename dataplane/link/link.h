@@ -63,6 +63,9 @@ bool link_begin(struct link *link, struct error *error);
 bool link_hold(struct link *link, struct error *error);
 /* While input is held: gives the cores what `pipeline_save` wrote, for rules that have no state yet. */
 bool link_import(struct link *link, struct text state, struct error *error);
+/* While input is held: appends what `pipeline_export` writes for these rules or, with none, all that `pipeline_save`
+ * does. */
+bool link_export(struct link *link, const uint64_t *rules, size_t count, struct buffer *state, struct error *error);
 
 struct udp_subscription {
     uint64_t id; /* not 0. Setting an id again replaces it, keeps its sequence, and may repeat a match of that moment */

@@ -135,6 +135,9 @@ bool link_server_receive(struct link_server *server, struct link_request *reques
         return true;
     case COMMAND_IMPORT:
         return read_state(body, request, error);
+    case COMMAND_EXPORT:
+        request->rule_ids = body;
+        return true;
     case COMMAND_SUBSCRIBE:
         return read_subscription(body, request, error);
     case COMMAND_SEQUENCES:

@@ -19,6 +19,7 @@ struct link_request {
         struct ruleset_change change;
         struct udp_subscription subscription;
         struct text state;
+        struct text rule_ids;
         struct sequences_body sequences;
         struct stats_body rules; /* `id` also serves COMMAND_UNSUBSCRIBE and COMMAND_SHARING */
     };
