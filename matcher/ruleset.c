@@ -149,7 +149,8 @@ static void commit(struct ruleset *ruleset, const struct ruleset_change *change,
 
 bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change, struct error *error)
 {
-    if (change->generation <= ruleset->generation || change->generation == GENERATION_NEVER)
+    bool only_removes = change->removal_count && !change->install_count && !change->catalog;
+    if (change->generation < ruleset->generation + !only_removes || change->generation == GENERATION_NEVER)
         return error_set(error, "generation %u does not follow %u", change->generation, ruleset->generation);
     struct succession *successions = calloc(change->install_count + 1, sizeof *successions);
     if (!successions || !VECTOR_RESERVE(&ruleset->retired, change->install_count + change->removal_count)) {

@@ -29,7 +29,9 @@ struct rule_install {
 
 /* Takes effect whole or not at all. Nothing in it is kept. */
 struct ruleset_change {
-    uint32_t generation;           /* greater than any before; the first is at least 1 */
+    /* Greater than any before; the first is at least 1. A change that only removes may repeat the last, if no shard
+     * holds anything for those rules. */
+    uint32_t generation;
     const struct catalog *catalog; /* NULL keeps the present one */
     const struct rule_install *installs;
     size_t install_count;

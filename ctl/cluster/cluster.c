@@ -45,6 +45,8 @@ struct steward {
     struct cluster *cluster;
     struct member_state own; /* as last told */
     nanos next_beat;
+    nanos connected; /* monotonic: when heartbeats last began to be stored */
+    bool has_recalled;
     nanos next_start[MATCHER_PARTITIONS];
     bool was_connected, has_been_connected;
 };
@@ -75,13 +77,31 @@ nanos cluster_away_until(struct cluster *cluster)
     return heard && clock_monotonic() - heard < ROSTER_LEASE ? cluster->returned : NANOS_MAX;
 }
 
+/* Before the first heartbeat takes the place of the last run's. */
+static bool recall(struct steward *steward, struct error *error)
+{
+    const struct fabric *fabric = &steward->cluster->fabric;
+    if (steward->has_recalled)
+        return true;
+    struct member_state last;
+    enum bus_result result =
+        bus_check_trusted(fabric->bus, error) ? roster_look_up(fabric, fabric->options.node, &last, error) : BUS_FAILED;
+    if (result == BUS_OK)
+        forwarder_recall(steward->cluster->forwarder, last.watermark);
+    return steward->has_recalled = result != BUS_FAILED;
+}
+
 static void beat(struct steward *steward)
 {
     struct cluster *cluster = steward->cluster;
     struct error error = {0};
     nanos now = clock_monotonic();
     steward->own.epoch = cluster->host.epoch(cluster->host.changes.context);
-    bool stored = roster_beat(cluster->roster, &steward->own, &error);
+    bool stored = recall(steward, &error);
+    steward->own.watermark = forwarder_progress(cluster->forwarder).watermark;
+    stored = stored && roster_beat(cluster->roster, &steward->own, &error);
+    if (!stored || now - cluster->heard > ROSTER_LEASE)
+        steward->connected = clock_monotonic();
     if (stored && cluster_away_until(cluster) == NANOS_MAX)
         cluster->returned = clock_wall();
     if (stored)
@@ -99,6 +119,7 @@ static void add_facts(struct cluster_counts *counts, struct tenure *tenure)
     struct engine_facts facts = tenure_status(tenure).facts;
     counts->events += facts.events;
     counts->late += facts.late;
+    counts->released_early += facts.released_early;
     counts->duplicates += facts.duplicates;
     counts->rejected += facts.rejected;
     counts->outdated += facts.outdated;
@@ -142,7 +163,7 @@ static void tend_partition(struct steward *steward, const struct members *member
     } else if (!tenure && is_due && clock_monotonic() >= steward->next_start[partition] &&
                !is_held_by_another(members, fabric->number, partition)) {
         steward->next_start[partition] = clock_monotonic() + RESTART_DELAY;
-        tenure = tenure_start(fabric, cluster->timeline, partition, &error);
+        tenure = tenure_start(fabric, cluster->timeline, cluster->watermarks, partition, &error);
         if (tenure)
             set_tenure(steward, partition, tenure);
         else
@@ -189,9 +210,11 @@ static void *run_steward(void *argument)
         forwarder_permit(cluster->forwarder, permit_of(cluster));
         report_connection(&steward);
         struct members *members = current ? roster_members(cluster->roster) : NULL;
-        if (members && members->of[fabric->number].number && cluster->heard)
+        if (members && members->of[fabric->number].number && cluster->heard) {
+            watermarks_set_members(cluster->watermarks, members, steward.connected);
             for (unsigned partition = 0; partition < fabric->charter.partitions; partition++)
                 tend_partition(&steward, members, partition);
+        }
         free(members);
         mirror_set_keeper(cluster->mirror, cluster->tenures[0]);
     }
@@ -236,7 +259,15 @@ struct cluster_counts cluster_counts(struct cluster *cluster)
 
 /* ---- Waiting for the other nodes ---- */
 
-static bool answer_config(void *context, struct text question, UNUSED struct buffer *answer, struct error *error)
+/* The last change that matters to the partitions, or `revision` if there has been a later one. */
+static uint32_t last_change_by(struct cluster *cluster, uint64_t revision)
+{
+    uint32_t changed = timeline_last_change(cluster->timeline);
+    return (uint32_t)LESSER(changed, revision);
+}
+
+/* Answers with a time that no event under the old rules is past, nor the clock of any of its partitions. */
+static bool answer_config(void *context, struct text question, struct buffer *answer, struct error *error)
 {
     struct cluster *cluster = context;
     uint64_t revision = field_get_number(&(struct fields){question});
@@ -244,12 +275,13 @@ static bool answer_config(void *context, struct text question, UNUSED struct buf
     if (!config_await(cluster->config, revision, deadline))
         return error_set(error, "it has yet to take up the change");
     /* What this node took under the old rules should reach the partitions while they still have those. */
-    uint32_t changed = timeline_last_change(cluster->timeline);
-    if (changed > cluster->flushed && changed <= revision) {
+    uint32_t changed = last_change_by(cluster, revision);
+    if (changed > cluster->flushed) {
         cluster->host.collect(cluster->host.changes.context);
         forwarder_flush(cluster->forwarder, deadline);
         cluster->flushed = changed;
     }
+    field_put_number(answer, (uint64_t)watermarks_latest(cluster->watermarks));
     return true;
 }
 
@@ -262,17 +294,41 @@ void cluster_spread(struct cluster *cluster, uint64_t revision)
     field_put_number(&question, revision);
     nanos lapsed = clock_monotonic() + ROSTER_LEASE;
     bool all = cluster_ask(cluster, NULL, TOPIC_CONFIG, buffer_text(&question), ROSTER_LEASE, &answers, &error);
-    for (size_t i = 0; i < answers.count; i++)
+    nanos time = watermarks_latest(cluster->watermarks);
+    for (size_t i = 0; i < answers.count; i++) {
+        struct fields in = {buffer_text(&answers.items[i].body)};
+        nanos latest = in.rest.length ? (nanos)field_get_number(&in) : NANOS_MIN;
+        time = GREATER(time, latest);
         all &= answers.items[i].answered || !answers.items[i].is_up;
+    }
     node_answers_free(&answers);
     if (!all)
         pause_for(lapsed - clock_monotonic());
-    uint32_t changed = timeline_last_change(cluster->timeline);
-    if (changed > cluster->marked && changed <= revision) {
+    uint32_t changed = last_change_by(cluster, revision);
+    if (changed > cluster->marked) {
         cluster->marked = changed;
-        forwarder_mark_generation(cluster->forwarder, changed);
+        forwarder_announce_change(cluster->forwarder, changed,
+                                  fabric_has_single_clock(&cluster->fabric) ? NANOS_MIN : time);
         forwarder_flush(cluster->forwarder, clock_monotonic() + SETTLE_PATIENCE);
     }
+}
+
+uint32_t cluster_generation_in_effect(struct cluster *cluster)
+{
+    return watermarks_generation(cluster->watermarks);
+}
+
+/* Waits until the partition has read its input up to `position`, and has matched as much of it as the clock allows. */
+static void await_partition(struct cluster *cluster, unsigned partition, uint64_t position, nanos deadline,
+                            struct tenure_status *status)
+{
+    while (cluster_tenure_status(cluster, partition, status) && status->done < position && clock_monotonic() < deadline)
+        pause_for(MILLISECOND);
+    nanos time =
+        cluster->fabric.charter.event_clock ? watermarks_clock(cluster->watermarks).time : status->facts.latest;
+    while (cluster_tenure_status(cluster, partition, status) && status->facts.next_due <= time &&
+           clock_monotonic() < deadline)
+        pause_for(MILLISECOND);
 }
 
 /* Answers with the sequence number in the output by which this node's partitions have caught up with their input. */
@@ -289,9 +345,7 @@ static bool answer_drain(void *context, UNUSED struct text question, struct buff
             continue;
         if (bus_extent(cluster->fabric.bus, &input, &extent, error) != BUS_OK)
             return false;
-        while (cluster_tenure_status(cluster, partition, &status) && status.done < extent.last &&
-               clock_monotonic() < deadline)
-            pause_for(MILLISECOND);
+        await_partition(cluster, partition, extent.last, deadline, &status);
         output = GREATER(output, status.output);
     }
     field_put_number(answer, output);
@@ -336,7 +390,8 @@ struct cluster *cluster_open(const struct fabric *fabric, const struct dataplane
     *cluster = (struct cluster){*fabric, .timeline = timeline_create(), .holdings = PTHREAD_RWLOCK_INITIALIZER};
     if ((cluster->timeline || error_no_memory(error)) && join_cluster(&cluster->fabric, settings, error) &&
         (cluster->roster = roster_create(&cluster->fabric, error)) &&
-        (cluster->forwarder = forwarder_start(&cluster->fabric, error))) {
+        (cluster->forwarder = forwarder_start(&cluster->fabric, error)) &&
+        (cluster->watermarks = watermarks_start(&cluster->fabric, cluster->forwarder, error))) {
         timeline_reach(cluster->timeline, 1); /* the charter's */
         return cluster;
     }
@@ -386,6 +441,7 @@ void cluster_free(struct cluster *cluster)
         bus_shut(cluster->fabric.bus);
     config_free(cluster->config);
     mirror_free(cluster->mirror);
+    watermarks_free(cluster->watermarks);
     forwarder_free(cluster->forwarder);
     roster_free(cluster->roster);
     timeline_free(cluster->timeline);

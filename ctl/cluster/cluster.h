@@ -3,8 +3,8 @@
  *     lane ─► forwarder.h ─► a partition's input stream ─► tenure.h and engine.h, on its owner
  *          ─► the output stream ─► mirror.h, on every node ─► the store
  *
- * config.h carries rules and subscriptions, and roster.h says who is up. A thread here beats, and takes and gives up
- * partitions. Any thread may call these. */
+ * config.h carries rules and subscriptions, roster.h says who is up, and watermarks.h how far time has got. A thread
+ * here beats, and takes and gives up partitions. Any thread may call these. */
 #pragma once
 
 #include "ctl/cluster/ask.h"
@@ -26,7 +26,7 @@ struct cluster_host {
     char http[64];
 };
 
-/* Joins, and starts the forwarder. `fabric` is filled in up to its `log`. */
+/* Joins, and starts the forwarder. `fabric` is filled in up to its `idle`. */
 struct cluster *cluster_open(const struct fabric *fabric, const struct dataplane_settings *settings,
                              struct error *error);
 /* Once the dataplane runs. Waits a few seconds at most for the cluster's rules. */
@@ -46,8 +46,11 @@ struct members *cluster_members(struct cluster *cluster);
 bool cluster_is_connected(struct cluster *cluster, struct error *error);
 /* The wall time until which the others may have counted this node as down; NANOS_MAX while they still may. */
 nanos cluster_away_until(struct cluster *cluster);
-/* Waits until every node has applied this revision of the configuration, or can no longer take reliable messages. */
+/* Waits until every node has applied this revision of the configuration, or can no longer take reliable messages, and
+ * then gives the partitions the time at which it takes effect. */
 void cluster_spread(struct cluster *cluster, uint64_t revision);
+/* No partition needs any more events for the rules from before this generation. */
+uint32_t cluster_generation_in_effect(struct cluster *cluster);
 /* Waits, briefly, until this node's store has the notifications of all that is in the input streams or queued here. */
 void cluster_settle(struct cluster *cluster);
 /* Waits a few seconds at most until the store has all that the output stream has. */
@@ -59,7 +62,8 @@ void cluster_each_rule(struct cluster *cluster, rule_stats_fn *visit, void *cont
 struct cluster_counts {
     struct forwarder_stats forwarded;
     uint64_t partitions, bytes_sent;
-    uint64_t events, late, duplicates, rejected, outdated, rule_limit; /* in this node's partitions, since it started */
+    /* In this node's partitions, since it started. */
+    uint64_t events, late, released_early, duplicates, rejected, outdated, rule_limit;
 };
 
 struct cluster_counts cluster_counts(struct cluster *cluster);

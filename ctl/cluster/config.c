@@ -33,7 +33,7 @@ static bool take_record(struct config *config, struct text record, struct error 
         return is_own;
     }
     struct fields in = {record};
-    if (!fabric_check_format(&in, WHAT, error))
+    if (!fabric_read_format(&in, WHAT, error))
         return false;
     field_get_number(&in); /* it tells equal proposals apart */
     struct config_change change = {(uint32_t)field_get_number(&in)};

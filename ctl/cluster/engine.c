@@ -1,8 +1,8 @@
 #include "ctl/cluster/engine.h"
 
 #include "codec/encode.h"
+#include "ctl/cluster/reorder_queue.h"
 #include "dataplane/pipeline/resume.h"
-#include "matcher/rete/shard.h"
 
 #include <stdlib.h>
 
@@ -14,6 +14,7 @@ struct engine {
     struct pipeline *pipeline;
     struct pipeline_core *core;
     struct ledger ledger;
+    struct reorder_queue waiting;
     struct arena arena;
     struct engine_facts facts;
     uint32_t last_ending;
@@ -34,7 +35,6 @@ static void take_notification(void *context, const struct notification *notifica
                                                           timeline_owner(notification), buffer_text(&engine->json)}});
 }
 
-/* A change takes effect at the first group that names it. */
 static bool reach(struct engine *engine, uint32_t generation, struct error *error)
 {
     struct timeline *timeline = engine->options.timeline;
@@ -46,24 +46,107 @@ static bool reach(struct engine *engine, uint32_t generation, struct error *erro
             return error_set_code(error, ENGINE_ERROR_BEHIND, "this node has yet to read the latest rules");
     }
     engine->facts.generation = generation;
+    engine->facts.announced = GREATER(engine->facts.announced, generation);
     engine->last_ending = timeline_last_ending(timeline, generation);
     return timeline_apply(timeline, engine->pipeline, from, generation, error);
 }
 
-static bool begin_group(void *context, const struct input_group *group, struct error *error)
+/* ---- Time ---- */
+
+static nanos clock_of(const struct engine *engine)
 {
-    return reach(context, group->generation, error);
+    return pipeline_progress(engine->core).time;
 }
 
-/* Under the event clock a late event is matched at the clock's time. A node that a publisher has only just come to, or
- * that has just started, does not know that time; the partition does. */
-static void pass_match_on(struct engine *engine, uint8_t node, const struct input_entry *entry)
+static size_t share_of_state(const struct fabric *fabric)
+{
+    return fabric->limits.total_state / fabric->charter.partitions;
+}
+
+/* Marks the matches that rest on the time from the clock's until `end`. */
+static void note_loss(struct engine *engine, nanos end)
+{
+    nanos clock = clock_of(engine);
+    pipeline_add_outage(engine->core, &(struct outage){clock, GREATER(clock, end), OUTAGE_LOSS});
+}
+
+/* The time that the clock has passed already stays as it was counted. */
+static void take_outage(struct engine *engine, struct outage outage)
+{
+    nanos earliest = GREATER(clock_of(engine), outage.start);
+    outage.start = earliest == NANOS_MIN ? reorder_queue_earliest(&engine->waiting) : earliest;
+    /* What was lost may have had any time that is still open. */
+    if (engine->options.fabric->charter.event_clock && outage.kind & OUTAGE_LOSS)
+        note_loss(engine, GREATER(outage.end, engine->facts.latest));
+    pipeline_add_outage(engine->core, &outage);
+}
+
+/* Every event meets the rules of its time, whichever its node had. */
+static void match_event(struct engine *engine, struct stamp stamp, struct text bytes)
+{
+    struct event event;
+    arena_rewind(&engine->arena, 0);
+    if (!event_restore(bytes, &engine->arena, &event)) {
+        engine->facts.rejected++;
+        return;
+    }
+    engine->facts.events++;
+    engine->facts.outdated += stamp.generation < engine->last_ending;
+    engine->facts.late += stamp.time < clock_of(engine);
+    stamp.generation = engine->facts.generation;
+    pipeline_take_forwarded(engine->core, &event, &stamp);
+}
+
+static bool advance(struct engine *engine, nanos time, struct error *error)
+{
+    if (engine->facts.lacks_a_node && time > clock_of(engine))
+        note_loss(engine, time);
+    bool going = true;
+    for (struct queued *next; going && (next = reorder_queue_take(&engine->waiting, time)); free(next)) {
+        if (next->length) {
+            match_event(engine, next->stamp, (struct text){next->event, next->length});
+        } else {
+            pipeline_advance(engine->core, next->stamp.time);
+            going = reach(engine, next->stamp.generation, error);
+        }
+    }
+    pipeline_advance(engine->core, time);
+    return going;
+}
+
+/* Has an event or a change wait for its time, unless that has come. */
+static bool schedule(struct engine *engine, const struct stamp *stamp, struct text event, struct error *error)
+{
+    engine->facts.latest = GREATER(engine->facts.latest, stamp->time);
+    if (!reorder_queue_add(&engine->waiting, stamp, event))
+        return error_no_memory(error);
+    bool going = stamp->time > clock_of(engine) || advance(engine, clock_of(engine), error);
+    while (going && engine->waiting.bytes > share_of_state(engine->options.fabric)) {
+        nanos earliest = reorder_queue_earliest(&engine->waiting);
+        uint64_t before = engine->facts.events;
+        note_loss(engine, earliest);
+        going = advance(engine, earliest, error);
+        engine->facts.released_early += engine->facts.events - before;
+    }
+    return going;
+}
+
+/* ---- Input ---- */
+
+static bool begin_group(void *context, const struct input_group *group, struct error *error)
+{
+    return group->kind != GROUP_AT_ONCE || reach(context, group->generation, error);
+}
+
+/* Under a single event clock a late event is matched at the clock's time. A node that a publisher has only just come
+ * to, or that has just started, does not know that time; the partition does. */
+static void pass_match_on(struct engine *engine, const struct input_group *group, const struct input_entry *entry)
 {
     static const char member[] = ",\"time\":\"";
-    struct output_match match = {engine->facts.position, node, entry->match};
+    struct output_match match = {engine->facts.position, group->id.node, entry->match};
     struct text json = match.stored.json;
-    nanos clock = pipeline_progress(engine->core).time;
-    bool is_behind = engine->options.fabric->charter.event_clock && entry->time < clock;
+    nanos clock = clock_of(engine);
+    bool is_behind = group->kind == GROUP_AT_ONCE && engine->options.fabric->charter.event_clock && entry->time < clock;
     const char *start = is_behind ? memmem(json.data, json.length, member, strlen(member)) : NULL;
     size_t head = start ? (size_t)(start - json.data) + strlen(member) : json.length;
     const char *end = memchr(json.data + head, '"', json.length - head);
@@ -79,33 +162,49 @@ static void pass_match_on(struct engine *engine, uint8_t node, const struct inpu
 }
 
 static bool take_entry(void *context, const struct input_group *group, const struct input_entry *entry,
-                       UNUSED struct error *error)
+                       struct error *error)
 {
     struct engine *engine = context;
     if (entry->kind == FORWARD_MATCH && engine->out)
-        pass_match_on(engine, group->id.node, entry);
+        pass_match_on(engine, group, entry);
     if (entry->kind != FORWARD_EVENT)
         return true;
-    struct event event;
-    arena_rewind(&engine->arena, 0);
-    if (!event_restore(entry->event.bytes, &engine->arena, &event)) {
-        engine->facts.rejected++;
+    struct stamp stamp = {.id = entry->event.id,
+                          .time = entry->time,
+                          .lateness = entry->event.lateness,
+                          .identity = entry->event.identity,
+                          .generation = group->generation};
+    if (group->kind == GROUP_AT_ONCE) {
+        if (!advance(engine, stamp.time, error))
+            return false;
+        match_event(engine, stamp, entry->event.bytes);
         return true;
     }
-    engine->facts.events++;
-    engine->facts.outdated += group->generation < engine->last_ending;
-    engine->facts.late += entry->time < pipeline_progress(engine->core).time;
-    pipeline_take_forwarded(engine->core, &event,
-                            &(struct stamp){entry->event.id, entry->time, entry->event.lateness, group->generation});
-    return true;
+    /* Its node had been given up, so events that should have followed it have gone by. */
+    if (!engine->options.fabric->charter.event_clock && stamp.time < clock_of(engine))
+        note_loss(engine, NANOS_MIN);
+    return schedule(engine, &stamp, entry->event.bytes, error);
 }
 
-/* Under the arrival clock only events and the owner move the clock, which leaves others' events more time to come. */
-static void end_group(void *context, const struct input_group *group)
+static bool end_group(void *context, const struct input_group *group, struct error *error)
 {
     struct engine *engine = context;
-    if (engine->options.fabric->charter.event_clock || !group->id.node)
-        pipeline_advance(engine->core, group->clock);
+    switch (group->kind) {
+    case GROUP_AT_ONCE: /* under the arrival clock, only events and the owner moved the clock */
+        return (!engine->options.fabric->charter.event_clock && group->id.node) || advance(engine, group->clock, error);
+    case GROUP_WATERMARK:
+        engine->facts.lacks_a_node = group->lacks_a_node;
+        return advance(engine, group->clock, error);
+    case GROUP_CHANGE:
+        engine->facts.announced = GREATER(engine->facts.announced, group->generation);
+        return schedule(engine, &(struct stamp){.time = group->clock, .generation = group->generation}, TEXT(""),
+                        error);
+    case GROUP_OUTAGE:
+        take_outage(engine, group->outage);
+        return true;
+    default:
+        return true;
+    }
 }
 
 bool engine_take(struct engine *engine, uint64_t position, struct text record, struct buffer *out, struct error *error)
@@ -119,6 +218,8 @@ bool engine_take(struct engine *engine, uint64_t position, struct text record, s
     return taken && (!out || !out->failed || error_no_memory(error));
 }
 
+/* ---- Checkpoints ---- */
+
 static bool open_pipeline(struct engine *engine, struct error *error)
 {
     const struct fabric *fabric = engine->options.fabric;
@@ -126,7 +227,7 @@ static bool open_pipeline(struct engine *engine, struct error *error)
     options.clock = fabric->charter.event_clock ? CLOCK_KIND_EVENT : CLOCK_KIND_ARRIVAL;
     options.prefilter = false;
     options.limits = fabric->limits;
-    options.limits.total_state /= fabric->charter.partitions;
+    options.limits.total_state = share_of_state(fabric);
     options.partitions = fabric->charter.partitions;
     options.own_partition = (int)engine->options.partition;
     engine->pipeline = pipeline_create(&options, error);
@@ -142,16 +243,28 @@ void engine_save(struct engine *engine, struct buffer *out)
     field_put_number(out, engine->facts.position);
     field_put_number(out, engine->facts.generation);
     ledger_write(out, &engine->ledger);
+    field_put_number(out, engine->facts.announced);
+    field_put_number(out, (uint64_t)engine->facts.latest);
+    field_put_number(out, engine->facts.lacks_a_node);
+    reorder_queue_write(out, &engine->waiting);
     pipeline_save(engine->core, SAVE_EVERYTHING, out);
 }
 
 static bool restore(struct engine *engine, struct fields in, struct error *error)
 {
-    if (!fabric_check_format(&in, WHAT, error))
+    unsigned format = fabric_read_format(&in, WHAT, error);
+    if (!format)
         return false;
     engine->facts.position = field_get_number(&in);
     uint32_t generation = (uint32_t)field_get_number(&in);
     ledger_read(&in, &engine->ledger);
+    if (format > CLUSTER_FIRST_FORMAT) {
+        engine->facts.announced = (uint32_t)field_get_number(&in);
+        engine->facts.latest = (nanos)field_get_number(&in);
+        engine->facts.lacks_a_node = field_get_number(&in);
+        if (!reorder_queue_read(&in, &engine->waiting))
+            return error_no_memory(error);
+    }
     if (in.damaged || engine->ledger.failed)
         return in.damaged ? fabric_damaged(WHAT, error) : error_no_memory(error);
     if (!reach(engine, generation, error) || !pipeline_restore(engine->core, in.rest, NANOS_MIN, error))
@@ -167,7 +280,7 @@ struct engine *engine_create(const struct engine_options *options, struct text c
         error_format(error, 0, "out of memory");
         return NULL;
     }
-    *engine = (struct engine){.options = *options};
+    *engine = (struct engine){.options = *options, .facts.latest = NANOS_MIN};
     if (open_pipeline(engine, error) && (!checkpoint.length || restore(engine, (struct fields){checkpoint}, error)))
         return engine;
     engine_free(engine);
@@ -180,6 +293,7 @@ void engine_free(struct engine *engine)
         return;
     pipeline_destroy(engine->pipeline);
     ledger_free(&engine->ledger);
+    reorder_queue_free(&engine->waiting);
     arena_destroy(&engine->arena);
     buffer_free(&engine->json);
     free(engine);
@@ -188,7 +302,9 @@ void engine_free(struct engine *engine)
 struct engine_facts engine_facts(const struct engine *engine)
 {
     struct engine_facts facts = engine->facts;
-    facts.next_due = pipeline_next_due(engine->core);
+    facts.clock = clock_of(engine);
+    facts.next_due = LESSER(nanos_add(pipeline_next_due(engine->core), 1), reorder_queue_earliest(&engine->waiting));
+    facts.next_due = GREATER(facts.next_due, nanos_add(facts.clock, 1));
     facts.rejected +=
         counter_read(&engine->counters.events_rejected) + counter_read(&engine->counters.event_too_costly);
     facts.rule_limit = counter_read(&engine->counters.rule_limit);

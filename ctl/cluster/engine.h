@@ -1,5 +1,6 @@
 /* One partition's rules with state, as a function of its input stream: the same records give the same matches on any
- * node. It does no I/O. One thread at a time may use it. */
+ * node. Events wait until a watermark in the stream passes them, and are then matched in order of time. It does no I/O.
+ * One thread at a time may use it. */
 #pragma once
 
 #include "ctl/cluster/output.h"
@@ -30,10 +31,15 @@ void engine_save(struct engine *engine, struct buffer *out);
 struct engine_facts {
     uint64_t position; /* of the last record */
     uint32_t generation;
-    nanos next_due; /* nothing happens until the clock is past this */
+    uint32_t announced; /* the latest generation whose time the stream has given */
+    nanos clock;
+    nanos latest;   /* of all its events and changes */
+    nanos next_due; /* nothing happens until a watermark reaches this */
+    bool lacks_a_node;
     /* Since it was created. */
     uint64_t events, late, duplicates, rejected, rule_limit;
-    uint64_t outdated; /* events that were chosen under rules of which one has since been replaced or removed */
+    uint64_t released_early; /* for lack of room to wait in */
+    uint64_t outdated;       /* events that a node chose under rules which had been replaced or removed by their time */
 };
 
 struct engine_facts engine_facts(const struct engine *engine);

@@ -31,12 +31,13 @@ struct bus_stream fabric_input(const struct fabric *fabric, unsigned partition)
     return name_stream(fabric, part, false);
 }
 
-bool fabric_check_format(struct fields *record, const char *what, struct error *error)
+unsigned fabric_read_format(struct fields *record, const char *what, struct error *error)
 {
     uint64_t format = field_get_number(record);
-    return format == CLUSTER_FORMAT ||
-           error_set(error, "%s in NATS has format %llu, and this release reads only %d; use a newer trawld", what,
-                     (unsigned long long)format, CLUSTER_FORMAT);
+    if (format >= CLUSTER_FIRST_FORMAT && format <= CLUSTER_FORMAT)
+        return (unsigned)format;
+    return error_set(error, "%s in NATS has format %llu, and this release reads only up to %d; use a newer trawld",
+                     what, (unsigned long long)format, CLUSTER_FORMAT);
 }
 
 bool fabric_damaged(const char *what, struct error *error)

@@ -9,8 +9,10 @@
 
 #include <pthread.h>
 
-/* The first field of every binary record in NATS. docs/cluster.md lists them. */
-#define CLUSTER_FORMAT 1
+/* The first field of every binary record in NATS; docs/cluster.md lists them. A kind of record keeps the number of the
+ * format in which it last changed. */
+#define CLUSTER_FIRST_FORMAT 1
+#define CLUSTER_FORMAT 2
 
 /* Set by the first node, for good. */
 struct charter {
@@ -26,6 +28,7 @@ struct fabric {
     struct matcher_limits limits;
     struct store *store;
     void (*log)(const char *format, ...) PRINTF_LIKE(1);
+    nanos idle; /* how long a silent source holds the event clock; 0 when that has no watermark for each source */
 
     struct bus *bus;
     struct bus_stream config, nodes, state, output;
@@ -33,11 +36,17 @@ struct fabric {
     uint8_t number; /* of this node, from 1; event ids carry it */
 };
 
+/* Whether partitions match events in the order of their streams, and so wait for no node. */
+static inline bool fabric_has_single_clock(const struct fabric *fabric)
+{
+    return fabric->charter.event_clock && !fabric->idle;
+}
+
 void fabric_name_streams(struct fabric *fabric);
 struct bus_stream fabric_input(const struct fabric *fabric, unsigned partition);
 
-/* Reads a record's first field. */
-bool fabric_check_format(struct fields *record, const char *what, struct error *error);
+/* Reads a record's first field. 0 when it is no format that this release reads. */
+unsigned fabric_read_format(struct fields *record, const char *what, struct error *error);
 /* False, for a record that could not be read to its end. */
 bool fabric_damaged(const char *what, struct error *error);
 

@@ -6,9 +6,13 @@
 #include <stdlib.h>
 
 #define BATCH_BYTES (256 * KIB)
-/* How often a partition hears of an event clock that only plain datagrams have moved. */
+/* How often a partition hears of a single event clock that only plain datagrams have moved. */
 #define WATERMARK_PERIOD (100 * MILLISECOND)
 #define KEPT_QUEUE_BYTES MIB
+/* A publisher that has waited this long for the cluster is holding its events back. */
+#define STALL_TIME SECOND
+/* How long the cluster's clock waits for a dataplane to start again. */
+#define RESTART_PATIENCE (3 * SECOND)
 
 /* Bytes are counted from the forwarder's start. */
 struct queue {
@@ -33,6 +37,7 @@ struct stage {
 struct barrier {
     bool is_set;
     int64_t step;
+    nanos set_at; /* monotonic */
     uint64_t ends[MATCHER_PARTITIONS];
 };
 
@@ -42,6 +47,7 @@ struct forwarder {
     unsigned count;
     struct queue *queues;
     _Atomic nanos permit;
+    atomic_uint awaiting; /* requests that wait for the permit */
 
     /* The collector's. */
     struct stage *stages[DATAPLANE_MAX_CORES];
@@ -50,7 +56,13 @@ struct forwarder {
     pthread_mutex_t lock; /* guards the queues and all below */
     pthread_cond_t progress;
     struct link *link;
-    struct input_group watermark; /* under the event clock */
+    struct input_group watermark; /* under a single event clock */
+    struct node_progress own;
+    nanos clock;                /* all events up to this time are queued */
+    struct barrier promise;     /* its step is the next watermark */
+    struct outage unsent[2];    /* a delay and a loss that wait for the next promise; their kind is 0 for none */
+    nanos last_event, detached; /* monotonic */
+    bool is_known;              /* to the cluster, from an earlier dataplane */
     struct barrier oldest, newest;
     int64_t on_disk, replicated;
     struct forwarder_stats stats;
@@ -88,6 +100,7 @@ static void set_barrier(struct forwarder *forwarder, struct barrier *barrier, in
 {
     barrier->is_set = true;
     barrier->step = step;
+    barrier->set_at = clock_monotonic();
     for (unsigned i = 0; i < forwarder->count; i++) {
         enqueue_watermark(&forwarder->queues[i]);
         barrier->ends[i] = forwarder->queues[i].added;
@@ -100,6 +113,49 @@ static bool is_passed(const struct forwarder *forwarder, const struct barrier *b
         if (forwarder->queues[i].stored < barrier->ends[i])
             return false;
     return true;
+}
+
+static void enqueue_everywhere(struct forwarder *forwarder, const struct input_group *group)
+{
+    for (unsigned i = 0; i < forwarder->count; i++)
+        enqueue(&forwarder->queues[i], group, TEXT(""));
+}
+
+/* A delay or a loss. They are merged while NATS is slow, so that they cannot fill the queues. */
+static void note_outage(struct forwarder *forwarder, enum outage_kind kind, nanos start, nanos end)
+{
+    struct outage *unsent = &forwarder->unsent[kind == OUTAGE_LOSS];
+    *unsent = unsent->kind ? (struct outage){LESSER(unsent->start, start), GREATER(unsent->end, end), kind}
+                           : (struct outage){start, end, kind};
+}
+
+static void enqueue_outages(struct forwarder *forwarder)
+{
+    for (struct outage *outage = forwarder->unsent; outage < forwarder->unsent + COUNT_OF(forwarder->unsent);
+         outage++) {
+        if (outage->kind)
+            enqueue_everywhere(forwarder, &(struct input_group){GROUP_OUTAGE, .outage = *outage});
+        *outage = (struct outage){0};
+    }
+}
+
+static bool has_unsent_outage(const struct forwarder *forwarder)
+{
+    return forwarder->unsent[0].kind || forwarder->unsent[1].kind;
+}
+
+static void move_watermark(struct forwarder *forwarder)
+{
+    for (struct barrier *promise = &forwarder->promise; !promise->is_set || is_passed(forwarder, promise);) {
+        if (promise->is_set)
+            forwarder->own.watermark = GREATER(forwarder->own.watermark, promise->step);
+        promise->is_set = false;
+        if (forwarder->own.awaits_resume ||
+            (forwarder->clock <= forwarder->own.watermark && !has_unsent_outage(forwarder)))
+            return;
+        enqueue_outages(forwarder);
+        set_barrier(forwarder, promise, forwarder->clock);
+    }
 }
 
 static void acknowledge(struct forwarder *forwarder)
@@ -120,7 +176,7 @@ static size_t fill_batch(const struct queue *queue, struct buffer *batch)
     struct text waiting = {queue->groups.data + queue->head, queue->groups.length - queue->head};
     struct fields rest = {waiting};
     while (rest.rest.length && waiting.length - rest.rest.length < BATCH_BYTES)
-        input_get_group(&rest, &(struct input_group){0});
+        input_get_group(&rest, CLUSTER_FORMAT, &(struct input_group){0});
     buffer_add(batch, waiting.data, waiting.length - rest.rest.length);
     require_memory(queue->forwarder, !batch->failed);
     return waiting.length - rest.rest.length;
@@ -165,7 +221,7 @@ static void *run_queue(void *argument)
 {
     struct queue *queue = argument;
     struct forwarder *forwarder = queue->forwarder;
-    nanos rest = forwarder->fabric->charter.event_clock ? WATERMARK_PERIOD : 60 * SECOND;
+    nanos rest = fabric_has_single_clock(forwarder->fabric) ? WATERMARK_PERIOD : 60 * SECOND;
     struct buffer batch = {0};
     pthread_mutex_lock(&forwarder->lock);
     for (uint64_t number = 1; !queue->task.stopping;) {
@@ -185,6 +241,7 @@ static void *run_queue(void *argument)
         forwarder->stats.batches++;
         forwarder->stats.bytes += batch.length;
         dequeue(queue, taken);
+        move_watermark(forwarder);
         acknowledge(forwarder);
     }
     pthread_mutex_unlock(&forwarder->lock);
@@ -208,7 +265,10 @@ struct forwarder *forwarder_start(const struct fabric *fabric, struct error *err
                                     queues,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .progress = PTHREAD_COND_INITIALIZER,
-                                    .watermark.clock = NANOS_MIN};
+                                    .watermark.clock = NANOS_MIN,
+                                    .own = {NANOS_MIN, NANOS_MIN, NANOS_MAX, NANOS_MIN},
+                                    .clock = NANOS_MIN,
+                                    .detached = clock_monotonic()};
     for (unsigned i = 0; i < forwarder->count; i++)
         queues[i] = (struct queue){forwarder, i, .work = PTHREAD_COND_INITIALIZER, .clock = NANOS_MIN};
     for (unsigned i = 0; i < forwarder->count; i++) {
@@ -246,6 +306,7 @@ void forwarder_attach(struct forwarder *forwarder, struct link *link)
     pthread_mutex_lock(&forwarder->lock);
     forwarder->link = link;
     forwarder->on_disk = forwarder->replicated = INT64_MIN;
+    forwarder->last_event = clock_monotonic();
     pthread_mutex_unlock(&forwarder->lock);
 }
 
@@ -259,6 +320,12 @@ void forwarder_detach(struct forwarder *forwarder)
     }
     pthread_mutex_lock(&forwarder->lock);
     forwarder->link = NULL;
+    if (forwarder->own.began != NANOS_MAX) {
+        forwarder->detached = clock_monotonic();
+        forwarder->own.began = NANOS_MAX;
+        if (!forwarder->own.awaits_resume)
+            forwarder->own.away_since = forwarder->clock;
+    }
     forwarder->oldest.is_set = forwarder->newest.is_set = false;
     pthread_cond_broadcast(&forwarder->progress);
     pthread_mutex_unlock(&forwarder->lock);
@@ -301,6 +368,7 @@ static void stage_entry(struct forwarder *forwarder, struct stage *stages, const
     } else {
         entry.event.id = record->id;
         entry.event.lateness = record->event.lateness;
+        entry.event.identity = record->event.identity;
         entry.event.bytes = bytes;
     }
     struct stage *stage = &stages[partition_of(forwarder, record)];
@@ -312,7 +380,8 @@ static void stage_entry(struct forwarder *forwarder, struct stage *stages, const
 
 static void end_burst(struct forwarder *forwarder, struct stage *stages, const struct forward_record *record)
 {
-    struct input_group group = {record->generation, record->time, record->id};
+    bool is_single = fabric_has_single_clock(forwarder->fabric);
+    struct input_group group = {is_single ? GROUP_AT_ONCE : GROUP_BURST, record->generation, record->time, record->id};
     struct forwarder_stats *stats = &forwarder->stats;
     pthread_mutex_lock(&forwarder->lock);
     for (unsigned i = 0; i < forwarder->count; i++) {
@@ -326,12 +395,27 @@ static void end_burst(struct forwarder *forwarder, struct stage *stages, const s
             stats->messages += stage->counts[FORWARD_MESSAGE];
         } else {
             stats->dropped += stage->counts[FORWARD_EVENT] + stage->counts[FORWARD_MATCH];
+            note_outage(forwarder, OUTAGE_LOSS, record->time, GREATER(record->time, record->latest));
         }
         buffer_clear(&stage->entries);
         *stage = (struct stage){stage->entries};
     }
-    if (forwarder->fabric->charter.event_clock && group.clock > forwarder->watermark.clock)
+    if (is_single && group.clock > forwarder->watermark.clock)
         forwarder->watermark = group;
+    if (forwarder->fabric->charter.event_clock)
+        forwarder->clock = GREATER(forwarder->clock, group.clock);
+    if (record->latest != NANOS_MIN)
+        forwarder->last_event = clock_monotonic();
+    forwarder->own.latest = GREATER(forwarder->own.latest, record->latest);
+    pthread_mutex_unlock(&forwarder->lock);
+}
+
+/* While this node was down the others may have been up, so `forwarder_resume` decides whether that time counts. */
+static void take_outage(struct forwarder *forwarder, const struct outage *outage)
+{
+    pthread_mutex_lock(&forwarder->lock);
+    if (outage->kind != OUTAGE_DOWN)
+        note_outage(forwarder, outage->kind, outage->start, outage->end);
     pthread_mutex_unlock(&forwarder->lock);
 }
 
@@ -344,6 +428,8 @@ void forwarder_take(struct forwarder *forwarder, const struct forward_record *re
     require_memory(forwarder, *stages);
     if (record->kind == FORWARD_BURST_END)
         end_burst(forwarder, *stages, record);
+    else if (record->kind == FORWARD_OUTAGE)
+        take_outage(forwarder, &record->outage);
     else
         stage_entry(forwarder, *stages, record, bytes, owner);
 }
@@ -353,6 +439,33 @@ void forwarder_cut(struct forwarder *forwarder, int64_t step)
     pthread_mutex_lock(&forwarder->lock);
     set_barrier(forwarder, forwarder->oldest.is_set ? &forwarder->newest : &forwarder->oldest, step);
     acknowledge(forwarder);
+    pthread_mutex_unlock(&forwarder->lock);
+}
+
+static bool keeps_publishers_waiting(const struct forwarder *forwarder)
+{
+    return forwarder->awaiting ||
+           (forwarder->oldest.is_set && clock_monotonic() - forwarder->oldest.set_at > STALL_TIME);
+}
+
+void forwarder_advance(struct forwarder *forwarder, int64_t step)
+{
+    if (step == INT64_MIN)
+        return;
+    bool event_clock = forwarder->fabric->charter.event_clock;
+    struct node_progress *own = &forwarder->own;
+    pthread_mutex_lock(&forwarder->lock);
+    if (own->began == NANOS_MAX) {
+        own->began = event_clock ? clock_wall() : step;
+        own->awaits_resume = true;
+    } else if (!own->awaits_resume && keeps_publishers_waiting(forwarder)) {
+        forwarder->last_event = clock_monotonic();
+        if (!event_clock)
+            note_outage(forwarder, OUTAGE_DELAY, forwarder->clock - (forwarder->awaiting ? 0 : STALL_TIME), step);
+    }
+    if (!event_clock)
+        own->latest = forwarder->clock = GREATER(forwarder->clock, step - 1);
+    move_watermark(forwarder);
     pthread_mutex_unlock(&forwarder->lock);
 }
 
@@ -366,11 +479,59 @@ void forwarder_note_on_disk(struct forwarder *forwarder, int64_t step)
 
 /* ---- For any thread ---- */
 
-void forwarder_mark_generation(struct forwarder *forwarder, uint32_t generation)
+struct node_progress forwarder_progress(struct forwarder *forwarder)
+{
+    const struct fabric *fabric = forwarder->fabric;
+    pthread_mutex_lock(&forwarder->lock);
+    struct node_progress own = forwarder->own;
+    nanos now = clock_monotonic();
+    bool has_sent_all = !forwarder->stats.queued_bytes, runs = own.began != NANOS_MAX;
+    own.is_idle = fabric->charter.event_clock && runs && !own.awaits_resume && has_sent_all &&
+                  now - forwarder->last_event >= fabric->idle;
+    own.has_stopped = !runs && has_sent_all && now - forwarder->detached >= RESTART_PATIENCE;
+    own.awaits_resume &= runs;
+    pthread_mutex_unlock(&forwarder->lock);
+    return own;
+}
+
+void forwarder_ask_for_cut(struct forwarder *forwarder)
 {
     pthread_mutex_lock(&forwarder->lock);
-    for (unsigned i = 0; i < forwarder->count; i++)
-        enqueue(&forwarder->queues[i], &(struct input_group){generation, NANOS_MIN}, TEXT(""));
+    if (forwarder->link)
+        link_interrupt(forwarder->link);
+    pthread_mutex_unlock(&forwarder->lock);
+}
+
+void forwarder_recall(struct forwarder *forwarder, nanos watermark)
+{
+    pthread_mutex_lock(&forwarder->lock);
+    forwarder->is_known = true;
+    forwarder->own.watermark = forwarder->own.away_since = watermark;
+    pthread_mutex_unlock(&forwarder->lock);
+}
+
+void forwarder_resume(struct forwarder *forwarder, nanos began, nanos down_since)
+{
+    bool event_clock = forwarder->fabric->charter.event_clock;
+    struct node_progress *own = &forwarder->own;
+    pthread_mutex_lock(&forwarder->lock);
+    if (own->began == began) {
+        if (forwarder->is_known)
+            note_outage(forwarder, OUTAGE_LOSS, own->away_since, event_clock ? own->away_since : began);
+        if (!event_clock && down_since < began && (forwarder->is_known || down_since != NANOS_MIN))
+            enqueue_everywhere(forwarder,
+                               &(struct input_group){GROUP_OUTAGE, .outage = {down_since, began, OUTAGE_DOWN}});
+        forwarder->is_known = true;
+        own->awaits_resume = false;
+        move_watermark(forwarder);
+    }
+    pthread_mutex_unlock(&forwarder->lock);
+}
+
+void forwarder_announce_change(struct forwarder *forwarder, uint32_t generation, nanos time)
+{
+    pthread_mutex_lock(&forwarder->lock);
+    enqueue_everywhere(forwarder, &(struct input_group){GROUP_CHANGE, generation, time});
     pthread_mutex_unlock(&forwarder->lock);
 }
 
@@ -397,7 +558,9 @@ bool forwarder_await_open(struct forwarder *forwarder, nanos deadline)
     while (clock_monotonic() >= forwarder_open_until(forwarder)) {
         if (clock_monotonic() >= deadline)
             return false;
+        forwarder->awaiting++;
         pause_for(10 * MILLISECOND);
+        forwarder->awaiting--;
     }
     return true;
 }

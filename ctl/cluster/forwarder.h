@@ -3,7 +3,10 @@
  * batch under way at a time, so batches grow with the load and stay in order.
  *
  * It also decides when a lane may acknowledge: once a cut is on this node's disk, and all that came before it is in the
- * streams. The collector makes the calls from `attach` to `detach`, one at a time; any thread may make the others. */
+ * streams. In the same way it finds the node's watermark (watermarks.h), and puts the node's outages in the streams
+ * before that passes them.
+ *
+ * The collector makes the calls from `attach` to `detach`, one at a time; any thread may make the others. */
 #pragma once
 
 #include "ctl/cluster/fabric.h"
@@ -24,11 +27,32 @@ void forwarder_take(struct forwarder *forwarder, const struct forward_record *re
                     struct text owner);
 /* All records below `step` have been taken, and somebody is waiting for them. */
 void forwarder_cut(struct forwarder *forwarder, int64_t step);
+/* All records below `step` have been taken. For every cut, awaited or not. */
+void forwarder_advance(struct forwarder *forwarder, int64_t step);
 /* What is queued is still sent. */
 void forwarder_detach(struct forwarder *forwarder);
 
-/* Has every partition take up this generation, after all that is queued. */
-void forwarder_mark_generation(struct forwarder *forwarder, uint32_t generation);
+struct node_progress {
+    nanos watermark;  /* the streams have all of the node's events up to this time */
+    nanos away_since; /* its watermark when the last dataplane ended, or NANOS_MIN */
+    nanos began;      /* when this one began to take input, or NANOS_MAX */
+    nanos latest;     /* no event that it has taken is later */
+    bool is_idle;     /* under the event clock, it has no source that should hold the clock */
+    bool has_stopped; /* it has sent all that it has, and has had no dataplane for some time */
+    bool awaits_resume;
+};
+
+struct node_progress forwarder_progress(struct forwarder *forwarder);
+/* Has the collector make a cut now. */
+void forwarder_ask_for_cut(struct forwarder *forwarder);
+/* Once, before any `forwarder_resume`: the node was in the cluster before this trawld, and had promised this much. */
+void forwarder_recall(struct forwarder *forwarder, nanos watermark);
+/* A new dataplane's watermark stands still until this has told the partitions what was missed before it `began`. No
+ * node took input from `down_since` on. */
+void forwarder_resume(struct forwarder *forwarder, nanos began, nanos down_since);
+
+/* Has every partition take up this generation at this time. */
+void forwarder_announce_change(struct forwarder *forwarder, uint32_t generation, nanos time);
 void forwarder_note_on_disk(struct forwarder *forwarder, int64_t step);
 /* Until this monotonic time, the node is known to be a member and to have the cluster's latest rules. */
 void forwarder_permit(struct forwarder *forwarder, nanos until);

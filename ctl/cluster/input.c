@@ -11,18 +11,41 @@ void input_put_header(struct buffer *out, uint64_t writer, uint64_t number)
 
 void input_put_group(struct buffer *out, const struct input_group *group, struct text entries)
 {
-    field_put_number(out, group->generation);
+    field_put_number(out, group->kind);
+    if (group->kind == GROUP_OUTAGE) {
+        field_put_number(out, group->outage.kind);
+        field_put_number(out, (uint64_t)group->outage.start);
+        field_put_number(out, (uint64_t)group->outage.end);
+        return;
+    }
+    field_put_number(out, group->kind == GROUP_WATERMARK ? group->lacks_a_node : group->generation);
     field_put_number(out, (uint64_t)group->clock);
+    if (group->kind > GROUP_BURST)
+        return;
     field_put_number(out, group->id.node);
     field_put_number(out, group->id.epoch);
     field_put_number(out, group->id.lane);
     field_put_text(out, entries);
 }
 
-struct text input_get_group(struct fields *in, struct input_group *group)
+struct text input_get_group(struct fields *in, unsigned format, struct input_group *group)
 {
-    *group = (struct input_group){(uint32_t)field_get_number(in)};
+    uint64_t kind = format == CLUSTER_FIRST_FORMAT ? GROUP_AT_ONCE : field_get_number(in);
+    in->damaged |= kind >= GROUP_KINDS;
+    *group = (struct input_group){(enum group_kind)kind, .clock = NANOS_MIN};
+    if (kind == GROUP_OUTAGE) {
+        group->outage.kind = (enum outage_kind)(field_get_number(in) & OUTAGE_DOWN);
+        group->outage.start = (nanos)field_get_number(in);
+        group->outage.end = (nanos)field_get_number(in);
+        return TEXT("");
+    }
+    if (kind == GROUP_WATERMARK)
+        group->lacks_a_node = field_get_number(in);
+    else
+        group->generation = (uint32_t)field_get_number(in);
     group->clock = (nanos)field_get_number(in);
+    if (kind > GROUP_BURST)
+        return TEXT("");
     group->id.node = (uint8_t)field_get_number(in);
     group->id.epoch = (uint32_t)field_get_number(in);
     group->id.lane = (uint8_t)field_get_number(in);
@@ -61,11 +84,12 @@ void input_put_entry(struct buffer *out, const struct input_entry *entry)
         field_put_number(out, entry->event.id.number);
         field_put_number(out, entry->event.id.index);
         field_put_number(out, (uint64_t)entry->event.lateness);
+        field_put_number(out, entry->event.identity);
         field_put_text(out, entry->event.bytes);
     }
 }
 
-static bool get_entry(struct fields *in, const struct input_group *group, struct input_entry *entry)
+static bool get_entry(struct fields *in, unsigned format, const struct input_group *group, struct input_entry *entry)
 {
     uint64_t kind = field_get_number(in);
     entry->kind = (enum forward_kind)kind;
@@ -81,20 +105,21 @@ static bool get_entry(struct fields *in, const struct input_group *group, struct
         entry->event.id.number = field_get_number(in);
         entry->event.id.index = (uint16_t)field_get_number(in);
         entry->event.lateness = (nanos)field_get_number(in);
+        entry->event.identity = format == CLUSTER_FIRST_FORMAT ? 0 : field_get_number(in);
         entry->event.bytes = field_get_text(in);
-        in->damaged |= kind != FORWARD_EVENT || entry->event.lateness < 0;
+        in->damaged |= kind != FORWARD_EVENT || entry->event.lateness < 0 || !entry->event.bytes.length;
     }
     return !in->damaged;
 }
 
-static bool read_group(const struct input_group *group, struct text entries, struct ledger *ledger,
+static bool read_group(unsigned format, const struct input_group *group, struct text entries, struct ledger *ledger,
                        struct input_visitor *visitor, struct error *error)
 {
     if (visitor->begin && !visitor->begin(visitor->context, group, error))
         return false;
     struct input_entry entry;
     for (struct fields in = {entries}; in.rest.length;) {
-        if (!get_entry(&in, group, &entry))
+        if (!get_entry(&in, format, group, &entry))
             return fabric_damaged(WHAT, error);
         if (entry.publisher && entry.sequence <= ledger_last(ledger, entry.publisher))
             visitor->duplicates++;
@@ -102,18 +127,17 @@ static bool read_group(const struct input_group *group, struct text entries, str
             return false;
     }
     /* Only now, since a message has many entries. */
-    for (struct fields in = {entries}; in.rest.length && get_entry(&in, group, &entry);)
+    for (struct fields in = {entries}; in.rest.length && get_entry(&in, format, group, &entry);)
         if (entry.publisher)
             ledger_note(ledger, entry.publisher, entry.sequence);
-    if (visitor->end)
-        visitor->end(visitor->context, group);
-    return true;
+    return !visitor->end || visitor->end(visitor->context, group, error);
 }
 
 bool input_read(struct text record, struct ledger *ledger, struct input_visitor *visitor, struct error *error)
 {
     struct fields in = {record};
-    if (!fabric_check_format(&in, WHAT, error))
+    unsigned format = fabric_read_format(&in, WHAT, error);
+    if (!format)
         return false;
     uint64_t writer = field_get_number(&in), number = field_get_number(&in);
     if (writer && number <= ledger_last(ledger, writer))
@@ -122,8 +146,8 @@ bool input_read(struct text record, struct ledger *ledger, struct input_visitor 
         ledger_note(ledger, writer, number);
     while (in.rest.length && !in.damaged) {
         struct input_group group;
-        struct text entries = input_get_group(&in, &group);
-        if (!in.damaged && !read_group(&group, entries, ledger, visitor, error))
+        struct text entries = input_get_group(&in, format, &group);
+        if (!in.damaged && !read_group(format, &group, entries, ledger, visitor, error))
             return false;
     }
     return in.damaged ? fabric_damaged(WHAT, error) : !ledger->failed || error_no_memory(error);

@@ -8,6 +8,7 @@ struct cluster {
     struct fabric fabric;
     struct cluster_host host;
     struct forwarder *forwarder;
+    struct watermarks *watermarks;
     struct timeline *timeline;
     struct roster *roster;
     struct config *config;

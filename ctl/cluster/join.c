@@ -13,7 +13,7 @@
 
 static void put_charter(struct buffer *out, const struct charter *charter)
 {
-    field_put_number(out, CLUSTER_FORMAT);
+    field_put_number(out, CLUSTER_FIRST_FORMAT);
     field_put_number(out, charter->identity);
     field_put_number(out, charter->partitions);
     field_put_number(out, charter->replicas);
@@ -24,7 +24,7 @@ static void put_charter(struct buffer *out, const struct charter *charter)
 
 static bool get_charter(struct fields *in, struct charter *charter, struct error *error)
 {
-    if (!fabric_check_format(in, "the cluster's charter", error))
+    if (!fabric_read_format(in, "the cluster's charter", error))
         return false;
     charter->identity = (uint32_t)field_get_number(in);
     charter->partitions = (uint32_t)field_get_number(in);

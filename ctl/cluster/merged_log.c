@@ -154,11 +154,17 @@ static bool take_message(void *context, UNUSED const struct input_group *group, 
     return true;
 }
 
-static void note_clock(void *context, const struct input_group *group)
+static void note_clock(struct burst_source *source, nanos clock)
 {
-    struct burst_source *source = &((struct tributary *)context)->log->source;
     if (source->settings.event_clock)
-        source->clock = GREATER(source->clock, group->clock);
+        source->clock = GREATER(source->clock, clock);
+}
+
+static bool end_group(void *context, const struct input_group *group, UNUSED struct error *error)
+{
+    if (group->kind != GROUP_CHANGE)
+        note_clock(&((struct tributary *)context)->log->source, group->clock);
+    return true;
 }
 
 static bool fetch_from_stream(struct tributary *tributary, struct error *error)
@@ -175,7 +181,7 @@ static bool fetch_from_stream(struct tributary *tributary, struct error *error)
         return error_set_code(error, STORE_EXPIRED, "retention has overtaken the query; ask again");
     tributary->position = result == BUS_OK ? feed->next : UINT64_MAX;
     return result != BUS_OK || input_read(record, &tributary->ledger,
-                                          &(struct input_visitor){tributary, NULL, take_message, note_clock}, error);
+                                          &(struct input_visitor){tributary, NULL, take_message, end_group}, error);
 }
 
 static bool read_passage(struct tributary *tributary, struct error *error)
@@ -225,7 +231,7 @@ static bool add_node(struct merged_log *log, const struct node_answer *answer, s
     memcpy(tributary->node, answer->node, sizeof tributary->node);
     tributary->position = field_get_number(&in);
     tributary->end = field_get_number(&in);
-    note_clock(tributary, &(struct input_group){.clock = (nanos)field_get_number(&in)});
+    note_clock(source, (nanos)field_get_number(&in));
     return read_passage(tributary, error);
 }
 

@@ -40,7 +40,7 @@ struct mirror {
 
 static void put_place(struct buffer *out, const struct place *place, unsigned partitions)
 {
-    field_put_number(out, CLUSTER_FORMAT);
+    field_put_number(out, CLUSTER_FIRST_FORMAT);
     field_put_number(out, OUTPUT_MARK);
     field_put_number(out, place->sequence);
     field_put_number(out, place->position);
@@ -51,7 +51,7 @@ static void put_place(struct buffer *out, const struct place *place, unsigned pa
 static bool get_place(struct text record, struct place *place, unsigned partitions, struct error *error)
 {
     struct fields in = {record};
-    if (!fabric_check_format(&in, WHAT, error))
+    if (!fabric_read_format(&in, WHAT, error))
         return false;
     in.damaged |= field_get_number(&in) != OUTPUT_MARK;
     *place = (struct place){field_get_number(&in)};
@@ -65,7 +65,7 @@ static bool get_place(struct text record, struct place *place, unsigned partitio
 
 static bool take_record(struct mirror *mirror, struct fields in, struct error *error)
 {
-    if (!fabric_check_format(&in, WHAT, error))
+    if (!fabric_read_format(&in, WHAT, error))
         return false;
     if (field_get_number(&in) != OUTPUT_MATCHES)
         return true;

@@ -30,7 +30,7 @@ static enum bus_result write_heartbeat(const struct fabric *fabric, const struct
 {
     char room[NODE_NAME_BYTES + 2 * MATCHER_PARTITIONS + 64];
     struct buffer out = buffer_fixed(room, sizeof room);
-    field_put_number(&out, CLUSTER_FORMAT);
+    field_put_number(&out, CLUSTER_FIRST_FORMAT);
     field_put_text(&out, text_of(member->name));
     field_put_number(&out, member->number);
     field_put_number(&out, member->presence);
@@ -41,6 +41,7 @@ static enum bus_result write_heartbeat(const struct fabric *fabric, const struct
         if (member->holds[partition])
             held[count++] = (char)partition;
     field_put_text(&out, (struct text){held, count});
+    field_put_number(&out, (uint64_t)member->watermark);
     struct bus_receipt receipt = {0};
     enum bus_result result =
         bus_append(fabric->bus, &fabric->nodes, key_of(member->name).text, buffer_text(&out), guard, &receipt, error);
@@ -51,7 +52,7 @@ static enum bus_result write_heartbeat(const struct fabric *fabric, const struct
 static bool read_heartbeat(struct text record, uint64_t revision, struct member_state *member, struct error *error)
 {
     struct fields in = {record};
-    if (!fabric_check_format(&in, "a heartbeat", error))
+    if (!fabric_read_format(&in, "a heartbeat", error))
         return false;
     *member = (struct member_state){.revision = revision};
     struct text name = field_get_text(&in);
@@ -63,6 +64,7 @@ static bool read_heartbeat(struct text record, uint64_t revision, struct member_
     struct text held = field_get_text(&in);
     for (size_t i = 0; i < held.length; i++)
         member->holds[(unsigned char)held.data[i]] = true;
+    member->watermark = in.rest.length ? (nanos)field_get_number(&in) : NANOS_MIN;
     return (!in.damaged && member->number && presence <= PRESENCE_FORGOTTEN) || fabric_damaged("a heartbeat", error);
 }
 

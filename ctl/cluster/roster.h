@@ -26,6 +26,7 @@ struct member_state {
     enum presence presence;
     uint64_t epoch;    /* of its dataplane */
     uint64_t revision; /* of its heartbeat */
+    nanos watermark;   /* that it has promised (watermarks.h), or NANOS_MIN */
     bool holds[MATCHER_PARTITIONS];
 };
 

@@ -8,11 +8,9 @@
 #define OUTPUT_BYTES (256 * KIB)
 #define MAX_RECORDS_AT_ONCE 256
 #define POLL_PERIOD (50 * MILLISECOND)
-/* Under the arrival clock a deadline waits this long, for events that arrived before it at other nodes. */
-#define DEADLINE_GRACE (100 * MILLISECOND)
-#define WATERMARK_PERIOD (20 * MILLISECOND)
-/* After the stream was unavailable, the nodes get this long to send what they have queued, before the clock moves. */
-#define BACKLOG_GRACE (1500 * MILLISECOND)
+/* How often it looks at the cluster's clock while something waits for that. */
+#define ARRIVAL_CLOCK_POLL_PERIOD MILLISECOND
+#define EVENT_CLOCK_POLL_PERIOD (20 * MILLISECOND)
 /* The node that makes a change writes it to the partitions, once all nodes have it. This is in case it dies first. */
 #define CHANGE_GRACE (10 * SECOND)
 #define CHECKPOINT_PERIOD (5 * SECOND)
@@ -23,6 +21,7 @@
 struct tenure {
     const struct fabric *fabric;
     struct timeline *timeline;
+    struct watermarks *watermarks;
     unsigned partition;
     char key[24]; /* of its output, and of its checkpoint */
     uint64_t id;
@@ -36,11 +35,11 @@ struct tenure {
     uint64_t fence;   /* the sequence number of the partition's last record in the output */
     uint64_t emitted; /* what earlier owners wrote, as a position in the input */
     uint64_t checkpoint_revision, checkpoint_position, trim_limit;
-    nanos next_checkpoint, next_watermark, next_trim;
+    nanos next_checkpoint, next_trim;
+    uint64_t last_written; /* the position of what it last added to the input */
     bool fenced;
-    nanos behind_since;   /* the timeline; 0 when it is not */
-    bool was_unavailable; /* the input, since the last watermark */
-    bool had_parts;       /* the last checkpoint may have */
+    nanos behind_since; /* the timeline; 0 when it is not */
+    bool had_parts;     /* the last checkpoint may have */
 
     pthread_mutex_t matching; /* held while the engine is in use */
     struct engine *engine;
@@ -65,7 +64,7 @@ static bool read_last_output(struct tenure *tenure, struct output_header *header
     struct bus_message last = {0};
     enum bus_result result = bus_get_last(fabric->bus, &fabric->output, tenure->key, &last, error);
     struct fields in = {buffer_text(&last.data)};
-    bool read = result == BUS_ABSENT || (result == BUS_OK && fabric_check_format(&in, "a notification", error));
+    bool read = result == BUS_ABSENT || (result == BUS_OK && fabric_read_format(&in, "a notification", error));
     *header = (struct output_header){0};
     if (read && result == BUS_OK && field_get_number(&in) == OUTPUT_MATCHES)
         *header = output_get_header(&in);
@@ -229,29 +228,53 @@ static void trim_input(struct tenure *tenure)
 
 /* ---- Input ---- */
 
-/* Nothing but the stream moves the engine, so the passing of time and changes of rules are written there. */
-static void write_watermark_if_due(struct tenure *tenure)
+static void write_input(struct tenure *tenure, const struct input_group *group)
 {
-    const struct fabric *fabric = tenure->fabric;
-    struct engine_facts facts = engine_facts(tenure->engine);
-    nanos clock = fabric->charter.event_clock ? NANOS_MIN : clock_wall() - DEADLINE_GRACE;
-    uint32_t generation = timeline_last_change(tenure->timeline);
-    if (generation <= facts.generation || !tenure->behind_since)
-        tenure->behind_since = generation > facts.generation ? clock_monotonic() : 0;
-    if (clock_monotonic() - tenure->behind_since < CHANGE_GRACE)
-        generation = 0;
-    if ((clock <= facts.next_due && generation <= facts.generation) || clock_monotonic() < tenure->next_watermark)
-        return;
     char room[128];
     struct buffer record = buffer_fixed(room, sizeof room);
     input_put_header(&record, 0, 0);
-    input_put_group(&record, &(struct input_group){generation, tenure->was_unavailable ? NANOS_MIN : clock}, TEXT(""));
+    input_put_group(&record, group, TEXT(""));
+    struct bus_receipt receipt;
     struct error error;
-    bool failed = bus_append(fabric->bus, &tenure->feed.stream, INPUT_KEY, buffer_text(&record), UNGUARDED,
-                             &(struct bus_receipt){0}, &error) != BUS_OK;
-    tenure->next_watermark =
-        clock_monotonic() + (tenure->was_unavailable && !failed ? BACKLOG_GRACE : WATERMARK_PERIOD);
-    tenure->was_unavailable = failed;
+    if (bus_append(tenure->fabric->bus, &tenure->feed.stream, INPUT_KEY, buffer_text(&record), UNGUARDED, &receipt,
+                   &error) == BUS_OK)
+        tenure->last_written = receipt.sequence;
+    else
+        endure(tenure, &error);
+}
+
+/* Nothing but the stream moves the engine, so the passing of time is written there. A node's watermark is heard only
+ * once its events are stored, so they lie before this record. */
+static void write_watermark_if_due(struct tenure *tenure, const struct engine_facts *facts, bool has_read_all)
+{
+    if (tenure->feed.next <= tenure->last_written)
+        return;
+    /* The clock is read first. A change that is not seen here will be given a later time. */
+    struct cluster_clock clock = watermarks_clock(tenure->watermarks);
+    uint32_t changed = timeline_last_change(tenure->timeline);
+    if (changed > facts->announced) {
+        if (!tenure->behind_since || !bus_is_connected(tenure->fabric->bus))
+            tenure->behind_since = clock_monotonic();
+        if (has_read_all && clock_monotonic() - tenure->behind_since >= CHANGE_GRACE)
+            write_input(tenure, &(struct input_group){GROUP_CHANGE, changed, facts->latest});
+        return;
+    }
+    tenure->behind_since = 0;
+    if (clock.time >= facts->next_due || (has_read_all && clock.lacks_a_node != facts->lacks_a_node))
+        write_input(tenure,
+                    &(struct input_group){GROUP_WATERMARK, .clock = clock.time, .lacks_a_node = clock.lacks_a_node});
+    else if (!tenure->fabric->charter.event_clock && facts->next_due <= clock_wall())
+        watermarks_hurry(tenure->watermarks);
+}
+
+/* How long to wait for input before looking at the clock again. */
+static nanos poll_period(const struct tenure *tenure)
+{
+    nanos due = tenure->status.facts.next_due;
+    if (tenure->fabric->charter.event_clock)
+        return due == NANOS_MAX ? POLL_PERIOD : EVENT_CLOCK_POLL_PERIOD;
+    nanos left = nanos_add(due, -clock_wall());
+    return GREATER(LESSER(left, POLL_PERIOD), ARRIVAL_CLOCK_POLL_PERIOD);
 }
 
 static bool match_record(struct tenure *tenure, struct text record, struct error *error)
@@ -274,11 +297,10 @@ static bool take_turn(struct tenure *tenure, struct error *error)
                         !(count && tenure->feed.must_check && tenure->matches.length);
          count++) {
         struct text record;
-        result = feed_next(&tenure->feed, count ? 0 : POLL_PERIOD, &record, error);
+        result = feed_next(&tenure->feed, count ? 0 : poll_period(tenure), &record, error);
         if (result == BUS_OK && !match_record(tenure, record, error))
             return false;
     }
-    tenure->was_unavailable |= result == BUS_FAILED;
     if (result == BUS_FAILED)
         endure(tenure, error);
     else
@@ -289,8 +311,9 @@ static bool take_turn(struct tenure *tenure, struct error *error)
     pthread_mutex_lock(&tenure->lock);
     tenure->status = (struct tenure_status){facts, tenure->feed.next - 1, tenure->fence};
     pthread_mutex_unlock(&tenure->lock);
-    if (result == BUS_ABSENT)
-        write_watermark_if_due(tenure);
+    watermarks_note_partition(tenure->watermarks, facts.latest, facts.generation);
+    if (result != BUS_FAILED)
+        write_watermark_if_due(tenure, &facts, result == BUS_ABSENT);
     if (clock_monotonic() >= tenure->next_checkpoint || tenure->task.stopping)
         take_checkpoint(tenure);
     if (clock_monotonic() >= tenure->next_trim && !tenure->fenced && result == BUS_ABSENT &&
@@ -316,8 +339,8 @@ static void *run_tenure(void *argument)
     return NULL;
 }
 
-struct tenure *tenure_start(const struct fabric *fabric, struct timeline *timeline, unsigned partition,
-                            struct error *error)
+struct tenure *tenure_start(const struct fabric *fabric, struct timeline *timeline, struct watermarks *watermarks,
+                            unsigned partition, struct error *error)
 {
     struct tenure *tenure = malloc(sizeof *tenure);
     if (!tenure) {
@@ -326,9 +349,11 @@ struct tenure *tenure_start(const struct fabric *fabric, struct timeline *timeli
     }
     *tenure = (struct tenure){fabric,
                               timeline,
+                              watermarks,
                               partition,
                               .id = random_id(),
                               .had_parts = true,
+                              .status.facts.next_due = NANOS_MAX,
                               .matching = PTHREAD_MUTEX_INITIALIZER,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     snprintf(tenure->key, sizeof tenure->key, "partition.%u", partition);

@@ -1,16 +1,17 @@
 /* One node's time as the owner of one partition, on a thread of its own. It fences the last owner, loads the
  * checkpoint, reads the input on from there, and writes the matches that the output stream does not yet have. It also
- * writes the watermarks that deadlines and rule changes need, takes checkpoints, and trims the input.
+ * writes the cluster's clock into the input whenever something waits for it, takes checkpoints, and trims the input.
  *
  * It ends when it is stopped, when another node has fenced it, or after a failure that asks for a fresh start. */
 #pragma once
 
 #include "ctl/cluster/engine.h"
+#include "ctl/cluster/watermarks.h"
 
 struct tenure;
 
-struct tenure *tenure_start(const struct fabric *fabric, struct timeline *timeline, unsigned partition,
-                            struct error *error);
+struct tenure *tenure_start(const struct fabric *fabric, struct timeline *timeline, struct watermarks *watermarks,
+                            unsigned partition, struct error *error);
 /* Asks it to take a last checkpoint and end. */
 void tenure_release(struct tenure *tenure);
 bool tenure_has_ended(const struct tenure *tenure);

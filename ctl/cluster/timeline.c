@@ -131,6 +131,23 @@ uint32_t timeline_last_change(const struct timeline *timeline)
     return timeline->last_change;
 }
 
+static bool is_live_in(const struct version *version, uint32_t generation)
+{
+    return version->install.version <= generation && version->ended > generation;
+}
+
+bool timeline_each_live(struct timeline *timeline, uint32_t generation,
+                        bool (*visit)(void *context, const struct rule_install *rule), void *context)
+{
+    bool going = true;
+    pthread_mutex_lock(&timeline->lock);
+    for (size_t i = 0; going && i < timeline->versions.count; i++)
+        going = !is_live_in(timeline->versions.items[i], generation) ||
+                visit(context, &timeline->versions.items[i]->install);
+    pthread_mutex_unlock(&timeline->lock);
+    return going;
+}
+
 uint32_t timeline_last_ending(struct timeline *timeline, uint32_t to)
 {
     uint32_t last = 0;
@@ -165,8 +182,7 @@ static bool find_difference(struct timeline *timeline, uint32_t from, uint32_t t
             difference->types = timeline->catalogs.items[i];
     for (size_t i = 0; whole && i < timeline->versions.count; i++) {
         struct version *version = timeline->versions.items[i];
-        bool was_live = version->install.version <= from && version->ended > from;
-        bool is_live = version->install.version <= to && version->ended > to;
+        bool was_live = is_live_in(version, from), is_live = is_live_in(version, to);
         if (is_live && !was_live)
             whole = VECTOR_ADD(&difference->added, version) && VECTOR_ADD(&difference->installs, version->install);
         else if (was_live && !is_live)

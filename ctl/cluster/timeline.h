@@ -26,6 +26,9 @@ uint32_t timeline_last_change(const struct timeline *timeline);
 /* The newest. Only for the thread that adds. */
 const struct catalog *timeline_catalog(const struct timeline *timeline);
 
+/* Visits the versions that are live in a generation. False as soon as `visit` is. */
+bool timeline_each_live(struct timeline *timeline, uint32_t generation,
+                        bool (*visit)(void *context, const struct rule_install *rule), void *context);
 /* The latest generation up to `to` that ended a version, or 0. */
 uint32_t timeline_last_ending(struct timeline *timeline, uint32_t to);
 /* Takes a one-core pipeline from one generation that has been reached to a later one; from 0 when it is new. */

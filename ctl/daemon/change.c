@@ -138,6 +138,8 @@ static bool widen_globs(struct change *change, struct error *error)
 
 static bool send_rules(struct change *change, struct error *error)
 {
+    if (!draining_begin(change, error))
+        return false;
     struct buffer removals = {0};
     const struct rule *rule;
     TABLE_EACH (rule, &change->doomed.by_id)

@@ -236,6 +236,8 @@ static void close_cut(struct committer *committer, struct commit_pass *pass)
     cut->step = GREATER(cut->step, committer->target);
     if (!cut->epoch.event_clock)
         cut->epoch.clock = cut->step;
+    if (committer->forwarder)
+        forwarder_advance(committer->forwarder, cut->step);
     if (committer->served == committer->serving && (!committer->batch || may_join_next(committer)))
         return;
     committer->served = committer->serving;

@@ -100,6 +100,7 @@ void daemon_close(struct daemon *daemon)
 {
     curator_free(daemon->curator);
     cluster_free(daemon->cluster);
+    free(daemon->draining.rules.items);
     holder_free(daemon->holder);
     relay_free(daemon->relay);
     checkpointer_free(daemon->checkpointer);

@@ -10,6 +10,7 @@
 
 #include "ctl/daemon/checkpointer.h"
 #include "ctl/daemon/collector.h"
+#include "ctl/daemon/draining.h"
 #include "ctl/daemon/failure.h"
 #include "ctl/daemon/options.h"
 #include "ctl/daemon/pusher.h"
@@ -43,6 +44,7 @@ struct daemon {
     pthread_mutex_t proposing; /* in a cluster, taken before `changing` for a change that begins on this node */
     pthread_mutex_t changing;
     uint64_t generation, last_rule, last_subscription;
+    struct draining draining;
     uint64_t stateless_generation; /* the latest that was found to have no rule with state */
 
     pthread_rwlock_t state;

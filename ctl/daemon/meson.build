@@ -19,7 +19,7 @@ daemon_lib = static_library('daemon', openapi[1],
   files('busiest.c', 'console.c', 'metrics.c', 'monitor.c', 'route_check.c', 'route_latest.c', 'route_network.c',
         'rule_page.c'),
   files('delta_edges.c', 'queries.c', 'route_delta.c'),
-  files('clustering.c', 'proposal.c', 'relay.c', 'route_cluster.c'),
+  files('clustering.c', 'draining.c', 'proposal.c', 'relay.c', 'route_cluster.c'),
   console_files,
   include_directories: console_include,
   dependencies: daemon_libraries)

@@ -58,6 +58,7 @@ void clustering_add_stats(struct daemon *daemon, json_t *stats, json_t *drops)
     add_count(stats, "cluster_bytes_sent", counts.bytes_sent);
     add_count(stats, "cluster_events_matched", counts.events);
     add_count(stats, "cluster_events_late", counts.late);
+    add_count(stats, "events_released_early", counts.released_early);
     add_count(stats, "cluster_duplicates", counts.duplicates);
     add_count(stats, "notifications_sent", relayed.sent);
     add_count(drops, "notification_not_sent", relayed.not_sent);

@@ -280,6 +280,7 @@ void supervisor_run(struct daemon *daemon, int stop_fd)
         if (!daemon->link || watched[1].revents || daemon->must_reload)
             restart(daemon, &backoff);
         expire_leases(daemon, clock_wall());
+        draining_tend(daemon);
         report_store(daemon, &store_failing);
     }
 }

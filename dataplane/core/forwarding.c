@@ -33,6 +33,7 @@ void forward_event(void *context, unsigned partition, const struct event *event,
         record_of(lane, FORWARD_EVENT, pipeline_datagram(lane->pipeline, &stamp->id), &stamp->id, stamp->time);
     record.event.partition = partition;
     record.event.lateness = stamp->lateness;
+    record.event.identity = stamp->identity;
     report(lane, &record, buffer_text(&bytes));
 }
 
@@ -44,6 +45,14 @@ void forward_match(struct core *lane, const struct notification *notification, s
     record.match.rule_id = notification->rule_id;
     record.match.rule_version = notification->rule_version;
     report(lane, &record, json);
+}
+
+void forward_outage(void *context, const struct outage *outage, nanos time)
+{
+    struct core *lane = context;
+    if (lane->dataplane->settings.partitions)
+        outbox_forward(&lane->outbox, &(struct forward_record){FORWARD_OUTAGE, .time = time, .outage = *outage},
+                       TEXT(""));
 }
 
 uint64_t forward_burst(struct core *lane, const struct journal_record *burst, const struct event_id *first,
@@ -67,6 +76,9 @@ uint64_t forward_burst(struct core *lane, const struct journal_record *burst, co
     }
     /* Under the event clock, every burst may move the partitions' clocks. */
     if (lane->has_forwarded || lane->dataplane->settings.clock == CLOCK_KIND_EVENT)
-        report(lane, &(struct forward_record){FORWARD_BURST_END, lane->generation, *first, burst->clock}, TEXT(""));
+        report(lane,
+               &(struct forward_record){FORWARD_BURST_END, lane->generation, *first, burst->clock,
+                                        .latest = burst->latest},
+               TEXT(""));
     return replicated;
 }

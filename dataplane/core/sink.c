@@ -131,5 +131,6 @@ struct pipeline_sink core_sink(struct core *core)
                                   .reject = reject,
                                   .release = release,
                                   .changed = changed,
-                                  .forward = forward_event};
+                                  .forward = forward_event,
+                                  .outage = forward_outage};
 }

@@ -4,7 +4,7 @@
 
 #include "base/datagram.h"
 #include "base/event.h"
-#include "base/timestamp.h"
+#include "base/outage.h"
 
 /* The first three are stored in the cluster's streams: only add to them. */
 enum forward_kind {
@@ -12,6 +12,7 @@ enum forward_kind {
     FORWARD_MATCH,   /* of a filter; the bytes are its JSON */
     FORWARD_MESSAGE, /* that will be acknowledged; the bytes are its own */
     FORWARD_BURST_END,
+    FORWARD_OUTAGE, /* by itself, and for every partition */
 };
 
 struct forward_record {
@@ -25,7 +26,10 @@ struct forward_record {
         struct {
             unsigned partition;
             nanos lateness;
+            uint64_t identity;
         } event;
+        nanos latest; /* at the end of a burst: the latest time among its events, or NANOS_MIN */
+        struct outage outage;
         struct {
             uint64_t rule_id;
             uint32_t rule_version;

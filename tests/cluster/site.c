@@ -100,6 +100,16 @@ json_t *await_notifications(struct appliance *node, const char *query, size_t co
     return stored;
 }
 
+const char *keyed_events(const char *type, int first, int last)
+{
+    struct buffer events = {0};
+    for (int k = first; k <= last; k++)
+        buffer_printf(&events, "{\"type\":\"%s\",\"k\":%d}\n", type, k);
+    const char *lines = e2e_format("%s", buffer_string(&events));
+    buffer_free(&events);
+    return lines;
+}
+
 void post_events(struct appliance *node, const char *lines)
 {
     struct reply reply = e2e_http("POST", e2e_format("%s/v1/events", node->url),

@@ -34,5 +34,7 @@ struct site site_start(const char *const *flags);
 json_t *await_settled(struct appliance *node, unsigned up);
 /* Waits until the query gives this many notifications, and checks that it gives no more. */
 json_t *await_notifications(struct appliance *node, const char *query, size_t count);
+/* Lines of JSON: an event of the type for each `k` in the range. */
+const char *keyed_events(const char *type, int first, int last);
 /* Publishes over HTTP. */
 void post_events(struct appliance *node, const char *lines);

@@ -17,7 +17,7 @@ static void add_group(struct buffer *batch, const char *words)
     for (const char *word = words; word < words + strlen(words); word += 3)
         input_put_entry(&entries, &(struct input_entry){FORWARD_MESSAGE, word[0] == '-' ? 0 : (uint64_t)word[0],
                                                         (uint64_t)(word[1] - '0'), .message = {word, 2}});
-    input_put_group(batch, &(struct input_group){1}, buffer_text(&entries));
+    input_put_group(batch, &(struct input_group){GROUP_BURST, 1}, buffer_text(&entries));
     buffer_free(&entries);
 }
 

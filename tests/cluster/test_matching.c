@@ -169,26 +169,55 @@ Test(cluster, records_may_be_larger_than_a_nats_message)
     buffer_free(&event);
 }
 
-Test(cluster, each_event_of_one_node_meets_one_version_of_a_rule_that_is_replaced)
+static struct process *start_publishing(struct appliance *node, int first, int last)
+{
+    const char *events = e2e_write(e2e_format("from-%d.jsonl", first), keyed_events("T", first, last));
+    return process_start(
+        ARGS(e2e_program("trawlctl"), "--server", node->url, "publish", "--reliable", "--rate", "2000", events), NULL);
+}
+
+/* The versions have different keys, so they need an event in different partitions. */
+Test(cluster, each_event_meets_one_version_of_a_rule_that_is_replaced)
 {
     enum {
-        EVENTS = 3000
+        EVENTS = 8000
     };
     struct site site = site_start(NULL);
-    const char *rule = "rule each onEvent T t getData t.k, count() as n within %dh groupBy t.k";
+    const char *rule = "rule each onEvent T t getData t.k as k, count() as n within 1h groupBy t.k + %d";
     appliance_add_rules(site.a, e2e_format(rule, 1));
-    struct buffer events = {0};
-    for (int k = 0; k < EVENTS; k++)
-        buffer_printf(&events, "{\"type\":\"T\",\"k\":%d}\n", k);
-    struct process *publisher =
-        process_start(ARGS(e2e_program("trawlctl"), "--server", site.a->url, "publish", "--reliable", "--rate", "2000",
-                           e2e_write("events.jsonl", buffer_string(&events))),
-                      NULL);
-    for (int hours = 2; hours == 2 || process_running(publisher); hours++) {
-        cr_assert_eq(appliance_request(site.b, "POST", "/v1/rules?replace=1", e2e_format(rule, hours)).status, 200);
+    struct process *first = start_publishing(site.a, 1, EVENTS / 2),
+                   *second = start_publishing(site.b, EVENTS / 2 + 1, EVENTS);
+    for (int version = 2; version == 2 || process_running(first); version++) {
+        struct appliance *node = version % 2 ? site.b : site.c;
+        cr_assert_eq(appliance_request(node, "POST", "/v1/rules?replace=1", e2e_format(rule, version)).status, 200);
         appliance_get(site.c, "/v1/rules/each");
     }
-    cr_assert_eq(process_wait(publisher), 0, "%s", process_err(publisher));
-    await_notifications(site.c, "", EVENTS);
-    buffer_free(&events);
+    cr_assert_eq(process_wait(first), 0, "%s", process_err(first));
+    cr_assert_eq(process_wait(second), 0, "%s", process_err(second));
+    json_t *stored = await_notifications(site.c, "", EVENTS);
+    bool met[EVENTS + 1] = {0};
+    for (size_t i = 0; i < EVENTS; i++) {
+        long long k = e2e_integer(json_array_get(stored, i), "data.k");
+        cr_assert_not(met[k], "event %lld met two versions", k);
+        met[k] = true;
+    }
+}
+
+static bool forwards_an_event(struct appliance *node)
+{
+    long long before = appliance_stat(node, "cluster_events_forwarded");
+    post_events(node, keyed_events("T", 1, 1));
+    return appliance_stat(node, "cluster_events_forwarded") > before;
+}
+
+Test(cluster, a_rule_that_is_removed_soon_costs_no_forwarding)
+{
+    struct appliance *node = node_start(nats_start("")->url, "a", NULL);
+    appliance_add_rules(node, "rule each onEvent T t getData count() as n within 1h");
+    cr_assert(forwards_an_event(node));
+    cr_assert_eq(appliance_request(node, "DELETE", "/v1/rules/each", NULL).status, 200);
+    WAIT_UNTIL(!forwards_an_event(node));
+    appliance_add_rules(node, "rule again onEvent T t getData count() as n within 1h");
+    cr_assert(forwards_an_event(node));
+    await_notifications(node, "", 2);
 }

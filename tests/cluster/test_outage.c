@@ -118,6 +118,9 @@ Test(outage, without_nats_filters_match_changes_are_refused_and_publishers_wait)
     await_notifications(
         node, "rule=many",
         (size_t)(sent - appliance_stat(node, "drops.cluster_backlog") - appliance_stat(node, "drops.port_overflow")));
+    post_events(node, "{\"type\":\"bulk\"}");
+    json_t *counts = appliance_notifications(node, "rule=many");
+    cr_expect(json_is_true(e2e_at(json_array_get(counts, json_array_size(counts) - 1), "gap")));
     appliance_add_rules(node, "rule cold onEvent cold c getData *");
     appliance_stop(node);
 }

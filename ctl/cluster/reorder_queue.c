@@ -1,0 +1,100 @@
+#include "ctl/cluster/reorder_queue.h"
+
+#define AFTER_EVENTS ((uint64_t)1 << 62)
+
+static bool precedes(const struct queued *a, const struct queued *b)
+{
+    return a->stamp.time != b->stamp.time ? a->stamp.time < b->stamp.time : a->order < b->order;
+}
+
+static bool insert(struct reorder_queue *queue, const struct stamp *stamp, uint64_t order, struct text event)
+{
+    struct queued *item = malloc(sizeof *item + event.length);
+    if (!item || !VECTOR_RESERVE(&queue->heap, 1)) {
+        free(item);
+        return false;
+    }
+    *item = (struct queued){*stamp, order, event.length};
+    if (event.length)
+        memcpy(item->event, event.data, event.length);
+    queue->bytes += sizeof *item + event.length;
+    struct queued **heap = queue->heap.items;
+    size_t at = queue->heap.count++;
+    for (; at && precedes(item, heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = item;
+    return true;
+}
+
+bool reorder_queue_add(struct reorder_queue *queue, const struct stamp *stamp, struct text event)
+{
+    return insert(queue, stamp, queue->added++ + (event.length ? 0 : AFTER_EVENTS), event);
+}
+
+nanos reorder_queue_earliest(const struct reorder_queue *queue)
+{
+    return queue->heap.count ? queue->heap.items[0]->stamp.time : NANOS_MAX;
+}
+
+struct queued *reorder_queue_take(struct reorder_queue *queue, nanos time)
+{
+    struct queued **heap = queue->heap.items;
+    if (!queue->heap.count || heap[0]->stamp.time > time)
+        return NULL;
+    size_t count = --queue->heap.count, at = 0;
+    struct queued *first = heap[0], *last = heap[count];
+    for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
+        child += child + 1 < count && precedes(heap[child + 1], heap[child]);
+        if (!precedes(heap[child], last))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = last;
+    queue->bytes -= sizeof *first + first->length;
+    return first;
+}
+
+void reorder_queue_write(struct buffer *out, const struct reorder_queue *queue)
+{
+    field_put_number(out, queue->added);
+    field_put_number(out, queue->heap.count);
+    for (size_t i = 0; i < queue->heap.count; i++) {
+        const struct queued *item = queue->heap.items[i];
+        const struct stamp *stamp = &item->stamp;
+        const uint64_t numbers[] = {item->order,     (uint64_t)stamp->time, (uint64_t)stamp->lateness,
+                                    stamp->identity, stamp->generation,     stamp->id.node,
+                                    stamp->id.epoch, stamp->id.lane,        stamp->id.number,
+                                    stamp->id.index};
+        for (size_t field = 0; field < COUNT_OF(numbers); field++)
+            field_put_number(out, numbers[field]);
+        field_put_text(out, (struct text){item->event, item->length});
+    }
+}
+
+bool reorder_queue_read(struct fields *in, struct reorder_queue *queue)
+{
+    queue->added = field_get_number(in);
+    for (uint64_t count = field_get_number(in); count && !in->damaged; count--) {
+        uint64_t order = field_get_number(in);
+        struct stamp stamp = {.time = (nanos)field_get_number(in)};
+        stamp.lateness = (nanos)field_get_number(in);
+        stamp.identity = field_get_number(in);
+        stamp.generation = (uint32_t)field_get_number(in);
+        stamp.id.node = (uint8_t)field_get_number(in);
+        stamp.id.epoch = (uint32_t)field_get_number(in);
+        stamp.id.lane = (uint8_t)field_get_number(in);
+        stamp.id.number = field_get_number(in);
+        stamp.id.index = (uint16_t)field_get_number(in);
+        if (!insert(queue, &stamp, order, field_get_text(in)))
+            return false;
+    }
+    return true;
+}
+
+void reorder_queue_free(struct reorder_queue *queue)
+{
+    for (size_t i = 0; i < queue->heap.count; i++)
+        free(queue->heap.items[i]);
+    free(queue->heap.items);
+    *queue = (struct reorder_queue){0};
+}

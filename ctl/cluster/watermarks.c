@@ -1,0 +1,275 @@
+#include "ctl/cluster/watermarks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define PERIOD (100 * MILLISECOND)
+/* In a hurry, so that the messages that a node receives do not grow with the cluster. */
+#define HURRIED_PERIOD_PER_NODE MILLISECOND
+#define HURRY_TIME (40 * MILLISECOND)
+/* An idle node may have had events since it said so. */
+#define IDLE_TRUST SECOND
+#define MAX_PENDING_BYTES (4 * MIB)
+
+enum message_kind {
+    MESSAGE_WATERMARK,
+    MESSAGE_HURRY,
+};
+
+struct peer {
+    bool is_member;
+    enum presence presence;
+    nanos heard; /* monotonic; 0 when only its heartbeat has told of it */
+    struct node_progress progress;
+};
+
+struct watermarks {
+    const struct fabric *fabric;
+    struct forwarder *forwarder;
+    struct task task;
+    struct bus_subscription messages;
+    _Atomic nanos next_hurry;
+    nanos hurried_until; /* the thread's own */
+
+    pthread_mutex_t lock; /* guards all below */
+    struct peer peers[ROSTER_MAX_MEMBERS + 1];
+    unsigned peer_end; /* past the highest number among the members */
+    nanos latest, highest_clock;
+    nanos connected, latest_rose; /* monotonic */
+    uint32_t generation;
+};
+
+/* ---- The clock. With the lock held. ---- */
+
+static bool is_away(const struct watermarks *watermarks, const struct peer *peer, nanos now)
+{
+    if (peer->presence == PRESENCE_DOWN)
+        return now - GREATER(peer->heard, watermarks->connected) > WATERMARK_PATIENCE;
+    return peer->presence == PRESENCE_LEFT || (peer->heard && peer->progress.has_stopped);
+}
+
+static struct cluster_clock read_clock(const struct watermarks *watermarks)
+{
+    struct cluster_clock clock = {NANOS_MAX};
+    nanos now = clock_monotonic();
+    /* When all nodes are idle, nothing need wait, not even the last events of one that has gone. */
+    nanos highest = now - watermarks->latest_rose >= IDLE_TRUST ? watermarks->latest : NANOS_MIN;
+    bool has_idle = false;
+    for (const struct peer *peer = watermarks->peers; peer < watermarks->peers + watermarks->peer_end; peer++) {
+        if (!peer->is_member)
+            continue;
+        if (is_away(watermarks, peer, now)) {
+            clock.lacks_a_node = true;
+        } else if (peer->progress.is_idle && now - peer->heard < IDLE_TRUST) {
+            has_idle = true;
+            highest = GREATER(highest, peer->progress.watermark);
+        } else {
+            clock.time = LESSER(clock.time, peer->progress.watermark);
+        }
+    }
+    if (clock.time == NANOS_MAX)
+        clock.time = has_idle ? highest : NANOS_MIN;
+    if (fabric_has_single_clock(watermarks->fabric))
+        clock.time = NANOS_MIN;
+    return clock;
+}
+
+/* Since when no node had been taking input as this one began to, or NANOS_MAX if one was. Of those that begin together,
+ * the first reports that. False until every live node has been heard. */
+static bool find_down_time(const struct watermarks *watermarks, const struct node_progress *own, nanos *down_since)
+{
+    nanos now = clock_monotonic();
+    *down_since = own->away_since;
+    for (unsigned number = 1; number < watermarks->peer_end; number++) {
+        const struct peer *peer = &watermarks->peers[number];
+        if (!peer->is_member || number == watermarks->fabric->number)
+            continue;
+        const struct node_progress *other = &peer->progress;
+        bool is_live = !is_away(watermarks, peer, now);
+        if (is_live && (!peer->heard || peer->presence != PRESENCE_UP))
+            return false;
+        nanos last_seen = !is_live ? other->watermark : other->began < own->began ? NANOS_MAX : other->away_since;
+        *down_since = GREATER(*down_since, last_seen);
+    }
+    return watermarks->peer_end;
+}
+
+/* ---- The thread ---- */
+
+static void take_message(struct watermarks *watermarks, struct fields in)
+{
+    if (field_get_number(&in) != CLUSTER_FORMAT)
+        return;
+    if (field_get_number(&in) == MESSAGE_HURRY) {
+        watermarks->hurried_until = clock_monotonic() + HURRY_TIME;
+        return;
+    }
+    uint8_t number = (uint8_t)field_get_number(&in);
+    struct node_progress progress = {(nanos)field_get_number(&in)};
+    progress.away_since = (nanos)field_get_number(&in);
+    progress.began = (nanos)field_get_number(&in);
+    progress.is_idle = field_get_number(&in);
+    progress.has_stopped = field_get_number(&in);
+    progress.latest = (nanos)field_get_number(&in);
+    uint32_t generation = (uint32_t)field_get_number(&in);
+    if (in.damaged)
+        return;
+    pthread_mutex_lock(&watermarks->lock);
+    watermarks->peers[number].progress = progress;
+    watermarks->peers[number].heard = clock_monotonic();
+    pthread_mutex_unlock(&watermarks->lock);
+    watermarks_note_partition(watermarks, progress.latest, generation);
+}
+
+static void send_numbers(struct watermarks *watermarks, const uint64_t *numbers, size_t count)
+{
+    struct bus *bus = watermarks->fabric->bus;
+    char room[256], subject[BUS_SUBJECT_BYTES];
+    struct buffer message = buffer_fixed(room, sizeof room);
+    struct error error;
+    for (size_t i = 0; i < count; i++)
+        field_put_number(&message, numbers[i]);
+    snprintf(subject, sizeof subject, "%s.watermark", watermarks->fabric->options.name);
+    if (bus_check_trusted(bus, &error) && bus_is_connected(bus))
+        bus_send(bus, subject, NULL, buffer_text(&message));
+}
+
+/* Returns how many nodes there may be. */
+static unsigned tell_progress(struct watermarks *watermarks)
+{
+    struct node_progress own = forwarder_progress(watermarks->forwarder);
+    nanos down_since = NANOS_MAX;
+    pthread_mutex_lock(&watermarks->lock);
+    bool resumes = own.awaits_resume && find_down_time(watermarks, &own, &down_since);
+    const uint64_t numbers[] = {CLUSTER_FORMAT,
+                                MESSAGE_WATERMARK,
+                                watermarks->fabric->number,
+                                (uint64_t)own.watermark,
+                                (uint64_t)own.away_since,
+                                (uint64_t)own.began,
+                                own.is_idle,
+                                own.has_stopped,
+                                (uint64_t)GREATER(own.latest, watermarks->latest),
+                                watermarks->generation};
+    unsigned nodes = watermarks->peer_end;
+    pthread_mutex_unlock(&watermarks->lock);
+    if (resumes)
+        forwarder_resume(watermarks->forwarder, own.began, down_since);
+    /* Until then it does not know what it promised before. */
+    if (nodes)
+        send_numbers(watermarks, numbers, COUNT_OF(numbers));
+    return nodes ? nodes - 1 : 1;
+}
+
+static void *run_watermarks(void *argument)
+{
+    struct watermarks *watermarks = argument;
+    nanos told = 0, hurried_period = HURRIED_PERIOD_PER_NODE;
+    while (!watermarks->task.stopping) {
+        nanos now = clock_monotonic(), left = told + (now < watermarks->hurried_until ? hurried_period : PERIOD) - now;
+        if (left <= 0) {
+            hurried_period = tell_progress(watermarks) * HURRIED_PERIOD_PER_NODE;
+            forwarder_ask_for_cut(watermarks->forwarder);
+            told = now;
+            continue;
+        }
+        natsMsg *message = NULL;
+        natsStatus status = bus_receive(&watermarks->messages, left + MILLISECOND - 1, &message);
+        if (status == NATS_OK)
+            take_message(watermarks, (struct fields){bus_text(message)});
+        else if (status != NATS_TIMEOUT)
+            pause_for(left);
+        natsMsg_Destroy(message);
+    }
+    return NULL;
+}
+
+struct watermarks *watermarks_start(const struct fabric *fabric, struct forwarder *forwarder, struct error *error)
+{
+    struct watermarks *watermarks = malloc(sizeof *watermarks);
+    if (!watermarks) {
+        error_format(error, 0, "out of memory");
+        return NULL;
+    }
+    *watermarks = (struct watermarks){fabric, forwarder, .lock = PTHREAD_MUTEX_INITIALIZER, .latest = NANOS_MIN,
+                                      .highest_clock = NANOS_MIN};
+    char subject[BUS_SUBJECT_BYTES];
+    snprintf(subject, sizeof subject, "%s.watermark", fabric->options.name);
+    if (bus_subscribe(&watermarks->messages, fabric->bus, subject, MAX_PENDING_BYTES, error) &&
+        task_start(&watermarks->task, "watermarks", run_watermarks, watermarks, error))
+        return watermarks;
+    watermarks_free(watermarks);
+    return NULL;
+}
+
+void watermarks_free(struct watermarks *watermarks)
+{
+    if (!watermarks)
+        return;
+    task_stop(&watermarks->task);
+    bus_unsubscribe(&watermarks->messages);
+    free(watermarks);
+}
+
+/* ---- For any thread ---- */
+
+void watermarks_set_members(struct watermarks *watermarks, const struct members *members, nanos connected)
+{
+    pthread_mutex_lock(&watermarks->lock);
+    watermarks->connected = connected;
+    for (unsigned number = 1; number <= ROSTER_MAX_MEMBERS; number++) {
+        const struct member_state *member = &members->of[number];
+        struct peer *peer = &watermarks->peers[number];
+        peer->is_member = member->number && member->presence != PRESENCE_FORGOTTEN;
+        peer->presence = member->presence;
+        if (!peer->heard)
+            peer->progress = (struct node_progress){member->watermark};
+        if (member->number)
+            watermarks->peer_end = GREATER(watermarks->peer_end, number + 1);
+    }
+    pthread_mutex_unlock(&watermarks->lock);
+}
+
+struct cluster_clock watermarks_clock(struct watermarks *watermarks)
+{
+    pthread_mutex_lock(&watermarks->lock);
+    struct cluster_clock clock = read_clock(watermarks);
+    watermarks->highest_clock = GREATER(watermarks->highest_clock, clock.time);
+    pthread_mutex_unlock(&watermarks->lock);
+    return clock;
+}
+
+void watermarks_hurry(struct watermarks *watermarks)
+{
+    nanos now = clock_monotonic(), due = watermarks->next_hurry;
+    if (now >= due && atomic_compare_exchange_strong(&watermarks->next_hurry, &due, now + HURRY_TIME / 2))
+        send_numbers(watermarks, (const uint64_t[]){CLUSTER_FORMAT, MESSAGE_HURRY}, 2);
+}
+
+void watermarks_note_partition(struct watermarks *watermarks, nanos latest, uint32_t generation)
+{
+    pthread_mutex_lock(&watermarks->lock);
+    if (latest > watermarks->latest) {
+        watermarks->latest = latest;
+        watermarks->latest_rose = clock_monotonic();
+    }
+    watermarks->generation = GREATER(watermarks->generation, generation);
+    pthread_mutex_unlock(&watermarks->lock);
+}
+
+nanos watermarks_latest(struct watermarks *watermarks)
+{
+    nanos own = forwarder_progress(watermarks->forwarder).latest;
+    pthread_mutex_lock(&watermarks->lock);
+    nanos latest = GREATER(own, GREATER(watermarks->latest, watermarks->highest_clock));
+    pthread_mutex_unlock(&watermarks->lock);
+    return latest;
+}
+
+uint32_t watermarks_generation(struct watermarks *watermarks)
+{
+    pthread_mutex_lock(&watermarks->lock);
+    uint32_t generation = watermarks->generation;
+    pthread_mutex_unlock(&watermarks->lock);
+    return generation;
+}

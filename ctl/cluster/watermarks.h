@@ -1,0 +1,38 @@
+/* The cluster's clock. Each node tells all the others its watermark: the time up to which the input streams have all
+ * of its events. The clock is the lowest watermark of the nodes that are live. These are plain NATS messages, and
+ * nothing is stored until a partition's owner needs the clock and writes it into that partition's stream.
+ *
+ * A thread sends and receives; any may call these. */
+#pragma once
+
+#include "ctl/cluster/forwarder.h"
+#include "ctl/cluster/roster.h"
+
+/* How long a node that has gone silent holds the clock, while this one can reach NATS. It is longer than a node takes
+ * to move to another server. */
+#define WATERMARK_PATIENCE (2 * ROSTER_LEASE)
+
+struct watermarks;
+
+struct watermarks *watermarks_start(const struct fabric *fabric, struct forwarder *forwarder, struct error *error);
+void watermarks_free(struct watermarks *watermarks);
+
+/* The clock stands still until the first call. `connected` is the monotonic time since which this node's heartbeats
+ * have been stored. */
+void watermarks_set_members(struct watermarks *watermarks, const struct members *members, nanos connected);
+
+struct cluster_clock {
+    nanos time;        /* NANOS_MIN while some live node has promised nothing, and under a single event clock */
+    bool lacks_a_node; /* input that is sent to it may be lost */
+};
+
+struct cluster_clock watermarks_clock(struct watermarks *watermarks);
+/* A partition is waiting for the clock, so the nodes should tell their watermarks more often for a moment. */
+void watermarks_hurry(struct watermarks *watermarks);
+
+/* What a partition has got to: the latest time among its events, and its generation. */
+void watermarks_note_partition(struct watermarks *watermarks, nanos latest, uint32_t generation);
+/* No event of this node is later, and no result of `watermarks_clock` has been. */
+nanos watermarks_latest(struct watermarks *watermarks);
+/* Some partition has taken up this generation, so the clock has passed the time at which they all do. */
+uint32_t watermarks_generation(struct watermarks *watermarks);

@@ -1,0 +1,107 @@
+/* An absence fires only on time that the whole cluster has seen. Order 0 is never paid, and is the last to be made:
+ * once it has fired, so has any false one. */
+#include "tests/cluster/site.h"
+
+#include <signal.h>
+
+#define ORDERS 40
+
+static const char rules[] = "rule unpaid onEvent Order o -> not Payment p getData o.k as k where p.k == o.k within 3s\n"
+                            "rule paid onEvent Order o -> Payment p getData o.k as k where p.k == o.k within 1h";
+
+static void send_events(struct appliance *node, const char *type, int first, int last)
+{
+    long long before = appliance_stat(node, "events_received");
+    appliance_send(node, keyed_events(type, first, last));
+    WAIT_UNTIL(appliance_stat(node, "events_received") == before + last - first + 1);
+}
+
+static void let_pass(nanos duration)
+{
+    WAIT_UNTIL(clock_monotonic() - wait_start > duration);
+}
+
+static void expect_only_unpaid(struct appliance *node, bool has_gap)
+{
+    json_t *match = e2e_at(await_notifications(node, "rule=unpaid", 1), "0");
+    cr_expect_eq(e2e_integer(match, "data.k"), 0);
+    cr_expect_eq(json_is_true(json_object_get(match, "gap")), has_gap);
+}
+
+Test(absence, events_of_different_nodes_are_matched_in_order_of_time_though_nats_pauses)
+{
+    struct site site = site_start(NULL);
+    appliance_add_rules(site.c, rules);
+    kill(site.nats->process->pid, SIGSTOP);
+    /* Each node has orders and payments, so no order of their batches is right. */
+    send_events(site.a, "Order", 1, ORDERS / 2);
+    send_events(site.b, "Order", ORDERS / 2 + 1, ORDERS);
+    send_events(site.b, "Payment", 1, ORDERS / 2);
+    send_events(site.a, "Payment", ORDERS / 2 + 1, ORDERS);
+    send_events(site.a, "Order", 0, 0);
+    let_pass(4 * SECOND);
+    kill(site.nats->process->pid, SIGCONT);
+    expect_only_unpaid(site.c, false);
+    await_notifications(site.c, "rule=paid", ORDERS);
+}
+
+Test(absence, a_node_that_is_slow_holds_the_clock)
+{
+    struct site site = site_start(NULL);
+    appliance_add_rules(site.c, rules);
+    post_events(site.a, keyed_events("Order", 1, ORDERS));
+    kill(site.b->process->pid, SIGSTOP); /* its dataplane goes on */
+    appliance_send(site.b, keyed_events("Payment", 1, ORDERS));
+    post_events(site.a, keyed_events("Order", 0, 0));
+    let_pass(3500 * MILLISECOND);
+    kill(site.b->process->pid, SIGCONT);
+    expect_only_unpaid(site.c, false);
+}
+
+Test(absence, a_dead_node_lets_the_clock_go_and_leaves_a_gap_until_it_is_forgotten)
+{
+    struct site site = site_start(NULL);
+    appliance_add_rules(site.c,
+                        "rule unpaid onEvent Order o -> not Payment p getData o.k as k where p.k == o.k within 100ms");
+    appliance_kill(site.b);
+    post_events(site.a, keyed_events("Order", 0, 0));
+    expect_only_unpaid(site.c, true);
+
+    await_settled(site.c, 2);
+    cr_assert_eq(appliance_ctl(site.c, ARGS("cluster", "forget", "b"), NULL).status, 0);
+    WAIT_UNTIL(json_array_size(e2e_at(appliance_get(site.a, "/v1/cluster"), "nodes")) == 2 &&
+               json_array_size(e2e_at(appliance_get(site.c, "/v1/cluster"), "nodes")) == 2);
+    let_pass(200 * MILLISECOND);
+    post_events(site.a, keyed_events("Order", 1, 1));
+    cr_expect_null(json_object_get(e2e_at(await_notifications(site.c, "", 2), "1"), "gap"));
+}
+
+Test(absence, a_dataplane_that_restarts_leaves_a_gap_but_puts_off_no_deadline)
+{
+    struct site site = site_start(NULL);
+    appliance_add_rules(site.c, e2e_format("%s\nrule made onEvent Order o getData o.k", rules));
+    post_events(site.a, keyed_events("Order", 0, 0));
+    kill(appliance_dataplane_pid(site.b), SIGKILL);
+    expect_only_unpaid(site.c, true);
+    json_t *both = await_notifications(site.c, "", 2);
+    nanos made, fired;
+    cr_assert(timestamp_parse(text_of(e2e_string(both, "0.time")), &made) &&
+              timestamp_parse(text_of(e2e_string(both, "1.time")), &fired));
+    cr_expect_eq(fired - made, 3 * SECOND);
+}
+
+Test(absence, time_in_which_every_node_was_down_does_not_count)
+{
+    struct nats *nats = nats_start("");
+    struct appliance *a = node_start(nats->url, "a", NULL), *b = node_start(nats->url, "b", NULL);
+    await_settled(a, 2);
+    appliance_add_rules(a, rules);
+    post_events(a, keyed_events("Order", 1, ORDERS));
+    post_events(a, keyed_events("Order", 0, 0));
+    appliance_stop(b);
+    appliance_kill(a);
+    let_pass(3500 * MILLISECOND);
+    appliance_restart(a);
+    post_events(a, keyed_events("Payment", 1, ORDERS));
+    expect_only_unpaid(a, true);
+}
