@@ -108,6 +108,10 @@ void store_put_rule(struct store_batch *batch, const struct stored_rule *rule)
     field_put_text(&batch->scratch, rule->owner);
     field_put_text(&batch->scratch, rule->source);
     field_put_number(&batch->scratch, rule->backdated);
+    if (rule->start.generation) {
+        field_put_number(&batch->scratch, rule->start.generation);
+        field_put_number(&batch->scratch, (uint64_t)rule->start.since);
+    }
     store_put_scratch(batch, key_of(KEY_RULE, rule->id));
 }
 
@@ -119,6 +123,11 @@ bool store_parse_rule(uint64_t id, struct fields *fields, struct stored_rule *ru
     rule->owner = field_get_text(fields);
     rule->source = field_get_text(fields);
     rule->backdated = fields->rest.length && field_get_number(fields);
+    rule->start = (struct rule_start){rule->version, rule->backdated ? NANOS_MIN : NANOS_MAX};
+    if (fields->rest.length) {
+        rule->start.generation = (uint32_t)field_get_number(fields);
+        rule->start.since = (nanos)field_get_number(fields);
+    }
     return !fields->damaged || store_damaged("a rule is missing or unreadable", error);
 }
 

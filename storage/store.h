@@ -47,11 +47,18 @@ enum store_number {
     STORE_LAST_SUBSCRIPTION, /* likewise */
 };
 
+/* The first events that any version of a rule saw. */
+struct rule_start {
+    uint32_t generation; /* that first added it; 0 when that is its version, and `since` says nothing */
+    nanos since;         /* the earliest --since that it has had, or NANOS_MAX */
+};
+
 struct stored_rule {
     uint64_t id;
     uint32_t version;
     struct text name, owner, source; /* `owner` is empty unless an agent added the rule */
-    bool backdated;                  /* this version was added with --since */
+    bool backdated;                  /* this version went live with state from before it, which is its seed */
+    struct rule_start start;
 };
 
 struct stored_subscription {

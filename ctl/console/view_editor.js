@@ -141,6 +141,9 @@ function saver(code, replacing) {
         `Saved: ${parts.join(', ') || counted(counts.types, 'declaration')}. `,
         h('a', { href: link('rules') }, 'Show the rules'),
       );
+      /** @type {{rule: string, message: string}[]} */
+      const losses = counts.state?.losses ?? [];
+      setText(problem, losses.map(loss => `The rule ${loss.rule} lost state: ${loss.message}.`).join(' '));
     } catch (failure) {
       setText(outcome, '');
       setText(problem, messageOf(failure));

@@ -109,9 +109,37 @@ static const struct stored_subscription *add_rules(struct change *change, struct
     return change_subscribe(change, &draft, error);
 }
 
-/* `unsent` is why matches will not go to the address that the agent gave, or NULL. */
-static void agree(struct dialogue *dialogue, const struct stored_subscription *subscription, const struct error *unsent)
+struct agreement {
+    struct dialogue *dialogue;
+    struct change *change;
+    const struct stored_subscription *subscription;
+    const struct error *unsent; /* why matches will not go to the address that the agent gave, or NULL */
+};
+
+static void add_losses(struct dialogue *dialogue, const struct state_report *state)
 {
+    struct buffer losses = {0};
+    for (size_t i = 0; i < LESSER(state->lost, EDITS_MAX_LOSSES); i++)
+        buffer_printf(&losses, "%s%.*s: %s.", i ? " " : "", TEXT_ARGS(state->losses[i].rule),
+                      state->losses[i].why.message);
+    if (losses.length)
+        dialogue_add_slot(dialogue, "state-lost", value_string(buffer_text(&losses)));
+    buffer_free(&losses);
+}
+
+static bool goes_by_letter(const struct dialogue *dialogue)
+{
+    return dialogue->parcel && dialogue->address.length;
+}
+
+/* The `agree` is stored with the subscription, so that no crash lets a match go without it. */
+static bool agree(void *context, struct error *error)
+{
+    const struct agreement *agreement = context;
+    struct dialogue *dialogue = agreement->dialogue;
+    struct change *change = agreement->change;
+    const struct stored_subscription *subscription = agreement->subscription;
+    const struct error *unsent = agreement->unsent;
     char room[512];
     struct buffer url = buffer_fixed(room, sizeof room);
     buffer_printf(&url, "%.*s/v1/subscriptions/%" PRIu64 "/messages", TEXT_ARGS(dialogue->origin), subscription->id);
@@ -130,21 +158,28 @@ static void agree(struct dialogue *dialogue, const struct stored_subscription *s
         dialogue_add_slot(dialogue, "to", value_string(subscription->target));
     else if (unsent)
         dialogue_add_slot(dialogue, "not-sent", value_string(text_of(unsent->message)));
+    add_losses(dialogue, &change->backdating.state);
     buffer_add_string(&dialogue->content, "))");
+    return !goes_by_letter(dialogue) ||
+           dialogue_prepare_reply(dialogue, subscription->id, change->batch, &change->letters, error);
 }
 
-/* The `agree` is stored with the subscription, so that no crash lets a match go without it. */
-static bool commit(struct dialogue *dialogue, struct change *change, const struct stored_subscription *subscription,
-                   struct error *error)
+static bool commit(struct agreement agreement, struct error *error)
 {
+    struct dialogue *dialogue = agreement.dialogue;
+    struct backdating *backdating = &agreement.change->backdating;
+    const struct stored_subscription *subscription = agreement.subscription;
     struct daemon *daemon = dialogue->daemon;
     const struct stored_subscription *old = subscription_find(&daemon->subscriptions, subscription->id);
     bool moves = old && !text_equal(old->target, subscription->target);
-    bool by_letter = dialogue->parcel && dialogue->address.length;
-    if ((by_letter && !dialogue_prepare_reply(dialogue, subscription->id, change->batch, &change->letters, error)) ||
-        !change_commit(change, error))
+    /* What became of replaced rules' state is known only part way through the change. */
+    backdating->before_sending = agree;
+    backdating->context = &agreement;
+    bool made = (backdating->wanted || agree(&agreement, error)) && change_commit(agreement.change, error);
+    backdating->context = NULL;
+    if (!made)
         return false;
-    dialogue->posted = by_letter;
+    dialogue->posted = goes_by_letter(dialogue);
     return !moves || pusher_move(daemon->pusher, subscription, UINT64_MAX, error);
 }
 
@@ -168,9 +203,8 @@ bool agent_subscribe(struct dialogue *dialogue, struct error *error)
                     change_compile(&change, source, false, error) &&
                     dialogue_check_declarations(dialogue, &change, error);
     const struct stored_subscription *subscription = compiled ? add_rules(&change, draft, dialogue, error) : NULL;
-    if (subscription)
-        agree(dialogue, subscription, can_send ? NULL : &unsent);
-    bool subscribed = subscription && commit(dialogue, &change, subscription, error);
+    bool subscribed =
+        subscription && commit((struct agreement){dialogue, &change, subscription, can_send ? NULL : &unsent}, error);
     change_end(&change);
     return subscribed;
 }

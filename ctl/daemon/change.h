@@ -45,6 +45,8 @@ struct rule_update {
     struct rule *rule;
     struct rule_digest digest;
     bool backdated;
+    struct rule_start start;
+    nanos since; /* from when its past matches are wanted, or NANOS_MAX */
 };
 
 void change_begin(struct change *change, struct daemon *daemon);

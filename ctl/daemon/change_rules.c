@@ -42,32 +42,65 @@ static bool check_names_are_free(struct change *change, struct text owner, struc
     return !taken || fail_with_diagnostics(change, FAILURE_CONFLICT, error);
 }
 
-static void put_rule(struct change *change, const struct rule *rule, uint32_t version, bool backdated,
-                     struct text source)
+/* Where a replay for a later version of a live rule may begin. A rule without state has nothing to rebuild. */
+static bool read_start(const struct change *change, const struct rule *rule, struct rule_start *start,
+                       struct error *error)
 {
-    store_put_rule(change->batch,
-                   &(struct stored_rule){rule->id, version, rule_name(rule), rule_owner(rule), source, backdated});
+    *start = (struct rule_start){0};
+    if (!rule->digest.has_state)
+        return true;
+    struct buffer copy = {0};
+    struct stored_rule stored;
+    bool read = store_get_rule(change->daemon->store, rule->id, &copy, &stored, error);
+    if (read)
+        *start = stored.start;
+    buffer_free(&copy);
+    return read;
 }
 
-static void install(struct change *change, struct rule *rule, const struct program *program, struct text source,
-                    bool backdated)
+static void put_rule(struct change *change, const struct rule_update *update, uint32_t version, struct text source)
 {
-    struct rule_install install = {rule->id, change->generation, rule_name(rule), program, backdated};
-    struct rule_update update = {rule, rule_digest_of(program), backdated};
+    const struct rule *rule = update->rule;
+    store_put_rule(change->batch, &(struct stored_rule){rule->id, version, rule_name(rule), rule_owner(rule), source,
+                                                        update->backdated, update->start});
+}
+
+/* `since` is NANOS_MAX for a rule that is to match no past events. */
+static bool install(struct change *change, struct rule *rule, const struct program *program, struct text source,
+                    nanos since, struct error *error)
+{
+    struct rule_update update = {rule, rule_digest_of(program), since != NANOS_MAX, .since = since};
+    if (!read_start(change, rule, &update.start, error))
+        return false;
+    if (update.start.generation)
+        update.start.since = LESSER(update.start.since, since);
+    else if (update.digest.has_state)
+        update.start = (struct rule_start){change->generation, since};
+    update.backdated |= rule->digest.has_state && update.digest.has_state && !change->daemon->cluster;
+    change->backdating.wanted |= rule->digest.has_state;
+    struct rule_install install = {rule->id, change->generation, rule_name(rule), program, update.backdated};
     buffer_add(&change->installs, &install, sizeof install);
     buffer_add(&change->updates, &update, sizeof update);
-    put_rule(change, rule, change->generation, backdated, source);
+    put_rule(change, &update, change->generation, source);
+    return true;
+}
+
+static bool keep_rule(struct change *change, struct rule *rule, struct text source, struct error *error)
+{
+    struct rule_update update = {rule, rule->digest, rule->backdated};
+    change->unchanged++;
+    if (!read_start(change, rule, &update.start, error))
+        return false;
+    put_rule(change, &update, rule->version, source);
+    return true;
 }
 
 static bool add_rule(struct change *change, const struct rdl_rule *compiled, struct text owner, struct error *error)
 {
     struct daemon *daemon = change->daemon;
     struct rule *rule = rulebook_find(&daemon->rules, compiled->name, owner);
-    if (rule && rule->digest.hash == rule_digest_of(compiled->program).hash) {
-        change->unchanged++;
-        put_rule(change, rule, rule->version, rule->backdated, compiled->source);
-        return true;
-    }
+    if (rule && rule->digest.hash == rule_digest_of(compiled->program).hash)
+        return keep_rule(change, rule, compiled->source, error);
     if (rule) {
         change->replaced++;
     } else {
@@ -77,8 +110,8 @@ static bool add_rule(struct change *change, const struct rdl_rule *compiled, str
             return error_no_memory(error);
         change->added++;
     }
-    install(change, rule, compiled->program, compiled->source, change->backdating.wanted);
-    return true;
+    nanos since = change->backdating.has_since ? change->backdating.since : NANOS_MAX;
+    return install(change, rule, compiled->program, compiled->source, since, error);
 }
 
 /* A live rule under the new declarations. Its program differs when a type it names has become an alias, for one. */
@@ -94,11 +127,10 @@ static bool take_recompiled(void *context, struct rule *rule, const struct progr
                                   BRIEFLY(rule_name(rule)), BRIEFLY(type));
     }
     struct buffer source = {0};
-    bool read = store_get_source(change->daemon->store, rule->id, &source, error);
-    if (read)
-        install(change, rule, program, buffer_text(&source), false);
+    bool installed = store_get_source(change->daemon->store, rule->id, &source, error) &&
+                     install(change, rule, program, buffer_text(&source), NANOS_MAX, error);
     buffer_free(&source);
-    return read;
+    return installed;
 }
 
 static bool may_use_new_type(const struct change *change, const struct rule *rule, const struct buffer *type_bits)

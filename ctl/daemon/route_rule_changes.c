@@ -43,6 +43,18 @@ void add_rule_warnings(json_t *answer, const struct rdl_unit *unit)
     json_object_update_new(answer, json_pack("{s:o,s:I}", "warnings", warnings, "warning_count", (json_int_t)count));
 }
 
+static json_t *state_json(const struct state_report *state)
+{
+    json_t *losses = json_array();
+    for (size_t i = 0; i < LESSER(state->lost, EDITS_MAX_LOSSES); i++) {
+        const struct state_loss *loss = &state->losses[i];
+        json_array_append_new(losses, json_pack("{s:o,s:o,s:s}", "rule", json_text(loss->rule), "owner",
+                                                json_text_or_null(loss->owner), "message", loss->why.message));
+    }
+    return json_pack("{s:I,s:I,s:I,s:o}", "kept", (json_int_t)state->kept, "rebuilt", (json_int_t)state->rebuilt,
+                     "lost", (json_int_t)state->lost, "losses", losses);
+}
+
 static json_t *outcome_json(const struct change *change)
 {
     json_t *outcome =
@@ -50,9 +62,13 @@ static json_t *outcome_json(const struct change *change)
                   "unchanged", (json_int_t)change->unchanged, "types", (json_int_t)change->unit->declaration_count);
     add_rule_warnings(outcome, change->unit);
     const struct backdating *past = &change->backdating;
-    if (past->wanted)
+    if (past->state.kept || past->state.rebuilt || past->state.lost)
+        json_object_set_new(outcome, "state", state_json(&past->state));
+    if (past->has_since || past->matches)
         json_object_update_new(outcome, json_pack("{s:I,s:b,s:b}", "past_matches", (json_int_t)past->matches, "log_gap",
                                                   past->after_gap, "limited", past->limited));
+    if (past->has_since && change->replaced)
+        json_object_set_new(outcome, "past_repeats", json_integer((json_int_t)past->repeats));
     return outcome;
 }
 

@@ -9,6 +9,19 @@
 
 #define MAX_FLAGGED_NAMED 10
 
+static void say_losses(const json_t *state)
+{
+    const json_t *losses = json_object_get(state, "losses");
+    for (size_t i = 0; i < json_array_size(losses); i++) {
+        const json_t *loss = json_array_get(losses, i);
+        say_warning("rule '%.*s' lost state: %.*s", TEXT_ARGS(member_text(loss, "rule")),
+                    TEXT_ARGS(member_text(loss, "message")));
+    }
+    if (member_count(state, "lost") > json_array_size(losses))
+        say_warning("%" PRIu64 " more rule%s lost state",
+                    COUNTED(member_count(state, "lost") - json_array_size(losses)));
+}
+
 static void print_added(const char *path, const json_t *result)
 {
     const json_t *warnings = json_object_get(result, "warnings");
@@ -20,8 +33,11 @@ static void print_added(const char *path, const json_t *result)
     if (member_count(result, "warning_count") > json_array_size(warnings))
         say("%s: %" PRIu64 " more warning%s", file_label(path),
             COUNTED(member_count(result, "warning_count") - json_array_size(warnings)));
+    const json_t *state = json_object_get(result, "state");
+    say_losses(state);
     if (json_is_true(json_object_get(result, "log_gap")))
-        say_warning("some events since then were not logged, because the disk was slow or full");
+        say_warning(
+            "some events since then are missing from the log; matches that this may have changed have \"gap\":true");
     if (json_is_true(json_object_get(result, "limited")))
         say_warning("on the logged events a rule ran into a limit on state, work or matches, and may have missed some");
     if (console_wants_json()) {
@@ -35,8 +51,13 @@ static void print_added(const char *path, const json_t *result)
                       member_count(result, "unchanged"));
     if (member_count(result, "types"))
         buffer_printf(out, "; declared %" PRIu64 " type%s", COUNTED(member_count(result, "types")));
+    if (state)
+        buffer_printf(out, "; state kept for %" PRIu64 ", rebuilt for %" PRIu64 ", lost for %" PRIu64,
+                      member_count(state, "kept"), member_count(state, "rebuilt"), member_count(state, "lost"));
     if (json_object_get(result, "past_matches"))
         buffer_printf(out, "; matches among the logged events: %" PRIu64, member_count(result, "past_matches"));
+    if (member_count(result, "past_repeats"))
+        buffer_printf(out, ", and %" PRIu64 " that had been made before", member_count(result, "past_repeats"));
     buffer_add_char(out, '\n');
 }
 

@@ -47,7 +47,7 @@ Test(rules, a_file_that_the_matcher_refuses_is_not_stored)
     appliance_stop(trawl);
 }
 
-Test(rules, replacing_keeps_the_id_and_an_identical_rule_keeps_its_state)
+Test(rules, replacing_keeps_the_id_and_the_state)
 {
     struct appliance *trawl = appliance_start(NULL);
     appliance_add_rules(trawl, "rule pair onEvent A a, B b getData a.x where a.k == b.k");
@@ -62,7 +62,7 @@ Test(rules, replacing_keeps_the_id_and_an_identical_rule_keeps_its_state)
     reply = replace(trawl, "rule pair onEvent A a, B b getData a.x, b.k where a.k == b.k");
     cr_assert_eq(e2e_integer(reply.json, "replaced"), 1);
     publish(trawl, "(B :k 1)\n(A :k 1 :x 6)");
-    cr_assert_str_eq(matches(trawl, ""), "pair=5 pair=6,1");
+    cr_assert_str_eq(matches(trawl, ""), "pair=5 pair=5,1 pair=6,1");
     json_t *replaced = appliance_get(trawl, "/v1/rules/pair");
     cr_assert_eq(e2e_integer(replaced, "id"), e2e_integer(rule, "id"));
     cr_assert_gt(e2e_integer(replaced, "version"), e2e_integer(rule, "version"));
