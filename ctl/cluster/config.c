@@ -33,10 +33,11 @@ static bool take_record(struct config *config, struct text record, struct error 
         return is_own;
     }
     struct fields in = {record};
-    if (!fabric_read_format(&in, WHAT, error))
+    unsigned format = fabric_read_format(&in, WHAT, error);
+    if (!format)
         return false;
     field_get_number(&in); /* it tells equal proposals apart */
-    struct config_change change = {(uint32_t)field_get_number(&in)};
+    struct config_change change = {(uint32_t)field_get_number(&in), .drops_state = format == CLUSTER_FIRST_FORMAT};
     change.last_rule = field_get_number(&in);
     change.last_subscription = field_get_number(&in);
     change.stateful = field_get_text(&in);

@@ -10,6 +10,7 @@ struct config_change {
     uint64_t last_rule, last_subscription; /* the highest ids given out */
     struct text stateful;                  /* as fields: the ids of the rules with state that it installs, ascending */
     struct text writes;                    /* from `replica_export` */
+    bool drops_state; /* it is in format 1, and so the rules that it replaces began with no state */
 };
 
 struct config_listener {

@@ -48,7 +48,7 @@ static bool reach(struct engine *engine, uint32_t generation, struct error *erro
     engine->facts.generation = generation;
     engine->facts.announced = GREATER(engine->facts.announced, generation);
     engine->last_ending = timeline_last_ending(timeline, generation);
-    return timeline_apply(timeline, engine->pipeline, from, generation, error);
+    return timeline_apply(timeline, engine->pipeline, engine->core, from, generation, error);
 }
 
 /* ---- Time ---- */

@@ -2,6 +2,8 @@
 
 #include "base/table.h"
 #include "base/vector.h"
+#include "matcher/rete/shard.h"
+#include "matcher/takeover.h"
 
 #include <pthread.h>
 
@@ -21,7 +23,7 @@ struct timeline {
     pthread_mutex_t lock;              /* for the two lists and `ended`; all else in them stays as it was added */
     VECTOR(struct version *) versions; /* oldest first */
     VECTOR(struct catalog_version) catalogs;
-    struct table live;
+    struct table newest; /* version of each rule */
     uint32_t changed;
     _Atomic uint32_t reached, last_change;
 };
@@ -44,7 +46,7 @@ void timeline_free(struct timeline *timeline)
         catalog_free(timeline->catalogs.items[i].catalog);
     free(timeline->versions.items);
     free(timeline->catalogs.items);
-    table_free(&timeline->live);
+    table_free(&timeline->newest);
     free(timeline);
 }
 
@@ -68,17 +70,16 @@ static bool is_of_rule(const void *version, const void *id)
     return ((const struct version *)version)->install.id == *(const uint64_t *)id;
 }
 
-static struct version *find_live(const struct timeline *timeline, uint64_t id)
+static struct version *find_newest(const struct timeline *timeline, uint64_t id)
 {
-    return table_find(&timeline->live, hash_word(id), is_of_rule, &id);
+    return table_find(&timeline->newest, hash_word(id), is_of_rule, &id);
 }
 
 void timeline_end_rule(struct timeline *timeline, uint64_t id, uint32_t generation)
 {
-    struct version *version = find_live(timeline, id);
-    if (!version || version->install.version >= generation)
+    struct version *version = find_newest(timeline, id);
+    if (!version || version->ended != UINT32_MAX || version->install.version >= generation)
         return;
-    table_remove(&timeline->live, hash_word(id), version);
     pthread_mutex_lock(&timeline->lock);
     version->ended = timeline->changed = generation;
     pthread_mutex_unlock(&timeline->lock);
@@ -90,10 +91,11 @@ static struct text keep(struct buffer *room, struct text text)
     return (struct text){room->data + room->length - text.length, text.length};
 }
 
-bool timeline_add_rule(struct timeline *timeline, const struct rule_install *rule, struct text owner,
+bool timeline_add_rule(struct timeline *timeline, const struct rule_install *rule, struct text owner, bool takes_over,
                        struct error *error)
 {
-    if (find_live(timeline, rule->id))
+    struct version *last = find_newest(timeline, rule->id);
+    if (last && last->ended == UINT32_MAX)
         return true;
     size_t size = rule->program->size + rule->name.length + owner.length;
     struct version *version = malloc(sizeof *version + size);
@@ -104,13 +106,16 @@ bool timeline_add_rule(struct timeline *timeline, const struct rule_install *rul
     version->install.program =
         (const struct program *)keep(&room, (struct text){(const char *)rule->program, rule->program->size}).data;
     version->install.name = keep(&room, rule->name);
+    version->install.backdated = takes_over && last && last->ended == rule->version;
     version->owner = keep(&room, owner);
     pthread_mutex_lock(&timeline->lock);
-    bool added = VECTOR_RESERVE(&timeline->versions, 1) && table_add(&timeline->live, hash_word(rule->id), version) &&
+    bool added = VECTOR_RESERVE(&timeline->versions, 1) && table_add(&timeline->newest, hash_word(rule->id), version) &&
                  VECTOR_ADD(&timeline->versions, version);
     pthread_mutex_unlock(&timeline->lock);
     if (!added)
         free(version);
+    else if (last)
+        table_remove(&timeline->newest, hash_word(rule->id), last);
     timeline->changed = rule->version;
     return added || error_no_memory(error);
 }
@@ -171,6 +176,8 @@ struct difference {
     VECTOR(struct version *) added;
     VECTOR(struct rule_install) installs;
     VECTOR(uint64_t) removals;
+    struct table ended; /* the versions of those */
+    struct buffer held; /* the state before the changes, if any rule takes some over */
 };
 
 static bool find_difference(struct timeline *timeline, uint32_t from, uint32_t to, struct difference *difference)
@@ -186,7 +193,8 @@ static bool find_difference(struct timeline *timeline, uint32_t from, uint32_t t
         if (is_live && !was_live)
             whole = VECTOR_ADD(&difference->added, version) && VECTOR_ADD(&difference->installs, version->install);
         else if (was_live && !is_live)
-            whole = VECTOR_ADD(&difference->removals, version->install.id);
+            whole = VECTOR_ADD(&difference->removals, version->install.id) &&
+                    table_add(&difference->ended, hash_word(version->install.id), version);
     }
     pthread_mutex_unlock(&timeline->lock);
     return whole;
@@ -208,9 +216,46 @@ static size_t spare_replaced(struct difference *difference, size_t install_count
     return kept;
 }
 
-/* One change for each version, since a rule sees no event from before the change that installs it, and an event from a
- * node that is behind may still come. */
-static bool make_changes(struct pipeline *pipeline, struct difference *difference, uint32_t to, struct error *error)
+/* Gives rules that one change has installed the state of the versions that they replaced. */
+static bool take_over(struct pipeline_core *core, const struct difference *difference,
+                      const struct rule_install *installs, size_t count, struct error *error)
+{
+    VECTOR(struct rule_edit) edits = {0};
+    bool going = true;
+    for (size_t i = 0; going && i < count; i++) {
+        const struct rule_install *rule = &installs[i];
+        const struct version *old = table_find(&difference->ended, hash_word(rule->id), is_of_rule, &rule->id);
+        going = !old || !rule->backdated || VECTOR_ADD(&edits, (struct rule_edit){old->install, *rule}) ||
+                error_no_memory(error);
+    }
+    if (going && edits.count) {
+        struct takeover *takeover = takeover_plan(edits.items, edits.count, error);
+        struct takeover_input input = {buffer_text(&difference->held), .has_clock = true,
+                                       .clock = pipeline_progress(core).time};
+        struct buffer state = {0};
+        going = takeover && takeover_merge(takeover, &input, &state, error) &&
+                pipeline_import(core, buffer_text(&state), error);
+        buffer_free(&state);
+        takeover_free(takeover);
+    }
+    free(edits.items);
+    return going;
+}
+
+static bool export_if_needed(struct pipeline_core *core, struct difference *difference)
+{
+    bool is_needed = false;
+    for (size_t i = 0; i < difference->installs.count; i++)
+        is_needed |= difference->installs.items[i].backdated;
+    if (is_needed && difference->removals.count)
+        pipeline_export(core, ALL_PARTITIONS, &difference->held);
+    return !difference->held.failed;
+}
+
+/* One change for each version, since a rule sees no event from before the change that installs it, and a checkpoint's
+ * events are as old as the rules that hold them. */
+static bool make_changes(struct pipeline *pipeline, struct pipeline_core *core, struct difference *difference,
+                         uint32_t to, struct error *error)
 {
     const struct rule_install *installs = difference->installs.items;
     size_t count = difference->installs.count, first = 0;
@@ -227,7 +272,8 @@ static bool make_changes(struct pipeline *pipeline, struct difference *differenc
             change.removals = difference->removals.items;
             change.removal_count = spare_replaced(difference, end);
         }
-        if (!pipeline_change(pipeline, &change, error))
+        if (!pipeline_change(pipeline, &change, error) ||
+            !take_over(core, difference, change.installs, change.install_count, error))
             return false;
         for (; first < end; first++)
             ruleset_tag(pipeline_ruleset(pipeline), installs[first].id, difference->added.items[first]);
@@ -236,12 +282,15 @@ static bool make_changes(struct pipeline *pipeline, struct difference *differenc
     return true;
 }
 
-bool timeline_apply(struct timeline *timeline, struct pipeline *pipeline, uint32_t from, uint32_t to,
-                    struct error *error)
+bool timeline_apply(struct timeline *timeline, struct pipeline *pipeline, struct pipeline_core *core, uint32_t from,
+                    uint32_t to, struct error *error)
 {
     struct difference difference = {0};
-    bool applied = find_difference(timeline, from, to, &difference) ? make_changes(pipeline, &difference, to, error)
-                                                                    : error_no_memory(error);
+    bool applied = find_difference(timeline, from, to, &difference) && export_if_needed(core, &difference)
+                       ? make_changes(pipeline, core, &difference, to, error)
+                       : error_no_memory(error);
+    table_free(&difference.ended);
+    buffer_free(&difference.held);
     free(difference.added.items);
     free(difference.installs.items);
     free(difference.removals.items);

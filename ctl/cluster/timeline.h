@@ -15,8 +15,9 @@ bool timeline_add_catalog(struct timeline *timeline, uint32_t generation, const 
                           struct error *error);
 /* Ends the rule's present version, if the timeline has one from before this generation. */
 void timeline_end_rule(struct timeline *timeline, uint64_t id, uint32_t generation);
-/* After `timeline_end_rule`. Copies the name, owner and program. */
-bool timeline_add_rule(struct timeline *timeline, const struct rule_install *rule, struct text owner,
+/* After `timeline_end_rule`. Copies the name, owner and program. With `takes_over`, it gets the state of any version
+ * that its generation ended. */
+bool timeline_add_rule(struct timeline *timeline, const struct rule_install *rule, struct text owner, bool takes_over,
                        struct error *error);
 void timeline_reach(struct timeline *timeline, uint32_t generation);
 
@@ -32,7 +33,7 @@ bool timeline_each_live(struct timeline *timeline, uint32_t generation,
 /* The latest generation up to `to` that ended a version, or 0. */
 uint32_t timeline_last_ending(struct timeline *timeline, uint32_t to);
 /* Takes a one-core pipeline from one generation that has been reached to a later one; from 0 when it is new. */
-bool timeline_apply(struct timeline *timeline, struct pipeline *pipeline, uint32_t from, uint32_t to,
-                    struct error *error);
+bool timeline_apply(struct timeline *timeline, struct pipeline *pipeline, struct pipeline_core *core, uint32_t from,
+                    uint32_t to, struct error *error);
 /* The owner of a rule that `timeline_apply` installed. */
 struct text timeline_owner(const struct notification *notification);

@@ -104,6 +104,7 @@ bool proposal_make(struct change *change, struct error *error)
 struct chronicle {
     struct timeline *timeline;
     uint32_t generation;
+    bool drops_state;
     struct buffer stateful; /* ids, ascending */
     struct rulebook rules;
     struct recompiler recompiler;
@@ -143,12 +144,12 @@ static bool chronicle_program(void *context, struct rule *rule, const struct pro
 {
     struct chronicle *chronicle = context;
     struct rule_install install = {rule->id, chronicle->generation, rule_name(rule), program};
-    return timeline_add_rule(chronicle->timeline, &install, rule_owner(rule), error);
+    return timeline_add_rule(chronicle->timeline, &install, rule_owner(rule), !chronicle->drops_state, error);
 }
 
 static bool extend_timeline(struct daemon *daemon, const struct config_change *record, struct error *error)
 {
-    struct chronicle chronicle = {cluster_timeline(daemon->cluster), record->generation};
+    struct chronicle chronicle = {cluster_timeline(daemon->cluster), record->generation, record->drops_state};
     if (timeline_reached(chronicle.timeline) >= record->generation)
         return true;
     if (!replica_visit(daemon->store, record->writes, &(struct replica_visitor){&chronicle, chronicle_catalog}, error))

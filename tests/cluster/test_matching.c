@@ -132,7 +132,7 @@ Test(cluster, a_change_of_rules_holds_on_every_node_once_it_is_answered)
     }
     await_notifications(site.a, "", 9);
 
-    /* The replacement starts with no state, the removed rule is silent, and the third goes on. */
+    /* The replacement has the old version's events, the removed rule is silent, and the third goes on. */
     cr_assert_eq(appliance_request(site.b, "POST", "/v1/rules?replace=1",
                                    "rule r0 onEvent T0 a -> T0 b getData b.k where a.k == b.k within 2h")
                      .status,
@@ -140,7 +140,7 @@ Test(cluster, a_change_of_rules_holds_on_every_node_once_it_is_answered)
     cr_assert_eq(appliance_request(site.c, "DELETE", "/v1/rules/r1", NULL).status, 200);
     post_events(site.a, "(T0 1)\n(T0 1)\n(T1 1)\n(T2 1)");
     await_notifications(site.b, "rule=r2", 6);
-    await_notifications(site.b, "rule=r0", 4);
+    await_notifications(site.b, "rule=r0", 10);
     await_notifications(site.b, "rule=r1", 3);
 }
 
@@ -201,6 +201,31 @@ Test(cluster, each_event_meets_one_version_of_a_rule_that_is_replaced)
         cr_assert_not(met[k], "event %lld met two versions", k);
         met[k] = true;
     }
+}
+
+Test(cluster, a_replaced_rule_keeps_its_deadlines_and_current_values_wherever_its_partitions_go)
+{
+    enum {
+        KEYS = 20
+    };
+    struct site site = site_start(NULL);
+    const char *rules = "rule unpaid onEvent Order o -> not Payment p getData o.k as %s where p.k == o.k within %s\n"
+                        "rule lookup onEvent Query q, latest Order o getData o.k as %s where q.k == o.k";
+    appliance_add_rules(site.a, e2e_format(rules, "old", "1h", "old"));
+    post_events(site.a, keyed_events("Order", 1, KEYS));
+    struct reply reply =
+        appliance_request(site.b, "POST", "/v1/rules?replace=1", e2e_format(rules, "new", "2h", "new"));
+    cr_assert_eq(reply.status, 200);
+    post_events(site.c, keyed_events("Payment", 2, KEYS));
+    await_notifications(site.c, "", 0);
+    appliance_stop(site.a); /* the others load its checkpoints */
+    appliance_stop(site.b);
+
+    post_events(site.c, keyed_events("Query", 1, KEYS));
+    cr_expect(json_object_get(e2e_at(await_notifications(site.c, "rule=lookup", KEYS), "0.data"), "new"));
+    reply = appliance_request(site.c, "POST", "/v1/rules?replace=1", e2e_format(rules, "last", "1ms", "new"));
+    cr_assert_eq(reply.status, 200);
+    cr_expect_eq(e2e_integer(await_notifications(site.c, "rule=unpaid", 1), "0.data.last"), 1);
 }
 
 static bool forwards_an_event(struct appliance *node)
