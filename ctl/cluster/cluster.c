@@ -208,6 +208,8 @@ static void *run_steward(void *argument)
             beat(&steward);
         bool current = roster_follow(cluster->roster, clock_monotonic() + STEWARD_TICK);
         forwarder_permit(cluster->forwarder, permit_of(cluster));
+        uint32_t in_effect = watermarks_generation(cluster->watermarks);
+        forwarder_note_behind(cluster->forwarder, in_effect > config_revision(cluster->config));
         report_connection(&steward);
         struct members *members = current ? roster_members(cluster->roster) : NULL;
         if (members && members->of[fabric->number].number && cluster->heard) {

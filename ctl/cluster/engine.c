@@ -70,14 +70,16 @@ static void note_loss(struct engine *engine, nanos end)
     pipeline_add_outage(engine->core, &(struct outage){clock, GREATER(clock, end), OUTAGE_LOSS});
 }
 
-/* The time that the clock has passed already stays as it was counted. */
 static void take_outage(struct engine *engine, struct outage outage)
 {
-    nanos earliest = GREATER(clock_of(engine), outage.start);
-    outage.start = earliest == NANOS_MIN ? reorder_queue_earliest(&engine->waiting) : earliest;
     /* What was lost may have had any time that is still open. */
     if (engine->options.fabric->charter.event_clock && outage.kind & OUTAGE_LOSS)
         note_loss(engine, GREATER(outage.end, engine->facts.latest));
+    /* The time that the clock has passed stays as it was counted. */
+    if (outage.kind & OUTAGE_DELAY)
+        outage.start = GREATER(outage.start, clock_of(engine));
+    if (outage.start == NANOS_MIN)
+        outage.start = reorder_queue_earliest(&engine->waiting);
     pipeline_add_outage(engine->core, &outage);
 }
 

@@ -63,6 +63,8 @@ struct forwarder {
     struct outage unsent[2];    /* a delay and a loss that wait for the next promise; their kind is 0 for none */
     nanos last_event, detached; /* monotonic */
     bool is_known;              /* to the cluster, from an earlier dataplane */
+    uint64_t checked_events;    /* that the dataplane had taken at the last `forwarder_note_behind`, */
+    nanos checked_clock;        /* and the clock then */
     struct barrier oldest, newest;
     int64_t on_disk, replicated;
     struct forwarder_stats stats;
@@ -525,6 +527,17 @@ void forwarder_resume(struct forwarder *forwarder, nanos began, nanos down_since
         own->awaits_resume = false;
         move_watermark(forwarder);
     }
+    pthread_mutex_unlock(&forwarder->lock);
+}
+
+void forwarder_note_behind(struct forwarder *forwarder, bool is_behind)
+{
+    pthread_mutex_lock(&forwarder->lock);
+    uint64_t events = forwarder->link ? link_totals(forwarder->link).of[TOTAL_events_received] : 0;
+    if (is_behind && events > forwarder->checked_events && forwarder->checked_clock)
+        note_outage(forwarder, OUTAGE_LOSS, forwarder->checked_clock, forwarder->own.latest);
+    forwarder->checked_events = events;
+    forwarder->checked_clock = forwarder->clock;
     pthread_mutex_unlock(&forwarder->lock);
 }
 

@@ -51,6 +51,8 @@ void forwarder_recall(struct forwarder *forwarder, nanos watermark);
  * node took input from `down_since` on. */
 void forwarder_resume(struct forwarder *forwarder, nanos began, nanos down_since);
 
+/* Every so often: whether the partitions have rules that this node lacks. What it takes meanwhile counts as lost. */
+void forwarder_note_behind(struct forwarder *forwarder, bool is_behind);
 /* Has every partition take up this generation at this time. */
 void forwarder_announce_change(struct forwarder *forwarder, uint32_t generation, nanos time);
 void forwarder_note_on_disk(struct forwarder *forwarder, int64_t step);

@@ -82,7 +82,7 @@ static bool take_up_push(struct relay *relay, const struct stored_subscription *
     struct error error;
     enum bus_result result = bus_get_last(fabric->bus, &fabric->state, key_of(subscription->id).text, &saved, &error);
     struct fields in = {buffer_text(&saved.data)};
-    uint64_t cursor = field_get_number(&in) == CLUSTER_FORMAT ? field_get_number(&in) : subscription->start;
+    uint64_t cursor = field_get_number(&in) == CLUSTER_FIRST_FORMAT ? field_get_number(&in) : subscription->start;
     buffer_free(&saved.data);
     return result != BUS_FAILED && VECTOR_RESERVE(&relay->pushes, 1) &&
            pusher_add(relay->daemon->pusher, subscription, cursor, &error) &&
@@ -98,7 +98,7 @@ static bool save_cursor(struct relay *relay, struct duty *push)
     char room[32];
     struct buffer record = buffer_fixed(room, sizeof room);
     struct error error;
-    field_put_number(&record, CLUSTER_FORMAT);
+    field_put_number(&record, CLUSTER_FIRST_FORMAT);
     field_put_number(&record, status.cursor);
     if (bus_append(fabric->bus, &fabric->state, key_of(push->id).text, buffer_text(&record), UNGUARDED,
                    &(struct bus_receipt){0}, &error) != BUS_OK)

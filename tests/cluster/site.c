@@ -3,7 +3,9 @@
 #include "ctl/cluster/roster.h"
 #include "tests/e2e/janitor.h"
 
+#include <arpa/inet.h>
 #include <stdio.h>
+#include <unistd.h>
 
 void nats_restart(struct nats *nats)
 {
@@ -115,4 +117,30 @@ void post_events(struct appliance *node, const char *lines)
     struct reply reply = e2e_http("POST", e2e_format("%s/v1/events", node->url),
                                   ARGS("Content-Type: application/x-ndjson"), text_of(lines));
     cr_assert_eq(reply.status, 200, "%s\n%s", reply.body, process_err(node->process));
+}
+
+int listen_on(uint32_t address, uint16_t port)
+{
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_in local = {AF_INET, htons(port), {htonl(address)}};
+    struct timeval patience = {E2E_PATIENCE / SECOND};
+    cr_assert(bind(listener, (struct sockaddr *)&local, sizeof local) == 0 && listen(listener, 8) == 0);
+    setsockopt(listener, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    return listener;
+}
+
+long long take_push(int listener)
+{
+    static const char answer[] = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+    char request[4096] = "";
+    int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    cr_assert_geq(connection, 0);
+    for (size_t length = 0; !strstr(request, "\"token\":");) {
+        ssize_t more = read(connection, request + length, sizeof request - 1 - length);
+        cr_assert_gt(more, 0);
+        length += (size_t)more;
+    }
+    cr_assert_eq(write(connection, answer, sizeof answer - 1), (ssize_t)sizeof answer - 1);
+    close(connection);
+    return e2e_integer(e2e_json_lines(strstr(request, "\r\n\r\n") + 4), "0.data.value");
 }

@@ -38,3 +38,8 @@ json_t *await_notifications(struct appliance *node, const char *query, size_t co
 const char *keyed_events(const char *type, int first, int last);
 /* Publishes over HTTP. */
 void post_events(struct appliance *node, const char *lines);
+
+/* A socket for an http:// subscriber. */
+int listen_on(uint32_t address, uint16_t port);
+/* Answers one request, and returns the `value` of its match. */
+long long take_push(int listener);

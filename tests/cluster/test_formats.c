@@ -1,12 +1,16 @@
 /* What a node and its NATS server stored in each released format, as tests/cluster/capture saved it, opens whole. */
 #include "tests/cluster/site.h"
+#include "tests/dataplane/namespaces.h"
 
+#include <netinet/in.h>
 #include <signal.h>
 
 #define KEYS 20
 
 Test(formats, a_cluster_of_format_1_carries_on)
 {
+    enter_new_namespace(); /* for the port of the subscriber */
+    int subscriber = listen_on(INADDR_LOOPBACK, 17480);
     struct nats *nats = nats_start("");
     struct appliance *node = node_start(nats->url, "a", ARGS("--retain", "36500d", "--retain-events", "36500d"));
     appliance_stop(node);
@@ -28,6 +32,9 @@ Test(formats, a_cluster_of_format_1_carries_on)
     for (size_t i = KEYS; i < json_array_size(totals); i++)
         cr_expect_eq(e2e_integer(json_array_get(totals, i), "data.n"), 2);
     cr_expect(json_is_true(e2e_at(await_notifications(node, "rule=unpaid", 1), "0.gap")));
+
+    post_events(node, keyed_events("Heat", KEYS + 1, KEYS + 1));
+    cr_expect_eq(take_push(subscriber), KEYS + 1);
 
     /* A new node has nothing but what is in NATS. */
     struct appliance *fresh = node_start(nats->url, "b", ARGS("--retain", "36500d", "--retain-events", "36500d"));

@@ -4,9 +4,7 @@
 #include "tests/dataplane/namespaces.h"
 #include "tests/e2e/relay.h"
 
-#include <arpa/inet.h>
 #include <signal.h>
-#include <unistd.h>
 
 static struct process *publish_through(struct relay *relay, struct appliance *node, const struct plot *plot)
 {
@@ -123,33 +121,6 @@ Test(outage, without_nats_filters_match_changes_are_refused_and_publishers_wait)
     cr_expect(json_is_true(e2e_at(json_array_get(counts, json_array_size(counts) - 1), "gap")));
     appliance_add_rules(node, "rule cold onEvent cold c getData *");
     appliance_stop(node);
-}
-
-static int listen_on(uint32_t address, uint16_t port)
-{
-    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_in local = {AF_INET, htons(port), {htonl(address)}};
-    struct timeval patience = {E2E_PATIENCE / SECOND};
-    cr_assert(bind(listener, (struct sockaddr *)&local, sizeof local) == 0 && listen(listener, 8) == 0);
-    setsockopt(listener, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    return listener;
-}
-
-/* Answers one request, and returns its match's value. */
-static long long take_push(int listener)
-{
-    static const char answer[] = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
-    char request[4096] = "";
-    int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    cr_assert_geq(connection, 0);
-    for (size_t length = 0; !strstr(request, "\"token\":");) {
-        ssize_t more = read(connection, request + length, sizeof request - 1 - length);
-        cr_assert_gt(more, 0);
-        length += (size_t)more;
-    }
-    cr_assert_eq(write(connection, answer, sizeof answer - 1), (ssize_t)sizeof answer - 1);
-    close(connection);
-    return e2e_integer(e2e_json_lines(strstr(request, "\r\n\r\n") + 4), "0.data.value");
 }
 
 Test(outage, another_node_stands_in_for_a_home_which_repeats_nothing_on_its_return)
