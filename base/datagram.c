@@ -6,11 +6,29 @@
 
 #define NEW_ORIGIN 1U
 #define MAX_PREFIX_BITS 35
-#define HAS_REPEATS ((uint64_t)1 << 63) /* in the origin, above any listener */
+/* In the origin, above any listener. The last two hold until the next origin. */
+#define HAS_REPEATS ((uint64_t)1 << 63)
+#define HAS_PUBLISHER ((uint64_t)1 << 62)
+#define HAS_IDENTITIES ((uint64_t)1 << 61)
 
 static uint64_t origin_word(struct origin origin)
 {
     return origin.address | (uint64_t)origin.port << 32 | (uint64_t)origin.listener << 48;
+}
+
+static char *put_word(char *at, uint64_t word)
+{
+    return mempcpy(at, &(uint64_t){htole64(word)}, sizeof word);
+}
+
+static bool take_word(const char **at, const char *end, uint64_t *word)
+{
+    if (UNLIKELY((size_t)(end - *at) < sizeof *word))
+        return false;
+    memcpy(word, *at, sizeof *word);
+    *word = le64toh(*word);
+    *at += sizeof *word;
+    return true;
 }
 
 static char *put_prefix(char *at, uint64_t prefix)
@@ -26,7 +44,7 @@ static NO_INLINE char *pack_repeats(char *at, const struct datagram *datagram)
 {
     uint64_t kept = datagram->repeats == REPEATS_ALL ? 0 : (uint64_t)datagram->length + datagram->repeats;
     at = put_prefix(at, (kept + sizeof datagram->repeats) << 1 | NEW_ORIGIN);
-    at = mempcpy(at, &(uint64_t){htole64(origin_word(datagram->origin) | HAS_REPEATS)}, sizeof(uint64_t));
+    at = put_word(at, origin_word(datagram->origin) | HAS_REPEATS);
     if (kept)
         at = mempcpy(at, datagram->bytes, kept);
     return mempcpy(at, &(uint16_t){htole16(datagram->repeats)}, sizeof datagram->repeats);
@@ -50,18 +68,26 @@ static NO_INLINE bool unpack_repeats(struct datagram *datagram)
 size_t datagrams_pack(char *out, const struct datagram *datagrams, size_t count)
 {
     char *at = out;
-    uint64_t previous = 0;
+    uint64_t previous = 0, previous_publisher = 0;
     for (const struct datagram *datagram = datagrams; datagram < datagrams + count; datagram++) {
         uint64_t origin = origin_word(datagram->origin);
         if (UNLIKELY(datagram->repeats)) {
             at = pack_repeats(at, datagram);
             previous = origin;
+            previous_publisher = 0;
             continue;
         }
-        at = put_prefix(at, (uint64_t)datagram->length << 1 | (origin != previous ? NEW_ORIGIN : 0));
-        if (origin != previous)
-            at = mempcpy(at, &(uint64_t){htole64(origin)}, sizeof origin);
+        origin |= (datagram->publisher ? HAS_PUBLISHER : 0) | (datagram->identity ? HAS_IDENTITIES : 0);
+        bool is_new = origin != previous || datagram->publisher != previous_publisher;
+        at = put_prefix(at, (uint64_t)datagram->length << 1 | (is_new ? NEW_ORIGIN : 0));
+        if (is_new)
+            at = put_word(at, origin);
+        if (is_new && datagram->publisher)
+            at = put_word(at, datagram->publisher);
+        if (datagram->identity)
+            at = put_word(at, datagram->identity);
         previous = origin;
+        previous_publisher = datagram->publisher;
         if (LIKELY(datagram->length))
             at = mempcpy(at, datagram->bytes, datagram->length);
     }
@@ -71,25 +97,26 @@ size_t datagrams_pack(char *out, const struct datagram *datagrams, size_t count)
 bool datagrams_unpack(struct text packed, struct datagram *datagrams, size_t count)
 {
     const char *at = packed.data, *end = packed.data + packed.length;
-    struct origin origin = {0};
+    uint64_t word = 0, publisher = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t prefix = 0, word = 0;
+        uint64_t prefix = 0, identity = 0;
         for (unsigned shift = 0, more = 1; more; shift += 7) {
             if (UNLIKELY(at == end || shift == MAX_PREFIX_BITS))
                 return false;
             prefix |= (uint64_t)(*at & 0x7f) << shift;
             more = *at++ & 0x80;
         }
-        uint64_t length = prefix >> 1;
-        if (UNLIKELY(length + (prefix & NEW_ORIGIN) * sizeof word > (size_t)(end - at)))
-            return false;
+        word &= ~HAS_REPEATS;
         if (prefix & NEW_ORIGIN) {
-            memcpy(&word, at, sizeof word);
-            at += sizeof word;
-            word = le64toh(word);
-            origin = (struct origin){(uint32_t)word, (uint16_t)(word >> 32), (uint16_t)((word & ~HAS_REPEATS) >> 48)};
+            publisher = 0;
+            if (!take_word(&at, end, &word) || (word & HAS_PUBLISHER && !take_word(&at, end, &publisher)))
+                return false;
         }
-        datagrams[i] = (struct datagram){at, (uint32_t)length, origin};
+        uint64_t length = prefix >> 1;
+        if (UNLIKELY((word & HAS_IDENTITIES && !take_word(&at, end, &identity)) || length > (size_t)(end - at)))
+            return false;
+        struct origin origin = {(uint32_t)word, (uint16_t)(word >> 32), (uint16_t)(word >> 48 & LISTENER_CONTROL)};
+        datagrams[i] = (struct datagram){at, (uint32_t)length, origin, .publisher = publisher, .identity = identity};
         if (UNLIKELY(word & HAS_REPEATS) && !unpack_repeats(&datagrams[i]))
             return false;
         at += length;

@@ -14,6 +14,9 @@ struct origin {
     uint16_t listener; /* which --udp */
 };
 
+/* The listener of a control message (base/control_message.h). */
+#define LISTENER_CONTROL 0x1fff
+
 static inline bool origin_equal(struct origin a, struct origin b)
 {
     return memcmp(&a, &b, sizeof a) == 0;
@@ -30,12 +33,20 @@ struct datagram {
      * bytes follow it with a bit for each message that came before. */
     uint16_t repeats;
     void *handle; /* the caller's */
+    /* Both are 0 for a plain datagram. A reliable message has its publisher's id, and a hash that is the same however
+     * often it is sent. An injected one has only its client's address, as `publisher_at` gives it. */
+    uint64_t publisher, identity;
 };
+
+static inline uint64_t publisher_at(uint32_t address, uint16_t port)
+{
+    return (uint64_t)address << 16 | port;
+}
 
 /* ---- A burst's datagrams in one run of bytes, as the event log keeps them. docs/storage.md gives the form. ---- */
 
 /* The most that packing adds to each datagram, besides any bits for its repeats. */
-#define DATAGRAM_PACKING_BYTES 16
+#define DATAGRAM_PACKING_BYTES 32
 
 /* Returns the length written. */
 size_t datagrams_pack(char *out, const struct datagram *datagrams, size_t count);

@@ -10,6 +10,7 @@ dataplane_lib = static_library('dataplane',
         'port/device.c', 'port/device_port.c', 'port/device_presence.c', 'port/device_receive.c',
         'port/device_send.c', 'port/device_wire.c', 'port/drivers.c', 'port/eal.c', 'port/kernel_groups.c',
         'port/kernel_sender.c', 'port/membership.c', 'port/neighbours.c', 'port/socket_port.c'),
+  files('core/input.c', 'core/outage_watch.c', 'port/socket_receive.c'),
   dependencies: dataplane_needs)
 dataplane_dep = declare_dependency(link_with: dataplane_lib, dependencies: dataplane_needs)
 

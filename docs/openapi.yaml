@@ -73,6 +73,23 @@ paths:
           content: {application/json: {schema: {type: object, properties: {removed: {type: integer}}}}}
         default: *failure
 
+  /v1/sources:
+    get:
+      operationId: listSources
+      summary: Show how far each source is behind, under the event clock
+      responses:
+        '200':
+          description: Up to 1,000, beginning with the one that holds the clock back most
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sources, total]
+                properties:
+                  sources: {type: array, items: {$ref: '#/components/schemas/Source'}}
+                  total: {type: integer}
+        default: *failure
+
   /v1/rejects:
     get:
       operationId: listRejects
@@ -590,6 +607,9 @@ components:
         clock: {type: string, enum: [arrival, event]}
         time: {type: string, description: The attribute that the event clock reads}
         lateness: &duration {type: string, example: 90s}
+        by_source: {type: boolean, description: The event clock keeps a watermark for each source}
+        source: {type: string, nullable: true}
+        idle: {type: string, nullable: true, example: 12s}
         cores: *count
         lanes: *count
         shards: *count
@@ -703,6 +723,19 @@ components:
         length: *count
         excerpt: *string
 
+    Source:
+      type: object
+      required: [name, kind, time, lag_s, silent_s, idle, events, late]
+      properties:
+        name: *string
+        kind: {type: string, enum: [udp, http, reliable, attribute]}
+        time: *time
+        lag_s: {type: number, description: Seconds by which its time is behind the newest of any source}
+        silent_s: {type: number}
+        idle: {type: boolean, description: It no longer holds the clock}
+        events: *count
+        late: *count
+
     Type:
       type: object
       required: [name, alias, extends, fields]
@@ -784,6 +817,7 @@ components:
         data: {type: object, description: What the rule's getData names, additionalProperties: true}
         id: *string
         overdue: *boolean
+        gap: {type: boolean, description: It rests on events not having come while input may have been lost}
         token: *string
 
     LoggedMessage:

@@ -114,6 +114,10 @@ size_t router_dispatch(struct router *router, const struct search *search, size_
         CHAIN_EACH (outlet, &hit.alpha->outlets) {
             if (!outlet_is_live(outlet, stamp->generation))
                 continue;
+            if (UNLIKELY(router->routing) && (outlet->kind == OUTLET_SOURCE) != (router->routing == ROUTE_STATE)) {
+                router->passed_over = true;
+                continue;
+            }
             router->evaluator->faulted = hit.faulted;
             struct rule *rule = (struct rule *)outlet;
             if (hit.passed && outlet->kind == OUTLET_SOURCE)

@@ -7,6 +7,13 @@
 
 typedef void arrival_fn(void *context, unsigned shard, const struct arrival *arrival);
 
+/* Which rules an event goes to. Saved states keep these numbers. */
+enum routing {
+    ROUTE_ALL,
+    ROUTE_FILTERS,
+    ROUTE_STATE,
+};
+
 struct router {
     struct evaluator *evaluator;
     const struct match_sink *sink;
@@ -14,6 +21,8 @@ struct router {
     arrival_fn *deliver;
     void *context;
     struct arena activations; /* ROUTER_ARENA_BYTES of it */
+    enum routing routing;
+    bool passed_over; /* set when the routing has kept an event from a rule */
 };
 
 #define ROUTER_ARENA_BYTES GIB

@@ -74,6 +74,7 @@ static void put_header(struct store_batch *batch, const struct checkpoint *check
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         field_put_number(&batch->scratch, numbers[i]);
     field_put_text(&batch->scratch, text_of(settings->time_path));
+    field_put_watermarks(&batch->scratch, &settings->watermarks);
     add_hash(&batch->scratch);
     store_put_scratch(batch, key_of(KEY_CHECKPOINT, 0));
 }
@@ -97,6 +98,7 @@ static bool parse_header(const struct buffer *value, struct checkpoint *checkpoi
     settings->lateness = (nanos)field_get_number(&fields);
     settings->max_ahead = (nanos)field_get_number(&fields);
     struct text path = field_get_text(&fields);
+    field_get_watermarks(&fields, &settings->watermarks);
     if (fields.damaged || path.length >= sizeof settings->time_path)
         return store_damaged(damage, error);
     if (path.length)

@@ -24,6 +24,7 @@ struct clock_settings {
     bool event_clock;
     nanos lateness, max_ahead;
     char time_path[sizeof((struct logged_epoch *)0)->time_path];
+    struct watermark_settings watermarks;
 };
 
 struct checkpoint {

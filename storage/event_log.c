@@ -185,6 +185,7 @@ static void put_epoch(struct store_batch *batch, const struct logged_epoch *epoc
         field_put_number(&batch->scratch, numbers[i]);
     field_put_text(&batch->scratch, text_of(epoch->time_path));
     put_formats(&batch->scratch, &epoch->formats);
+    field_put_watermarks(&batch->scratch, &epoch->watermarks);
     store_put_scratch(batch, key_of(KEY_EPOCH, epoch->number));
 }
 
@@ -202,8 +203,10 @@ static bool take_epoch(void *context, uint64_t number, struct fields *fields, st
     epoch->unlogged = field_get_number(fields);
     struct text path = field_get_text(fields);
     snprintf(epoch->time_path, sizeof epoch->time_path, "%.*s", TEXT_ARGS(path));
-    return take_formats(fields, &epoch->formats, error) &&
-           (!fields->damaged || store_damaged("an epoch is unreadable", error));
+    if (!take_formats(fields, &epoch->formats, error))
+        return false;
+    field_get_watermarks(fields, &epoch->watermarks);
+    return !fields->damaged || store_damaged("an epoch is unreadable", error);
 }
 
 bool event_log_epoch(struct store *store, uint32_t from, struct logged_epoch *epoch, struct error *error)

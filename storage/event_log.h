@@ -13,6 +13,7 @@
 #include "base/datagram.h"
 #include "base/event.h"
 #include "base/message_format.h"
+#include "base/watermark_settings.h"
 #include "storage/reader.h"
 
 struct event_log_extent {
@@ -34,6 +35,7 @@ struct logged_epoch {
     nanos lateness, max_ahead;
     char time_path[1024]; /* empty for the default */
     struct listener_formats formats;
+    struct watermark_settings watermarks;
 
     /* As of its last commit. */
     uint64_t first, end; /* positions */
@@ -87,6 +89,9 @@ void event_reader_free(struct event_reader *reader);
 /* From now on, passes over bursts that have no event from `since` to `until`, both included. Under the event clock a
  * burst that is read may still hold events outside the range, which the caller must leave out. */
 void event_reader_restrict(struct event_reader *reader, nanos since, nanos until);
+
+/* From now on it also gives the bursts of control messages (base/control_message.h), which only a pipeline can use. */
+void event_reader_include_control(struct event_reader *reader);
 
 /* The burst borrows from the reader until the next call. Datagrams that retention by type has deleted are passed over.
  * Fails with STORE_EXPIRED when retention has overtaken the reader. */

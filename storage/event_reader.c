@@ -1,4 +1,5 @@
 /* Reading the event log, and finding places in it. */
+#include "base/control_message.h"
 #include "storage/internal.h"
 
 #include <inttypes.h>
@@ -10,6 +11,7 @@ struct event_reader {
     struct store *store;
     uint64_t position, end;
     nanos since, until;
+    bool with_control;
 
     struct block_entry entries[ENTRIES_AT_ONCE];
     size_t entry_count, next_entry;
@@ -109,6 +111,11 @@ uint64_t event_reader_position(const struct event_reader *reader)
     return reader->position;
 }
 
+void event_reader_include_control(struct event_reader *reader)
+{
+    reader->with_control = true;
+}
+
 static bool is_wanted(const struct event_reader *reader, nanos earliest, nanos latest)
 {
     return latest >= reader->since && earliest <= reader->until;
@@ -178,6 +185,8 @@ static void take_run(struct event_reader *reader, struct logged_burst *run)
     run->position += from;
     run->first.number += from;
     run->count = to - from;
+    if (run->count && !reader->with_control && datagram_is_control(reader->datagrams + from))
+        run->count = 0;
     run->replicated = run->count ? run->replicated >> from : 0;
     run->datagrams = reader->datagrams + from;
     run->after_gap = reader->after_gap;

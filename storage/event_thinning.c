@@ -1,5 +1,6 @@
 /* Deleting some of the datagrams in old blocks. Each leaves an empty place, so that ids and positions stay as they are.
  */
+#include "base/control_message.h"
 #include "storage/internal.h"
 
 #define ENTRIES_AT_ONCE 64
@@ -13,7 +14,8 @@ struct rewriting {
 
 static bool is_unwanted(const struct rewriting *rewriting, const struct datagram *datagram)
 {
-    return rewriting->thinning->is_unwanted(rewriting->thinning->context, datagram,
+    return !datagram_is_control(datagram) &&
+           rewriting->thinning->is_unwanted(rewriting->thinning->context, datagram,
                                             listener_format(&rewriting->epoch.formats, datagram->origin));
 }
 

@@ -269,7 +269,7 @@ static bool restore(struct engine *engine, struct fields in, struct error *error
     }
     if (in.damaged || engine->ledger.failed)
         return in.damaged ? fabric_damaged(WHAT, error) : error_no_memory(error);
-    if (!reach(engine, generation, error) || !pipeline_restore(engine->core, in.rest, NANOS_MIN, error))
+    if (!reach(engine, generation, error) || !pipeline_restore(engine->core, in.rest, error))
         return false;
     pipeline_advance(engine->core, NANOS_MIN); /* which finds the next deadline */
     return true;

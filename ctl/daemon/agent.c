@@ -14,7 +14,8 @@ void dialogue_add_slot(struct dialogue *dialogue, const char *name, struct value
 static bool publish(struct dialogue *dialogue, struct error *error)
 {
     struct injection_result result;
-    bool published = collector_inject(dialogue->daemon->collector, dialogue->bytes, false, &result, error);
+    bool published =
+        collector_inject(dialogue->daemon->collector, dialogue->client, dialogue->bytes, false, &result, error);
     if (published && result.rejections.length) {
         const struct rejection *first = (const struct rejection *)result.rejections.data;
         published = error_set_code(error, FAILURE_BAD_REQUEST, "event %u was rejected (%" PRIu64 " in all): %.400s",

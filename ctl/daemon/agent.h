@@ -17,6 +17,7 @@ struct dialogue {
     struct text origin, own_address; /* by which the agent reached this server, and the same with /acc */
     const struct mtp_parcel *parcel; /* NULL for a bare message */
     const struct caller *caller;
+    uint64_t client;
 
     /* The reply. */
     struct text act;

@@ -205,7 +205,7 @@ static void pass_without_log(struct collector *collector, struct pass *pass)
         return;
     read_records(collector, pass);
     link_release(collector->link);
-    pass->commit.next = collector->hold.held ? FULL_DISK_PERIOD : SECOND;
+    pass->commit.next = collector->hold.held ? FULL_DISK_PERIOD : LINK_WATCH_PERIOD;
     bool gathers = collector->hold.held && !collector->injections && !collector->detaching &&
                    store_batch_bytes(collector->batch) < PASS_MAX_BYTES;
     if (store_batch_notifications(collector->batch) && !gathers)
@@ -332,7 +332,7 @@ void collector_detach(struct collector *collector)
     collector->earlier = count_all(collector).totals;
     /* Messages that were never taken must not be held against the next run. */
     collector->injected = collector->earlier.of[TOTAL_datagrams_received] - collector->udp_datagrams;
-    advance_clock(collector, clock_wall());
+    collector->clock = GREATER(collector->clock, clock_wall());
     collector->read = 0;
     collector->link = NULL;
     collector->runs++;

@@ -75,5 +75,5 @@ struct injection_result {
 };
 
 /* Matches `body` as one message, or each line of it as one, and waits until it and its notifications are on disk. */
-bool collector_inject(struct collector *collector, struct text body, bool by_lines, struct injection_result *result,
-                      struct error *error);
+bool collector_inject(struct collector *collector, uint64_t client, struct text body, bool by_lines,
+                      struct injection_result *result, struct error *error);

@@ -13,6 +13,7 @@ struct injection {
     uint64_t base, last_ticket;
     uint64_t matched; /* messages whose notifications the store has been handed, once the lock is free */
     bool abandoned;   /* the dataplane has gone */
+    uint64_t client;
     struct injection_result *result;
 };
 

@@ -12,7 +12,8 @@
 #define PENDING_PERIOD (100 * MICROSECOND)
 #define LONGEST_PENDING_PERIOD (5 * MILLISECOND)
 #define BEHIND_PERIOD (2 * MILLISECOND)
-#define IDLE_PERIOD (100 * MILLISECOND)
+#define IDLE_PERIOD LINK_WATCH_PERIOD
+#define DEADLINE_CUT_PERIOD (250 * MILLISECOND)
 
 struct committer {
     struct store *store;
@@ -33,6 +34,7 @@ struct committer {
     struct buffer early; /* notifications beyond the cut */
     uint64_t early_count;
     int64_t horizon, awaited;
+    nanos stored_at;
     _Atomic int64_t on_disk;
 };
 
@@ -108,6 +110,7 @@ struct committer *committer_create(struct store *store, struct forwarder *forwar
                                  .lateness = settings->lateness,
                                  .max_ahead = settings->max_ahead,
                                  .formats = settings->formats,
+                                 .watermarks = settings->watermarks,
                                  .clock = NANOS_MIN};
     memcpy(epoch.time_path, settings->time_path, sizeof epoch.time_path);
     *committer = (struct committer){
@@ -238,11 +241,16 @@ static void close_cut(struct committer *committer, struct commit_pass *pass)
         cut->epoch.clock = cut->step;
     if (committer->forwarder)
         forwarder_advance(committer->forwarder, cut->step);
+    /* After a crash, all the time since the last cut counts as down time. */
+    if (clock_monotonic() - committer->stored_at >= DEADLINE_CUT_PERIOD && link_has_deadlines(committer->link))
+        batch_of(committer);
     if (committer->served == committer->serving && (!committer->batch || may_join_next(committer)))
         return;
     committer->served = committer->serving;
-    if (!cut->epoch.event_clock)
-        store_put_number(batch_of(committer), STORE_CLOCK_FLOOR, (uint64_t)cut->step);
+    committer->stored_at = clock_monotonic();
+    nanos reached = cut->epoch.event_clock ? clock_wall() : cut->step;
+    if (reached > 0)
+        store_put_number(batch_of(committer), STORE_CLOCK_FLOOR, (uint64_t)reached);
     *pass = (struct commit_pass){true, cut->awaited};
     if (committer->forwarder && cut->awaited)
         forwarder_cut(committer->forwarder, cut->step);

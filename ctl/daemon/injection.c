@@ -48,7 +48,7 @@ static bool send_message(struct collector *collector, struct injection *injectio
         reject_oversized(collector, injection, message, line);
         return true;
     }
-    while (injection->abandoned || !link_inject(collector->link, injection->base + line, message))
+    while (injection->abandoned || !link_inject(collector->link, injection->base + line, injection->client, message))
         if (!wait_for_dataplane(collector, injection, error))
             return false;
     collector->injected++;
@@ -73,6 +73,7 @@ static bool check_log(struct collector *collector, struct error *error)
 {
     if (event_log_health(collector->store, error) < LOG_FULL)
         return true;
+    link_note_refusal(collector->link);
     error_prefix(error, "the events were not taken");
     return false;
 }
@@ -107,14 +108,15 @@ static bool await_disk(struct collector *collector, struct error *error)
 }
 
 /* With the lock held. */
-static bool inject(struct collector *collector, struct text body, bool by_lines, struct injection_result *result,
-                   struct error *error)
+static bool inject(struct collector *collector, uint64_t client, struct text body, bool by_lines,
+                   struct injection_result *result, struct error *error)
 {
     if (!collector->link)
         return failure_no_dataplane(error);
     if (!check_log(collector, error))
         return false;
-    struct injection injection = {.next = collector->injections, .base = collector->last_ticket, .result = result};
+    struct injection injection = {
+        .next = collector->injections, .base = collector->last_ticket, .client = client, .result = result};
     injection.last_ticket = collector->last_ticket += body.length + 1;
     if (!collector->injections)
         collector->last_match = clock_monotonic();
@@ -143,8 +145,8 @@ static int compare_places(const void *first, const void *second)
                               : (a->index > b->index) - (a->index < b->index);
 }
 
-bool collector_inject(struct collector *collector, struct text body, bool by_lines, struct injection_result *result,
-                      struct error *error)
+bool collector_inject(struct collector *collector, uint64_t client, struct text body, bool by_lines,
+                      struct injection_result *result, struct error *error)
 {
     *result = (struct injection_result){0};
     if (collector->forwarder && !forwarder_await_open(collector->forwarder, clock_monotonic() + CLUSTER_PATIENCE))
@@ -153,7 +155,7 @@ bool collector_inject(struct collector *collector, struct text body, bool by_lin
     struct store_stats before = store_stats(collector->store);
     pthread_mutex_lock(&collector->lock);
     bool logs = collector->committer != NULL;
-    bool matched = inject(collector, body, by_lines, result, error);
+    bool matched = inject(collector, client, body, by_lines, result, error);
     pthread_mutex_unlock(&collector->lock);
     if (!matched)
         return false;

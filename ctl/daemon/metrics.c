@@ -45,6 +45,8 @@ static const struct description descriptions[] = {
     {"cluster_events_matched", "counter", "Events that this node's partitions have taken"},
     {"cluster_events_late", "counter", "Those of them that came behind the partition's clock"},
     {"cluster_duplicates", "counter", "Events, matches and messages that a partition had already"},
+    {"sources_active", "gauge", "Sources that hold the event clock back"},
+    {"source_lag_s", "gauge", "How far the slowest of them is behind the newest event", "source_lag_seconds"},
     {"rules", "gauge", "Live rules"},
     {"rules_flagged", "gauge", "Rules that have hit a limit, and so may have missed matches"},
     {"types", "gauge", "Declared event types"},

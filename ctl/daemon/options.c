@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define NOT_GIVEN (-1)
+#define DEFAULT_IDLE (SOURCE_SPREAD + 2 * SECOND)
+#define DEFAULT_MAX_AHEAD (SOURCE_SPREAD + 5 * SECOND)
 #define DEFAULT_HTTP "127.0.0.1:7401"
 #define DEFAULT_UDP "127.0.0.1:7400"
 #define CONFIG_MAX_BYTES (64 * KIB)
@@ -170,8 +173,14 @@ static const struct flag flags[] = {
     {"no-prefilter", NULL, parse_off_switch, FIELD(dataplane.prefilter), "Decode every datagram"},
     {"clock", "arrival|event", parse_clock, FIELD(dataplane.clock), "What gives an event its time (arrival)"},
     {"time", "PATH", parse_string, FIELD(dataplane.time_path), "The attribute that the event clock reads (ts)"},
-    {"lateness", "D", parse_duration, FIELD(dataplane.lateness), "How long to hold events to put them in order (0s)"},
-    {"max-ahead", "D", parse_duration, FIELD(dataplane.max_ahead), "How far in the future an event's time may be (1s)"},
+    {"lateness", "D", parse_duration, FIELD(dataplane.lateness),
+     "One event clock, which waits this long for stragglers (a watermark for each source)"},
+    {"source", "PATH", parse_string, FIELD(dataplane.watermarks.source_path),
+     "The attribute that tells publishers apart (their address)"},
+    {"idle", "D", parse_duration, FIELD(dataplane.watermarks.idle),
+     "How long a silent publisher holds the event clock back (12s)"},
+    {"max-ahead", "D", parse_duration, FIELD(dataplane.max_ahead),
+     "How far in the future an event's time may be (15s; with --lateness 1s)"},
     {"watchdog", "D", parse_duration, FIELD(dataplane.watchdog),
      "Restart a dataplane that hangs this long; 0s never (30s)"},
     {"rule-state", "SIZE", parse_size, FIELD(dataplane.limits.rule_state), "State in any one memory of a rule (256M)",
@@ -331,11 +340,33 @@ static bool parse_config(struct parser *parser, struct error *error)
     return true;
 }
 
+/* The defaults of these flags depend on each other. */
+static bool settle_event_clock(struct dataplane_settings *settings, struct error *error)
+{
+    struct watermark_settings *watermarks = &settings->watermarks;
+    bool by_source = settings->lateness == NOT_GIVEN, is_event = settings->clock == CLOCK_KIND_EVENT;
+    if (!is_event && (watermarks->source_path[0] || watermarks->idle != NOT_GIVEN))
+        return error_set(error, "--source and --idle are for the event clock; add --clock event");
+    if (!by_source && watermarks->source_path[0])
+        return error_set(
+            error, "--source keeps a watermark for each publisher, and --lateness one clock for all; give only one");
+    if (!watermarks->idle)
+        return error_set(error, "--idle must be more than 0s; for a clock that waits for nobody, give --lateness 0s");
+    watermarks->by_source = is_event && by_source;
+    settings->lateness = by_source ? 0 : settings->lateness;
+    if (watermarks->idle == NOT_GIVEN)
+        watermarks->idle =
+            is_event && (by_source || settings->lateness) ? GREATER(DEFAULT_IDLE, settings->lateness) : 0;
+    if (settings->max_ahead == NOT_GIVEN)
+        settings->max_ahead = by_source ? DEFAULT_MAX_AHEAD : SECOND;
+    return true;
+}
+
 bool options_parse(struct options *options, int count, const char *const *arguments, struct error *error)
 {
     *options = (struct options){
         .store = STORE_DEFAULT_OPTIONS, .channels = CHANNEL_DEFAULT_OPTIONS, .dataplane = settings_default()};
-    options->dataplane.max_ahead = SECOND;
+    options->dataplane.lateness = options->dataplane.max_ahead = options->dataplane.watermarks.idle = NOT_GIVEN;
     options->dataplane.event_log = true;
     options->dataplane.watchdog = 30 * SECOND;
     options->access.header_timeout = 40 * SECOND;
@@ -358,8 +389,8 @@ bool options_parse(struct options *options, int count, const char *const *argume
                 error,
                 "--retain-type cannot keep %s for longer than --retain-events; raise that, and give other types less",
                 options->type_retention.of[i].type);
-    return clustering_check_options(options, error) && access_options_check(&options->access, options->http, error) &&
-           settings_check(&options->dataplane, error);
+    return settle_event_clock(&options->dataplane, error) && clustering_check_options(options, error) &&
+           access_options_check(&options->access, options->http, error) && settings_check(&options->dataplane, error);
 }
 
 static void write_flag(FILE *out, const struct flag *flag)

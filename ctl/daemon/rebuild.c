@@ -11,6 +11,7 @@ struct clock_settings daemon_clock_settings(const struct daemon *daemon)
     if (settings.event_clock) {
         settings.lateness = given->lateness;
         settings.max_ahead = given->max_ahead;
+        settings.watermarks = given->watermarks;
         memcpy(settings.time_path, given->time_path, sizeof settings.time_path);
     }
     return settings;

@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 
 #include <microhttpd.h>
+#include <netinet/in.h>
 
 static int hex_digit(char c)
 {
@@ -120,6 +121,14 @@ bool request_count(const struct request *request, const char *name, uint64_t *co
 int request_socket(const struct request *request)
 {
     return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+uint64_t request_client(const struct request *request)
+{
+    const struct sockaddr_in *peer =
+        (const struct sockaddr_in *)MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+            ->client_addr;
+    return publisher_at(ntohl(peer->sin_addr.s_addr), ntohs(peer->sin_port));
 }
 
 struct text request_header(const struct request *request, const char *name)

@@ -40,6 +40,8 @@ bool request_count(const struct request *request, const char *name, uint64_t *co
 
 /* The connection's socket, only to see whether the client has gone. It lasts as long as a stream does. */
 int request_socket(const struct request *request);
+/* Its address and port, as `publisher_at` gives them. */
+uint64_t request_client(const struct request *request);
 
 /* "" when absent. */
 struct text request_header(const struct request *request, const char *name);

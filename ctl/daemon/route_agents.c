@@ -52,6 +52,7 @@ bool route_agent(struct request *request, struct error *error)
                                 .message = &(struct acl_message){0},
                                 .arena = &arena,
                                 .caller = &request->caller,
+                                .client = request_client(request),
                                 .origin = {url.data, url.length - strlen("/acc")},
                                 .own_address = buffer_text(&url)};
     struct mtp_parcel parcel;

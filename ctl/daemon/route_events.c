@@ -25,7 +25,8 @@ bool route_publish(struct request *request, struct error *error)
     if (!by_lines && !request->body.length)
         return error_set_code(error, FAILURE_BAD_REQUEST, "the body is empty; send an event, such as (heat 27)");
     struct injection_result result;
-    bool answered = collector_inject(request->daemon->collector, request->body, by_lines, &result, error) &&
+    bool answered = collector_inject(request->daemon->collector, request_client(request), request->body, by_lines,
+                                     &result, error) &&
                     respond_json(request, result.rejected_count ? 422 : 200, result_json(&result), error);
     buffer_free(&result.rejections);
     return answered;

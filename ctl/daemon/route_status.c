@@ -131,6 +131,10 @@ bool route_server(struct request *request, struct error *error)
                   "cores", (int)daemon->facts.cores, "lanes", (int)daemon->facts.lanes, "shards",
                   (int)daemon->facts.shards, "dataplane", dataplane, "catalog", catalog);
     json_object_set_new(json, "layouts", layouts);
+    json_object_set_new(json, "by_source", json_boolean(settings->watermarks.by_source));
+    json_object_set_new(json, "source", json_text_or_null(text_of(settings->watermarks.source_path)));
+    json_object_set_new(json, "idle",
+                        settings->watermarks.idle ? json_duration(settings->watermarks.idle) : json_null());
     json_object_set_new(json, "link", link_json(daemon));
     json_object_set_new(json, "event_log", json_boolean(settings->event_log));
     pthread_rwlock_unlock(&daemon->state);
@@ -268,6 +272,8 @@ json_t *stats_json(struct daemon *daemon, enum stats_effort effort)
     add_log_counts(daemon, &counts.totals, stats, drops);
     add_replay_counts(daemon, stats);
     add_rule_counts(daemon, effort, counts.rule_limit_hits > 0 || daemon->cluster, stats);
+    if (in_full)
+        sources_add_stats(daemon, stats);
     clustering_add_stats(daemon, stats, drops);
     set_count(stats, "uptime_s", (uint64_t)((clock_monotonic() - daemon->started) / SECOND));
     json_object_set_new(stats, "drops", drops);

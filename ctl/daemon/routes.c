@@ -10,6 +10,7 @@ static const struct route api_routes[] = {
     {"GET", "/v1/server", "", 0, route_server, ROLE_SUBSCRIBE | ROLE_PUBLISH},
     {"GET", "/v1/flow", "", 0, route_flow, ROLE_PUBLISH},
     {"GET", "/v1/stats", "", 0, route_stats, ROLE_SUBSCRIBE | ROLE_PUBLISH},
+    {"GET", "/v1/sources", "", 0, route_sources, ROLE_ADMIN},
     {"GET", "/v1/rejects", "", 0, route_rejects, ROLE_ADMIN},
     {"GET", "/v1/types", "", 0, route_list_types, ROLE_SUBSCRIBE | ROLE_PUBLISH},
     {"GET", "/v1/types/*", "", 0, route_show_type, ROLE_SUBSCRIBE | ROLE_PUBLISH},

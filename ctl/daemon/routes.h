@@ -26,10 +26,10 @@ const struct route *route_at(size_t index);
 /* `name` is what the path's star stood for, still encoded. */
 const struct route *route_find(const char *method, const char *url, struct text *name, struct error *error);
 
-route_fn route_server, route_flow, route_stats, route_rejects, route_list_types, route_show_type, route_add_rules,
-    route_list_rules, route_remove_rules, route_show_rule, route_remove_rule, route_explain_rule, route_publish,
-    route_notifications, route_history, route_subscribe, route_list_subscriptions, route_unsubscribe, route_renew,
-    route_pull, route_backup, route_agent, route_openapi;
+route_fn route_server, route_flow, route_stats, route_sources, route_rejects, route_list_types, route_show_type,
+    route_add_rules, route_list_rules, route_remove_rules, route_show_rule, route_remove_rule, route_explain_rule,
+    route_publish, route_notifications, route_history, route_subscribe, route_list_subscriptions, route_unsubscribe,
+    route_renew, route_pull, route_backup, route_agent, route_openapi;
 
 extern const struct route channel_routes[];
 
@@ -60,3 +60,5 @@ bool parse_subscription_id(const struct request *request, uint64_t *id, struct e
 bool parse_wait(const struct request *request, nanos *wait, struct error *error);
 /* "start", which is no earlier than `start`; "now"; or a token. */
 bool parse_position(struct daemon *daemon, struct text from, uint64_t start, uint64_t *position, struct error *error);
+
+void sources_add_stats(struct daemon *daemon, json_t *stats);

@@ -93,6 +93,7 @@ static bool begin_epoch(struct daemon *daemon, struct dataplane_settings *settin
     uint64_t floor;
     if (!store_get_number(daemon->store, STORE_CLOCK_FLOOR, &floor, error))
         return false;
+    settings->down_since = (nanos)floor;
     if (settings->clock == CLOCK_KIND_ARRIVAL && floor) {
         settings->start_time = (nanos)floor;
         if (settings->start_time > clock_wall() + SECOND)

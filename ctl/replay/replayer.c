@@ -76,7 +76,7 @@ static bool plant_seed(struct replayer *replayer, uint32_t version, struct error
     bool planted = store_get_seed(replayer->options.store, version, &copy, &clock, &state, error);
     if (planted) {
         pipeline_advance(replayer->core, clock);
-        planted = pipeline_restore(replayer->core, state, NANOS_MIN, error);
+        planted = pipeline_restore(replayer->core, state, error);
     }
     buffer_free(&copy);
     replayer->seeded = version;
@@ -118,6 +118,13 @@ static bool reach_last_seed(struct replayer *replayer, struct error *error)
 
 /* ---- The pipeline, as the settings change ---- */
 
+/* What the dataplane still held at the cut, it has yet to match. */
+static void keep_behind_cut(struct replayer *replayer)
+{
+    bool follows = !replayer->options.source && replayer->end.event_clock;
+    pipeline_limit_release(replayer->core, follows ? replayer->end.clock : NANOS_MAX);
+}
+
 static bool open_pipeline(struct replayer *replayer, const struct clock_settings *settings, nanos clock,
                           struct text state, struct error *error)
 {
@@ -130,6 +137,7 @@ static bool open_pipeline(struct replayer *replayer, const struct clock_settings
         options.clock = CLOCK_KIND_EVENT;
         options.time_path = settings->time_path[0] ? settings->time_path : NULL;
         options.lateness = settings->lateness;
+        options.watermarks = settings->watermarks;
         options.max_ahead = settings->max_ahead;
         options.earliest = wanted->range.since;
         options.latest = wanted->range.until;
@@ -141,17 +149,20 @@ static bool open_pipeline(struct replayer *replayer, const struct clock_settings
     replayer->core = pipeline_attach(replayer->pipeline, 0, &(struct pipeline_sink){wanted->context, wanted->notify},
                                      &replayer->counters);
     replayer->settings = *settings;
+    keep_behind_cut(replayer);
     replayer->installed = replayer->pipeline_generation = replayer->next_change = 0;
     pipeline_advance(replayer->core, clock);
     return !state.length ||
-           (reach(replayer, replayer->reached, error) && pipeline_restore(replayer->core, state, NANOS_MIN, error));
+           (reach(replayer, replayer->reached, error) && pipeline_restore(replayer->core, state, error));
 }
 
 static bool same_settings(const struct clock_settings *a, const struct clock_settings *b)
 {
     return a->event_clock == b->event_clock &&
            (!a->event_clock ||
-            (a->lateness == b->lateness && a->max_ahead == b->max_ahead && strcmp(a->time_path, b->time_path) == 0));
+            (a->lateness == b->lateness && a->max_ahead == b->max_ahead && strcmp(a->time_path, b->time_path) == 0 &&
+             a->watermarks.by_source == b->watermarks.by_source && a->watermarks.idle == b->watermarks.idle &&
+             strcmp(a->watermarks.source_path, b->watermarks.source_path) == 0));
 }
 
 void replayer_finish(struct replayer *replayer)
@@ -163,7 +174,8 @@ bool replayer_set_clock(struct replayer *replayer, const struct clock_settings *
 {
     if (same_settings(settings, &replayer->settings))
         return true;
-    if (!settings->event_clock || !settings->lateness)
+    if (!settings->event_clock ||
+        (!settings->lateness && (replayer->settings.lateness || !settings->watermarks.by_source)))
         replayer_finish(replayer);
     if (settings->event_clock != replayer->settings.event_clock)
         return open_pipeline(replayer, settings, NANOS_MIN, TEXT(""), error);
@@ -184,7 +196,8 @@ bool settings_of_epoch(struct store *store, uint32_t number, struct clock_settin
     if (!event_log_require_epoch(store, number, &epoch, error))
         return false;
     *formats = epoch.formats;
-    *settings = (struct clock_settings){epoch.event_clock, epoch.lateness, epoch.max_ahead};
+    *settings =
+        (struct clock_settings){epoch.event_clock, epoch.lateness, epoch.max_ahead, .watermarks = epoch.watermarks};
     memcpy(settings->time_path, epoch.time_path, sizeof settings->time_path);
     return true;
 }
@@ -240,13 +253,16 @@ bool replayer_aim(struct replayer *replayer, struct log_cut end, struct error *e
 {
     event_reader_free(replayer->reader);
     replayer->end = end;
+    keep_behind_cut(replayer);
     if (replayer->options.source)
         return true;
     replayer->end.position = GREATER(end.position, replayer->position);
     replayer->reader = event_reader_create(replayer->options.store, replayer->position, replayer->end.position, error);
-    if (replayer->reader)
-        event_reader_restrict(replayer->reader, replayer->options.range.since, replayer->options.range.until);
-    return replayer->reader;
+    if (!replayer->reader)
+        return false;
+    event_reader_restrict(replayer->reader, replayer->options.range.since, replayer->options.range.until);
+    event_reader_include_control(replayer->reader);
+    return true;
 }
 
 static bool enter_epoch(struct replayer *replayer, uint32_t number, struct error *error)

@@ -202,6 +202,10 @@ const struct command commands[] = {
      "History then stops warning that its events are missing. The node is listed again if it ever runs.\n\n"
      "Examples:\n"
      "  trawlctl cluster forget west-2\n"},
+    {"sources", "", 0, 0, 0, command_sources, "Show how far each publisher is behind, under the event clock",
+     "Rules with state wait for the first source that is listed, until it has been silent for trawld's --idle.\n\n"
+     "Examples:\n"
+     "  trawlctl sources\n"},
     {"rejects", "", 0, 0, 0, command_rejects, "Show the latest rejected datagrams, and why",
      "Examples:\n"
      "  trawlctl rejects\n"},

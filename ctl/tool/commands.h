@@ -31,5 +31,5 @@ command_fn command_channel_tree, command_channel_add, command_channel_rm, comman
 command_fn command_channel_watch, command_channel_subscribe;
 command_fn command_delta, command_delta_import;
 command_fn command_backup, command_restore;
-command_fn command_stats, command_top, command_rejects;
+command_fn command_stats, command_top, command_sources, command_rejects;
 command_fn command_cluster_status, command_cluster_forget;

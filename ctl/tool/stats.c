@@ -1,4 +1,4 @@
-/* `trawlctl stats` and `trawlctl rejects`. */
+/* `trawlctl stats`, `trawlctl sources` and `trawlctl rejects`. */
 #include "ctl/tool/client.h"
 #include "ctl/tool/commands.h"
 #include "ctl/tool/listing.h"
@@ -44,6 +44,16 @@ enum exit_status command_stats(const struct arguments *arguments)
         print_counters(stats);
     json_decref(stats);
     return STATUS_OK;
+}
+
+enum exit_status command_sources(const struct arguments *arguments)
+{
+    static const struct listing_column columns[] = {
+        {"SOURCE", "name"},         {"KIND", "kind"},     {"TIME", "time"}, {"LAG (S)", "lag_s"},
+        {"SILENT (S)", "silent_s"}, {"EVENTS", "events"}, {"LATE", "late"},
+    };
+    return status_of(fetch_listing(arguments, "/v1/sources", "sources", columns, COUNT_OF(columns),
+                                   "no sources yet; trawld follows them under --clock event with no --lateness"));
 }
 
 enum exit_status command_rejects(const struct arguments *arguments)

@@ -11,6 +11,13 @@ void arrival_offset_raise(_Atomic nanos *offset, nanos time)
         *offset = needed;
 }
 
+void arrival_skew_update(const _Atomic nanos *offset, _Atomic nanos *skew)
+{
+    nanos before = clock_monotonic(), wall = clock_wall();
+    if (clock_monotonic() - before < ANCHOR_PERIOD) /* or else the thread was interrupted in between */
+        *skew = GREATER(before + *offset - wall, 0);
+}
+
 nanos arrival_clock_anchor(struct arrival_clock *clock)
 {
     nanos monotonic = clock_monotonic();

@@ -10,6 +10,9 @@
 /* Moves the offset, which all cores share, forwards if the clock would otherwise read less than `time`. */
 void arrival_offset_raise(_Atomic nanos *offset, nanos time);
 
+/* Sets `skew` to how far the arrival clock is ahead of the wall clock, which is 0 unless that has been set back. */
+void arrival_skew_update(const _Atomic nanos *offset, _Atomic nanos *skew);
+
 /* One core's view. Set `offset` and `last` (the least it may read), and zero the rest. */
 struct arrival_clock {
     const _Atomic nanos *offset;

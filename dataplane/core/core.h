@@ -4,6 +4,7 @@
 #include "dataplane/core/arrival_clock.h"
 #include "dataplane/core/dataplane.h"
 #include "dataplane/core/intake.h"
+#include "dataplane/core/outage_watch.h"
 #include "dataplane/core/stopwatch.h"
 #include "dataplane/core/subscribers.h"
 #include "dataplane/link/outbox.h"
@@ -28,6 +29,9 @@ struct core {
     struct intake *intake; /* for a lane, when there is a link */
     struct ring *injected; /* for lane 0, when there is a link */
     bool injected_in_flight;
+    _Atomic nanos input_time; /* a lane has taken all that was received before this */
+    struct outage_watch watch;
+    nanos ticked_at;
     bool has_forwarded;  /* something of the present burst */
     uint32_t generation; /* of the rules that a lane matches */
     counter busy_turns;
@@ -61,8 +65,8 @@ struct dataplane {
     bool busy_poll;
     bool shares_sequences; /* several threads number a subscriber's notifications */
     _Atomic enum stage stage;
-    _Atomic nanos clock_offset;
-    _Atomic nanos clock_limit; /* no watermark may pass a deadline that has yet to be imported */
+    _Atomic nanos clock_offset, wall_skew;
+    _Atomic nanos clock_limit; /* where the lanes' clocks stand while they take no input; otherwise NANOS_MAX */
     struct core cores[];
 };
 
@@ -83,9 +87,13 @@ static inline int64_t core_step(const struct core *core, struct pipeline_progres
 }
 
 void core_wake(struct core *core);
-void core_import(struct core *core, nanos now);
+void core_import(struct core *core);
+/* Takes the lane's next input, and moves its `input_time`. False when there was none. */
+bool lane_take_input(struct core *lane, nanos now);
 
 /* For the control thread. The first returns once every core has ended a turn, and the second once they are all idle, or
  * false after a while. */
 void dataplane_synchronize(void *context);
 bool dataplane_await_quiet(struct dataplane *dataplane);
+/* Enters a stage that takes no input, with every lane's clock just past the last burst of any. */
+void dataplane_stop_input(struct dataplane *dataplane, enum stage stage);

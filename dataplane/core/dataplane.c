@@ -95,13 +95,13 @@ static bool create_pipeline(struct dataplane *dataplane, struct error *error)
     options.clock = settings->clock;
     options.time_path = settings->time_path[0] ? settings->time_path : NULL;
     options.lateness = settings->lateness;
+    options.watermarks = settings->watermarks;
     options.max_ahead = settings->max_ahead;
     if (settings->clock == CLOCK_KIND_EVENT) /* the arrival clock keeps to it by its offset */
         options.start_time = settings->start_time;
     options.formats = &settings->formats;
     options.prefilter = settings->prefilter;
     options.limits = settings->limits;
-    options.burst_times = settings->event_log;
     options.node = settings->node;
     options.partitions = settings->partitions;
     options.epoch = settings->epoch;
@@ -133,6 +133,7 @@ static bool create_core(struct dataplane *dataplane, unsigned index, struct erro
         .queue = dataplane->port->queues[index],
         .counters = &dataplane->counters[index],
         .clock = {.offset = &dataplane->clock_offset, .last = NANOS_MIN},
+        .input_time = NANOS_MIN,
         .stopwatch = {&dataplane->counters[index].meters, &core->clock},
         .scratch = memory_reserve(CORE_SCRATCH_BYTES, false),
         .injected = injects ? link_inject_ring(link->memory) : NULL,
@@ -171,6 +172,7 @@ struct dataplane *dataplane_create(const struct dataplane_options *options, stru
     arrival_offset_raise(&dataplane->clock_offset, clock_wall());
     if (settings->clock == CLOCK_KIND_ARRIVAL)
         arrival_offset_raise(&dataplane->clock_offset, settings->start_time);
+    arrival_skew_update(&dataplane->clock_offset, &dataplane->wall_skew);
 
     bool created = (!options->threaded || create_readers(dataplane, error)) && create_counters(dataplane, error) &&
                    open_port(dataplane, options->device, error) && create_pipeline(dataplane, error) &&
@@ -328,6 +330,9 @@ void dataplane_begin(struct dataplane *dataplane)
 void dataplane_tick(struct dataplane *dataplane)
 {
     arrival_offset_raise(&dataplane->clock_offset, clock_wall());
+    arrival_skew_update(&dataplane->clock_offset, &dataplane->wall_skew);
+    if (dataplane->link)
+        dataplane->link->memory->journal.has_deadlines = pipeline_earliest_due(dataplane->pipeline) != NANOS_MAX;
     dataplane->port->methods->watch(dataplane->port, dataplane->control_counters);
     for (unsigned i = 0; i < dataplane->core_count; i++) {
         struct core_meters *meters = &dataplane->counters[i].meters;
@@ -378,7 +383,7 @@ bool dataplane_await_quiet(struct dataplane *dataplane)
 
 void dataplane_stop(struct dataplane *dataplane)
 {
-    dataplane->stage = STAGE_FINISHING;
+    dataplane_stop_input(dataplane, STAGE_FINISHING);
     dataplane_await_quiet(dataplane);
     dataplane->stage = STAGE_STOPPED;
     wake_all(dataplane);

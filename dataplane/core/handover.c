@@ -11,21 +11,30 @@ struct import {
     struct error error; /* of the first core to fail */
 };
 
-bool dataplane_hold(struct dataplane *dataplane, struct error *error)
+/* More than the lanes that share a sequencer move their bursts on. */
+#define PAST_ANY_BURST MICROSECOND
+
+void dataplane_stop_input(struct dataplane *dataplane, enum stage stage)
 {
     dataplane->clock_limit = NANOS_MIN;
-    dataplane->stage = STAGE_HELD;
+    dataplane->stage = stage;
     dataplane_synchronize(dataplane);
-    /* Every lane has stopped by now, so this is later than any burst, and they can all stand at it. */
-    struct arrival_clock clock = {.offset = &dataplane->clock_offset, .last = NANOS_MIN};
-    dataplane->clock_limit = arrival_clock_read(&clock);
+    nanos latest = NANOS_MIN;
+    for (unsigned i = 0; i < dataplane->core_count; i++)
+        latest = GREATER(latest, dataplane->cores[i].input_time);
+    dataplane->clock_limit = latest == NANOS_MIN ? latest : latest + PAST_ANY_BURST;
+}
+
+bool dataplane_hold(struct dataplane *dataplane, struct error *error)
+{
+    dataplane_stop_input(dataplane, STAGE_HELD);
     if (dataplane_await_quiet(dataplane))
         return true;
     dataplane_begin(dataplane);
     return error_set(error, "the cores are too far behind to pause; try at a quieter time");
 }
 
-void core_import(struct core *core, nanos now)
+void core_import(struct core *core)
 {
     struct import *import = core->import;
     struct error error;
@@ -33,7 +42,7 @@ void core_import(struct core *core, nanos now)
         pipeline_save(core->pipeline, SAVE_EVERYTHING, import->out);
     else if (import->out)
         pipeline_export(core->pipeline, -1, import->out);
-    else if (!pipeline_restore(core->pipeline, import->state, now, &error) && !atomic_exchange(&import->failed, true))
+    else if (!pipeline_restore(core->pipeline, import->state, &error) && !atomic_exchange(&import->failed, true))
         import->error = error;
     core->import = NULL;
 }

@@ -1,6 +1,7 @@
 #include "dataplane/core/intake.h"
 
 #include "base/arena.h"
+#include "base/control_message.h"
 #include "dataplane/core/core.h"
 #include "dataplane/core/forwarding.h"
 #include "dataplane/reliable/gate.h"
@@ -11,6 +12,10 @@
 #define LARGEST_RECORD (5 * MIB)
 /* Plain datagrams wake trawld no more often than this. */
 #define BELL_PERIOD (10 * MILLISECOND)
+/* More than a lane can make between two looks at `intake_ready`. */
+#define CONTROL_FLIGHTS 8
+/* A reliable publisher that was refused tries again sooner than this. */
+#define RELIABLE_RETRY (500 * MILLISECOND)
 
 _Static_assert(LINK_INJECT_RING_BYTES + 64 * KIB <= LARGEST_RECORD, "a burst of injected messages must fit");
 
@@ -18,6 +23,7 @@ enum source {
     SOURCE_PORT,
     SOURCE_GATE, /* the port's datagrams as the gate changed them, or messages that had waited there */
     SOURCE_INJECTED,
+    SOURCE_CONTROL,
 };
 
 /* A burst between the port and the journal. */
@@ -26,6 +32,7 @@ struct flight {
     size_t room; /* set aside in the journal; 0 when it is not to be logged */
     nanos arrived;
     bool is_empty; /* the gate let nothing through, but the port must get its bursts back in order */
+    struct control_message control;
     size_t received_count;
     struct datagram received[PIPELINE_BURST];
 };
@@ -65,7 +72,8 @@ struct intake *intake_create(struct core *lane, struct error *error)
 {
     struct dataplane *dataplane = lane->dataplane;
     const struct port_facts *facts = &dataplane->port->facts;
-    size_t capacity = port_bursts_in_flight(&(struct port_options){.cores = facts->cores, .lanes = facts->lanes});
+    size_t capacity =
+        port_bursts_in_flight(&(struct port_options){.cores = facts->cores, .lanes = facts->lanes}) + CONTROL_FLIGHTS;
     struct intake *intake = memory_reserve(footprint(capacity), false);
     if (!intake) {
         error_format(error, 0, "out of memory");
@@ -104,7 +112,7 @@ void intake_destroy(struct intake *intake)
 
 bool intake_ready(const struct intake *intake)
 {
-    return intake->count < intake->capacity;
+    return intake->count + CONTROL_FLIGHTS < intake->capacity;
 }
 
 static enum reliable_refusal refusal_of(struct intake *intake, size_t bytes)
@@ -182,13 +190,26 @@ void intake_submit_received(struct intake *intake, const struct datagram *datagr
         flight->received_count = count;
         if (!refusal && intake->lane->dataplane->settings.partitions && clock_monotonic() >= intake->shared->permit)
             refusal = RELIABLE_CUT_OFF;
-        count = gate_admit(intake->gate, datagrams, count, admitted, refusal, now);
+        count = gate_admit(intake->gate, datagrams, count, admitted, refusal, intake->lane->clock.last);
         flight->is_empty = !count;
     }
     if (count)
         pipeline_submit(intake->lane->pipeline, gated ? admitted : datagrams, count, now);
     else
         end_empty_flights(intake);
+    /* A publisher that a cluster's node turns away goes to another. */
+    if (UNLIKELY(gated && refusal) && refusal != RELIABLE_LOG_OFF && refusal != RELIABLE_CUT_OFF)
+        outage_watch_delay(intake->lane, RELIABLE_RETRY);
+}
+
+/* It is logged even while plain datagrams are not, since a replay without it would fire other deadlines. */
+void intake_submit_control(struct intake *intake, const struct outage *outage, nanos now)
+{
+    size_t room = RECORD_OVERHEAD + DATAGRAM_OVERHEAD + sizeof(struct control_message);
+    bool fits = intake->ring && ring_has_room(intake->ring, intake->room_set_aside + room + LARGEST_RECORD);
+    struct flight *flight = begin_flight(intake, SOURCE_CONTROL, fits ? room : 0, now);
+    struct datagram message = control_message_write(&flight->control, outage);
+    pipeline_submit(intake->lane->pipeline, &message, 1, now);
 }
 
 void intake_submit_injected(struct intake *intake, const struct datagram *datagrams, size_t count, nanos now)

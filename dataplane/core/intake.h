@@ -16,7 +16,8 @@ bool intake_ready(const struct intake *intake);
 /* Whether a burst of any size would be logged, or need not be. */
 bool intake_has_room(struct intake *intake);
 
-/* Each passes a burst to the pipeline. The last two need `intake_has_room`. */
+/* Each passes a burst to the pipeline, with the time at which it was received. The last two need `intake_has_room`. */
+void intake_submit_control(struct intake *intake, const struct outage *outage, nanos now);
 void intake_submit_received(struct intake *intake, const struct datagram *datagrams, size_t count, nanos now);
 void intake_submit_injected(struct intake *intake, const struct datagram *datagrams, size_t count, nanos now);
 void intake_submit_waiting(struct intake *intake, nanos now);

@@ -14,68 +14,6 @@
 #define LONG_NAP (5 * MILLISECOND)
 #define LONG_IDLE (2 * SECOND)
 
-static bool trawld_is_behind(const struct dataplane *dataplane)
-{
-    for (unsigned i = 0; i < dataplane->core_count; i++)
-        if (atomic_load_explicit(&dataplane->cores[i].congested, memory_order_relaxed))
-            return true;
-    return false;
-}
-
-/* Input is refused only here, before it has a number. */
-static bool may_take_input(struct core *lane)
-{
-    bool behind = trawld_is_behind(lane->dataplane);
-    if (UNLIKELY(behind && !lane->paused))
-        counter_add(&lane->counters->input_pauses, 1);
-    lane->paused = behind || lane->dataplane->stage != STAGE_RUNNING || !pipeline_ready(lane->pipeline) ||
-                   (lane->intake && !intake_ready(lane->intake));
-    /* Input that is left waiting must not look like quiet. */
-    if (UNLIKELY(lane->paused) && lane->dataplane->stage == STAGE_RUNNING)
-        counter_add(&lane->busy_turns, 1);
-    return !lane->paused;
-}
-
-static bool take_packets(struct core *lane, nanos now)
-{
-    struct datagram datagrams[PIPELINE_BURST];
-    size_t count, packets = may_take_input(lane) ? lane->port->receive(lane->queue, datagrams, &count) : 0;
-    if (!packets)
-        return false;
-    counter_add(&lane->counters->pipeline.packets_received, packets);
-    if (count && lane->intake)
-        intake_submit_received(lane->intake, datagrams, count, now);
-    else if (count)
-        pipeline_submit(lane->pipeline, datagrams, count, now);
-    return true;
-}
-
-/* One burst at a time, because a ring gives back the room of all that has been consumed at once. */
-static bool take_injected(struct core *lane, nanos now)
-{
-    size_t size, count = 0;
-    if (lane->injected_in_flight || !ring_peek(lane->injected, &size) || !may_take_input(lane) ||
-        !intake_has_room(lane->intake))
-        return false;
-    struct datagram datagrams[PIPELINE_BURST];
-    for (struct injected_message *message; count < PIPELINE_BURST && (message = ring_peek(lane->injected, &size));) {
-        datagrams[count++] = (struct datagram){message->bytes, (uint32_t)(size - sizeof *message), .handle = message};
-        ring_consume(lane->injected);
-    }
-    lane->injected_in_flight = true;
-    intake_submit_injected(lane->intake, datagrams, count, now);
-    return true;
-}
-
-/* Reliable messages that came before their turn. */
-static bool take_waiting(struct core *lane, nanos now)
-{
-    if (LIKELY(!intake_has_waiting(lane->intake)) || !may_take_input(lane) || !intake_has_room(lane->intake))
-        return false;
-    intake_submit_waiting(lane->intake, now);
-    return true;
-}
-
 static struct journal_frontier *frontier_of(const struct core *core)
 {
     return &core->dataplane->link->memory->journal.frontiers[core->index];
@@ -103,16 +41,12 @@ bool dataplane_turn(struct dataplane *dataplane, unsigned index)
     nanos now = arrival_clock_read(&core->clock);
     /* State that is loaded may hold deadlines that have passed, so until then a core can promise nothing. */
     bool logs = dataplane->settings.event_log && dataplane->stage != STAGE_LOADING;
-    bool busy = core->is_lane && take_packets(core, now);
-    if (core->intake) {
-        busy |= take_waiting(core, now);
-        busy |= intake_tend(core->intake, now);
-    }
-    busy |= core->injected && take_injected(core, now);
+    bool busy = core->is_lane && lane_take_input(core, now);
+    busy |= core->intake && intake_tend(core->intake, now);
     if (UNLIKELY(atomic_load_explicit(&core->import, memory_order_relaxed)))
-        core_import(core, now);
+        core_import(core);
     nanos limit = atomic_load_explicit(&dataplane->clock_limit, memory_order_acquire);
-    busy |= pipeline_poll(core->pipeline, LESSER(now, limit));
+    busy |= pipeline_poll(core->pipeline, limit == NANOS_MAX ? core->input_time : limit);
     busy |= core->port->flush(core->queue, now);
     if (busy || core->stopwatch.latest.count)
         stopwatch_end_turn(&core->stopwatch, now);

@@ -207,6 +207,16 @@ bool link_rule_stats(struct link *link, enum rule_selection selection, uint64_t 
     return done;
 }
 
+bool link_sources(struct link *link, struct source_facts **sources, size_t *count, struct error *error)
+{
+    void *reply = NULL;
+    size_t size = 0;
+    bool done = ask(link, COMMAND_SOURCES, write_bytes, &TEXT(""), &reply, &size, error);
+    *sources = reply;
+    *count = size / sizeof **sources;
+    return done;
+}
+
 /* For a question and a reply of fixed sizes. */
 static bool ask_briefly(struct link *link, enum command command, struct text question, void *answer, size_t room,
                         struct error *error)

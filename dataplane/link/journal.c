@@ -20,6 +20,11 @@ void link_set_permit(struct link *link, nanos until)
     link->memory->journal.permit = until;
 }
 
+bool link_has_deadlines(const struct link *link)
+{
+    return link->memory->journal.has_deadlines;
+}
+
 void link_set_committed(struct link *link, int64_t step)
 {
     link->memory->journal.committed = step;

@@ -37,6 +37,7 @@ struct journal_frontier {
 struct journal_memory {
     CACHE_ALIGNED _Atomic int64_t committed;
     _Atomic enum reliable_refusal refusal; /* while there is one, plain datagrams are not logged either */
+    atomic_bool has_deadlines;             /* something waits for time to pass */
     _Atomic nanos permit;                  /* see `link_set_permit` */
     struct journal_frontier frontiers[DATAPLANE_MAX_CORES];
     uint32_t mark_count;
@@ -49,6 +50,7 @@ void link_set_refusal(struct link *link, enum reliable_refusal refusal);
 /* A cluster's node takes reliable messages only until this monotonic time. It is a time, so that it runs out even if
  * trawld stalls. */
 void link_set_permit(struct link *link, nanos until);
+bool link_has_deadlines(const struct link *link);
 void link_set_committed(struct link *link, int64_t step);
 
 /* The step of the furthest cut that holds nothing of generation `unstored` or later; 0 sets no such limit. Once

@@ -19,6 +19,8 @@ enum link_fd {
 #define LINK_RECORD_RING_BYTES (16 * MIB)
 #define LINK_INJECT_RING_BYTES (4 * MIB)
 #define LINK_MAX_INJECTED 4096 /* messages queued and not yet matched */
+/* trawld shows that it runs several times in this long, unless it has stalled. */
+#define LINK_STALL (500 * MILLISECOND)
 
 /* The start of the memory. The ring of injected messages follows, then each core's ring of records, and
  * with the event log on a journal ring for each. */
@@ -29,7 +31,10 @@ struct link_memory {
     CACHE_ALIGNED atomic_bool reader_asleep;
     CACHE_ALIGNED atomic_bool lane_asleep;
     CACHE_ALIGNED atomic_uint injected; /* while any wait, the reader is woken for each watermark */
-    struct core_counters control;       /* what the control thread reads from the port */
+    /* Monotonic times, or 0: when trawld last ran, came out of a stall, and refused events over HTTP. */
+    CACHE_ALIGNED _Atomic nanos trawld_seen;
+    _Atomic nanos trawld_resumed, refused_at;
+    struct core_counters control; /* what the control thread reads from the port */
     struct core_counters cores[DATAPLANE_MAX_CORES];
     struct journal_memory journal;
 };
@@ -66,7 +71,8 @@ static inline size_t link_memory_size(const struct dataplane_settings *settings)
 }
 
 struct injected_message {
-    uint64_t ticket;
+    uint64_t ticket, client;
+    nanos time; /* monotonic */
     char bytes[];
 };
 
@@ -134,6 +140,7 @@ enum command {
     COMMAND_UNSUBSCRIBE, /* an id */
     COMMAND_RULE_STATS,  /* stats_body; the reply is an array of `struct rule_stats` */
     COMMAND_SHARING,     /* an id; the reply is a `struct rule_sharing` */
+    COMMAND_SOURCES,     /* no body; the reply is an array of `struct source_facts` */
     COMMAND_HOLD,        /* no body */
     COMMAND_IMPORT,      /* a length, then the state */
     COMMAND_SEQUENCES,   /* sequences_body; the reply is the last number before them */

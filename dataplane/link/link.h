@@ -80,6 +80,9 @@ bool link_subscribe(struct link *link, const struct udp_subscription *subscripti
 /* An unknown id is no error. */
 bool link_unsubscribe(struct link *link, uint64_t id, struct error *error);
 
+/* Those that the event clock knows. The caller frees them. */
+bool link_sources(struct link *link, struct source_facts **sources, size_t *count, struct error *error);
+
 /* On a cluster's node: reserves `count` of a subscription's sequence numbers, which follow `*last`. */
 bool link_take_sequences(struct link *link, uint64_t id, uint64_t count, uint64_t *last, struct error *error);
 
@@ -98,8 +101,10 @@ bool link_rule_sharing(struct link *link, uint64_t id, struct rule_sharing *shar
 
 /* Queues a message of up to EVENT_MAX_BYTES for lane 0. False when there is no room for now. What follows is a
  * LINK_REJECTED for each bad event in it and then one LINK_MATCHED, all with this ticket, which is not 0. Messages are
- * matched in the order they were queued. */
-bool link_inject(struct link *link, uint64_t ticket, struct text message);
+ * matched in the order they were queued. `client` is their source under the event clock, as `publisher_at` gives it. */
+bool link_inject(struct link *link, uint64_t ticket, uint64_t client, struct text message);
+/* Events were refused before they could be injected, so deadlines should wait for them to be sent again. */
+void link_note_refusal(struct link *link);
 
 /* ---- Reading. One thread. ---- */
 
@@ -157,7 +162,9 @@ struct link_record {
 bool link_next(struct link *link, struct link_record *record);
 void link_release(struct link *link);
 
-/* Call at least once a second. Kills the dataplane when one of its cores has stood still for `settings.watchdog`. */
+#define LINK_WATCH_PERIOD (100 * MILLISECOND)
+/* Call at least that often: it shows the dataplane that trawld runs. Kills the dataplane when one of its cores has
+ * stood still for `settings.watchdog`. */
 void link_watch(struct link *link, nanos now);
 /* Any thread. Whether `link_watch` has killed it. */
 bool link_has_hung(const struct link *link);

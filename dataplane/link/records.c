@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-bool link_inject(struct link *link, uint64_t ticket, struct text message)
+bool link_inject(struct link *link, uint64_t ticket, uint64_t client, struct text message)
 {
     struct link_memory *memory = link->memory;
     struct ring *ring = link_inject_ring(memory);
@@ -14,7 +14,7 @@ bool link_inject(struct link *link, uint64_t ticket, struct text message)
     pthread_mutex_lock(&link->inject_lock);
     struct injected_message *injected = memory->injected < LINK_MAX_INJECTED ? ring_reserve(ring, size) : NULL;
     if (injected) {
-        injected->ticket = ticket;
+        *injected = (struct injected_message){ticket, client, clock_monotonic()};
         if (message.length)
             memcpy(injected->bytes, message.data, message.length);
         memory->injected++;
@@ -25,6 +25,11 @@ bool link_inject(struct link *link, uint64_t ticket, struct text message)
 
     bell_ring(&memory->lane_asleep, link->wake_lane);
     return injected != NULL;
+}
+
+void link_note_refusal(struct link *link)
+{
+    link->memory->refused_at = clock_monotonic();
 }
 
 static bool read_notification(const struct notification_record *from, size_t size, struct link_record *record)

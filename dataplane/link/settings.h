@@ -71,7 +71,9 @@ struct dataplane_settings {
     enum clock_kind clock;
     char time_path[1024];
     nanos lateness, max_ahead, start_time;
-    nanos watchdog; /* how long a core may stand still; 0 for ever */
+    struct watermark_settings watermarks;
+    nanos down_since; /* the last wall time at which the appliance is known to have run, or 0 */
+    nanos watchdog;   /* how long a core may stand still; 0 for ever */
     bool prefilter;
     struct matcher_limits limits;
     uint8_t node;

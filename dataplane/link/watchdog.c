@@ -22,6 +22,11 @@ static uint64_t read_pulse(const struct link *link, unsigned core)
 void link_watch(struct link *link, nanos now)
 {
     struct watchdog *watchdog = &link->watchdog;
+    nanos seen = link->memory->trawld_seen;
+    if (seen && now - seen > LINK_STALL)
+        link->memory->trawld_resumed = now;
+    link->memory->trawld_seen = now;
+
     nanos patience = link->memory->settings.watchdog, gap = now - watchdog->last_look;
     if (!patience || !link->pid || gap < LOOK_INTERVAL)
         return;

@@ -108,6 +108,11 @@ static struct event_id next_id(const struct batch *batch)
     return id;
 }
 
+static uint64_t identity_of(const struct datagram *datagram, uint16_t index)
+{
+    return datagram->identity ? datagram->identity + index : 0;
+}
+
 static void decode_datagram(struct batch *batch, struct decoder *decoder, bool dismissed)
 {
     decoder_start_datagram(decoder, &batch->datagrams[batch->datagrams_decoded]);
@@ -121,6 +126,7 @@ static void decode_datagram(struct batch *batch, struct decoder *decoder, bool d
         batch->received++;
         if (LIKELY(result == DECODE_EVENT) && read_time_if_needed(batch, event, &origin->time, &rejection->error)) {
             origin->id = id;
+            origin->identity = identity_of(&batch->datagrams[batch->datagrams_decoded], id.index);
             batch->event_count += !dismissed;
             batch->prefiltered += dismissed;
         } else {
@@ -160,6 +166,7 @@ static void decode_simple_run(struct batch *batch, struct decoder *decoder, cons
     for (size_t i = 0; i < count; i++) {
         origins[i].id = batch->first;
         origins[i].id.number = number + i;
+        origins[i].identity = batch->datagrams[batch->datagrams_decoded + i].identity;
     }
     batch->received += count;
     batch->event_count += count;
@@ -192,6 +199,7 @@ static NO_INLINE bool decode_fixed_run(struct batch *batch, size_t event_goal)
         for (uint16_t index = 0; index < yields[done].events; index++, origin++) {
             origin->id = id;
             origin->id.index = index;
+            origin->identity = 0; /* what comes to a layout is never reliable */
         }
         ignored += yields[done].ignored;
     }
@@ -213,12 +221,12 @@ static bool reads_udp(const struct view *view, const struct event *event)
     return false;
 }
 
-/* An event that --lateness holds may meet rules that are yet to be added. */
+/* An event that is held may meet rules that are yet to be added. */
 static NO_INLINE void set_senders(struct batch *batch)
 {
-    bool held = options_reorder(batch->options);
+    bool held = options_hold(batch->options);
     for (size_t i = 0; i < batch->event_count; i++) {
-        const struct datagram *datagram = &batch->datagrams[batch->origins[i].id.number - batch->first.number];
+        const struct datagram *datagram = batch_datagram(batch, &batch->origins[i].id);
         if (held || reads_udp(batch->view, &batch->events[i]))
             event_set_sender(&batch->events[i], datagram->origin, &batch->arena);
     }
@@ -258,7 +266,7 @@ static void decode_more(struct batch *batch, struct evaluator *evaluator, struct
     }
     batch->slow_xml += decoder.slow_xml_count;
     batch->ignored += decoder.ignored_count;
-    if (batch->view->reads_udp || options_reorder(batch->options))
+    if (batch->view->reads_udp || options_hold(batch->options))
         set_senders(batch);
 }
 

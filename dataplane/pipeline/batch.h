@@ -9,6 +9,7 @@
 struct event_origin {
     struct event_id id;
     nanos time;
+    uint64_t identity; /* as in a notification */
 };
 
 struct rejection {
@@ -70,10 +71,21 @@ static inline bool batch_is_done(const struct batch *batch)
 /* The time that the event states. The error's code is a reason for rejecting it. */
 bool batch_read_time(const struct batch *batch, const struct event *event, nanos *time, struct error *error);
 
+static inline const struct datagram *batch_datagram(const struct batch *batch, const struct event_id *id)
+{
+    return &batch->datagrams[id->number - batch->first.number];
+}
+
 /* --lateness puts events in order before they are searched. */
 static inline bool options_reorder(const struct pipeline_options *options)
 {
     return options->clock == CLOCK_KIND_EVENT && options->lateness > 0;
+}
+
+/* Whether the lane may keep events back, before or after the search. */
+static inline bool options_hold(const struct pipeline_options *options)
+{
+    return options_reorder(options) || (options->watermarks.by_source && !options->partitions);
 }
 
 #define BATCH_MAX_EVENT_GOAL 4096

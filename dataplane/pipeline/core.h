@@ -4,6 +4,7 @@
 #include "base/ring.h"
 #include "dataplane/pipeline/arbiter.h"
 #include "dataplane/pipeline/reorder.h"
+#include "dataplane/pipeline/watermarks.h"
 #include "matcher/router.h"
 #include "matcher/writer.h"
 
@@ -14,19 +15,26 @@ struct watermark {
     _Atomic uint64_t datagrams; /* that it has finished */
 } CACHE_ALIGNED;
 
+/* For the event clock. */
+struct ordering {
+    struct watermarks marks;
+    struct reorder reorder;
+    struct search *search;                             /* for events that were held */
+    struct waiting_event *released[SEARCH_MAX_EVENTS]; /* taken from the heap, and yet to be matched */
+    size_t released_count;
+    nanos released_until, limit;
+};
+
 struct lane {
     const struct view *view;
     uint32_t generation; /* the view's, but for a replay */
     bool replays;        /* its datagrams have their repeats marked already */
     struct event_id next;
     nanos clock;
-    nanos latest_seen; /* the greatest time that an event has stated */
     nanos burst_earliest, burst_latest;
     struct router router;
     struct shard *called_directly[PIPELINE_MAX_SHARDS]; /* by number; NULL for those behind a ring */
-    struct reorder reorder;
-    struct waiting_event *released[SEARCH_MAX_EVENTS];
-    size_t released_count;
+    struct ordering ordering;
 
     struct batch own;
     const struct batch *finishing;
@@ -61,9 +69,9 @@ struct pipeline_core {
     struct pipeline_progress progress;
     nanos received; /* when the burst that it is matching was submitted */
     unsigned shards_buried;
-    nanos overdue_before;
 
     CACHE_ALIGNED _Atomic uint32_t settled; /* its shards hold nothing for rules that ended by this generation */
+    _Atomic nanos shown_due;                /* `next_due`, for other threads */
     struct counters unattached;
 };
 
@@ -90,6 +98,28 @@ bool lane_poll(struct pipeline_core *core, nanos now);
 bool helper_poll(struct pipeline_core *core);
 /* Searches for one event, which has been conformed, and finishes it. */
 void lane_match_event(struct pipeline_core *core, const struct event *event, const struct event_origin *origin);
+
+/* Finishes the events that a search has covered, and returns how many. `searched` is 0 for one that was too costly. */
+size_t lane_dispatch(struct pipeline_core *core, const struct search *search, const struct event_origin *origins,
+                     size_t searched);
+/* Returns how late an event of this time is, and counts it if it is. */
+nanos lane_move_event_clock(struct pipeline_core *core, nanos time);
+void lane_reject(struct pipeline_core *core, const struct datagram *datagram, const struct event_id *id,
+                 const struct error *error);
+
+/* ---- ordering.c ---- */
+
+bool ordering_init(struct ordering *ordering, const struct pipeline_options *options, struct error *error);
+void ordering_destroy(struct ordering *ordering);
+/* Releases what the time since the last burst has made due. */
+void ordering_begin_burst(struct pipeline_core *core, nanos arrived);
+/* With --lateness. */
+void ordering_take_unsearched(struct pipeline_core *core, const struct event *events,
+                              const struct event_origin *origins, size_t count);
+/* With a watermark for each source: as `lane_dispatch`, for the batch's next events. */
+size_t ordering_take_searched(struct pipeline_core *core, const struct batch *batch);
+/* Matches what is held up to a time. */
+void ordering_release(struct pipeline_core *core, nanos until);
 
 /* ---- exchange.c: from lanes to shards ---- */
 

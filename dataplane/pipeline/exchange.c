@@ -280,8 +280,20 @@ static bool bury(struct pipeline_core *core)
     return true;
 }
 
+nanos pipeline_earliest_due(const struct pipeline *pipeline)
+{
+    nanos earliest = NANOS_MAX;
+    for (unsigned i = 0; i < pipeline->options.cores; i++) {
+        nanos due = atomic_load_explicit(&pipeline->cores[i].shown_due, memory_order_relaxed);
+        earliest = LESSER(earliest, due);
+    }
+    return earliest;
+}
+
 bool exchange_poll(struct pipeline_core *core)
 {
     bool busy = core->inboxes[0] && drain_inboxes(core);
+    if (UNLIKELY(core->next_due != atomic_load_explicit(&core->shown_due, memory_order_relaxed)))
+        atomic_store_explicit(&core->shown_due, core->next_due, memory_order_relaxed);
     return bury(core) || busy;
 }

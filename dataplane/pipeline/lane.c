@@ -1,4 +1,5 @@
 /* A lane: numbers and stamps its input, has it prepared, and finishes it in order. */
+#include "base/control_message.h"
 #include "dataplane/pipeline/core.h"
 
 /* A smaller burst is done sooner on the spot than on a helper. */
@@ -18,7 +19,6 @@ bool lane_init(struct pipeline_core *core, struct error *error)
     lane->next =
         (struct event_id){.number = 1, .epoch = options->epoch, .lane = (uint8_t)core->number, .node = options->node};
     lane->watermark.time = lane->clock = options->start_time;
-    lane->latest_seen = NANOS_MIN;
     lane->router = (struct router){core->evaluator, &core->match_sink, options->shards, exchange_deliver, core};
     if (options->partitions) {
         lane->router.shard_count = options->partitions;
@@ -39,7 +39,7 @@ bool lane_init(struct pipeline_core *core, struct error *error)
         if (!batch_init(&lane->lent[i], options, error))
             return false;
     return batch_init(&lane->own, options, error) && arena_init(&lane->router.activations, ROUTER_ARENA_BYTES, error) &&
-           (!options_reorder(options) || reorder_init(&lane->reorder, options->limits.total_state, error));
+           ordering_init(&lane->ordering, options, error);
 }
 
 void lane_destroy(struct lane *lane)
@@ -49,11 +49,11 @@ void lane_destroy(struct lane *lane)
     memory_release(lane->lent, lane->lent_count * sizeof *lane->lent);
     batch_destroy(&lane->own);
     arena_destroy(&lane->router.activations);
-    reorder_destroy(&lane->reorder);
+    ordering_destroy(&lane->ordering);
 }
 
-static void reject(struct pipeline_core *core, const struct datagram *datagram, const struct event_id *id,
-                   const struct error *error)
+void lane_reject(struct pipeline_core *core, const struct datagram *datagram, const struct event_id *id,
+                 const struct error *error)
 {
     counter_add(&core->counters->events_rejected, 1);
     counter_add(&core->counters->rejected[error->code], 1);
@@ -61,8 +61,7 @@ static void reject(struct pipeline_core *core, const struct datagram *datagram, 
         core->sink.reject(core->sink.context, datagram, id, error);
 }
 
-/* Returns how late the event is. */
-static nanos move_event_clock(struct pipeline_core *core, nanos time)
+nanos lane_move_event_clock(struct pipeline_core *core, nanos time)
 {
     struct lane *lane = core->lane;
     if (UNLIKELY(time < lane->clock)) {
@@ -75,9 +74,8 @@ static nanos move_event_clock(struct pipeline_core *core, nanos time)
     return 0;
 }
 
-/* Finishes the events that a search has covered, and returns how many. `searched` is 0 for one that was too costly. */
-static size_t dispatch(struct pipeline_core *core, const struct search *search, const struct event_origin *origins,
-                       size_t searched)
+size_t lane_dispatch(struct pipeline_core *core, const struct search *search, const struct event_origin *origins,
+                     size_t searched)
 {
     struct lane *lane = core->lane;
     struct stamp stamp = {.time = lane->clock, .generation = lane->generation};
@@ -88,15 +86,18 @@ static size_t dispatch(struct pipeline_core *core, const struct search *search, 
     size_t count = GREATER(searched, 1), hit = 0;
     if (options_of(core)->clock == CLOCK_KIND_ARRIVAL) {
         while (hit < search->hit_count) {
-            stamp.id = origins[search->hits[hit].binding->event].id;
+            const struct event_origin *origin = &origins[search->hits[hit].binding->event];
+            stamp.id = origin->id;
+            stamp.identity = origin->identity;
             hit = router_dispatch(&lane->router, search, hit, &stamp);
         }
         return count;
     }
     for (size_t event = 0; event < count; event++) {
-        stamp.lateness = move_event_clock(core, origins[event].time);
+        stamp.lateness = lane_move_event_clock(core, origins[event].time);
         if (hit < search->hit_count && search->hits[hit].binding->event == event) {
             stamp.id = origins[event].id;
+            stamp.identity = origins[event].identity;
             stamp.time = lane->clock;
             hit = router_dispatch(&lane->router, search, hit, &stamp);
         }
@@ -104,64 +105,24 @@ static size_t dispatch(struct pipeline_core *core, const struct search *search, 
     return count;
 }
 
-static void match_released(struct pipeline_core *core)
+static void note_times(struct pipeline_core *core, const struct batch *batch)
 {
     struct lane *lane = core->lane;
-    struct event events[SEARCH_MAX_EVENTS];
-    struct event_origin origins[SEARCH_MAX_EVENTS];
-    size_t count = 0;
-    for (size_t i = 0; i < lane->released_count; i++) {
-        struct error error;
-        events[count] = lane->released[i]->event;
-        origins[count] = lane->released[i]->origin;
-        if (event_conform(&events[count], lane->view->catalog, &error)) {
-            count++;
-        } else {
-            error.code = REJECT_WRONG_KIND;
-            reject(core, NULL, &origins[count].id, &error);
-        }
-    }
-    for (size_t done = 0; done < count;) {
-        size_t searched = search_run(lane->own.search, lane->view, core->evaluator, events + done, count - done);
-        done += dispatch(core, lane->own.search, origins + done, searched);
-    }
-    while (lane->released_count)
-        reorder_free(&lane->reorder, lane->released[--lane->released_count]);
-}
-
-static bool release_one(struct pipeline_core *core, nanos until)
-{
-    struct lane *lane = core->lane;
-    struct waiting_event *waiting = reorder_take(&lane->reorder, until);
-    if (waiting)
-        lane->released[lane->released_count++] = waiting;
-    if (lane->released_count == COUNT_OF(lane->released))
-        match_released(core);
-    return waiting;
-}
-
-static void hold_for_lateness(struct pipeline_core *core, const struct event *event, const struct event_origin *origin)
-{
-    struct lane *lane = core->lane;
-    while (!reorder_hold(&lane->reorder, event, origin)) {
-        if (!lane->released_count && !release_one(core, NANOS_MAX)) {
-            counter_add(&core->counters->event_too_costly, 1);
-            return;
-        }
-        counter_add(&core->counters->events_released_early, 1);
-        match_released(core);
-    }
-    lane->latest_seen = GREATER(lane->latest_seen, origin->time);
-    while (release_one(core, nanos_add(lane->latest_seen, -options_of(core)->lateness)))
-        continue;
-}
-
-static void note_times(struct lane *lane, const struct batch *batch)
-{
+    struct watermarks *marks = &lane->ordering.marks;
     for (size_t i = 0; i < batch->event_count; i++) {
         lane->burst_earliest = LESSER(lane->burst_earliest, batch->origins[i].time);
         lane->burst_latest = GREATER(lane->burst_latest, batch->origins[i].time);
     }
+    struct outage loss;
+    if (watermarks_find_loss(marks, batch->datagrams, batch->datagram_count, lane->clock, lane->burst_latest, &loss))
+        pipeline_add_outage(core, &loss);
+    if (!marks->settings->by_source && !options_reorder(options_of(core)))
+        watermarks_note_time(marks, lane->burst_latest);
+}
+
+nanos pipeline_clock(const struct pipeline_core *core)
+{
+    return core->lane->clock;
 }
 
 void pipeline_burst_times(const struct pipeline_core *core, nanos *earliest, nanos *latest)
@@ -172,18 +133,21 @@ void pipeline_burst_times(const struct pipeline_core *core, nanos *earliest, nan
 
 static void commit_prepared(struct pipeline_core *core, struct batch *batch)
 {
-    if (options_of(core)->burst_times && options_of(core)->clock == CLOCK_KIND_EVENT && !batch->events_done)
-        note_times(core->lane, batch);
+    if (options_of(core)->clock == CLOCK_KIND_EVENT && batch->event_count && !batch->events_done)
+        note_times(core, batch);
     for (size_t i = 0; i < batch->rejection_count; i++)
-        reject(core, batch->rejections[i].datagram, &batch->rejections[i].id, &batch->rejections[i].error);
+        lane_reject(core, batch->rejections[i].datagram, &batch->rejections[i].id, &batch->rejections[i].error);
     batch->rejection_count = 0;
+    if (batch->events_done == batch->event_count)
+        return;
     if (options_reorder(options_of(core))) {
-        for (; batch->events_done < batch->event_count; batch->events_done++)
-            hold_for_lateness(core, &batch->events[batch->events_done], &batch->origins[batch->events_done]);
-        match_released(core);
-    } else if (batch->events_done < batch->event_count) {
+        ordering_take_unsearched(core, batch->events, batch->origins, batch->event_count);
+        batch->events_done = batch->event_count;
+    } else if (options_of(core)->watermarks.by_source) {
+        batch->events_done += ordering_take_searched(core, batch);
+    } else {
         batch->events_done +=
-            dispatch(core, batch->search, batch->origins + batch->events_done, batch->events_searched);
+            lane_dispatch(core, batch->search, batch->origins + batch->events_done, batch->events_searched);
     }
 }
 
@@ -195,6 +159,22 @@ static void move_arrival_clock(struct pipeline_core *core, nanos now, uint64_t d
     exchange_publish(core, lane->clock, datagrams_finished);
 }
 
+static bool is_control(const struct batch *batch)
+{
+    return batch->datagram_count && UNLIKELY(datagram_is_control(batch->datagrams));
+}
+
+static void take_control_messages(struct pipeline_core *core, const struct batch *batch)
+{
+    struct lane *lane = core->lane;
+    for (size_t i = 0; i < batch->datagram_count; i++) {
+        struct outage outage = control_message_read(&batch->datagrams[i]), by_wall = outage;
+        if (outage.kind && (options_of(core)->clock == CLOCK_KIND_ARRIVAL ||
+                            watermarks_take_outage(&lane->ordering.marks, &by_wall, lane->clock, &outage)))
+            pipeline_add_outage(core, &outage);
+    }
+}
+
 /* Takes a batch that has been prepared once. */
 static void finish_batch(struct pipeline_core *core, struct batch *batch)
 {
@@ -204,6 +184,12 @@ static void finish_batch(struct pipeline_core *core, struct batch *batch)
     move_arrival_clock(core, batch->now, batch->first.number - 1);
     lane->burst_earliest = NANOS_MAX;
     lane->burst_latest = NANOS_MIN;
+    if (is_control(batch))
+        take_control_messages(core, batch);
+    if (options_of(core)->clock == CLOCK_KIND_EVENT)
+        ordering_begin_burst(core, batch->now);
+    if (is_control(batch)) /* so that a reader of a range of time meets it */
+        lane->burst_earliest = lane->burst_latest = lane->clock;
     for (commit_prepared(core, batch); !batch_is_done(batch); commit_prepared(core, batch))
         batch_prepare(batch, core->evaluator, &core->screen, SEARCH_MAX_EVENTS);
     uint64_t finished = batch->first.number - 1 + batch->datagram_count;
@@ -215,7 +201,7 @@ static void finish_batch(struct pipeline_core *core, struct batch *batch)
     counter_add(&core->counters->events_prefiltered, batch->prefiltered);
     counter_add(&core->counters->slow_xml_messages, batch->slow_xml);
     counter_add(&core->counters->messages_ignored, batch->ignored);
-    counter_add(&core->counters->datagrams_received, batch->datagram_count);
+    counter_add(&core->counters->datagrams_received, is_control(batch) ? 0 : batch->datagram_count);
     if (core->sink.release)
         core->sink.release(core->sink.context, batch->datagrams, batch->datagram_count, &batch->first, lane->clock);
 }
@@ -278,7 +264,9 @@ void pipeline_submit(struct pipeline_core *core, const struct datagram *datagram
     batch->view = lane->view;
     batch->datagrams_decoded = batch->event_count = batch->events_done = 0;
     batch->received = batch->prefiltered = batch->slow_xml = batch->ignored = 0;
-    if (core->pipeline->arbiter.sequencer && !lane->replays)
+    if (is_control(batch))
+        batch->datagrams_decoded = count;
+    else if (core->pipeline->arbiter.sequencer && !lane->replays)
         arbiter_judge(&core->pipeline->arbiter, batch, core->counters);
     lane->next.number += count;
     if (lends) {
@@ -315,7 +303,7 @@ bool helper_poll(struct pipeline_core *core)
 void lane_match_event(struct pipeline_core *core, const struct event *event, const struct event_origin *origin)
 {
     struct lane *lane = core->lane;
-    dispatch(core, lane->own.search, origin, search_run(lane->own.search, lane->view, core->evaluator, event, 1));
+    lane_dispatch(core, lane->own.search, origin, search_run(lane->own.search, lane->view, core->evaluator, event, 1));
 }
 
 void pipeline_submit_event(struct pipeline_core *core, const struct event *event, uint64_t number, nanos now)
@@ -327,16 +315,14 @@ void pipeline_submit_event(struct pipeline_core *core, const struct event *event
     counter_add(&core->counters->events_received, 1);
     lane->own.now = now;
     if (options_of(core)->clock == CLOCK_KIND_EVENT && !batch_read_time(&lane->own, event, &origin.time, &error)) {
-        reject(core, NULL, &origin.id, &error);
+        lane_reject(core, NULL, &origin.id, &error);
         return;
     }
     move_arrival_clock(core, now, lane->next.number - 1);
-    if (options_reorder(options_of(core))) {
-        hold_for_lateness(core, event, &origin);
-        match_released(core);
-    } else {
+    if (options_reorder(options_of(core)))
+        ordering_take_unsearched(core, event, &origin, 1);
+    else
         lane_match_event(core, event, &origin);
-    }
 }
 
 void pipeline_finish(struct pipeline_core *core, bool drain)
@@ -345,9 +331,7 @@ void pipeline_finish(struct pipeline_core *core, bool drain)
     while (in_flight(lane))
         if (!finish_lent(core))
             exchange_poll(core);
-    while (release_one(core, NANOS_MAX))
-        continue;
-    match_released(core);
+    ordering_release(core, NANOS_MAX);
     if (drain)
         lane->clock = NANOS_MAX;
     exchange_publish(core, lane->clock, lane->next.number - 1);

@@ -21,8 +21,7 @@ void partition_deliver(void *context, unsigned partition, const struct arrival *
 
 const struct datagram *pipeline_datagram(const struct pipeline_core *core, const struct event_id *id)
 {
-    const struct batch *batch = core->lane->finishing;
-    return &batch->datagrams[id->number - batch->first.number];
+    return batch_datagram(core->lane->finishing, id);
 }
 
 void pipeline_take_forwarded(struct pipeline_core *core, struct event *event, const struct stamp *stamp)
@@ -34,7 +33,8 @@ void pipeline_take_forwarded(struct pipeline_core *core, struct event *event, co
         return;
     }
     core->lane->generation = stamp->generation;
-    lane_match_event(core, event, &(struct event_origin){stamp->id, nanos_add(stamp->time, -stamp->lateness)});
+    lane_match_event(core, event,
+                     &(struct event_origin){stamp->id, nanos_add(stamp->time, -stamp->lateness), stamp->identity});
 }
 
 nanos pipeline_next_due(const struct pipeline_core *core)

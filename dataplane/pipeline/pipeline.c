@@ -29,6 +29,8 @@ static bool check_options(const struct pipeline_options *options, struct error *
         return error_set(error, "there must be from 1 to %d shards", PIPELINE_MAX_SHARDS);
     if (options->clock == CLOCK_KIND_EVENT && options->lanes > 1)
         return error_set(error, "the event clock needs a single lane");
+    if (options->watermarks.by_source && (options->clock != CLOCK_KIND_EVENT || options->lateness))
+        return error_set(error, "a watermark for each source needs the event clock, with no lateness");
     if (options->cores > 1 && !options->synchronize)
         return error_set(error, "several cores need a way to synchronize");
     return true;
@@ -38,12 +40,6 @@ static void notify(void *context, const struct notification *notification)
 {
     struct pipeline_core *core = context;
     counter_add(&core->counters->notifications, 1);
-    struct notification marked;
-    if (UNLIKELY(notification->time < core->overdue_before)) {
-        marked = *notification;
-        marked.overdue = true;
-        notification = &marked;
-    }
     core->sink.notify(core->sink.context, notification);
 }
 
@@ -107,8 +103,7 @@ static bool populate(struct pipeline *pipeline, struct error *error)
         core->pipeline = pipeline;
         core->number = number;
         core->evaluator = &pipeline->evaluators[number];
-        core->next_due = NANOS_MAX;
-        core->overdue_before = NANOS_MIN;
+        core->shown_due = core->next_due = NANOS_MAX;
         core->progress.time = options->start_time;
         pipeline_attach(pipeline, number, &(struct pipeline_sink){0}, &core->unattached);
         if (!evaluator_init(core->evaluator, error))

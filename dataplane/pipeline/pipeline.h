@@ -10,7 +10,9 @@
 #include "base/datagram.h"
 #include "base/notification.h"
 #include "base/outage.h"
+#include "base/watermark_settings.h"
 #include "dataplane/pipeline/counters.h"
+#include "dataplane/pipeline/source_table.h"
 #include "matcher/ruleset.h"
 
 struct stamp;
@@ -49,13 +51,13 @@ struct pipeline_options {
     enum clock_kind clock;
     const char *time_path; /* for the event clock; NULL means "ts" */
     nanos lateness;
-    nanos max_ahead;        /* how far an event's time may be past `now`; NANOS_MAX for no limit */
-    nanos start_time;       /* the clock never reads less; NANOS_MIN for no floor */
-    nanos earliest, latest; /* under the event clock, an event outside these is rejected */
+    struct watermark_settings watermarks; /* for datagrams; `pipeline_submit_event` knows of no source */
+    nanos max_ahead;                      /* how far an event's time may be past `now`; NANOS_MAX for no limit */
+    nanos start_time;                     /* the clock never reads less; NANOS_MIN for no floor */
+    nanos earliest, latest;               /* under the event clock, an event outside these is rejected */
     /* NULL when all have the default. It is borrowed, and with one core may change between calls. */
     const struct listener_formats *formats;
     bool prefilter;
-    bool burst_times; /* for `pipeline_burst_times` */
     struct matcher_limits limits;
     uint8_t node;
     uint32_t epoch;
@@ -89,20 +91,28 @@ struct pipeline_core *pipeline_attach(struct pipeline *pipeline, unsigned number
 /* Whether the lane has the credit to take a burst. When it has not, leave the input in the port and poll. */
 bool pipeline_ready(struct pipeline_core *lane);
 
-/* A lane takes up to PIPELINE_BURST datagrams, whose bytes must last until they are released. With no helpers, that is
- * before this returns. */
+/* A lane takes up to PIPELINE_BURST datagrams that were received at `now`, or control messages. Their bytes must last
+ * until they are released. With no helpers, that is before this returns. */
 void pipeline_submit(struct pipeline_core *core, const struct datagram *datagrams, size_t count, nanos now);
 
 /* Does whatever else is due: helping, finishing bursts, running shards, firing deadlines and taking up rule changes.
- * Every core calls it on each turn of its loop, and at least every millisecond or so. False when it was idle. */
+ * Every core calls it on each turn of its loop, and at least every millisecond or so. A lane's `now` must not be past
+ * any input that is still waiting. False when it was idle. */
 bool pipeline_poll(struct pipeline_core *core, nanos now);
 
 /* Tells every shard of an outage, after all that the lane has finished. Its times are by the pipeline's clock, and it
  * may reach into the future. Adding one twice changes nothing. */
 void pipeline_add_outage(struct pipeline_core *lane, const struct outage *outage);
 
+/* Under the event clock, silence releases events and moves the clock only at a burst, so that the log has its place.
+ * This says that a burst with one empty control message would do so. */
+bool pipeline_wants_tick(const struct pipeline_core *lane, nanos now);
+/* As of the lane's last burst or poll. */
+nanos pipeline_clock(const struct pipeline_core *lane);
+bool pipeline_sources_are_silent(const struct pipeline_core *lane);
+
 /* How far a core has got: it has made every notification it owes for times before `time`, and for the first
- * `datagrams` datagrams of lane 0 (apart from events that --lateness still holds). Under the event clock
+ * `datagrams` datagrams of lane 0 (apart from events that are still held). Under the event clock
  * `datagrams` is always the end of a burst, and when it is reached the core has made no notification of a later one. */
 struct pipeline_progress {
     nanos time;
@@ -124,7 +134,7 @@ const struct datagram *pipeline_datagram(const struct pipeline_core *core, const
  * --lateness holds it. For one core only. */
 void pipeline_submit_event(struct pipeline_core *core, const struct event *event, uint64_t number, nanos now);
 
-/* The input has ended: matches what --lateness holds, and with `drain` fires every deadline left. */
+/* The input has ended: matches what is held, and with `drain` fires every deadline left. */
 void pipeline_finish(struct pipeline_core *core, bool drain);
 
 /* The state that this core's shards have for a partition, or for all with -1, in the form that matcher/rete/shard.h
@@ -138,6 +148,12 @@ bool pipeline_import(struct pipeline_core *core, struct text state, struct error
 bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *change, struct error *error);
 
 struct ruleset *pipeline_ruleset(struct pipeline *pipeline);
+
+/* No deadline is before this, as of each core's last poll. */
+nanos pipeline_earliest_due(const struct pipeline *pipeline);
+
+/* One of SOURCE_TABLE_SIZE places; false for one that is free. */
+bool pipeline_read_source(const struct pipeline *pipeline, size_t place, struct source_facts *facts);
 
 /* Of the fullest ring from a lane to the core's shards. Both are 0 when it has no such ring. */
 struct inbox_depth {

@@ -27,8 +27,9 @@ static bool precedes(const struct reorder_place *a, const struct reorder_place *
     return a->time < b->time || (a->time == b->time && a->arrival < b->arrival);
 }
 
-static struct waiting_event *copy_event(struct pool *pool, const struct event *event)
+static struct waiting_event *copy_event(struct pool *pool, const struct waiting_event *original)
 {
+    const struct event *event = &original->event;
     struct value parts[] = {value_string(event->type), value_object(event->members, event->member_count),
                             event->acl ? *event->acl : value_unknown()};
     struct value whole = value_list(parts, COUNT_OF(parts));
@@ -37,6 +38,7 @@ static struct waiting_event *copy_event(struct pool *pool, const struct event *e
         return NULL;
     char *room = (char *)(waiting + 1);
     const struct value *copies = value_copy(&whole, &room).items;
+    *waiting = *original;
     waiting->event = (struct event){.type = value_text(&copies[0]),
                                     .members = (struct member *)copies[1].members,
                                     .member_count = event->member_count,
@@ -44,13 +46,12 @@ static struct waiting_event *copy_event(struct pool *pool, const struct event *e
     return waiting;
 }
 
-bool reorder_hold(struct reorder *reorder, const struct event *event, const struct event_origin *origin)
+bool reorder_hold(struct reorder *reorder, const struct waiting_event *event)
 {
     struct waiting_event *waiting = reorder->count < reorder->capacity ? copy_event(&reorder->pool, event) : NULL;
     if (!waiting)
         return false;
-    waiting->origin = *origin;
-    struct reorder_place place = {origin->time, reorder->arrivals++, waiting};
+    struct reorder_place place = {event->origin.time, reorder->arrivals++, waiting};
     size_t at = reorder->count++;
     for (; at > 0 && precedes(&place, &reorder->heap[(at - 1) / 2]); at = (at - 1) / 2)
         reorder->heap[at] = reorder->heap[(at - 1) / 2];

@@ -1,9 +1,18 @@
 /* Saved state is a text for the lane, empty with SAVE_RULES, and then what `pipeline_export` writes. The lane's text is
- * its clock, the latest time stated, and the waiting events in the order of their release. */
+ * LANE_MARK, LANE_FORMAT and its clock, and then parts, each a kind and a text. In format 1 it has no mark and no
+ * parts: only its clock, the latest time stated, and the waiting events without their identity and routing. */
 #include "dataplane/pipeline/resume.h"
 
 #include "dataplane/pipeline/core.h"
 #include "matcher/rete/transfer_bytes.h"
+
+#define LANE_MARK (NANOS_MAX - 1) /* no clock reads this */
+#define LANE_FORMAT 2
+
+enum lane_part {
+    PART_WATERMARKS = 1,
+    PART_WAITING, /* in the order of their release */
+};
 
 void pipeline_replay(struct pipeline_core *core, const struct datagram *datagrams, size_t count,
                      const struct burst_stamp *stamp)
@@ -17,6 +26,7 @@ void pipeline_replay(struct pipeline_core *core, const struct datagram *datagram
 void pipeline_advance(struct pipeline_core *core, nanos time)
 {
     struct lane *lane = core->lane;
+    ordering_release(core, time);
     lane->clock = GREATER(lane->clock, time);
     exchange_publish(core, lane->clock, lane->next.number - 1);
 }
@@ -53,53 +63,99 @@ static void put_waiting(void *out, const struct waiting_event *waiting)
 {
     put_event_id(out, &waiting->origin.id);
     put_number(out, (uint64_t)waiting->origin.time);
+    put_number(out, waiting->origin.identity);
+    put_number(out, waiting->routing);
     event_save(out, &waiting->event);
+}
+
+static size_t open_part(struct buffer *out, enum lane_part kind)
+{
+    put_number(out, kind);
+    return open_text(out);
+}
+
+static void put_lane(struct buffer *out, struct pipeline_core *core)
+{
+    struct lane *lane = core->lane;
+    put_number(out, LANE_MARK);
+    put_number(out, LANE_FORMAT);
+    put_number(out, (uint64_t)lane->clock);
+    size_t part = open_part(out, PART_WATERMARKS);
+    watermarks_save(&lane->ordering.marks, out);
+    close_text(out, part);
+    part = open_part(out, PART_WAITING);
+    reorder_each(&lane->ordering.reorder, put_waiting, out);
+    close_text(out, part);
 }
 
 void pipeline_save(struct pipeline_core *core, enum saved_state what, struct buffer *out)
 {
-    struct lane *lane = core->lane;
     size_t opened = open_text(out);
-    if (what == SAVE_EVERYTHING) {
-        put_number(out, (uint64_t)lane->clock);
-        put_number(out, (uint64_t)lane->latest_seen);
-        reorder_each(&lane->reorder, put_waiting, out);
-    }
+    if (what == SAVE_EVERYTHING)
+        put_lane(out, core);
     close_text(out, opened);
     pipeline_export(core, ALL_PARTITIONS, out);
 }
 
-/* False when there is no room for it. */
-static bool take_waiting(struct lane *lane, struct byte_reader *in)
+static bool take_waiting(struct lane *lane, struct byte_reader *in, struct error *error)
 {
-    struct event_origin origin = {take_event_id(in)};
-    origin.time = (nanos)take_number(in);
-    struct event event;
-    return !take_event(in, &event) || reorder_hold(&lane->reorder, &event, &origin);
-}
-
-static bool restore_lane(struct lane *lane, struct text saved, struct error *error)
-{
-    struct byte_reader in = {saved, &lane->own.arena};
-    nanos clock = (nanos)take_number(&in);
-    lane->clock = GREATER(lane->clock, clock);
-    lane->latest_seen = (nanos)take_number(&in);
-    while (in.rest.length && !in.failed) {
-        arena_rewind(in.arena, 0);
-        if (!take_waiting(lane, &in))
-            return error_set(error, "there is no room for the events that --lateness held; raise --total-state");
+    while (in->rest.length && !in->failed) {
+        arena_rewind(in->arena, 0);
+        struct waiting_event waiting = {.origin = {take_event_id(in)}};
+        waiting.origin.time = (nanos)take_number(in);
+        if (in->format > 1) {
+            waiting.origin.identity = take_number(in);
+            waiting.routing = take_number(in) == ROUTE_STATE ? ROUTE_STATE : ROUTE_ALL;
+        }
+        if (take_event(in, &waiting.event) && !reorder_hold(&lane->ordering.reorder, &waiting))
+            return error_set(error, "there is no room for the events that the event clock held; raise --total-state");
     }
-    return !in.failed || error_set(error, "the saved clock and waiting events are damaged");
+    return true;
 }
 
-bool pipeline_restore(struct pipeline_core *core, struct text saved, nanos now, struct error *error)
+static bool take_parts(struct pipeline_core *core, struct byte_reader *in, struct error *error)
+{
+    while (in->rest.length && !in->failed) {
+        uint64_t kind = take_number(in);
+        struct byte_reader part = {take_text(in), in->arena, .format = in->format};
+        if (kind == PART_WATERMARKS)
+            watermarks_restore(&core->lane->ordering.marks, &part);
+        else if (kind != PART_WAITING)
+            part.failed = true;
+        else if (!take_waiting(core->lane, &part, error))
+            return false;
+        in->failed |= part.failed;
+    }
+    return true;
+}
+
+static bool restore_lane(struct pipeline_core *core, struct text saved, struct error *error)
+{
+    struct lane *lane = core->lane;
+    struct byte_reader in = {saved, &lane->own.arena, .format = 1};
+    nanos clock = (nanos)take_number(&in);
+    if (clock == LANE_MARK) {
+        uint64_t format = take_number(&in);
+        if (format != LANE_FORMAT)
+            return error_set(error, "the saved clock is in format %llu, and this release reads only up to %d",
+                             (unsigned long long)format, LANE_FORMAT);
+        in.format = LANE_FORMAT;
+        clock = (nanos)take_number(&in);
+    } else {
+        lane->ordering.marks.newest = (nanos)take_number(&in);
+        lane->ordering.marks.newest = GREATER(lane->ordering.marks.newest, clock);
+    }
+    lane->clock = GREATER(lane->clock, clock);
+    return (in.format > 1 ? take_parts(core, &in, error) : take_waiting(lane, &in, error)) &&
+           (!in.failed || error_set(error, "the saved clock and waiting events are damaged"));
+}
+
+bool pipeline_restore(struct pipeline_core *core, struct text saved, struct error *error)
 {
     struct byte_reader in = {saved};
     struct text of_lane = take_text(&in);
     if (in.failed)
         return error_set(error, "the saved state is cut short");
-    if (of_lane.length && core->pipeline->options.clock == CLOCK_KIND_ARRIVAL)
-        core->overdue_before = now;
-    return (!of_lane.length || core->number > 0 || restore_lane(core->lane, of_lane, error)) &&
+    return (!of_lane.length || core->number > 0 || restore_lane(core, of_lane, error)) &&
            pipeline_import(core, in.rest, error);
 }

@@ -15,20 +15,23 @@ struct burst_stamp {
 void pipeline_replay(struct pipeline_core *core, const struct datagram *datagrams, size_t count,
                      const struct burst_stamp *stamp);
 
-/* Moves either kind of clock on to `time`, and fires the deadlines before it. */
+/* From now on, the event clock keeps holding the events after `time`, and does not run on past it. A replay thus never
+ * gets ahead of the lane that it follows, whatever it knows of the sources. */
+void pipeline_limit_release(struct pipeline_core *core, nanos time);
+
+/* Moves either kind of clock on to `time`: matches what is held up to then, and fires the deadlines before it. */
 void pipeline_advance(struct pipeline_core *core, nanos time);
 
 enum saved_state {
     SAVE_RULES,      /* what the shards hold, to go beside the state of other rules in a running pipeline */
-    SAVE_EVERYTHING, /* also the clock and what --lateness holds, for a pipeline that has had no input */
+    SAVE_EVERYTHING, /* also the clock, the watermarks and what is held, for a pipeline that has had no input */
 };
 
 /* For a pipeline of one core. */
 void pipeline_save(struct pipeline_core *core, enum saved_state what, struct buffer *out);
 
-/* Every core takes its own part of the same bytes, while the rules stay as they are and no input comes. After
- * SAVE_EVERYTHING under the arrival clock, deadlines before `now` are marked as overdue when they fire. */
-bool pipeline_restore(struct pipeline_core *core, struct text saved, nanos now, struct error *error);
+/* Every core takes its own part of the same bytes, while the rules stay as they are and no input comes. */
+bool pipeline_restore(struct pipeline_core *core, struct text saved, struct error *error);
 
 /* ---- In a cluster ---- */
 

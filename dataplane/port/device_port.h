@@ -59,7 +59,7 @@ struct device_queue {
     struct kernel_sender kernel;
 };
 
-size_t device_receive(struct port_queue *base, struct datagram *datagrams, size_t *count);
+size_t device_receive(struct port_queue *base, struct datagram *datagrams, size_t *count, struct receipt *receipt);
 void device_release(struct port_queue *base, const struct datagram *datagrams, size_t count);
 void device_send(struct port_queue *base, struct endpoint to, struct neighbour *next_hop, struct text payload);
 bool device_flush(struct port_queue *base, nanos now);

@@ -76,6 +76,7 @@ static ALWAYS_INLINE bool accept_udp(const struct device_port *port, struct rte_
     datagram->audited = false;
     datagram->repeats = 0;
     datagram->handle = mbuf;
+    datagram->publisher = datagram->identity = 0;
     return true;
 }
 
@@ -114,7 +115,8 @@ static void discard(const struct datagram *datagram)
     rte_pktmbuf_free(datagram->handle);
 }
 
-size_t device_receive(struct port_queue *base, struct datagram *datagrams, size_t *count)
+size_t device_receive(struct port_queue *base, struct datagram *datagrams, size_t *count,
+                      UNUSED struct receipt *receipt)
 {
     struct device_queue *queue = (struct device_queue *)base;
     const struct device_port *port = queue->port;

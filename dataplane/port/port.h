@@ -40,9 +40,24 @@ static inline size_t port_admit(struct port_queue *queue, const struct source_li
     return kept;
 }
 
+/* The datagrams of one burst were received within this time of each other. */
+#define RECEIPT_GRAIN (100 * MICROSECOND)
+
+/* When a port's input was received, by the arrival clock. A port with no time stamps leaves it as it is. */
+struct receipt {
+    nanos now;       /* read before the call */
+    nanos until;     /* what came later is left waiting */
+    nanos wall_skew; /* the arrival clock less the wall clock */
+
+    nanos time;    /* of the burst; `now` to begin with */
+    nanos waiting; /* nothing that is left is older; likewise */
+    bool is_stamped;
+    bool has_more; /* some may be left that would not wake a sleeper */
+};
+
 struct port_methods {
     /* Takes up to PIPELINE_BURST packets and returns how many. Those that are events become `*count` datagrams. */
-    size_t (*receive)(struct port_queue *queue, struct datagram *datagrams, size_t *count);
+    size_t (*receive)(struct port_queue *queue, struct datagram *datagrams, size_t *count, struct receipt *receipt);
     /* Gives back what one `receive` made. Bursts come back in order. */
     void (*release)(struct port_queue *queue, const struct datagram *datagrams, size_t count);
     /* Copies a notification, to go at the next flush or sooner. With no next hop, the kernel sends it. */
@@ -58,6 +73,9 @@ struct port_methods {
      */
     void (*trace)(const struct datagram *datagram, struct return_path *path);
     bool (*reply)(struct port_queue *queue, const struct return_path *path, struct text payload);
+
+    /* For a lane: a number that changes when its queue overflows. NULL when only `watch` can tell. */
+    uint64_t (*count_overflow)(struct port_queue *queue);
 };
 
 struct port_options {

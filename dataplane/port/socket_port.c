@@ -2,31 +2,19 @@
  * copy a multicast datagram to every socket, so a group has one only on lane 0. */
 #include "dataplane/port/kernel_groups.h"
 #include "dataplane/port/kernel_sender.h"
-#include "dataplane/port/port.h"
+#include "dataplane/port/socket_receive.h"
 
 #include <errno.h>
 #include <linux/sock_diag.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Not a power of two, or the start of every datagram would fall in one cache set. */
-#define BUFFER_STRIDE (64 * KIB + 2 * CACHE_LINE)
 /* About what the kernel charges a receive buffer for a small datagram. */
 #define SMALL_DATAGRAM_CHARGE 1024
 
-struct burst {
-    struct mmsghdr messages[PIPELINE_BURST];
-    struct iovec payloads[PIPELINE_BURST];
-    struct sockaddr_in sources[PIPELINE_BURST];
-    char buffers[PIPELINE_BURST][BUFFER_STRIDE]; /* only the pages that datagrams touch become memory */
-};
-
 struct socket_queue {
-    struct port_queue base; /* whose `waits` are the sockets, or -1 */
-    unsigned next_listener;
-    struct burst *bursts; /* used in a circle */
-    unsigned burst_count, next_burst, bursts_out;
-    struct source_list sources;
+    struct port_queue base;           /* whose `waits` are the sockets, or -1 */
+    struct socket_receiver *receiver; /* for a lane */
     struct kernel_sender sender;
 };
 
@@ -35,41 +23,16 @@ struct socket_port {
     int send_socket;
 };
 
-static size_t receive_from(struct socket_queue *queue, unsigned listener, struct datagram *datagrams)
+static size_t socket_receive(struct port_queue *base, struct datagram *datagrams, size_t *count,
+                             struct receipt *receipt)
 {
-    struct burst *burst = &queue->bursts[queue->next_burst];
-    int fd = queue->base.waits[listener].fd;
-    int count = fd < 0 ? 0 : recvmmsg(fd, burst->messages, PIPELINE_BURST, 0, NULL);
-    if (count <= 0)
-        return 0;
-    for (int i = 0; i < count; i++) {
-        const struct sockaddr_in *source = &burst->sources[i];
-        struct origin origin = {ntohl(source->sin_addr.s_addr), ntohs(source->sin_port), (uint16_t)listener};
-        datagrams[i] = (struct datagram){burst->buffers[i], burst->messages[i].msg_len, origin};
-    }
-    if (UNLIKELY(queue->sources.count))
-        count = (int)port_admit(&queue->base, &queue->sources, datagrams, (size_t)count, NULL);
-    if (!count)
-        return 0;
-    queue->next_burst = (queue->next_burst + 1) % queue->burst_count;
-    queue->bursts_out++;
-    return (size_t)count;
-}
-
-static size_t socket_receive(struct port_queue *base, struct datagram *datagrams, size_t *count)
-{
-    struct socket_queue *queue = (struct socket_queue *)base;
-    *count = 0;
-    for (unsigned tried = 0; tried < base->wait_count && !*count && queue->bursts_out < queue->burst_count; tried++) {
-        *count = receive_from(queue, queue->next_listener, datagrams);
-        queue->next_listener = (queue->next_listener + 1) % base->wait_count;
-    }
+    *count = socket_receiver_take(((struct socket_queue *)base)->receiver, datagrams, receipt);
     return *count;
 }
 
-static void socket_release(struct port_queue *base, UNUSED const struct datagram *datagrams, UNUSED size_t count)
+static void socket_release(struct port_queue *base, const struct datagram *datagrams, size_t count)
 {
-    ((struct socket_queue *)base)->bursts_out--;
+    socket_receiver_give_back(((struct socket_queue *)base)->receiver, datagrams, count);
 }
 
 static void socket_send(struct port_queue *base, struct endpoint to, UNUSED struct neighbour *next_hop,
@@ -102,12 +65,19 @@ static uint32_t socket_memory_fact(int socket, int which)
     return facts[which];
 }
 
+static uint64_t socket_count_overflow(struct port_queue *queue)
+{
+    uint64_t drops = 0;
+    for (unsigned i = 0; i < queue->wait_count; i++)
+        drops += socket_memory_fact(queue->waits[i].fd, SK_MEMINFO_DROPS);
+    return drops;
+}
+
 static void socket_count_drops(struct port *port, struct core_counters *counters)
 {
     uint32_t drops = 0;
     for (unsigned lane = 0; lane < port->facts.lanes; lane++)
-        for (unsigned i = 0; i < port->queues[lane]->wait_count; i++)
-            drops += socket_memory_fact(port->queues[lane]->waits[i].fd, SK_MEMINFO_DROPS);
+        drops += (uint32_t)socket_count_overflow(port->queues[lane]);
     /* The kernel's counts wrap at 32 bits. */
     counter_add(&counters->port_overflow, (uint32_t)(drops - counter_read(&counters->port_overflow)));
 }
@@ -120,7 +90,7 @@ static void socket_close(struct port *base)
         for (unsigned i = 0; i < queue->base.wait_count; i++)
             if (queue->base.waits[i].fd >= 0)
                 close(queue->base.waits[i].fd);
-        memory_release(queue->bursts, queue->burst_count * sizeof *queue->bursts);
+        socket_receiver_free(queue->receiver);
         free(queue);
     }
     if (port->send_socket >= 0)
@@ -128,8 +98,9 @@ static void socket_close(struct port *base)
     free(port);
 }
 
-static const struct port_methods socket_methods = {socket_receive,     socket_release, socket_send,  socket_flush,
-                                                   socket_count_drops, socket_close,   socket_trace, socket_reply};
+static const struct port_methods socket_methods = {socket_receive, socket_release,     socket_send,
+                                                   socket_flush,   socket_count_drops, socket_close,
+                                                   socket_trace,   socket_reply,       socket_count_overflow};
 
 static const char *bind_advice(int failure)
 {
@@ -160,6 +131,7 @@ static int listen_on(struct port *port, const struct dataplane_settings *setting
     }
     struct sockaddr_in address = socket_address(*endpoint);
     if (setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){shared}, sizeof(int)) != 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int)) != 0 ||
         bind(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
         getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0) {
         error_format(error, 0, "cannot listen on UDP %s: %s; %s", endpoint_format(*endpoint).string, strerror(errno),
@@ -199,15 +171,6 @@ static bool add_listener(struct port *port, const struct dataplane_settings *set
     return true;
 }
 
-static void burst_init(struct burst *burst)
-{
-    for (size_t i = 0; i < PIPELINE_BURST; i++) {
-        burst->payloads[i] = (struct iovec){burst->buffers[i], BUFFER_STRIDE};
-        burst->messages[i].msg_hdr =
-            (struct msghdr){&burst->sources[i], sizeof burst->sources[i], &burst->payloads[i], 1};
-    }
-}
-
 static bool add_queue(struct socket_port *port, const struct port_options *options, unsigned core, struct error *error)
 {
     struct socket_queue *queue = calloc(1, sizeof *queue);
@@ -218,14 +181,8 @@ static bool add_queue(struct socket_port *port, const struct port_options *optio
     queue->sender.socket = port->send_socket;
     if (core >= options->lanes)
         return true;
-    queue->sources = options->settings->sources;
-    queue->burst_count = port_bursts_in_flight(options);
-    queue->bursts = memory_reserve(queue->burst_count * sizeof *queue->bursts, false);
-    if (!queue->bursts)
-        return error_no_memory(error);
-    for (unsigned i = 0; i < queue->burst_count; i++)
-        burst_init(&queue->bursts[i]);
-    return true;
+    queue->receiver = socket_receiver_create(&queue->base, options);
+    return queue->receiver || error_no_memory(error);
 }
 
 struct port *socket_port_open(const struct port_options *options, struct error *error)

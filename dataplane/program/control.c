@@ -86,6 +86,14 @@ static bool collect_sharing(const struct ruleset *ruleset, uint64_t id, struct b
     return true;
 }
 
+static void collect_sources(const struct pipeline *pipeline, struct buffer *reply)
+{
+    struct source_facts facts;
+    for (size_t place = 0; place < SOURCE_TABLE_SIZE; place++)
+        if (pipeline_read_source(pipeline, place, &facts))
+            buffer_add(reply, &facts, sizeof facts);
+}
+
 static bool take_sequences(struct control *control, const struct sequences_body *wanted, struct buffer *reply,
                            struct error *error)
 {
@@ -119,6 +127,9 @@ static bool obey(struct control *control, const struct link_request *request, st
         return take_sequences(control, &request->sequences, reply, error);
     case COMMAND_RULE_STATS:
         collect_stats(pipeline_ruleset(control->pipeline), &request->rules, reply);
+        return true;
+    case COMMAND_SOURCES:
+        collect_sources(control->pipeline, reply);
         return true;
     case COMMAND_SHARING:
         return collect_sharing(pipeline_ruleset(control->pipeline), request->rules.id, reply, error);

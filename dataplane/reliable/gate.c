@@ -1,6 +1,7 @@
 #include "dataplane/reliable/gate.h"
 
 #include "base/arena.h"
+#include "base/hash.h"
 #include "dataplane/reliable/waiting_room.h"
 
 #define MAX_UNSETTLED 65536 /* messages of all publishers, taken and not yet on disk */
@@ -108,8 +109,17 @@ static struct datagram unwrap(struct gate *gate, struct publisher *publisher, co
     publisher->unreported_bytes += datagram->length;
     gate->unsettled++;
     counter_add(&gate->options.counters->reliable_messages, 1);
-    return (struct datagram){datagram->bytes + RELIABLE_HEADER_BYTES, datagram->length - RELIABLE_HEADER_BYTES,
-                             datagram->origin, true, .handle = publisher};
+    struct datagram message = {datagram->bytes + RELIABLE_HEADER_BYTES,
+                               datagram->length - RELIABLE_HEADER_BYTES,
+                               datagram->origin,
+                               true,
+                               .handle = publisher,
+                               .publisher = publisher->id};
+    /* The content is in it so that a publisher which uses its numbers again makes no match with an old one's id. An
+     * event adds its index, which must never make it 0. */
+    uint64_t place = hash_combine(hash_word(publisher->id), publisher->received);
+    message.identity = hash_combine(place, hash_bytes(message.bytes, message.length)) >> 1 | (uint64_t)1 << 62;
+    return message;
 }
 
 /* False when it is not the message's turn, or it must not be taken. */

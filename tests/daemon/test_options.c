@@ -20,7 +20,22 @@ Test(options, defaults_are_safe)
     cr_assert(parse(ARGS("trawld", "--data", "d")));
     cr_assert_str_eq(endpoint_format(options.http).string, "127.0.0.1:7401");
     cr_assert_str_eq(endpoint_format(options.dataplane.listeners[0].endpoint).string, "127.0.0.1:7400");
-    cr_assert(options.dataplane.max_ahead == SECOND && options.dataplane.prefilter && !options.allow_deliver.count);
+    cr_assert(options.dataplane.max_ahead == 15 * SECOND && options.dataplane.prefilter &&
+              !options.allow_deliver.count);
+}
+
+Test(options, the_event_clock_follows_each_source_unless_lateness_is_given)
+{
+    const struct dataplane_settings *settings = &options.dataplane;
+    cr_assert(parse(ARGS("trawld", "--data", "d", "--clock", "event")));
+    cr_assert(settings->watermarks.by_source && settings->watermarks.idle == 12 * SECOND && !settings->lateness);
+    cr_assert(parse(ARGS("trawld", "--data", "d", "--clock", "event", "--lateness", "0s")));
+    cr_assert(!settings->watermarks.by_source && !settings->watermarks.idle && settings->max_ahead == SECOND);
+    cr_assert(parse(ARGS("trawld", "--data", "d", "--clock", "event", "--lateness", "1m")));
+    cr_assert(!settings->watermarks.by_source && settings->watermarks.idle == 60 * SECOND);
+    cr_assert_not(parse(ARGS("trawld", "--data", "d", "--idle", "5s")));
+    cr_assert_not(parse(ARGS("trawld", "--data", "d", "--clock", "event", "--idle", "0s")));
+    cr_assert_not(parse(ARGS("trawld", "--data", "d", "--clock", "event", "--source", "host", "--lateness", "1s")));
 }
 
 Test(options, the_command_line_overrides_the_file)

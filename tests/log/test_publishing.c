@@ -115,7 +115,7 @@ Test(logging, a_type_can_be_kept_for_less_time)
 {
     struct appliance *trawl = appliance_start(NULL);
     appliance_add_rules(trawl, "event Noise (n int)\nevent Hiss extends Noise ()\nevent Hum extends Noise ()");
-    publish(trawl, "(Noise 1)\n(heat 2)\n(Hiss 3)\n(Noise 4)(heat 4)\n(Hum 5)\n(Noise 6)(Hiss 6)");
+    publish(trawl, e2e_format("(Noise %200d)\n(heat 2)\n(Hiss 3)\n(Noise 4)(heat 4)\n(Hum 5)\n(Noise 6)(Hiss 6)", 1));
     long long bytes = appliance_stat(trawl, "log_bytes");
     appliance_stop(trawl);
     trawl->flags = ARGS("--retain-type", "Noise=1ms", "--retain-type", "Hum=1d");

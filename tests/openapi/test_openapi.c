@@ -88,6 +88,7 @@ static const struct call {
     {404, "DELETE", "/v1/cluster/nodes/west"},
     {200, "GET", "/v1/flow"},
     {200, "GET", "/v1/stats"},
+    {200, "GET", "/v1/sources"},
     {200, "GET", "/v1/rejects"},
     {200, "GET", "/v1/types"},
     {200, "GET", "/v1/types/Fire"},

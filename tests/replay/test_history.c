@@ -12,7 +12,7 @@ static const char *time_of(int event)
 
 Test(history, finds_what_run_finds_with_the_ids_that_the_events_had)
 {
-    struct appliance *trawl = appliance_start(ARGS("--clock", "event"));
+    struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--lateness", "0s"));
     appliance_add_rules(trawl, "rule high onEvent A a getData a.n where a.v > 90");
     publish(trawl, jumbled_story(0, 400));
     kill_dataplane(trawl);
@@ -75,7 +75,7 @@ static void check_pages(struct appliance *trawl, const char *rules, int page_siz
 
 Test(history, pages_add_up_to_the_whole)
 {
-    const char *const *settings[] = {ARGS("--clock", "arrival"), ARGS("--clock", "event"),
+    const char *const *settings[] = {ARGS("--clock", "arrival"), ARGS("--clock", "event", "--lateness", "0s"),
                                      ARGS("--clock", "event", "--lateness", "2s")};
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         struct appliance *trawl = appliance_start(settings[i]);

@@ -58,7 +58,7 @@ Test(recovery, held_events_are_matched_once_when_lateness_is_dropped)
     appliance_add_rules(trawl, STORY_RULES);
     publish(trawl, story(0, 200));
     cr_assert_str_eq(matches(trawl, ""), "");
-    restart_with(trawl, ARGS("--clock", "event"));
+    restart_with(trawl, ARGS("--clock", "event", "--lateness", "0s"));
     publish(trawl, story(200, 300));
     crash(trawl);
     assert_same_matches(appliance_notifications(trawl, ""), run_offline(STORY_RULES, story(0, 300), NULL),
@@ -68,7 +68,7 @@ Test(recovery, held_events_are_matched_once_when_lateness_is_dropped)
 
 Test(recovery, the_event_clock_is_kept_when_no_rule_has_state)
 {
-    struct appliance *trawl = appliance_start(ARGS("--clock", "event"));
+    struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--lateness", "0s"));
     appliance_add_rules(trawl, HOT_RULE);
     publish(trawl, "(heat :value 1 :ts 2000)");
     crash(trawl);
@@ -78,7 +78,7 @@ Test(recovery, the_event_clock_is_kept_when_no_rule_has_state)
     appliance_stop(trawl);
 }
 
-Test(recovery, a_deadline_that_passed_meanwhile_fires_once_and_is_marked)
+Test(recovery, a_deadline_that_passed_meanwhile_is_put_off_and_fires_once_with_its_marks)
 {
     struct appliance *trawl = appliance_start(NULL);
     appliance_add_rules(trawl,
@@ -102,8 +102,8 @@ Test(recovery, a_deadline_that_passed_meanwhile_fires_once_and_is_marked)
     json_t *all = appliance_notifications(trawl, "");
     nanos time;
     cr_assert(timestamp_parse(text_of(e2e_string(all, "2.time")), &time));
-    cr_assert(time > before + SECOND && time < after + 2 * SECOND + 10 * MILLISECOND, "its time is the deadline");
-    cr_assert(!killed_in_time || json_is_true(e2e_at(all, "2.overdue")));
+    cr_assert(!killed_in_time || time > after + 4 * SECOND, "down time does not count");
+    cr_assert(!killed_in_time || (json_is_true(e2e_at(all, "2.overdue")) && json_is_true(e2e_at(all, "2.gap"))));
     cr_assert_null(json_object_get(e2e_at(all, "0"), "overdue"));
     cr_assert_null(json_object_get(e2e_at(all, "3"), "overdue"));
     appliance_stop(trawl);
@@ -124,7 +124,7 @@ Test(recovery, an_agent_is_told_that_a_deadline_is_overdue)
     WAIT_UNTIL(clock_wall() > after + SECOND);
     appliance_restart(trawl);
     ASSERT_HAS(appliance_request(trawl, "GET", "/v1/subscriptions/1/messages?wait=60s", NULL).body,
-               ":X-overdue \"true\"");
+               ":X-overdue \"true\"  :X-gap \"true\"");
     appliance_stop(trawl);
 }
 
@@ -151,7 +151,7 @@ Test(recovery, a_rule_gets_back_only_what_it_saw_under_the_declarations_of_the_t
 
 Test(recovery, checkpoints_shorten_it_and_retention_waits_for_them)
 {
-    struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--retain-events", "1ms"));
+    struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--lateness", "0s", "--retain-events", "1ms"));
     appliance_add_rules(trawl, STORY_RULES);
     publish(trawl, story(0, 500));
     WAIT_UNTIL(appliance_stat(trawl, "log_messages_kept") == 0);
@@ -168,7 +168,7 @@ Test(recovery, checkpoints_shorten_it_and_retention_waits_for_them)
 
 Test(recovery, a_state_of_many_parts_comes_back_whole)
 {
-    struct appliance *trawl = appliance_start(ARGS("--clock", "event"));
+    struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--lateness", "0s"));
     appliance_add_rules(trawl, "rule same onEvent A a -> C c getData a.n where a.n == c.n within 1d\n"
                                "rule total onEvent A a getData count() as c within 1d having a.n < 0");
     publish(trawl, story(0, 40000));
@@ -193,7 +193,7 @@ Test(recovery, with_the_log_off_or_another_clock_state_starts_empty)
     expect_failure(appliance_request(trawl, "POST", "/v1/rules?since=1h", HOT_RULE), 409, "the event log is off");
     restart_with(trawl, ARGS("--shards", "2"));
     publish(trawl, "(A)");
-    restart_with(trawl, ARGS("--clock", "event"));
+    restart_with(trawl, ARGS("--clock", "event", "--lateness", "0s"));
     ASSERT_HAS(process_err(trawl->process), "--clock has changed");
     publish(trawl, "(A :ts 5)");
     crash(trawl);
@@ -221,7 +221,7 @@ static bool spoil(void *context, uint64_t id, struct fields *fields, UNUSED stru
 
 static void refuse_damage(enum key_kind kind)
 {
-    struct appliance *trawl = appliance_start(ARGS("--clock", "event"));
+    struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--lateness", "0s"));
     appliance_add_rules(trawl, STORY_RULES);
     publish(trawl, story(0, 50));
     crash(trawl);

@@ -54,7 +54,7 @@ Test(since, a_kill_part_way_leaves_all_or_nothing)
     const char *events = e2e_format("%s" STORY_END, story(0, 6000));
     json_t *expected = run_offline(STORY_RULES, events, NULL);
     for (unsigned round = 0; round < 6; round++) {
-        struct appliance *trawl = appliance_start(ARGS("--clock", "event"));
+        struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--lateness", "0s"));
         publish(trawl, story(0, 5900));
         pid_t dataplane = appliance_dataplane_pid(trawl);
         int request = start_post(trawl, "/v1/rules?since=start", STORY_RULES);
@@ -139,7 +139,7 @@ Test(since, its_past_is_its_own_and_is_kept_when_no_event_follows)
 
 Test(since, it_begins_at_the_time_given_and_uses_the_files_declarations)
 {
-    struct appliance *trawl = appliance_start(ARGS("--clock", "event"));
+    struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--lateness", "0s"));
     publish(trawl, "(heat :value 1 :ts 10)\n(heat :value 2 :ts 20)\n(heat :value 3 :ts 30)");
     add_since(trawl, "event Heat as heat (value int) rule total onEvent Heat h getData sum(h.value) as s within 1h",
               "20");

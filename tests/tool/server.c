@@ -193,7 +193,7 @@ Test(server, an_empty_rule_file_is_refused_everywhere)
 
 Test(publish, late_events_get_a_warning)
 {
-    struct appliance *trawl = appliance_start(ARGS("--clock", "event"));
+    struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--lateness", "0s"));
     EXPECT_EXIT(ON(trawl, "(a :ts 9)(a :ts 1)(a :ts 2)", "publish", "-"), 0, "counted 2 late events");
     cr_expect_str_empty(ON(trawl, "(a :ts 10)", "publish", "-").err);
     cr_expect_eq(e2e_integer(appliance_get(trawl, "/v1/flow"), "work_done"), 4);

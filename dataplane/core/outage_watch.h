@@ -1,0 +1,31 @@
+/* Finds the times at which a lane's input was delayed or lost, and puts each in the stream as a control message before
+ * the clock moves over it. Only a lane with an intake has one; the first lane also watches what all have in common. */
+#pragma once
+
+#include "base/outage.h"
+#include "dataplane/port/port.h"
+
+struct core;
+
+/* Zeroed at first. */
+struct outage_watch {
+    bool has_begun;
+    nanos looked_at;     /* it looks at the drop counters every millisecond */
+    nanos losses_from;   /* a drop that it finds next may be as old as this */
+    nanos earlier_clock; /* the lane's, at its last look */
+    nanos delayed_until; /* the end of the last delay that it reported */
+    nanos offset;        /* of the arrival clock */
+    nanos injected_at, refused_at;
+    bool has_received; /* since its last look */
+    uint64_t port_drops, shared_drops, unfilled_gaps, lasting_gaps;
+
+    /* For a port with no time stamps. */
+    nanos polled_at, empty_at;
+    size_t taken; /* since `empty_at` */
+};
+
+/* Call after each look at the port, and before what it gave is submitted. */
+void outage_watch_poll(struct core *lane, const struct receipt *receipt, size_t packets);
+
+/* Input has been refused or left waiting, and is not expected for this long. */
+void outage_watch_delay(struct core *lane, nanos length);

@@ -1,0 +1,149 @@
+#include "dataplane/pipeline/source_table.h"
+
+#include "base/arena.h"
+#include "base/message_format.h"
+#include "base/number.h"
+#include "base/utf8.h"
+
+#define WAYS 16
+
+bool source_table_init(struct source_table *table, struct error *error)
+{
+    table->sources = memory_reserve(SOURCE_TABLE_SIZE * sizeof *table->sources, false);
+    table->heap = memory_reserve(SOURCE_TABLE_SIZE * sizeof *table->heap, false);
+    return (table->sources && table->heap) || error_no_memory(error);
+}
+
+void source_table_destroy(struct source_table *table)
+{
+    memory_release(table->sources, SOURCE_TABLE_SIZE * sizeof *table->sources);
+    memory_release(table->heap, SOURCE_TABLE_SIZE * sizeof *table->heap);
+}
+
+/* The source's own place, or else a free one, or else that of the one which has been silent longest. */
+static struct tracked_source *find_place(struct source_table *table, uint64_t key)
+{
+    struct tracked_source *set = &table->sources[(key >> 1) % (SOURCE_TABLE_SIZE / WAYS) * WAYS], *spare = NULL;
+    for (struct tracked_source *source = set; source < set + WAYS; source++) {
+        if (source->key == key || !source->key)
+            return source;
+        if (!source->holds && (!spare || source->facts.heard < spare->facts.heard))
+            spare = source;
+    }
+    return spare;
+}
+
+static enum source_kind kind_of(const struct datagram *datagram, const struct value *name)
+{
+    if (name)
+        return SOURCE_KIND_ATTRIBUTE;
+    if (datagram->identity)
+        return SOURCE_KIND_RELIABLE;
+    return origin_is_udp(datagram->origin) ? SOURCE_KIND_UDP : SOURCE_KIND_HTTP;
+}
+
+static uint64_t sender_of(const struct datagram *datagram, enum source_kind kind)
+{
+    return kind == SOURCE_KIND_UDP ? publisher_at(datagram->origin.address, datagram->origin.port)
+                                   : datagram->publisher;
+}
+
+static void write_name(struct buffer *out, enum source_kind kind, uint64_t sender, const struct value *name)
+{
+    if (name && name->kind == VALUE_STRING) {
+        struct text start = {name->string, LESSER(name->length, SOURCE_NAME_BYTES - 1)};
+        buffer_add(out, start.data, utf8_valid_length(start));
+    } else if (name) {
+        number_write(out, name);
+    } else if (kind == SOURCE_KIND_RELIABLE) {
+        number_write_unsigned(out, sender);
+    } else {
+        for (int shift = 40; shift >= 16; shift -= 8) {
+            number_write_unsigned(out, sender >> shift & UINT8_MAX);
+            buffer_add_char(out, shift > 16 ? '.' : ':');
+        }
+        number_write_unsigned(out, sender & UINT16_MAX);
+    }
+}
+
+struct tracked_source *source_table_find(struct source_table *table, const struct datagram *datagram,
+                                         const struct value *name)
+{
+    enum source_kind kind = kind_of(datagram, name);
+    uint64_t sender = name ? value_hash(name) : sender_of(datagram, kind), key = hash_combine(kind, sender) | 1;
+    if (LIKELY(table->recent && table->recent->key == key))
+        return table->recent;
+    struct tracked_source *source = table->recent = find_place(table, key);
+    if (!source || source->key == key)
+        return source;
+    char room[2 * SOURCE_NAME_BYTES];
+    struct buffer written = buffer_fixed(room, sizeof room);
+    write_name(&written, kind, sender, name);
+    table->changes++;
+    *source = (struct tracked_source){key, false, {kind, .latest = NANOS_MIN}};
+    memcpy(source->facts.name, room, LESSER(written.length, SOURCE_NAME_BYTES - 1));
+    table->changes++;
+    return source;
+}
+
+struct tracked_source *source_table_restore(struct source_table *table, uint64_t key)
+{
+    struct tracked_source *source = find_place(table, key);
+    if (!source || source->holds)
+        return NULL;
+    source->key = key;
+    return source;
+}
+
+void source_table_hold(struct source_table *table, struct tracked_source *source)
+{
+    struct source_place *heap = table->heap, place = {source->facts.latest, source};
+    size_t at = table->holding++;
+    for (; at > 0 && place.time < heap[(at - 1) / 2].time; at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = place;
+    source->holds = true;
+}
+
+static void replace_first(struct source_table *table, struct source_place place)
+{
+    struct source_place *heap = table->heap;
+    size_t at = 0;
+    for (size_t child; (child = at * 2 + 1) < table->holding; at = child) {
+        child += child + 1 < table->holding && heap[child + 1].time < heap[child].time;
+        if (heap[child].time >= place.time)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = place;
+}
+
+const struct tracked_source *source_table_slowest(struct source_table *table, nanos silent, nanos hopeless)
+{
+    while (table->holding) {
+        struct tracked_source *source = table->heap[0].source;
+        if (source->facts.heard <= silent || source->facts.latest < hopeless) {
+            source->holds = false;
+            replace_first(table, table->heap[--table->holding]);
+        } else if (source->facts.latest > table->heap[0].time) {
+            replace_first(table, (struct source_place){source->facts.latest, source});
+        } else {
+            return source;
+        }
+    }
+    return NULL;
+}
+
+bool source_table_read(const struct source_table *table, size_t place, struct source_facts *facts)
+{
+    const struct tracked_source *source = &table->sources[place];
+    for (;;) {
+        uint32_t changes = table->changes;
+        if (!source->key)
+            return false;
+        *facts = source->facts;
+        atomic_thread_fence(memory_order_acquire);
+        if (changes % 2 == 0 && changes == table->changes)
+            return facts->events;
+    }
+}
