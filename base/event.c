@@ -12,6 +12,12 @@ static bool make_fit(struct value *value, enum field_kind kind)
     };
     if (LIKELY((fitting[kind] | 1 << VALUE_UNKNOWN) >> value->kind & 1))
         return true;
+    struct value number;
+    if (kind == FIELD_NUMBER && value->kind == VALUE_STRING && number_is_long_id(value_text(value)) &&
+        number_parse(value_text(value), &number)) {
+        *value = number;
+        return true;
+    }
     int64_t whole;
     if (kind != FIELD_INT || value->kind != VALUE_DOUBLE || !double_to_int(value->real, &whole))
         return false;

@@ -2,8 +2,6 @@
 
 #include "base/utf8.h"
 
-#include <stdlib.h>
-
 #define FIRST_YEAR 1970
 #define LAST_YEAR 2260
 
@@ -72,12 +70,32 @@ static int digits_value(const char *digits, size_t count)
 
 static bool set_zone(struct message_format *format, struct text zone, struct error *error)
 {
-    bool shaped = zone.length == 6 && (zone.data[0] == '+' || zone.data[0] == '-') && zone.data[3] == ':';
-    int hours = shaped ? digits_value(zone.data + 1, 2) : -1, minutes = shaped ? digits_value(zone.data + 4, 2) : -1;
-    if (hours < 0 || hours > 23 || minutes < 0 || minutes > 59)
-        return error_set(error, "zone '%.*s' is not an offset from UTC, such as +02:00 or -05:00", TEXT_ARGS(zone));
-    format->zone_minutes = (int16_t)((zone.data[0] == '-' ? -1 : 1) * (hours * 60 + minutes));
+    if (zone.length > ZONE_NAME_MAX_BYTES)
+        return error_set(error, "a zone's name has at most %d bytes", ZONE_NAME_MAX_BYTES);
+    *(char *)mempcpy(format->zone, zone.data, zone.length) = '\0';
+    return zone_load(format->zone, error);
+}
+
+static bool set_records(struct message_format *format, struct text path, struct error *error)
+{
+    if (!path.length || path.length > RECORDS_PATH_MAX_BYTES || !utf8_valid(path))
+        return error_set(error, "the path of the records, such as Records or hits.hits, has 1 to %d bytes, in UTF-8",
+                         RECORDS_PATH_MAX_BYTES);
+    *(char *)mempcpy(format->records, path.data, path.length) = '\0';
     return true;
+}
+
+static bool make_json(struct message_format *format, struct error *error)
+{
+    if (format->kind != FORMAT_AUTO && format->kind != FORMAT_JSON)
+        return error_set(error, "only JSON has records in a list, and the format is %s", message_format_name(format));
+    format->kind = FORMAT_JSON;
+    return true;
+}
+
+bool message_format_set_records(struct message_format *format, struct text path, struct error *error)
+{
+    return set_records(format, path, error) && make_json(format, error);
 }
 
 static bool set_year(struct message_format *format, struct text digits, struct error *error)
@@ -103,11 +121,8 @@ static bool set_option(struct message_format *format, struct text option, unsign
     static const struct {
         const char *prefix;
         bool (*set)(struct message_format *format, struct text value, struct error *error);
-    } known[] = {{"format=", set_kind},
-                 {"type=", message_format_set_type},
-                 {"zone=", set_zone},
-                 {"year=", set_year},
-                 {"feed=", set_feed}};
+    } known[] = {{"format=", set_kind}, {"type=", message_format_set_type}, {"zone=", set_zone}, {"year=", set_year},
+                 {"feed=", set_feed},   {"records=", set_records}};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         struct text prefix = text_of(known[i].prefix);
         if (!text_starts_with(option, prefix))
@@ -118,9 +133,8 @@ static bool set_option(struct message_format *format, struct text option, unsign
         return known[i].set(format, (struct text){option.data + prefix.length, option.length - prefix.length}, error);
     }
     return error_set(error,
-                     "unknown option '%.*s'; the options are format=, type=, for syslog zone= and year=, for a layout "
-                     "feed=, and for a "
-                     "multicast listener source= and interface=",
+                     "unknown option '%.*s'; the options are format=, type=, for JSON records=, for syslog zone= and "
+                     "year=, for a layout feed=, and for a multicast listener source= and interface=",
                      TEXT_ARGS(option));
 }
 
@@ -134,7 +148,9 @@ bool message_format_parse(struct text options, struct message_format *format, st
             return false;
         start = end + 1;
     }
-    if ((format->zone_minutes || format->year) && format->kind != FORMAT_SYSLOG)
+    if (*format->records && !make_json(format, error))
+        return false;
+    if ((*format->zone || format->year) && format->kind != FORMAT_SYSLOG)
         return error_set(error, "zone= and year= are for syslog only");
     if (format->feed && format->kind != FORMAT_LAYOUT)
         return error_set(error, "feed= is for a layout only");
@@ -149,11 +165,20 @@ void message_format_write(struct buffer *out, const struct message_format *forma
     buffer_printf(out, "format=%s", message_format_name(format));
     if (format->type_length)
         buffer_printf(out, ",type=%s", format->type);
-    int east = format->zone_minutes;
-    if (east)
-        buffer_printf(out, ",zone=%c%02d:%02d", east < 0 ? '-' : '+', abs(east) / 60, abs(east) % 60);
+    if (*format->zone)
+        buffer_printf(out, ",zone=%s", format->zone);
+    if (*format->records)
+        buffer_printf(out, ",records=%s", format->records);
     if (format->feed)
         buffer_printf(out, ",feed=%u", format->feed);
     if (format->year)
         buffer_printf(out, ",year=%u", format->year);
+}
+
+bool listener_formats_load_zones(const struct listener_formats *formats, struct error *error)
+{
+    for (unsigned i = 0; i < formats->count; i++)
+        if (*formats->of[i].zone && !zone_load(formats->of[i].zone, error))
+            return false;
+    return true;
 }

@@ -6,8 +6,10 @@
 #include "base/buffer.h"
 #include "base/datagram.h"
 #include "base/error.h"
+#include "base/zone.h"
 
 #define MAX_LISTENERS 16
+#define RECORDS_PATH_MAX_BYTES 127
 
 enum format_kind {
     FORMAT_AUTO, /* the first bytes tell the encoding */
@@ -22,14 +24,16 @@ enum format_kind {
 struct message_format {
     enum format_kind kind;
     uint8_t type_length;
-    int16_t zone_minutes; /* east of UTC, for a syslog time with no zone */
-    uint16_t year;        /* for a syslog time with none; 0 to go by when it arrived */
-    uint16_t feed;        /* listeners with the same layout and feed carry copies of one another */
+    uint16_t year; /* of the first syslog time, when it states none; 0 to go by when each arrived */
+    uint16_t feed; /* listeners with the same layout and feed carry copies of one another */
     char type[NAME_MAX_BYTES + 1];
-    char layout[NAME_MAX_BYTES + 1]; /* its name, for FORMAT_LAYOUT */
+    char layout[NAME_MAX_BYTES + 1];          /* its name, for FORMAT_LAYOUT */
+    char zone[ZONE_NAME_MAX_BYTES + 1];       /* of syslog times that state none; may be empty */
+    char records[RECORDS_PATH_MAX_BYTES + 1]; /* the list in each JSON object that holds the events; may be empty */
 };
 
-/* Takes options such as "format=syslog,type=Log", on top of what `format` has. */
+/* Takes options such as "format=syslog,type=Log", on top of what `format` has. It loads the zone, which a process
+ * that gets a copy of the format must do for itself, with `listener_formats_load_zones`. */
 bool message_format_parse(struct text options, struct message_format *format, struct error *error);
 /* In the form that `message_format_parse` takes. */
 void message_format_write(struct buffer *out, const struct message_format *format);
@@ -48,6 +52,8 @@ static inline struct text message_format_type(const struct message_format *forma
 }
 
 bool message_format_set_type(struct message_format *format, struct text type, struct error *error);
+/* It makes the format JSON. */
+bool message_format_set_records(struct message_format *format, struct text path, struct error *error);
 
 static inline bool message_format_is_default(const struct message_format *format)
 {
@@ -59,6 +65,8 @@ struct listener_formats {
     unsigned count; /* those from here on have the default */
     struct message_format of[MAX_LISTENERS];
 };
+
+bool listener_formats_load_zones(const struct listener_formats *formats, struct error *error);
 
 static inline bool origin_is_udp(struct origin origin)
 {

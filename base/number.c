@@ -150,6 +150,21 @@ bool number_parse(struct text text, struct value *number)
     return text.length && number_scan(text, number) == text.length && number->kind != VALUE_UNKNOWN;
 }
 
+bool number_is_long_id(struct text text)
+{
+    if (LIKELY(text.length < MAX_DIGITS))
+        return false;
+    bool negative = text.data[0] == '-', fits = true;
+    uint64_t digits = 0;
+    for (size_t i = negative || text.data[0] == '+'; i < text.length; i++) {
+        if (!ascii_is_digit(text.data[i]))
+            return false;
+        fits &= !__builtin_mul_overflow(digits, 10, &digits);
+        fits &= !__builtin_add_overflow(digits, text.data[i] - '0', &digits);
+    }
+    return !fits || digits > (uint64_t)INT64_MAX + negative;
+}
+
 static struct decimal rounded_digits(double magnitude, int count)
 {
     char spelling[40];

@@ -11,6 +11,10 @@ size_t number_scan(struct text text, struct value *number);
 /* Whether the whole of `text` is a finite number in JSON's syntax. */
 bool number_parse(struct text text, struct value *number);
 
+/* Whether `text` is digits, with or without a sign, that do not fit a signed 64-bit integer. In an event these are an
+ * identifier and stay a string, since a double would round different ones to the same number. */
+bool number_is_long_id(struct text text);
+
 /* digits x 10^exponent. */
 struct decimal {
     uint64_t digits;

@@ -1,10 +1,10 @@
 #include "base/timestamp.h"
 
 #include "base/number.h"
+#include "base/zone.h"
 
 #include <time.h>
 
-#define DAY_SECONDS 86400
 #define ERA_DAYS 146097         /* in 400 years */
 #define EPOCH_DAY_NUMBER 719468 /* 1970-01-01, counted from 0000-03-01 */
 
@@ -15,13 +15,13 @@ static const struct {
              {"ms", MILLISECOND},        {"us", MICROSECOND},  {"ns", 1}};
 
 /* Years start in March here, which puts the leap day last. */
-static int64_t days_from_date(int year, int month, int day)
+int64_t days_from_date(int year, int month, int day)
 {
     int64_t y = year - (month <= 2), shifted_month = (month + 9) % 12;
     return y * 365 + y / 4 - y / 100 + y / 400 + (153 * shifted_month + 2) / 5 + day - 1 - EPOCH_DAY_NUMBER;
 }
 
-static void date_from_days(int64_t days, unsigned *year, unsigned *month, unsigned *day)
+void date_from_days(int64_t days, unsigned *year, unsigned *month, unsigned *day)
 {
     unsigned number = (unsigned)(days + EPOCH_DAY_NUMBER), of_era = number % ERA_DAYS;
     unsigned year_of_era = (of_era - of_era / 1460 + of_era / 36524 - of_era / (ERA_DAYS - 1)) / 365;
@@ -30,6 +30,12 @@ static void date_from_days(int64_t days, unsigned *year, unsigned *month, unsign
     *day = of_year - (153 * shifted_month + 2) / 5 + 1;
     *month = (shifted_month + 2) % 12 + 1;
     *year = number / ERA_DAYS * 400 + year_of_era + (*month <= 2);
+}
+
+int days_in_month(int year, int month)
+{
+    static const uint8_t days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    return days[month - 1] + (month == 2 && year % 4 == 0 && (year % 100 || year % 400 == 0));
 }
 
 static bool take_char(struct text *rest, char wanted)
@@ -66,7 +72,7 @@ static bool take_date(struct text *rest, int64_t *days)
     if (!year || !month || !day)
         return false;
     *days = days_from_date(year, month, day);
-    return *days < days_from_date(year + (month == 12), month % 12 + 1, 1);
+    return day <= days_in_month(year, month);
 }
 
 static bool take_time_of_day(struct text *rest, nanos *time)
@@ -86,26 +92,31 @@ static bool take_time_of_day(struct text *rest, nanos *time)
                 return false;
             for (nanos place = SECOND / 10; at_digit(rest); place /= 10, rest->data++, rest->length--)
                 fraction += place * (rest->data[0] - '0');
+        } else if (!colons && at_digit(rest)) {
+            int milliseconds;
+            if (!take_digits(rest, 3, 999, &milliseconds))
+                return false;
+            fraction = milliseconds * MILLISECOND;
         }
     }
     *time = ((hour * 60 + minute) * 60 + second) * SECOND + fraction;
     return hour < 24 || *time == DAY_SECONDS * SECOND;
 }
 
+/* After an offset, Java adds "[Europe/Oslo]" and Go adds " CET". Neither changes the time. */
 static bool parse_zone(struct text rest, nanos *offset)
 {
-    *offset = 0;
     take_char(&rest, ' ');
-    if (!rest.length || text_equal_caseless(rest, TEXT("z")) || text_equal_caseless(rest, TEXT("utc")))
-        return true;
-    bool west = take_char(&rest, '-');
-    int hours, minutes = 0;
-    if ((!west && !take_char(&rest, '+')) || !take_digits(&rest, 2, 23, &hours))
+    struct text word = {rest.data, 0};
+    while (word.length < rest.length && rest.data[word.length] != ' ' && rest.data[word.length] != '[')
+        word.length++;
+    struct text remark = text_trim((struct text){rest.data + word.length, rest.length - word.length});
+    int32_t east = 0;
+    if (rest.length && !zone_resolve(word, NULL, 0, &east))
         return false;
-    if ((take_char(&rest, ':') || rest.length) && !take_digits(&rest, 2, 59, &minutes))
-        return false;
-    *offset = (west ? -1 : 1) * (hours * 60 + minutes) * 60 * SECOND;
-    return !rest.length;
+    *offset = east * SECOND;
+    return !remark.length || (remark.data[0] == '[' && text_ends_with(remark, TEXT("]"))) ||
+           (!ascii_is_letter(word.data[0]) && zone_is_known(remark));
 }
 
 /* The ends of the range stand for "never" and "always", so no time reaches them. */
@@ -141,6 +152,28 @@ static bool scale(struct decimal decimal, nanos unit, nanos *result)
     return narrow(decimal.negative ? -wide : wide, result);
 }
 
+static NO_INLINE bool parse_compact_date(int64_t digits, nanos *time)
+{
+    char room[24];
+    struct buffer spelt = buffer_fixed(room, sizeof room);
+    number_write_unsigned(&spelt, (uint64_t)digits);
+    struct text date = buffer_text(&spelt);
+    int64_t days;
+    nanos of_day = 0;
+    return take_date(&date, &days) && (!date.length || take_time_of_day(&date, &of_day)) &&
+           narrow((__int128)days * DAY_SECONDS * SECOND + of_day, time);
+}
+
+bool timestamp_from_compact_date(int64_t digits, nanos *time)
+{
+    static const int64_t years[] = {10000, 100000000, 10000000000, 10000000000000}; /* what one year adds */
+#pragma GCC unroll 4
+    for (size_t i = 0; i < COUNT_OF(years); i++)
+        if (UNLIKELY((uint64_t)digits - (uint64_t)(1800 * years[i]) < (uint64_t)(400 * years[i])))
+            return parse_compact_date(digits, time);
+    return false;
+}
+
 bool timestamp_from_value(const struct value *value, nanos *time)
 {
     static const nanos steps[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000};
@@ -154,6 +187,8 @@ bool timestamp_from_value(const struct value *value, nanos *time)
     }
     if (!value_is_number(value))
         return false;
+    if (value->kind == VALUE_INT && timestamp_from_compact_date(value->integer, time))
+        return true;
     double size = __builtin_fabs(value_as_double(value));
     struct decimal decimal = number_digits(value);
     bool nanoseconds = value->kind == VALUE_INT ? decimal.digits >= 100000000000000000 : size >= 1e17;

@@ -9,6 +9,7 @@ typedef int64_t nanos;
 #define MICROSECOND ((nanos)1000)
 #define MILLISECOND ((nanos)1000000)
 #define SECOND ((nanos)1000000000)
+#define DAY_SECONDS 86400
 #define NANOS_MIN INT64_MIN
 #define NANOS_MAX INT64_MAX
 
@@ -19,12 +20,22 @@ static inline nanos nanos_add(nanos time, nanos duration)
     return __builtin_add_overflow(time, duration, &sum) ? (duration < 0 ? NANOS_MIN : NANOS_MAX) : sum;
 }
 
-/* An ISO 8601 date or date-time; UTC when it has no zone. */
+/* Days count from 1970-01-01, and months and days of the month from 1. */
+int64_t days_from_date(int year, int month, int day);
+void date_from_days(int64_t days, unsigned *year, unsigned *month, unsigned *day);
+int days_in_month(int year, int month);
+
+/* An ISO 8601 date or date-time, or FIPA's 20261229T222131000Z. It is UTC when it has no zone. The zone may be an
+ * abbreviation that has one meaning. */
 bool timestamp_parse(struct text text, nanos *time);
 
 /* An ISO 8601 string, or a number since 1970: seconds below 1e11, milliseconds below 1e14, microseconds below 1e17
- * and nanoseconds above. */
+ * and nanoseconds above. An integer that spells a date is that date. */
 bool timestamp_from_value(const struct value *value, nanos *time);
+
+/* Whether the digits are a date from 1800 to 2199, alone (20260105) or with the time to the minute, the second or the
+ * millisecond (202601050930). As a number since 1970, each would be in that year, before 1977, or out of range. */
+bool timestamp_from_compact_date(int64_t digits, nanos *time);
 
 /* What --since and --until take: an ISO 8601 time, a number since 1970, a duration before `now`, "now", or "start",
  * which is NANOS_MIN. */

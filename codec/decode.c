@@ -335,6 +335,32 @@ static NO_INLINE enum decode_result next_counted(struct decoder *decoder, struct
     return decoder_count_result(decoder, error) ? result : DECODE_REJECTED;
 }
 
+/* With records=, the lists at that path are read as arrays of events, and all around them is passed over. */
+static enum decode_result next_in_records(struct decoder *decoder, struct event *event, struct error *error)
+{
+    struct decode_cursor *cursor = &decoder->message;
+    if (cursor->at == cursor->start) {
+        decoder->finder = (struct records_finder){0};
+        cursor->at = skip_byte_order_mark(cursor->at, cursor->end);
+    }
+    for (;;) {
+        cursor->at = skip_padding(cursor->at, cursor->end);
+        if (cursor->closer && (cursor->at == cursor->end || *cursor->at != ']'))
+            return next_counted(decoder, event, error);
+        struct text rest = text_between(cursor->at + (cursor->closer != 0), cursor->end);
+        enum records_step step = records_find(&decoder->finder, decoder->format->records, &rest, error);
+        *cursor = (struct decode_cursor){cursor->start, rest.data, cursor->end, step == RECORDS_LIST ? ']' : 0};
+        if (step == RECORDS_HUNGRY && !decoder->finder.depth)
+            return decoder_end(decoder, error);
+        if (step == RECORDS_HUNGRY)
+            error_format(error, REJECT_BAD_JSON, RECORDS_CUT_SHORT);
+        if (step == RECORDS_HUNGRY || step == RECORDS_REJECTED) {
+            decoder_count_result(decoder, error);
+            return DECODE_REJECTED;
+        }
+    }
+}
+
 void decoder_set_format(struct decoder *decoder, const struct message_format *format)
 {
     static decode_fn *const readers[FORMAT_LAYOUT + 1] = {
@@ -342,8 +368,9 @@ void decoder_set_format(struct decoder *decoder, const struct message_format *fo
         [FORMAT_LAYOUT] = fixed_decode, [FORMAT_XML] = next_counted,
     };
     decoder->forced_type = format ? message_format_type(format) : (struct text){0};
-    decoder->read_format = format ? readers[format->kind] : NULL;
+    decoder->read_format = !format ? NULL : *format->records ? next_in_records : readers[format->kind];
     decoder->format = decoder->read_format ? format : NULL;
+    decoder->zone = format && *format->zone ? zone_find(format->zone) : NULL;
 }
 
 enum decode_result decoder_next(struct decoder *decoder, struct event *event, struct error *error)

@@ -6,6 +6,7 @@
 #include "base/event.h"
 #include "base/message_format.h"
 #include "base/timestamp.h"
+#include "codec/records.h"
 
 /* Why an event was rejected: the `code` of its error. */
 #define REJECT_REASONS(X)                                                                                              \
@@ -67,12 +68,13 @@ enum decode_result {
 struct decoder;
 typedef enum decode_result decode_fn(struct decoder *decoder, struct event *event, struct error *error);
 
-/* The caller sets the first four fields, and may keep them from message to message. */
+/* The caller sets the first five fields, and may keep them from message to message. */
 struct decoder {
     const struct catalog *catalog;
     struct arena *arena;
     struct text forced_type; /* when not empty, every event has this type, and JSON's `type` is an attribute */
     nanos arrived;           /* gives its year to a syslog time that has none */
+    bool reads_file;         /* messages are the lines of a log, so each syslog time follows on from the last */
 
     uint64_t slow_xml_count; /* messages that went through libxml2 */
     uint64_t ignored_count;  /* messages that their layout ignores */
@@ -80,12 +82,13 @@ struct decoder {
     /* The decoder's own. */
     const struct message_format *format; /* NULL when the first bytes tell the encoding */
     decode_fn *read_format;
-    nanos horizon_of;
-    char horizon[10]; /* the latest date that a syslog time with no year can mean, for that arrival */
+    const struct zone *zone;
+    int64_t last_day, last_second; /* of the last syslog times with no year and with no zone; 0 before the first */
     uint32_t result_count;
     bool content_is_new;
     const struct value *acl; /* not NULL while `content` is being read */
     struct decode_cursor message, content;
+    struct records_finder finder;
     const struct fixed_layout *layout;
     uint32_t messages_passed;
     uint16_t repeats; /* as in `struct datagram` */

@@ -197,6 +197,8 @@ static const char *read_other(struct reader *reader, const char *at, struct valu
     size_t length = number_scan(text_between(at, reader->end), value);
     if (!length)
         return read_word(reader, at, value);
+    if (UNLIKELY(length > 18) && number_is_long_id((struct text){at, length}))
+        *value = value_string((struct text){at, length});
     if (UNLIKELY(value->kind == VALUE_UNKNOWN))
         return reader_fail(reader, at, NUMBER_TOO_LARGE);
     return at + length;

@@ -66,6 +66,13 @@ static inline struct text text_between(const char *from, const char *to)
     return (struct text){from, (size_t)(to - from)};
 }
 
+static inline const char *skip_digits(const char *at, const char *end)
+{
+    while (at < end && ascii_is_digit(*at))
+        at++;
+    return at;
+}
+
 static inline bool reader_sees(const struct reader *reader, const char *at, char c)
 {
     return at < reader->end && *at == c;

@@ -119,13 +119,6 @@ const char *sl_read_name(struct reader *reader, const char *at, struct text *nam
     return read_name(reader, at, name);
 }
 
-static const char *skip_digits(const char *at, const char *end)
-{
-    while (at < end && ascii_is_digit(*at))
-        at++;
-    return at;
-}
-
 /* SL also has numbers such as "+5", "007", ".5" and "5.". Gives JSON's spelling, which takes up to two bytes more. */
 static struct text respell_number(struct text word, char *room)
 {
@@ -148,9 +141,23 @@ static struct text respell_number(struct text word, char *room)
     return text_between(room, mempcpy(out, last, (size_t)(end - last)));
 }
 
+/* JADE writes a long as 5000000000L, and a float as 31.5F, always with a point. */
+static struct text without_java_suffix(struct text word)
+{
+    const char *last = word.data + word.length - 1;
+    if (*last <= '9' || last == word.data || !ascii_is_digit(last[-1]))
+        return word;
+    bool is_suffix = *last == 'L' ? skip_digits(word.data + (*word.data == '-'), last) == last
+                                  : *last == 'F' && memchr(word.data, '.', word.length);
+    return (struct text){word.data, word.length - is_suffix};
+}
+
 /* Leaves `value` alone when the word is no number. */
 static bool read_number(struct reader *reader, struct text word, struct value *value)
 {
+    word = without_java_suffix(word);
+    if (number_is_long_id(word))
+        return true;
     struct value number;
     if (number_scan(word, &number) != word.length) {
         size_t mark = reader->arena->used;
@@ -233,12 +240,22 @@ static const char *name_argument(struct reader *reader, const char *at, const st
     return at;
 }
 
+/* A word such as 2L stays as it is written where a string is declared. */
+static NO_INLINE void keep_declared_word(const struct catalog *catalog, struct text type, struct text name,
+                                         struct text word, struct value *value)
+{
+    const struct declaration *declaration = catalog_find(catalog, type);
+    int field = declaration ? declaration_find_field(declaration, name, 0) : -1;
+    if (field >= 0 && declaration->fields[field].kind == FIELD_STRING)
+        *value = value_string(word);
+}
+
 /* Reads what follows a frame's name, up to and including its ')'. Without `arguments`, they join the slots. */
 static ALWAYS_INLINE const char *read_slots(struct reader *reader, const char *at, struct frames frames,
                                             struct text type, struct members *slots, struct vector *arguments)
 {
     for (uint32_t position = 0; !reader_sees(reader, at = reader_skip_gap(reader, at), ')');) {
-        struct text name;
+        struct text name = {0};
         struct value *value;
         if (LIKELY(reader_sees(reader, at, ':'))) {
             if ((at = read_name(reader, at, &name)) && UNLIKELY(reader_sees(reader, at, ')')))
@@ -250,8 +267,11 @@ static ALWAYS_INLINE const char *read_slots(struct reader *reader, const char *a
             at = name_argument(reader, at, frames.catalog, type, position++, &name);
             value = at ? members_add(reader, slots, name, at) : NULL;
         }
+        const char *start = at;
         if (!value || !(at = read_term(reader, at, frames, value)))
             return NULL;
+        if (value_is_number(value) && UNLIKELY(at[-1] > '9'))
+            keep_declared_word(frames.catalog, type, name, text_between(start, at), value);
     }
     return members_finish(reader, slots) ? at + 1 : NULL;
 }

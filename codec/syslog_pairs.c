@@ -1,4 +1,4 @@
-/* The names and values within a syslog message: structured data, `key=value` in free text, and CEF. */
+/* The names and values within a syslog message: structured data, `key=value` in free text, CEF and LEEF. */
 #include "codec/syslog_parts.h"
 
 bool syslog_unescape(struct reader *reader, struct text *text, const char *escaped)
@@ -159,39 +159,131 @@ bool syslog_read_pairs(struct reader *reader, const char *at, struct value *resu
     return finish_pairs(reader, &pairs, result);
 }
 
-/* ---- CEF, whose values run up to the next key ---- */
+/* ---- CEF and LEEF, whose values run up to the next key ---- */
 
-static bool read_extension(struct reader *reader, const char *at, struct value *result)
+static bool read_extension(struct reader *reader, const char *at, const char *escaped, struct value *result)
 {
     struct members pairs = {0};
     for (struct text key = find_key(at, reader->end, ascii_is_space), next; key.length; key = next) {
         const char *equals = key.data + key.length;
         next = find_key(equals, reader->end, ascii_is_space);
         struct text spelling = text_trim(text_between(equals + 1, next.data));
-        if (!syslog_unescape(reader, &spelling, "=\\nr") || !add_pair(reader, &pairs, key, spelling))
+        if (!syslog_unescape(reader, &spelling, escaped) || !add_pair(reader, &pairs, key, spelling))
             return false;
     }
     return finish_pairs(reader, &pairs, result);
+}
+
+/* Fields that each end in a bar, but for one that ends the message. The first is the version. Returns the position
+ * after them, or NULL; `header` stays unknown when there are too few. */
+static const char *read_fields(struct reader *reader, const char *at, const char *const *names, size_t count,
+                               struct value *header)
+{
+    struct member *fields = reader_alloc(reader, count * sizeof *fields);
+    if (!fields)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        const char *bar = find_unescaped(at, reader->end, '|');
+        struct text field = text_between(at, bar ? bar : reader->end);
+        if (!bar && (i + 1 < count || !field.length || memchr(at, '=', field.length)))
+            return at;
+        if (!syslog_unescape(reader, &field, "|\\"))
+            return NULL;
+        fields[i] = member_of(text_of(names[i]), i ? value_string(field) : value_from_spelling(field));
+        at = bar ? bar + 1 : reader->end;
+    }
+    *header = value_object(fields, count);
+    return at;
+}
+
+/* Each word stands for a range, and gives the top of it, so that no threshold within the range misses the event. */
+static struct value cef_severity(struct text field)
+{
+    static const struct {
+        const char *word;
+        int number;
+    } words[] = {{"Low", 3}, {"Medium", 6}, {"High", 8}, {"Very-High", 10}, {"Very High", 10}, {"VeryHigh", 10}};
+    field = text_trim(field);
+    for (size_t i = 0; field.length > 2 && i < COUNT_OF(words); i++)
+        if (text_equal_caseless(field, text_of(words[i].word)))
+            return value_int(words[i].number);
+    if (field.length == 2 && field.data[0] == '0')
+        field = (struct text){field.data + 1, 1};
+    return !field.length || text_equal_caseless(field, TEXT("Unknown")) ? value_unknown() : value_from_spelling(field);
 }
 
 bool syslog_read_cef(struct reader *reader, const char *at, struct value *header, struct value *pairs)
 {
     static const char *const names[CEF_HEADER_FIELDS] = {"version",  "vendor", "product", "product_version",
                                                          "class_id", "name",   "severity"};
-    struct member *fields = reader_alloc(reader, CEF_HEADER_FIELDS * sizeof *fields);
-    if (!fields)
-        return false;
-    for (size_t i = 0; i < CEF_HEADER_FIELDS; i++) {
-        const char *bar = find_unescaped(at, reader->end, '|');
-        if (!bar)
-            return true;
-        struct text field = text_between(at, bar);
-        if (!syslog_unescape(reader, &field, "|\\"))
-            return false;
-        bool is_number = i == 0 || i == CEF_HEADER_FIELDS - 1;
-        fields[i] = member_of(text_of(names[i]), is_number ? value_from_spelling(field) : value_string(field));
-        at = bar + 1;
+    if (!(at = read_fields(reader, at, names, COUNT_OF(names), header)) || header->kind == VALUE_UNKNOWN)
+        return at;
+    struct value *severity = (struct value *)&header->members[CEF_HEADER_FIELDS - 1].value;
+    *severity = cef_severity(value_text(severity));
+    header->length -= severity->kind == VALUE_UNKNOWN;
+    return read_extension(reader, at, "=\\nr", pairs);
+}
+
+/* LEEF 2.0 may state it in one more field: a character, or its code, as in x5E or 0x09. `room` has 4 bytes. */
+static const char *read_leef_delimiter(const struct reader *reader, const char *at, char *room, struct text *delimiter)
+{
+    const char *bar = at < reader->end ? memchr(at + 1, '|', LESSER((size_t)(reader->end - at - 1), 6)) : NULL;
+    if (!bar || (*at == '|' && bar > at + 1))
+        return at + reader_sees(reader, at, '|');
+    struct text field = text_between(at, bar);
+    const char *digit = at + (field.length > 1 && *at == '0');
+    if (bar - digit > 1 && ascii_lower(*digit++) == 'x') {
+        uint32_t point = 0;
+        for (; digit < bar && hex_digit_value(*digit) >= 0; digit++)
+            point = point << 4 | (uint32_t)hex_digit_value(*digit);
+        if (digit < bar || (point >= 0xd800 && point <= 0xdfff))
+            return at;
+        field = (struct text){room, utf8_encode(point, room)};
+    } else if (memchr(at, '=', field.length)) {
+        return at;
     }
-    *header = value_object(fields, CEF_HEADER_FIELDS);
-    return read_extension(reader, at, pairs);
+    *delimiter = field;
+    return bar + 1;
+}
+
+/* The next delimiter that comes before a key, or the end. */
+static const char *find_delimiter(const struct reader *reader, const char *at, struct text delimiter)
+{
+    for (; (at = memmem(at, (size_t)(reader->end - at), delimiter.data, delimiter.length)); at += delimiter.length)
+        if (at + delimiter.length == reader->end || sees_key(reader, at + delimiter.length))
+            return at;
+    return reader->end;
+}
+
+static bool read_delimited(struct reader *reader, const char *at, struct text delimiter, struct value *result)
+{
+    struct members pairs = {0};
+    for (const char *end; at < reader->end; at = end + (end < reader->end ? delimiter.length : 0)) {
+        end = find_delimiter(reader, at, delimiter);
+        const char *equals = memchr(at, '=', (size_t)(end - at));
+        if (equals &&
+            !add_pair(reader, &pairs, text_trim(text_between(at, equals)), text_trim(text_between(equals + 1, end))))
+            return false;
+    }
+    return finish_pairs(reader, &pairs, result);
+}
+
+bool syslog_read_leef(struct reader *reader, const char *at, struct value *header, struct value *pairs)
+{
+    static const char *const names[] = {"version", "vendor", "product", "product_version", "event_id"};
+    bool may_state_delimiter = *at != '1';
+    if (!(at = read_fields(reader, at, names, COUNT_OF(names), header)) || header->kind == VALUE_UNKNOWN)
+        return at;
+    char room[4];
+    struct text stated = {0};
+    if (may_state_delimiter)
+        at = read_leef_delimiter(reader, at, room, &stated);
+    if (stated.length && !text_equal(stated, TEXT("\t")))
+        return read_delimited(reader, at, stated, pairs);
+    /* rsyslog relays a tab as #011, and some senders use bars or spaces in its place. */
+    const struct text usual[] = {TEXT("\t"), TEXT("#011"), TEXT("|")};
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        if (find_delimiter(reader, at, usual[i]) < reader->end)
+            return read_delimited(reader, at, usual[i], pairs);
+    return read_extension(reader, at, "", pairs);
 }

@@ -1,31 +1,22 @@
-/* The times that syslog senders write. Only the message, the format and the time of arrival decide the result, so a
- * replay gives the same. */
+/* The times that syslog senders write. For a datagram, only the message, the format and the time of arrival decide the
+ * result, so a replay gives the same. */
 #include "codec/syslog_parts.h"
 
 #include <stdlib.h>
 
 /* A date with no year is taken as the latest that is no further than this past the arrival. */
-#define MOST_AHEAD (SECOND * 86400 * 31)
+#define MOST_DAYS_AHEAD 31
+#define HALF_YEAR_DAYS 183
+/* How far the lines of a file may be out of order when the year changes, and when summer time ends. */
+#define DISORDER_DAYS 7
+#define DISORDER_SECONDS 60
+
+#define CLOCK_BYTES 8
 #define MAX_FRACTION_BYTES 10
 #define ISO_BYTES (sizeof "2026-01-05T09:30:00+00:00" + MAX_FRACTION_BYTES)
+#define MAX_CISCO_ZONE_BYTES 8
 
-struct stated_time {
-    unsigned year, month, day; /* the year is 0 when it is not stated */
-    struct text clock;         /* "09:30:00", with any fraction */
-    bool in_utc;
-};
-
-/* In `shape`, 0 stands for any digit. */
-static ALWAYS_INLINE bool sees_shape(const struct reader *reader, const char *at, struct text shape)
-{
-    if ((size_t)(reader->end - at) < shape.length)
-        return false;
-#pragma GCC unroll 20
-    for (size_t i = 0; i < shape.length; i++)
-        if (shape.data[i] == '0' ? !ascii_is_digit(at[i]) : at[i] != shape.data[i])
-            return false;
-    return true;
-}
+/* ---- Reading what is written ---- */
 
 static unsigned two_digits(const char *at)
 {
@@ -39,15 +30,7 @@ static unsigned four_digits(const char *at)
 
 static bool sees_year(const struct reader *reader, const char *at)
 {
-    return sees_shape(reader, at, TEXT("0000 ")) && four_digits(at) >= 1970 && four_digits(at) < 2100;
-}
-
-static char *put_two_digits(char *out, unsigned number, char after)
-{
-    *out++ = (char)('0' + number / 10);
-    *out++ = (char)('0' + number % 10);
-    *out = after;
-    return out + (after != '\0');
+    return sees_shape(reader, at, TEXT("0000")) && four_digits(at) >= 1970 && four_digits(at) < 2100;
 }
 
 static const char *read_month(const struct reader *reader, const char *at, unsigned *month)
@@ -64,32 +47,23 @@ static const char *read_clock(const struct reader *reader, const char *at, struc
 {
     if (!sees_shape(reader, at, TEXT("00:00:00")) || two_digits(at) > 23 || at[3] > '5' || two_digits(at + 6) > 60)
         return NULL;
-    const char *after = at + 8;
-    if (sees_shape(reader, after, TEXT(".0")))
-        for (after++; after < reader->end && ascii_is_digit(*after);)
-            after++;
-    *clock = (struct text){at, LESSER((size_t)(after - at), 8 + MAX_FRACTION_BYTES)};
+    const char *after = at + CLOCK_BYTES;
+    if (sees_shape(reader, after, TEXT(".0")) || sees_shape(reader, after, TEXT(",0")))
+        after = skip_digits(after + 1, reader->end);
+    *clock = (struct text){at, LESSER((size_t)(after - at), CLOCK_BYTES + MAX_FRACTION_BYTES)};
     return after;
-}
-
-/* Cisco's "CET: %SYS-5-...". Such names are ambiguous, so only UTC's is understood. */
-static const char *skip_zone_name(const struct reader *reader, const char *at, bool *in_utc)
-{
-    if (!reader_sees(reader, at, ' '))
-        return at;
-    const char *after = at + 1;
-    while (after < reader->end && *after >= 'A' && *after <= 'Z')
-        after++;
-    struct text name = text_between(at + 1, after);
-    *in_utc = (text_equal(name, TEXT("UTC")) || text_equal(name, TEXT("GMT"))) &&
-              (after == reader->end || *after == ' ' || *after == ':');
-    return *in_utc || (name.length - 3 <= 1 && reader_sees_text(reader, after, TEXT(": %"))) ? after : at;
 }
 
 static const char *read_bsd_time(const struct reader *reader, const char *at, struct stated_time *time)
 {
-    /* Cisco marks a clock that is not synchronised. */
-    at += reader_sees(reader, at, '*') || reader_sees(reader, at, '.');
+    time->form = TIME_BSD;
+    time->unsynchronised = reader_sees(reader, at, '*') || reader_sees(reader, at, '.');
+    at += time->unsynchronised;
+    if (sees_year(reader, at) && reader_sees(reader, at + 4, ' ')) {
+        time->form = TIME_YEAR_FIRST;
+        time->year = four_digits(at);
+        at += 5;
+    }
     if (!(at = read_month(reader, at, &time->month)))
         return NULL;
     at += reader_sees(reader, at, ' ');
@@ -98,95 +72,212 @@ static const char *read_bsd_time(const struct reader *reader, const char *at, st
         return NULL;
     time->day = digits == 2 ? two_digits(at) : (unsigned)(*at - '0');
     at += digits + 1;
-    if (sees_year(reader, at)) {
+    if (!time->year && sees_year(reader, at) && reader_sees(reader, at + 4, ' ')) {
         time->year = four_digits(at);
         at += 5;
     }
     if (!(at = read_clock(reader, at, &time->clock)))
         return NULL;
-    if (!time->year && reader_sees(reader, at, ' ') && sees_year(reader, at + 1)) {
+    if (!time->year && reader_sees(reader, at, ' ') && sees_year(reader, at + 1) &&
+        (reader_sees(reader, at + 5, ' ') || reader_sees_text(reader, at + 5, TEXT(": %")))) {
         time->year = four_digits(at + 1);
         at += 5;
     }
-    return skip_zone_name(reader, at, &time->in_utc);
+    return at;
 }
 
-static bool is_date(const struct stated_time *time)
+static const char *read_numeric_time(const struct reader *reader, const char *at, struct stated_time *time)
 {
-    static const uint8_t days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    bool leaps = time->month == 2 && time->year % 4 == 0 && (time->year % 100 || time->year % 400 == 0);
-    return time->day && time->day <= days[time->month - 1] + (unsigned)leaps;
-}
-
-static void choose_year(struct stated_time *time, struct decoder *decoder)
-{
-    if (!decoder->horizon[0] || decoder->horizon_of != decoder->arrived) {
-        char room[64];
-        struct buffer written = buffer_fixed(room, sizeof room);
-        timestamp_write(&written, nanos_add(decoder->arrived, MOST_AHEAD));
-        memcpy(decoder->horizon, room, sizeof decoder->horizon);
-        decoder->horizon_of = decoder->arrived;
+    *time = (struct stated_time){at[4] == '-' ? TIME_ISO : TIME_SOPHOS_UTM, four_digits(at), two_digits(at + 5),
+                                 two_digits(at + 8)};
+    bool has_clock =
+        time->form == TIME_SOPHOS_UTM || reader_sees(reader, at + 10, 'T') || reader_sees(reader, at + 10, ' ');
+    const char *after = has_clock && time->year ? read_clock(reader, at + 11, &time->clock) : NULL;
+    if (!after)
+        return NULL;
+    size_t zone = reader_sees(reader, after, 'Z');
+    if (reader_sees(reader, after, '+') || reader_sees(reader, after, '-')) {
+        zone = sees_shape(reader, after + 1, TEXT("00:00"))  ? 6
+               : sees_shape(reader, after + 1, TEXT("0000")) ? 5
+               : sees_shape(reader, after + 1, TEXT("00"))   ? 3
+                                                             : 0;
+        if (!zone || two_digits(after + 1) > 23 || (zone > 3 && after[zone - 2] > '5'))
+            return NULL;
     }
-    const char *horizon = decoder->horizon;
-    bool is_past_it = time->month * 100 + time->day > two_digits(horizon + 5) * 100 + two_digits(horizon + 8);
-    time->year = four_digits(horizon) - is_past_it;
-    while (time->month == 2 && time->day == 29 && !is_date(time))
-        time->year--;
+    time->zone = (struct text){after, zone};
+    if (zone && time->form == TIME_ISO)
+        time->whole = text_between(at, after + zone);
+    return after + zone;
 }
 
-static char *put_zone(char *out, int east)
+/* With no year, 29 February may be one. */
+static bool is_date(unsigned year, unsigned month, unsigned day)
 {
-    *out++ = !east ? 'Z' : east < 0 ? '-' : '+';
-    return east ? put_two_digits(put_two_digits(out, (unsigned)abs(east) / 60, ':'), (unsigned)abs(east) % 60, '\0')
-                : out;
+    return month - 1 < 12 && day && day <= (unsigned)days_in_month((int)year, (int)month);
 }
 
-static bool write_time(struct reader *reader, const struct stated_time *stated, int east, struct text *time)
+const char *syslog_scan_time(const struct reader *reader, const char *at, struct stated_time *time)
 {
-    char *room = reader_alloc(reader, ISO_BYTES), *out = room;
-    if (!room)
+    struct stated_time found = {0};
+    bool is_numeric = sees_shape(reader, at, TEXT("0000-00-00")) || sees_shape(reader, at, TEXT("0000:00:00-"));
+    const char *after = is_numeric ? read_numeric_time(reader, at, &found) : read_bsd_time(reader, at, &found);
+    if (!after || !is_date(found.year, found.month, found.day))
+        return NULL;
+    *time = found;
+    return after;
+}
+
+/* IOS and NX-OS let their owner give the zone any short name, and an ASA has its own name in the same place. */
+static bool is_cisco_zone(const struct reader *reader, struct text name, const char *next, enum time_form form)
+{
+    for (size_t i = 0; i < name.length; i++)
+        if (!ascii_is_letter(name.data[i]) && name.data[i] != '/')
+            return false;
+    bool of_firewall;
+    return name.length <= MAX_CISCO_ZONE_BYTES &&
+           (form == TIME_YEAR_FIRST || (syslog_sees_mnemonic(reader, next, &of_firewall) && !of_firewall));
+}
+
+static const char *read_zone(const struct reader *reader, const char *at, bool is_cisco, struct stated_time *time)
+{
+    struct text word = word_at(reader, at + 1), name = without_colon(word);
+    if (name.length == word.length && (!word.length || *word.data >= 'a'))
+        return at;
+    const char *next = skip_blanks(reader, text_end(word));
+    bool is_zone = zone_is_known(name);
+    if (name.length < word.length)
+        is_zone |= (is_cisco && *name.data != '%') || is_cisco_zone(reader, name, next, time->form);
+    else if (is_zone && !zone_parse_offset(name, &(int32_t){0})) /* a host may be called WEST */
+        is_zone = !syslog_read_tag(reader, next, NULL) || reader_sees(reader, next, '%');
+    if (!is_zone || name.length < 2)
+        return at;
+    time->zone = name;
+    return text_end(name);
+}
+
+const char *syslog_read_time_field(const struct reader *reader, const char *at, bool is_cisco, struct stated_time *time)
+{
+    struct stated_time found;
+    if (!(at = syslog_scan_time(reader, at, &found)))
+        return NULL;
+    if (!found.zone.length && reader_sees(reader, at, ' '))
+        at = read_zone(reader, at, is_cisco, &found);
+    at += reader_sees(reader, at, ':');
+    if (at < reader->end && *at != ' ')
+        return NULL;
+    *time = found;
+    return skip_blanks(reader, at);
+}
+
+/* ---- Supplying the year and the zone ---- */
+
+static int64_t day_in(const struct stated_time *time, unsigned year)
+{
+    return days_from_date((int)year, (int)time->month, (int)time->day);
+}
+
+static unsigned year_by_arrival(const struct stated_time *time, nanos arrived)
+{
+    unsigned year, month, day;
+    date_from_days(arrived / SECOND / DAY_SECONDS + MOST_DAYS_AHEAD, &year, &month, &day);
+    year -= time->month * 100 + time->day > month * 100 + day;
+    while (time->month == 2 && !is_date(year, time->month, time->day))
+        year--;
+    return year;
+}
+
+/* A long step back is the new year. It is undone if the log goes on where it was, as after a clock that was not set. */
+static unsigned year_by_last_line(const struct stated_time *time, struct decoder *decoder)
+{
+    unsigned year = decoder->format->year, month, day;
+    if (decoder->last_day) {
+        date_from_days(decoder->last_day, &year, &month, &day);
+        int64_t step = day_in(time, year) - decoder->last_day;
+        if (step < -HALF_YEAR_DAYS)
+            year++;
+        else if (step >= 365 - DISORDER_DAYS || (step > HALF_YEAR_DAYS && month == 1 && year > decoder->format->year))
+            year--;
+    }
+    decoder->last_day = day_in(time, year);
+    return year;
+}
+
+/* In the hour that comes twice, a datagram has the time nearer its arrival, and a file's times go forward. */
+static int32_t home_offset(struct decoder *decoder, int64_t local)
+{
+    struct zone_offsets offsets = zone_offsets_at(decoder->zone, local);
+    int64_t earliest = decoder->reads_file ? decoder->last_second - DISORDER_SECONDS
+                                           : decoder->arrived / SECOND - (offsets.first - offsets.second) / 2;
+    int32_t offset = local - offsets.first >= earliest ? offsets.first : offsets.second;
+    decoder->last_second = local - offset;
+    return offset;
+}
+
+/* A name that nobody else knows is the owner's for the zone that the format gives. */
+static bool choose_offset(struct decoder *decoder, const struct stated_time *time, unsigned year, int32_t *offset)
+{
+    *offset = 0;
+    if (!time->zone.length && !*decoder->format->zone)
+        return true;
+    const char *clock = time->clock.data;
+    int64_t local = day_in(time, year) * DAY_SECONDS + (two_digits(clock) * 60 + two_digits(clock + 3)) * (int64_t)60 +
+                    two_digits(clock + 6);
+    if (zone_resolve(time->zone, decoder->zone, local, offset))
+        return true;
+    if (!decoder->zone || zone_is_known(time->zone))
         return false;
-    out = put_two_digits(put_two_digits(out, stated->year / 100, '\0'), stated->year % 100, '-');
-    out = put_two_digits(put_two_digits(out, stated->month, '-'), stated->day, 'T');
-    out = mempcpy(out, stated->clock.data, stated->clock.length);
-    *time = text_between(room, put_zone(out, stated->in_utc ? 0 : east));
+    *offset = home_offset(decoder, local);
     return true;
 }
 
-static const char *read_iso_time(struct reader *reader, const char *at, int east, struct text *time)
+static char *put_two_digits(char *out, unsigned number, char after)
 {
-    struct stated_time stated = {four_digits(at), two_digits(at + 5), two_digits(at + 8)};
-    bool has_clock = reader_sees(reader, at + 10, 'T') || reader_sees(reader, at + 10, ' ');
-    const char *after = has_clock ? read_clock(reader, at + 11, &stated.clock) : NULL;
-    if (!after || stated.month - 1 >= 12 || !is_date(&stated))
-        return at;
-    size_t zone = reader_sees(reader, after, 'Z');
-    if (reader_sees(reader, after, '+') || reader_sees(reader, after, '-')) {
-        zone = sees_shape(reader, after + 1, TEXT("00:00")) ? 6 : sees_shape(reader, after + 1, TEXT("0000")) ? 5 : 0;
-        if (!zone || two_digits(after + 1) > 23 || after[zone - 2] > '5')
-            return at;
-    }
-    if (zone) {
-        *time = text_between(at, after + zone);
-        return after + zone;
-    }
-    after = skip_zone_name(reader, after, &stated.in_utc);
-    return write_time(reader, &stated, east, time) ? after : NULL;
+    *out++ = (char)('0' + number / 10);
+    *out++ = (char)('0' + number % 10);
+    *out = after;
+    return out + (after != '\0');
 }
 
-const char *syslog_read_time(struct reader *reader, const char *at, struct decoder *decoder, struct text *time)
+static char *put_time(char *out, const struct stated_time *time, unsigned year, int32_t offset)
 {
-    const struct message_format *format = decoder->format;
-    *time = (struct text){0};
-    if (sees_shape(reader, at, TEXT("0000-00-00")))
-        return read_iso_time(reader, at, format->zone_minutes, time);
-    struct stated_time stated = {0};
-    const char *after = read_bsd_time(reader, at, &stated);
-    if (!after)
-        return at;
-    if (!stated.year && !(stated.year = format->year))
-        choose_year(&stated, decoder);
-    if (!is_date(&stated))
-        return at;
-    return write_time(reader, &stated, format->zone_minutes, time) ? after : NULL;
+    out = put_two_digits(put_two_digits(out, year / 100, '\0'), year % 100, '-');
+    out = put_two_digits(put_two_digits(out, time->month, '-'), time->day, 'T');
+    memcpy(out, time->clock.data, time->clock.length);
+    out[CLOCK_BYTES] = '.';
+    out += time->clock.length;
+    unsigned minutes = (unsigned)abs(offset) / 60;
+    *out++ = !offset ? 'Z' : offset < 0 ? '-' : '+';
+    return offset ? put_two_digits(put_two_digits(out, minutes / 60, ':'), minutes % 60, '\0') : out;
+}
+
+static struct text write_epoch(char *room, struct text seconds)
+{
+    struct buffer written = buffer_fixed(room, ISO_BYTES);
+    struct value spelt = value_string(seconds);
+    nanos time;
+    if (timestamp_from_value(&spelt, &time))
+        timestamp_write(&written, time);
+    return buffer_text(&written);
+}
+
+bool syslog_resolve_time(struct reader *reader, struct decoder *decoder, const struct stated_time *stated,
+                         struct text *time)
+{
+    *time = stated->whole;
+    if (time->length || !stated->form)
+        return true;
+    char *room = reader_alloc(reader, ISO_BYTES);
+    if (!room)
+        return false;
+    if (stated->form == TIME_EPOCH) {
+        *time = write_epoch(room, stated->clock);
+        return true;
+    }
+    unsigned year = stated->year            ? stated->year
+                    : decoder->format->year ? year_by_last_line(stated, decoder)
+                                            : year_by_arrival(stated, decoder->arrived);
+    int32_t offset;
+    if (is_date(year, stated->month, stated->day) && choose_offset(decoder, stated, year, &offset))
+        *time = text_between(room, put_time(room, stated, year, offset));
+    return true;
 }

@@ -1,3 +1,4 @@
+#include "base/number.h"
 #include "rdl/check.h"
 #include "rdl/lexer.h"
 #include "rdl/suggest.h"
@@ -145,6 +146,27 @@ static bool check_test(struct checker *checker, const struct node *test, const s
            report(checker->diagnostics, left->start, "booleans have no order; use == or !=");
 }
 
+/* An event's digits that do not fit an integer are a string, so the same digits in a test for equality are one too. */
+static void take_as_long_id(const struct checker *checker, struct node *literal, const struct node *other)
+{
+    if (literal->op != EXPR_DOUBLE || other->op != EXPR_ATTRIBUTE || kind_of(checker, other) == KIND_NUMBER ||
+        !number_is_long_id(written(checker, literal)))
+        return;
+    literal->op = EXPR_STRING;
+    literal->text = written(checker, literal);
+}
+
+static void find_long_ids(const struct checker *checker, const struct node *test)
+{
+    bool is_equality = test->op == EXPR_COMPARE && !(test->detail & ORDER_LESS) == !(test->detail & ORDER_GREATER);
+    if (!is_equality && test->op != EXPR_IN)
+        return;
+    for (struct node *right = test->first->next; right; right = right->next) {
+        take_as_long_id(checker, right, test->first);
+        take_as_long_id(checker, test->first, right);
+    }
+}
+
 static bool check_operand(struct checker *checker, const struct node *parent, const struct node *operand)
 {
     if (parent->op >= EXPR_AND && parent->op <= EXPR_NOT)
@@ -168,6 +190,7 @@ static bool check_node(struct checker *checker, const struct node *node, struct 
             return false;
         place.aggregate = node;
     }
+    find_long_ids(checker, node);
     for (const struct node *operand = node_operands(node); operand; operand = operand->next)
         if (!check_node(checker, operand, place) || !check_operand(checker, node, operand))
             return false;

@@ -87,6 +87,8 @@ bool column_read_cell(struct columns *columns, struct column *column, struct inp
                       struct text text, struct error *error)
 {
     bool may_be_number = column->kind != FIELD_STRING && column->kind != FIELD_BOOL;
+    if (column->kind == COLUMN_UNDECLARED && number_is_long_id(text_trim(text)))
+        may_be_number = false;
     if (may_be_number && number_parse(text, &column->value) &&
         (column->value.kind == VALUE_INT || columns->decimal_mark == '.'))
         return true;

@@ -99,7 +99,7 @@ bool columns_init(struct columns *columns, struct input *input, const struct row
     return input->options.type.length || find_type_column(columns, error);
 }
 
-static void use_declaration(struct columns *columns, const struct declaration *declaration)
+void columns_use_declaration(struct columns *columns, const struct declaration *declaration)
 {
     if (declaration == columns->declaration)
         return;
@@ -141,6 +141,25 @@ static size_t nest(struct member *members, bool *nested, size_t count, struct ar
     return count;
 }
 
+bool columns_gather_values(const struct columns *columns, struct input *input, struct event *event, struct error *error)
+{
+    bool nested[ROW_MAX_CELLS];
+    size_t count = 0;
+    if (!(event->members = arena_alloc(&input->arena, columns->count * sizeof *event->members)))
+        return error_no_memory(error);
+    for (const struct column *column = columns->all; column < columns->all + columns->count; column++) {
+        if (column->value.kind == VALUE_UNKNOWN)
+            continue;
+        nested[count] = column->nested && column->kind == COLUMN_UNDECLARED;
+        event->members[count++] = member_of(column->name, column->value);
+    }
+    event->member_count = (uint32_t)(columns->any_nested ? nest(event->members, nested, count, &input->arena) : count);
+    if (event_conform(event, input->options.catalog, error))
+        return true;
+    error->code = REJECT_WRONG_KIND;
+    return false;
+}
+
 static struct text read_text(struct input *input, uint64_t line, const struct cell *cell)
 {
     return input_as_utf8(input, line, cell_text(cell, &input->arena));
@@ -155,25 +174,14 @@ bool columns_make_event(struct columns *columns, struct input *input, const stru
         event->type = text_trim(read_text(input, record->line, &row->cells[columns->type - columns->all]));
     if (!event->type.length)
         return error_set_code(error, REJECT_NO_TYPE, "the `type` cell is empty; fill it in, or give --type");
-    use_declaration(columns, catalog_find(input->options.catalog, event->type));
-
-    bool nested[ROW_MAX_CELLS];
-    size_t count = 0;
-    if (!(event->members = arena_alloc(&input->arena, columns->count * sizeof *event->members)))
-        return error_no_memory(error);
-    for (size_t i = 0; i < LESSER(row->reach, columns->count); i++) {
+    columns_use_declaration(columns, catalog_find(input->options.catalog, event->type));
+    for (size_t i = 0; i < columns->count; i++) {
         struct column *column = &columns->all[i];
-        if (column == columns->type || cell_is_missing(row->cells[i].text))
-            continue;
-        if (!column_read_cell(columns, column, input, record->line, read_text(input, record->line, &row->cells[i]),
-                              error))
+        if (i >= row->reach || (columns->type && column == columns->type) || cell_is_missing(row->cells[i].text))
+            column->value = value_unknown();
+        else if (!column_read_cell(columns, column, input, record->line, read_text(input, record->line, &row->cells[i]),
+                                   error))
             return false;
-        nested[count] = column->nested && column->kind == COLUMN_UNDECLARED;
-        event->members[count++] = member_of(column->name, column->value);
     }
-    event->member_count = (uint32_t)(columns->any_nested ? nest(event->members, nested, count, &input->arena) : count);
-    if (event_conform(event, input->options.catalog, error))
-        return true;
-    error->code = REJECT_WRONG_KIND;
-    return false;
+    return columns_gather_values(columns, input, event, error);
 }

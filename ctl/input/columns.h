@@ -34,6 +34,12 @@ bool columns_init(struct columns *columns, struct input *input, const struct row
 bool columns_make_event(struct columns *columns, struct input *input, const struct row *row,
                         struct input_record *record, struct error *error);
 
+/* For a reader that sets each column's `value` itself: the first sets each `kind`, and the second makes the members of
+ * an event that has its type. */
+void columns_use_declaration(struct columns *columns, const struct declaration *declaration);
+bool columns_gather_values(const struct columns *columns, struct input *input, struct event *event,
+                           struct error *error);
+
 /* Sets the column's value from a cell that is not missing. */
 bool column_read_cell(struct columns *columns, struct column *column, struct input *input, uint64_t line,
                       struct text text, struct error *error);

@@ -182,8 +182,10 @@ static enum input_format detect_text_format(struct input *input)
 {
     const struct input_options *options = &input->options;
     struct text sample = stream_window(input->stream);
-    if (!text_trim(sample).length && input->stream->ended)
+    if ((!text_trim(sample).length && input->stream->ended) || *options->datagrams.records)
         return INPUT_FORMAT_JSON;
+    if (text_starts_with(sample, TEXT("#separator ")))
+        return INPUT_FORMAT_ZEEK;
     if (options->delimiter || options->header_line || options->decimal_mark)
         return detect_messages(sample, true) ? INPUT_FORMAT_JSON : INPUT_FORMAT_CSV;
     bool csv = has_extension(input, ".csv"), tsv = has_extension(input, ".tsv") || has_extension(input, ".tab");

@@ -21,6 +21,7 @@ static const struct {
     [INPUT_FORMAT_TEXT] = {"text", &line_reader},
     [INPUT_FORMAT_PCAP] = {"pcap", &capture_reader},
     [INPUT_FORMAT_SYSLOG] = {"syslog", &syslog_reader},
+    [INPUT_FORMAT_ZEEK] = {"zeek", &zeek_reader},
 };
 
 static enum input_format format_named(struct text name)
@@ -33,11 +34,9 @@ static enum input_format format_named(struct text name)
 
 bool input_format_parse(const char *given, struct input_options *options, struct error *error)
 {
-    static const bool files_only[COUNT_OF(formats)] = {[INPUT_FORMAT_ACL] = true,
-                                                       [INPUT_FORMAT_BINARY] = true,
-                                                       [INPUT_FORMAT_CSV] = true,
-                                                       [INPUT_FORMAT_TSV] = true,
-                                                       [INPUT_FORMAT_PCAP] = true};
+    static const bool files_only[COUNT_OF(formats)] = {
+        [INPUT_FORMAT_ACL] = true, [INPUT_FORMAT_BINARY] = true, [INPUT_FORMAT_CSV] = true,
+        [INPUT_FORMAT_TSV] = true, [INPUT_FORMAT_PCAP] = true,   [INPUT_FORMAT_ZEEK] = true};
     size_t length = strcspn(given, ",");
     options->format = format_named((struct text){given, length});
     if (files_only[options->format])
@@ -50,6 +49,13 @@ bool input_format_parse(const char *given, struct input_options *options, struct
     if (!options->type.length)
         options->type = message_format_type(&options->datagrams);
     return parsed;
+}
+
+bool input_records_parse(const char *given, struct input_options *options, struct error *error)
+{
+    if (options->format && options->format != INPUT_FORMAT_JSON && options->format != INPUT_FORMAT_PCAP)
+        return error_set(error, "only JSON has records in a list, and the format is %s", formats[options->format].name);
+    return message_format_set_records(&options->datagrams, text_of(given), error);
 }
 
 static struct input *create(const char *name, const struct input_options *options, struct error *error)

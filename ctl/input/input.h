@@ -24,6 +24,7 @@ enum input_format {
     INPUT_FORMAT_TEXT,
     INPUT_FORMAT_PCAP,
     INPUT_FORMAT_SYSLOG,
+    INPUT_FORMAT_ZEEK,
 };
 
 /* Zero means "work it out" or "none" everywhere. What the options point to must outlast the input. */
@@ -89,6 +90,9 @@ void input_write_place(struct buffer *out, const struct input *input, const stru
 
 /* How much of the file has been read, from 0 to 1; negative when its size is unknown. */
 double input_progress(const struct input *input);
+
+/* Takes what --records does, after any --format. */
+bool input_records_parse(const char *given, struct input_options *options, struct error *error);
 
 /* Takes what --format does: "csv" and so on, or a listener's format with its options, as in "syslog,zone=+02:00". */
 bool input_format_parse(const char *given, struct input_options *options, struct error *error);

@@ -4,13 +4,14 @@
 #include "ctl/input/reader.h"
 
 #define SURVEY_ROWS 200
+#define MAX_UNITS_ROWS 2
 
 /* A row of the sample that is not blank. */
 struct shape {
     size_t offset;
     uint64_t line;
     size_t count, filled, numbers; /* of cells. Times count as numbers */
-    bool after_blank, first_empty, comment, has_na;
+    bool after_blank, first_empty, first_quoted, last_empty, comment, has_na;
 };
 
 /* The sample as one delimiter would split it. */
@@ -34,6 +35,7 @@ static void describe(const struct row *row, struct shape *shape)
 {
     shape->count = row->count;
     shape->first_empty = !row->cells[0].text.length;
+    shape->last_empty = row->reach < row->count;
     shape->comment = line_is_comment(row->cells[0].text);
     for (size_t i = 0; i < LESSER(row->count, ROW_MAX_CELLS); i++) {
         shape->filled += row->cells[i].text.length > 0;
@@ -73,6 +75,7 @@ static void take_survey(struct survey *survey, size_t offset, uint64_t line, str
             struct shape *shape = &survey->rows[survey->row_count++];
             *shape = (struct shape){.offset = offset, .line = line, .after_blank = after_blank};
             describe(row, shape);
+            shape->first_quoted = rest.data[0] == '"';
         }
         after_blank = usable && !row->reach;
         offset += usable ? row->length : row_first_line(rest);
@@ -160,6 +163,8 @@ static void study_values(const struct survey *survey, const struct shape *header
     int balance[ROW_MAX_CELLS] = {0};
     size_t points = 0, commas = 0;
     for (const struct shape *shape = header + 1; shape < survey->rows + survey->row_count; shape++) {
+        if (shape->line <= layout->last_units_line)
+            continue;
         row_split(text_after(survey->sample, shape->offset), survey->delimiter, survey->whole, row);
         for (size_t i = 0; i < LESSER(row->count, ROW_MAX_CELLS); i++) {
             struct text text = row->cells[i].text;
@@ -175,6 +180,60 @@ static void study_values(const struct survey *survey, const struct shape *header
     /* Between commas, a quoted "1,2" is as likely to be a list. */
     if (!layout->decimal_mark && points != commas)
         layout->decimal_mark = points > commas ? '.' : survey->delimiter == ',' ? 0 : ',';
+}
+
+/* A stray comma or a decimal comma also gives a row one cell too many, so between commas the names must be quoted. */
+static bool has_row_names(const struct survey *survey, const struct shape *header)
+{
+    const struct shape *end = survey->rows + survey->row_count;
+    bool reaches_last = false;
+    for (const struct shape *shape = header + 1; shape < end; shape++) {
+        if (shape->count != header->count + 1 || shape->first_empty ||
+            (survey->delimiter == ',' && !(shape->first_quoted && header->first_quoted)))
+            return false;
+        reaches_last |= !shape->last_empty;
+    }
+    return reaches_last && !header->numbers && header->filled == header->count && header->count < ROW_MAX_CELLS;
+}
+
+static bool is_placeholder(struct text text)
+{
+    static const char *const words[] = {"n/a", "#n/a", "nan", "null", "none", "-", "?"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (text_equal_caseless(text, text_of(words[i])))
+            return true;
+    return false;
+}
+
+/* Whether a row with no figures has words above the figures of `data`. One such word beside a name, as in "ann,absent",
+ * is more likely data. */
+static bool describes_columns(const struct survey *survey, const struct shape *shape, const struct shape *data,
+                              struct row *row)
+{
+    bool figures[ROW_MAX_CELLS] = {0};
+    row_split(text_after(survey->sample, data->offset), survey->delimiter, survey->whole, row);
+    for (size_t i = 0; i < LESSER(row->count, ROW_MAX_CELLS); i++)
+        figures[i] = is_figure(row->cells[i].text);
+    row_split(text_after(survey->sample, shape->offset), survey->delimiter, survey->whole, row);
+    size_t units = 0, others = 0, placeholders = 0;
+    for (size_t i = 0; i < LESSER(row->count, ROW_MAX_CELLS); i++)
+        if (!cell_is_missing(row->cells[i].text))
+            ++*(is_placeholder(row->cells[i].text) ? &placeholders : figures[i] ? &units : &others);
+    return data->numbers > 1 ? units || (placeholders && !others) : units && !others;
+}
+
+/* Loggers write a row of units under the header, and some a second, of how each value was sampled. */
+static uint64_t find_units(const struct survey *survey, const struct shape *header, struct row *row)
+{
+    const struct shape *data = header + 1, *end = survey->rows + survey->row_count;
+    while (data < end && !data->numbers)
+        data++;
+    uint64_t last = 0;
+    for (const struct shape *shape = header + 1; data < end && data <= header + MAX_UNITS_ROWS + 1 && shape < data &&
+                                                 describes_columns(survey, shape, data, row);
+         shape++)
+        last = shape->line;
+    return last;
 }
 
 /* Excel's first line, "sep=;". */
@@ -206,16 +265,21 @@ void layout_find(struct text sample, bool whole, const struct input_options *opt
     if (!survey.row_count)
         return;
 
-    const struct shape *header = options->header_line ? survey.rows : choose_header(&survey);
+    const struct shape *header = options->header_line || (survey.rows->count > 1 &&
+                                                          has_row_names(&survey, survey.rows) && survey.rows[1].numbers)
+                                     ? survey.rows
+                                     : choose_header(&survey);
     size_t rows = (size_t)(survey.rows + survey.row_count - header);
     layout->header_offset = header->offset;
     layout->header_line = header->line;
     layout->has_title = header > survey.rows;
     layout->header_is_data =
         !options->header_line && header->numbers && (rows < 2 || header->numbers >= header[1].numbers);
+    layout->has_row_names = has_row_names(&survey, header);
+    layout->last_units_line = find_units(&survey, header, row);
     study_values(&survey, header, row, layout);
     row_split(text_after(sample, header->offset), survey.delimiter, whole, row);
     layout->convincing =
-        declared || (survey.width > 1 && header->count == survey.width && !header->numbers &&
+        declared || (survey.width > 1 && header->count + layout->has_row_names == survey.width && !header->numbers &&
                      survey.agreeing * 3 >= rows * 2 && has_plain_names(row, rows > 1 && header[1].numbers));
 }

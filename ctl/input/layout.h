@@ -11,6 +11,8 @@ struct layout {
     uint64_t header_line;
     bool has_title;              /* rows above the header were passed over on a guess */
     bool header_is_data;         /* the header has numbers wherever the row below it has */
+    bool has_row_names;          /* each row starts with a cell that has no heading, as R writes them */
+    uint64_t last_units_line;    /* the rows from the header down to this one describe the columns; 0 for none */
     bool convincing;             /* it is a table, whatever the file's name: even rows under a header of plain names */
     bool numeric[ROW_MAX_CELLS]; /* the column is mostly numbers */
 };

@@ -33,8 +33,8 @@ static bool take_line(struct stream *stream, struct text *line)
     return true;
 }
 
-static enum input_result next_line(struct input *input, struct input_record *record, struct text *line,
-                                   struct error *error)
+enum input_result input_next_line(struct input *input, struct input_record *record, struct text *line,
+                                  struct error *error)
 {
     do {
         if (!take_line(input->stream, line))
@@ -49,7 +49,7 @@ static enum input_result next_line(struct input *input, struct input_record *rec
 static enum input_result next(struct input *input, struct input_record *record, struct error *error)
 {
     struct text line;
-    enum input_result result = next_line(input, record, &line, error);
+    enum input_result result = input_next_line(input, record, &line, error);
     if (result != INPUT_EVENT)
         return result;
     struct member *text = input->state;
@@ -67,14 +67,15 @@ static bool start_syslog(struct input *input, UNUSED struct error *error)
 {
     input->options.datagrams.kind = FORMAT_SYSLOG;
     input_decode_as_datagrams(input);
-    input->decoder.arrived = clock_wall();
+    input->decoder.reads_file = true;
     return true;
 }
 
 static enum input_result next_syslog(struct input *input, struct input_record *record, struct error *error)
 {
     struct text line;
-    enum input_result result = next_line(input, record, &line, error);
+    enum input_result result = input_next_line(input, record, &line, error);
+    input->decoder.arrived = clock_wall();
     if (result == INPUT_EVENT)
         record->message = line;
     return result;

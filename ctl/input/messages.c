@@ -16,6 +16,7 @@ struct messages {
     bool in_array, last_was_broken;
     bool line_has_record;
     size_t column, indent; /* of the window, until the line has a record; and of the latest record to start a line */
+    struct records_finder finder;
 };
 
 /* The extent of the record at the start of the window. */
@@ -47,6 +48,8 @@ static char peek_past(struct stream *stream, size_t *at, const char *skipped)
 /* "[INFO] started" is a bad line, not an array. */
 static bool opens_array(struct input *input)
 {
+    if (*input->options.datagrams.records)
+        return false;
     size_t at = 1;
     char next = peek_past(input->stream, &at, " \t\r\n");
     return next == '{' || next == ']' || !next || !input->number;
@@ -231,12 +234,61 @@ static enum input_result end_of_input(struct input *input, struct input_record *
     return INPUT_REJECTED;
 }
 
+/* A list that was cut short is followed by the next wrapper, which is no event. */
+static bool sees_wrapper(struct input *input)
+{
+    struct text window = stream_window(input->stream);
+    window.length = LESSER(window.length, SAMPLE_BYTES);
+    return records_find(&(struct records_finder){0}, input->options.datagrams.records, &window, &(struct error){0}) ==
+           RECORDS_LIST;
+}
+
+static enum records_step pass_wrapping(struct input *input, struct messages *messages, struct error *error)
+{
+    struct text window = stream_window(input->stream), rest = window;
+    enum records_step step = records_find(&messages->finder, input->options.datagrams.records, &rest, error);
+    for (const char *at = window.data; (at = memchr(at, '\n', (size_t)(rest.data - at))); at++)
+        input->line++;
+    stream_consume(input->stream, window.length - rest.length);
+    messages->in_array = step == RECORDS_LIST;
+    messages->line_has_record = true;
+    return step;
+}
+
+/* For --records. INPUT_EVENT says that a member of a list is next. */
+static enum input_result find_listed_record(struct input *input, struct input_record *record, struct error *error)
+{
+    struct messages *messages = input->state;
+    while (messages->in_array || !messages->finder.depth ? find_record(input, messages)
+                                                         : stream_need(input->stream, 1)) {
+        if (messages->in_array && !(messages->last_was_broken && sees_wrapper(input)))
+            return INPUT_EVENT;
+        if (messages->in_array)
+            messages->finder = (struct records_finder){0};
+        messages->last_was_broken = false;
+        record->line = input->line;
+        if (pass_wrapping(input, messages, error) == RECORDS_REJECTED)
+            return INPUT_REJECTED;
+    }
+    if (!messages->finder.depth || messages->last_was_broken || stream_failure(input->stream))
+        return INPUT_END;
+    messages->finder.depth = 0;
+    record->line = input->line;
+    error_format(error, REJECT_BAD_JSON, RECORDS_CUT_SHORT);
+    return INPUT_REJECTED;
+}
+
 static enum input_result next(struct input *input, struct input_record *record, struct error *error)
 {
     struct messages *messages = input->state;
     struct stream *stream = input->stream;
-    if (!find_record(input, messages))
+    if (UNLIKELY(*input->options.datagrams.records)) {
+        enum input_result result = find_listed_record(input, record, error);
+        if (result != INPUT_EVENT)
+            return result;
+    } else if (!find_record(input, messages)) {
         return end_of_input(input, record, error);
+    }
     if (!messages->line_has_record)
         messages->indent = messages->column;
 
@@ -253,8 +305,9 @@ static enum input_result next(struct input *input, struct input_record *record, 
 
     if (UNLIKELY(frame.too_long || text.length > EVENT_MAX_BYTES)) {
         input_reject_long(error);
-        if (scanner == scan_json)
-            error_format(error, error->code, "%s; if it wraps a list of events, take them out with jq", error->message);
+        if (scanner == scan_json && !*input->options.datagrams.records)
+            error_format(error, error->code, "%s; if it wraps a list of events, name the list with --records",
+                         error->message);
         return INPUT_REJECTED;
     }
     record->message = text;

@@ -80,6 +80,7 @@ struct numeral numeral_read(struct text text, char decimal_mark)
     buffer_add_text(&plain, text);
     if (plain.failed || !number_parse(buffer_text(&plain), &numeral.value))
         return (struct numeral){0};
+    numeral.looks_like_code |= number_is_long_id(buffer_text(&plain));
     return numeral;
 }
 

@@ -20,7 +20,7 @@ struct format_reader {
 };
 
 extern const struct format_reader message_reader, binary_reader, table_reader, line_reader, syslog_reader,
-    capture_reader;
+    capture_reader, zeek_reader;
 
 struct input {
     char *name;
@@ -51,6 +51,10 @@ void input_note(struct input *input, uint64_t line, const char *format, ...) PRI
 
 /* The text itself when it is UTF-8; otherwise a copy in the arena, read as Windows-1252. */
 struct text input_as_utf8(struct input *input, uint64_t line, struct text text);
+
+/* Takes the next line that is not blank, without its end, and sets the record's `line`. */
+enum input_result input_next_line(struct input *input, struct input_record *record, struct text *line,
+                                  struct error *error);
 
 /* Fills the error for a record over EVENT_MAX_BYTES. */
 enum input_result input_reject_long(struct error *error);

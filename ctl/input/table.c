@@ -25,6 +25,16 @@ static enum row_result read_row(struct stream *stream, char delimiter, struct ro
     }
 }
 
+static void add_heading_for_row_names(struct input *input, struct table_state *table)
+{
+    struct row *header = &table->row;
+    memmove(header->cells + 1, header->cells, header->count * sizeof *header->cells);
+    header->cells[0] = (struct cell){TEXT("")};
+    header->reach = ++header->count;
+    input_note(input, table->layout.header_line,
+               "each row has one cell more than the header, so its first is taken for the row's name, column_1");
+}
+
 static bool start(struct input *input, struct error *error)
 {
     struct table_state *table = input->state;
@@ -47,6 +57,8 @@ static bool start(struct input *input, struct error *error)
     read_row(input->stream, layout->delimiter, &table->row);
     stream_consume(input->stream, table->row.length);
     input->line = layout->header_line + table->row.lines;
+    if (layout->has_row_names)
+        add_heading_for_row_names(input, table);
     return columns_init(&table->columns, input, &table->row, layout, error);
 }
 
@@ -138,6 +150,12 @@ static enum input_result next(struct input *input, struct input_record *record, 
         input->line += row->lines;
         if (ignored)
             continue;
+        if (record->line <= table->layout.last_units_line) {
+            error_format(error, REJECT_BAD_CONTENT,
+                         "this row has words where the rows below have numbers or times, as a row of units does, and "
+                         "is no event; delete it, or write NA for a missing value");
+            return INPUT_REJECTED;
+        }
         mention_total(input, table, record->line);
         return columns_make_event(&table->columns, input, row, record, error) ? INPUT_EVENT : INPUT_REJECTED;
     }

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_REJECTS_ON_TERMINAL 20
@@ -43,7 +44,9 @@ bool feed_read_options(const struct arguments *arguments, struct input_options *
         return option_refuse(arguments, OPTION_TYPE, "a name of at most 255 bytes, in UTF-8");
     struct error error;
     if (given[OPTION_FORMAT] && !input_format_parse(given[OPTION_FORMAT], options, &error))
-        return say_error("--format: %s; a file may also be acl, binary, csv, tsv or pcap", error.message);
+        return say_error("--format: %s; a file may also be acl, binary, csv, tsv, zeek or pcap", error.message);
+    if (given[OPTION_RECORDS] && !input_records_parse(given[OPTION_RECORDS], options, &error))
+        return say_error("--records: %s", error.message);
     if (options->datagrams.kind == FORMAT_LAYOUT && options->type.length)
         return say_error(
             "--format: '%s' is no built-in format, and a layout takes no --type, since it names its own types",
@@ -69,6 +72,28 @@ bool feed_start(struct feed *feed, char *const *paths, size_t path_count)
     return true;
 }
 
+enum feed_kind feed_kind(const struct feed *feed)
+{
+    enum feed_kind kind = FEED_OF_NAMED_FILES;
+    for (size_t i = 0; i < feed->path_count; i++) {
+        struct stat status;
+        bool is_stdin = strcmp(feed->paths[i], "-") == 0;
+        if ((is_stdin ? fstat(STDIN_FILENO, &status) : stat(feed->paths[i], &status)) != 0 || !S_ISREG(status.st_mode))
+            return FEED_WITH_PIPE;
+        kind = is_stdin ? FEED_OF_FILES : kind;
+    }
+    return kind;
+}
+
+struct feed feed_preview(const struct feed *feed)
+{
+    struct feed preview = {feed->options, .is_preview = true};
+    preview.options.note = NULL;
+    preview.options.repeats = NULL;
+    feed_start(&preview, feed->paths, feed->path_count);
+    return preview;
+}
+
 void feed_say(const struct feed *feed, const char *kind, const char *message)
 {
     struct buffer place = {0};
@@ -79,6 +104,8 @@ void feed_say(const struct feed *feed, const char *kind, const char *message)
 
 void feed_reject(struct feed *feed, const char *why)
 {
+    if (feed->is_preview)
+        return;
     if (++feed->rejected <= MAX_REJECTS_ON_TERMINAL || !console_is_watched())
         feed_say(feed, "error", why);
     else if (feed->rejected == MAX_REJECTS_ON_TERMINAL + 1)
@@ -94,7 +121,7 @@ static void tick(struct feed *feed)
     console_flush();
     double part = input_progress(feed->input), rate = (double)feed->position * SECOND / (double)(now - feed->started);
     if (part >= 0)
-        say_progress("%.0f%%, %" PRIu64 " records, %.0f a second",
+        say_progress("%s%.0f%%, %" PRIu64 " records, %.0f a second", feed->is_preview ? "checking the order: " : "",
                      100 * ((double)feed->opened - 1 + part) / (double)feed->path_count, feed->position, rate);
     else
         say_progress("%" PRIu64 " records, %.0f a second", feed->position, rate);
@@ -103,7 +130,7 @@ static void tick(struct feed *feed)
 static bool fail(struct feed *feed, const struct error *error)
 {
     feed->failed = true;
-    return say_error("%s", error->message);
+    return !feed->is_preview && say_error("%s", error->message);
 }
 
 bool feed_next(struct feed *feed)
@@ -149,6 +176,14 @@ static void report_sequence(const struct sequence_counts *counts)
                     COUNTED(counts->sequence_too_old));
 }
 
+void feed_close(struct feed *feed)
+{
+    input_close(feed->input);
+    feed->input = NULL;
+    repeats_free(feed->options.repeats);
+    feed->options.repeats = NULL;
+}
+
 bool feed_finish(struct feed *feed)
 {
     if (feed->options.repeats)
@@ -157,9 +192,6 @@ bool feed_finish(struct feed *feed)
         say_warning("the input has no records");
     if (feed->rejected)
         say("trawlctl: rejected %" PRIu64 " of %" PRIu64 " record%s", feed->rejected, COUNTED(feed->position));
-    input_close(feed->input);
-    feed->input = NULL;
-    repeats_free(feed->options.repeats);
-    feed->options.repeats = NULL;
+    feed_close(feed);
     return !feed->rejected && !feed->failed;
 }

@@ -13,6 +13,7 @@ struct feed {
     uint64_t position;          /* of that record among all the files', from 1 */
     uint64_t rejected;
     bool failed; /* a file could not be read to its end */
+    bool is_preview;
 
     char *const *paths;
     size_t path_count, opened;
@@ -25,6 +26,18 @@ bool feed_read_options(const struct arguments *arguments, struct input_options *
 
 /* False after saying which file cannot be read, so that a typing mistake shows before any work is done. */
 bool feed_start(struct feed *feed, char *const *paths, size_t path_count);
+
+enum feed_kind {
+    FEED_OF_NAMED_FILES,
+    FEED_OF_FILES, /* one is standard input, which cannot be opened again */
+    FEED_WITH_PIPE,
+};
+
+enum feed_kind feed_kind(const struct feed *feed);
+
+/* Another feed over the same named files, which reports nothing. End it with `feed_close`. */
+struct feed feed_preview(const struct feed *feed);
+void feed_close(struct feed *feed);
 
 /* Moves to the next good event. False at the end. */
 bool feed_next(struct feed *feed);

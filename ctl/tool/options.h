@@ -7,7 +7,7 @@
 #define OPTIONS(X)                                                                                                     \
     X(TIME, "time", "PATH", "The attribute that holds an event's time (default ts)")                                   \
     X(CLOCK, "clock", "arrival|event", "Default: event when the first event has a time")                               \
-    X(LATENESS, "lateness", "DURATION", "Put events in order of time, if they are at most this late")                  \
+    X(LATENESS, "lateness", "DURATION", "Read files as a stream, waiting this long for late events")                   \
     X(DRAIN, "drain", NULL, "At the end of the input, fire the deadlines that are left")                               \
     X(SHARDS, "shards", "N", "Divide rule state among N shards (default 1)")                                           \
     X(RULE_STATE, "rule-state", "SIZE", "Limit on any one memory of a rule (default 256M)")                            \
@@ -43,7 +43,8 @@
     X(BASE, "base", "URL", "The folder's address on the web (default: name pages by their paths)")                     \
     X(DATA, "data", "DIR", "The data folder to make, as for trawld")                                                   \
     X(TYPE, "type", "TYPE", "Give every record this type")                                                             \
-    X(FORMAT, "format", "NAME", "auto, json, acl, xml, binary, csv, tsv, text, syslog, pcap or a layout")              \
+    X(FORMAT, "format", "NAME", "auto, json, acl, xml, binary, csv, tsv, text, syslog, zeek, pcap or a layout")        \
+    X(RECORDS, "records", "PATH", "The events are the members of this list in each JSON object")                       \
     X(CHARSET, "charset", "NAME", "The file's character set, such as windows-1251 or shift_jis")                       \
     X(DELIMITER, "delimiter", "CHARACTER", "What separates a table's cells; also 'tab'")                               \
     X(DECIMAL_COMMA, "decimal-comma", NULL, "A table writes numbers as 1.234,5")                                       \
@@ -75,7 +76,7 @@ enum option {
      OPTION_BIT(HELP) | OPTION_BIT(VERSION))
 #define FILE_OPTIONS                                                                                                   \
     (OPTION_BIT(TYPE) | OPTION_BIT(FORMAT) | OPTION_BIT(CHARSET) | OPTION_BIT(DELIMITER) | OPTION_BIT(DECIMAL_COMMA) | \
-     OPTION_BIT(DECIMAL_POINT) | OPTION_BIT(HEADER_LINE) | OPTION_BIT(CAPTURE_PORT))
+     OPTION_BIT(DECIMAL_POINT) | OPTION_BIT(HEADER_LINE) | OPTION_BIT(CAPTURE_PORT) | OPTION_BIT(RECORDS))
 
 #define MAX_HEADER_OPTIONS 32
 

@@ -16,8 +16,8 @@ static bool reads_alike(const json_t *listener, const struct arguments *argument
     const struct message_format *format = &input->datagrams;
     struct text name = text_of(message_format_name(format));
     bool names_type = arguments->options[OPTION_TYPE] || format->type_length;
-    if (!text_equal(member_text(listener, "format"), name) || format->zone_minutes || format->year ||
-        listener_is_multicast(listener))
+    if (!text_equal(member_text(listener, "format"), name) || *format->zone || format->year ||
+        member_text(listener, "records").length || listener_is_multicast(listener))
         return false;
     return (!names_type && needs_own_listener(name)) || text_equal(member_text(listener, "type"), input->type);
 }
@@ -50,6 +50,9 @@ bool publish_target_choose(const struct arguments *arguments, struct client *cli
         return true;
     }
     struct text format = member_text(listener, "format"), type = member_text(listener, "type");
+    if (member_text(listener, "records").length)
+        return say_error("the listener at %s reads only events that are wrapped in a list; leave out --udp",
+                         target->address);
     target->verbatim = may_pass_on && text_equal(format, text_of(message_format_name(&input->datagrams)));
     if (!target->verbatim && needs_own_listener(format))
         return say_error("the listener at %s reads only %s; give --format %s and no --encoding, or leave out --udp",

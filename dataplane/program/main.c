@@ -108,7 +108,7 @@ static int serve(void)
         fail(&link, &error);
     const struct dataplane_settings *settings = &link.memory->settings;
     bool uses_dpdk = settings->port.kind != PORT_SOCKET;
-    if (!reserve_cpus(&settings->cores, &error) ||
+    if (!listener_formats_load_zones(&settings->formats, &error) || !reserve_cpus(&settings->cores, &error) ||
         (uses_dpdk && !eal_start(&(struct eal_options){&settings->port, dpdk_memory(settings)}, &error)))
         fail(&link, &error);
     struct dataplane *dataplane = dataplane_create(&(struct dataplane_options){settings, NULL, &link, true}, &error);

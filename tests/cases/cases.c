@@ -15,7 +15,12 @@ static void run_case(const char *folder, const char *shards)
     char *words = strdup(e2e_read("args"));
     for (char *word = strtok(words, " \n"); word && count < MAX_ARGUMENTS - 1; word = strtok(NULL, " \n"))
         arguments[count++] = word;
-    expect_notifications(folder, e2e_run(arguments, NULL), e2e_read("expected.jsonl"));
+    struct run run = e2e_run(arguments, NULL);
+    if (access("rejects-one", F_OK) == 0) {
+        cr_assert(run.status == 1 && strstr(run.err, "rejected 1 of"), "%s: %s", folder, run.err);
+        run.status = 0;
+    }
+    expect_notifications(folder, run, e2e_read("expected.jsonl"));
     free(words);
 }
 

@@ -22,11 +22,11 @@ static bool same_value(json_t *a, json_t *b)
     return json_equal(a, b);
 }
 
-/* An expected time of 0 means that the input had no times. */
+/* An expected time of 0 means that the input had no times, and one that is left out is not compared. */
 static bool same_notification(json_t *wanted, json_t *got)
 {
     static const char *const members[] = {"rule", "events", "data", "time"};
-    bool timeless = !strcmp(e2e_string(wanted, "time"), "1970-01-01T00:00:00Z");
+    bool timeless = !json_object_get(wanted, "time") || !strcmp(e2e_string(wanted, "time"), "1970-01-01T00:00:00Z");
     for (size_t i = 0; i < COUNT_OF(members) - timeless; i++)
         if (!same_value(json_object_get(wanted, members[i]), json_object_get(got, members[i])))
             return false;

@@ -21,6 +21,24 @@ Test(content, words_and_numbers)
         "{`type`:`a`,`value`:[`10.0.0.1`,`2026-01-05T09:30:00Z`,`5e`,`-`,`.`,`0x1F`,`#1`,`5`,`true`,``,`çay`]}");
 }
 
+Test(content, the_numbers_that_jade_writes)
+{
+    expect_decoded("(a (set 31.5F -1.0E10F 5000000000L -7L 12F 1.5L 20261229T222131000Z))",
+                   "{`type`:`a`,`value`:[31.5,-10000000000.0,5000000000,-7,`12F`,`1.5L`,`20261229T222131000Z`]}");
+    expect_decoded("(Quote 2L 2L)", "{`type`:`Quote`,`symbol`:`2L`,`price`:2}");
+}
+
+Test(content, long_ids_are_strings_unless_declared_numbers)
+{
+    expect_decoded("(a (set 17293822569102704641 -9223372036854775809 -9223372036854775808 000000000000000000007))",
+                   "{`type`:`a`,`value`:[`17293822569102704641`,`-9223372036854775809`,-9223372036854775808,7]}");
+    expect_decoded("(Mixed :name 10000000000000000000 :n1 10000000000000000000)",
+                   "{`type`:`Mixed`,`name`:`10000000000000000000`,`n1`:1e+19}");
+    expect_decoded("{`type`:`heat`,`value`:10000000000000000000}", "{`type`:`HeatEvent`,`value`:1e+19}");
+    expect_decoded("<heat>10000000000000000000</heat>", "{`type`:`HeatEvent`,`value`:1e+19}");
+    expect_rejection("(Mixed :count -9223372036854775809)", "!wrong_kind", "declared int");
+}
+
 Test(content, strings_have_one_escape)
 {
     expect_decoded("(a :s `x \\`y\\` \\n \\\\ z` :t #4`(`)\\ :`odd name` 1)",

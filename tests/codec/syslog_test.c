@@ -74,7 +74,7 @@ Test(syslog, headers_of_network_equipment)
 {
     expect_decoded("<13>52: r1: *Jan  5 09:30:00 UTC: %SYS-5-CONFIG_I: done",
                    LOG(AT_0930 "`host`:`r1`,`app`:`%SYS-5-CONFIG_I`,`text`:`done`"));
-    expect_decoded("<13>52: Jan  5 09:30:00 CET: %LINK-3-UPDOWN: up",
+    expect_decoded("<13>52: Jan  5 09:30:00 GMT: %LINK-3-UPDOWN: up",
                    LOG(AT_0930 "`app`:`%LINK-3-UPDOWN`,`text`:`up`"));
     expect_decoded("<13>Jan 05 2026 09:30:00 fw : %ASA-6-302013: Built",
                    LOG(AT_0930 "`host`:`fw`,`app`:`%ASA-6-302013`,`text`:`Built`"));
@@ -124,8 +124,44 @@ Test(syslog, cef)
     expect_ending("<13>Jan  5 09:30:00 h CEF:" CEF_RECORD, CEF_MEMBERS);
     expect_ending("<13>Jan  5 09:30:00 CEF:" CEF_RECORD, CEF_MEMBERS);
     expect_ending("<13>1 - h CEF - - -  " CEF_RECORD, CEF_MEMBERS);
-    expect_ending("<13>CEF:0|a|b|c|d|e|Low|msg=two words", "`severity`:`Low`},`kv`:{`msg`:`two words`}}");
+    expect_ending("<13>CEF:0|a|b|c|d|e|Low|msg=two words", "`severity`:3},`kv`:{`msg`:`two words`}}");
+    expect_ending("CEF:0|a|b|c|d|e|very-high", "`severity`:10}}");
+    expect_ending("CEF:0|a|b|c|d|e|Unknown|", "`name`:`e`}}");
+    expect_ending("<13>Jan  5 09:30:00 gw.example fw CEF:" CEF_RECORD, CEF_MEMBERS);
+    expect_ending("<13>sshd[1]: Invalid user CEF:0|a|b|c|d|e|9|", "`text`:`Invalid user CEF:0|a|b|c|d|e|9|`}");
     expect_ending("<13>CEF:0|cut|a=1", "`text`:`CEF:0|cut|a=1`,`kv`:{`a`:1}}");
+}
+
+#define LEEF_PAIRS "`event_id`:`in`},`kv`:{`user`:`Ann Lee`,`n`:2}}"
+
+Test(syslog, leef)
+{
+    expect_ending("<13>Jan  5 09:30:00 h LEEF:1.0|Acme|Gate|2.1|in|user=Ann Lee\tn=2\t",
+                  "`leef`:{`version`:1.0,`vendor`:`Acme`,`product`:`Gate`,`product_version`:`2.1`," LEEF_PAIRS);
+    expect_ending("<13>1 2026-01-05T09:30:00Z h LEEF:2.0|a|b|c|in|^|user=Ann Lee^n=2", LEEF_PAIRS);
+    expect_ending("LEEF:2.0|a|b|c|in|0x5E|user=Ann Lee^n=2", LEEF_PAIRS);
+    expect_ending("LEEF:2.0|a|b|c|in|x7c|user=Ann Lee|n=2", LEEF_PAIRS);
+    expect_ending("LEEF:2.0|a|b|c|in||user=Ann Lee\tn=2", LEEF_PAIRS);
+    expect_ending("LEEF:2.0|a|b|c|in|user=Ann Lee\tn=2", LEEF_PAIRS);
+    expect_ending("<13>Jan  5 09:30:00 h LEEF: 1.0|a|b|c|in|user=Ann Lee#011n=2", LEEF_PAIRS);
+    expect_ending("LEEF:1.0|a|b|c|in|user=Ann Lee n=2", LEEF_PAIRS);
+    expect_ending("LEEF:2.0|a|b|c|in|^|q=x^2 y=1^n=2", "`kv`:{`q`:`x^2 y=1`,`n`:2}}");
+}
+
+Test(syslog, json_as_the_text)
+{
+    expect_ending("<13>a: {`b`:{`c`:[1]}} ", "`json`:{`b`:{`c`:[1]}}}");
+    expect_decoded("<13>@cee: {`b`:1}", LOG(NOTICE "`text`:`@cee: {\\`b\\`:1}`,`json`:{`b`:1}"));
+    expect_ending("<13>a: {`b`:1} c", "`text`:`{\\`b\\`:1} c`}");
+    expect_ending("<13>a: {`b`:", "`text`:`{\\`b\\`:`}");
+}
+
+Test(syslog, repeated_messages)
+{
+    expect_ending("<13>a: message repeated 12 times: [ bad user=x]",
+                  "`text`:`message repeated 12 times: [ bad user=x]`,`repeated`:12,`kv`:{`user`:`x`}}");
+    expect_ending("<13>a: message repeated 2 times: [ {`b`:1}]", "`repeated`:2,`json`:{`b`:1}}");
+    expect_ending("<13>a: user message repeated 2 times: [ x]", "`text`:`user message repeated 2 times: [ x]`}");
 }
 
 Test(syslog, bad_utf8_is_replaced)
@@ -160,6 +196,18 @@ Test(formats, text)
     expect_in_format("format=text,type=L");
     expect_decoded("(a)\r\n \n\xb1 b \0", LOG("`text`:`(a)`") " " LOG("`text`:`\uFFFD b `"));
     expect_rejection(" \n", "!unknown_encoding", "empty");
+}
+
+Test(formats, records_in_a_list)
+{
+    expect_in_format("type=L,records=a.b");
+    expect_decoded("{`b`:[{`n`:0}],`x`:`\\`a`,`a`:{`ab`:[0],`b`:[{`n`:1}, {`n`:2} ],`c`:[{}]}}\n{`a.b`:[{`n`:3}]}",
+                   LOG("`n`:1") " " LOG("`n`:2") " " LOG("`n`:3"));
+    expect_decoded("[{`a`:[{`b`:[]},{`b`:[{`n`:1}]}]},{`a`:{}}]", LOG("`n`:1") " !bad_json");
+    expect_decoded("{`a`:{`b`:[7,{`n`:1}]}}", "!bad_json " LOG("`n`:1"));
+    expect_rejection("{`n`:1}", "!bad_json", "no list of records at 'a.b'");
+    expect_rejection("{`a`:{`c`:", "!bad_json", "cut short");
+    expect_rejection("(a)", "!bad_json", "expected a whole JSON object");
 }
 
 Test(formats, json_and_xml_take_nothing_else)

@@ -113,3 +113,33 @@ Test(messages, types_and_declarations)
            "declared int");
     EXPECT(READ("x", "{\"type\":\"caf\xe9\"}"), "1 !\n", "--charset");
 }
+
+#define WRAPPED TYPED, .datagrams.records = "a.r"
+#define MEMBER(line, n) #line " {'type':'T','n':" #n "}\n"
+
+Test(messages, records_in_a_list)
+{
+    EXPECT(
+        READ("x",
+             "{\n \"r\": [{\"n\":0}],\n \"a\": {\"r\": [\n  {\n   \"n\": 1\n  },\n  {\"n\":2}\n ]},\n \"z\": [1]\n}\n"
+             "# more\n{\"a\":{\"r\":[]}}\n[{\"a\":{\"r\":[{\"n\":3}]}}]\n",
+             WRAPPED),
+        MEMBER(4, 1) MEMBER(7, 2) MEMBER(13, 3), "");
+    EXPECT(READ("x", "{\"n\":1}\nwords\n{\"a\":{\"r\":[{\"n\":2}]}}", WRAPPED), "1 !\n2 !\n" MEMBER(3, 2),
+           "no list of records at 'a.r'");
+    EXPECT(READ("x", "{\"a\":{\"r\":[{\"n\":1},{\"n\n{\"a\":{\"r\":[{\"n\":2}]}}\n", WRAPPED),
+           MEMBER(1, 1) "1 !\n" MEMBER(2, 2), "JSON");
+    EXPECT(READ("x", "{\"a\":{\"r\":[{\"n\":1}", WRAPPED), MEMBER(1, 1) "1 !\n", "cut short");
+}
+
+Test(messages, a_wrapper_may_be_longer_than_the_window)
+{
+    struct buffer file = {0};
+    buffer_printf(&file, "{\"pad\":\"%*s\",\"a\":{\"r\":[{}", 4 << 20, "");
+    for (int i = 0; i < 5000; i++)
+        buffer_printf(&file, ",{\"n\":1%1000s}", "");
+    buffer_add_string(&file, "]}}");
+    struct transcript read = transcribe("x", buffer_text(&file), (struct input_options){WRAPPED});
+    cr_expect(read.events == 5001 && !*read.messages, "%zu events: %s", read.events, read.messages);
+    buffer_free(&file);
+}

@@ -21,6 +21,62 @@ Test(tables, declarations_decide_the_kinds)
            "T.n is declared number");
 }
 
+Test(tables, long_ids_stay_as_they_are_written)
+{
+    const struct catalog *catalog = declare("event T (n number)");
+    EXPECT(CSV("id,n\n89440000000000000011,10000000000000000000\n", .catalog = catalog),
+           ROW(2, "'id':'89440000000000000011','n':1e+19"), "");
+}
+
+Test(tables, row_names_have_no_heading)
+{
+    EXPECT(CSV("\"room\",\"v\"\n\"1\",\"lab\",1.5\n", ), ROW(2, "'column_1':1,'room':'lab','v':1.5"), "row's name");
+    EXPECT(READ("x.tsv", "room\tv\nfirst\tlab\t1.5\n", TYPED), ROW(2, "'column_1':'first','room':'lab','v':1.5"),
+           "row's name");
+    EXPECT(CSV("room,v\nlab,1,5\nhall,2,5\n", ), "2 !\n3 !\n", "decimal comma");
+    EXPECT(READ("x.tsv", "room\tv\nlab\t1.5\t\n", TYPED), LAB(2), "");
+}
+
+Test(tables, a_row_of_units_is_no_event)
+{
+    EXPECT(CSV("room,v\n,degC\nlab,1.5\n", ), "2 !\n" LAB(3), "row of units");
+    EXPECT(CSV("ts,v\nTS,m/s\n,Avg\n2026-01-05,2\n", ), "2 !\n3 !\n" ROW(4, "'ts':'2026-01-05','v':2"), "row of units");
+    EXPECT(CSV("ts,v\n,-\n2026-01-05,2\n", ), "2 !\n" ROW(3, "'ts':'2026-01-05','v':2"), "row of units");
+    EXPECT(CSV("room,v\nhall,\nlab,1.5\n", ), ROW(2, "'room':'hall'") LAB(3), "");
+    EXPECT(CSV("room,v\nhall,off\nlab,1.5\nlab,1.5\n", ), ROW(2, "'room':'hall','v':'off'") LAB(3) LAB(4), "as text");
+}
+
+#define ZEEK(path, fields, types) "#separator \\x09\n#path\t" path "\n#fields\t" fields "\n#types\t" types "\n"
+
+Test(tables, zeek_logs)
+{
+    EXPECT(
+        READ(
+            "dns.log",
+            ZEEK(
+                "dns", "id.p\tq\tAA\tTTLs\tnames",
+                "port\tstring\tbool\tvector[interval]\tset[string]") "53\t123\tT\t1.5,2.0\ta\\x2cb,c\n-\t(empty)\tF\t("
+                                                                     "empty)\t-\n53\n#close\tnow\n" ZEEK("weird", "q",
+                                                                                                         "string") "caf"
+                                                                                                                   "\\x"
+                                                                                                                   "c3"
+                                                                                                                   "\\x"
+                                                                                                                   "a9"
+                                                                                                                   "\\"
+                                                                                                                   "\\"
+                                                                                                                   "\n"
+                                                                                                                   "\\x"
+                                                                                                                   "ff"
+                                                                                                                   "\n", ),
+        "5 {'type':'dns','id':{'p':53},'q':'123','AA':true,'TTLs':[1.5,2.0],'names':['a,b','c']}\n"
+        "6 {'type':'dns','q':'','AA':false,'TTLs':[]}\n7 !\n"
+        "13 {'type':'weird','q':'caf\u00e9\\\\'}\n14 {'type':'weird','q':'\\\\xff'}\n",
+        "the line has 1 field");
+    EXPECT(READ("x", ZEEK("conn", "p", "port") "22\n", TYPED, .catalog = declare("event T (p string)")),
+           ROW(5, "'p':'22'"), "");
+    EXPECT(READ("x", "{\"ts\":1}\n", .format = INPUT_FORMAT_ZEEK), "", "leave out --format");
+}
+
 Test(tables, a_type_column_names_the_type)
 {
     const struct catalog *catalog = declare("event A (v string)");

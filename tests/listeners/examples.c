@@ -21,13 +21,13 @@ Test(examples, security)
 {
     char host[256] = "";
     cr_assert_eq(gethostname(host, sizeof host - 1), 0);
-    run_job(
-        "security", "format=syslog,type=Log", "arrival", 16,
-        e2e_format("port_scan {`client`:`203.0.113.9`,`ports`:5}\n"
-                   "password_guessing {`client`:`203.0.113.9`,`failures`:5,`hosts`:1}\n"
-                   "login_after_guessing "
-                   "{`client`:`203.0.113.9`,`user`:`deploy`,`host`:`%.*s`,`reported_by`:`127.0.0.1`,`failures`:6}\n",
-                   (int)strcspn(host, "."), host));
+    run_job("security", "format=syslog,type=Log", "arrival", 18,
+            e2e_format("port_scan {`client`:`203.0.113.9`,`ports`:5}\n"
+                       "password_guessing {`client`:`203.0.113.9`,`failures`:5,`hosts`:1}\n"
+                       "login_after_guessing "
+                       "{`client`:`203.0.113.9`,`user`:`deploy`,`host`:`%.*s`,`reported_by`:`127.0.0.1`,`failures`:6}\n"
+                       "password_guessing {`client`:`203.0.113.77`,`failures`:6,`hosts`:1}\n",
+                       (int)strcspn(host, "."), host));
 }
 
 Test(examples, sensors)

@@ -28,7 +28,8 @@ Test(listeners, wrong_options_are_named)
         {"type=", "a name of 1 to 255 bytes"},
         {"type=A,type=B", "given twice"},
         {"format=json,zone=+01:00", "for syslog only"},
-        {"format=syslog,zone=CET", "such as +02:00"},
+        {"format=syslog,zone=Europe/Olso", "such as +02:00"},
+        {"format=syslog,records=a", "only JSON"},
         {"format=syslog,year=2020", "is for files"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -131,6 +132,47 @@ Test(listeners, the_prefilter_passes_what_rules_derive)
         expect_stored(trawl, "r {`n`:1}\n");
         appliance_stop(trawl);
     }
+}
+
+Test(listeners, the_prefilter_passes_what_a_syslog_text_gives)
+{
+    struct ports ports;
+    struct appliance *trawl = start_with_each_format(&ports);
+    appliance_add_rules(
+        trawl, "rule cef onEvent Log l getData l.repeated as n where l.cef.severity == 8 and l.host == 'Front Door'\n"
+               "rule leef onEvent Log l getData l.repeated as n where l.kv.user == 'Ann Lee'\n"
+               "rule id onEvent Log l getData 1 as n where l.json.id == 17293822569102704641");
+    WAIT_UNTIL((send_in_turn(trawl, ports.syslog, "<13>other"), appliance_stat(trawl, "events_prefiltered") > 0));
+    send_in_turn(trawl, ports.syslog, "<13>Jan  5 09:30:00 Front Door CEF:0|Ubiquiti|b|c|d|e|High|");
+    send_in_turn(trawl, ports.syslog, "<13>a: message repeated 12 times: [ LEEF:1.0|a|b|c|d|user=Ann Lee#011n=1]");
+    send_in_turn(trawl, ports.syslog, "<13>a: {\"id\":17293822569102704641}");
+    expect_stored(trawl, "cef {`n`:null}\nleef {`n`:12}\nid {`n`:1}\n");
+    appliance_stop(trawl);
+}
+
+Test(listeners, a_named_zone_and_wrapped_records_live_and_from_the_log)
+{
+    uint16_t syslog = e2e_free_port(), json = e2e_free_port();
+    struct appliance *trawl = appliance_start(
+        ARGS("--udp", listener_on(syslog, "format=syslog,type=Log,zone=Europe/Oslo"), "--udp",
+             listener_on(json, "type=Call,records=Records"), "--udp", listener_on(e2e_free_port(), "")));
+    const char *rules = "rule log onEvent Log l getData l.ts as t where l.json.note == \"two\\twords\"\n"
+                        "rule call onEvent Call c getData c.n as n where c.name == \"Stop\"";
+    appliance_add_rules(trawl, rules);
+    WAIT_UNTIL((send_in_turn(trawl, syslog, "<13>other"), appliance_stat(trawl, "events_prefiltered") > 0));
+    send_in_turn(trawl, syslog, "<13>Jul  1 2025 12:00:00 h a: {\"note\":\"two\\twords\"}");
+    send_in_turn(trawl, json, "{\"Records\":[{\"name\":\"List\",\"n\":1},{\"name\":\"Stop\",\"n\":2}]}");
+    ctl_output(trawl, ARGS("publish", "-", "--type", "Call", "--records", "Records"),
+               "{\"Records\":[{\"name\":\"Stop\",\"n\":3}]}");
+    const char *expected = "log {`t`:`2025-07-01T12:00:00+02:00`}\ncall {`n`:2}\ncall {`n`:3}\n";
+    expect_stored(trawl, expected);
+    post(trawl, "(other)"); /* and so all is on disk */
+
+    appliance_kill(trawl);
+    trawl->flags = ARGS("--udp", listener_on(syslog, ""));
+    appliance_restart(trawl);
+    expect_matches(ctl_output(trawl, ARGS("history", "--rule", "-"), rules), expected);
+    appliance_stop(trawl);
 }
 
 #define EVERY_TYPE                                                                                                     \

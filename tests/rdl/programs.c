@@ -27,6 +27,13 @@ Test(programs, expressions_group_as_the_grammar_says)
     expect_written("e.a / 2 > 1 and extract(e.s, /a\\/(#\\\\)/i) matches /\"/ and e.q == \"“x”\"", NULL);
 }
 
+Test(programs, digits_too_long_for_an_integer_equal_an_id)
+{
+    expect_written("e.a == 17293822569102704641", "e.a == \"17293822569102704641\"");
+    expect_written("e.a not in (1, 17293822569102704641)", "e.a not in (1, \"17293822569102704641\")");
+    expect_written("e.a < 10000000000000000000", "e.a < 1e+19");
+}
+
 Test(programs, each_kind_is_recognised)
 {
     struct rdl_unit *unit = compile_ok("rule in onEvent rule event getData event.count as max // comment\n"
