@@ -1,6 +1,7 @@
 /* `trawlctl run`: the appliance's own pipeline on one core, fed from files. */
 #include "ctl/tool/commands.h"
 #include "ctl/tool/coverage.h"
+#include "ctl/tool/event_sort.h"
 #include "ctl/tool/matches.h"
 #include "ctl/tool/rule_file.h"
 #include "ctl/tool/run_clock.h"
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 
 #define MAX_RULES_NAMED 20
+#define SORT_MEMORY (32 * MIB)
 
 struct run {
     struct counters counters;
@@ -113,6 +115,46 @@ static void match_event(struct run *run)
     match_batch_print(&run->batch);
 }
 
+static void match_stream(struct run *run)
+{
+    do
+        match_event(run);
+    while (feed_next(&run->feed));
+}
+
+static bool gather_events(struct run *run, struct event_sort *sort, struct error *error)
+{
+    struct feed *feed = &run->feed;
+    struct sorted_event sorted = {0};
+    do {
+        /* The pipeline rejects an event with no time. Among captures, it goes with the packet before it. */
+        if (!run_clock_time_of(&run->clock, &feed->record, &sorted.time) && run->clock.source == TIME_FROM_ATTRIBUTE) {
+            match_event(run);
+            continue;
+        }
+        sorted.event = feed->record.event;
+        sorted.position = feed->position;
+        coverage_see(run->coverage, &sorted.event);
+        if (!event_sort_add(sort, &sorted, error))
+            return false;
+    } while (feed_next(feed));
+    return true;
+}
+
+static bool match_sorted(struct run *run)
+{
+    struct error error;
+    struct event_sort *sort = event_sort_create(SORT_MEMORY, run->unit->catalog, &error);
+    bool success = sort && gather_events(run, sort, &error);
+    const struct sorted_event *next;
+    while (success && (success = event_sort_next(sort, &next, &error)) && next) {
+        pipeline_submit_event(run->core, &next->event, next->position, next->time);
+        match_batch_print(&run->batch);
+    }
+    event_sort_free(sort);
+    return success || say_error("%s", error.message);
+}
+
 static void report_rule(const struct rdl_rule *rule, const struct rule_stats *stats)
 {
     for (enum rule_limit limit = 0; limit < RULE_LIMIT_COUNT; limit++)
@@ -166,9 +208,10 @@ static bool match_all(struct run *run, bool drain)
         return false;
     }
     if (started) {
-        do
-            match_event(run);
-        while (feed_next(&run->feed));
+        if (!run_clock_needs_sorting(&run->clock, &run->feed))
+            match_stream(run);
+        else if (!match_sorted(run))
+            run->feed.failed = true;
         on_idle(run);
         /* Input that broke off says nothing about what is absent. */
         pipeline_finish(run->core, drain && !run->feed.failed);

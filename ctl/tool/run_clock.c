@@ -11,13 +11,14 @@ bool run_clock_read_options(struct run_clock *clock, const struct arguments *arg
 {
     const char *kind = arguments->options[OPTION_CLOCK], *path = arguments->options[OPTION_TIME];
     *clock = (struct run_clock){.path = path ? path : "ts", .path_given = path, .latest = NANOS_MIN};
+    clock->lateness_given = arguments->options[OPTION_LATENESS];
     clock->wall_offset = clock_wall() - clock_monotonic();
     if (kind && strcmp(kind, "arrival") == 0)
         clock->source = TIME_FROM_ARRIVAL;
     else if (kind && strcmp(kind, "event") != 0)
         return option_refuse(arguments, OPTION_CLOCK, "arrival or event");
     clock->event_clock_asked = kind && !clock->source;
-    if (clock->source && (path || arguments->options[OPTION_LATENESS]))
+    if (clock->source && (path || clock->lateness_given))
         return say_error("--%s is for the event clock, and cannot go with --clock arrival", path ? "time" : "lateness");
     return option_duration(arguments, OPTION_LATENESS, &clock->lateness);
 }
@@ -62,13 +63,40 @@ static void write_time_advice(struct buffer *out, const struct event *event)
         buffer_add_string(out, "name their time attribute with --time PATH");
 }
 
+/* Current values and `prev` need no clock, but what they match still depends on the order. */
+static void mention_unused_time(const struct event *event, const struct rdl_unit *unit)
+{
+    struct likely_time likely = {0};
+    event_each_attribute(event, consider_attribute, &likely);
+    bool order_matters = false;
+    for (size_t i = 0; i < unit->rule_count; i++)
+        order_matters |= unit->rules[i].program->kind != RULE_FILTER;
+    if (likely.readable && is_named_like_time(likely.path) && (order_matters || strcasecmp(likely.path, "ts") == 0))
+        say_warning("the first event has no `ts`, so events are matched as they are stored; to go by `%s`, name it "
+                    "with --time",
+                    likely.path);
+}
+
+/* A spreadsheet counts days from 1900. Its numbers for the years 2000 to 2049 may also be the seconds of one day. */
+static void mention_serial_date(const struct run_clock *clock, const struct input_record *record,
+                                const struct value *time)
+{
+    if (!record->message.data && value_is_number(time) && value_as_double(time) >= 36526 &&
+        value_as_double(time) < 54789)
+        say_warning("`%s` is read as seconds since 1970; if it holds a spreadsheet's day numbers, format the column as "
+                    "yyyy-mm-dd hh:mm:ss and save it again",
+                    clock->path);
+}
+
 static bool refuse_untimed(const struct run_clock *clock, const struct event *event, const struct rdl_unit *unit)
 {
     const struct rdl_rule *rule = unit->rules, *end = unit->rules + unit->rule_count;
     while (rule < end && !rule->program->uses_time)
         rule++;
-    if (rule == end && !clock->lateness)
+    if (rule == end && !clock->lateness) {
+        mention_unused_time(event, unit);
         return true;
+    }
     struct buffer advice = {0};
     write_time_advice(&advice, event);
     if (rule < end)
@@ -92,7 +120,7 @@ bool run_clock_choose(struct run_clock *clock, const struct feed *feed, const st
         clock->source = TIME_FROM_CAPTURE;
         return !clock->lateness ||
                say_error("--lateness cannot reorder by capture time; name an attribute with --time, "
-                         "or sort the capture with reordercap");
+                         "or leave it out to have a file sorted");
     }
     if (!time && !clock->path_given && !clock->event_clock_asked) {
         clock->source = TIME_FROM_ARRIVAL;
@@ -109,6 +137,8 @@ bool run_clock_choose(struct run_clock *clock, const struct feed *feed, const st
         say_warning("the first event's `%s` is not a time in ISO 8601 or a number since 1970; if none is, name another "
                     "attribute with --time, or ignore times with --clock arrival",
                     clock->path);
+    if (time)
+        mention_serial_date(clock, &feed->record, time);
     clock->source = TIME_FROM_ATTRIBUTE;
     options->clock = CLOCK_KIND_EVENT;
     options->time_path = clock->path;
@@ -119,6 +149,35 @@ bool run_clock_choose(struct run_clock *clock, const struct feed *feed, const st
 nanos run_clock_arrival(const struct run_clock *clock)
 {
     return clock->wall_offset + clock_monotonic();
+}
+
+bool run_clock_time_of(const struct run_clock *clock, const struct input_record *record, nanos *time)
+{
+    if (clock->source == TIME_FROM_CAPTURE && record->captured)
+        *time = record->capture_time;
+    if (clock->source != TIME_FROM_ATTRIBUTE)
+        return clock->source == TIME_FROM_CAPTURE && record->captured;
+    const struct value *value = event_find(&record->event, text_of(clock->path));
+    return value && timestamp_from_value(value, time);
+}
+
+/* Reading a file twice costs less than sorting it, and needs no disk space. */
+bool run_clock_needs_sorting(const struct run_clock *clock, const struct feed *feed)
+{
+    enum feed_kind kind = feed_kind(feed);
+    if (clock->source == TIME_FROM_ARRIVAL || clock->lateness_given || kind == FEED_WITH_PIPE)
+        return false;
+    if (kind != FEED_OF_NAMED_FILES)
+        return true;
+    struct feed preview = feed_preview(feed);
+    nanos latest = NANOS_MIN, time = NANOS_MIN;
+    while (time >= latest && feed_next(&preview)) {
+        latest = time;
+        if (!run_clock_time_of(clock, &preview.record, &time))
+            time = latest;
+    }
+    feed_close(&preview);
+    return time < latest;
 }
 
 /* Rounds up to two digits or so, for a person to read and to give to --lateness. */
@@ -161,10 +220,8 @@ nanos run_clock_now(struct run_clock *clock, const struct feed *feed)
 
 void run_clock_note_late(struct run_clock *clock, const struct feed *feed, nanos time)
 {
-    const struct value *value = event_find(&feed->record.event, text_of(clock->path));
     nanos own = time;
-    if (value)
-        timestamp_from_value(value, &own);
+    run_clock_time_of(clock, &feed->record, &own);
     count_late(clock, feed, own, time);
 }
 
@@ -177,7 +234,8 @@ void run_clock_report(const struct run_clock *clock)
         buffer_add_string(&advice, ", or give --lateness ");
         write_delay(&advice, nanos_add(clock->most_late, clock->lateness));
     }
-    say_warning("%" PRIu64 " event%s came late, which can change what timed rules match; sort the input by time%s",
+    say_warning("%" PRIu64 " event%s came late, which can change what timed rules match; to have them sorted, read "
+                           "them from a file with no --lateness%s",
                 COUNTED(clock->late), buffer_string(&advice));
     buffer_free(&advice);
 }

@@ -14,7 +14,7 @@ enum time_source {
 
 struct run_clock {
     enum time_source source;
-    bool event_clock_asked, path_given;
+    bool event_clock_asked, path_given, lateness_given;
     const char *path;
     nanos lateness;
 
@@ -31,6 +31,12 @@ bool run_clock_choose(struct run_clock *clock, const struct feed *feed, const st
                       struct pipeline_options *options);
 
 nanos run_clock_arrival(const struct run_clock *clock);
+
+/* The time that a record states. False when it has none, and under the arrival clock. */
+bool run_clock_time_of(const struct run_clock *clock, const struct input_record *record, nanos *time);
+/* Whether the feed's events must be sorted to be matched in order of time. It may read the files to find out. */
+bool run_clock_needs_sorting(const struct run_clock *clock, const struct feed *feed);
+
 /* The `now` to submit the feed's latest event with. */
 nanos run_clock_now(struct run_clock *clock, const struct feed *feed);
 

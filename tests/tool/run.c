@@ -43,17 +43,42 @@ Test(run, a_time_in_another_style_is_not_guessed)
     cr_expect_str_eq(each_member(RUN(ALL, event, "--clock", "arrival").out, "events"), "[1]");
 }
 
+Test(run, a_time_that_may_be_misread_or_unused_is_mentioned)
+{
+    EXPECT_EXIT(RUN(ALL, "type,ts,v\na,46084.5,1\n", "--json"), 0, "spreadsheet's day numbers");
+    EXPECT_EXIT(RUN(ALL, "type,TS,v\na,2026-01-05,1\n", "--json"), 0, "to go by `TS`");
+    const char *event = "(a :when 2026-01-05 :v 1)";
+    EXPECT_EXIT(RUN("rule r onEvent a a getData prev(a.v) as p", event, "--json"), 0, "to go by `when`");
+    cr_expect_str_empty(RUN(ALL, event, "--json").err);
+}
+
 Test(run, late_events_are_a_warning_with_a_remedy)
 {
     const char *events = "(a :v 1 :ts 10)\n(a :v 2 :ts 7)\n(a :v 3 :ts 11)";
-    struct run run = EXPECT_EXIT(RUN(ALL, events, "--json"), 0, "<stdin>:2: warning: the event is late");
+    struct run run = EXPECT_EXIT(RUN(ALL, events, "--lateness", "0s"), 0, "<stdin>:2: warning: the event is late");
     EXPECT_HAS(run.err, "--lateness 3s");
+    cr_expect_str_eq(each_member(run.out, "events"), "[1] [2] [3]");
+    struct process *ctl = shell_start("echo '(a :ts 2)(a :ts 1)' | \"$1\" run \"$2\" -", e2e_path("rules.rdl"));
+    cr_expect_eq(process_wait(ctl), 0);
+    EXPECT_HAS(process_err(ctl), "the event is late");
     run = RUN(ALL, events, "--lateness", "3s");
     cr_expect_str_empty(run.err);
     cr_expect_str_eq(each_member(run.out, "events"), "[2] [1] [3]");
 }
 
-Test(run, a_capture_gives_the_time)
+Test(run, files_are_matched_in_order_of_time_then_position)
+{
+    const char *first = e2e_write("1.acl", "(a :v 1 :ts 10)\n(a :v 2 :ts 20)\n(a :v 3)\n"),
+               *second = e2e_write("2.csv", "type,v,ts\nb,1,10.5\na,4,10\nb,4,x\na,5,5,5\n");
+    struct run run = EXPECT_EXIT(CTL(NULL, "run", e2e_write("r.rdl", ALL UNANSWERED), first, second), 1, "2.csv:4:");
+    cr_expect_str_eq(each_member(run.out, "events"), "[1] [5] [5] [2]");
+    cr_expect_str_eq(each_member(run.out, "rule"), "\"all\" \"all\" \"unanswered\" \"all\"");
+    EXPECT_HAS(run.err, "rejected 3 of 7 records");
+    cr_expect_null(strstr(strstr(run.err, "2.csv:5:") + 1, "2.csv:5:"), "%s", run.err);
+    cr_expect_str_eq(each_member(RUN(ALL, "(a :ts 2)(a :ts 1)", "--json").out, "events"), "[2] [1]");
+}
+
+Test(run, a_capture_gives_the_time_and_the_order)
 {
     pcap_t *pcap = pcap_open_dead(DLT_EN10MB, 65535);
     pcap_dumper_t *dumper = pcap_dump_open(pcap, e2e_path("in.pcap"));
@@ -61,7 +86,7 @@ Test(run, a_capture_gives_the_time)
         uint8_t frame[128];
         int length = sprintf((char *)frame + packet_udp_payload_offset(0), "(a :v %d)", i);
         uint32_t size = (uint32_t)packet_build_udp(frame, &(struct packet_route){0}, (size_t)length);
-        pcap_dump((uint8_t *)dumper, &(struct pcap_pkthdr){{86400 + 2 * i, 250000}, size, size}, frame);
+        pcap_dump((uint8_t *)dumper, &(struct pcap_pkthdr){{86402 - 2 * i, 250000}, size, size}, frame);
     }
     pcap_dump_close(dumper);
     pcap_close(pcap);
