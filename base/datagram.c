@@ -39,10 +39,10 @@ static char *put_prefix(char *at, uint64_t prefix)
     return at;
 }
 
-/* Its bytes are followed by the bits, and then by `repeats`. Of a whole repeat, only that is kept. */
+/* Its bytes are followed by the bits, and then by `repeats`. A whole repeat has no bits. */
 static NO_INLINE char *pack_repeats(char *at, const struct datagram *datagram)
 {
-    uint64_t kept = datagram->repeats == REPEATS_ALL ? 0 : (uint64_t)datagram->length + datagram->repeats;
+    uint64_t kept = (uint64_t)datagram->length + (datagram->repeats == REPEATS_ALL ? 0 : datagram->repeats);
     at = put_prefix(at, (kept + sizeof datagram->repeats) << 1 | NEW_ORIGIN);
     at = put_word(at, origin_word(datagram->origin) | HAS_REPEATS);
     if (kept)

@@ -100,3 +100,18 @@ uint32_t run_fill(struct sequence_run *run, struct gap_pool *pool, int64_t first
     limit_gaps(run, pool);
     return filled;
 }
+
+int64_t run_last_seen(const struct sequence_run *run, const struct gap_pool *pool, int64_t first, uint32_t count)
+{
+    int64_t end = LESSER(first + count, run->next);
+    for (uint32_t place = run->newest_gap; place && end > first && pool->gaps[place].to >= end;
+         place = pool->gaps[place].older)
+        end = LESSER(end, GREATER(pool->gaps[place].from, first));
+    return end - 1;
+}
+
+uint32_t *run_add_oldest_gap(struct sequence_run *run, struct gap_pool *pool, uint32_t *link, int64_t from, int64_t to)
+{
+    add_gap(run, pool, link, from, to);
+    return &pool->gaps[*link].older;
+}

@@ -35,3 +35,10 @@ void run_skip(struct sequence_run *run, struct gap_pool *pool, int64_t position,
  * each position that was in one. Returns how many were. */
 uint32_t run_fill(struct sequence_run *run, struct gap_pool *pool, int64_t first, uint32_t count, uint8_t *repeats,
                   struct sequence_counts *counts);
+
+/* The highest of `count` positions from `first` that is below `next` and in no gap; less than `first` if none is. */
+int64_t run_last_seen(const struct sequence_run *run, const struct gap_pool *pool, int64_t first, uint32_t count);
+
+/* For a saved run: adds a gap below all others, at `link`, and returns the link for the next. The pool must have room.
+ */
+uint32_t *run_add_oldest_gap(struct sequence_run *run, struct gap_pool *pool, uint32_t *link, int64_t from, int64_t to);

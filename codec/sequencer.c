@@ -1,66 +1,14 @@
 #include "codec/sequencer.h"
 
 #include "codec/fixed_frame.h"
-#include "codec/sequence_run.h"
+#include "codec/sequence_stream.h"
 
 #define WAYS 16
-#define LANDMARKS 16
-#define SENDERS 4
+#define RECENT_PROBES 3
 /* How long one line is taken to be able to lag another across a restart of the numbers. */
 #define LONGEST_LAG (5 * SECOND)
 /* No feed jumps as far, and within it positions cannot overflow. */
 #define LONGEST_JUMP ((int64_t)1 << 40)
-#define LAST_POSITION ((int64_t)1 << 62)
-
-struct stream_key {
-    uint64_t feed;
-    uint64_t words[LAYOUT_MAX_KEY_WORDS];
-};
-
-/* Hashes of a few messages, close together at first. Another message with such a number is no copy. */
-struct landmarks {
-    int64_t due;
-    uint64_t layout_digest; /* the version of the layout whose fields were hashed */
-    uint32_t count;
-    struct landmark {
-        int64_t position;
-        uint32_t message;
-        uint32_t headers[SENDERS]; /* 0 until that sender brings it; each line may stamp its own */
-    } marks[LANDMARKS];
-};
-
-/* An origin that a stream has heard from. */
-struct sender {
-    struct origin origin;
-    nanos heard_at;
-    uint64_t highest; /* of the numbers that began its packets, in the run that it is in */
-    enum standing {
-        IN_CURRENT_RUN,
-        IN_PREVIOUS_RUN,
-        IN_UNKNOWN_RUN,
-    } standing;
-};
-
-struct stream {
-    struct stream_key key;
-    struct sequence_run run;
-    nanos advanced_at, opened_at;
-    uint32_t sender_count;
-    bool has_previous;
-    struct sender senders[SENDERS];
-    struct landmarks landmarks;
-
-    /* The run before a restart, for a line that has yet to reach that. */
-    struct sequence_run previous;
-    struct landmarks previous_landmarks;
-};
-
-struct sequencer {
-    struct stream *latest;
-    uint32_t tags[SEQUENCE_MAX_STREAMS]; /* 0 for a free place */
-    struct stream streams[SEQUENCE_MAX_STREAMS];
-    struct gap_pool pool;
-};
 
 /* A sound datagram, as it is being judged. */
 struct numbered_packet {
@@ -70,12 +18,14 @@ struct numbered_packet {
     uint32_t messages;
     uint32_t span; /* how many numbers it uses */
     nanos now;
+    bool is_cut; /* a logged repeat with only its header, which stands for its first number */
 };
 
 /* What datagrams in a row from one origin share. */
 struct line {
     const struct fixed_layout *layout;
     uint64_t feed;
+    bool follows;          /* its datagrams have their verdicts already */
     struct stream *stream; /* of the last, or NULL; the tests tell whether the next has its key */
     struct sender *sender; /* in that stream */
     struct key_test {
@@ -105,6 +55,7 @@ static void open_run(struct sequencer *sequencer, struct stream *stream, const s
     run_open(&stream->run, &sequencer->pool, packet->number);
     stream->advanced_at = stream->opened_at = packet->now;
     stream->landmarks.due = stream->landmarks.count = 0;
+    stream->resumption = NOT_RESUMED;
 }
 
 static void end_previous(struct sequencer *sequencer, struct stream *stream)
@@ -114,27 +65,57 @@ static void end_previous(struct sequencer *sequencer, struct stream *stream)
     stream->has_previous = false;
 }
 
-/* A new stream takes a free place among a few, or else that of the one which has been still for longest. */
+static uint32_t tag_of(uint64_t hash)
+{
+    return (uint32_t)(hash >> 32) | 1;
+}
+
+/* Of the few places that a key may have: its own, or else a free one, or else that of the stream which has been still
+ * for longest. */
+static ALWAYS_INLINE size_t find_place(const struct sequencer *sequencer, const struct stream_key *key, uint64_t hash,
+                                       bool *is_own)
+{
+    size_t first = hash % (SEQUENCE_MAX_STREAMS / WAYS) * WAYS, place = first;
+    for (; place < first + WAYS; place++) {
+        *is_own =
+            sequencer->tags[place] == tag_of(hash) && memcmp(&sequencer->streams[place].key, key, sizeof *key) == 0;
+        if (*is_own || !sequencer->tags[place])
+            return place;
+    }
+    place = first;
+    for (size_t other = first + 1; other < first + WAYS; other++)
+        if (sequencer->streams[other].advanced_at < sequencer->streams[place].advanced_at)
+            place = other;
+    return place;
+}
+
+struct stream *sequencer_add_stream(struct sequencer *sequencer, const struct stream_key *key)
+{
+    bool is_own = false;
+    uint64_t hash = hash_bytes(key, sizeof *key);
+    size_t place = find_place(sequencer, key, hash, &is_own);
+    if (sequencer->tags[place])
+        return NULL;
+    sequencer->tags[place] = tag_of(hash);
+    sequencer->streams[place].key = *key;
+    return &sequencer->streams[place];
+}
+
 static NO_INLINE struct stream *find_stream(struct sequencer *sequencer, const struct stream_key *key,
                                             const struct numbered_packet *packet, struct sequence_counts *counts)
 {
+    bool is_own = false;
     uint64_t hash = hash_bytes(key, sizeof *key);
-    uint32_t tag = (uint32_t)(hash >> 32) | 1;
-    size_t first = hash % (SEQUENCE_MAX_STREAMS / WAYS) * WAYS, place = first;
-    for (; place < first + WAYS && sequencer->tags[place]; place++)
-        if (sequencer->tags[place] == tag && memcmp(&sequencer->streams[place].key, key, sizeof *key) == 0)
-            return &sequencer->streams[place];
-    if (place == first + WAYS) {
-        place = first;
-        for (size_t other = first + 1; other < first + WAYS; other++)
-            if (sequencer->streams[other].advanced_at < sequencer->streams[place].advanced_at)
-                place = other;
-        end_previous(sequencer, &sequencer->streams[place]);
-        run_close(&sequencer->streams[place].run, &sequencer->pool);
+    size_t place = find_place(sequencer, key, hash, &is_own);
+    struct stream *stream = &sequencer->streams[place];
+    if (is_own)
+        return stream;
+    if (sequencer->tags[place]) {
+        end_previous(sequencer, stream);
+        run_close(&stream->run, &sequencer->pool);
         counts->sequence_streams_forgotten++;
     }
-    struct stream *stream = &sequencer->streams[place];
-    sequencer->tags[place] = tag;
+    sequencer->tags[place] = tag_of(hash);
     stream->key = *key;
     stream->sender_count = 0;
     open_run(sequencer, stream, packet);
@@ -195,6 +176,10 @@ static NO_INLINE void enter_stream(struct sequencer *sequencer, struct line *lin
         uint64_t mask = htole64(UINT64_MAX << word->right >> word->left);
         line->tests[line->test_count++] = (struct key_test){word->window, mask, wire_window(word, loadable) & mask};
     }
+    if (UNLIKELY(sequencer->is_resuming)) {
+        sequencer->is_resuming = false;
+        sequencer->resumed_at = packet->now;
+    }
     if (!sequencer->latest || memcmp(&sequencer->latest->key, &key, sizeof key) != 0)
         sequencer->latest = find_stream(sequencer, &key, packet, counts);
     line->stream = sequencer->latest;
@@ -213,7 +198,7 @@ static ALWAYS_INLINE bool stays_in_stream(const struct line *line, const char *l
     return !differences;
 }
 
-/* ---- Restarts ---- */
+/* ---- Landmarks ---- */
 
 /* From one number to another, the shorter way round. */
 static int64_t distance(const struct numbered_packet *packet, uint64_t from, uint64_t to)
@@ -234,6 +219,19 @@ static int64_t position_in(const struct sequence_run *run, const struct numbered
 }
 
 /* Bytes that no field names may differ between copies. */
+static uint32_t hash_frame(const struct fixed_layout *layout, const struct fixed_frame *frame, const char *end)
+{
+    const struct fixed_message *message = fixed_frame_message(layout, frame, end);
+    uint64_t hash = hash_word(fixed_type_at(layout, frame->start, end));
+    if (!message || frame->size < message->least_size)
+        return (uint32_t)hash;
+    for (uint32_t i = layout->header_fields; i < message->field_count; i++) {
+        const struct wire_place *place = &message->fields[i].place;
+        hash = hash_combine(hash, hash_bytes(frame->start + place->offset, place->width));
+    }
+    return (uint32_t)hash;
+}
+
 static uint32_t hash_message(const struct numbered_packet *packet, uint32_t index)
 {
     const struct fixed_layout *layout = packet->layout;
@@ -243,15 +241,7 @@ static uint32_t hash_message(const struct numbered_packet *packet, uint32_t inde
     for (uint32_t i = 0; i <= index; i++, at = frame.start + frame.size)
         if (fixed_frame_at(layout, at, end, &frame))
             return 0;
-    const struct fixed_message *message = fixed_frame_message(layout, &frame, end);
-    uint64_t hash = hash_word(fixed_type_at(layout, frame.start, end));
-    if (!message || frame.size < message->least_size)
-        return (uint32_t)hash;
-    for (uint32_t i = layout->header_fields; i < message->field_count; i++) {
-        const struct wire_place *place = &message->fields[i].place;
-        hash = hash_combine(hash, hash_bytes(frame.start + place->offset, place->width));
-    }
-    return (uint32_t)hash;
+    return hash_frame(layout, &frame, end);
 }
 
 static bool overlaps(const struct wire_place *a, const struct wire_place *b)
@@ -290,7 +280,7 @@ static void add_landmark(struct landmarks *landmarks, const struct numbered_pack
 static uint32_t landmarks_within(const struct landmarks *landmarks, const struct numbered_packet *packet,
                                  int64_t position, uint32_t *end)
 {
-    uint32_t first = landmarks->layout_digest == packet->layout->digest ? landmarks->count : 0;
+    uint32_t first = landmarks->layout_digest == packet->layout->digest && !packet->is_cut ? landmarks->count : 0;
     for (*end = first; first && landmarks->marks[first - 1].position >= position; first--)
         if (landmarks->marks[first - 1].position - position >= packet->span)
             *end = first - 1;
@@ -330,21 +320,97 @@ static enum likeness compare_landmarks(const struct landmarks *landmarks, const 
     return likeness;
 }
 
-static bool shows_restart(const struct stream *stream, size_t sender, const struct numbered_packet *packet)
+/* ---- After down time ---- */
+
+void sequencer_resume(struct sequencer *sequencer)
 {
+    sequencer->is_resuming = true;
+    for (size_t place = 0; place < SEQUENCE_MAX_STREAMS; place++) {
+        if (!sequencer->tags[place])
+            continue;
+        sequencer->streams[place].resumption = RESUMED;
+        sequencer->streams[place].resumed_next = sequencer->streams[place].run.next;
+    }
+}
+
+static uint64_t hash_recent(const struct fixed_layout *layout, const struct stream_key *key, uint64_t number,
+                            uint32_t message)
+{
+    return hash_combine(hash_combine(hash_bytes(key, sizeof *key), number & wire_mask(&layout->sequence.place)),
+                        message);
+}
+
+static void add_recent(struct sequencer *sequencer, uint64_t hash)
+{
+    sequencer->has_recent = true;
+    for (unsigned probe = 0; probe < RECENT_PROBES; probe++, hash = hash_word(hash))
+        sequencer->recent[hash % RECENT_BITS / 8] |= (uint8_t)(1U << hash % 8);
+}
+
+static bool is_recent(const struct sequencer *sequencer, const struct stream *stream,
+                      const struct numbered_packet *packet, uint32_t index)
+{
+    uint64_t hash = hash_recent(packet->layout, &stream->key, packet->number + index, hash_message(packet, index));
+    for (unsigned probe = 0; probe < RECENT_PROBES; probe++, hash = hash_word(hash))
+        if (!(sequencer->recent[hash % RECENT_BITS / 8] >> hash % 8 & 1))
+            return false;
+    return true;
+}
+
+enum trend {
+    NEW_LINE,
+    GOES_ON,
+    STEPS_BACK,
+};
+
+/* How the packet follows on from its sender's last. A new sender may be one that is back on another port. */
+static enum trend trend_of(const struct stream *stream, size_t place, const struct numbered_packet *packet)
+{
+    const struct sender *sender = &stream->senders[place];
+    struct origin origin = sender->origin;
+    for (const struct sender *other = stream->senders; other < stream->senders + stream->sender_count; other++)
+        if (sender->standing == IN_UNKNOWN_RUN && other->origin.address == origin.address &&
+            other->origin.listener == origin.listener)
+            sender = other;
+    if (sender->standing != IN_CURRENT_RUN)
+        return NEW_LINE;
+    return distance(packet, sender->highest, packet->number) > 0 ? GOES_ON : STEPS_BACK;
+}
+
+/* ---- Which run a packet is in ---- */
+
+static bool shows_restart(struct sequencer *sequencer, const struct line *line, const struct numbered_packet *packet)
+{
+    struct stream *stream = line->stream;
+    size_t sender = (size_t)(line->sender - stream->senders);
     const struct sequence_run *run = &stream->run;
     if (separation(packet, run) > LONGEST_JUMP || run->next > LAST_POSITION)
         return true;
     int64_t position = position_in(run, packet);
     if (position >= run->next || !packet->span)
         return false;
+    bool resumed = stream->resumption != NOT_RESUMED && run->next == stream->resumed_next;
+    enum trend trend = resumed ? trend_of(stream, sender, packet) : STEPS_BACK;
+    /* Nobody knows whether the stream was silent while nothing listened, so that counts only beside a step back. */
     nanos patience = packet->layout->sequence.reset_after;
-    if (patience && packet->now >= nanos_add(stream->advanced_at, patience))
-        return true;
-    /* A stream that was joined midway has no landmark at its start. */
-    if (packet->number <= 1 && position < 0 && packet->now >= nanos_add(stream->opened_at, LONGEST_LAG))
-        return true;
-    return compare_landmarks(&stream->landmarks, packet, position, sender) == CONTRADICTS;
+    nanos silent_since = trend == STEPS_BACK ? stream->advanced_at : sequencer->resumed_at;
+    enum likeness likeness = compare_landmarks(&stream->landmarks, packet, position, sender);
+    bool restarts = likeness == CONTRADICTS || (patience && packet->now >= nanos_add(silent_since, patience)) ||
+                    /* A stream that was joined midway has no landmark at its start. */
+                    (packet->number <= 1 && position < 0 && packet->now >= nanos_add(stream->opened_at, LONGEST_LAG));
+    bool in_doubt = resumed && stream->resumption == RESUMED && trend != GOES_ON;
+    if (in_doubt && likeness != NO_LANDMARK)
+        stream->resumption = RESUMED_CONFIRMED;
+    if (!line->follows && (restarts || !in_doubt || likeness != NO_LANDMARK))
+        return restarts;
+    int64_t seen = run_last_seen(run, &sequencer->pool, position, packet->span);
+    if (seen < position)
+        return restarts;
+    /* The log has the answer, even where it lacks the datagrams that led to it. */
+    if (line->follows)
+        return !packet->datagram->repeats;
+    /* A sender that restarted in the down time may be past the landmarks, so a copy has to prove that it is one. */
+    return !is_recent(sequencer, stream, packet, (uint32_t)(seen - position));
 }
 
 /* For a sender that has not been seen to pass the restart. What the packet says decides, or else its number. */
@@ -382,14 +448,16 @@ static void restart(struct sequencer *sequencer, struct stream *stream, const st
 }
 
 /* Settles which run the packet, and so its sender, is in. Returns whether that is the previous one. */
-static bool place_sender(struct sequencer *sequencer, struct stream *stream, size_t place,
-                         const struct numbered_packet *packet, struct sequence_counts *counts)
+static bool place_sender(struct sequencer *sequencer, const struct line *line, const struct numbered_packet *packet,
+                         struct sequence_counts *counts)
 {
-    struct sender *sender = &stream->senders[place];
+    struct stream *stream = line->stream;
+    struct sender *sender = line->sender;
+    size_t place = (size_t)(sender - stream->senders);
     if (stream->has_previous && packet->now >= nanos_add(stream->opened_at, LONGEST_LAG))
         end_previous(sequencer, stream);
     bool lags = stream->has_previous && sender->standing != IN_CURRENT_RUN && lags_restart(stream, place, packet);
-    if (!lags && shows_restart(stream, place, packet)) {
+    if (!lags && shows_restart(sequencer, line, packet)) {
         restart(sequencer, stream, packet);
         counts->sequence_restarts++;
     }
@@ -457,23 +525,33 @@ static NO_INLINE void judge_unusual(struct sequencer *sequencer, const struct li
 {
     struct stream *stream = line->stream;
     size_t sender = (size_t)(line->sender - stream->senders);
-    bool lags = place_sender(sequencer, stream, sender, packet, counts);
+    bool lags = place_sender(sequencer, line, packet, counts);
     int64_t position = enter_in_run(sequencer, stream, lags ? &stream->previous : &stream->run, packet, copies, counts);
     note_header(lags ? &stream->previous_landmarks : &stream->landmarks, packet, position, sender);
+    /* The log keeps what `sequencer_follow` needs of a whole repeat: its messages only if they were compared. */
+    uint32_t end;
+    if (packet->datagram->repeats == REPEATS_ALL && !stream->has_previous &&
+        landmarks_within(&stream->landmarks, packet, position, &end) == end)
+        packet->datagram->length = packet->layout->least_packet;
 }
 
 static ALWAYS_INLINE void judge(struct sequencer *sequencer, struct line *line, struct datagram *datagram, nanos now,
-                                struct arena *copies, struct sequence_counts *counts)
+                                bool follows, struct arena *copies, struct sequence_counts *counts)
 {
     const struct fixed_layout *layout = line->layout;
     const struct fixed_sequence *sequence = &layout->sequence;
-    uint32_t messages = fixed_count_messages(layout, (struct text){datagram->bytes, datagram->length});
+    struct text bytes = {datagram->bytes, datagram->length};
+    uint32_t messages = fixed_count_messages(layout, bytes);
+    bool is_cut = follows && datagram->repeats == REPEATS_ALL && fixed_has_header(layout, bytes) &&
+                  (messages == FIXED_UNSOUND || (!messages && !sequence->per_packet));
+    if (is_cut)
+        messages = 0;
     if (UNLIKELY(messages == FIXED_UNSOUND))
         return;
     uint64_t spare;
     const char *loadable = wire_loadable(datagram->bytes, datagram->bytes + datagram->length, &spare);
     uint64_t number = wire_bits(&sequence->place, loadable);
-    uint32_t span = sequence->per_packet ? 1 : messages;
+    uint32_t span = sequence->per_packet || is_cut ? 1 : messages;
     if (UNLIKELY(!stays_in_stream(line, loadable)))
         enter_stream(sequencer, line, &(struct numbered_packet){layout, datagram, number, messages, span, now},
                      loadable, counts);
@@ -481,8 +559,8 @@ static ALWAYS_INLINE void judge(struct sequencer *sequencer, struct line *line, 
     struct sequence_run *run = &stream->run;
     if (UNLIKELY(number != run->next_number || run->next >= stream->landmarks.due || !span ||
                  line->sender->standing != IN_CURRENT_RUN || span > (UINT64_MAX >> sequence->place.right) - number)) {
-        judge_unusual(sequencer, line, &(struct numbered_packet){layout, datagram, number, messages, span, now}, copies,
-                      counts);
+        judge_unusual(sequencer, line, &(struct numbered_packet){layout, datagram, number, messages, span, now, is_cut},
+                      copies, counts);
         return;
     }
     run->next += span;
@@ -491,19 +569,71 @@ static ALWAYS_INLINE void judge(struct sequencer *sequencer, struct line *line, 
     line->sender->highest = number;
 }
 
-void sequencer_judge(struct sequencer *sequencer, struct layout_finder *finder, struct datagram *datagrams,
-                     size_t count, nanos now, struct arena *copies, struct sequence_counts *counts)
+/* The result has no layout if the origin's datagrams have no sequence numbers. */
+static ALWAYS_INLINE struct line line_of(struct layout_finder *finder, struct origin origin, bool follows)
+{
+    const struct fixed_layout *layout = layout_finder_find(finder, origin);
+    if (!layout || !layout->sequence.place.kind)
+        return (struct line){0};
+    return (struct line){layout, layout->sequence.identity + finder->formats->of[origin.listener].feed, follows};
+}
+
+static ALWAYS_INLINE void judge_all(struct sequencer *sequencer, struct layout_finder *finder,
+                                    struct datagram *datagrams, size_t count, nanos now, bool follows,
+                                    struct arena *copies, struct sequence_counts *counts)
 {
     for (struct datagram *datagram = datagrams, *end = datagrams + count; datagram < end;) {
         struct origin origin = datagram->origin;
-        struct line line = {layout_finder_find(finder, origin)};
-        if (!line.layout || !line.layout->sequence.place.kind) {
+        struct line line = line_of(finder, origin, follows);
+        if (!line.layout) {
             datagram++;
             continue;
         }
-        line.feed = line.layout->sequence.identity + finder->formats->of[origin.listener].feed;
         do
-            judge(sequencer, &line, datagram++, now, copies, counts);
+            judge(sequencer, &line, datagram++, now, follows, copies, counts);
         while (datagram < end && origin_equal(datagram->origin, origin));
     }
+}
+
+void sequencer_judge(struct sequencer *sequencer, struct layout_finder *finder, struct datagram *datagrams,
+                     size_t count, nanos now, struct arena *copies, struct sequence_counts *counts)
+{
+    judge_all(sequencer, finder, datagrams, count, now, false, copies, counts);
+}
+
+/* ---- From the log ---- */
+
+void sequencer_follow(struct sequencer *sequencer, struct layout_finder *finder, const struct datagram *datagrams,
+                      size_t count, nanos now, struct arena *scratch)
+{
+    struct datagram burst[BURST_MAX_DATAGRAMS];
+    size_t mark = scratch->used;
+    judge_all(sequencer, finder, memcpy(burst, datagrams, count * sizeof *burst), count, now, true, scratch,
+              &(struct sequence_counts){0});
+    arena_rewind(scratch, mark);
+}
+
+void sequencer_note_recent(struct sequencer *sequencer, struct layout_finder *finder, const struct datagram *datagram)
+{
+    struct line line = line_of(finder, datagram->origin, true);
+    const struct fixed_layout *layout = line.layout;
+    if (!layout || datagram->repeats == REPEATS_ALL ||
+        fixed_count_messages(layout, (struct text){datagram->bytes, datagram->length}) == FIXED_UNSOUND)
+        return;
+    const struct fixed_sequence *sequence = &layout->sequence;
+    const char *at = datagram->bytes + layout->header_size, *end = datagram->bytes + datagram->length;
+    uint64_t spare;
+    const char *loadable = wire_loadable(datagram->bytes, end, &spare);
+    struct stream_key key = {line.feed};
+    for (uint32_t i = 0; i < sequence->word_count; i++)
+        key.words[i] = key_word(&sequence->words[i], datagram, loadable);
+    uint64_t number = wire_bits(&sequence->place, loadable);
+    if (sequence->per_packet) {
+        uint32_t first = hash_message(&(struct numbered_packet){layout, (struct datagram *)datagram}, 0);
+        add_recent(sequencer, hash_recent(layout, &key, number, first));
+        return;
+    }
+    for (struct fixed_frame frame; fixed_frame_at(layout, at, end, &frame) == FRAME_SOUND;
+         at = frame.start + frame.size)
+        add_recent(sequencer, hash_recent(layout, &key, number++, hash_frame(layout, &frame, end)));
 }

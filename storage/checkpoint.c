@@ -10,8 +10,20 @@
 #define FORMAT 1
 #define PART_BYTES MIB
 
+/* The number in a header's key. Each has two slots, from twice this. */
+enum subject {
+    OF_RULES,
+    OF_FEEDS,
+};
+
+static const char *const unreadable[] = {"the checkpoint of rule state is unreadable",
+                                         "the checkpoint of the feeds' sequence numbers is unreadable"};
+static const char *const altered[] = {"part of the checkpoint of rule state is missing or altered",
+                                      "part of the checkpoint of the feeds' sequence numbers is missing or altered"};
+
 /* Where the state is, and what it must be. */
 struct shelf {
+    enum subject subject;
     uint64_t slot, length, hash;
 };
 
@@ -76,13 +88,13 @@ static void put_header(struct store_batch *batch, const struct checkpoint *check
     field_put_text(&batch->scratch, text_of(settings->time_path));
     field_put_watermarks(&batch->scratch, &settings->watermarks);
     add_hash(&batch->scratch);
-    store_put_scratch(batch, key_of(KEY_CHECKPOINT, 0));
+    store_put_scratch(batch, key_of(KEY_CHECKPOINT, shelf->subject));
 }
 
 static bool parse_header(const struct buffer *value, struct checkpoint *checkpoint, struct shelf *shelf,
                          struct error *error)
 {
-    static const char damage[] = "the checkpoint of rule state is unreadable";
+    const char *damage = unreadable[shelf->subject];
     struct clock_settings *settings = &checkpoint->settings;
     struct fields fields;
     if (!open_value(value, damage, &fields, error))
@@ -106,12 +118,13 @@ static bool parse_header(const struct buffer *value, struct checkpoint *checkpoi
     return true;
 }
 
-static bool read_header(struct store *store, struct checkpoint *checkpoint, struct shelf *shelf, struct error *error)
+static bool read_header(struct store *store, enum subject subject, struct checkpoint *checkpoint, struct shelf *shelf,
+                        struct error *error)
 {
     *checkpoint = (struct checkpoint){LOG_CUT_START};
-    *shelf = (struct shelf){0};
+    *shelf = (struct shelf){subject, 2 * (uint64_t)subject};
     struct buffer value = {0};
-    bool read = store_get(store, key_of(KEY_CHECKPOINT, 0), &value, error) &&
+    bool read = store_get(store, key_of(KEY_CHECKPOINT, subject), &value, error) &&
                 (!value.length || parse_header(&value, checkpoint, shelf, error));
     buffer_free(&value);
     return read;
@@ -126,15 +139,26 @@ static bool read_state(struct store *store, const struct shelf *shelf, struct bu
         buffer_add_text(state, buffer_text(&part));
     }
     buffer_free(&part);
-    return read && (XXH3_64bits(state->data, state->length) == shelf->hash ||
-                    store_damaged("part of the checkpoint of rule state is missing or altered", error));
+    return read &&
+           (XXH3_64bits(state->data, state->length) == shelf->hash || store_damaged(altered[shelf->subject], error));
+}
+
+static bool read_checkpoint(struct store *store, enum subject subject, bool with_state, struct checkpoint *checkpoint,
+                            struct error *error)
+{
+    struct shelf shelf;
+    return read_header(store, subject, checkpoint, &shelf, error) &&
+           (!with_state || !shelf.length || read_state(store, &shelf, &checkpoint->state, error));
 }
 
 bool checkpoint_read(struct store *store, bool with_state, struct checkpoint *checkpoint, struct error *error)
 {
-    struct shelf shelf;
-    return read_header(store, checkpoint, &shelf, error) &&
-           (!with_state || !shelf.length || read_state(store, &shelf, &checkpoint->state, error));
+    return read_checkpoint(store, OF_RULES, with_state, checkpoint, error);
+}
+
+bool feed_checkpoint_read(struct store *store, bool with_state, struct checkpoint *checkpoint, struct error *error)
+{
+    return read_checkpoint(store, OF_FEEDS, with_state, checkpoint, error);
 }
 
 static void delete_parts(struct store_batch *batch, const struct shelf *shelf)
@@ -178,17 +202,16 @@ static bool sweep_seed(void *context, uint64_t version, UNUSED struct fields *fi
     return true;
 }
 
-bool checkpoint_commit(struct store_batch *batch, const struct checkpoint *checkpoint, struct error *error)
+static bool commit_checkpoint(struct store_batch *batch, enum subject subject, const struct checkpoint *checkpoint,
+                              struct error *error)
 {
     struct store *store = batch->store;
     const struct buffer *state = &checkpoint->state;
     struct checkpoint last;
     struct shelf old;
-    bool ready = (!state->failed || error_no_memory(error)) && read_header(store, &last, &old, error);
-    struct shelf shelf = {ready && !old.slot, state->length, XXH3_64bits(state->data, state->length)};
-    if (!ready || !write_later_parts(store, &shelf, state->data, error) ||
-        !store_walk(store, key_of(KEY_SEED, 0), SIZE_MAX, sweep_seed, &(struct sweep){batch, checkpoint->generation},
-                    error)) {
+    bool ready = (!state->failed || error_no_memory(error)) && read_header(store, subject, &last, &old, error);
+    struct shelf shelf = {subject, ready ? old.slot ^ 1 : 0, state->length, XXH3_64bits(state->data, state->length)};
+    if (!ready || !write_later_parts(store, &shelf, state->data, error)) {
         store_batch_free(batch);
         return false;
     }
@@ -196,9 +219,25 @@ bool checkpoint_commit(struct store_batch *batch, const struct checkpoint *check
         put_part(batch, &shelf, state->data, 0);
     put_header(batch, checkpoint, &shelf);
     delete_parts(batch, &old);
-    event_log_put_floor(batch, checkpoint->cut.position);
     store_batch_use_reserve(batch); /* on a full disk, moving the floor is what lets retention make room */
     return store_commit(batch, error);
+}
+
+bool checkpoint_commit(struct store_batch *batch, const struct checkpoint *checkpoint, struct error *error)
+{
+    if (!store_walk(batch->store, key_of(KEY_SEED, 0), SIZE_MAX, sweep_seed,
+                    &(struct sweep){batch, checkpoint->generation}, error)) {
+        store_batch_free(batch);
+        return false;
+    }
+    event_log_put_floor(batch, checkpoint->cut.position);
+    return commit_checkpoint(batch, OF_RULES, checkpoint, error);
+}
+
+bool feed_checkpoint_commit(struct store *store, const struct checkpoint *checkpoint, struct error *error)
+{
+    struct store_batch *batch = store_batch_create(store);
+    return batch ? commit_checkpoint(batch, OF_FEEDS, checkpoint, error) : error_no_memory(error);
 }
 
 void store_put_seed(struct store_batch *batch, uint32_t version, nanos clock, struct text state)

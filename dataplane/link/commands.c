@@ -162,6 +162,11 @@ bool link_import(struct link *link, struct text state, struct error *error)
     return done;
 }
 
+bool link_resume_feeds(struct link *link, struct text saved, struct error *error)
+{
+    return order(link, COMMAND_RESUME_FEEDS, write_state, &saved, error);
+}
+
 bool link_export(struct link *link, const uint64_t *rules, size_t count, struct buffer *state, struct error *error)
 {
     struct text ids = count ? (struct text){(const char *)rules, count * sizeof *rules} : TEXT("");

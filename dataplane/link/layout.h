@@ -134,17 +134,18 @@ struct forwarded_record {
 };
 
 enum command {
-    COMMAND_CHANGE = 1,  /* change_body, removals, the catalog, then an install_body, name and program for each rule */
-    COMMAND_BEGIN,       /* no body */
-    COMMAND_SUBSCRIBE,   /* subscribe_body, then rule ids */
-    COMMAND_UNSUBSCRIBE, /* an id */
-    COMMAND_RULE_STATS,  /* stats_body; the reply is an array of `struct rule_stats` */
-    COMMAND_SHARING,     /* an id; the reply is a `struct rule_sharing` */
-    COMMAND_SOURCES,     /* no body; the reply is an array of `struct source_facts` */
-    COMMAND_HOLD,        /* no body */
-    COMMAND_IMPORT,      /* a length, then the state */
-    COMMAND_SEQUENCES,   /* sequences_body; the reply is the last number before them */
-    COMMAND_EXPORT,      /* rule ids, or none for everything; the reply is the state */
+    COMMAND_CHANGE = 1,   /* change_body, removals, the catalog, then an install_body, name and program for each rule */
+    COMMAND_BEGIN,        /* no body */
+    COMMAND_SUBSCRIBE,    /* subscribe_body, then rule ids */
+    COMMAND_UNSUBSCRIBE,  /* an id */
+    COMMAND_RULE_STATS,   /* stats_body; the reply is an array of `struct rule_stats` */
+    COMMAND_SHARING,      /* an id; the reply is a `struct rule_sharing` */
+    COMMAND_SOURCES,      /* no body; the reply is an array of `struct source_facts` */
+    COMMAND_HOLD,         /* no body */
+    COMMAND_IMPORT,       /* a length, then the state */
+    COMMAND_SEQUENCES,    /* sequences_body; the reply is the last number before them */
+    COMMAND_EXPORT,       /* rule ids, or none for everything; the reply is the state */
+    COMMAND_RESUME_FEEDS, /* a length, then a saved sequencer */
 };
 
 /* The dataplane first sends a reply unasked, with `struct port_facts`. It stops when the socket is shut down. */

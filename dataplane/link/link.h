@@ -63,6 +63,8 @@ bool link_begin(struct link *link, struct error *error);
 bool link_hold(struct link *link, struct error *error);
 /* While input is held: gives the cores what `pipeline_save` wrote, for rules that have no state yet. */
 bool link_import(struct link *link, struct text state, struct error *error);
+/* Once, before the first `link_begin`: gives the lanes what `sequencer_save` wrote. */
+bool link_resume_feeds(struct link *link, struct text saved, struct error *error);
 /* While input is held: appends what `pipeline_export` writes for these rules or, with none, all that `pipeline_save`
  * does. */
 bool link_export(struct link *link, const uint64_t *rules, size_t count, struct buffer *state, struct error *error);

@@ -135,6 +135,7 @@ bool link_server_receive(struct link_server *server, struct link_request *reques
     case COMMAND_SOURCES:
         return true;
     case COMMAND_IMPORT:
+    case COMMAND_RESUME_FEEDS:
         return read_state(body, request, error);
     case COMMAND_EXPORT:
         request->rule_ids = body;

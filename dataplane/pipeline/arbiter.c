@@ -26,7 +26,7 @@ static bool has_sequence(struct layout_finder *finder, const struct batch *batch
     return false;
 }
 
-void arbiter_judge(struct arbiter *arbiter, struct batch *batch, struct counters *counters)
+void arbiter_judge(struct arbiter *arbiter, struct batch *batch, nanos lane_clock, struct counters *counters)
 {
     struct layout_finder finder = {batch->view->catalog, batch->options->formats};
     if (!has_sequence(&finder, batch))
@@ -35,6 +35,8 @@ void arbiter_judge(struct arbiter *arbiter, struct batch *batch, struct counters
         batch->datagrams = memcpy(batch->kept, batch->datagrams, batch->datagram_count * sizeof *batch->kept);
     arena_rewind(&batch->copies, 0);
     struct sequence_counts counts = {0};
+    if (batch->options->clock == CLOCK_KIND_ARRIVAL)
+        batch->now = GREATER(batch->now, lane_clock);
     if (arbiter->is_shared) {
         pthread_mutex_lock(&arbiter->lock);
         arbiter->latest = batch->now = GREATER(batch->now, arbiter->latest + 1);

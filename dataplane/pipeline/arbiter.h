@@ -19,5 +19,5 @@ bool arbiter_init(struct arbiter *arbiter, const struct pipeline_options *option
 void arbiter_destroy(struct arbiter *arbiter);
 
 /* Marks the repeats among the datagrams of a batch that is yet to be decoded. It may move the batch's time on a little,
- * so that the shards merge the lanes' bursts in the order in which they were judged. */
-void arbiter_judge(struct arbiter *arbiter, struct batch *batch, struct counters *counters);
+ * so that the shards and the log have the lanes' bursts in the order, and at the times, in which they were judged. */
+void arbiter_judge(struct arbiter *arbiter, struct batch *batch, nanos lane_clock, struct counters *counters);

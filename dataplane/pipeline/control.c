@@ -1,5 +1,6 @@
 /* The control thread's side: the steps of matcher/writer.h, with the waits between them. */
 #include "dataplane/pipeline/core.h"
+#include "dataplane/pipeline/saved_sequencer.h"
 
 #include <malloc.h>
 
@@ -55,6 +56,11 @@ bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *cha
     if (change->install_count + change->removal_count >= TRIM_RULES)
         malloc_trim(0);
     return applied;
+}
+
+bool pipeline_resume_feeds(struct pipeline *pipeline, struct text saved, struct error *error)
+{
+    return !pipeline->arbiter.sequencer || sequencer_load(pipeline->arbiter.sequencer, saved, error);
 }
 
 struct ruleset *pipeline_ruleset(struct pipeline *pipeline)

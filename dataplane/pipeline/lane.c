@@ -267,7 +267,7 @@ void pipeline_submit(struct pipeline_core *core, const struct datagram *datagram
     if (is_control(batch))
         batch->datagrams_decoded = count;
     else if (core->pipeline->arbiter.sequencer && !lane->replays)
-        arbiter_judge(&core->pipeline->arbiter, batch, core->counters);
+        arbiter_judge(&core->pipeline->arbiter, batch, lane->clock, core->counters);
     lane->next.number += count;
     if (lends) {
         atomic_store_explicit(&batch->turn, BATCH_QUEUED, memory_order_release);

@@ -147,6 +147,9 @@ bool pipeline_import(struct pipeline_core *core, struct text state, struct error
 /* When it returns true, every core is matching the new rules, and what the old ones alone used is free. */
 bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *change, struct error *error);
 
+/* Before any input: goes on from the sequence numbers that `sequencer_save` wrote, if a listener has a layout. */
+bool pipeline_resume_feeds(struct pipeline *pipeline, struct text saved, struct error *error);
+
 struct ruleset *pipeline_ruleset(struct pipeline *pipeline);
 
 /* No deadline is before this, as of each core's last poll. */

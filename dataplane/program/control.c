@@ -116,6 +116,8 @@ static bool obey(struct control *control, const struct link_request *request, st
         return dataplane_hold(control->dataplane, error);
     case COMMAND_IMPORT:
         return dataplane_import(control->dataplane, request->state, error);
+    case COMMAND_RESUME_FEEDS:
+        return pipeline_resume_feeds(control->pipeline, request->state, error);
     case COMMAND_EXPORT:
         return dataplane_export(control->dataplane, (const uint64_t *)request->rule_ids.data,
                                 request->rule_ids.length / sizeof(uint64_t), reply, error);

@@ -1,6 +1,7 @@
 #include "tests/layouts/rig.h"
 
 #include "codec/json.h"
+#include "dataplane/pipeline/saved_sequencer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,17 +17,60 @@ static void insist(bool condition, const char *what)
 void rig_open(struct rig *rig, const struct catalog *catalog, struct text layout)
 {
     struct error error;
-    *rig = (struct rig){catalog, {RIG_OTHER_FEED + 1}, sequencer_create(&error)};
-    insist(rig->sequencer && arena_init(&rig->arena, GIB, &error), "there is memory");
+    *rig = (struct rig){catalog, {RIG_OTHER_FEED + 1}, sequencer_create(&error), sequencer_create(&error)};
+    insist(rig->sequencer && rig->follower && arena_init(&rig->arena, GIB, &error), "there is memory");
     for (unsigned i = 0; i < rig->formats.count; i++) {
         rig->formats.of[i] = (struct message_format){FORMAT_LAYOUT, .feed = i == RIG_OTHER_FEED};
         memcpy(rig->formats.of[i].layout, layout.data, layout.length);
     }
 }
 
+static void compare_follower(const struct rig *rig)
+{
+    if (!rig->sequencer || rig->log_is_partial)
+        return;
+    struct buffer judged = {0}, followed = {0};
+    sequencer_save(rig->sequencer, &judged);
+    sequencer_save(rig->follower, &followed);
+    insist(text_equal(buffer_text(&judged), buffer_text(&followed)), "the log leads to the same state");
+    buffer_free(&judged);
+    buffer_free(&followed);
+}
+
+static void replace(struct sequencer **sequencer, struct text saved)
+{
+    struct error error;
+    sequencer_free(*sequencer);
+    *sequencer = sequencer_create(&error);
+    insist(*sequencer && sequencer_load(*sequencer, saved, &error), "the saved state loads");
+}
+
+void rig_restart(struct rig *rig, nanos down_time)
+{
+    compare_follower(rig);
+    for (size_t at = 0, size; at < rig->log.length; at += sizeof size + size) {
+        struct datagram logged;
+        memcpy(&size, rig->log.data + at, sizeof size);
+        datagrams_unpack((struct text){rig->log.data + at + sizeof size, size}, &logged, 1);
+        sequencer_note_recent(rig->follower, &(struct layout_finder){rig->catalog, &rig->formats}, &logged);
+    }
+    sequencer_resume(rig->follower);
+    struct buffer saved = {0};
+    sequencer_save(rig->follower, &saved);
+    replace(&rig->sequencer, buffer_text(&saved));
+    replace(&rig->follower, buffer_text(&saved));
+    buffer_free(&saved);
+    rig->counts = (struct sequence_counts){0};
+    rig->log_is_partial = false;
+    rig->now += down_time;
+}
+
 void rig_close(struct rig *rig)
 {
+    compare_follower(rig);
     sequencer_free(rig->sequencer);
+    sequencer_free(rig->follower);
+    buffer_free(&rig->log);
     arena_destroy(&rig->arena);
     buffer_free(&rig->transcript);
 }
@@ -91,6 +135,13 @@ const char *rig_receive(struct rig *rig, struct origin origin, struct text bytes
     insist(size <= room && datagrams_unpack((struct text){log, size}, &logged, 1) &&
                origin_equal(logged.origin, origin),
            "the datagram comes back from the log");
+    if (!rig->skips_logging) {
+        sequencer_follow(rig->follower, &(struct layout_finder){rig->catalog, &rig->formats}, &logged, 1, rig->now,
+                         &rig->arena);
+        buffer_add(&rig->log, &size, sizeof size);
+        buffer_add(&rig->log, log, size);
+    }
+    rig->log_is_partial |= rig->skips_logging;
     uint64_t ignored = rig->ignored;
     decode_carefully(rig, &logged);
     compare_quick_way(rig, &datagram, rig->ignored - ignored);

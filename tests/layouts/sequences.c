@@ -1,29 +1,5 @@
 #include "tests/layouts/support.h"
 
-#define SENSOR "layout feed bigEndian sequence u8 at 1 per packet by u8 at 0, source %s message Tick (n u8 at 2)"
-
-enum {
-    A,
-    B
-};
-
-/* The `n` of each event, as in "1 2 3". */
-static const char *numbers_in(const char *transcript)
-{
-    const char *numbers = "";
-    for (const char *at = transcript; (at = strstr(at, "\"n\":")); at++)
-        numbers = e2e_format("%s%s%ld", numbers, *numbers ? " " : "", strtol(at + 4, NULL, 10));
-    return numbers;
-}
-
-#define EXPECT_NEW(rig, line, packet, expected)                                                                        \
-    cr_expect_str_eq(numbers_in(rig_receive(rig, (struct origin){1, 1, line}, packet)), expected)
-
-static struct text ticks(uint64_t first, unsigned count)
-{
-    return mold_packet("ONE", first, count, 0);
-}
-
 Test(sequences, a_copy_fills_gaps_however_it_is_packed)
 {
     struct rig *rig = rig_for(MOLD_LAYOUT);

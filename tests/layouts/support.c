@@ -42,3 +42,16 @@ struct rig *rig_for(const char *rdl)
     rig_open(&rig, unit->catalog, TEXT("feed"));
     return &rig;
 }
+
+const char *numbers_in(const char *transcript)
+{
+    const char *numbers = "";
+    for (const char *at = transcript; (at = strstr(at, "\"n\":")); at++)
+        numbers = e2e_format("%s%s%ld", numbers, *numbers ? " " : "", strtol(at + 4, NULL, 10));
+    return numbers;
+}
+
+struct text ticks(uint64_t first, unsigned count)
+{
+    return mold_packet("ONE", first, count, 0);
+}

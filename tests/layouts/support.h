@@ -17,3 +17,19 @@ struct text mold_packet(const char *session, uint64_t first, unsigned count, uin
 
 /* For a file that declares a layout named `feed`. It lasts until the next call. */
 struct rig *rig_for(const char *rdl);
+
+#define SENSOR "layout feed bigEndian sequence u8 at 1 per packet by u8 at 0, source %s message Tick (n u8 at 2)"
+
+enum {
+    A,
+    B
+};
+
+/* The `n` of each event, as in "1 2 3". */
+const char *numbers_in(const char *transcript);
+
+#define EXPECT_NEW(rig, line, packet, expected)                                                                        \
+    cr_expect_str_eq(numbers_in(rig_receive(rig, (struct origin){1, 1, line}, packet)), expected)
+
+/* Of one session, with no offset. */
+struct text ticks(uint64_t first, unsigned count);

@@ -1,0 +1,76 @@
+/* What a sequencer remembers; private to it and to its saved form, whose version must change with any of this. */
+#pragma once
+
+#include "codec/sequence_run.h"
+
+#define LANDMARKS 16
+#define SENDERS 4
+#define RECENT_BITS (1U << 24)
+/* A run that passes this is started anew. */
+#define LAST_POSITION ((int64_t)1 << 62)
+
+struct stream_key {
+    uint64_t feed;
+    uint64_t words[LAYOUT_MAX_KEY_WORDS];
+};
+
+/* Hashes of a few messages, close together at first. Another message with such a number is no copy. */
+struct landmarks {
+    int64_t due;
+    uint64_t layout_digest; /* the version of the layout whose fields were hashed */
+    uint32_t count;
+    struct landmark {
+        int64_t position;
+        uint32_t message;
+        uint32_t headers[SENDERS]; /* 0 until that sender brings it; each line may stamp its own */
+    } marks[LANDMARKS];
+};
+
+/* An origin that a stream has heard from. */
+struct sender {
+    struct origin origin;
+    nanos heard_at;
+    uint64_t highest; /* of the numbers that began its packets, in the run that it is in */
+    enum standing {
+        IN_CURRENT_RUN,
+        IN_PREVIOUS_RUN,
+        IN_UNKNOWN_RUN,
+    } standing;
+};
+
+struct stream {
+    struct stream_key key;
+    struct sequence_run run;
+    nanos advanced_at, opened_at;
+    uint32_t sender_count;
+    bool has_previous;
+    /* While the run stays at `resumed_next`, the stream has not advanced since the last down time. */
+    enum resumption {
+        NOT_RESUMED,
+        RESUMED,           /* its sender may have started counting again meanwhile */
+        RESUMED_CONFIRMED, /* a landmark has shown that it did not */
+    } resumption;
+    int64_t resumed_next;
+    struct sender senders[SENDERS];
+    struct landmarks landmarks;
+
+    /* The run before a restart, for a line that has yet to reach that. */
+    struct sequence_run previous;
+    struct landmarks previous_landmarks;
+};
+
+struct sequencer {
+    struct stream *latest;
+    bool is_resuming; /* the down time ends with the next datagram */
+    nanos resumed_at;
+    uint32_t tags[SEQUENCE_MAX_STREAMS]; /* 0 for a free place */
+    struct stream streams[SEQUENCE_MAX_STREAMS];
+    struct gap_pool pool;
+
+    /* A Bloom filter of the last messages before the down time, each with its stream and number. */
+    bool has_recent;
+    uint8_t recent[RECENT_BITS / 8];
+};
+
+/* A zeroed stream for a key that has none yet, or NULL if there is no free place for it. */
+struct stream *sequencer_add_stream(struct sequencer *sequencer, const struct stream_key *key);

@@ -1,0 +1,170 @@
+#include "dataplane/pipeline/saved_sequencer.h"
+
+#include "codec/sequence_stream.h"
+#include "matcher/rete/transfer_bytes.h"
+
+#include <inttypes.h>
+
+/* It also covers the hashes of keys, layouts, messages and headers. */
+#define FORMAT 1
+
+_Static_assert(HASH_VERSION == 1 && SENDERS == 4, "the saved form depends on these");
+
+static void put_pair(struct buffer *out, uint32_t high, uint32_t low)
+{
+    put_number(out, (uint64_t)high << 32 | low);
+}
+
+static void put_run(struct buffer *out, const struct sequence_run *run, const struct gap_pool *pool,
+                    const struct landmarks *landmarks)
+{
+    put_number(out, run->next_number);
+    put_number(out, (uint64_t)run->next);
+    put_number(out, (uint64_t)run->floor);
+    put_number(out, run->gap_count);
+    for (uint32_t place = run->newest_gap; place; place = pool->gaps[place].older) {
+        put_number(out, (uint64_t)pool->gaps[place].from);
+        put_number(out, (uint64_t)pool->gaps[place].to);
+    }
+    put_number(out, (uint64_t)landmarks->due);
+    put_number(out, landmarks->layout_digest);
+    put_number(out, landmarks->count);
+    for (const struct landmark *mark = landmarks->marks; mark < landmarks->marks + landmarks->count; mark++) {
+        put_number(out, (uint64_t)mark->position);
+        put_number(out, mark->message);
+        put_pair(out, mark->headers[0], mark->headers[1]);
+        put_pair(out, mark->headers[2], mark->headers[3]);
+    }
+}
+
+static void put_stream(struct buffer *out, const struct stream *stream, const struct gap_pool *pool)
+{
+    put_number(out, stream->key.feed);
+    for (size_t i = 0; i < COUNT_OF(stream->key.words); i++)
+        put_number(out, stream->key.words[i]);
+    put_number(out, (uint64_t)stream->advanced_at);
+    put_number(out, (uint64_t)stream->opened_at);
+    put_number(out, stream->resumption);
+    put_number(out, (uint64_t)stream->resumed_next);
+    put_number(out, stream->sender_count);
+    for (const struct sender *sender = stream->senders; sender < stream->senders + stream->sender_count; sender++) {
+        put_pair(out, sender->origin.address, (uint32_t)sender->origin.port << 16 | sender->origin.listener);
+        put_number(out, (uint64_t)sender->heard_at);
+        put_number(out, sender->highest);
+        put_number(out, sender->standing);
+    }
+    put_run(out, &stream->run, pool, &stream->landmarks);
+    put_number(out, stream->has_previous);
+    if (stream->has_previous)
+        put_run(out, &stream->previous, pool, &stream->previous_landmarks);
+}
+
+void sequencer_save(const struct sequencer *sequencer, struct buffer *out)
+{
+    put_number(out, FORMAT);
+    put_number(out, sequencer->is_resuming);
+    put_number(out, (uint64_t)sequencer->resumed_at);
+    put_text(out, (struct text){(const char *)sequencer->recent, sequencer->has_recent ? sizeof sequencer->recent : 0});
+    size_t streams = open_text(out);
+    for (size_t place = 0; place < SEQUENCE_MAX_STREAMS; place++)
+        if (sequencer->tags[place])
+            put_stream(out, &sequencer->streams[place], &sequencer->pool);
+    close_text(out, streams);
+}
+
+static int64_t take_between(struct byte_reader *in, int64_t least, int64_t most)
+{
+    int64_t number = (int64_t)take_number(in);
+    in->failed |= number < least || number > most;
+    return in->failed ? least : number;
+}
+
+static void take_pair(struct byte_reader *in, uint32_t *high, uint32_t *low)
+{
+    uint64_t pair = take_number(in);
+    *high = (uint32_t)(pair >> 32);
+    *low = (uint32_t)pair;
+}
+
+static void take_gaps(struct byte_reader *in, struct sequence_run *run, struct gap_pool *pool)
+{
+    int64_t count = take_between(in, 0, GAP_POOL_SIZE - pool->used), below = run->next;
+    for (uint32_t *link = &run->newest_gap; count-- && !in->failed;) {
+        int64_t from = take_between(in, INT64_MIN, below), to = take_between(in, from, below);
+        link = run_add_oldest_gap(run, pool, link, from, to);
+        below = from;
+    }
+}
+
+static void take_run(struct byte_reader *in, struct sequence_run *run, struct gap_pool *pool,
+                     struct landmarks *landmarks)
+{
+    run->next_number = take_number(in);
+    run->next = take_between(in, 0, LAST_POSITION + LAST_POSITION / 2);
+    run->floor = take_between(in, INT64_MIN, run->next + LAST_POSITION / 4);
+    take_gaps(in, run, pool);
+    landmarks->due = (int64_t)take_number(in);
+    landmarks->layout_digest = take_number(in);
+    /* When all are taken, none may be due. */
+    landmarks->count = (uint32_t)take_between(in, 0, LANDMARKS - (landmarks->due != INT64_MAX));
+    for (struct landmark *mark = landmarks->marks; mark < landmarks->marks + landmarks->count; mark++) {
+        mark->position = take_between(in, 0, run->next);
+        mark->message = (uint32_t)take_number(in);
+        take_pair(in, &mark->headers[0], &mark->headers[1]);
+        take_pair(in, &mark->headers[2], &mark->headers[3]);
+    }
+}
+
+static void take_sender(struct byte_reader *in, struct sender *sender)
+{
+    uint32_t address, rest;
+    take_pair(in, &address, &rest);
+    sender->origin = (struct origin){address, (uint16_t)(rest >> 16), (uint16_t)rest};
+    sender->heard_at = (nanos)take_number(in);
+    sender->highest = take_number(in);
+    sender->standing = (enum standing)take_between(in, 0, IN_UNKNOWN_RUN);
+}
+
+static void take_stream(struct byte_reader *in, struct sequencer *sequencer)
+{
+    struct stream_key key = {take_number(in)};
+    for (size_t i = 0; i < COUNT_OF(key.words); i++)
+        key.words[i] = take_number(in);
+    struct stream *stream = sequencer_add_stream(sequencer, &key);
+    in->failed |= !stream;
+    if (!stream)
+        return;
+    stream->advanced_at = (nanos)take_number(in);
+    stream->opened_at = (nanos)take_number(in);
+    stream->resumption = (enum resumption)take_between(in, 0, RESUMED_CONFIRMED);
+    stream->resumed_next = (int64_t)take_number(in);
+    stream->sender_count = (uint32_t)take_between(in, 0, SENDERS);
+    for (uint32_t i = 0; i < stream->sender_count; i++)
+        take_sender(in, &stream->senders[i]);
+    take_run(in, &stream->run, &sequencer->pool, &stream->landmarks);
+    stream->has_previous = take_between(in, 0, 1);
+    if (stream->has_previous)
+        take_run(in, &stream->previous, &sequencer->pool, &stream->previous_landmarks);
+}
+
+bool sequencer_load(struct sequencer *sequencer, struct text saved, struct error *error)
+{
+    struct byte_reader in = {saved};
+    uint64_t format = take_number(&in);
+    if (!in.failed && format != FORMAT)
+        return error_set(error,
+                         "the feeds' sequence numbers are saved in format %" PRIu64
+                         ", and this release reads only %d; run the release that wrote them",
+                         format, FORMAT);
+    sequencer->is_resuming = take_between(&in, 0, 1);
+    sequencer->resumed_at = (nanos)take_number(&in);
+    struct text recent = take_text(&in);
+    sequencer->has_recent = recent.length == sizeof sequencer->recent;
+    if (sequencer->has_recent)
+        memcpy(sequencer->recent, recent.data, recent.length);
+    struct byte_reader streams = {take_text(&in)};
+    while (streams.rest.length && !streams.failed)
+        take_stream(&streams, sequencer);
+    bool sound = !in.failed && !in.rest.length && !streams.failed && (sequencer->has_recent || !recent.length);
+    return sound || error_set(error, "the feeds' saved sequence numbers are damaged");
+}
