@@ -137,15 +137,9 @@ static void play(uint64_t seed)
     buffer_free(&round.plot.events);
 }
 
-static uint64_t setting(const char *name, uint64_t otherwise)
-{
-    const char *value = getenv(name);
-    return value && *value ? strtoull(value, NULL, 10) : otherwise;
-}
-
 Test(crash, every_match_of_acknowledged_events_is_stored_once)
 {
-    uint64_t seed = setting("TRAWL_CRASH_SEED", 1), rounds = setting("TRAWL_CRASH_ROUNDS", DEFAULT_ROUNDS);
+    uint64_t seed = e2e_setting("TRAWL_CRASH_SEED", 1), rounds = e2e_setting("TRAWL_CRASH_ROUNDS", DEFAULT_ROUNDS);
     for (uint64_t i = 0; i < rounds; i++)
         play(seed + i);
     printf("%" PRIu64 " rounds from seed %" PRIu64

@@ -1,12 +1,11 @@
 /* Starting, stopping and crashing. */
 #include "tests/daemon/support.h"
+#include "tests/e2e/disk.h"
 
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 static struct run run_trawld(const char *data, uint16_t http, uint16_t udp)
@@ -152,20 +151,15 @@ Test(lifecycle, a_full_disk_refuses_new_rules_but_matching_goes_on)
 /* On a small file system of the test's own, which something else then fills to the last byte. */
 Test(lifecycle, survives_a_disk_with_no_space_at_all_and_recovers)
 {
-    const char *disk = e2e_path("disk"), *filler = e2e_path("disk/filler");
-    if (unshare(CLONE_NEWNS) != 0 || mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
-        mkdir(disk, 0700) != 0 || mount("none", disk, "tmpfs", 0, "size=200M") != 0)
-        cr_skip_test("mounting a file system needs root");
+    const char *disk = mount_small_disk(), *filler = e2e_path("disk/filler");
     struct appliance *trawl = appliance_start(ARGS("--data", disk, "--disk-reserve", "128M"));
     appliance_add_rules(trawl, HOT_RULE);
-    struct statvfs space;
-    int file = open(filler, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    cr_assert(statvfs(disk, &space) == 0 && posix_fallocate(file, 0, (off_t)(space.f_bavail * space.f_frsize)) == 0);
-    close(file);
+    leave_free(disk, 0);
 
     expect_failure(post_lines(trawl, "(heat 50)"), 507, "the disk is full");
     expect_failure(appliance_request(trawl, "DELETE", "/v1/rules/hot", NULL), 507, "the disk is full");
     cr_assert_eq(unlink(filler), 0);
+    WAIT_UNTIL(appliance_request(trawl, "GET", "/healthz", NULL).status == 200);
     publish(trawl, "(heat 51)");
     cr_assert_str_eq(matches(trawl, ""), "hot=51");
     cr_assert_eq(appliance_stat(trawl, "dataplane_restarts"), 0);

@@ -85,7 +85,12 @@ pid_t appliance_dataplane_pid(struct appliance *appliance)
 
 void appliance_kill(struct appliance *appliance)
 {
-    struct pollfd dataplane = {.fd = pidfd_open(appliance_dataplane_pid(appliance), 0), .events = POLLIN};
+    appliance_kill_unasked(appliance, appliance_dataplane_pid(appliance));
+}
+
+void appliance_kill_unasked(struct appliance *appliance, pid_t dataplane_pid)
+{
+    struct pollfd dataplane = {.fd = pidfd_open(dataplane_pid, 0), .events = POLLIN};
     cr_assert(dataplane.fd >= 0);
     process_stop(appliance->process, SIGKILL);
     cr_assert(poll(&dataplane, 1, (int)(E2E_PATIENCE / MILLISECOND)) == 1, "the dataplane outlived trawld");

@@ -29,6 +29,9 @@
     e2e_pause(wait_start, #condition, __FILE__, __LINE__)
 void e2e_pause(nanos start, const char *condition, const char *file, int line);
 
+/* A number from the environment, such as a seed. */
+uint64_t e2e_setting(const char *name, uint64_t otherwise);
+
 /* ---- Files ---- */
 
 const char *e2e_format(const char *format, ...) PRINTF_LIKE(1);
@@ -111,7 +114,9 @@ struct appliance *appliance_start_under(const char *const *prefix, const char *c
 void appliance_stop(struct appliance *appliance);
 /* Sends SIGKILL to trawld alone, and waits until its dataplane has gone too. */
 void appliance_kill(struct appliance *appliance);
-/* After either of those: the same store, ports and flags. */
+/* The same for one that may be unable to answer. */
+void appliance_kill_unasked(struct appliance *appliance, pid_t dataplane_pid);
+/* After any of those: the same store, ports and flags. */
 void appliance_restart(struct appliance *appliance);
 pid_t appliance_dataplane_pid(struct appliance *appliance);
 

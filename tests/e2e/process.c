@@ -132,3 +132,9 @@ struct run e2e_run(const char *const *arguments, const char *input)
     int status = process_wait(process);
     return (struct run){status, process_out(process), process_err(process)};
 }
+
+uint64_t e2e_setting(const char *name, uint64_t otherwise)
+{
+    const char *given = getenv(name);
+    return given ? strtoull(given, NULL, 10) : otherwise;
+}
