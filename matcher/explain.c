@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 #include "matcher/alpha/terms.h"
+#include "matcher/lookup_plan.h"
 
 static void say(const struct explainer *explainer, const char *words)
 {
@@ -104,12 +105,30 @@ static void say_window_held(const struct explainer *explainer, const char *what,
     say(explainer, ".\n");
 }
 
+/* Of the side that is held; where both are, of the earlier. */
+static struct lookup_plan lookup_of(const struct plan *plan, unsigned bound, unsigned variable)
+{
+    struct lookup_plan lookup;
+    lookup_plan_make(&lookup, plan, bound, variable, plan->program->kind == RULE_CURRENT ? 1U << variable : bound);
+    return lookup;
+}
+
 static void say_join(const struct explainer *explainer, unsigned bound, unsigned variable, const struct join_keys *keys)
 {
     const struct plan *plan = &explainer->plan;
-    say(explainer, keys->count ? "  Joined: by hash on " : "  Joined: with everything held, for want of a key");
-    say_keys(explainer, keys);
-    say(explainer, ".\n");
+    struct lookup_plan lookup = lookup_of(plan, bound, variable);
+    if (keys->count || !lookup.test_count) {
+        say(explainer, keys->count ? "  Joined: by hash on " : "  Joined: with everything held, for want of a key");
+        say_keys(explainer, keys);
+        say(explainer, ".\n");
+    }
+    for (unsigned i = 0; i < lookup.test_count; i++) {
+        say(explainer, "  Joined: by range on ");
+        say_expr(explainer, lookup.tests[i]);
+        say(explainer, ".\n");
+    }
+    if (lookup.takes_oldest)
+        say(explainer, "  Sought: only the oldest match of each group that is not suppressed.\n");
     for (size_t i = 0; i < plan->conjuncts.count; i++) {
         if (!plan_tests_on_join(&plan->conjuncts.items[i], bound, variable))
             continue;
@@ -220,7 +239,8 @@ static void warn_of_variable(const struct explainer *explainer, const char *pref
     plan_join_keys(plan, bound, variable, &keys);
     bool current = explainer->program->kind == RULE_CURRENT;
     bool single = current && plan_holds(plan, variable) && !plan->identity[variable].count;
-    if (!single && (!step || keys.count || (current && !plan->identity[variable].count)))
+    if (!single && (!step || keys.count || lookup_of(plan, bound, variable).test_count ||
+                    (current && !plan->identity[variable].count)))
         return;
     say(explainer, prefix);
     say_variable(explainer, variable);

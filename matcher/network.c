@@ -51,12 +51,17 @@ static void link_implied_tests(struct construction *construction, unsigned varia
 
 static struct alpha *create_alpha(struct event_type *type, const struct expr *tests)
 {
-    struct alpha *alpha = malloc(sizeof *alpha + expr_size(tests));
+    bool has_budget = code_needs_budget(tests);
+    struct alpha *alpha = calloc(1, sizeof *alpha + expr_size(tests) + has_budget * sizeof(struct work_budget));
     if (!alpha || !VECTOR_RESERVE(&type->fresh, 1) || !table_add(&type->alphas, hash_of_tests(tests), alpha)) {
         free(alpha);
         return NULL;
     }
-    *alpha = (struct alpha){.type = type, .reads_time = code_has_op(tests, EXPR_TIME)};
+    uint32_t work = code_fixed_work(tests);
+    *alpha = (struct alpha){.type = type,
+                            .fixed_work = (uint16_t)LESSER(work, UINT16_MAX),
+                            .on_lane = work > EVAL_FREE_WORK || code_has_op(tests, EXPR_TIME),
+                            .has_budget = has_budget};
     memcpy(alpha->tests, tests, expr_size(tests));
     code_retain(alpha->tests);
     type->fresh.items[type->fresh.count++] = alpha;
@@ -146,6 +151,8 @@ static struct output *draft_output(struct construction *construction)
     output->item_count = program->items.count;
     for (uint32_t i = 0; i < output->attribute_count; i++)
         output->whole_events |= !output->attributes[i]->path.length;
+    output->needs_budget = code_needs_budget(output->items) || code_needs_budget(output->group_by);
+    output->fixed_work = code_fixed_work(output->items) + code_fixed_work(output->group_by);
     output->size = size - offsetof(struct output, types);
     output->hash = hash_bytes(output->types, output->size);
     return output;
@@ -183,6 +190,18 @@ static bool attach_output(struct construction *construction)
     return output;
 }
 
+static void release_output(struct rete *network, const struct rule *rule)
+{
+    struct output *output = (struct output *)rule->output;
+    if (--output->users)
+        return;
+    table_remove(&network->outputs, output->hash, output);
+    count_output_uses(output, -1);
+    code_release(output->items, &network->patterns);
+    code_release(output->group_by, &network->patterns);
+    free(output);
+}
+
 static bool construct(struct construction *construction, const struct program *program)
 {
     struct rete *network = construction->network;
@@ -205,6 +224,11 @@ static bool construct(struct construction *construction, const struct program *p
         return false;
     if (!attach_output(construction)) {
         network_release_alpha(alpha);
+        return false;
+    }
+    if (rule->output->needs_budget && !(rule->budget = calloc(1, sizeof *rule->budget))) {
+        network_release_alpha(alpha);
+        release_output(network, rule);
         return false;
     }
     rule->alpha = alpha;
@@ -254,15 +278,9 @@ void network_retire_rule(struct rete *network, struct rule *rule)
 
 void network_free_rule(struct rete *network, struct rule *rule)
 {
-    struct output *output = (struct output *)rule->output;
+    release_output(network, rule);
+    free(rule->budget);
     free(rule);
-    if (--output->users)
-        return;
-    table_remove(&network->outputs, output->hash, output);
-    count_output_uses(output, -1);
-    code_release(output->items, &network->patterns);
-    code_release(output->group_by, &network->patterns);
-    free(output);
 }
 
 void network_free_type(struct rete *network, struct event_type *type)

@@ -57,6 +57,7 @@ struct construction {
     struct event_type *types[RULE_MAX_VARIABLES];
     struct node *terminal; /* NULL for a filter that finishes on the lane */
     bool backdated;
+    size_t content_end; /* in the spelling of the node being drafted */
 };
 
 /* Links the variable's own tests, and finds or makes their alpha, with one more user. `passes_all` leaves the tests

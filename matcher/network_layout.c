@@ -28,6 +28,49 @@ static void place_in_order(struct construction *construction, const uint8_t *ord
         construction->linker->places[order ? order[place] : place] = (uint8_t)place;
 }
 
+/* For a node that stores the held side of a lookup, whose tuples have the variables in `order`. */
+static void link_index(struct construction *construction, struct node *draft, const struct lookup_plan *lookup,
+                       const uint8_t *order)
+{
+    if (!lookup || !lookup_needs_index(lookup))
+        return;
+    draft->has_index = true;
+    draft->dimension_count = (uint8_t)(lookup->dimension_count + (lookup->held_group_count > 0));
+    for (uint8_t place = 1; lookup->takes_oldest && place < draft->width; place++)
+        draft->variable = order[place] < order[draft->variable] ? place : draft->variable;
+    /* The events of an older rule would stand in the way of each search for the oldest match. */
+    draft->identity = (XXH128_hash_t){lookup->takes_oldest ? draft->version : 0, draft->variable};
+    node_end_content(construction);
+    link_exprs(construction->linker, lookup->dimensions, lookup->dimension_count);
+    link_exprs(construction->linker, lookup->held_group, lookup->held_group_count);
+}
+
+static void link_bounds(struct construction *construction, const struct lookup_plan *lookup)
+{
+    link_exprs(construction->linker, lookup->known, lookup->known_count);
+    lookup_link_bounds(construction->linker, lookup);
+}
+
+/* For a node that searches another's index. */
+static void link_search(struct construction *construction, struct node *draft, const struct lookup_plan *lookup)
+{
+    if (!lookup_needs_index(lookup))
+        return;
+    draft->takes_oldest = lookup->takes_oldest;
+    node_end_content(construction);
+    link_exprs(construction->linker, NULL, 0);
+    link_exprs(construction->linker, lookup->group, lookup->group_count);
+    link_bounds(construction, lookup);
+}
+
+static void require_late_counter(struct construction *construction, struct node *source)
+{
+    struct node draft = node_draft(construction, OUTLET_LATE);
+    draft.within = construction->plan->program->within;
+    node_counts_skips(construction,
+                      node_require(construction, &draft, &source->identity, &source->source.late_counters));
+}
+
 static struct node *require_source(struct construction *construction, unsigned variable, bool passes_all)
 {
     const struct plan *plan = construction->plan;
@@ -61,6 +104,8 @@ static struct node *require_source(struct construction *construction, unsigned v
         network_release_alpha(alpha); /* only a new source keeps it */
     if (!passes_all)
         construction->terminal->variable_sources[variable] = source;
+    if (source && (plan->program->kind == RULE_WINDOW || plan->program->kind == RULE_ABSENCE))
+        require_late_counter(construction, source);
     return source;
 }
 
@@ -79,7 +124,8 @@ struct flank {
     struct node *parent;
     const struct expr *const *keys;
     unsigned key_count;
-    const uint8_t *order; /* of the variables in its tuples */
+    const uint8_t *order;      /* of the variables in its tuples */
+    struct lookup_plan lookup; /* of its tuples, by the other side's */
 };
 
 static struct node *require_port(struct construction *construction, enum outlet_kind kind, const struct flank *flank,
@@ -90,6 +136,7 @@ static struct node *require_port(struct construction *construction, enum outlet_
     draft.within = kind == OUTLET_FEEDER ? construction->plan->program->within : 0;
     place_in_order(construction, flank->order, flank->parent->width);
     link_exprs(construction->linker, flank->keys, flank->key_count);
+    link_index(construction, &draft, kind == OUTLET_FEEDER ? &flank->lookup : NULL, flank->order);
     return node_require(construction, &draft, &flank->parent->identity, &flank->parent->outlets);
 }
 
@@ -118,6 +165,8 @@ static void require_direction(struct construction *construction, struct node *jo
     struct node arm = node_draft(construction, OUTLET_ARM);
     arm.target = join;
     arm.probes_from_left = from_left;
+    place_in_order(construction, construction->plan->order, join->width);
+    link_search(construction, &arm, &stored->lookup);
     node_require(construction, &arm, &join->identity, &guest->outlets);
 }
 
@@ -142,13 +191,18 @@ static struct node *require_join(struct construction *construction, struct node 
     link_exprs(construction->linker, keys.sought, keys.count);
     linker_close(construction->linker, both);
     link_join_tests(construction, bound, variable, false);
-    XXH128_hash_t lineage = lineage_of_pair(left->identity, right->identity);
-    struct node *join = node_require(construction, &draft, &lineage, NULL);
-    if (!join)
-        return NULL;
 
     struct flank left_flank = {left, keys.known, keys.count, plan->order};
     struct flank right_flank = {right, keys.sought, keys.count, &plan->order[step]};
+    lookup_plan_make(&left_flank.lookup, plan, bound, variable, bound);
+    lookup_plan_make(&right_flank.lookup, plan, bound, variable, 1U << variable);
+    /* A join that leaves out what one rule would suppress is that rule's own. */
+    if (left_flank.lookup.takes_oldest || (!plan->one_way && right_flank.lookup.takes_oldest))
+        draft.target = construction->terminal;
+    XXH128_hash_t lineage = lineage_of_pair(left->identity, right->identity);
+    struct node *join = node_require(construction, &draft, draft.target ? NULL : &lineage, NULL);
+    if (!join)
+        return NULL;
     require_direction(construction, join, &left_flank, &right_flank, false);
     if (!plan->one_way)
         require_direction(construction, join, &left_flank, &right_flank, true);
@@ -189,10 +243,16 @@ static void lay_out_absence(struct construction *construction, struct node *posi
     construction->linker->places[negated] = negated;
     link_exprs(construction->linker, keys.known, keys.count);
     link_join_tests(construction, bound, negated, false);
+    struct lookup_plan lookup;
+    lookup_plan_make(&lookup, plan, bound, negated, bound);
+    link_index(construction, &draft, &lookup, plan->order);
+    if (draft.has_index)
+        link_bounds(construction, &lookup);
     node_require(construction, &draft, NULL, &positive->outlets);
 }
 
-static struct node *require_latest(struct construction *construction, unsigned variable, const struct join_keys *keys)
+static struct node *require_latest(struct construction *construction, uint8_t variable, const struct join_keys *keys,
+                                   const struct lookup_plan *lookup)
 {
     const expr_list *identity = &construction->plan->identity[variable];
     struct node *source = require_source(construction, variable, true);
@@ -202,6 +262,7 @@ static struct node *require_latest(struct construction *construction, unsigned v
     link_exprs(construction->linker, keys->sought, keys->count);
     link_exprs(construction->linker, NULL, 0);
     link_exprs(construction->linker, identity->items, identity->count);
+    link_index(construction, &draft, lookup, &variable);
     struct node *latest = node_require(construction, &draft, &source->identity, &source->outlets);
     if (!construction->terminal->variable_states[variable]) {
         construction->terminal->variable_states[variable] = latest;
@@ -210,8 +271,8 @@ static struct node *require_latest(struct construction *construction, unsigned v
     return latest;
 }
 
-/* Built from its end, since each step names the next. */
-static void lay_out_walk(struct construction *construction, unsigned start)
+/* Built from its end, since each step names the next. Returns the first. */
+static struct node *lay_out_steps(struct construction *construction, unsigned start)
 {
     const struct plan *plan = construction->plan;
     uint8_t order[RULE_MAX_VARIABLES];
@@ -222,7 +283,9 @@ static void lay_out_walk(struct construction *construction, unsigned start)
         struct join_keys keys;
         bound &= ~(1U << order[step]);
         plan_join_keys(plan, bound, order[step], &keys);
-        struct node *latest = require_latest(construction, order[step], &keys);
+        struct lookup_plan lookup;
+        lookup_plan_make(&lookup, plan, bound, order[step], 1U << order[step]);
+        struct node *latest = require_latest(construction, order[step], &keys, &lookup);
         struct node draft = node_draft(construction, OUTLET_WALK);
         draft.host = latest;
         draft.target = next;
@@ -230,11 +293,19 @@ static void lay_out_walk(struct construction *construction, unsigned start)
         place_in_order(construction, NULL, plan->positives);
         link_exprs(construction->linker, keys.known, keys.count);
         link_join_tests(construction, bound, order[step], true);
+        link_search(construction, &draft, &lookup);
         next = node_require(construction, &draft, NULL, NULL);
     }
+    return next;
+}
+
+static void lay_out_start(struct construction *construction, unsigned start, struct node *next)
+{
+    const struct plan *plan = construction->plan;
     struct node *source = require_source(construction, start, false);
     struct node draft = node_draft(construction, OUTLET_WALK);
     draft.target = next;
+    draft.host = construction->terminal->variable_states[start];
     draft.variable = (uint8_t)start;
     draft.width = (uint8_t)plan->positives;
     place_in_order(construction, NULL, plan->positives);
@@ -242,6 +313,19 @@ static void lay_out_walk(struct construction *construction, unsigned start)
     struct node *walk = source ? node_require(construction, &draft, NULL, &source->outlets) : NULL;
     if (!plan_holds(plan, start))
         node_counts_skips(construction, walk);
+}
+
+/* A start needs its own variable's LATEST, which the other starts' steps make. */
+static void lay_out_walks(struct construction *construction)
+{
+    const struct program *program = construction->plan->program;
+    struct node *steps[RULE_MAX_VARIABLES] = {0};
+    for (unsigned start = 0; start < program->variable_count; start++)
+        if (!program->variables[start].latest)
+            steps[start] = lay_out_steps(construction, start);
+    for (unsigned start = 0; start < program->variable_count; start++)
+        if (steps[start])
+            lay_out_start(construction, start, steps[start]);
 }
 
 struct aggregate_finder {
@@ -350,9 +434,8 @@ bool network_build_nodes(struct construction *construction, bool (*finish)(struc
         lay_out_aggregate(construction, last, &finder);
     else if (last)
         outlet_link(&construction->terminal->outlet, &last->outlets);
-    for (unsigned start = 0; started && program->kind == RULE_CURRENT && start < program->variable_count; start++)
-        if (!program->variables[start].latest)
-            lay_out_walk(construction, start);
+    else if (started && program->kind == RULE_CURRENT)
+        lay_out_walks(construction);
     bool built = !construction->linker->failed && finish(construction);
     construction->linker->aggregate_context = NULL;
     return built;

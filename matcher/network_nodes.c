@@ -11,9 +11,21 @@ XXH128_hash_t lineage_of_pair(XXH128_hash_t first, XXH128_hash_t second)
 struct node node_draft(struct construction *construction, enum outlet_kind kind)
 {
     linker_begin(construction->linker);
+    construction->content_end = SIZE_MAX;
     return (struct node){
         .outlet = {.since = construction->network->generation, .until = GENERATION_NEVER, .kind = kind},
         .version = construction->rule->version};
+}
+
+void node_end_content(struct construction *construction)
+{
+    struct linker *linker = construction->linker;
+    construction->content_end = linker->spelling.length;
+    unsigned lists = 0;
+    for (size_t at = 0; !linker->failed && at < linker->code.length; lists++)
+        at += expr_size((const struct expr *)(linker->code.data + at));
+    for (; lists < 3; lists++)
+        linker_close(linker, linker_open(linker, EXPR_AND, 0));
 }
 
 static void identify(const struct construction *construction, struct node *draft, const XXH128_hash_t *lineage)
@@ -21,10 +33,13 @@ static void identify(const struct construction *construction, struct node *draft
     const struct buffer *spelling = &construction->linker->spelling;
     XXH128_hash_t own = {construction->rule->id, construction->rule->version};
     XXH128_hash_t traits = {(uint64_t)draft->within, draft->outlet.kind | (unsigned)draft->probes_from_left << 8};
-    XXH128_hash_t spelled = XXH3_128bits(spelling->data, spelling->length);
+    XXH128_hash_t spelled = XXH3_128bits(spelling->data, LESSER(spelling->length, construction->content_end));
     XXH128_hash_t content = lineage_of_pair(lineage_of_pair(lineage ? *lineage : own, traits), spelled);
     draft->shape = lineage_of_pair(lineage_of_pair(draft->shape, (XXH128_hash_t){0, traits.high64}), spelled);
     draft->content = content.low64;
+    if (construction->content_end < spelling->length)
+        content =
+            lineage_of_pair(lineage_of_pair(content, draft->identity), XXH3_128bits(spelling->data, spelling->length));
     draft->identity = draft->host ? lineage_of_pair(content, draft->host->identity) : content;
     draft->shared = lineage;
 }
@@ -36,7 +51,7 @@ static bool has_identity(const void *item, const void *key)
 
 static bool needs_states(enum outlet_kind kind)
 {
-    return kind != OUTLET_SOURCE && kind != OUTLET_ARM && kind != OUTLET_JOIN;
+    return kind != OUTLET_SOURCE && kind != OUTLET_ARM;
 }
 
 static struct node *create_node(struct rete *network, const struct node *draft)
@@ -54,12 +69,17 @@ static struct node *create_node(struct rete *network, const struct node *draft)
     const struct expr *list = (const struct expr *)(node + 1), *end = list + code->length / sizeof *list;
     if (code->length)
         memcpy(node + 1, code->data, code->length);
-    const struct expr **lists[] = {&node->keys, &node->tests, &node->others};
+    const struct expr **lists[] = {&node->keys,  &node->tests, &node->others, &node->dimensions,
+                                   &node->group, &node->known, &node->bounds};
+    uint32_t work = 0;
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         *lists[i] = list < end ? list : &empty_list;
         code_retain(*lists[i]);
+        work += code_fixed_work(*lists[i]);
         list = list < end ? expr_next(list) : end;
     }
+    node->repeats = node->width != 1 || node->outlet.kind == OUTLET_PENDING;
+    node->fixed_work = (uint16_t)LESSER(work, UINT16_MAX);
     return node;
 }
 
@@ -68,6 +88,7 @@ struct node_use node_read_counters(struct node *node, unsigned shard_count)
     struct node_use use = {.node = node};
     for (unsigned shard = 0; node->states && shard < shard_count; shard++) {
         use.skipped += atomic_load_explicit(&node->states[shard].skipped, memory_order_relaxed);
+        use.late += atomic_load_explicit(&node->states[shard].late, memory_order_relaxed);
         for (int limit = 0; limit < RULE_LIMIT_COUNT; limit++)
             use.limited[limit] += atomic_load_explicit(&node->states[shard].limited[limit], memory_order_relaxed);
     }
@@ -153,9 +174,10 @@ void network_free_graves(struct rete *network)
     while (network->graves) {
         struct node *node = network->graves;
         network->graves = node->next_grave;
-        code_release(node->keys, &network->patterns);
-        code_release(node->tests, &network->patterns);
-        code_release(node->others, &network->patterns);
+        const struct expr *lists[] = {node->keys,       node->tests, node->others,
+                                      node->dimensions, node->group, node->known};
+        for (size_t i = 0; i < COUNT_OF(lists); i++)
+            code_release(lists[i], &network->patterns);
         if (node->outlet.kind == OUTLET_AGGREGATE)
             free(node->aggregation);
         free(node->uses);

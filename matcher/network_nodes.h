@@ -3,8 +3,13 @@
 
 #include "matcher/network.h"
 
-/* Starts a node. Its lists are then linked in the order keys, tests, others; later ones may be left out. */
+/* Starts a node. Its lists are then linked in the order keys, tests, others, dimensions, group, known, bounds;
+ * later ones may be left out. */
 struct node node_draft(struct construction *construction, enum outlet_kind kind);
+
+/* Ends the draft's first three lists. What is linked after them tells nodes apart, as does a value left in the draft's
+ * `identity`, but is no part of their content: it changes how they search, and not what they hold. */
+void node_end_content(struct construction *construction);
 
 /* Finds an equal node, or else makes one from the draft and the linker's code, and links it at `*parent` if that is
  * given. Nodes are equal when their kind, `within`, spelling, host and `lineage` are; a lineage of NULL makes a node

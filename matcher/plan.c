@@ -2,7 +2,7 @@
 
 #include "matcher/expr/code.h"
 
-static unsigned variables_of(const struct expr *expr)
+unsigned plan_variables_of(const struct expr *expr)
 {
     unsigned variables = 0;
     for (const struct expr *node = expr; node < expr_next(expr); node = code_step(node))
@@ -32,7 +32,7 @@ static bool list_has(const struct expr *const *list, size_t count, const struct 
 static bool split_conjuncts(struct plan *plan, const struct expr *test)
 {
     if (test->op != EXPR_AND)
-        return VECTOR_ADD(&plan->conjuncts, (struct conjunct){test, variables_of(test)});
+        return VECTOR_ADD(&plan->conjuncts, (struct conjunct){test, plan_variables_of(test)});
     OPERAND_EACH (operand, test)
         if (!split_conjuncts(plan, operand))
             return false;
@@ -56,7 +56,7 @@ static void note_equalities(struct plan *plan, bool negated)
         if (!is_equality(conjunct->test) || (conjunct->variables >> plan->positives != 0) != negated)
             continue;
         const struct expr *left = conjunct->test + 1, *right = expr_next(left);
-        unsigned on_left = variables_of(left), on_right = variables_of(right);
+        unsigned on_left = plan_variables_of(left), on_right = plan_variables_of(right);
         if (!is_single(on_left) || !is_single(on_right) || on_left == on_right)
             continue;
         struct side *first = side_for(plan, left, (unsigned)__builtin_ctz(on_left));
@@ -73,6 +73,16 @@ static const struct expr *class_member(const struct plan *plan, unsigned class, 
     for (unsigned i = 0; i < plan->side_count; i++)
         if (plan->sides[i].class == class && variables >> plan->sides[i].variable & 1)
             return plan->sides[i].expr;
+    return NULL;
+}
+
+const struct expr *plan_equivalent(const struct plan *plan, const struct expr *expr, unsigned variables)
+{
+    if (!(plan_variables_of(expr) & ~variables))
+        return expr;
+    for (unsigned i = 0; i < plan->side_count; i++)
+        if (expr_equal(plan->sides[i].expr, expr))
+            return class_member(plan, plan->sides[i].class, variables);
     return NULL;
 }
 
@@ -97,8 +107,8 @@ void plan_join_keys(const struct plan *plan, unsigned bound, unsigned variable, 
             continue;
         const struct expr *both[] = {test + 1, expr_next(test + 1)};
         for (int sought = 0; sought < 2; sought++) {
-            unsigned others = variables_of(both[!sought]);
-            if (variables_of(both[sought]) == 1U << variable && others && !is_single(others) && !(others & ~bound))
+            unsigned others = plan_variables_of(both[!sought]);
+            if (plan_variables_of(both[sought]) == 1U << variable && others && !is_single(others) && !(others & ~bound))
                 add_key(keys, both[!sought], both[sought]);
         }
     }

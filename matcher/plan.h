@@ -49,6 +49,12 @@ struct plan {
 bool plan_make(struct plan *plan, const struct program *program);
 void plan_free(struct plan *plan);
 
+/* A bit for each variable that the expression mentions. */
+unsigned plan_variables_of(const struct expr *expr);
+
+/* An expression over `variables` alone that every match makes equal to `expr`, perhaps itself; or NULL. */
+const struct expr *plan_equivalent(const struct plan *plan, const struct expr *expr, unsigned variables);
+
 /* Whether the rule needs a shard. */
 bool plan_has_state(const struct plan *plan);
 

@@ -28,19 +28,34 @@ void router_foresee(struct router *router, const struct search *search, struct s
     shards_foresee(forecasts, count);
 }
 
-static void activate(struct router *router, struct node *source, const struct scope *scope, unsigned row)
+static ALWAYS_INLINE void add_activation(struct router *router, struct activation activation)
 {
+    struct activation *added = arena_alloc(&router->activations, sizeof *added);
+    router->evaluator->faulted |= !added;
+    if (added)
+        *added = activation;
+}
+
+/* The event is lost to the source if its tests or its key faulted. With no key, every shard must hear of that. */
+static void activate(struct router *router, struct node *source, const struct scope *scope, unsigned row, bool lost)
+{
+    struct evaluator *evaluator = router->evaluator;
     uint8_t partition = source->source.lone_partition;
     if (source->keys->words > 1) {
-        uint64_t hash;
-        eval_key_hash(scope, source->keys, &hash); /* the shard deals with an unknown key */
+        uint64_t hash = 0;
+        evaluator->payer = &source->source.budget;
+        if (LIKELY(!source->fixed_work) || evaluator_charge(evaluator, source->fixed_work))
+            eval_key_hash(scope, source->keys, &hash); /* the shard deals with an unknown key */
         partition = partition_of_hash(hash);
     }
-    struct activation *activation = arena_alloc(&router->activations, sizeof *activation);
-    router->evaluator->faulted |= !activation;
-    if (activation)
-        *activation = (struct activation){source, (uint8_t)row, partition,
-                                          (uint8_t)shard_of_partition(partition, router->shard_count)};
+    if (UNLIKELY(evaluator->faulted)) {
+        for (unsigned shard = 0; shard < router->shard_count; shard++)
+            add_activation(router, (struct activation){source, .shard = (uint8_t)shard, .lost = true});
+        return;
+    }
+    add_activation(router, (struct activation){source, (uint8_t)row, partition,
+                                               (uint8_t)shard_of_partition(partition, router->shard_count), lost});
+    evaluator->faulted |= lost;
 }
 
 /* Groups the activations by shard, with a counting sort. */
@@ -86,9 +101,20 @@ static void deliver(struct router *router, const struct row *rows, uint32_t row_
 static void notify_filter(struct router *router, struct rule *rule, const struct scope *scope,
                           const struct stamp *stamp)
 {
+    if (UNLIKELY(rule->output->needs_budget))
+        router->evaluator->payer = rule->budget;
+    if (rule->output->group_by->words > 1 && !rule_group_is_known(rule, scope))
+        return;
     struct notification match = {
         .time = stamp->time, .events = &stamp->id, .identities = &stamp->identity, .event_count = 1};
     rule_notify(rule, scope, &match, router->sink);
+}
+
+static NO_INLINE bool test_alpha(struct evaluator *evaluator, struct alpha *alpha, const struct scope *scope)
+{
+    evaluator_begin_free(evaluator);
+    evaluator->payer = alpha_budget(alpha);
+    return evaluator_charge(evaluator, alpha->fixed_work) && eval_all(scope, alpha->tests);
 }
 
 size_t router_dispatch(struct router *router, const struct search *search, size_t first, const struct stamp *stamp)
@@ -99,6 +125,7 @@ size_t router_dispatch(struct router *router, const struct search *search, size_
     scope.evaluator = router->evaluator;
     scope.rows[0] = NULL;
     scope.times[0] = stamp->time;
+    evaluator_take_turn(router->evaluator, stamp->time, ++router->events, true);
 
     size_t next = first;
     for (; next < search->hit_count && search->hits[next].binding->event == event; next++) {
@@ -107,10 +134,7 @@ size_t router_dispatch(struct router *router, const struct search *search, size_
             rows[row_count++] =
                 (struct row){hit.binding->row, hit.binding->binder->held, hit.binding->binder->held_width};
         scope.rows[0] = hit.binding->row;
-        if (UNLIKELY(hit.alpha->reads_time)) {
-            hit.passed = eval_all(&scope, hit.alpha->tests);
-            hit.faulted = evaluator_take_fault(router->evaluator);
-        }
+        bool passed = true, faulted = false;
         CHAIN_EACH (outlet, &hit.alpha->outlets) {
             if (!outlet_is_live(outlet, stamp->generation))
                 continue;
@@ -118,12 +142,19 @@ size_t router_dispatch(struct router *router, const struct search *search, size_
                 router->passed_over = true;
                 continue;
             }
-            router->evaluator->faulted = hit.faulted;
-            struct rule *rule = (struct rule *)outlet;
-            if (hit.passed && outlet->kind == OUTLET_SOURCE)
-                activate(router, node_of(outlet), &scope, row_count - 1);
-            else if (hit.passed && (rule->output->group_by->words == 1 || rule_group_is_known(rule, &scope)))
-                notify_filter(router, rule, &scope, stamp);
+            if (UNLIKELY(hit.untested)) {
+                hit.untested = false;
+                passed = test_alpha(router->evaluator, hit.alpha, &scope);
+                faulted = evaluator_take_fault(router->evaluator);
+            }
+            if (UNLIKELY(!passed && !faulted))
+                continue;
+            if (outlet->kind == OUTLET_SOURCE)
+                activate(router, node_of(outlet), &scope, row_count - 1, faulted);
+            else if (LIKELY(!faulted))
+                notify_filter(router, (struct rule *)outlet, &scope, stamp);
+            else
+                router->evaluator->faulted = true;
             report_fault(router->evaluator, outlet, router->sink);
         }
     }

@@ -23,6 +23,7 @@ struct router {
     struct arena activations; /* ROUTER_ARENA_BYTES of it */
     enum routing routing;
     bool passed_over; /* set when the routing has kept an event from a rule */
+    uint32_t events;
 };
 
 #define ROUTER_ARENA_BYTES GIB
@@ -34,5 +35,6 @@ void router_foresee(struct router *router, const struct search *search, struct s
 /* Takes the hits of one event, which start at `first`. Returns the position after them. */
 size_t router_dispatch(struct router *router, const struct search *search, size_t first, const struct stamp *stamp);
 
-/* An arrival could not be delivered: flags the rules that it was for. */
+/* An arrival could not be delivered: flags the rules that it was for. Deliver it without its rows, if that can be done,
+ * so that they make no false match for want of it. */
 void router_report_lost(const struct arrival *arrival);

@@ -5,7 +5,7 @@ bool rule_group_is_known(struct rule *rule, const struct scope *scope)
     uint64_t hash;
     if (eval_key_hash(scope, rule->output->group_by, &hash))
         return true;
-    atomic_fetch_add_explicit(&rule->skipped, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&rule->skipped, !scope->evaluator->faulted, memory_order_relaxed);
     return false;
 }
 
@@ -29,6 +29,15 @@ static void drop_transport(struct value *event, struct arena *scratch)
     *event = value_object(kept, count);
 }
 
+static void evaluate_items(const struct output *output, const struct scope *scope, struct member *members)
+{
+    const struct expr *name = output->names + 1, *item = output->items + 1;
+    for (uint32_t i = 0; i < output->item_count; i++, name = expr_next(name), item = expr_next(item))
+        members[i] = member_of(expr_text(name), eval_value(scope, item));
+    for (uint32_t i = 0; output->whole_events && i < output->item_count; i++)
+        drop_transport(&members[i].value, &scope->evaluator->scratch);
+}
+
 void rule_notify(struct rule *rule, const struct scope *scope, struct notification *match,
                  const struct match_sink *sink)
 {
@@ -36,13 +45,12 @@ void rule_notify(struct rule *rule, const struct scope *scope, struct notificati
     struct arena *scratch = &scope->evaluator->scratch;
     size_t mark = scratch->used;
     struct member members[RULE_MAX_ITEMS];
-    const struct expr *name = output->names + 1, *item = output->items + 1;
-    for (uint32_t i = 0; i < output->item_count; i++, name = expr_next(name), item = expr_next(item))
-        members[i] = member_of(expr_text(name), eval_value(scope, item));
-    for (uint32_t i = 0; output->whole_events && i < output->item_count; i++)
-        drop_transport(&members[i].value, scratch);
-    report_fault(scope->evaluator, &rule->outlet, sink);
-
+    if (LIKELY(!output->fixed_work) || evaluator_charge(scope->evaluator, output->fixed_work))
+        evaluate_items(output, scope, members);
+    if (report_fault(scope->evaluator, &rule->outlet, sink)) {
+        arena_rewind(scratch, mark);
+        return;
+    }
     match->rule = (struct text){rule->name, rule->name_length};
     match->rule_id = rule->id;
     match->rule_version = rule->version;

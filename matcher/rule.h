@@ -12,6 +12,8 @@ struct output {
     uint32_t item_count;
     uint32_t users;
     bool whole_events; /* `getData *` */
+    bool needs_budget;
+    uint32_t fixed_work;
     uint64_t hash;
     size_t size; /* of what follows */
     /* From here on, equal outputs have equal bytes. */
@@ -32,6 +34,7 @@ struct rule {
         struct node *terminal;
     };
     _Atomic uint64_t skipped;
+    struct work_budget *budget; /* of a filter whose output needs one */
     uint32_t version;
     uint32_t name_length;
     char name[];
@@ -40,7 +43,7 @@ struct rule {
 struct match_sink {
     void *context;
     void (*notify)(void *context, const struct notification *notification);
-    _Atomic uint64_t *limit_drops; /* only this thread writes it */
+    _Atomic uint64_t *limit_drops, *late_drops; /* only this thread writes them */
 };
 
 /* For a counter that one thread writes and others read. */
@@ -50,18 +53,20 @@ static inline void tally(_Atomic uint64_t *total, int64_t amount)
     atomic_store_explicit(total, sum, memory_order_relaxed);
 }
 
-/* Charges any fault of the last evaluation to `outlet`. */
-static inline void report_fault(struct evaluator *evaluator, struct outlet *outlet, const struct match_sink *sink)
+/* Whether the last evaluation faulted, which is then counted for `outlet`. */
+static inline bool report_fault(struct evaluator *evaluator, struct outlet *outlet, const struct match_sink *sink)
 {
-    if (evaluator_take_fault(evaluator)) {
-        outlet_count_fault(outlet);
-        tally(sink->limit_drops, 1);
-    }
+    if (LIKELY(!evaluator_take_fault(evaluator)))
+        return false;
+    outlet_count_fault(outlet);
+    tally(sink->limit_drops, 1);
+    return true;
 }
 
 /* False, and counted, when the match's `groupBy` value is unknown. */
 bool rule_group_is_known(struct rule *rule, const struct scope *scope);
 
-/* Adds the rule and its data to a match that has its time and events, and reports it. */
+/* Adds the rule and its data to a match that has its time and events, and reports it. After a fault its data could
+ * be wrong, so it is dropped and counted. The evaluator's payer must be the rule's. */
 void rule_notify(struct rule *rule, const struct scope *scope, struct notification *match,
                  const struct match_sink *sink);

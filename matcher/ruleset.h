@@ -13,11 +13,11 @@
 struct matcher_limits {
     size_t total_state;    /* bytes, divided equally among the shards */
     size_t rule_state;     /* bytes in any one memory of a rule, on one shard */
-    uint32_t rule_work;    /* held events that one join may examine for each event, on average */
+    uint32_t rule_work;    /* what one part of a rule may do for each event, on average; see expr/work.h */
     uint32_t rule_matches; /* notifications that one rule may make for one event */
 };
 
-#define MATCHER_DEFAULT_LIMITS ((struct matcher_limits){4 * GIB, 256 * MIB, 1024, 100000})
+#define MATCHER_DEFAULT_LIMITS ((struct matcher_limits){4 * GIB, GIB, 1024, 100000})
 
 struct rule_install {
     uint64_t id;      /* installing an id that is live replaces that rule, and keeps its tag */
@@ -42,13 +42,12 @@ struct ruleset_change {
     const void *tagger;
 };
 
-/* The limits that a rule can run into. It may then miss matches, but makes no false one. An evaluation that runs out
- * gives unknown, which the rule treats as any other. */
+/* The limits that a rule can run into. It may then miss matches, but makes no false one. */
 #define RULE_LIMITS(X)                                                                                                 \
     X(STATE, state, "it holds more than --rule-state or its share of --total-state")                                   \
     X(WORK, work, "a join examines more held events than --rule-work allows")                                          \
     X(MATCHES, matches, "one event made more notifications than --rule-matches allows")                                \
-    X(EVALUATION, evaluation, "a pattern or expression needed too many steps or too much memory")
+    X(EVALUATION, evaluation, "its patterns or expressions need more work than --rule-work allows")
 
 enum rule_limit {
 #define X(upper, lower, advice) RULE_LIMIT_##upper,
@@ -64,11 +63,12 @@ const char *rule_limit_advice(enum rule_limit limit);
 struct rule_stats {
     uint64_t id;
     uint64_t matches;
-    uint64_t suppressed;
+    uint64_t suppressed;                /* those that were found; a large join does not look for them */
     uint64_t held;                      /* events, partial matches and groups */
     uint64_t memory;                    /* bytes */
     uint64_t skipped;                   /* events or matches whose key was unknown */
     uint64_t limited[RULE_LIMIT_COUNT]; /* how often each limit was hit; any makes the rule flagged */
+    uint64_t late;                      /* events that it passed over for being late */
 };
 
 static inline bool rule_stats_flagged(const struct rule_stats *stats)

@@ -26,6 +26,7 @@ static void add_node(struct rule_stats *stats, const struct node_use *use, unsig
 {
     struct node_use now = node_read_counters(use->node, shard_count);
     stats->skipped += use->counts_skips ? now.skipped - use->skipped : 0;
+    stats->late += use->counts_skips ? now.late - use->late : 0;
     for (int limit = 0; limit < RULE_LIMIT_COUNT; limit++)
         stats->limited[limit] += now.limited[limit] - use->limited[limit];
     for (unsigned shard = 0; use->node->states && shard < shard_count; shard++) {

@@ -29,6 +29,7 @@
 /* Drops other than rejected events, which are counted by REJECT_REASONS. */
 #define DROP_COUNTERS(X)                                                                                               \
     X(rule_limit, "Events or matches that a rule passed over at one of its limits")                                    \
+    X(rule_late, "Times that a rule passed over an event for being late")                                              \
     X(sequence_too_old, "Messages numbered too far back to tell whether they had come already")                        \
     X(event_too_costly, "Events that need more working memory than a core has")
 

@@ -133,6 +133,10 @@ void exchange_deliver(void *context, unsigned shard, const struct arrival *arriv
     if (UNLIKELY(size > ring_max_record(ring))) {
         counter_add(&lane->counters->event_too_costly, 1);
         router_report_lost(arrival);
+        struct arrival lost = *arrival;
+        lost.row_count = 0;
+        if (message_size(&lost) <= ring_max_record(ring))
+            send_message(lane, ring, shard, &lost, message_size(&lost));
         return;
     }
     send_message(lane, ring, shard, arrival, size);

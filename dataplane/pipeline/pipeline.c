@@ -55,10 +55,7 @@ static bool create_shards(struct pipeline *pipeline, struct error *error)
     for (unsigned shard = 0, owner = 0; shard < options->shards; shard++) {
         owner = (owner ? owner : options->cores) - 1;
         struct pipeline_core *core = &pipeline->cores[owner];
-        struct shard_options wanted = {shard,           options->shards,
-                                       options->limits, options->clock == CLOCK_KIND_ARRIVAL,
-                                       core->evaluator, &core->match_sink};
-        wanted.impatient = wanted.real_time && options->epoch;
+        struct shard_options wanted = {shard, options->shards, options->limits, core->evaluator, &core->match_sink};
         pipeline->shards[shard] = core->shards[core->shard_count++] = shard_create(&wanted, error);
         pipeline->shard_owners[shard] = core;
         if (!pipeline->shards[shard])
@@ -98,6 +95,7 @@ static bool give_role(struct pipeline_core *core, struct error *error)
 static bool populate(struct pipeline *pipeline, struct error *error)
 {
     const struct pipeline_options *options = &pipeline->options;
+    struct work_terms terms = {options->limits.rule_work, options->clock == CLOCK_KIND_ARRIVAL, options->epoch != 0};
     for (unsigned number = 0; number < options->cores; number++) {
         struct pipeline_core *core = &pipeline->cores[number];
         core->pipeline = pipeline;
@@ -106,7 +104,7 @@ static bool populate(struct pipeline *pipeline, struct error *error)
         core->shown_due = core->next_due = NANOS_MAX;
         core->progress.time = options->start_time;
         pipeline_attach(pipeline, number, &(struct pipeline_sink){0}, &core->unattached);
-        if (!evaluator_init(core->evaluator, error))
+        if (!evaluator_init(core->evaluator, terms, error))
             return false;
     }
     struct ruleset_options rules = {options->shards, options->prefilter && options->clock == CLOCK_KIND_ARRIVAL,
@@ -171,7 +169,7 @@ struct pipeline_core *pipeline_attach(struct pipeline *pipeline, unsigned number
     struct pipeline_core *core = &pipeline->cores[number];
     core->sink = *sink;
     core->counters = counters;
-    core->match_sink = (struct match_sink){core, notify, &counters->rule_limit};
+    core->match_sink = (struct match_sink){core, notify, &counters->rule_limit, &counters->rule_late};
     return core;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "matcher/expr/code.h"
+#include "matcher/expr/work.h"
 
 #include <stdatomic.h>
 
@@ -19,6 +20,7 @@ enum outlet_kind {
     OUTLET_AGGREGATE,
     OUTLET_PENDING,
     OUTLET_TERMINAL,
+    OUTLET_LATE,
 };
 
 /* A place in the list of what takes a node's output. The writer links and unlinks while readers walk the list, and an
@@ -28,7 +30,7 @@ struct outlet {
     struct outlet *_Atomic *link; /* what points here; NULL when in no list */
     uint32_t since;
     _Atomic uint32_t until;
-    _Atomic uint32_t faults; /* evaluations that ran out of steps or memory */
+    _Atomic uint32_t faults; /* evaluations that ran out of work or memory */
     uint8_t kind;
 };
 
@@ -75,9 +77,16 @@ struct alpha {
     struct outlet *_Atomic outlets;
     struct event_type *type;
     uint32_t users;
-    bool reads_time;     /* so it can be tested only once the event has its time */
+    uint16_t fixed_work;
+    bool on_lane;        /* it reads the time, or is never cheap, so the search leaves it to the lane */
+    bool has_budget;     /* after its tests */
     struct expr tests[]; /* a list, over variable 0 */
 };
+
+static inline struct work_budget *alpha_budget(struct alpha *alpha)
+{
+    return alpha->has_budget ? (struct work_budget *)(alpha->tests + alpha->tests->words) : NULL;
+}
 
 static inline bool alpha_is_dead(const struct alpha *alpha)
 {

@@ -56,7 +56,7 @@ static void follow_if_room(struct descent *descent, index_ref ref, const struct 
         follow(&descent->tails, ref, binding);
 }
 
-/* False when the evaluation faulted. The caller then takes every branch, so that the rules are tested and flagged. */
+/* False when it is not cheap. The caller then takes every branch, so that each rule is tested at its own cost. */
 static NO_INLINE bool compute(struct evaluator *evaluator, const struct expr *code, const struct value *row,
                               struct value *value)
 {
@@ -64,6 +64,7 @@ static NO_INLINE bool compute(struct evaluator *evaluator, const struct expr *co
     scope.evaluator = evaluator;
     scope.rows[0] = row;
     arena_rewind(&evaluator->scratch, 0);
+    evaluator_begin_free(evaluator);
     *value = eval_operation(&scope, code);
     return !evaluator_take_fault(evaluator);
 }

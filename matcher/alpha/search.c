@@ -113,10 +113,11 @@ static void test_candidates(struct search *search, struct evaluator *evaluator, 
         __builtin_prefetch(outlet);
         __builtin_prefetch(outlet + CACHE_LINE);
         scope.rows[0] = step->binding->row;
-        bool passed = alpha->reads_time || alpha->tests->words == 1 || eval_all(&scope, alpha->tests);
-        bool faulted = evaluator_take_fault(evaluator);
-        if (passed || faulted)
-            search->hits[search->hit_count++] = (struct hit){alpha, step->binding, passed, faulted};
+        evaluator_begin_free(evaluator);
+        bool passed = alpha->on_lane || alpha->tests->words == 1 || eval_all(&scope, alpha->tests);
+        bool untested = evaluator_take_fault(evaluator) || alpha->on_lane;
+        if (passed || untested)
+            search->hits[search->hit_count++] = (struct hit){alpha, step->binding, untested};
     }
 }
 

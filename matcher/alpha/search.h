@@ -18,8 +18,7 @@ struct binding {
 struct hit {
     struct alpha *alpha;
     const struct binding *binding;
-    bool passed;  /* for an alpha that reads the time, still to be seen */
-    bool faulted; /* its rules should be flagged */
+    bool untested; /* the lane must test it, where it has the event's time and can charge the alpha in order */
 };
 
 struct search {

@@ -2,6 +2,8 @@
 
 /* Below this many literals, comparing with each is as quick as hashing. */
 #define TABLE_LEAST_LITERALS 5
+#define NODES_PER_WORK 16
+#define NODES_PER_PATTERN 8
 
 static void check_room(struct linker *linker, bool enough)
 {
@@ -206,7 +208,7 @@ void linker_add(struct linker *linker, const struct expr *expr)
         spell(linker, expr);
 }
 
-size_t linker_open(struct linker *linker, enum expr_op op, uint16_t detail)
+size_t linker_open(struct linker *linker, unsigned op, uint16_t detail)
 {
     spell_mark(linker, op, detail);
     return open_node(linker, op, detail);
@@ -241,6 +243,20 @@ bool code_has_op(const struct expr *code, unsigned op)
         if (node->op == op)
             return true;
     return false;
+}
+
+uint32_t code_fixed_work(const struct expr *code)
+{
+    uint32_t nodes = 0;
+    for (const struct expr *node = code; node < expr_next(code); node = code_step(node))
+        nodes += node->op == CODE_PATTERN ? NODES_PER_PATTERN : !expr_is_literal(node);
+    return nodes / NODES_PER_WORK;
+}
+
+bool code_needs_budget(const struct expr *code)
+{
+    return code_has_op(code, CODE_PATTERN) || code_has_op(code, EXPR_CONTAINS) || code_has_op(code, EXPR_LOWER) ||
+           code_fixed_work(code);
 }
 
 void code_retain(const struct expr *code)

@@ -15,6 +15,9 @@ enum code_op {
     /* The second operand of an EXPR_IN of many literals: a hash table of their distances from it in words, as
      * uint32_t. `detail` has a bit for each kind that they can be compared with. */
     CODE_TABLE,
+    /* Only in a join's bounds, where `detail` is a place among the dimensions of the index or the probe's values. */
+    CODE_DIMENSION,
+    CODE_KNOWN,
 };
 
 #define CODE_VARIABLE_MASK 7
@@ -55,6 +58,11 @@ static inline const struct expr *code_step(const struct expr *node)
 
 bool code_has_op(const struct expr *code, unsigned op);
 
+/* The work of running all of it, apart from what depends on the length of its values. 0 for ordinary code. */
+uint32_t code_fixed_work(const struct expr *code);
+/* Whether running it can be charged for. */
+bool code_needs_budget(const struct expr *code);
+
 /* Finds the place of an aggregate among those of the rule. */
 typedef unsigned aggregate_place_fn(void *context, const struct expr *aggregate);
 
@@ -81,7 +89,7 @@ struct linker {
 void linker_begin(struct linker *linker);
 void linker_add(struct linker *linker, const struct expr *expr);
 /* What is added between these two becomes the operands of a new node. */
-size_t linker_open(struct linker *linker, enum expr_op op, uint16_t detail);
+size_t linker_open(struct linker *linker, unsigned op, uint16_t detail);
 void linker_close(struct linker *linker, size_t opened);
 
 static inline const struct expr *linker_code(const struct linker *linker)

@@ -4,8 +4,14 @@
 #include "base/number.h"
 
 #define SCRATCH_BYTES (256 * MIB)
-#define EXTRACT_MATCH_LIMIT 1000000
-#define EXTRACT_STACK_BYTES MIB
+#define EXTRACT_MOST_WORK 1000000 /* beside what is linear in the text */
+#define EXTRACT_LINEAR_WORK 2     /* for each byte */
+/* What a unit of work pays for. */
+#define SEARCHED_BYTES 512
+#define SCANNED_BYTES 128
+#define LIST_MEMBERS 32
+/* A longer text is charged as if it were this long: one pass over it costs less than decoding it did. */
+#define LONGEST_CHARGED (64 * KIB)
 
 enum truth {
     TRUTH_FALSE,
@@ -13,26 +19,32 @@ enum truth {
     TRUTH_UNKNOWN,
 };
 
-bool evaluator_init(struct evaluator *evaluator, struct error *error)
+bool evaluator_init(struct evaluator *evaluator, struct work_terms terms, struct error *error)
 {
-    evaluator->match = pcre2_match_data_create(2, NULL);
-    evaluator->match_context = pcre2_match_context_create(NULL);
-    evaluator->jit_stack = pcre2_jit_stack_create(32 * KIB, EXTRACT_STACK_BYTES, NULL); /* NULL without a JIT */
-    if (!evaluator->match || !evaluator->match_context)
-        return error_no_memory(error);
-    pcre2_set_match_limit(evaluator->match_context, EXTRACT_MATCH_LIMIT);
-    pcre2_set_heap_limit(evaluator->match_context, EXTRACT_STACK_BYTES / KIB);
-    pcre2_jit_stack_assign(evaluator->match_context, NULL, evaluator->jit_stack);
-    return arena_init(&evaluator->scratch, SCRATCH_BYTES, error);
+    evaluator->turn.terms = terms;
+    evaluator->extractor = extractor_create();
+    return (evaluator->extractor || error_no_memory(error)) && arena_init(&evaluator->scratch, SCRATCH_BYTES, error);
 }
 
 void evaluator_destroy(struct evaluator *evaluator)
 {
     arena_destroy(&evaluator->scratch);
     hs_free_scratch(evaluator->scan_scratch);
-    pcre2_match_data_free(evaluator->match);
-    pcre2_match_context_free(evaluator->match_context);
-    pcre2_jit_stack_free(evaluator->jit_stack);
+    extractor_destroy(evaluator->extractor);
+}
+
+bool evaluator_charge(struct evaluator *evaluator, uint64_t work)
+{
+    bool allowed = evaluator->payer ? work_spend(evaluator->payer, &evaluator->turn, work)
+                                    : (evaluator->unpaid += work) <= EVAL_FREE_WORK;
+    evaluator->faulted |= !allowed;
+    return allowed;
+}
+
+/* A pass too short to cost a unit is part of the code's fixed cost. */
+static ALWAYS_INLINE bool charge_pass(struct evaluator *evaluator, size_t length, size_t per_unit)
+{
+    return LIKELY(length < per_unit) || evaluator_charge(evaluator, LESSER(length, LONGEST_CHARGED) / per_unit);
 }
 
 static ALWAYS_INLINE struct value operand_value(const struct scope *scope, const struct expr *code)
@@ -93,9 +105,12 @@ static enum truth test_in(const struct scope *scope, const struct expr *code)
     return result;
 }
 
-static enum truth test_text(unsigned op, const struct value *whole, const struct value *part)
+static enum truth test_text(struct evaluator *evaluator, unsigned op, const struct value *whole,
+                            const struct value *part)
 {
     if (op == EXPR_CONTAINS && whole->kind == VALUE_LIST && value_is_scalar(part)) {
+        if (!charge_pass(evaluator, whole->length, LIST_MEMBERS))
+            return TRUTH_UNKNOWN;
         for (uint32_t i = 0; i < whole->length; i++)
             if (compare(&whole->items[i], part, ORDER_EQUAL) == TRUTH_TRUE)
                 return TRUTH_TRUE;
@@ -107,6 +122,8 @@ static enum truth test_text(unsigned op, const struct value *whole, const struct
         return text_starts_with(value_text(whole), value_text(part));
     if (op == EXPR_ENDS_WITH)
         return text_ends_with(value_text(whole), value_text(part));
+    if (!charge_pass(evaluator, whole->length, SEARCHED_BYTES))
+        return TRUTH_UNKNOWN;
     return !part->length ||
            (whole->length >= part->length && memmem(whole->string, whole->length, part->string, part->length));
 }
@@ -119,6 +136,8 @@ static int stop_at_match(UNUSED unsigned id, UNUSED unsigned long long from, UNU
 
 static enum truth test_pattern(struct evaluator *evaluator, const struct value *subject, const struct pattern *pattern)
 {
+    if (!charge_pass(evaluator, subject->length, SCANNED_BYTES))
+        return TRUTH_UNKNOWN;
     hs_error_t result = hs_scan(pattern->database, subject->length ? subject->string : "", subject->length, 0,
                                 evaluator_scan_scratch(evaluator), stop_at_match, NULL);
     if (result == HS_SUCCESS || result == HS_SCAN_TERMINATED)
@@ -181,7 +200,7 @@ static enum truth test(const struct scope *scope, const struct expr *code)
     case EXPR_ENDS_WITH:
         left = eval_value(scope, code + 1);
         right = operand_value(scope, expr_next(code + 1));
-        return test_text(code->op, &left, &right);
+        return test_text(scope->evaluator, code->op, &left, &right);
     case EXPR_MATCHES:
     case EXPR_CIDR:
         return test_string(scope, code);
@@ -275,7 +294,8 @@ static struct value change_sign(struct value number, bool absolute)
 
 static struct value lower(struct evaluator *evaluator, struct text text)
 {
-    char *lowered = arena_alloc(&evaluator->scratch, text.length);
+    char *lowered =
+        charge_pass(evaluator, text.length, SCANNED_BYTES) ? arena_alloc(&evaluator->scratch, text.length) : NULL;
     if (!lowered) {
         evaluator->faulted = true;
         return value_unknown();
@@ -287,18 +307,14 @@ static struct value lower(struct evaluator *evaluator, struct text text)
 
 static struct value extract(struct evaluator *evaluator, struct text text, const struct pattern *pattern)
 {
-    const char *subject = text.length ? text.data : "";
-    int result = (pattern->has_jit ? pcre2_jit_match : pcre2_match)(pattern->extractor, (PCRE2_SPTR)subject,
-                                                                    text.length, 0, PCRE2_NO_UTF_CHECK,
-                                                                    evaluator->match, evaluator->match_context);
-    if (result < 0 && result != PCRE2_ERROR_NOMATCH)
-        evaluator->faulted = true;
-    if (result < 0 || (pattern->has_group && result == 1))
+    if (!evaluator_charge(evaluator, 0))
         return value_unknown();
-    const PCRE2_SIZE *span = pcre2_get_ovector_pointer(evaluator->match) + (pattern->has_group ? 2 : 0);
-    if (span[0] == PCRE2_UNSET || span[0] > span[1])
-        return value_unknown();
-    return value_string((struct text){subject + span[0], span[1] - span[0]});
+    uint64_t linear = text.length * EXTRACT_LINEAR_WORK;
+    uint64_t most = linear + (evaluator->payer ? EXTRACT_MOST_WORK : EVAL_FREE_WORK);
+    struct extraction found = extractor_run(evaluator->extractor, pattern, text, most);
+    evaluator_charge(evaluator, found.work - (evaluator->repeats ? 0 : LESSER(found.work, linear)));
+    evaluator->faulted |= !found.finished;
+    return found.value;
 }
 
 static struct value convert_string(const struct scope *scope, const struct expr *code)

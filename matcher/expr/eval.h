@@ -3,26 +3,52 @@
 
 #include "base/arena.h"
 #include "matcher/expr/code.h"
+#include "matcher/expr/extract.h"
+#include "matcher/expr/work.h"
 
-#include <stdatomic.h>
+/* What one evaluation may cost when no budget pays, beside a pass over each text. */
+#define EVAL_FREE_WORK 128
 
 /* One for each core. */
 struct evaluator {
     struct arena scratch;               /* holds computed strings until the caller rewinds it */
     hs_scratch_t *_Atomic scan_scratch; /* the ruleset's writer swaps in a larger one when patterns need it */
-    pcre2_match_data *match;
-    pcre2_match_context *match_context;
-    pcre2_jit_stack *jit_stack;
-    bool faulted; /* a result was unknown for lack of steps or memory; whoever reports it clears it */
+    struct extractor *extractor;
+    struct work_turn turn;
+    struct work_budget *payer; /* for work on text and lists; with none, `unpaid` counts it */
+    uint64_t unpaid;
+    bool repeats; /* the code may run many times for one event, so even its linear work is charged in full */
+    /* Something could not be evaluated for lack of work or memory, so no result since can be trusted. Whoever reports
+     * it clears it. */
+    bool faulted;
 } CACHE_ALIGNED;
 
-bool evaluator_init(struct evaluator *evaluator, struct error *error);
+bool evaluator_init(struct evaluator *evaluator, struct work_terms terms, struct error *error);
 void evaluator_destroy(struct evaluator *evaluator);
 
 static inline hs_scratch_t *evaluator_scan_scratch(struct evaluator *evaluator)
 {
     return atomic_load_explicit(&evaluator->scan_scratch, memory_order_acquire);
 }
+
+static inline void evaluator_take_turn(struct evaluator *evaluator, nanos now, uint32_t event, bool on_lane)
+{
+    evaluator->turn.now = now;
+    evaluator->turn.event = event;
+    evaluator->turn.on_lane = on_lane;
+    evaluator->repeats = false;
+}
+
+/* Starts an evaluation that nothing pays for. It faults if it is not cheap. */
+static inline void evaluator_begin_free(struct evaluator *evaluator)
+{
+    evaluator->payer = NULL;
+    evaluator->unpaid = 0;
+    evaluator->repeats = false;
+}
+
+/* False, and faulted, when the work is not allowed. */
+bool evaluator_charge(struct evaluator *evaluator, uint64_t work);
 
 static inline bool evaluator_take_fault(struct evaluator *evaluator)
 {

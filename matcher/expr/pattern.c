@@ -30,31 +30,42 @@ static bool compile_matcher(struct pattern_set *set, struct pattern *pattern, st
     return pattern_set_admit(set, pattern->database, error);
 }
 
-static bool compile_extractor(struct pattern *pattern, struct error *error)
+static bool compile_extract(const struct pattern *pattern, uint32_t flags, struct compiled_extract *compiled,
+                            struct error *error)
 {
     int problem;
     PCRE2_SIZE offset;
-    pattern->extractor = pcre2_compile((PCRE2_SPTR)pattern->source.data, pattern->source.length,
-                                       pattern_pcre2_flags(pattern->caseless), &problem, &offset, NULL);
-    if (!pattern->extractor) {
+    compiled->code = pcre2_compile((PCRE2_SPTR)pattern->source.data, pattern->source.length,
+                                   pattern_pcre2_flags(pattern->caseless) | flags, &problem, &offset, NULL);
+    if (!compiled->code) {
         PCRE2_UCHAR reason[128];
         pcre2_get_error_message(problem, reason, sizeof reason);
         return error_set(error, "PCRE2 refuses /%.100s/: %s", pattern->source.data, (const char *)reason);
     }
-    uint32_t groups = 0;
     size_t jit_size = 0;
-    pcre2_jit_compile(pattern->extractor, PCRE2_JIT_COMPLETE);
-    pcre2_pattern_info(pattern->extractor, PCRE2_INFO_JITSIZE, &jit_size);
-    pcre2_pattern_info(pattern->extractor, PCRE2_INFO_CAPTURECOUNT, &groups);
-    pattern->has_jit = jit_size > 0;
+    pcre2_jit_compile(compiled->code, PCRE2_JIT_COMPLETE);
+    pcre2_pattern_info(compiled->code, PCRE2_INFO_JITSIZE, &jit_size);
+    compiled->has_jit = jit_size > 0;
+    return true;
+}
+
+static bool compile_extractor(struct pattern *pattern, struct error *error)
+{
+    if (!compile_extract(pattern, 0, &pattern->quick, error))
+        return false;
+    uint32_t groups = 0;
+    pcre2_pattern_info(pattern->quick.code, PCRE2_INFO_CAPTURECOUNT, &groups);
     pattern->has_group = groups > 0;
+    struct error too_large; /* callouts can take a long pattern past PCRE2's size */
+    compile_extract(pattern, PCRE2_AUTO_CALLOUT, &pattern->counted, &too_large);
     return true;
 }
 
 static void pattern_free(struct pattern *pattern)
 {
     hs_free_database(pattern->database);
-    pcre2_code_free(pattern->extractor);
+    pcre2_code_free(pattern->quick.code);
+    pcre2_code_free(pattern->counted.code);
     free(pattern);
 }
 
@@ -74,6 +85,7 @@ struct pattern *pattern_acquire(struct pattern_set *set, struct text source, boo
     }
     char *spelling = (char *)(pattern + 1), *literal = spelling + source.length + 1;
     *pattern = key;
+    pattern->serial = ++set->serial;
     pattern->source.data = memcpy(spelling, source.data, source.length);
     pattern->literal = (struct text){literal, pattern_required_literal(source, caseless, literal)};
     if ((extracts ? compile_extractor(pattern, error) : compile_matcher(set, pattern, error)) &&

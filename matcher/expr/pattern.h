@@ -6,14 +6,21 @@
 #include "base/text.h"
 #include "rdl/pattern_flags.h"
 
+struct compiled_extract {
+    pcre2_code *code;
+    bool has_jit;
+};
+
 struct pattern {
     struct text source; /* ends in NUL */
     bool caseless;
     bool extracts;
     uint32_t references;
     hs_database_t *database; /* for `matches` */
-    pcre2_code *extractor;   /* for `extract` */
-    bool has_group, has_jit;
+    /* For `extract`: as written, and with a callout before each item unless that is too large. */
+    struct compiled_extract quick, counted;
+    bool has_group;
+    uint64_t serial;     /* from 1, and never used again */
     struct text literal; /* every match holds this, in either case when `caseless`; may be empty */
 };
 
@@ -21,6 +28,7 @@ struct pattern_set {
     struct table patterns;
     hs_scratch_t *scratch; /* large enough for every database so far; cores scan with clones of it */
     bool scratch_changed;
+    uint64_t serial;
 };
 
 /* Adds a reference. */

@@ -239,6 +239,7 @@ struct group *group_create(struct shard *shard, struct node *node, struct key ke
     memset(group, 0, size);
     nanos missed_until = state_of(shard, node)->incomplete_until;
     group->incomplete_until = missed_until ? missed_until : NANOS_MIN;
+    group->last_time = NANOS_MIN;
     group->entry.partition = shard->partition;
     keyed_add(&shard->records, &group->keyed, (char *)group + size, node, key);
     entry_append(shard, node, &group->entry, is_windowed(node) ? nanos_add(shard->now, node->within) : NANOS_MAX);
@@ -300,6 +301,13 @@ void group_mark_incomplete(struct shard *shard, struct node *node, struct group 
         group->incomplete_until = until;
 }
 
+bool group_lacks_lost_event(const struct shard *shard, const struct node *node, const struct group *group)
+{
+    const struct node_state *state = state_of(shard, node);
+    return UNLIKELY(state->lost_at) &&
+           (is_windowed(node) ? nanos_add(shard->now, -node->within) : group->last_time) <= state->lost_at;
+}
+
 static void offer_to_rules(struct shard *shard, struct node *node, const struct tuple *tuple, const struct scope *scope)
 {
     shard->marks.gap =
@@ -320,7 +328,11 @@ static void enter(struct shard *shard, struct node *node, struct group *group, c
     const struct expr *argument = node->others + 1;
     for (unsigned i = 0; i < aggregation->measure_count; i++, argument = expr_next(argument))
         arguments[i] = eval_value(scope, argument);
-    note_fault(shard, node);
+    bool faulted = note_fault(shard, node);
+    if (faulted)
+        note_loss(shard, node);
+    bool lacks_event = group_lacks_lost_event(shard, node, group);
+    group->last_time = own_time(shard, tuple->events[0]);
     slide(shard, node, group, shard->now);
     bool has_previous = group->previous && (group->count || !is_windowed(node));
     if (is_windowed(node) && !group_add_sample(shard, node, group, shard->now, arguments))
@@ -332,7 +344,9 @@ static void enter(struct shard *shard, struct node *node, struct group *group, c
     scope->aggregates = results;
     if (shard->now <= group->incomplete_until)
         note_limit(shard, node, RULE_LIMIT_STATE);
-    else
+    else if (lacks_event && !faulted)
+        note_limit(shard, node, RULE_LIMIT_EVALUATION);
+    else if (!faulted)
         offer_to_rules(shard, node, tuple, scope);
     scope->aggregates = NULL;
 
@@ -342,24 +356,36 @@ static void enter(struct shard *shard, struct node *node, struct group *group, c
         group_mark_incomplete(shard, node, group);
 }
 
+static void enter_by_key(struct shard *shard, struct node *node, struct key key, const struct tuple *tuple,
+                         struct scope *scope)
+{
+    struct keyed_record *found = keyed_find(&shard->records, node, key);
+    struct group *group = found ? CONTAINER_OF(found, struct group, keyed) : group_create(shard, node, key);
+    if (!group)
+        group_mark_incomplete(shard, node, NULL);
+    else if (UNLIKELY(shard->lateness) && !is_windowed(node) && own_time(shard, tuple->events[0]) < group->last_time)
+        note_late(shard, node);
+    else
+        enter(shard, node, group, tuple, scope);
+}
+
 void aggregate_take(struct shard *shard, struct node *node, const struct tuple *tuple)
 {
-    if (shard->lateness > node->within)
+    if (shard->lateness > node->within) {
+        note_late(shard, node);
         return;
+    }
     struct scope scope;
     struct key key;
     scope_of_tuple(&scope, shard, tuple);
     size_t mark = scope.evaluator->scratch.used;
-    if (key_of_list(shard, &scope, node->keys, &key)) {
-        struct keyed_record *found = keyed_find(&shard->records, node, key);
-        struct group *group = found ? CONTAINER_OF(found, struct group, keyed) : group_create(shard, node, key);
-        if (group)
-            enter(shard, node, group, tuple, &scope);
-        else
-            group_mark_incomplete(shard, node, NULL);
-    } else {
+    bool known = node_may_run(shard, node) && key_of_list(shard, &scope, node->keys, &key);
+    if (note_fault(shard, node))
+        note_loss(shard, node);
+    else if (known)
+        enter_by_key(shard, node, key, tuple, &scope);
+    else
         tally(&state_of(shard, node)->skipped, 1);
-    }
     note_fault(shard, node);
     arena_rewind(&scope.evaluator->scratch, mark);
 }

@@ -1,5 +1,17 @@
-/* Current values: holding the latest event for each key, and finding the combinations that a new one completes. */
-#include "matcher/rete/state.h"
+/* Current values: holding the latest event for each key, and finding the combinations that a new one completes.
+ *
+ * A late event does not displace one of a later time. But a rule that was added since that one came cannot see it, and
+ * must have the late event. So a key may have several events, each of a later generation and an earlier time than the
+ * one before, and a rule sees the first that it is old enough for. */
+#include "matcher/rete/lookup.h"
+
+/* What a LATEST's token has after its event. */
+struct current {
+    struct keyed_record keyed;
+    nanos own_time;
+    uint32_t hidden_until; /* rules up to this version see another event of the key */
+    char key[];
+};
 
 /* The record of an event's own key must not be mistaken for a bucket of the same node. */
 static const void *identity_owner(const struct node *latest)
@@ -7,32 +19,92 @@ static const void *identity_owner(const struct node *latest)
     return &latest->others;
 }
 
+static struct token *token_of(const struct current *current)
+{
+    return CONTAINER_OF((struct held **)current - 1, struct token, events);
+}
+
+static const struct current *current_of(const struct token *token)
+{
+    return (const struct current *)&token->events[1];
+}
+
+nanos latest_own_time(const struct token *token)
+{
+    return current_of(token)->own_time;
+}
+
+/* The last generation in which the key had an event of a time later than `time`, or 0. */
+static uint32_t generation_of_newer(const struct shard *shard, const struct node *latest, struct key key, nanos time)
+{
+    uint32_t generation = 0;
+    for (struct keyed_record *keyed = keyed_find(&shard->records, identity_owner(latest), key); keyed;
+         keyed = keyed_find_next(keyed))
+        if (((struct current *)keyed)->own_time > time)
+            generation = GREATER(generation, token_of((struct current *)keyed)->events[0]->generation);
+    return generation;
+}
+
+static void drop_older(struct shard *shard, struct node *latest, struct key key, nanos time)
+{
+    for (struct keyed_record *keyed = keyed_find(&shard->records, identity_owner(latest), key), *next; keyed;
+         keyed = next) {
+        next = keyed_find_next(keyed);
+        if (!shard->lateness || ((struct current *)keyed)->own_time <= time)
+            token_drop(shard, latest, token_of((struct current *)keyed));
+    }
+}
+
+/* With no `key` it can join nothing, and only keeps late events out. NULL, and counted, at a limit. */
+static struct current *hold(struct shard *shard, struct node *latest, const struct tuple *tuple, struct key identity,
+                            const uint64_t *key)
+{
+    struct token *token = token_create(shard, latest, tuple, sizeof(struct current) + identity.bytes.length);
+    if (!token)
+        return NULL;
+    struct current *current = token_extra(latest, token);
+    keyed_add(&shard->records, &current->keyed, current->key, identity_owner(latest), identity);
+    entry_append(shard, latest, &token->entry, NANOS_MAX);
+    if (!key || token_file(shard, latest, token, *key))
+        return current;
+    token_drop(shard, latest, token);
+    return NULL;
+}
+
 void latest_take(struct shard *shard, struct node *latest, const struct tuple *tuple)
 {
+    struct node_state *state = state_of(shard, latest);
     struct scope scope;
     struct key identity;
     uint64_t key;
     scope_of_tuple(&scope, shard, tuple);
-    bool joinable = eval_key_hash(&scope, latest->keys, &key);
+    bool joinable = node_may_run(shard, latest) && eval_key_hash(&scope, latest->keys, &key);
+    joinable &= !note_fault(shard, latest);
     bool identified = key_of_list(shard, &scope, latest->others, &identity);
     note_fault(shard, latest);
-    struct keyed_record *old = identified ? keyed_find(&shard->records, identity_owner(latest), identity) : NULL;
-    if (old)
-        token_drop(shard, latest, CONTAINER_OF((struct held **)old - 1, struct token, events));
-    if (!identified || !joinable) {
-        tally(&state_of(shard, latest)->skipped, 1);
+    tally(&state->skipped, !identified || !joinable);
+    if (!identified)
+        return;
+
+    nanos time = own_time(shard, tuple->events[0]);
+    uint32_t hidden_until = UNLIKELY(shard->lateness) ? generation_of_newer(shard, latest, identity, time) : 0;
+    if (UNLIKELY(hidden_until)) {
+        note_late(shard, latest);
+        if (hidden_until >= tuple->generation)
+            return;
+    }
+    drop_older(shard, latest, identity, time);
+    if (UNLIKELY(shard->lateness && state->incomplete_until && time < state->incomplete_until)) {
+        note_limit(shard, latest, RULE_LIMIT_STATE); /* a newer event of this key may have been refused */
         return;
     }
-    struct token *token = token_create(shard, latest, tuple, sizeof(struct keyed_record) + identity.bytes.length);
-    if (!token)
+    if (!joinable && scope.evaluator->turn.terms.real_time)
         return;
-    if (!token_file(shard, latest, token, key)) {
-        token_free(shard, latest, token);
-        return;
-    }
-    struct keyed_record *keyed = token_extra(latest, token);
-    keyed_add(&shard->records, keyed, (char *)(keyed + 1), identity_owner(latest), identity);
-    entry_append(shard, latest, &token->entry, NANOS_MAX);
+    struct current *current = hold(shard, latest, tuple, identity, joinable ? &key : NULL);
+    if (current)
+        current->own_time = time, current->hidden_until = hidden_until;
+    else
+        state->incomplete_until = shard->now | 1; /* 0 means never */
 }
 
 struct walk {
@@ -45,8 +117,45 @@ struct walk {
 static void bind(struct walk *walk, unsigned variable, struct held *event)
 {
     walk->tuple.events[variable] = event;
-    walk->scope.rows[variable] = event->values;
-    walk->scope.times[variable] = event->time;
+    scope_bind(&walk->scope, variable, event);
+}
+
+static bool passes(struct walk *walk, struct node *step, const struct token *token)
+{
+    if (token->events[0]->generation < step->version || step->version <= current_of(token)->hidden_until)
+        return false;
+    bind(walk, step->variable, token->events[0]);
+    return node_tests_pass(walk->shard, step, &walk->scope);
+}
+
+static bool walk_on(struct walk *walk, struct node *step);
+
+static bool try_token(struct walk *walk, struct node *step, const struct token *token)
+{
+    return work_step(walk->shard, walk->start, 1) && (!passes(walk, step, token) || walk_on(walk, step->target));
+}
+
+struct step_lookup {
+    struct lookup lookup;
+    struct walk *walk;
+    struct node *step;
+};
+
+static bool completes_match(const struct lookup *lookup, const struct token *token)
+{
+    const struct step_lookup *search = (const struct step_lookup *)lookup;
+    return passes(search->walk, search->step, token);
+}
+
+static NO_INLINE bool walk_indexed(struct walk *walk, struct node *step, const struct bucket *bucket)
+{
+    struct step_lookup search = {
+        {walk->shard, step, walk->start, walk->scope, step->variable, step->target, completes_match}, walk, step};
+    struct found found = lookup_run(&search.lookup, bucket);
+    for (size_t i = 0; found.is_whole && i < found.count; i++)
+        found.is_whole = try_token(walk, step, found.tokens[i]);
+    found_release(walk->shard, &found);
+    return found.is_whole;
 }
 
 /* False once the work has run out. */
@@ -58,19 +167,27 @@ static bool walk_on(struct walk *walk, struct node *step)
         return true;
     }
     uint64_t key;
-    bool known = eval_key_hash(&walk->scope, step->keys, &key);
-    note_fault(shard, step);
-    const struct bucket *bucket = known ? (struct bucket *)records_find(&shard->records, step->host, key) : NULL;
-    for (const struct token *token = bucket ? bucket->tokens : NULL; token; token = token->next) {
-        if (!work_step(shard, walk->start))
+    bool known = node_may_run(shard, step) && eval_key_hash(&walk->scope, step->keys, &key);
+    if (note_fault(shard, step) || !known)
+        return true;
+    const struct bucket *bucket = (struct bucket *)records_find(&shard->records, step->host, key);
+    if (bucket && bucket->is_indexed)
+        return walk_indexed(walk, step, bucket);
+    for (const struct token *token = bucket ? bucket->tokens : NULL; token; token = token->next)
+        if (!try_token(walk, step, token))
             return false;
-        if (token->events[0]->generation < step->version)
-            continue;
-        bind(walk, step->variable, token->events[0]);
-        if (node_tests_pass(shard, step, &walk->scope) && !walk_on(walk, step->target))
-            return false;
-    }
     return true;
+}
+
+/* The answer is the same whether or not the event's own LATEST has had it yet. */
+static NO_INLINE bool is_passed_over(struct walk *walk, const struct held *event)
+{
+    struct shard *shard = walk->shard;
+    const struct node *start = walk->start;
+    struct key identity;
+    nanos time = own_time(shard, event), refused = state_of(shard, start->host)->incomplete_until;
+    return (refused && time < refused) || (key_of_list(shard, &walk->scope, start->keys, &identity) &&
+                                           generation_of_newer(shard, start->host, identity, time) >= start->version);
 }
 
 void walk_start(struct shard *shard, struct node *start, const struct tuple *tuple)
@@ -79,8 +196,8 @@ void walk_start(struct shard *shard, struct node *start, const struct tuple *tup
     walk.scope.evaluator = shard->options.evaluator;
     bind(&walk, start->variable, tuple->events[0]);
     uint64_t hash;
-    if (eval_key_hash(&walk.scope, start->keys, &hash))
-        walk_on(&walk, start->target);
-    else
+    if (!eval_key_hash(&walk.scope, start->keys, &hash))
         tally(&state_of(shard, start)->skipped, 1);
+    else if (LIKELY(!shard->lateness) || !start->host || !is_passed_over(&walk, tuple->events[0]))
+        walk_on(&walk, start->target);
 }

@@ -39,6 +39,8 @@ static bool fetch_below_record(struct forecast *forecast)
     if (!record || forecast->node->outlet.kind != OUTLET_PROBER)
         return false;
     const struct bucket *bucket = (const struct bucket *)record;
+    if (bucket->is_indexed)
+        return false;
     forecast->next = bucket->tokens;
     forecast->node = forecast->node->host ? forecast->node : bucket->feeder;
     __builtin_prefetch(forecast->next);
@@ -84,7 +86,8 @@ void shards_foresee(struct forecast *forecasts, size_t count)
         const struct held *event = ((const struct token *)forecast->next)->events[0];
         __builtin_prefetch(event);
         __builtin_prefetch(event + 1);
-        fetch_state(forecast);
+        if (forecast->node->outlet.kind == OUTLET_PENDING)
+            fetch_state(forecast);
         forecast->node = first_below(forecast->node);
         if (forecast->node)
             __builtin_prefetch(&forecast->node->target);
@@ -92,4 +95,7 @@ void shards_foresee(struct forecast *forecasts, size_t count)
     for (struct forecast *forecast = forecasts; forecast < end; forecast++)
         if (forecast->node)
             fetch_node(forecast->node->target);
+    for (struct forecast *forecast = forecasts; forecast < end; forecast++)
+        if (forecast->node)
+            __builtin_prefetch(state_of(forecast->shard, forecast->node->target), 1);
 }

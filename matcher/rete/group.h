@@ -16,6 +16,7 @@ struct group {
     struct sample *oldest, *newest;
     uint64_t count;
     nanos incomplete_until;       /* it lacks an event that a limit refused, and is silent until then */
+    nanos last_time;              /* that the last event had of its own */
     struct value *previous;       /* the arguments of prev(), from the last event */
     _Alignas(16) char measures[]; /* then the key */
 };
@@ -31,6 +32,9 @@ bool group_set_previous(struct shard *shard, struct node *node, struct group *gr
 /* A result that lacks an event could be a false match, so this silences the group for a window. Groups made meanwhile
  * may lack one too, and are silenced likewise. `group` is NULL when it could not be made. */
 void group_mark_incomplete(struct shard *shard, struct node *node, struct group *group);
+
+/* Whether an event that the node lost may be in the group's window, or be the last that entered it. */
+bool group_lacks_lost_event(const struct shard *shard, const struct node *node, const struct group *group);
 
 /* What `group_add_sample` would need to add the sample again. A string borrows from the group. */
 void sample_arguments(const struct node *node, const struct sample *sample, struct value *arguments);

@@ -1,5 +1,5 @@
 /* Windows, sequences and absences: storing tuples, probing them, and the deadlines of those that nothing cancels. */
-#include "matcher/rete/state.h"
+#include "matcher/rete/lookup.h"
 
 static nanos tuple_start(const struct tuple *tuple)
 {
@@ -14,21 +14,23 @@ static nanos tuple_deadline(const struct tuple *tuple, nanos within)
     return nanos_add(tuple_start(tuple), within);
 }
 
-static bool hash_keys(const struct shard *shard, struct node *node, const struct tuple *tuple, uint64_t *key)
+static ALWAYS_INLINE enum verdict hash_keys(const struct shard *shard, struct node *node, const struct tuple *tuple,
+                                            uint64_t *key)
 {
     struct scope scope;
     scope_of_tuple(&scope, shard, tuple);
-    bool known = eval_key_hash(&scope, node->keys, key);
-    note_fault(shard, node);
-    return known;
+    bool known = node_may_run(shard, node) && eval_key_hash(&scope, node->keys, key);
+    return note_fault(shard, node) ? VERDICT_FAULTED : known ? VERDICT_PASSED : VERDICT_FAILED;
 }
 
 static bool hash_keys_or_skip(const struct shard *shard, struct node *node, const struct tuple *tuple, uint64_t *key)
 {
-    bool known = hash_keys(shard, node, tuple, key);
-    if (!known)
+    enum verdict verdict = hash_keys(shard, node, tuple, key);
+    if (verdict == VERDICT_FAILED)
         tally(&state_of(shard, node)->skipped, 1);
-    return known;
+    else if (verdict == VERDICT_FAULTED)
+        note_loss(shard, node);
+    return verdict == VERDICT_PASSED;
 }
 
 /* A tuple is listed by when it was made, which keeps the list in order. A probe drops one that has expired sooner. */
@@ -48,11 +50,11 @@ void pending_take(struct shard *shard, struct node *pending, const struct tuple 
     if (shard->lateness > pending->within)
         return;
     uint64_t key;
-    bool known = hash_keys(shard, pending, tuple, &key);
-    struct token *token = token_create(shard, pending, tuple, sizeof(struct timer));
+    enum verdict keyed = hash_keys(shard, pending, tuple, &key);
+    struct token *token = keyed == VERDICT_FAULTED ? NULL : token_create(shard, pending, tuple, sizeof(struct timer));
     if (!token)
         return;
-    if (known && !token_file(shard, pending, token, key)) {
+    if (keyed == VERDICT_PASSED && !token_file(shard, pending, token, key)) {
         token_free(shard, pending, token);
         return;
     }
@@ -76,8 +78,11 @@ void pending_fire(struct shard *shard, struct node *pending, struct timer *timer
     }
     shard->marks = (struct marks){outages_lost_input(&shard->outages, start, timer->due),
                                   outages_down_at(&shard->outages, nanos_add(start, pending->within))};
+    nanos lost_at = state_of(shard, pending->host)->lost_at;
     if (state->incomplete_until && nanos_add(start, pending->within) <= state->incomplete_until)
         note_limit(shard, pending, RULE_LIMIT_WORK);
+    else if (lost_at && start <= lost_at)
+        note_limit(shard, pending, RULE_LIMIT_EVALUATION);
     else if (outlet_is_live(&pending->outlet, GREATER(shard->generation, pending->outlet.since)))
         terminal_take(shard, pending->target, &tuple, NULL);
     shard->marks = (struct marks){0};
@@ -99,51 +104,164 @@ static bool concatenate(const struct tuple *left, const struct tuple *right, str
     return true;
 }
 
-static bool pair_passes(const struct shard *shard, struct node *node, const struct tuple *left,
-                        const struct tuple *right, struct tuple *both)
+static enum verdict test_pair(const struct shard *shard, struct node *node, const struct tuple *left,
+                              const struct tuple *right, struct tuple *both)
 {
-    if (!concatenate(left, right, both) || !node_sees(shard, node, both->generation))
-        return false;
+    if (!concatenate(left, right, both) || both->generation < node->version)
+        return VERDICT_FAILED;
     struct scope scope;
     scope_of_tuple(&scope, shard, both);
-    return node_tests_pass(shard, node, &scope);
+    return node_test(shard, node, &scope);
 }
 
-static void offer_to_arms(struct shard *shard, struct node *guest, const struct tuple *probe,
-                          const struct tuple *stored)
+static void lookup_start(struct lookup *lookup, struct shard *shard, const struct tuple *probe, unsigned probe_at)
+{
+    lookup->shard = shard;
+    lookup->scope.evaluator = shard->options.evaluator;
+    for (unsigned i = 0; i < probe->width; i++)
+        scope_bind(&lookup->scope, probe_at + i, probe->events[i]);
+    lookup->held_at = probe_at ? 0 : probe->width;
+}
+
+/* One tuple on its way through one arm. */
+struct probe {
+    struct shard *shard;
+    const struct node *arm;
+    struct node *feeder;
+    const struct tuple *tuple;
+};
+
+static ALWAYS_INLINE bool has_expired(const struct probe *probe, const struct tuple *stored)
+{
+    return tuple_deadline(stored, probe->feeder->within) < probe->shard->now;
+}
+
+static ALWAYS_INLINE bool joins(const struct probe *probe, const struct tuple *stored, struct tuple *both)
+{
+    bool from_left = probe->arm->probes_from_left;
+    return test_pair(probe->shard, probe->arm->target, from_left ? probe->tuple : stored,
+                     from_left ? stored : probe->tuple, both) == VERDICT_PASSED;
+}
+
+/* False once the join has run out of work. */
+static ALWAYS_INLINE bool offer(const struct probe *probe, const struct tuple *stored)
+{
+    struct tuple both;
+    if (!work_step(probe->shard, probe->arm->target, 1))
+        return false;
+    if (joins(probe, stored, &both))
+        emit_tuple(probe->shard, probe->arm->target, &both);
+    return true;
+}
+
+static void join_list(const struct probe *probe, struct bucket *bucket)
+{
+    for (struct token *token = bucket->tokens, *next; token; token = next) {
+        struct tuple stored;
+        token_read(probe->feeder, token, &stored);
+        next = token->next;
+        if (has_expired(probe, &stored))
+            token_drop(probe->shard, probe->feeder, token);
+        else if (offer(probe, &stored))
+            next = token->next; /* a deeper probe of this bucket may have dropped the one before */
+        else
+            return;
+    }
+}
+
+struct probe_lookup {
+    struct lookup lookup;
+    const struct probe *probe;
+};
+
+static bool completes_match(const struct lookup *lookup, const struct token *token)
+{
+    const struct probe *probe = ((const struct probe_lookup *)lookup)->probe;
+    struct tuple stored, both;
+    token_read(probe->feeder, token, &stored);
+    return !has_expired(probe, &stored) && joins(probe, &stored, &both) && terminal_accepts(lookup->terminal, &both);
+}
+
+static NO_INLINE void join_indexed(const struct probe *probe, struct bucket *bucket)
+{
+    struct node *join = probe->arm->target;
+    struct probe_lookup search = {
+        {.searcher = probe->arm, .payer = join, .terminal = join->target, .matches = completes_match}, probe};
+    lookup_start(&search.lookup, probe->shard, probe->tuple, probe->arm->probes_from_left ? 0 : probe->feeder->width);
+    struct found found = lookup_run(&search.lookup, bucket);
+
+    /* Expired tokens go first, or a deeper probe could free one that is still to come here. */
+    struct tuple stored;
+    size_t kept = 0;
+    for (size_t i = 0; i < found.count; i++) {
+        token_read(probe->feeder, found.tokens[i], &stored);
+        if (has_expired(probe, &stored))
+            token_drop(probe->shard, probe->feeder, found.tokens[i]);
+        else
+            found.tokens[kept++] = found.tokens[i];
+    }
+    for (size_t i = 0; i < kept; i++) {
+        token_read(probe->feeder, found.tokens[i], &stored);
+        if (!offer(probe, &stored))
+            break;
+    }
+    found_release(probe->shard, &found);
+}
+
+/* Each join pays for its own way through the bucket, so one that runs out of work holds up no other. */
+static void join_bucket(struct shard *shard, struct node *guest, struct bucket *bucket, const struct tuple *tuple)
 {
     CHAIN_EACH (outlet, &guest->outlets) {
-        const struct node *arm = node_of(outlet);
-        struct tuple both;
-        if (pair_passes(shard, arm->target, arm->probes_from_left ? probe : stored,
-                        arm->probes_from_left ? stored : probe, &both))
-            emit_tuple(shard, arm->target, &both);
+        struct probe probe = {shard, node_of(outlet), bucket->feeder, tuple};
+        if (!node_sees(shard, probe.arm->target, tuple->generation))
+            continue;
+        if (UNLIKELY(bucket->is_indexed))
+            join_indexed(&probe, bucket);
+        else
+            join_list(&probe, bucket);
     }
+}
+
+/* A match goes too when it is not known whether the event cancels it. False once the work has run out. */
+static bool try_to_cancel(struct shard *shard, struct node *pending, struct token *token, const struct tuple *event)
+{
+    if (!work_step(shard, pending, 1))
+        return false;
+    struct tuple stored, both;
+    token_read(pending, token, &stored);
+    if (test_pair(shard, pending, &stored, event, &both) != VERDICT_FAILED)
+        token_drop(shard, pending, token);
+    return true;
+}
+
+static NO_INLINE bool cancel_indexed(struct shard *shard, struct bucket *bucket, const struct tuple *event)
+{
+    struct node *pending = bucket->feeder;
+    struct lookup lookup = {.searcher = pending, .payer = pending};
+    lookup_start(&lookup, shard, event, pending->width);
+    struct found found = lookup_run(&lookup, bucket);
+    for (size_t i = 0; found.is_whole && i < found.count; i++)
+        found.is_whole = try_to_cancel(shard, pending, found.tokens[i], event);
+    found_release(shard, &found);
+    return found.is_whole;
+}
+
+static bool cancel_listed(struct shard *shard, struct bucket *bucket, const struct tuple *event)
+{
+    for (struct token *token = bucket->tokens, *next; token; token = next) {
+        next = token->next;
+        if (!try_to_cancel(shard, bucket->feeder, token, event))
+            return false;
+    }
+    return true;
 }
 
 static void visit_bucket(struct shard *shard, struct node *guest, struct bucket *bucket, const struct tuple *probe)
 {
-    struct node *feeder = bucket->feeder;
-    bool cancels = feeder->outlet.kind == OUTLET_PENDING;
-    for (struct token *token = bucket->tokens, *next; token; token = next) {
-        struct tuple stored, both;
-        token_read(feeder, token, &stored);
-        next = token->next;
-        if (!cancels && tuple_deadline(&stored, feeder->within) < shard->now) {
-            token_drop(shard, feeder, token);
-            continue;
-        }
-        if (!work_step(shard, guest)) {
-            state_of(shard, guest)->incomplete_until = nanos_add(shard->now, feeder->within) | 1; /* 0 means never */
-            return;
-        }
-        if (!cancels) {
-            offer_to_arms(shard, guest, probe, &stored);
-            next = token->next; /* a deeper probe of this bucket may have dropped the one before */
-        } else if (pair_passes(shard, feeder, &stored, probe, &both)) {
-            token_drop(shard, feeder, token);
-        }
-    }
+    if (bucket->feeder->outlet.kind != OUTLET_PENDING)
+        join_bucket(shard, guest, bucket, probe);
+    else if (!(bucket->is_indexed ? cancel_indexed : cancel_listed)(shard, bucket, probe))
+        state_of(shard, guest)->incomplete_until = nanos_add(shard->now, guest->within) | 1; /* 0 means never */
 }
 
 void prober_take(struct shard *shard, struct node *prober, const struct tuple *tuple)

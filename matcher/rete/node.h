@@ -7,9 +7,14 @@
  * an event from looping over rules: a thousand rules on one kind of Fill make one probe for each Fill.
  *
  * A PENDING is a guest feeder whose tuples fire the rule unless a probe cancels them. Current values have no beta
- * memories, which replacement would keep undoing: a LATEST holds events, and a chain of WALKs looks them up. */
+ * memories, which replacement would keep undoing: a LATEST holds events, and a chain of WALKs looks them up.
+ *
+ * Where a join has inequalities or ends in `suppress`, the node that stores has an index for each large bucket, and the
+ * ARM, PENDING or WALK that reads it has the bounds to search it by. A LATE only counts what is too late for a window.
+ */
 #pragma once
 
+#include "matcher/lookup_plan.h"
 #include "matcher/rete/wheel.h"
 #include "matcher/rule.h"
 #include "matcher/ruleset.h"
@@ -24,13 +29,13 @@ struct entry {
 struct node_state {
     struct entry *oldest, *newest;
     _Atomic uint64_t held, bytes;
-    uint64_t debt; /* of work */
-    nanos debt_time;
-    uint64_t sequence; /* of the last event that it saw */
-    uint32_t spent;    /* on that event: a TERMINAL's matches, or whether a join took a step */
+    struct work_budget budget;
+    uint32_t event, matches; /* TERMINAL: the last event that it saw, and its matches for that */
     struct timer timer;
+    /* These are 0 for never. */
     nanos incomplete_until; /* what it missed at a limit could make a false match until then */
-    _Atomic uint64_t skipped, suppressed, limited[RULE_LIMIT_COUNT];
+    nanos lost_at;          /* when it last went without an event that may have been meant for it */
+    _Atomic uint64_t skipped, suppressed, late, limited[RULE_LIMIT_COUNT];
 } CACHE_ALIGNED;
 
 /* One running aggregate of a group. */
@@ -51,24 +56,28 @@ struct aggregation {
 /* What a rule's counters stood at when it began to share a node. */
 struct node_use {
     struct node *node;
-    bool counts_skips;
-    uint64_t skipped, limited[RULE_LIMIT_COUNT];
+    bool counts_skips; /* and late events */
+    uint64_t skipped, late, limited[RULE_LIMIT_COUNT];
 };
 
 struct node {
     struct outlet outlet;
     struct outlet *_Atomic outlets;
     struct node_state *states;
-    const struct expr *keys;   /* a source's pick the partition */
-    const struct expr *tests;  /* a TERMINAL's are `having` */
-    struct node *host;         /* of a guest; for a WALK, the LATEST that it looks in */
-    struct node *target;       /* the JOIN of an ARM, the next WALK, or the TERMINAL */
-    nanos within;              /* for a TERMINAL, `suppress` */
-    uint32_t version;          /* it sees no event from an earlier generation */
-    uint8_t width;             /* of the tuples that it takes or, for a JOIN, makes; a TERMINAL's variables */
-    uint8_t variable;          /* that a WALK binds */
-    bool probes_from_left;     /* ARM */
-    bool feeder_hosts[2];      /* JOIN: for probes from the right, and from the left */
+    const struct expr *keys;  /* a source's pick the partition */
+    const struct expr *tests; /* a TERMINAL's are `having` */
+    struct node *host;        /* of a guest; for a WALK, the LATEST of its variable */
+    struct node *target;      /* the JOIN of an ARM, the next WALK, or the TERMINAL */
+    nanos within;             /* for a TERMINAL, `suppress` */
+    uint32_t version;         /* it sees no event from an earlier generation */
+    uint8_t width;            /* of the tuples that it takes or, for a JOIN, makes; a TERMINAL's variables */
+    uint8_t variable;         /* that a WALK binds; with an index, the place whose event decides what is oldest */
+    bool probes_from_left;    /* ARM */
+    bool feeder_hosts[2];     /* JOIN: for probes from the right, and from the left */
+    bool has_index, takes_oldest;
+    bool repeats; /* its code runs for pairs of events, and not once for each */
+    uint8_t dimension_count;
+    uint16_t fixed_work;       /* of its code */
     const struct expr *others; /* the key that a LATEST replaces by; an aggregate's arguments */
 
     union {
@@ -76,6 +85,8 @@ struct node {
             struct alpha *alpha;
             uint8_t lone_partition; /* when it has no keys */
             bool has_plain_keys;    /* some, and all of them attributes */
+            struct outlet *_Atomic late_counters;
+            struct work_budget budget;
         } source;
         struct aggregation *aggregation;
         struct {
@@ -84,6 +95,9 @@ struct node {
             bool checks_order;
         } terminal;
     };
+
+    /* Lists, as in `struct lookup_plan`. A node that stores has the held side's part of the group. */
+    const struct expr *dimensions, *group, *known, *bounds;
 
     /* The rest is the writer's. */
     XXH128_hash_t identity;                       /* equal for nodes that can be shared */

@@ -62,12 +62,23 @@ static inline struct key keyed_key(const struct keyed_record *keyed)
     return (struct key){keyed->record.key, {(const char *)keyed + keyed->offset, keyed->length}};
 }
 
-static inline struct keyed_record *keyed_find(const struct records *records, const void *owner, struct key key)
+static inline struct keyed_record *keyed_seek(struct record *record, const void *owner, struct key key)
 {
-    struct record *record = records_find(records, owner, key.hash);
+    record = records_seek(record, owner, key.hash);
     while (record && !text_equal(keyed_key((struct keyed_record *)record).bytes, key.bytes))
         record = records_seek(record->next, owner, key.hash);
     return (struct keyed_record *)record;
+}
+
+static inline struct keyed_record *keyed_find(const struct records *records, const void *owner, struct key key)
+{
+    return keyed_seek(*records_chain(records, owner, key.hash), owner, key);
+}
+
+/* Another with the same owner and key. */
+static inline struct keyed_record *keyed_find_next(const struct keyed_record *keyed)
+{
+    return keyed_seek(keyed->record.next, keyed->record.owner, keyed_key(keyed));
 }
 
 /* `room` is after `keyed` in the same block, and takes the key's bytes. */

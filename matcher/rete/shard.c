@@ -5,6 +5,7 @@
 #define LEAST_POOL_BYTES (2 * MIB)
 #define KEY_ROOM_BYTES (32 * MIB)
 #define CANDIDATE_BYTES (256 * MIB)
+#define FOUND_BYTES (256 * MIB)
 #define EXPIRY_ROUNDS 32 /* a node's expired groups and silences are freed in this many batches */
 #define BURIALS_PER_CALL 256
 
@@ -23,7 +24,7 @@ struct shard *shard_create(const struct shard_options *options, struct error *er
     shard->key_room = buffer_fixed(key_room, KEY_ROOM_BYTES);
     size_t capacity = GREATER(options->limits.total_state / options->count, LEAST_POOL_BYTES);
     if (pool_init(&shard->pool, capacity, error) && records_init(&shard->records, capacity / CACHE_LINE, error) &&
-        arena_init(&shard->candidates, CANDIDATE_BYTES, error))
+        arena_init(&shard->candidates, CANDIDATE_BYTES, error) && arena_init(&shard->found, FOUND_BYTES, error))
         return shard;
     shard_destroy(shard);
     return NULL;
@@ -36,6 +37,7 @@ void shard_destroy(struct shard *shard)
     pool_destroy(&shard->pool);
     records_destroy(&shard->records);
     arena_destroy(&shard->candidates);
+    arena_destroy(&shard->found);
     memory_release(shard->key_room.data, KEY_ROOM_BYTES);
     free(shard);
 }
@@ -93,6 +95,7 @@ void shard_advance(struct shard *shard, nanos now, uint32_t generation)
                 terminal_flush(shard);
                 shard->now = timer->due;
             }
+            shard_take_turn(shard);
             if (!node)
                 expiry_fire(shard, timer);
             else if (node->outlet.kind == OUTLET_PENDING)
@@ -139,12 +142,28 @@ void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tupl
     }
 }
 
+/* Absences and aggregates stay silent for as long as the event could have changed their results. */
+static NO_INLINE void lose_event(struct shard *shard, struct node *source)
+{
+    CHAIN_EACH (outlet, &source->outlets)
+        if (outlet_is_live(outlet, shard->generation))
+            note_loss(shard, node_of(outlet));
+}
+
+static NO_INLINE void count_late_event(struct shard *shard, struct node *source)
+{
+    CHAIN_EACH (outlet, &source->source.late_counters)
+        if (outlet_is_live(outlet, shard->generation) && shard->lateness > node_of(outlet)->within)
+            note_late(shard, node_of(outlet));
+}
+
 void shard_match(struct shard *shard, const struct arrival *arrival)
 {
     const struct stamp *stamp = &arrival->stamp;
     shard_advance(shard, stamp->time, stamp->generation);
     shard->lateness = stamp->lateness;
     shard->sequence++;
+    shard_take_turn(shard);
 
     struct arriving events[ROUTES_MAX];
     for (uint32_t i = 0; i < arrival->row_count; i++) {
@@ -155,6 +174,12 @@ void shard_match(struct shard *shard, const struct arrival *arrival)
     }
     for (uint32_t i = 0; i < arrival->activation_count; i++) {
         const struct activation *activation = &arrival->activations[i];
+        if (UNLIKELY(activation->lost || !arrival->row_count)) {
+            lose_event(shard, activation->source);
+            continue;
+        }
+        if (UNLIKELY(shard->lateness))
+            count_late_event(shard, activation->source);
         struct tuple tuple;
         tuple.events[0] = &events[activation->row].held;
         tuple.width = 1;

@@ -26,9 +26,10 @@ struct activation {
     uint8_t row;
     uint8_t partition;
     uint8_t shard;
+    bool lost; /* it is not known whether the event passes the source, or where it belongs */
 };
 
-/* An event on its way to one shard. */
+/* An event on its way to one shard. With no rows, it is lost to all of its sources. */
 struct arrival {
     struct stamp stamp;
     const struct row *rows;
@@ -43,10 +44,8 @@ const struct value *row_copy(const struct row *row, char **room);
 struct shard_options {
     unsigned index, count;
     struct matcher_limits limits;
-    bool real_time; /* the clock is the wall's, so time that passes earns joins more work */
     struct evaluator *evaluator;
     const struct match_sink *sink;
-    bool impatient; /* its input will not wait, as a file's does, so joins may save up less work */
 };
 
 struct shard;

@@ -1,16 +1,20 @@
 #include "matcher/rete/state.h"
 
-#define BURST_EVENTS 32768          /* a join may save up the work of this many events */
-#define IMPATIENT_BURST_EVENTS 4096 /* or this many, when other rules' events are queueing meanwhile */
-#define RESTING_EVENTS 64           /* it sits out this many once it has overspent */
-/* Time that passes earns a join a twentieth or so of a core. A rule has several joins, and they earn while they run, so
- * a much larger share would let one rule keep the core for ever. */
-#define NANOS_PER_STEP 1000
-
 void note_limit(const struct shard *shard, const struct node *node, enum rule_limit limit)
 {
     tally(&state_of(shard, node)->limited[limit], 1);
     tally(shard->options.sink->limit_drops, 1);
+}
+
+void note_late(const struct shard *shard, const struct node *node)
+{
+    tally(&state_of(shard, node)->late, 1);
+    tally(shard->options.sink->late_drops, 1);
+}
+
+void note_loss(const struct shard *shard, const struct node *node)
+{
+    state_of(shard, node)->lost_at = shard->now ? shard->now : 1;
 }
 
 /* No memory may outgrow the room that is left, so the largest stop first and a small one can always grow. */
@@ -55,32 +59,10 @@ void entry_unlink(const struct shard *shard, const struct node *node, struct ent
     *(entry->newer ? &entry->newer->older : &state->newest) = entry->older;
 }
 
-uint64_t work_credit(const struct shard *shard, struct node_state *state)
+bool work_step(const struct shard *shard, const struct node *node, uint64_t work)
 {
-    uint64_t allowance = shard->options.limits.rule_work;
-    uint64_t burst = allowance * (shard->options.impatient ? IMPATIENT_BURST_EVENTS : BURST_EVENTS);
-    if (state->sequence != shard->sequence) {
-        if (shard->options.real_time)
-            allowance += ((uint64_t)shard->now - (uint64_t)state->debt_time) / NANOS_PER_STEP;
-        state->debt -= LESSER(state->debt, allowance);
-        state->debt_time = shard->now;
-        state->sequence = shard->sequence;
-        state->spent = 0;
-    }
-    return burst - LESSER(state->debt, burst);
-}
-
-bool work_step(const struct shard *shard, const struct node *node)
-{
-    struct node_state *state = state_of(shard, node);
-    if (LIKELY(work_credit(shard, state))) {
-        state->debt++;
-        state->spent = 1;
+    if (LIKELY(work_spend(&state_of(shard, node)->budget, &shard->options.evaluator->turn, work)))
         return true;
-    }
-    if (state->spent)
-        state->debt += (uint64_t)shard->options.limits.rule_work * RESTING_EVENTS;
-    state->spent = 0;
     note_limit(shard, node, RULE_LIMIT_WORK);
     return false;
 }

@@ -42,9 +42,11 @@ struct shard {
     struct records records;
     struct buffer key_room;
     struct arena candidates; /* matches that wait to learn whether `suppress` lets them through */
+    struct arena found;      /* what the lookups under way have found */
     nanos now;
     uint64_t sequence;
     uint32_t generation;
+    uint32_t turns;
     /* Of the event being matched. */
     nanos lateness;
     uint8_t partition;
@@ -67,30 +69,72 @@ static inline bool node_sees(const struct shard *shard, const struct node *node,
     return outlet_is_live(&node->outlet, shard->generation) && node->version <= oldest_generation;
 }
 
+static inline void shard_take_turn(struct shard *shard)
+{
+    evaluator_take_turn(shard->options.evaluator, shard->now, ++shard->turns, false);
+}
+
+/* The time that the arriving event has of its own. */
+static inline nanos own_time(const struct shard *shard, const struct held *event)
+{
+    return nanos_add(event->time, -shard->lateness);
+}
+
+static inline void scope_bind(struct scope *scope, unsigned place, const struct held *event)
+{
+    scope->rows[place] = event->values;
+    scope->times[place] = event->time;
+}
+
 static inline void scope_of_tuple(struct scope *scope, const struct shard *shard, const struct tuple *tuple)
 {
     scope->evaluator = shard->options.evaluator;
-    for (unsigned i = 0; i < tuple->width; i++) {
-        scope->rows[i] = tuple->events[i]->values;
-        scope->times[i] = tuple->events[i]->time;
-    }
+    for (unsigned i = 0; i < tuple->width; i++)
+        scope_bind(scope, i, tuple->events[i]);
 }
 
-static inline void note_fault(const struct shard *shard, struct node *node)
+/* What is evaluated next is charged to the node. */
+static inline void node_pays(const struct shard *shard, const struct node *node)
 {
-    report_fault(shard->options.evaluator, &node->outlet, shard->options.sink);
+    shard->options.evaluator->payer = &state_of(shard, node)->budget;
+    shard->options.evaluator->repeats = node->repeats;
+}
+
+/* Likewise, starting with the fixed cost of its code. False, and faulted, when it cannot pay that. */
+static inline bool node_may_run(const struct shard *shard, const struct node *node)
+{
+    node_pays(shard, node);
+    return LIKELY(!node->fixed_work) || evaluator_charge(shard->options.evaluator, node->fixed_work);
+}
+
+static inline bool note_fault(const struct shard *shard, struct node *node)
+{
+    return report_fault(shard->options.evaluator, &node->outlet, shard->options.sink);
+}
+
+enum verdict {
+    VERDICT_FAILED,
+    VERDICT_PASSED,
+    VERDICT_FAULTED, /* and counted */
+};
+
+static inline enum verdict node_test(const struct shard *shard, struct node *node, const struct scope *scope)
+{
+    bool passed = node_may_run(shard, node) && eval_all(scope, node->tests);
+    return note_fault(shard, node) ? VERDICT_FAULTED : passed ? VERDICT_PASSED : VERDICT_FAILED;
 }
 
 static inline bool node_tests_pass(const struct shard *shard, struct node *node, const struct scope *scope)
 {
-    bool passed = eval_all(scope, node->tests);
-    note_fault(shard, node);
-    return passed;
+    return node_test(shard, node, scope) == VERDICT_PASSED;
 }
 
 /* ---- state.c: memory, lists, budgets and keys ---- */
 
 void note_limit(const struct shard *shard, const struct node *node, enum rule_limit limit);
+void note_late(const struct shard *shard, const struct node *node);
+/* Sets the node's `lost_at`. */
+void note_loss(const struct shard *shard, const struct node *node);
 
 /* Charges the block, and `extra` bytes, to the node. NULL, and counted, when the node is at a limit. */
 void *state_alloc(struct shard *shard, const struct node *node, size_t size, size_t extra);
@@ -100,10 +144,8 @@ void state_free(struct shard *shard, const struct node *node, void *block, size_
 void entry_append(struct shard *shard, struct node *node, struct entry *entry, nanos due);
 void entry_unlink(const struct shard *shard, const struct node *node, struct entry *entry);
 
-/* Pays off a node's debt of work, once for each event, and returns how many steps it may take now. */
-uint64_t work_credit(const struct shard *shard, struct node_state *state);
-/* Charges the node for examining one held event. False, and counted, when it has no credit. */
-bool work_step(const struct shard *shard, const struct node *node);
+/* Charges the node a unit for each held event that it examines. False, and counted, when its budget is spent. */
+bool work_step(const struct shard *shard, const struct node *node, uint64_t work);
 
 /* Each key is valid until the next is made. False when a value is unknown. */
 bool key_of_list(struct shard *shard, const struct scope *scope, const struct expr *list, struct key *key);
@@ -121,15 +163,24 @@ void held_release(struct shard *shard, struct held *event);
 struct bucket {
     struct record record;
     struct node *feeder;
-    struct token *tokens;
+    union {
+        struct token *tokens;    /* a list, newest first */
+        struct range_page *root; /* once it `is_indexed` */
+    };
     struct bucket *previous, *next;
-    uint32_t visitors;
+    uint16_t visitors;
+    bool is_indexed;
+    uint32_t count;
 };
 
 struct token {
     struct entry entry;
     struct bucket *bucket; /* NULL when its key is unknown */
-    struct token *next, **link;
+    union {
+        struct token *next;
+        struct range_page *leaf;
+    };
+    struct token **link;
     struct held *events[]; /* then whatever its node asked for */
 };
 
@@ -173,6 +224,8 @@ void pending_fire(struct shard *shard, struct node *pending, struct timer *timer
 void token_drop(struct shard *shard, struct node *feeder, struct token *token);
 
 void latest_take(struct shard *shard, struct node *latest, const struct tuple *tuple);
+/* The time that a LATEST's event had of its own. */
+nanos latest_own_time(const struct token *token);
 void walk_start(struct shard *shard, struct node *start, const struct tuple *tuple);
 
 void aggregate_take(struct shard *shard, struct node *node, const struct tuple *tuple);
@@ -187,6 +240,8 @@ void terminal_take(struct shard *shard, struct node *terminal, const struct tupl
                    const struct value *aggregates);
 /* Sends the first match of each suppressed group. Call after an event, or after the deadlines of one instant. */
 void terminal_flush(struct shard *shard);
+/* Whether `suppress` would drop any match of this group now. */
+bool terminal_is_silent(const struct shard *shard, const struct node *terminal, struct key key);
 void silence_drop(struct shard *shard, struct node *terminal, struct entry *entry);
 
 /* The time before which `suppress` lets no match of a group through: its entry's `due`. */

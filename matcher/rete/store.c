@@ -1,10 +1,11 @@
 /* Tokens, and the buckets that find them by key. */
-#include "matcher/rete/state.h"
+#include "matcher/rete/lookup.h"
+#include "matcher/rete/spans.h"
 
 /* A node is charged in full for what it shares with others, so that its limit does not depend on them. */
 static size_t shared_bytes(const struct shard *shard, struct held *const *events, unsigned count)
 {
-    size_t bytes = sizeof(struct bucket);
+    size_t bytes = 0;
     for (unsigned i = 0; i < count; i++)
         bytes += pool_block_size(&shard->pool, events[i]);
     return bytes;
@@ -45,8 +46,11 @@ static struct bucket *require_bucket(struct shard *shard, struct node *feeder, u
     if (bucket)
         return bucket;
     bucket = pool_alloc(&shard->pool, sizeof *bucket);
-    if (!bucket)
+    if (!bucket) {
+        note_limit(shard, feeder, RULE_LIMIT_STATE);
         return NULL;
+    }
+    tally(&state_of(shard, feeder)->bytes, sizeof *bucket);
     *bucket = (struct bucket){.feeder = feeder, .previous = first, .next = first ? first->next : NULL};
     if (first)
         first->next = bucket;
@@ -58,7 +62,7 @@ static struct bucket *require_bucket(struct shard *shard, struct node *feeder, u
 
 static void free_if_unused(struct shard *shard, struct bucket *bucket)
 {
-    if (bucket->tokens || bucket->visitors)
+    if (bucket->count || bucket->visitors)
         return;
     struct bucket *next = bucket->next;
     records_remove(&shard->records, &bucket->record);
@@ -70,6 +74,7 @@ static void free_if_unused(struct shard *shard, struct bucket *bucket)
         records_remove(&shard->records, &next->record);
         records_add(&shard->records, &next->record, bucket->record.owner, bucket->record.key);
     }
+    tally(&state_of(shard, bucket->feeder)->bytes, -(int64_t)sizeof *bucket);
     pool_free(&shard->pool, bucket);
 }
 
@@ -81,30 +86,65 @@ struct bucket *bucket_leave(struct shard *shard, struct bucket *bucket)
     return next;
 }
 
-bool token_file(struct shard *shard, struct node *feeder, struct token *token, uint64_t key)
+static void add_to_list(struct bucket *bucket, struct token *token)
 {
-    struct bucket *bucket = require_bucket(shard, feeder, key);
-    if (!bucket) {
-        note_limit(shard, feeder, RULE_LIMIT_STATE);
-        return false;
-    }
-    token->bucket = bucket;
     token->link = &bucket->tokens;
     token->next = bucket->tokens;
     if (token->next)
         token->next->link = &token->next;
     bucket->tokens = token;
+}
+
+/* The list becomes the index's first page, so it needs memory only once. */
+static NO_INLINE bool start_index(struct shard *shard, struct bucket *bucket)
+{
+    struct token *newest_first[SPAN_SLOTS];
+    size_t count = 0;
+    for (struct token *token = bucket->tokens; token; token = token->next)
+        newest_first[count++] = token;
+    struct token *list = bucket->tokens;
+    bucket->root = NULL;
+    while (count && bucket_index_add(shard, bucket, newest_first[count - 1]))
+        count--;
+    bucket->is_indexed = !count;
+    if (count)
+        bucket->tokens = list;
+    return bucket->is_indexed;
+}
+
+bool token_file(struct shard *shard, struct node *feeder, struct token *token, uint64_t key)
+{
+    struct bucket *bucket = require_bucket(shard, feeder, key);
+    if (!bucket)
+        return false;
+    if (LIKELY(!feeder->has_index) || (!bucket->is_indexed && bucket->count < SPAN_SLOTS))
+        add_to_list(bucket, token);
+    else if (!(bucket->is_indexed || start_index(shard, bucket)) || !bucket_index_add(shard, bucket, token))
+        return false;
+    token->bucket = bucket;
+    bucket->count++;
     return true;
+}
+
+static void unfile(struct shard *shard, struct token *token)
+{
+    struct bucket *bucket = token->bucket;
+    bucket->count--;
+    if (UNLIKELY(bucket->is_indexed)) {
+        bucket_index_remove(shard, bucket, token);
+        bucket->is_indexed = bucket->count;
+    } else {
+        *token->link = token->next;
+        if (token->next)
+            token->next->link = token->link;
+    }
+    free_if_unused(shard, bucket);
 }
 
 void token_free(struct shard *shard, const struct node *feeder, struct token *token)
 {
-    if (token->bucket) {
-        *token->link = token->next;
-        if (token->next)
-            token->next->link = token->link;
-        free_if_unused(shard, token->bucket);
-    }
+    if (token->bucket)
+        unfile(shard, token);
     size_t shared = shared_bytes(shard, token->events, feeder->width);
     for (unsigned i = 0; i < feeder->width; i++)
         held_release(shard, token->events[i]);

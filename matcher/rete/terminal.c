@@ -3,7 +3,7 @@
 
 #define WORK_PER_MATCH 8 /* a notification costs about as much as examining this many events */
 
-/* The first match so far, by its list of events, of a group whose silence has just ended. */
+/* The first match so far, by the order in which its events were matched, of a group whose silence has just ended. */
 struct candidate {
     struct node *terminal;
     struct silence *silence;
@@ -11,43 +11,36 @@ struct candidate {
     struct marks marks;
 };
 
-static void ids_of(const struct tuple *tuple, struct event_id *ids)
-{
-    for (unsigned i = 0; i < tuple->width; i++)
-        ids[i] = tuple->events[i]->id;
-}
-
 static void send_match(struct shard *shard, struct node *terminal, const struct tuple *tuple, const struct scope *scope,
                        struct marks marks)
 {
     struct event_id ids[RULE_MAX_VARIABLES];
-    ids_of(tuple, ids);
     uint64_t identities[RULE_MAX_VARIABLES];
-    for (unsigned i = 0; i < tuple->width; i++)
+    for (unsigned i = 0; i < tuple->width; i++) {
+        ids[i] = tuple->events[i]->id;
         identities[i] = tuple->events[i]->identity;
+    }
     struct notification match = {.time = shard->now,
                                  .events = ids,
                                  .identities = identities,
                                  .event_count = tuple->width,
                                  .overdue = marks.overdue,
                                  .gap = marks.gap};
+    node_pays(shard, terminal);
     rule_notify(terminal->terminal.rule, scope, &match, shard->options.sink);
 }
 
 static bool may_send(struct shard *shard, struct node *terminal)
 {
     struct node_state *state = state_of(shard, terminal);
-    if (UNLIKELY(work_credit(shard, state) < WORK_PER_MATCH)) {
-        note_limit(shard, terminal, RULE_LIMIT_WORK);
-        return false;
-    }
-    if (UNLIKELY(state->spent == shard->options.limits.rule_matches)) {
+    if (state->event != shard->turns)
+        state->event = shard->turns, state->matches = 0;
+    if (UNLIKELY(state->matches == shard->options.limits.rule_matches)) {
         note_limit(shard, terminal, RULE_LIMIT_MATCHES);
         return false;
     }
-    state->spent++;
-    state->debt += WORK_PER_MATCH;
-    return true;
+    state->matches++;
+    return work_step(shard, terminal, WORK_PER_MATCH);
 }
 
 struct silence *silence_create(struct shard *shard, struct node *terminal, struct key key, nanos until)
@@ -84,17 +77,29 @@ static void release_tuple(struct shard *shard, const struct tuple *tuple)
             held_release(shard, tuple->events[i]);
 }
 
+static bool is_older(const struct tuple *tuple, const struct tuple *other)
+{
+    for (unsigned i = 0; i < tuple->width; i++)
+        if (tuple->events[i]->sequence != other->events[i]->sequence)
+            return tuple->events[i]->sequence < other->events[i]->sequence;
+    return false;
+}
+
 static void challenge(struct shard *shard, struct candidate *candidate, const struct tuple *tuple)
 {
-    struct event_id ids[RULE_MAX_VARIABLES], best[RULE_MAX_VARIABLES];
-    ids_of(tuple, ids);
-    ids_of(&candidate->tuple, best);
-    if (event_list_compare(ids, best, tuple->width) < 0) {
+    if (is_older(tuple, &candidate->tuple)) {
         struct tuple beaten = candidate->tuple;
         keep_tuple(&candidate->tuple, tuple);
         candidate->marks = shard->marks;
         release_tuple(shard, &beaten);
     }
+}
+
+bool terminal_is_silent(const struct shard *shard, const struct node *terminal, struct key key)
+{
+    struct keyed_record *found = keyed_find(&shard->records, terminal, key);
+    const struct silence *silence = found ? CONTAINER_OF(found, struct silence, keyed) : NULL;
+    return silence && shard->now < silence->entry.due && !silence->candidate;
 }
 
 /* The group's new silence when the match ends the old one; otherwise NULL. */
@@ -122,7 +127,10 @@ static void send_unless_suppressed(struct shard *shard, struct node *terminal, c
 {
     struct rule *rule = terminal->terminal.rule;
     struct key key;
-    if (!key_of_list(shard, scope, rule->output->group_by, &key)) {
+    bool known = key_of_list(shard, scope, rule->output->group_by, &key);
+    if (note_fault(shard, terminal))
+        return;
+    if (!known) {
         atomic_fetch_add_explicit(&rule->skipped, 1, memory_order_relaxed);
         return;
     }
@@ -167,6 +175,7 @@ void terminal_take(struct shard *shard, struct node *terminal, const struct tupl
 
     /* One event makes at most one match of a rule with one variable, and a deadline was paid for when it was set. */
     bool alone = terminal->width == 1, unbudgeted = alone || shard->in_deadlines;
+    node_pays(shard, terminal);
     if (terminal->within)
         send_unless_suppressed(shard, terminal, &tuple, &scope, alone);
     else if (rule_group_is_known(terminal->terminal.rule, &scope) && (unbudgeted || may_send(shard, terminal)))

@@ -3,7 +3,8 @@
  *
  * Numbers are 64-bit little-endian, and a text is its length and its bytes. The form is FORMAT, HASH_VERSION, the
  * clock, the sequence and the outages, then records: a node's content, a partition, and a text that the node's kind
- * gives meaning to. Format 1 has no outages, and its events have no identity. */
+ * gives meaning to. Format 1 has no outages, its events have no identity, and its current values and groups lack their
+ * own times. */
 #include "matcher/rete/transfer.h"
 
 #include "matcher/rete/group.h"
@@ -29,8 +30,7 @@ static bool add_nodes(const struct rule *rule, node_list *nodes)
 {
     for (size_t i = 0; rule && rule->outlet.kind == OUTLET_TERMINAL && i < rule->terminal->use_count; i++) {
         struct node *node = rule->terminal->uses[i].node;
-        if (node->states && node->outlet.kind != OUTLET_PROBER && node->outlet.kind != OUTLET_WALK &&
-            !VECTOR_ADD(nodes, node))
+        if (node_has_entries(node) && !VECTOR_ADD(nodes, node))
             return false;
     }
     return true;
@@ -94,12 +94,26 @@ static void put_key(struct buffer *out, const struct keyed_record *keyed)
     put_text(out, keyed_key(keyed).bytes);
 }
 
-static void put_group(struct buffer *out, const struct node *node, const struct group *group)
+/* A lost event is saved as the silence that it causes. 0 for none. */
+static nanos incomplete_until(const struct shard *shard, const struct node *node)
+{
+    const struct node_state *state = state_of(shard, node);
+    nanos lost_at = node->outlet.kind == OUTLET_PENDING     ? state_of(shard, node->host)->lost_at
+                    : node->outlet.kind == OUTLET_AGGREGATE ? state->lost_at
+                                                            : 0;
+    if (!lost_at)
+        return state->incomplete_until;
+    nanos until = node->within == NANOS_MAX ? NANOS_MAX : nanos_add(lost_at, node->within) | 1;
+    return state->incomplete_until ? GREATER(state->incomplete_until, until) : until;
+}
+
+static void put_group(struct buffer *out, const struct shard *shard, const struct node *node, const struct group *group)
 {
     const struct aggregation *aggregation = node->aggregation;
     struct value arguments[RULE_MAX_AGGREGATES];
     put_key(out, &group->keyed);
-    put_number(out, (uint64_t)group->incomplete_until);
+    put_number(out, (uint64_t)(group_lacks_lost_event(shard, node, group) ? incomplete_until(shard, node)
+                                                                          : group->incomplete_until));
     for (unsigned i = 0; i < aggregation->measure_count; i++) {
         const struct measure *measure = &aggregation->measures[i];
         arguments[i] =
@@ -107,6 +121,8 @@ static void put_group(struct buffer *out, const struct node *node, const struct 
     }
     struct value list = value_list(arguments, aggregation->measure_count);
     put_value(out, &list);
+    if (node->within == NANOS_MAX)
+        put_number(out, (uint64_t)group->last_time);
     for (const struct sample *sample = group->oldest; sample; sample = sample->newer) {
         sample_arguments(node, sample, arguments);
         put_number(out, (uint64_t)sample->time);
@@ -114,16 +130,18 @@ static void put_group(struct buffer *out, const struct node *node, const struct 
     }
 }
 
-static void put_entry(struct buffer *out, const struct node *node, const struct entry *entry)
+static void put_entry(struct buffer *out, const struct shard *shard, const struct node *node, const struct entry *entry)
 {
     if (node->outlet.kind == OUTLET_AGGREGATE) {
-        put_group(out, node, (const struct group *)entry);
+        put_group(out, shard, node, (const struct group *)entry);
     } else if (node->outlet.kind == OUTLET_TERMINAL) {
         put_key(out, &((const struct silence *)entry)->keyed);
         put_number(out, (uint64_t)entry->due);
     } else {
         for (unsigned i = 0; i < node->width; i++)
             put_event(out, ((const struct token *)entry)->events[i], &node->types[i]->schema);
+        if (node->outlet.kind == OUTLET_LATEST)
+            put_number(out, (uint64_t)latest_own_time((const struct token *)entry));
     }
 }
 
@@ -141,12 +159,13 @@ static void put_node(struct buffer *out, const struct shard *shard, const struct
         if (partition != ALL_PARTITIONS && entry->partition != partition)
             continue;
         size_t record = saved_record_open(out, node->content, entry->partition);
-        put_entry(out, node, entry);
+        put_entry(out, shard, node, entry);
         close_text(out, record);
     }
-    if (state->incomplete_until && node->outlet.kind != OUTLET_FEEDER) {
+    nanos until = incomplete_until(shard, node);
+    if (until) {
         size_t record = saved_record_open(out, node->content, EVERY_PARTITION);
-        put_number(out, (uint64_t)state->incomplete_until);
+        put_number(out, (uint64_t)until);
         close_text(out, record);
     }
 }
@@ -243,13 +262,17 @@ static void take_token(struct shard *shard, struct node *node, struct byte_reade
     struct row rows[RULE_MAX_VARIABLES];
     unsigned width = node->width;
     struct tuple tuple = {.width = width, .generation = GENERATION_NEVER};
+    nanos time = NANOS_MIN;
     for (unsigned i = 0; i < width; i++) {
         take_event(in, &node->types[i]->schema, &events[i], &rows[i]);
         tuple.events[i] = &events[i].held;
+        time = events[i].held.time;
         tuple.generation = LESSER(tuple.generation, events[i].held.generation);
     }
+    nanos own_time = in->rest.length ? (nanos)take_number(in) : NANOS_MAX;
     if (in->failed || tuple.generation < node->version)
         return;
+    shard->lateness = own_time < time ? nanos_add(time, -GREATER(own_time, -NANOS_MAX)) : 0;
     if (node->outlet.kind == OUTLET_FEEDER)
         feeder_take(shard, node, &tuple);
     else if (node->outlet.kind == OUTLET_PENDING)
@@ -279,12 +302,14 @@ static const struct value *take_arguments(struct byte_reader *in, const struct n
 static bool take_group(struct shard *shard, struct node *node, struct byte_reader *in)
 {
     struct key key = take_key(in);
-    nanos incomplete_until = (nanos)take_number(in);
+    nanos silent_until = (nanos)take_number(in);
     const struct value *previous = take_arguments(in, node);
+    nanos last_time = node->within == NANOS_MAX && in->rest.length ? (nanos)take_number(in) : NANOS_MIN;
     struct group *group = in->failed ? NULL : group_create(shard, node, key);
     if (!group)
         return false;
-    group->incomplete_until = incomplete_until;
+    group->incomplete_until = silent_until;
+    group->last_time = last_time;
     bool whole = !node->aggregation->previous_count || group_set_previous(shard, node, group, previous);
     for (size_t mark = in->arena->used; whole && in->rest.length; arena_rewind(in->arena, mark)) {
         nanos time = (nanos)take_number(in);
@@ -341,6 +366,7 @@ static void take_record(struct shard *shard, const node_list *nodes, struct byte
                        shard_of_partition((unsigned)partition, shard->options.count) != shard->options.index))
         return;
     shard->partition = (uint8_t)partition;
+    shard_take_turn(shard);
     for (size_t i = first_with_content(nodes, content); i < nodes->count && nodes->items[i]->content == content; i++) {
         struct byte_reader entry = {record.body, in->arena, .format = in->format};
         struct node_state *state = state_of(shard, nodes->items[i]);
@@ -396,15 +422,18 @@ bool shard_import(struct shard *shard, const struct ruleset *ruleset, struct tex
         return false;
     shard->now = GREATER(shard->now, head.now);
     shard->sequence = GREATER(shard->sequence, head.sequence);
-    shard->lateness = 0;
     struct byte_reader outages = {head.outages};
     take_outages(&outages, &shard->outages.delays);
     take_outages(&outages, &shard->outages.losses);
 
     node_list nodes = {0};
     bool ready = arena_init(&arena, GIB, error) && (list_nodes(ruleset, &nodes) || error_no_memory(error));
+    /* The work on these entries was paid for when they were made. */
+    struct work_terms *terms = &shard->options.evaluator->turn.terms, usual = *terms;
+    terms->allowance = UINT32_MAX;
     while (ready && in.rest.length && !in.failed)
         take_record(shard, &nodes, &in);
+    *terms = usual;
     free(nodes.items);
     arena_destroy(&arena);
     return ready && (!in.failed || error_set(error, "the matcher's state is damaged"));

@@ -131,6 +131,15 @@ const char *rig_take(struct rig *rig)
     return buffer_string(&taken);
 }
 
+void rig_copy_state(struct rig *from, struct rig *to)
+{
+    struct buffer state = {0};
+    struct error error;
+    pipeline_export(from->core, ALL_PARTITIONS, &state);
+    cr_assert(pipeline_import(to->core, buffer_text(&state), &error), "%s", error.message);
+    buffer_free(&state);
+}
+
 struct rule_stats rig_stats(struct rig *rig, const char *name)
 {
     struct rule_stats stats;

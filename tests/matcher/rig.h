@@ -34,6 +34,9 @@ void rig_send(struct rig *rig, const char *format, ...) PRINTF_LIKE(2);
 /* The matches since the last call, sorted, with ' for " and a space between each two. */
 const char *rig_take(struct rig *rig);
 
+/* Through export and import. */
+void rig_copy_state(struct rig *from, struct rig *to);
+
 struct rule_stats rig_stats(struct rig *rig, const char *name);
 struct rule_sharing rig_sharing(struct rig *rig, const char *name);
 

@@ -45,6 +45,7 @@ Test(explain, a_sequence_in_full)
         "\nFill f\n"
         "  Indexed: by its type alone.\n"
         "  Joined: by hash on o.id == f.order.\n"
+        "  Joined: by range on f.price > o.limit.\n"
         "  Tested on each pair: f.order == o.id\n"
         "  Tested on each pair: f.price > o.limit\n"
         "  Held: nothing; it only looks up what came before.\n"
@@ -61,11 +62,14 @@ Test(explain, each_kind)
     assert_says(WORDS, "rule r onEvent A a getData count() as n groupBy a.k within 1m", "for 1m, by the key a.k");
     assert_says(WORDS, "rule r onEvent A a, B b getData a.x where a.k == b.k within 1s suppress 1s",
                 "in one partition");
+    assert_says(WORDS, "rule r onEvent A a -> B b getData a.x within 1s suppress 1s", "only the oldest match");
 }
 
 Test(explain, warns_only_where_there_is_no_key)
 {
-    assert_says(WARNINGS, "rule r onEvent A a, B b getData a.x where a.x > b.x within 1s", "B b is joined with no key");
+    assert_says(WARNINGS, "rule r onEvent A a, B b getData a.x where a.x != b.x within 1s",
+                "B b is joined with no key");
+    cr_assert_str_empty(explain(WARNINGS, "rule r onEvent A a, B b getData a.x where a.x > b.x within 1s"));
     assert_says(WARNINGS, "rule r onEvent A a -> not B b getData a.x within 1s", "B b is joined with no key");
     assert_says(WARNINGS, "rule r onEvent A a, B b getData a.x", "A a has no key");
     cr_assert_str_empty(

@@ -71,7 +71,7 @@ Test(time, lateness_releases_in_order_of_time_then_arrival)
     assert_matches(rig,
                    "step(1){'before':'y','a.n':'x'} step(2){'before':null,'a.n':'y'} step(3){'before':'x','a.n':'z'}");
     rig_send(rig, "(A :ts 2 :n late)");
-    assert_matches(rig, "step(5){'before':'z','a.n':'late'}");
+    assert_matches(rig, "");
     cr_assert_eq(counter_read(&rig->counters.events_late), 1);
     rig_destroy(rig);
 }

@@ -45,6 +45,8 @@ struct value random_string(struct world *world)
     static const char *const strings[] = {"",      "a",          "ab",          "Alpha",     "alpha", "alphabet",
                                           "beta",  "alpha beta", "say \"hi\"",  "a/b\\path", "1",     "2.5",
                                           "id=12", "café <&>",   "line\nbreak", "true",      "it's"};
+    if (world->costly && one_in(world, 5))
+        return value_string(one_in(world, 2) ? TEXT("xxxxxxxxxxxxx id=1") : TEXT("xxxxxxxxxxxxxx id=12"));
     return value_string(text_of(one_in(world, 3) ? strings[4 + below(world, 3)] : PICK(world, strings)));
 }
 

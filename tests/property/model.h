@@ -18,6 +18,7 @@ enum flavour {
     FLAVOUR_MIXED, /* a few rules of every kind */
     FLAVOUR_WIDE,  /* hundreds of filters, for a deep index */
     FLAVOUR_TEXT,  /* every variable needs some text, so that the pre-filter has work */
+    FLAVOUR_DENSE, /* long windows, few keys, inequalities and `suppress`, so that joins use their indexes */
 };
 
 /* One round's randomness and memory. */
@@ -27,6 +28,7 @@ struct world {
     enum flavour flavour;
     unsigned span; /* how many whole numbers are in use */
     bool extreme;  /* some numbers are at the edges of what integers and doubles hold */
+    bool costly;   /* some patterns backtrack on some texts, and the limits are tight */
     unsigned max_variables;
     unsigned first_type, type_count;
 };
@@ -132,6 +134,8 @@ const struct term *term_compare(struct world *world, const struct term *left, co
                                 const struct term *right);
 const struct term *random_numeric(struct scope scope, unsigned depth);
 const struct term *random_textual(struct scope scope);
+/* Bounds `variable` by those before it, on one side or on two. */
+const struct term *random_inequality(struct scope scope, unsigned variable, unsigned depth);
 const struct term *random_text_test(struct scope scope);
 const struct term *random_condition(struct scope scope, unsigned depth);
 /* An attribute against literals: what an index can hold. */

@@ -82,3 +82,20 @@ const char *outcome_difference(struct outcome *expected, struct outcome *actual,
     *missing = strcmp(*wanted, *got) < 0;
     return *missing ? *wanted : *got;
 }
+
+void outcome_forgive(struct outcome *expected, const struct outcome *actual,
+                     bool (*may_miss)(const void *context, unsigned rule, unsigned version), const void *context)
+{
+    const char **lines = (const char **)expected->lines.data;
+    size_t kept = 0, came = actual->lines.length / sizeof *lines;
+    if (came)
+        qsort(actual->lines.data, came, sizeof *lines, by_text);
+    for (size_t i = 0; i < expected->lines.length / sizeof *lines; i++) {
+        char *slash;
+        unsigned rule = (unsigned)strtoul(lines[i], &slash, 10), version = (unsigned)strtoul(slash + 1, NULL, 10);
+        if (!may_miss(context, rule, version) ||
+            (came && bsearch(&lines[i], actual->lines.data, came, sizeof *lines, by_text)))
+            lines[kept++] = lines[i];
+    }
+    expected->lines.length = kept * sizeof *lines;
+}

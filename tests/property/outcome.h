@@ -16,3 +16,7 @@ void outcome_add(struct outcome *outcome, struct world *world, uint64_t rule, ui
 
 /* The first line that only one of them has, or NULL. */
 const char *outcome_difference(struct outcome *expected, struct outcome *actual, bool *missing);
+
+/* Drops the expected lines that did not come, where `may_miss` allows that for their rule. */
+void outcome_forgive(struct outcome *expected, const struct outcome *actual,
+                     bool (*may_miss)(const void *context, unsigned rule, unsigned version), const void *context);

@@ -7,6 +7,7 @@ struct match {
     struct binding binding;
     nanos time;
     size_t trigger; /* the position of the event that completed it; 0 for an absence */
+    size_t positions[MAX_VARIABLES];
     uint64_t ids[MAX_VARIABLES];
     struct value group[2];
 };
@@ -75,6 +76,22 @@ static bool is_held(const struct search *search, size_t position, unsigned varia
     return same_key(search, variable, position, position);
 }
 
+/* A variable holds its events if another can fire the rule. */
+static bool would_displace_newer(const struct search *search, size_t position)
+{
+    const struct rule *rule = search->rule;
+    for (unsigned variable = 0; variable < rule->variable_count; variable++) {
+        bool holds_events = false;
+        for (unsigned other = 0; other < rule->variable_count; other++)
+            holds_events |= other != variable && !rule->variables[other].latest;
+        for (size_t held = 0; holds_events && fits(search, position, variable) && held < position; held++)
+            if (fits(search, held, variable) && search->events[held]->stamp > search->events[position]->stamp &&
+                same_key(search, variable, held, position))
+                return true;
+    }
+    return false;
+}
+
 static bool may_choose(const struct search *search, size_t position, unsigned variable)
 {
     const struct rule *rule = search->rule;
@@ -109,6 +126,17 @@ static bool same_group(const struct rule *rule, const struct match *a, const str
     return true;
 }
 
+/* For a rule with `prev` and no window, whose matches so far are the events that entered. */
+static bool follows_newer(const struct search *search, const struct match *match)
+{
+    const struct match *entered = (const struct match *)search->matches.data;
+    for (size_t i = 0; i < search->matches.length / sizeof *match; i++)
+        if (same_group(search->rule, &entered[i], match) &&
+            entered[i].binding.events[0]->stamp > match->binding.events[0]->stamp)
+            return true;
+    return false;
+}
+
 static void consider(struct search *search)
 {
     const struct rule *rule = search->rule;
@@ -121,11 +149,14 @@ static void consider(struct search *search)
         if (match.time >= search->final_clock || is_cancelled(search, match.time))
             return;
     }
-    for (unsigned i = 0; i < search->positives; i++)
+    for (unsigned i = 0; i < search->positives; i++) {
+        match.positions[i] = search->chosen[i];
         match.ids[i] = search->binding.events[i]->id;
+    }
     for (unsigned i = 0; i < rule->group_count; i++)
         match.group[i] = evaluate(rule->groups[i], &search->binding);
-    if (same_group(rule, &match, &match))
+    bool keeps_previous = rule->kind == RULE_AGGREGATE && rule->within == PROGRAM_NO_DURATION;
+    if (same_group(rule, &match, &match) && !(keeps_previous && follows_newer(search, &match)))
         buffer_add(&search->matches, &match, sizeof match);
 }
 
@@ -154,8 +185,8 @@ static int firing_order(const void *first, const void *second)
     if (a->trigger != b->trigger)
         return a->trigger < b->trigger ? -1 : 1;
     for (size_t i = 0; i < MAX_VARIABLES; i++)
-        if (a->ids[i] != b->ids[i])
-            return a->ids[i] < b->ids[i] ? -1 : 1;
+        if (a->positions[i] != b->positions[i])
+            return a->positions[i] < b->positions[i] ? -1 : 1;
     return 0;
 }
 
@@ -212,8 +243,11 @@ void reference_run(struct world *world, const struct rule *rule, struct lifetime
                             .final_clock = lifetime.final_clock, .binding = {world}};
     for (size_t i = 0; i < lifetime.count; i++) {
         const struct sample *event = lifetime.events[i];
-        if (rule->within == PROGRAM_NO_DURATION || event->time - event->stamp <= rule->within)
-            search.events[search.count++] = event;
+        search.events[search.count] = event;
+        if (rule->kind == RULE_CURRENT)
+            search.count += !would_displace_newer(&search, search.count);
+        else
+            search.count += rule->within == PROGRAM_NO_DURATION || event->time - event->stamp <= rule->within;
     }
     for (search.trigger = 0; search.trigger < search.count; search.trigger++)
         assign(&search, 0, false);

@@ -15,7 +15,7 @@ struct installed {
     struct rule rule;
     const char *source;
     unsigned id, version;
-    bool live;
+    bool live, flagged;
     size_t first_event, end_event; /* positions in `matched` */
     nanos final_clock;
 };
@@ -86,7 +86,12 @@ static void choose_settings(struct round *round)
     struct pipeline_options *options = &round->options;
     world->flavour = one_in(world, 12) ? FLAVOUR_WIDE : one_in(world, 4) ? FLAVOUR_TEXT : FLAVOUR_MIXED;
     world->span = world->flavour == FLAVOUR_WIDE ? 4 + below(world, 40) : 3 + below(world, 2);
+    if (one_in(world, 5)) {
+        world->flavour = FLAVOUR_DENSE;
+        world->span = 3 + below(world, 12);
+    }
     world->extreme = one_in(world, 4);
+    world->costly = world->flavour != FLAVOUR_WIDE && one_in(world, 5);
     world->first_type = below(world, 3);
     /* At least two types that are not related, as current values need. */
     world->type_count = (world->first_type == TYPE_BASE ? 3 : 2) + below(world, 2);
@@ -103,7 +108,12 @@ static void choose_settings(struct round *round)
     options->limits.rule_work = options->limits.rule_matches = UINT32_MAX / 2;
     /* A burst shares one arrival time, and four variables over so many events would take too long. */
     bool crowded = options->clock == CLOCK_KIND_ARRIVAL && round->max_burst == PIPELINE_BURST;
-    world->max_variables = crowded ? 2 : MAX_VARIABLES;
+    world->max_variables = crowded ? 2 : world->flavour == FLAVOUR_DENSE ? 3 : MAX_VARIABLES;
+    if (world->costly) {
+        options->limits.rule_work = 1;
+        options->limits.rule_matches = one_in(world, 2) ? 3 : options->limits.rule_matches;
+        options->limits.rule_state = one_in(world, 2) ? (1 + below(world, 16)) * KIB : options->limits.rule_state;
+    }
 }
 
 static struct installed *invent_rule(struct round *round, unsigned id)
@@ -128,6 +138,12 @@ static struct installed *invent_rule(struct round *round, unsigned id)
 
 static void retire(struct round *round, struct installed *installed)
 {
+    struct rule_stats stats;
+    cr_assert(ruleset_rule_stats(pipeline_ruleset(round->pipeline), installed->id, &stats));
+    for (enum rule_limit limit = 0; limit < RULE_LIMIT_COUNT; limit++)
+        round->coverage->limited[limit] += stats.limited[limit] > 0;
+    round->coverage->passed_over += stats.late > 0;
+    installed->flagged = rule_stats_flagged(&stats);
     installed->live = false;
     installed->end_event = round->matched_count;
     installed->final_clock = round->clock;
@@ -301,7 +317,7 @@ static void send_burst(struct round *round)
 static void play(struct round *round)
 {
     struct world *world = &round->world;
-    unsigned scale = world->flavour == FLAVOUR_WIDE ? 600 : world->flavour == FLAVOUR_TEXT ? 4 : 24;
+    unsigned scale = world->flavour == FLAVOUR_WIDE ? 600 : world->flavour == FLAVOUR_MIXED ? 24 : 4;
     /* Which rules see the events that --lateness holds during a change is not specified. */
     bool changing = !round->options.lateness && !one_in(world, 3);
     change_rules(round, 1 + scale / 4 + below(world, scale), 0);
@@ -351,16 +367,38 @@ static void describe(const struct round *round, const char *difference, struct b
     }
 }
 
-static bool judge(struct round *round, uint64_t seed, struct buffer *report)
+static bool is_flagged(const void *context, unsigned id, unsigned version)
 {
+    const struct round *round = context;
+    for (const struct installed *rule = round->rules; rule < round->rules + round->rule_count; rule++)
+        if (rule->id == id && rule->version == version && rule->flagged)
+            return true;
+    return false;
+}
+
+/* A flagged rule may miss any match, and then send one that it would have suppressed, but no other. */
+static void work_out_expected(struct round *round)
+{
+    unsigned flagged = 0;
     for (struct installed *rule = round->rules; rule < round->rules + round->rule_count; rule++) {
         if (rule->live)
             retire(round, rule);
         struct lifetime lifetime = {round->matched + rule->first_event, rule->end_event - rule->first_event,
                                     rule->final_clock};
         round->checking = rule;
+        flagged += rule->flagged;
+        rule->rule.suppress = rule->flagged ? PROGRAM_NO_DURATION : rule->rule.suppress;
         reference_run(&round->world, &rule->rule, lifetime, on_expected, round);
     }
+    if (flagged && round->world.costly) {
+        outcome_forgive(&round->expected, &round->actual, is_flagged, round);
+        round->coverage->exact_beside_flagged += round->rule_count - flagged;
+    }
+}
+
+static bool judge(struct round *round, uint64_t seed, struct buffer *report)
+{
+    work_out_expected(round);
     uint64_t late = 0;
     for (size_t i = 0; i < round->sample_count; i++)
         late += round->samples[i].time > round->samples[i].stamp;

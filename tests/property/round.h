@@ -2,13 +2,15 @@
 #pragma once
 
 #include "codec/decode.h"
-#include "rdl/program.h"
+#include "matcher/ruleset.h"
 
 /* What the rounds so far have exercised. */
 struct coverage {
     uint64_t matches[RULE_AGGREGATE + 1];
     uint64_t encodings[ENCODING_BINARY + 1];
     uint64_t prefiltered, late, removed, replaced;
+    uint64_t passed_over, limited[RULE_LIMIT_COUNT]; /* rules that did so, or hit each limit */
+    uint64_t exact_beside_flagged;
 };
 
 /* A fault to put among the pipeline's notifications, to show that it would be seen. */

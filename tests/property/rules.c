@@ -60,12 +60,19 @@ static void add_variable(struct world *world, struct rule *rule, enum type type)
     rule->variables[variable].type = type;
     if (world->flavour == FLAVOUR_TEXT)
         add_conjunct(rule, random_text_test(own));
-    else if (one_in(world, 2))
+    else if (one_in(world, world->flavour == FLAVOUR_DENSE ? 6 : 2))
         add_conjunct(rule, random_condition(own, below(world, 3)));
     if (one_in(world, 40))
         add_conjunct(rule, term_literal(world, value_bool(!one_in(world, 3))));
     if (!variable)
         return;
+    if (world->flavour == FLAVOUR_DENSE) {
+        if (one_in(world, 3))
+            add_equality(world, rule, variable);
+        for (unsigned tests = one_in(world, 6) ? 0 : 1 + one_in(world, 3); tests; tests--)
+            add_conjunct(rule, random_inequality(scope_of(world, rule, 0, variable), variable, 2));
+        return;
+    }
     if (one_in(world, 8))
         add_computed_equality(world, rule, variable);
     for (unsigned keys = one_in(world, 5) ? 2 * below(world, 2) : 1; keys; keys--)
@@ -87,6 +94,13 @@ static nanos random_duration(struct world *world)
     return below(world, 7) * SECOND + (one_in(world, 6) ? SECOND / 2 : 0);
 }
 
+static nanos random_window(struct world *world, const struct rule *rule)
+{
+    if (world->flavour != FLAVOUR_DENSE)
+        return random_duration(world);
+    return (rule->variable_count > 2 ? 4 + below(world, 10) : 10 + below(world, 150)) * SECOND;
+}
+
 static void make_current(struct world *world, struct rule *rule, unsigned count)
 {
     unsigned start = below(world, world->type_count);
@@ -101,6 +115,8 @@ static void make_current(struct world *world, struct rule *rule, unsigned count)
     for (unsigned i = 0; i < rule->variable_count; i++) {
         rule->variables[i].latest = i != firing && one_in(world, 3);
         rule->variables[i].by = one_in(world, 5) ? random_key(world) : NULL;
+        if (world->flavour == FLAVOUR_DENSE && !one_in(world, 4))
+            rule->variables[i].by = rule->variable_count > 2 ? "x" : "ts";
     }
 }
 
@@ -159,8 +175,8 @@ static void choose_output(struct world *world, struct rule *rule)
     rule->item_count = one_in(world, 8) ? 0 : 1 + below(world, MAX_ITEMS);
     for (unsigned i = 0; i < rule->item_count; i++)
         rule->items[i] = random_item(positive);
-    rule->suppress =
-        one_in(world, world->flavour == FLAVOUR_WIDE ? 20 : 4) ? random_duration(world) : PROGRAM_NO_DURATION;
+    unsigned odds = world->flavour == FLAVOUR_WIDE ? 20 : world->flavour == FLAVOUR_DENSE ? 2 : 4;
+    rule->suppress = one_in(world, odds) ? random_duration(world) : PROGRAM_NO_DURATION;
     bool grouped = rule->kind == RULE_AGGREGATE || rule->suppress != PROGRAM_NO_DURATION || one_in(world, 12);
     rule->group_count = grouped ? below(world, 3) : 0;
     for (unsigned i = 0; i < rule->group_count; i++)
@@ -183,7 +199,7 @@ void random_rule(struct world *world, struct rule *rule)
         add_conjunct(rule, random_simple_test(scope_of(world, rule, 0, 0)));
     rule->ordered = rule->kind == RULE_ABSENCE || (rule->kind == RULE_WINDOW && one_in(world, 2));
     if (rule->kind >= RULE_WINDOW && !(rule->kind == RULE_AGGREGATE && one_in(world, 5)))
-        rule->within = random_duration(world);
+        rule->within = random_window(world, rule);
     choose_output(world, rule);
 }
 
@@ -193,9 +209,10 @@ void vary_rule(struct world *world, struct rule *rule)
         return;
     if (rule->kind == RULE_WINDOW && rule->variable_count < world->max_variables && one_in(world, 2)) {
         add_variable(world, rule, random_type(world));
+        rule->within = LESSER(rule->within, 13 * SECOND);
         rule->kind = rule->ordered && one_in(world, 2) ? RULE_ABSENCE : RULE_WINDOW;
     } else if (rule->within != PROGRAM_NO_DURATION && one_in(world, 4)) {
-        rule->within = random_duration(world);
+        rule->within = random_window(world, rule);
     } else if (one_in(world, 2)) {
         unsigned last = rule->variable_count - 1;
         add_conjunct(rule, random_condition(scope_of(world, rule, one_in(world, 2) ? last : 0, last), 0));

@@ -63,7 +63,10 @@ const struct term *random_textual(struct scope scope)
 {
     static const struct shape captures[] = {
         {"/id=(\\d+)/", "id=([0-9]+)"}, {"/[a-z]+/", "[a-z]+"}, {"/^(al)p/i", "^(al)p", true}};
+    static const struct shape backtracking = {"/(?:x+x+)+y|id=(\\d+)/", "id=([0-9]+)"};
     const struct term *text = attribute(scope, "s");
+    if (scope.world->costly && !one_in(scope.world, 3))
+        return shaped(scope, EXPR_EXTRACT, text, &backtracking);
     if (one_in(scope.world, 8))
         return term_new(scope.world, EXPR_LOWER, text, NULL);
     return one_in(scope.world, 8) ? shaped(scope, EXPR_EXTRACT, text, &PICK(scope.world, captures)) : text;
@@ -74,6 +77,8 @@ const struct term *random_numeric(struct scope scope, unsigned depth)
     static const enum expr_op binary[] = {EXPR_ADD,    EXPR_SUBTRACT,  EXPR_MULTIPLY,
                                           EXPR_DIVIDE, EXPR_REMAINDER, EXPR_BITAND};
     struct world *world = scope.world;
+    if (world->costly && one_in(world, 6))
+        return term_new(world, EXPR_NUMBER, random_textual(scope), NULL);
     if (!depth || one_in(world, 3))
         return numeric_attribute(scope);
     if (one_in(world, 10))
@@ -88,6 +93,31 @@ const struct term *random_numeric(struct scope scope, unsigned depth)
     struct term *choice = term_new(world, EXPR_IF, random_condition(scope, 0), left);
     choice->operands[choice->count++] = right;
     return choice;
+}
+
+const struct term *random_inequality(struct scope scope, unsigned variable, unsigned depth)
+{
+    static const char *const signs[] = {"<", "<=", ">", ">="};
+    static const enum expr_op arithmetic[] = {EXPR_ADD, EXPR_SUBTRACT, EXPR_SUBTRACT, EXPR_MULTIPLY, EXPR_DIVIDE};
+    struct world *world = scope.world;
+    if (depth && one_in(world, 5)) {
+        const struct term *first = random_inequality(scope, variable, depth - 1);
+        if (one_in(world, 3))
+            return term_new(world, EXPR_NOT, first, NULL);
+        const struct term *second = random_inequality(scope, variable, depth - 1);
+        return term_new(world, one_in(world, 2) ? EXPR_AND : EXPR_OR, first, second);
+    }
+    struct scope own = {world, scope.rule, variable, variable}, earlier = {world, scope.rule, 0, variable - 1};
+    bool textual = one_in(world, 8);
+    const struct term *left = textual ? random_textual(own) : random_numeric(own, below(world, 2));
+    const struct term *right = textual ? random_textual(earlier) : random_numeric(earlier, below(world, 2));
+    if (!textual && one_in(world, 2)) {
+        bool swapped = one_in(world, 2);
+        left = term_new(world, PICK(world, arithmetic), swapped ? right : left, swapped ? left : right);
+        left = one_in(world, 2) ? term_new(world, EXPR_ABS, left, NULL) : left;
+        right = one_in(world, 4) ? numeric_attribute(scope) : term_literal(world, random_number(world));
+    }
+    return term_compare(world, left, PICK(world, signs), right);
 }
 
 /* A string, or a piece of one that is still whole characters. */

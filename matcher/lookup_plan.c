@@ -1,0 +1,170 @@
+#include "matcher/lookup_plan.h"
+
+#define ALL_ORDERS (ORDER_LESS | ORDER_EQUAL | ORDER_GREATER)
+
+enum role {
+    ROLE_KNOWN,
+    ROLE_DIMENSION,
+    ROLE_ARITHMETIC,
+    ROLE_NONE,
+};
+
+static bool has_constant_operand(const struct expr *expr)
+{
+    OPERAND_EACH (operand, expr)
+        if (!plan_variables_of(operand))
+            return true;
+    return false;
+}
+
+/* Constants are kept out of a dimension, so that a.p - 5 and a.p + 5 have the same one. */
+static enum role role_of(const struct lookup_plan *lookup, const struct expr *expr)
+{
+    unsigned variables = plan_variables_of(expr);
+    bool is_arithmetic =
+        (expr->op >= EXPR_ADD && expr->op <= EXPR_DIVIDE) || expr->op == EXPR_NEGATE || expr->op == EXPR_ABS;
+    if (!(variables & lookup->held))
+        return ROLE_KNOWN;
+    if (variables & lookup->probing)
+        return is_arithmetic ? ROLE_ARITHMETIC : ROLE_NONE;
+    return is_arithmetic && expr->op != EXPR_DIVIDE && has_constant_operand(expr) ? ROLE_ARITHMETIC : ROLE_DIMENSION;
+}
+
+static unsigned place_of(const struct expr *const *list, unsigned count, const struct expr *expr)
+{
+    unsigned place = 0;
+    while (place < count && !expr_equal(list[place], expr))
+        place++;
+    return place;
+}
+
+static bool enlist(const struct expr **list, unsigned *count, unsigned most, const struct expr *expr)
+{
+    unsigned place = place_of(list, *count, expr);
+    if (place == most)
+        return false;
+    list[place] = expr;
+    *count = GREATER(*count, place + 1);
+    return true;
+}
+
+static bool read_value(struct lookup_plan *lookup, const struct expr *expr, unsigned uses)
+{
+    switch (role_of(lookup, expr)) {
+    case ROLE_KNOWN:
+        return enlist(lookup->known, &lookup->known_count, LOOKUP_MAX_KNOWN, expr);
+    case ROLE_DIMENSION:
+        if (!enlist(lookup->dimensions, &lookup->dimension_count, LOOKUP_MAX_DIMENSIONS - 1, expr))
+            return false;
+        lookup->uses[place_of(lookup->dimensions, lookup->dimension_count, expr)] += uses;
+        return true;
+    case ROLE_ARITHMETIC:
+        OPERAND_EACH (operand, expr)
+            if (!read_value(lookup, operand, expr->op == EXPR_ABS ? 2 : uses))
+                return false;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool read_test(struct lookup_plan *lookup, const struct expr *test)
+{
+    bool is_inequality = test->op == EXPR_COMPARE && !(test->detail & ORDER_LESS) != !(test->detail & ORDER_GREATER);
+    if (!is_inequality && test->op != EXPR_AND && test->op != EXPR_OR && test->op != EXPR_NOT)
+        return false;
+    OPERAND_EACH (operand, test)
+        if (!(is_inequality ? read_value(lookup, operand, 1) : read_test(lookup, operand)))
+            return false;
+    return true;
+}
+
+/* A bound on one side prunes in any order, but a band only in its own. */
+static void put_band_first(struct lookup_plan *lookup)
+{
+    for (unsigned i = 1; i < lookup->dimension_count; i++) {
+        if (lookup->uses[i] <= lookup->uses[0])
+            continue;
+        const struct expr *first = lookup->dimensions[0];
+        unsigned uses = lookup->uses[0];
+        lookup->dimensions[0] = lookup->dimensions[i], lookup->uses[0] = lookup->uses[i];
+        lookup->dimensions[i] = first, lookup->uses[i] = uses;
+    }
+}
+
+/* Groups that differ among the held events need the index in their order, which a band or a second bound would miss. */
+static bool read_group(struct lookup_plan *lookup, const struct plan *plan)
+{
+    const struct expr *key = program_first(plan->program, plan->program->group_by);
+    for (; lookup->group_count < plan->program->group_by.count; key = expr_next(key)) {
+        const struct expr *equal = plan_equivalent(plan, key, lookup->probing);
+        if (!equal) {
+            equal = plan_equivalent(plan, key, lookup->held);
+            if (!equal || lookup->dimension_count > 1 || lookup->uses[0] > 1)
+                return false;
+            lookup->held_group[lookup->held_group_count++] = equal;
+        }
+        lookup->group[lookup->group_count++] = equal;
+    }
+    return true;
+}
+
+void lookup_plan_make(struct lookup_plan *lookup, const struct plan *plan, unsigned bound, unsigned variable,
+                      unsigned held)
+{
+    unsigned both = bound | 1U << variable;
+    *lookup = (struct lookup_plan){held, both & ~held};
+    for (size_t i = 0; i < plan->conjuncts.count && lookup->test_count < LOOKUP_MAX_TESTS; i++) {
+        if (!plan_tests_on_join(&plan->conjuncts.items[i], bound, variable))
+            continue;
+        struct lookup_plan trial = *lookup;
+        trial.tests[trial.test_count++] = plan->conjuncts.items[i].test;
+        if (read_test(&trial, plan->conjuncts.items[i].test))
+            *lookup = trial;
+    }
+    put_band_first(lookup);
+    bool completes = plan->program->kind != RULE_ABSENCE && both == (1U << plan->positives) - 1;
+    lookup->takes_oldest = completes && plan->suppress && read_group(lookup, plan);
+    if (!lookup->takes_oldest)
+        lookup->group_count = lookup->held_group_count = 0;
+}
+
+static void link_value(struct linker *linker, const struct lookup_plan *lookup, const struct expr *expr)
+{
+    enum role role = role_of(lookup, expr);
+    size_t node =
+        role == ROLE_KNOWN
+            ? linker_open(linker, CODE_KNOWN, (uint16_t)place_of(lookup->known, lookup->known_count, expr))
+        : role == ROLE_DIMENSION
+            ? linker_open(linker, CODE_DIMENSION, (uint16_t)place_of(lookup->dimensions, lookup->dimension_count, expr))
+            : linker_open(linker, expr->op, 0);
+    if (role == ROLE_ARITHMETIC)
+        OPERAND_EACH (operand, expr)
+            link_value(linker, lookup, operand);
+    linker_close(linker, node);
+}
+
+/* De Morgan's laws hold for three values too, so `not` goes into the comparisons. */
+static void link_test(struct linker *linker, const struct lookup_plan *lookup, const struct expr *test, bool negated)
+{
+    for (; test->op == EXPR_NOT; test++)
+        negated = !negated;
+    bool compares = test->op == EXPR_COMPARE;
+    size_t node = compares ? linker_open(linker, EXPR_COMPARE, test->detail ^ (negated ? ALL_ORDERS : 0))
+                           : linker_open(linker, (test->op == EXPR_AND) != negated ? EXPR_AND : EXPR_OR, 0);
+    OPERAND_EACH (operand, test) {
+        if (compares)
+            link_value(linker, lookup, operand);
+        else
+            link_test(linker, lookup, operand, negated);
+    }
+    linker_close(linker, node);
+}
+
+void lookup_link_bounds(struct linker *linker, const struct lookup_plan *lookup)
+{
+    size_t list = linker_open(linker, EXPR_AND, 0);
+    for (unsigned i = 0; i < lookup->test_count; i++)
+        link_test(linker, lookup, lookup->tests[i], false);
+    linker_close(linker, list);
+}
