@@ -4,12 +4,13 @@ import { button, fill, h, link, problemLine, query, setText } from './dom.js';
 import { printable, ruleTitle } from './format.js';
 import { poll } from './poll.js';
 
+const GAP_MEANING = 'Input may have been lost in the span of this match';
 const INTERVAL_MS = 500;
 const BATCH = 50;
 const MOST_ROWS = 300;
 const SUMMARY_CHARACTERS = 400;
 
-/** @typedef {{rule: string, owner?: string, time: string, data: Record<string, unknown>}} Match */
+/** @typedef {{rule: string, owner?: string, time: string, data: Record<string, unknown>, gap?: boolean}} Match */
 
 /** @param {Match['data']} data */
 function summary(data) {
@@ -47,7 +48,7 @@ export function matchRow(match, live) {
         {},
         h('time', { title: match.time }, time),
         h('b', {}, ruleTitle(rule)),
-        h('code', {}, ...summary(match.data)),
+        h('code', {}, match.gap && h('span', { class: 'gap', title: GAP_MEANING }, 'gap'), ...summary(match.data)),
       ),
       whole,
     ),

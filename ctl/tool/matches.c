@@ -64,6 +64,8 @@ static void print_row(const struct value *match)
         print_cell(&events_width, buffer_text(&positions));
     if (data && data->kind == VALUE_OBJECT)
         write_members(console_out(), data->members, data->length);
+    if (value_member(match, TEXT("gap")))
+        buffer_add_string(console_out(), "  (gap: input may have been lost)");
 }
 
 static bool parse_match(struct text json, struct value *match)

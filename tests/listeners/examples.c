@@ -6,7 +6,9 @@
 static void run_job(const char *name, const char *options, const char *clock, long long events, const char *expected)
 {
     uint16_t port = e2e_free_port();
-    struct appliance *trawl = appliance_start(ARGS("--udp", listener_on(port, options), "--clock", clock));
+    /* The arrival clock takes no --idle. */
+    const char *idle = strcmp(clock, "event") == 0 ? "--idle=2s" : NULL;
+    struct appliance *trawl = appliance_start(ARGS("--udp", listener_on(port, options), "--clock", clock, idle));
     const char *folder = e2e_format(TRAWL_SOURCE_DIR "/examples/%s", name);
     ctl_output(trawl, ARGS("rule", "add", e2e_format("%s/rules.rdl", folder)), NULL);
     struct run sent = e2e_run(ARGS(e2e_format("%s/send", folder), "127.0.0.1", e2e_format("%u", port)), NULL);
