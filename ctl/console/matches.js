@@ -48,7 +48,7 @@ export function matchRow(match, live) {
         {},
         h('time', { title: match.time }, time),
         h('b', {}, ruleTitle(rule)),
-        h('code', {}, match.gap && h('span', { class: 'gap', title: GAP_MEANING }, 'gap'), ...summary(match.data)),
+        h('code', {}, !!match.gap && h('span', { class: 'gap', title: GAP_MEANING }, 'gap'), ...summary(match.data)),
       ),
       whole,
     ),
