@@ -789,7 +789,22 @@ components:
             required: [rule, line, column, message]
             properties: {rule: *string, line: *count, column: *count, message: *string}
         warning_count: *count
+        state:
+          type: object
+          description: Counts of the replaced rules that had state, by what became of it
+          required: [kept, rebuilt, lost, losses]
+          properties:
+            kept: *count
+            rebuilt: *count
+            lost: *count
+            losses:
+              type: array
+              items:
+                type: object
+                required: [rule, owner, message]
+                properties: {rule: *string, owner: *string-or-null, message: *string}
         past_matches: *count
+        past_repeats: *count
         log_gap: *boolean
         limited: *boolean
 

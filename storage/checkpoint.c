@@ -34,7 +34,10 @@ bool log_cut_update(struct store *store, struct log_cut *cut, struct error *erro
         if (!epoch.number)
             return true;
         nanos clock = epoch.event_clock == cut->event_clock ? GREATER(cut->clock, epoch.clock) : epoch.clock;
-        *cut = (struct log_cut){epoch.number, epoch.event_clock, GREATER(cut->position, epoch.end), clock};
+        bool passed_gap = cut->passed_gap || epoch.unlogged > (epoch.number == cut->epoch ? cut->unlogged : 0);
+        *cut =
+            (struct log_cut){epoch.number, epoch.event_clock, GREATER(cut->position, epoch.end), clock, epoch.unlogged,
+                             passed_gap,   epoch.ends_in_gap};
     }
     return false;
 }
@@ -87,6 +90,7 @@ static void put_header(struct store_batch *batch, const struct checkpoint *check
         field_put_number(&batch->scratch, numbers[i]);
     field_put_text(&batch->scratch, text_of(settings->time_path));
     field_put_watermarks(&batch->scratch, &settings->watermarks);
+    field_put_number(&batch->scratch, cut->unlogged);
     add_hash(&batch->scratch);
     store_put_scratch(batch, key_of(KEY_CHECKPOINT, shelf->subject));
 }
@@ -111,6 +115,7 @@ static bool parse_header(const struct buffer *value, struct checkpoint *checkpoi
     settings->max_ahead = (nanos)field_get_number(&fields);
     struct text path = field_get_text(&fields);
     field_get_watermarks(&fields, &settings->watermarks);
+    checkpoint->cut.unlogged = fields.rest.length ? field_get_number(&fields) : 0;
     if (fields.damaged || path.length >= sizeof settings->time_path)
         return store_damaged(damage, error);
     if (path.length)

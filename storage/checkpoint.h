@@ -12,6 +12,11 @@ struct log_cut {
     bool event_clock;
     uint64_t position;
     nanos clock;
+    uint64_t unlogged; /* datagrams of `epoch` before the cut */
+
+    /* Only `log_cut_update` sets these. */
+    bool passed_gap;  /* it has moved the cut past datagrams that were not logged */
+    bool ends_in_gap; /* as in `struct logged_epoch` */
 };
 
 #define LOG_CUT_START ((struct log_cut){.clock = NANOS_MIN})

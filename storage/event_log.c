@@ -186,6 +186,7 @@ static void put_epoch(struct store_batch *batch, const struct logged_epoch *epoc
     field_put_text(&batch->scratch, text_of(epoch->time_path));
     put_formats(&batch->scratch, &epoch->formats);
     field_put_watermarks(&batch->scratch, &epoch->watermarks);
+    field_put_number(&batch->scratch, epoch->ends_in_gap);
     store_put_scratch(batch, key_of(KEY_EPOCH, epoch->number));
 }
 
@@ -206,6 +207,7 @@ static bool take_epoch(void *context, uint64_t number, struct fields *fields, st
     if (!take_formats(fields, &epoch->formats, error))
         return false;
     field_get_watermarks(fields, &epoch->watermarks);
+    epoch->ends_in_gap = fields->rest.length && field_get_number(fields);
     return !fields->damaged || store_damaged("an epoch is unreadable", error);
 }
 

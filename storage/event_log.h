@@ -41,6 +41,7 @@ struct logged_epoch {
     uint64_t first, end; /* positions */
     nanos clock;         /* deadlines before this have fired and are stored, and no others; NANOS_MIN at first */
     uint64_t unlogged;   /* datagrams that were matched but not logged, because the disk was slow or full */
+    bool ends_in_gap;    /* some have been since the last logged burst, in this run or an earlier one */
 };
 
 /* The first epoch whose number is `from` or more; `epoch->number` is 0 when there is none. Numbers are missing where a
@@ -62,6 +63,12 @@ bool event_log_find_time(struct store *store, nanos time, uint64_t *position, st
 
 /* The latest time of any event that retention by age or size has deleted; NANOS_MIN if none. */
 nanos event_log_expired_until(struct store *store);
+
+/* Visits the blocks that have any of the positions from `position` up to `end`, with where each ends and the range of
+ * its events' times. It reads only their index. */
+typedef bool block_times_fn(void *context, uint64_t end, nanos earliest, nanos latest, struct error *error);
+bool event_log_each_block(struct store *store, uint64_t position, uint64_t end, block_times_fn *visit, void *context,
+                          struct error *error);
 
 /* ---- Reading ---- */
 
@@ -96,6 +103,10 @@ void event_reader_include_control(struct event_reader *reader);
 /* The burst borrows from the reader until the next call. Datagrams that retention by type has deleted are passed over.
  * Fails with STORE_EXPIRED when retention has overtaken the reader. */
 bool event_reader_next(struct event_reader *reader, struct logged_burst *burst, struct error *error);
+
+/* Whether it has passed over datagrams that retention by type has deleted, since this was last asked. If so, their
+ * times were within the two that it sets. */
+bool event_reader_take_deleted(struct event_reader *reader, nanos *earliest, nanos *latest);
 
 /* The position after all that has been read or passed over. */
 uint64_t event_reader_position(const struct event_reader *reader);

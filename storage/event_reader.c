@@ -24,6 +24,7 @@ struct event_reader {
     struct stored_burst burst; /* the open one, which ends at `burst_end` */
     uint64_t burst_end;
     bool after_gap;
+    nanos earliest_deleted, latest_deleted;
     struct datagram datagrams[BURST_MAX_DATAGRAMS];
 };
 
@@ -81,13 +82,30 @@ bool event_log_find_time(struct store *store, nanos time, uint64_t *position, st
     return true;
 }
 
+bool event_log_each_block(struct store *store, uint64_t position, uint64_t end, block_times_fn *visit, void *context,
+                          struct error *error)
+{
+    struct block_entry entries[ENTRIES_AT_ONCE];
+    for (end = LESSER(end, events_state(store).end); position < end;) {
+        size_t count = COUNT_OF(entries);
+        bool read = entries_get(store, position, entries, &count, error);
+        if (!check_kept(store, position, error) || !read)
+            return false;
+        for (size_t i = 0; i < count && position < end; position = entries[i++].end)
+            if (!visit(context, entries[i].end, entries[i].earliest, entries[i].latest, error))
+                return false;
+    }
+    return true;
+}
+
 struct event_reader *event_reader_create(struct store *store, uint64_t position, uint64_t end, struct error *error)
 {
     if (!check_kept(store, position, error))
         return NULL;
     struct event_reader *reader = malloc(sizeof *reader);
     if (reader)
-        *reader = (struct event_reader){store, position, end, NANOS_MIN, NANOS_MAX};
+        *reader = (struct event_reader){
+            store, position, end, NANOS_MIN, NANOS_MAX, .earliest_deleted = NANOS_MAX, .latest_deleted = NANOS_MIN};
     else
         error_format(error, STORE_FAILED, "out of memory");
     return reader;
@@ -104,6 +122,15 @@ void event_reader_restrict(struct event_reader *reader, nanos since, nanos until
 {
     reader->since = since;
     reader->until = until;
+}
+
+bool event_reader_take_deleted(struct event_reader *reader, nanos *earliest, nanos *latest)
+{
+    *earliest = reader->earliest_deleted;
+    *latest = reader->latest_deleted;
+    reader->earliest_deleted = NANOS_MAX;
+    reader->latest_deleted = NANOS_MIN;
+    return *earliest <= *latest;
 }
 
 uint64_t event_reader_position(const struct event_reader *reader)
@@ -174,6 +201,10 @@ static bool open_next_burst(struct event_reader *reader, struct error *error)
 static void take_run(struct event_reader *reader, struct logged_burst *run)
 {
     const struct stored_burst *burst = &reader->burst;
+    if (burst->deleted) {
+        reader->earliest_deleted = LESSER(reader->earliest_deleted, burst->head.earliest);
+        reader->latest_deleted = GREATER(reader->latest_deleted, burst->head.latest);
+    }
     size_t from = reader->position - burst->head.position;
     size_t limit = LESSER(reader->burst_end, reader->end) - burst->head.position;
     while (from < limit && burst->deleted >> from & 1)

@@ -1,6 +1,7 @@
 #include "ctl/daemon/checkpointer.h"
 
 #include "ctl/daemon/rebuild.h"
+#include "storage/event_writing.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -24,8 +25,15 @@ struct checkpointer {
 
     pthread_mutex_t turn; /* at the stored checkpoint; taken after `changing` */
 
+    _Atomic uint64_t
+        unlogged_covered; /* of the events that were not logged, those that no snapshot is still owed for */
+
+    /* Between the two halves of a stop. */
+    struct rebuild last;
+    struct store_stats before_stop;
+
     /* The thread's own. */
-    nanos last_time, interval;
+    nanos last_time, interval, next_snapshot;
     bool failing;
 };
 
@@ -67,6 +75,109 @@ static bool store_checkpoint(struct checkpointer *checkpointer, struct rebuild *
     return true;
 }
 
+/* ---- Snapshots ---- */
+
+static uint64_t count_unlogged(const struct checkpointer *checkpointer)
+{
+    return collector_counts(checkpointer->daemon->collector).totals.of[TOTAL_not_logged];
+}
+
+static bool owes_snapshot(const struct checkpointer *checkpointer)
+{
+    return count_unlogged(checkpointer) != checkpointer->unlogged_covered;
+}
+
+static bool log_is_whole(struct store *store, struct error *error)
+{
+    return (event_log_health(store, error) == LOG_HEALTHY && !store_held_bytes(store)) ||
+           error_set_code(error, FAILURE_UNAVAILABLE, "the event log is not up to date");
+}
+
+static bool snapshot_is_due(const struct checkpointer *checkpointer)
+{
+    struct error error;
+    return owes_snapshot(checkpointer) && clock_monotonic() >= checkpointer->next_snapshot &&
+           log_is_whole(checkpointer->daemon->store, &error);
+}
+
+/* While input is held. */
+static bool export_state(struct rebuild *rebuild, struct error *error)
+{
+    struct daemon *daemon = rebuild->daemon;
+    rebuild->checkpoint.generation = (uint32_t)daemon->generation;
+    rebuild->checkpoint.settings = daemon_clock_settings(daemon);
+    return link_export(daemon->link, NULL, 0, &rebuild->checkpoint.state, error);
+}
+
+/* Once the log has all that came before the export, and nothing after it. */
+static bool place_snapshot(struct rebuild *rebuild, struct error *error)
+{
+    return log_cut_update(rebuild->daemon->store, &rebuild->checkpoint.cut, error);
+}
+
+/* With `changing` held. */
+static bool take_snapshot(struct checkpointer *checkpointer, struct rebuild *rebuild, uint64_t *unlogged,
+                          struct error *error)
+{
+    struct daemon *daemon = checkpointer->daemon;
+    if (!daemon->link || daemon->must_reload)
+        return failure_no_dataplane(error);
+    nanos start = clock_monotonic();
+    bool held = link_hold(daemon->link, error);
+    *unlogged = count_unlogged(checkpointer);
+    bool taken = held && collector_log_all(daemon->collector, error) && log_is_whole(daemon->store, error) &&
+                 place_snapshot(rebuild, error) && export_state(rebuild, error);
+    struct error gone; /* the supervisor sees to that */
+    if (held)
+        link_begin(daemon->link, &gone);
+    nanos now = clock_monotonic();
+    checkpointer->next_snapshot = now + LESSER(REST_FACTOR * (now - start), LONGEST_INTERVAL);
+    if (!taken)
+        error->code = FAILURE_UNAVAILABLE; /* it is tried again, and the log is no worse off */
+    return taken;
+}
+
+void checkpointer_begin_stop(struct checkpointer *checkpointer)
+{
+    struct daemon *daemon = checkpointer->daemon;
+    struct error error;
+    checkpointer->stopping = true;
+    pthread_mutex_lock(&checkpointer->turn);
+    if (!checkpointer->has_thread || !daemon->link || daemon->must_reload)
+        return;
+    /* What is waiting in the port may go unlogged too. */
+    bool may_owe = owes_snapshot(checkpointer) || !log_is_whole(daemon->store, &error);
+    if (!may_owe || !link_drain(daemon->link, &error) || !owes_snapshot(checkpointer))
+        return;
+    struct rebuild *last = &checkpointer->last;
+    if (!rebuild_plan(last, daemon, &error) ||
+        (last->has_state && !(link_hold(daemon->link, &error) && export_state(last, &error)))) {
+        daemon_log("cannot save the rules' state, so it will lack the events that were not logged: %s", error.message);
+        last->has_state = false;
+    }
+    checkpointer->before_stop = store_stats(daemon->store);
+}
+
+/* A snapshot that is ahead of the log would lose the matches that the log lacks, and match resent events twice. */
+static bool log_has_caught_up(const struct checkpointer *checkpointer, struct error *error)
+{
+    struct store_stats now = store_stats(checkpointer->daemon->store), before = checkpointer->before_stop;
+    return (now.dropped_disk_full == before.dropped_disk_full && now.events_dropped == before.events_dropped &&
+            event_log_health(checkpointer->daemon->store, error) != LOG_BROKEN) ||
+           error_set(error, "the last commits could not be written");
+}
+
+void checkpointer_end_stop(struct checkpointer *checkpointer)
+{
+    struct rebuild *last = &checkpointer->last;
+    struct error error;
+    if (last->has_state && !(log_has_caught_up(checkpointer, &error) && place_snapshot(last, &error) &&
+                             store_checkpoint(checkpointer, last, &error)))
+        daemon_log("cannot save the rules' state, so it will lack the events that were not logged: %s", error.message);
+    rebuild_free(last);
+    pthread_mutex_unlock(&checkpointer->turn);
+}
+
 /* ---- Checkpoints ---- */
 
 static bool is_wanted(void *context, struct error *error)
@@ -84,11 +195,16 @@ static void take_checkpoint(struct checkpointer *checkpointer)
     pthread_mutex_lock(&daemon->changing);
     pthread_mutex_lock(&checkpointer->turn);
     nanos start = clock_monotonic();
-    bool done = rebuild_plan(&rebuild, daemon, &error);
+    uint64_t unlogged = count_unlogged(checkpointer);
+    bool is_snapshot = snapshot_is_due(checkpointer), done = rebuild_plan(&rebuild, daemon, &error);
+    if (done && rebuild.has_state && is_snapshot)
+        done = take_snapshot(checkpointer, &rebuild, &unlogged, &error);
     pthread_mutex_unlock(&daemon->changing);
-    if (done && rebuild.has_state && (done = rebuild_run(&rebuild, is_wanted, &error)))
+    if (done && rebuild.has_state && !is_snapshot && (done = rebuild_run(&rebuild, is_wanted, &error)))
         replayer_save(rebuild.replayer, SAVE_EVERYTHING, &rebuild.checkpoint);
     done = done && store_checkpoint(checkpointer, &rebuild, &error);
+    if (done && is_snapshot)
+        checkpointer->unlogged_covered = unlogged;
     pthread_mutex_unlock(&checkpointer->turn);
     rebuild_free(&rebuild);
 
@@ -120,7 +236,7 @@ static void *run_checkpointer(void *argument)
     checkpointer->last_time = clock_monotonic();
     checkpointer->interval = STATELESS_INTERVAL;
     while (!checkpointer->stopping) {
-        if (is_due(checkpointer))
+        if (snapshot_is_due(checkpointer) || is_due(checkpointer))
             take_checkpoint(checkpointer);
         usleep(TICK / MICROSECOND);
     }
@@ -152,7 +268,9 @@ static bool work_out_state(struct rebuild *rebuild, struct error *error)
     if (!rebuild_run(rebuild, always, error))
         return false;
     if (replayer_facts(rebuild->replayer).after_gap)
-        daemon_log("some events since the last checkpoint were not logged, so the rules' state lacks them");
+        daemon_log(
+            "some events since the last checkpoint were not logged, so the rules' state lacks them; matches that "
+            "they may have changed will have \"gap\":true");
     if (rebuild->has_state && rebuild->end.position && settings.event_clock != rebuild->checkpoint.settings.event_clock)
         daemon_log("--clock has changed, so the rules start with no state");
     rebuild->output = store_batch_create(daemon->store);
@@ -197,6 +315,7 @@ bool checkpointer_recover(struct checkpointer *checkpointer, struct link *link, 
     checkpointer->interrupted = true;
     pthread_mutex_lock(&checkpointer->turn);
     checkpointer->interrupted = false;
+    checkpointer->unlogged_covered = count_unlogged(checkpointer); /* the state that had them is gone */
     bool done = rebuild_plan(&rebuild, daemon, error) &&
                 (logs ? restore(checkpointer, &rebuild, link, error) : forget(checkpointer, &rebuild, error));
     pthread_mutex_unlock(&checkpointer->turn);

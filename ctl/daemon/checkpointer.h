@@ -1,5 +1,8 @@
 /* The thread that keeps the checkpoint of rule state close to the end of the log, so that recovery is short and
- * retention can go on; and recovery itself. No polling core takes any part in a checkpoint. */
+ * retention can go on; and recovery itself.
+ *
+ * A checkpoint is made by replay, in which no polling core takes any part. But once events have been matched without
+ * being logged, only the cores have the true state, so the next one is a snapshot of theirs. */
 #pragma once
 
 #include "dataplane/link/link.h"
@@ -14,6 +17,11 @@ void checkpointer_free(struct checkpointer *checkpointer);
 /* With `changing` held, for a dataplane that has its rules and has not begun: gives it the state of the log's last
  * commit, and stores that as the checkpoint. With the log off, it stores that there is no state. */
 bool checkpointer_recover(struct checkpointer *checkpointer, struct link *link, struct error *error);
+
+/* Around a clean stop of the dataplane, with `changing` held. If a snapshot is due, the first takes it and leaves input
+ * held, and the second stores it once the log has caught up. */
+void checkpointer_begin_stop(struct checkpointer *checkpointer);
+void checkpointer_end_stop(struct checkpointer *checkpointer);
 
 struct checkpoint_stats {
     uint64_t taken;           /* since trawld started, leaving out those with no state */

@@ -1,5 +1,6 @@
 #include "ctl/daemon/committer.h"
 
+#include "storage/checkpoint.h"
 #include "storage/fields.h"
 
 #include <stdio.h>
@@ -22,7 +23,6 @@ struct committer {
     struct cut cut; /* as of the last one */
     uint32_t unstored_generation;
     enum log_health health;
-    bool after_gap;
     nanos pending_period; /* grows while the cores' frontiers stand still */
 
     bool is_open; /* `target` is being read */
@@ -94,11 +94,27 @@ static void restore_publisher(void *link, const struct publisher_mark *mark)
     link_restore_publisher(link, mark);
 }
 
+/* A run with the log off leaves only a checkpoint behind. */
+static bool follows_gap(struct store *store, bool *after_gap, struct error *error)
+{
+    struct checkpoint checkpoint;
+    struct logged_epoch last;
+    if (!checkpoint_read(store, false, &checkpoint, error) ||
+        !event_log_epoch(store, checkpoint.cut.epoch, &last, error))
+        return false;
+    struct log_cut end = checkpoint.cut;
+    if (!log_cut_update(store, &end, error))
+        return false;
+    *after_gap = last.number ? end.ends_in_gap : checkpoint.cut.epoch > 0;
+    return true;
+}
+
 struct committer *committer_create(struct store *store, struct forwarder *forwarder, struct link *link,
                                    struct error *error)
 {
     uint64_t generation;
-    if (!store_get_number(store, STORE_GENERATION, &generation, error) ||
+    bool after_gap;
+    if (!follows_gap(store, &after_gap, error) || !store_get_number(store, STORE_GENERATION, &generation, error) ||
         !event_log_each_mark(store, restore_publisher, link, error))
         return NULL;
     struct committer *committer = malloc(sizeof *committer);
@@ -111,7 +127,8 @@ struct committer *committer_create(struct store *store, struct forwarder *forwar
                                  .max_ahead = settings->max_ahead,
                                  .formats = settings->formats,
                                  .watermarks = settings->watermarks,
-                                 .clock = NANOS_MIN};
+                                 .clock = NANOS_MIN,
+                                 .ends_in_gap = after_gap};
     memcpy(epoch.time_path, settings->time_path, sizeof epoch.time_path);
     *committer = (struct committer){
         .store = store,
@@ -194,7 +211,7 @@ static void take_burst(struct committer *committer, const struct journal_record 
     cut->awaited |= record->awaited;
     cut->epoch.unlogged += record->unlogged;
     cut->epoch.clock = GREATER(cut->epoch.clock, record->clock);
-    committer->after_gap |= record->unlogged > 0;
+    cut->epoch.ends_in_gap |= record->unlogged > 0;
     if (!record->count)
         return;
     struct logged_burst burst = {.first = {.number = record->number, .lane = record->lane},
@@ -202,11 +219,11 @@ static void take_burst(struct committer *committer, const struct journal_record 
                                  .arrived = record->arrived,
                                  .earliest = record->earliest,
                                  .latest = record->latest,
-                                 .after_gap = committer->after_gap,
+                                 .after_gap = cut->epoch.ends_in_gap,
                                  .count = record->count,
                                  .replicated = record->replicated};
     event_log_add(batch, &burst, packed, record->events);
-    committer->after_gap = false;
+    cut->epoch.ends_in_gap = false;
 }
 
 static void take_bursts(struct committer *committer)

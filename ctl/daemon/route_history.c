@@ -102,6 +102,10 @@ static bool compile(struct answer *answer, const struct request *request, struct
         return error_set_code(error, FAILURE_BAD_RULES, "%u:%u: %s", unit->diagnostics->line, unit->diagnostics->column,
                               unit->diagnostics->message);
     query->catalog = unit->catalog;
+    query->ignores_deleted = true;
+    for (size_t i = 0; i < unit->rule_count; i++)
+        query->ignores_deleted &=
+            type_retention_spares(&answer->daemon->options.type_retention, unit->catalog, unit->rules[i].program);
     return unit->rule_count || error_set_code(error, FAILURE_BAD_RULES, "the file has no rule to run");
 }
 

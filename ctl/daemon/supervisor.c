@@ -290,10 +290,12 @@ void supervisor_stop(struct daemon *daemon)
 {
     daemon->leaving = true;
     pthread_mutex_lock(&daemon->changing);
+    checkpointer_begin_stop(daemon->checkpointer);
     /* The signal has the dataplane empty its port first. */
     if (daemon->link && !daemon->must_reload)
         kill(link_pid(daemon->link), SIGTERM);
     if (daemon->link)
         retire(daemon, daemon->link);
+    checkpointer_end_stop(daemon->checkpointer);
     pthread_mutex_unlock(&daemon->changing);
 }

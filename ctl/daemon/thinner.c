@@ -32,6 +32,22 @@ bool type_retention_add(struct type_retention *retention, const char *text, stru
     return true;
 }
 
+bool type_retention_spares(const struct type_retention *retention, const struct catalog *catalog,
+                           const struct program *program)
+{
+    for (unsigned variable = 0; variable < program->variable_count; variable++) {
+        struct text name = program_type(program, variable);
+        const struct declaration *read = catalog_find(catalog, name);
+        for (unsigned i = 0; i < retention->count; i++) {
+            const struct declaration *deleted = catalog_find(catalog, text_of(retention->of[i].type));
+            if (read && deleted ? declaration_is_a(read, deleted) || declaration_is_a(deleted, read)
+                                : text_equal(name, text_of(retention->of[i].type)))
+                return false;
+        }
+    }
+    return retention->count > 0;
+}
+
 /* A type's own setting, or else its nearest ancestor's. */
 static nanos age_for(const struct thinner *thinner, const struct event *event)
 {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/bounds.h"
+#include "rdl/program.h"
 #include "storage/store.h"
 
 #define TYPE_RETENTION_MAX 64
@@ -17,6 +18,10 @@ struct type_retention {
 
 /* --retain-type: "Quote=1h". */
 bool type_retention_add(struct type_retention *retention, const char *text, struct error *error);
+
+/* Whether these settings delete no event that the rule could match. With none, earlier settings may have. */
+bool type_retention_spares(const struct type_retention *retention, const struct catalog *catalog,
+                           const struct program *program);
 
 struct thinner;
 

@@ -82,7 +82,8 @@ static void warn_once(struct history *history, bool *warned, const char *code, c
 static void warn_of_gap(struct history *history)
 {
     warn_once(history, &history->warned_of_gap, "log_gap",
-              "some events in this range were not logged, because the disk was slow or full");
+              "some events in this range were not logged, because the disk was slow or full or the log was off, or "
+              "--retain-type has deleted them");
 }
 
 static void move_anchor(struct history *history, struct log_cut anchor)
@@ -223,6 +224,7 @@ static bool start(struct history *history, const struct history_query *query, st
     struct replay_options options = {query->store, query->catalog, query->stored_types, .hindsight = true,
                                      token->range, query->limits,  take_match,          history};
     options.source = history->source;
+    options.ignores_deleted = query->ignores_deleted;
     if (query->unit)
         return start_rules(history, query->unit, options, error);
     history->scan = message_scan_create(&options, token->anchor.position, token->end.position, error);

@@ -22,6 +22,7 @@ struct history_query {
     struct text token; /* when given, it has the range */
     uint64_t limit;
     struct burst_source *source_of_events; /* not yet open; NULL for the store's own log */
+    bool ignores_deleted;                  /* as in `struct replay_options` */
 };
 
 struct history;

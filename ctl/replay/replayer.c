@@ -1,5 +1,6 @@
 #include "ctl/replay/replayer.h"
 
+#include "ctl/replay/release_bound.h"
 #include "ctl/replay/type_history.h"
 
 #include <stdlib.h>
@@ -13,7 +14,10 @@ struct replayer {
     struct event_reader *reader;
     struct log_cut end;
     uint64_t position;
-    uint32_t epoch; /* of the last burst */
+    uint32_t epoch;       /* of the last burst */
+    uint64_t after_burst; /* the position after it */
+    nanos latest;         /* of any event so far */
+    struct release_bound bound;
 
     struct clock_settings settings;
     struct listener_formats formats;
@@ -118,11 +122,18 @@ static bool reach_last_seed(struct replayer *replayer, struct error *error)
 
 /* ---- The pipeline, as the settings change ---- */
 
+/* Otherwise one event with a late date, anywhere in a wide range, would make all that follow it late. */
+static bool sorts_events(const struct replayer *replayer)
+{
+    return replayer->options.hindsight && replayer->has_state && !replayer->options.source;
+}
+
 /* What the dataplane still held at the cut, it has yet to match. */
-static void keep_behind_cut(struct replayer *replayer)
+static void limit_release(struct replayer *replayer, uint64_t position)
 {
     bool follows = !replayer->options.source && replayer->end.event_clock;
-    pipeline_limit_release(replayer->core, follows ? replayer->end.clock : NANOS_MAX);
+    nanos bound = release_bound_at(&replayer->bound, position);
+    pipeline_limit_release(replayer->core, follows ? LESSER(bound, replayer->end.clock) : bound);
 }
 
 static bool open_pipeline(struct replayer *replayer, const struct clock_settings *settings, nanos clock,
@@ -138,6 +149,8 @@ static bool open_pipeline(struct replayer *replayer, const struct clock_settings
         options.time_path = settings->time_path[0] ? settings->time_path : NULL;
         options.lateness = settings->lateness;
         options.watermarks = settings->watermarks;
+        if (sorts_events(replayer) && !options.lateness && !options.watermarks.by_source)
+            options.lateness = 1; /* the least that has the lane hold events at all */
         options.max_ahead = settings->max_ahead;
         options.earliest = wanted->range.since;
         options.latest = wanted->range.until;
@@ -149,7 +162,7 @@ static bool open_pipeline(struct replayer *replayer, const struct clock_settings
     replayer->core = pipeline_attach(replayer->pipeline, 0, &(struct pipeline_sink){wanted->context, wanted->notify},
                                      &replayer->counters);
     replayer->settings = *settings;
-    keep_behind_cut(replayer);
+    limit_release(replayer, replayer->after_burst);
     replayer->installed = replayer->pipeline_generation = replayer->next_change = 0;
     pipeline_advance(replayer->core, clock);
     return !state.length ||
@@ -177,8 +190,10 @@ bool replayer_set_clock(struct replayer *replayer, const struct clock_settings *
     if (!settings->event_clock ||
         (!settings->lateness && (replayer->settings.lateness || !settings->watermarks.by_source)))
         replayer_finish(replayer);
-    if (settings->event_clock != replayer->settings.event_clock)
+    if (settings->event_clock != replayer->settings.event_clock) {
+        replayer->latest = NANOS_MIN;
         return open_pipeline(replayer, settings, NANOS_MIN, TEXT(""), error);
+    }
     struct buffer state = {0};
     if (replayer->pipeline_generation)
         pipeline_save(replayer->core, SAVE_EVERYTHING, &state);
@@ -223,6 +238,8 @@ struct replayer *replayer_create(const struct replay_options *options, const str
         .types = {options->catalog, options->stored_types, options->hindsight},
         .end = start->cut,
         .position = start->cut.position,
+        .after_burst = start->cut.position,
+        .latest = NANOS_MIN,
         .reached = start->generation,
         .seeded = start->generation,
     };
@@ -244,6 +261,7 @@ void replayer_free(struct replayer *replayer)
     event_reader_free(replayer->reader);
     pipeline_destroy(replayer->pipeline);
     type_history_free(&replayer->types);
+    release_bound_free(&replayer->bound);
     free(replayer);
 }
 
@@ -253,10 +271,14 @@ bool replayer_aim(struct replayer *replayer, struct log_cut end, struct error *e
 {
     event_reader_free(replayer->reader);
     replayer->end = end;
-    keep_behind_cut(replayer);
     if (replayer->options.source)
         return true;
     replayer->end.position = GREATER(end.position, replayer->position);
+    replayer->reader = NULL;
+    if (sorts_events(replayer) && !release_bound_load(&replayer->bound, replayer->options.store, replayer->position,
+                                                      replayer->end.position, replayer->options.range, error))
+        return false;
+    limit_release(replayer, replayer->position);
     replayer->reader = event_reader_create(replayer->options.store, replayer->position, replayer->end.position, error);
     if (!replayer->reader)
         return false;
@@ -273,6 +295,49 @@ static bool enter_epoch(struct replayer *replayer, uint32_t number, struct error
            replayer_set_clock(replayer, &settings, error);
 }
 
+/* ---- Where the log lacks events ---- */
+
+static void mark_loss(struct replayer *replayer, nanos start, nanos end)
+{
+    pipeline_add_outage(replayer->core, &(struct outage){start, GREATER(start, end), OUTAGE_LOSS});
+    replayer->after_gap = true;
+}
+
+/* From the last burst up to `end`, unless the state that the replay began with had those events. */
+static void mark_unlogged(struct replayer *replayer, nanos end)
+{
+    if (replayer->options.hindsight || replayer->end.passed_gap)
+        mark_loss(replayer, pipeline_progress(replayer->core).time, GREATER(end, replayer->latest));
+}
+
+static void mark_deleted(struct replayer *replayer)
+{
+    nanos earliest, latest;
+    if (replayer->reader && event_reader_take_deleted(replayer->reader, &earliest, &latest) &&
+        !replayer->options.ignores_deleted)
+        mark_loss(replayer, earliest, latest);
+}
+
+/* What follows the last burst says whether there is a gap after it, even if that is outside the range. */
+static bool mark_last_gap(struct replayer *replayer, nanos clock, struct error *error)
+{
+    struct logged_burst next = {.after_gap = replayer->end.ends_in_gap};
+    bool read = true;
+    if (replayer->after_burst < replayer->end.position && replayer->latest != NANOS_MIN) {
+        struct event_reader *reader =
+            event_reader_create(replayer->options.store, replayer->after_burst, replayer->after_burst + 1, error);
+        if (reader)
+            event_reader_include_control(reader);
+        read = reader && event_reader_next(reader, &next, error);
+        event_reader_free(reader);
+    }
+    if (read && next.after_gap)
+        mark_unlogged(replayer, clock);
+    return read;
+}
+
+/* ---- Steps ---- */
+
 static bool match_burst(struct replayer *replayer, const struct logged_burst *burst, struct error *error)
 {
     const struct replay_options *options = &replayer->options;
@@ -285,8 +350,14 @@ static bool match_burst(struct replayer *replayer, const struct logged_burst *bu
     struct burst_stamp stamp = {burst->first, burst->arrived, burst->generation};
     if (options->hindsight && options->rule_count)
         stamp.generation = options->rules[0].version;
+    mark_deleted(replayer);
+    if (burst->after_gap)
+        mark_unlogged(replayer, burst->latest);
+    if (replayer->bound.steps.count)
+        limit_release(replayer, burst->position);
     pipeline_replay(replayer->core, burst->datagrams, burst->count, &stamp);
-    replayer->after_gap |= burst->after_gap;
+    replayer->after_burst = burst->position + burst->count;
+    replayer->latest = GREATER(replayer->latest, burst->latest);
     return true;
 }
 
@@ -312,11 +383,14 @@ enum replay_step replayer_step(struct replayer *replayer, struct error *error)
         return match_burst(replayer, &burst, error) ? REPLAY_MORE : REPLAY_FAILED;
     if (!reach_last_seed(replayer, error))
         return REPLAY_FAILED;
-    nanos until = replayer->options.range.until;
+    nanos until = replayer->options.range.until, clock = LESSER(replayer->end.clock, nanos_add(until, 1));
+    mark_deleted(replayer);
+    if (!replayer->options.source && !mark_last_gap(replayer, clock, error))
+        return REPLAY_FAILED;
     if (replayer->end.clock > until)
         replayer_finish(replayer); /* the events that released these were left out */
     if (replayer->end.event_clock == replayer->settings.event_clock)
-        pipeline_advance(replayer->core, LESSER(replayer->end.clock, nanos_add(until, 1)));
+        pipeline_advance(replayer->core, clock);
     return REPLAY_DONE;
 }
 
@@ -336,11 +410,13 @@ struct replay_facts replayer_facts(const struct replayer *replayer)
     const struct clock_settings *settings = &replayer->settings;
     return (struct replay_facts){
         .reached = {replayer->position < replayer->end.position ? replayer->epoch : replayer->end.epoch,
-                    settings->event_clock, replayer->position, pipeline_progress(replayer->core).time},
+                    settings->event_clock, replayer->position, pipeline_progress(replayer->core).time,
+                    replayer->end.unlogged},
         .forgetful = !replayer->has_state && !(settings->event_clock && settings->lateness),
         .after_gap = replayer->after_gap,
         .events = counter_read(&replayer->counters.events_received),
-        .limit_hits = counter_read(&replayer->counters.rule_limit),
+        .limit_hits = counter_read(&replayer->counters.rule_limit) +
+                      (sorts_events(replayer) ? counter_read(&replayer->counters.events_released_early) : 0),
     };
 }
 

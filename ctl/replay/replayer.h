@@ -14,14 +14,15 @@ struct replay_options {
     size_t stored_types;        /* as `stored_count` in type_history.h */
     struct rule_install *rules; /* put in order of version */
     size_t rule_count;
-    /* The rules have one version, and see every event. Otherwise each sees what it saw live: the events from its own
-     * version on, after its seed if it is backdated. */
+    /* The rules have one version, and see every event of the log, in order of time. Otherwise each sees what it saw
+     * live: the events from its own version on, after its seed if it is backdated. */
     bool hindsight;
     struct time_range range; /* it is as if no other events had come */
     struct matcher_limits limits;
     void (*notify)(void *context, const struct notification *notification);
     void *context;
     struct burst_source *source; /* open, and read in place of the log; or NULL. It needs `hindsight` */
+    bool ignores_deleted;        /* the rules read no type that retention by type deletes */
 };
 
 struct replayer;
@@ -54,7 +55,7 @@ bool replayer_set_clock(struct replayer *replayer, const struct clock_settings *
 struct replay_facts {
     struct log_cut reached;
     bool forgetful;  /* it holds nothing, so one that started at `reached` would do the same from here on */
-    bool after_gap;  /* it has passed a place where events were matched but not logged */
+    bool after_gap;  /* it has passed a place where the log lacks events, and marked it as a loss */
     uint64_t events; /* scanned */
     uint64_t limit_hits;
 };

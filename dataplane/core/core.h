@@ -41,7 +41,7 @@ struct core {
     CACHE_ALIGNED atomic_bool congested;
     atomic_bool *asleep, own_asleep;
     int wake_fd;
-    struct import *_Atomic import; /* set until the core has taken its part */
+    struct handover *_Atomic handover; /* set until the core has taken its part */
 };
 
 enum stage {
@@ -87,7 +87,7 @@ static inline int64_t core_step(const struct core *core, struct pipeline_progres
 }
 
 void core_wake(struct core *core);
-void core_import(struct core *core);
+void core_hand_over(struct core *core);
 /* Takes the lane's next input, and moves its `input_time`. False when there was none. */
 bool lane_take_input(struct core *lane, nanos now);
 

@@ -2,7 +2,7 @@
 #include "dataplane/core/core.h"
 #include "dataplane/pipeline/resume.h"
 
-struct import {
+struct handover {
     struct buffer *out; /* for an export */
     const uint64_t *rules;
     size_t rule_count;
@@ -34,17 +34,19 @@ bool dataplane_hold(struct dataplane *dataplane, struct error *error)
     return error_set(error, "the cores are too far behind to pause; try at a quieter time");
 }
 
-void core_import(struct core *core)
+void core_hand_over(struct core *core)
 {
-    struct import *import = core->import;
+    struct handover *handover = core->handover;
     struct error error;
-    if (import->out && !import->rule_count && !core->index)
-        pipeline_save(core->pipeline, SAVE_EVERYTHING, import->out);
-    else if (import->out)
-        pipeline_export(core->pipeline, -1, import->out);
-    else if (!pipeline_restore(core->pipeline, import->state, &error) && !atomic_exchange(&import->failed, true))
-        import->error = error;
-    core->import = NULL;
+    if (handover->rule_count)
+        pipeline_export_rules(core->pipeline, handover->rules, handover->rule_count, handover->out);
+    else if (handover->out && !core->index)
+        pipeline_save(core->pipeline, SAVE_EVERYTHING, handover->out);
+    else if (handover->out)
+        pipeline_export(core->pipeline, -1, handover->out);
+    else if (!pipeline_restore(core->pipeline, handover->state, &error) && !atomic_exchange(&handover->failed, true))
+        handover->error = error;
+    core->handover = NULL;
 }
 
 static bool check_held(const struct dataplane *dataplane, struct error *error)
@@ -59,9 +61,9 @@ bool dataplane_export(struct dataplane *dataplane, const uint64_t *rules, size_t
 {
     if (!check_held(dataplane, error))
         return false;
-    struct import import = {out, rules, count};
+    struct handover handover = {out, rules, count};
     for (unsigned i = 0; i < dataplane->core_count; i++)
-        for (dataplane->cores[i].import = &import; dataplane->cores[i].import;)
+        for (dataplane->cores[i].handover = &handover; dataplane->cores[i].handover;)
             dataplane_synchronize(dataplane);
     return true;
 }
@@ -70,13 +72,13 @@ bool dataplane_import(struct dataplane *dataplane, struct text state, struct err
 {
     if (!check_held(dataplane, error))
         return false;
-    struct import import = {.state = state};
+    struct handover handover = {.state = state};
     for (unsigned i = 0; i < dataplane->core_count; i++)
-        dataplane->cores[i].import = &import;
+        dataplane->cores[i].handover = &handover;
     for (unsigned i = 0; i < dataplane->core_count; i++)
-        while (dataplane->cores[i].import)
+        while (dataplane->cores[i].handover)
             dataplane_synchronize(dataplane);
-    if (import.failed)
-        *error = import.error;
-    return !import.failed;
+    if (handover.failed)
+        *error = handover.error;
+    return !handover.failed;
 }

@@ -43,8 +43,8 @@ bool dataplane_turn(struct dataplane *dataplane, unsigned index)
     bool logs = dataplane->settings.event_log && dataplane->stage != STAGE_LOADING;
     bool busy = core->is_lane && lane_take_input(core, now);
     busy |= core->intake && intake_tend(core->intake, now);
-    if (UNLIKELY(atomic_load_explicit(&core->import, memory_order_relaxed)))
-        core_import(core);
+    if (UNLIKELY(atomic_load_explicit(&core->handover, memory_order_relaxed)))
+        core_hand_over(core);
     nanos limit = atomic_load_explicit(&dataplane->clock_limit, memory_order_acquire);
     busy |= pipeline_poll(core->pipeline, limit == NANOS_MAX ? core->input_time : limit);
     busy |= core->port->flush(core->queue, now);

@@ -147,6 +147,11 @@ bool link_hold(struct link *link, struct error *error)
     return order(link, COMMAND_HOLD, write_bytes, &TEXT(""), error);
 }
 
+bool link_drain(struct link *link, struct error *error)
+{
+    return order(link, COMMAND_DRAIN, write_bytes, &TEXT(""), error);
+}
+
 static void write_state(struct writer *writer, const void *argument)
 {
     uint64_t length = ((const struct text *)argument)->length;

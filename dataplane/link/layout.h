@@ -145,6 +145,7 @@ enum command {
     COMMAND_IMPORT,       /* a length, then the state */
     COMMAND_SEQUENCES,    /* sequences_body; the reply is the last number before them */
     COMMAND_EXPORT,       /* rule ids, or none for everything; the reply is the state */
+    COMMAND_DRAIN,        /* no body */
     COMMAND_RESUME_FEEDS, /* a length, then a saved sequencer */
 };
 

@@ -61,6 +61,8 @@ bool link_change(struct link *link, const struct ruleset_change *change, struct 
 bool link_begin(struct link *link, struct error *error);
 /* Goes back to that, until the next `link_begin`. All that was numbered is matched, and the clock is past it. */
 bool link_hold(struct link *link, struct error *error);
+/* Waits, for a short time at most, until what is waiting in the port has been matched. */
+bool link_drain(struct link *link, struct error *error);
 /* While input is held: gives the cores what `pipeline_save` wrote, for rules that have no state yet. */
 bool link_import(struct link *link, struct text state, struct error *error);
 /* Once, before the first `link_begin`: gives the lanes what `sequencer_save` wrote. */

@@ -132,6 +132,7 @@ bool link_server_receive(struct link_server *server, struct link_request *reques
         return read_change(body, request, error);
     case COMMAND_BEGIN:
     case COMMAND_HOLD:
+    case COMMAND_DRAIN:
     case COMMAND_SOURCES:
         return true;
     case COMMAND_IMPORT:

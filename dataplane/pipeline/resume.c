@@ -97,6 +97,15 @@ void pipeline_save(struct pipeline_core *core, enum saved_state what, struct buf
     pipeline_export(core, ALL_PARTITIONS, out);
 }
 
+void pipeline_export_rules(struct pipeline_core *core, const uint64_t *ids, size_t count, struct buffer *out)
+{
+    for (unsigned i = 0; i < core->shard_count; i++) {
+        size_t opened = open_text(out);
+        shard_export_rules(core->shards[i], core->pipeline->ruleset, ids, count, out);
+        close_text(out, opened);
+    }
+}
+
 static bool take_waiting(struct lane *lane, struct byte_reader *in, struct error *error)
 {
     while (in->rest.length && !in->failed) {

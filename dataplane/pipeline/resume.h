@@ -27,8 +27,11 @@ enum saved_state {
     SAVE_EVERYTHING, /* also the clock, the watermarks and what is held, for a pipeline that has had no input */
 };
 
-/* For a pipeline of one core. */
+/* For core 0. What `pipeline_export` writes on any other cores must follow it. */
 void pipeline_save(struct pipeline_core *core, enum saved_state what, struct buffer *out);
+
+/* As `pipeline_export` for all partitions, but only of these rules. */
+void pipeline_export_rules(struct pipeline_core *core, const uint64_t *ids, size_t count, struct buffer *out);
 
 /* Every core takes its own part of the same bytes, while the rules stay as they are and no input comes. */
 bool pipeline_restore(struct pipeline_core *core, struct text saved, struct error *error);

@@ -114,6 +114,9 @@ static bool obey(struct control *control, const struct link_request *request, st
         return true;
     case COMMAND_HOLD:
         return dataplane_hold(control->dataplane, error);
+    case COMMAND_DRAIN:
+        dataplane_drain(control->dataplane);
+        return true;
     case COMMAND_IMPORT:
         return dataplane_import(control->dataplane, request->state, error);
     case COMMAND_RESUME_FEEDS:
