@@ -107,6 +107,17 @@ void latest_take(struct shard *shard, struct node *latest, const struct tuple *t
         state->incomplete_until = shard->now | 1; /* 0 means never */
 }
 
+void latest_forget(struct shard *shard, struct node *latest, int partition)
+{
+    struct node_state *state = state_of(shard, latest);
+    for (struct entry *entry = state->oldest, *next; entry; entry = next) {
+        next = entry->newer;
+        if (partition == ALL_PARTITIONS || entry->partition == partition)
+            token_drop(shard, latest, (struct token *)entry);
+    }
+    state->incomplete_until = shard->now | 1;
+}
+
 struct walk {
     struct shard *shard;
     struct node *start;

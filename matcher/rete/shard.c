@@ -143,11 +143,15 @@ void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tupl
 }
 
 /* Absences and aggregates stay silent for as long as the event could have changed their results. */
-static NO_INLINE void lose_event(struct shard *shard, struct node *source)
+static NO_INLINE void lose_event(struct shard *shard, const struct activation *activation)
 {
-    CHAIN_EACH (outlet, &source->outlets)
-        if (outlet_is_live(outlet, shard->generation))
-            note_loss(shard, node_of(outlet));
+    CHAIN_EACH (outlet, &activation->source->outlets) {
+        if (!outlet_is_live(outlet, shard->generation))
+            continue;
+        note_loss(shard, node_of(outlet));
+        if (outlet->kind == OUTLET_LATEST)
+            latest_forget(shard, node_of(outlet), activation->lost ? ALL_PARTITIONS : activation->partition);
+    }
 }
 
 static NO_INLINE void count_late_event(struct shard *shard, struct node *source)
@@ -175,7 +179,7 @@ void shard_match(struct shard *shard, const struct arrival *arrival)
     for (uint32_t i = 0; i < arrival->activation_count; i++) {
         const struct activation *activation = &arrival->activations[i];
         if (UNLIKELY(activation->lost || !arrival->row_count)) {
-            lose_event(shard, activation->source);
+            lose_event(shard, activation);
             continue;
         }
         if (UNLIKELY(shard->lateness))

@@ -224,6 +224,8 @@ void pending_fire(struct shard *shard, struct node *pending, struct timer *timer
 void token_drop(struct shard *shard, struct node *feeder, struct token *token);
 
 void latest_take(struct shard *shard, struct node *latest, const struct tuple *tuple);
+/* Drops the values that a lost event may have replaced. */
+void latest_forget(struct shard *shard, struct node *latest, int partition);
 /* The time that a LATEST's event had of its own. */
 nanos latest_own_time(const struct token *token);
 void walk_start(struct shard *shard, struct node *start, const struct tuple *tuple);

@@ -30,15 +30,25 @@ struct pipeline_options rig_event_clock(void)
     return options;
 }
 
+static void poll_cores(void *context)
+{
+    struct rig *rig = context;
+    for (unsigned core = 0; core < rig->pipeline->options.cores; core++)
+        pipeline_poll(&rig->pipeline->cores[core], rig->now);
+}
+
 struct rig *rig_create(struct pipeline_options options, const char *rules)
 {
     struct error error;
     struct rig *rig = aligned_alloc(CACHE_LINE, sizeof *rig);
     cr_assert(rig);
+    if (options.cores > 1)
+        options.synchronize = poll_cores, options.synchronize_context = rig;
     *rig = (struct rig){.pipeline = pipeline_create(&options, &error)};
     cr_assert(rig->pipeline, "%s", error.message);
-    rig->core =
-        pipeline_attach(rig->pipeline, 0, &(struct pipeline_sink){rig, note_match, note_rejection}, &rig->counters);
+    for (unsigned core = options.cores; core-- > 0;)
+        rig->core = pipeline_attach(rig->pipeline, core, &(struct pipeline_sink){rig, note_match, note_rejection},
+                                    &rig->counters);
     rig_add(rig, rules);
     return rig;
 }
@@ -105,6 +115,8 @@ void rig_send(struct rig *rig, const char *format, ...)
     va_end(arguments);
     swap_character(&message, '\'', '"');
     pipeline_submit(rig->core, &(struct datagram){message.data, (uint32_t)message.length}, 1, rig->now);
+    if (rig->pipeline->options.cores > 1)
+        poll_cores(rig);
     buffer_free(&message);
 }
 

@@ -1,5 +1,5 @@
-/* A one-core pipeline that takes RDL and datagrams as text, and writes down what it notifies. Any failure to set up
- * fails the test. */
+/* A pipeline on one thread that takes RDL and datagrams as text, and writes down what it notifies. Any failure to set
+ * up fails the test. */
 #pragma once
 
 #include "dataplane/pipeline/pipeline.h"

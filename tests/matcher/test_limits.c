@@ -247,6 +247,28 @@ Test(limits, what_could_not_be_evaluated_makes_no_match)
     rig_destroy(rig);
 }
 
+Test(limits, an_event_too_large_for_another_core_makes_no_false_match)
+{
+    struct pipeline_options options = rig_event_clock();
+    options.cores = 2;
+    struct rig *rig = rig_create(options, "rule unpaid onEvent O o -> not P p getData o.k where p.k == o.k within 5s\n"
+                                          "rule last onEvent T t, latest P p getData p.list where p.k == t.k");
+    struct buffer list = {0};
+    for (int n = 0; n < 300000; n++)
+        buffer_add_string(&list, "1,");
+    rig_send(rig, "{'type':'P','ts':1,'k':1,'list':[]}");
+    rig_send(rig, "{'type':'P','ts':1,'k':2,'list':[]}");
+    rig_send(rig, "{'type':'O','ts':1,'k':1}");
+    rig_send(rig, "{'type':'P','ts':2,'k':1,'list':[%s1]}", buffer_string(&list));
+    rig_send(rig, "{'type':'T','ts':9,'k':1}");
+    rig_send(rig, "{'type':'T','ts':9,'k':2}");
+    assert_matches(rig, "last(6,2){'p.list':[]}");
+    cr_assert_eq(counter_read(&rig->counters.event_too_costly), 1);
+    cr_assert_gt(rig_stats(rig, "last").limited[RULE_LIMIT_EVALUATION], 0);
+    buffer_free(&list);
+    rig_destroy(rig);
+}
+
 Test(limits, a_lost_event_is_remembered_in_saved_state)
 {
     const char *rules = "rule unpaid onEvent O o -> not P p getData o.k where p.k == o.k and extract(p.s, " BACKTRACKS

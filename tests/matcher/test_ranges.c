@@ -119,3 +119,25 @@ Test(ranges, an_index_is_made_again_from_saved_state)
     expect_exact(after, rule, 1);
     rig_destroy(before);
 }
+
+Test(ranges, integers_that_one_double_stands_for_are_told_apart)
+{
+    const char *rule = "rule r onEvent A a -> B b getData a.n where b.n > a.n and b.n - a.n < 3 within 1h";
+    struct rig *rig = tight_rig(rule);
+    for (int n = 0; n < 100; n++)
+        rig_send(rig, "(A :n %lld)", (1LL << 62) + n);
+    rig_send(rig, "(B :n %lld)", (1LL << 62) + 50);
+    expect_exact(rig, rule, 2);
+}
+
+Test(ranges, the_next_variable_decides_between_matches_with_one_oldest_event)
+{
+    const char *rule = "rule r onEvent A a -> B b -> C c getData b.p where c.p < b.p within 1h suppress 1h";
+    struct rig *rig = tight_rig(rule);
+    rig_send(rig, "(A)");
+    for (int p = 100; p > 0; p--)
+        rig_send(rig, "(B :p %d)", p);
+    rig_send(rig, "(C :p 0)");
+    cr_expect(strstr(rig_take(rig), "{'b.p':100}"));
+    expect_exact(rig, rule, 1);
+}
