@@ -1,29 +1,15 @@
 /* What a sequencer remembers; private to it and to its saved form, whose version must change with any of this. */
 #pragma once
 
+#include "codec/sequence_hashes.h"
 #include "codec/sequence_run.h"
 
-#define LANDMARKS 16
-#define SENDERS 4
-#define RECENT_BITS (1U << 24)
 /* A run that passes this is started anew. */
 #define LAST_POSITION ((int64_t)1 << 62)
 
 struct stream_key {
     uint64_t feed;
     uint64_t words[LAYOUT_MAX_KEY_WORDS];
-};
-
-/* Hashes of a few messages, close together at first. Another message with such a number is no copy. */
-struct landmarks {
-    int64_t due;
-    uint64_t layout_digest; /* the version of the layout whose fields were hashed */
-    uint32_t count;
-    struct landmark {
-        int64_t position;
-        uint32_t message;
-        uint32_t headers[SENDERS]; /* 0 until that sender brings it; each line may stamp its own */
-    } marks[LANDMARKS];
 };
 
 /* An origin that a stream has heard from. */
@@ -66,10 +52,7 @@ struct sequencer {
     uint32_t tags[SEQUENCE_MAX_STREAMS]; /* 0 for a free place */
     struct stream streams[SEQUENCE_MAX_STREAMS];
     struct gap_pool pool;
-
-    /* A Bloom filter of the last messages before the down time, each with its stream and number. */
-    bool has_recent;
-    uint8_t recent[RECENT_BITS / 8];
+    struct recent_messages recent;
 };
 
 /* A zeroed stream for a key that has none yet, or NULL if there is no free place for it. */

@@ -4,22 +4,10 @@
 #include "codec/sequence_stream.h"
 
 #define WAYS 16
-#define RECENT_PROBES 3
 /* How long one line is taken to be able to lag another across a restart of the numbers. */
 #define LONGEST_LAG (5 * SECOND)
 /* No feed jumps as far, and within it positions cannot overflow. */
 #define LONGEST_JUMP ((int64_t)1 << 40)
-
-/* A sound datagram, as it is being judged. */
-struct numbered_packet {
-    const struct fixed_layout *layout;
-    struct datagram *datagram;
-    uint64_t number;
-    uint32_t messages;
-    uint32_t span; /* how many numbers it uses */
-    nanos now;
-    bool is_cut; /* a logged repeat with only its header, which stands for its first number */
-};
 
 /* What datagrams in a row from one origin share. */
 struct line {
@@ -198,7 +186,7 @@ static ALWAYS_INLINE bool stays_in_stream(const struct line *line, const char *l
     return !differences;
 }
 
-/* ---- Landmarks ---- */
+/* ---- Positions ---- */
 
 /* From one number to another, the shorter way round. */
 static int64_t distance(const struct numbered_packet *packet, uint64_t from, uint64_t to)
@@ -218,108 +206,6 @@ static int64_t position_in(const struct sequence_run *run, const struct numbered
     return run->next + distance(packet, run->next_number, packet->number);
 }
 
-/* Bytes that no field names may differ between copies. */
-static uint32_t hash_frame(const struct fixed_layout *layout, const struct fixed_frame *frame, const char *end)
-{
-    const struct fixed_message *message = fixed_frame_message(layout, frame, end);
-    uint64_t hash = hash_word(fixed_type_at(layout, frame->start, end));
-    if (!message || frame->size < message->least_size)
-        return (uint32_t)hash;
-    for (uint32_t i = layout->header_fields; i < message->field_count; i++) {
-        const struct wire_place *place = &message->fields[i].place;
-        hash = hash_combine(hash, hash_bytes(frame->start + place->offset, place->width));
-    }
-    return (uint32_t)hash;
-}
-
-static uint32_t hash_message(const struct numbered_packet *packet, uint32_t index)
-{
-    const struct fixed_layout *layout = packet->layout;
-    const char *at = packet->datagram->bytes + layout->header_size;
-    const char *end = packet->datagram->bytes + packet->datagram->length;
-    struct fixed_frame frame = {at};
-    for (uint32_t i = 0; i <= index; i++, at = frame.start + frame.size)
-        if (fixed_frame_at(layout, at, end, &frame))
-            return 0;
-    return hash_frame(layout, &frame, end);
-}
-
-static bool overlaps(const struct wire_place *a, const struct wire_place *b)
-{
-    return b->kind && a->offset < b->offset + b->width && b->offset < a->offset + a->width;
-}
-
-/* Never 0. It leaves out the number and the count, which change when messages are packed anew. */
-static uint32_t hash_header(const struct numbered_packet *packet)
-{
-    const struct fixed_layout *layout = packet->layout;
-    const struct fixed_message *message = layout->messages;
-    while (fixed_ignores(layout, message)) /* such a one has no fields, and a layout has some other */
-        message++;
-    uint64_t hash = 0;
-    for (uint32_t i = 0; i < layout->header_fields; i++) {
-        const struct wire_place *place = &message->fields[i].place;
-        if (place->kind != WIRE_SEQUENCE && !overlaps(place, &layout->sequence.place) &&
-            !overlaps(place, &layout->count))
-            hash = hash_combine(hash, hash_bytes(packet->datagram->bytes + place->offset, place->width));
-    }
-    return (uint32_t)hash | 1;
-}
-
-static void add_landmark(struct landmarks *landmarks, const struct numbered_packet *packet, int64_t position)
-{
-    if (landmarks->layout_digest != packet->layout->digest)
-        landmarks->count = 0;
-    uint32_t place = landmarks->count++;
-    landmarks->marks[place] = (struct landmark){position, hash_message(packet, 0)};
-    landmarks->due = place + 1 == LANDMARKS ? INT64_MAX : position + ((int64_t)1 << place);
-    landmarks->layout_digest = packet->layout->digest;
-}
-
-/* The landmarks among the packet's numbers, which begin at `position`, are those from the result up to `*end`. */
-static uint32_t landmarks_within(const struct landmarks *landmarks, const struct numbered_packet *packet,
-                                 int64_t position, uint32_t *end)
-{
-    uint32_t first = landmarks->layout_digest == packet->layout->digest && !packet->is_cut ? landmarks->count : 0;
-    for (*end = first; first && landmarks->marks[first - 1].position >= position; first--)
-        if (landmarks->marks[first - 1].position - position >= packet->span)
-            *end = first - 1;
-    return first;
-}
-
-static void note_header(struct landmarks *landmarks, const struct numbered_packet *packet, int64_t position,
-                        size_t sender)
-{
-    for (uint32_t end, i = landmarks_within(landmarks, packet, position, &end); i < end; i++)
-        if (!landmarks->marks[i].headers[sender])
-            landmarks->marks[i].headers[sender] = hash_header(packet);
-}
-
-enum likeness {
-    NO_LANDMARK,
-    CONTRADICTS,   /* another message, or another header from the same sender */
-    SAME_MESSAGES, /* under a header that no sender has had there */
-    SAME_EVENTS,
-};
-
-static enum likeness compare_landmarks(const struct landmarks *landmarks, const struct numbered_packet *packet,
-                                       int64_t position, size_t sender)
-{
-    enum likeness likeness = NO_LANDMARK;
-    for (uint32_t end, i = landmarks_within(landmarks, packet, position, &end); i < end; i++) {
-        const struct landmark *mark = &landmarks->marks[i];
-        uint32_t header = hash_header(packet);
-        if (hash_message(packet, (uint32_t)(mark->position - position)) != mark->message ||
-            (mark->headers[sender] && mark->headers[sender] != header))
-            return CONTRADICTS;
-        likeness = SAME_MESSAGES;
-        for (size_t other = 0; other < SENDERS; other++)
-            if (mark->headers[other] == header)
-                likeness = SAME_EVENTS;
-    }
-    return likeness;
-}
-
 /* ---- After down time ---- */
 
 void sequencer_resume(struct sequencer *sequencer)
@@ -331,30 +217,6 @@ void sequencer_resume(struct sequencer *sequencer)
         sequencer->streams[place].resumption = RESUMED;
         sequencer->streams[place].resumed_next = sequencer->streams[place].run.next;
     }
-}
-
-static uint64_t hash_recent(const struct fixed_layout *layout, const struct stream_key *key, uint64_t number,
-                            uint32_t message)
-{
-    return hash_combine(hash_combine(hash_bytes(key, sizeof *key), number & wire_mask(&layout->sequence.place)),
-                        message);
-}
-
-static void add_recent(struct sequencer *sequencer, uint64_t hash)
-{
-    sequencer->has_recent = true;
-    for (unsigned probe = 0; probe < RECENT_PROBES; probe++, hash = hash_word(hash))
-        sequencer->recent[hash % RECENT_BITS / 8] |= (uint8_t)(1U << hash % 8);
-}
-
-static bool is_recent(const struct sequencer *sequencer, const struct stream *stream,
-                      const struct numbered_packet *packet, uint32_t index)
-{
-    uint64_t hash = hash_recent(packet->layout, &stream->key, packet->number + index, hash_message(packet, index));
-    for (unsigned probe = 0; probe < RECENT_PROBES; probe++, hash = hash_word(hash))
-        if (!(sequencer->recent[hash % RECENT_BITS / 8] >> hash % 8 & 1))
-            return false;
-    return true;
 }
 
 enum trend {
@@ -410,7 +272,8 @@ static bool shows_restart(struct sequencer *sequencer, const struct line *line, 
     if (line->follows)
         return !packet->datagram->repeats;
     /* A sender that restarted in the down time may be past the landmarks, so a copy has to prove that it is one. */
-    return !is_recent(sequencer, stream, packet, (uint32_t)(seen - position));
+    return !recent_has(&sequencer->recent, hash_bytes(&stream->key, sizeof stream->key), packet,
+                       (uint32_t)(seen - position));
 }
 
 /* For a sender that has not been seen to pass the restart. What the packet says decides, or else its number. */
@@ -529,9 +392,8 @@ static NO_INLINE void judge_unusual(struct sequencer *sequencer, const struct li
     int64_t position = enter_in_run(sequencer, stream, lags ? &stream->previous : &stream->run, packet, copies, counts);
     note_header(lags ? &stream->previous_landmarks : &stream->landmarks, packet, position, sender);
     /* The log keeps what `sequencer_follow` needs of a whole repeat: its messages only if they were compared. */
-    uint32_t end;
     if (packet->datagram->repeats == REPEATS_ALL && !stream->has_previous &&
-        landmarks_within(&stream->landmarks, packet, position, &end) == end)
+        !has_landmark(&stream->landmarks, packet, position))
         packet->datagram->length = packet->layout->least_packet;
 }
 
@@ -617,23 +479,15 @@ void sequencer_note_recent(struct sequencer *sequencer, struct layout_finder *fi
 {
     struct line line = line_of(finder, datagram->origin, true);
     const struct fixed_layout *layout = line.layout;
-    if (!layout || datagram->repeats == REPEATS_ALL ||
-        fixed_count_messages(layout, (struct text){datagram->bytes, datagram->length}) == FIXED_UNSOUND)
+    struct text bytes = {datagram->bytes, datagram->length};
+    if (!layout || datagram->repeats == REPEATS_ALL || fixed_count_messages(layout, bytes) == FIXED_UNSOUND)
         return;
-    const struct fixed_sequence *sequence = &layout->sequence;
-    const char *at = datagram->bytes + layout->header_size, *end = datagram->bytes + datagram->length;
     uint64_t spare;
-    const char *loadable = wire_loadable(datagram->bytes, end, &spare);
+    const char *loadable = wire_loadable(bytes.data, bytes.data + bytes.length, &spare);
     struct stream_key key = {line.feed};
-    for (uint32_t i = 0; i < sequence->word_count; i++)
-        key.words[i] = key_word(&sequence->words[i], datagram, loadable);
-    uint64_t number = wire_bits(&sequence->place, loadable);
-    if (sequence->per_packet) {
-        uint32_t first = hash_message(&(struct numbered_packet){layout, (struct datagram *)datagram}, 0);
-        add_recent(sequencer, hash_recent(layout, &key, number, first));
-        return;
-    }
-    for (struct fixed_frame frame; fixed_frame_at(layout, at, end, &frame) == FRAME_SOUND;
-         at = frame.start + frame.size)
-        add_recent(sequencer, hash_recent(layout, &key, number++, hash_frame(layout, &frame, end)));
+    for (uint32_t i = 0; i < layout->sequence.word_count; i++)
+        key.words[i] = key_word(&layout->sequence.words[i], datagram, loadable);
+    struct datagram copy = *datagram;
+    recent_add(&sequencer->recent, hash_bytes(&key, sizeof key),
+               &(struct numbered_packet){layout, &copy, wire_bits(&layout->sequence.place, loadable)});
 }

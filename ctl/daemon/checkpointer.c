@@ -1,6 +1,7 @@
 #include "ctl/daemon/checkpointer.h"
 
 #include "ctl/daemon/rebuild.h"
+#include "ctl/replay/feed_state.h"
 #include "storage/event_writing.h"
 
 #include <stdlib.h>
@@ -34,6 +35,7 @@ struct checkpointer {
 
     /* The thread's own. */
     nanos last_time, interval, next_snapshot;
+    size_t feed_bytes; /* of the feeds' part of the latest checkpoint; 0 if it had none */
     bool failing;
 };
 
@@ -75,6 +77,46 @@ static bool store_checkpoint(struct checkpointer *checkpointer, struct rebuild *
     return true;
 }
 
+static bool always(UNUSED void *context, UNUSED struct error *error)
+{
+    return true;
+}
+
+/* ---- Feeds ---- */
+
+static struct feed_state feeds_of(struct rebuild *rebuild, replay_check_fn *may_go_on)
+{
+    return (struct feed_state){rebuild->daemon->store, rebuild->catalog, may_go_on, rebuild};
+}
+
+/* It comes before the rules' checkpoint, which lets the log go. A full disk must not keep that from happening. */
+static bool checkpoint_feeds(struct feed_state *feeds, uint64_t end, struct error *error)
+{
+    return feed_state_catch_up(feeds, end, error) && (feed_state_store(feeds, error) || error->code == STORE_DISK_FULL);
+}
+
+static bool has_layout_listener(const struct daemon *daemon)
+{
+    const struct listener_formats *formats = &daemon->options.dataplane.formats;
+    for (unsigned i = 0; i < formats->count; i++)
+        if (formats->of[i].kind == FORMAT_LAYOUT)
+            return true;
+    return false;
+}
+
+static bool recover_feeds(struct rebuild *rebuild, struct link *link, struct error *error)
+{
+    struct feed_state feeds = feeds_of(rebuild, always);
+    struct buffer saved = {0};
+    bool is_needed = rebuild->daemon->options.dataplane.event_log && has_layout_listener(rebuild->daemon);
+    bool done = checkpoint_feeds(&feeds, rebuild->end.position, error) &&
+                (!is_needed || feed_state_export(&feeds, &saved, error));
+    feed_state_free(&feeds);
+    done = done && (!saved.length || link_resume_feeds(link, buffer_text(&saved), error));
+    buffer_free(&saved);
+    return done;
+}
+
 /* ---- Snapshots ---- */
 
 static uint64_t count_unlogged(const struct checkpointer *checkpointer)
@@ -84,7 +126,7 @@ static uint64_t count_unlogged(const struct checkpointer *checkpointer)
 
 static bool owes_snapshot(const struct checkpointer *checkpointer)
 {
-    return count_unlogged(checkpointer) != checkpointer->unlogged_covered;
+    return !checkpointer->daemon->cluster && count_unlogged(checkpointer) != checkpointer->unlogged_covered;
 }
 
 static bool log_is_whole(struct store *store, struct error *error)
@@ -143,7 +185,7 @@ void checkpointer_begin_stop(struct checkpointer *checkpointer)
     struct error error;
     checkpointer->stopping = true;
     pthread_mutex_lock(&checkpointer->turn);
-    if (!checkpointer->has_thread || !daemon->link || daemon->must_reload)
+    if (!checkpointer->has_thread || daemon->cluster || !daemon->link || daemon->must_reload)
         return;
     /* What is waiting in the port may go unlogged too. */
     bool may_owe = owes_snapshot(checkpointer) || !log_is_whole(daemon->store, &error);
@@ -170,10 +212,13 @@ static bool log_has_caught_up(const struct checkpointer *checkpointer, struct er
 void checkpointer_end_stop(struct checkpointer *checkpointer)
 {
     struct rebuild *last = &checkpointer->last;
+    struct feed_state feeds = {checkpointer->daemon->store, last->catalog, always};
     struct error error;
     if (last->has_state && !(log_has_caught_up(checkpointer, &error) && place_snapshot(last, &error) &&
+                             checkpoint_feeds(&feeds, last->checkpoint.cut.position, &error) &&
                              store_checkpoint(checkpointer, last, &error)))
         daemon_log("cannot save the rules' state, so it will lack the events that were not logged: %s", error.message);
+    feed_state_free(&feeds);
     rebuild_free(last);
     pthread_mutex_unlock(&checkpointer->turn);
 }
@@ -197,21 +242,30 @@ static void take_checkpoint(struct checkpointer *checkpointer)
     nanos start = clock_monotonic();
     uint64_t unlogged = count_unlogged(checkpointer);
     bool is_snapshot = snapshot_is_due(checkpointer), done = rebuild_plan(&rebuild, daemon, &error);
+    rebuild.has_state &= !daemon->cluster; /* of a node's own state, only the feeds have a checkpoint */
     if (done && rebuild.has_state && is_snapshot)
         done = take_snapshot(checkpointer, &rebuild, &unlogged, &error);
     pthread_mutex_unlock(&daemon->changing);
     if (done && rebuild.has_state && !is_snapshot && (done = rebuild_run(&rebuild, is_wanted, &error)))
         replayer_save(rebuild.replayer, SAVE_EVERYTHING, &rebuild.checkpoint);
-    done = done && store_checkpoint(checkpointer, &rebuild, &error);
+    struct feed_state feeds = feeds_of(&rebuild, is_wanted);
+    uint64_t end = GREATER(rebuild.end.position, rebuild.checkpoint.cut.position);
+    done = done && checkpoint_feeds(&feeds, end, &error) &&
+           (daemon->cluster || store_checkpoint(checkpointer, &rebuild, &error));
+    if (done)
+        checkpointer->position = end;
+    checkpointer->feed_bytes = feeds.checkpoint.state.length;
     if (done && is_snapshot)
         checkpointer->unlogged_covered = unlogged;
     pthread_mutex_unlock(&checkpointer->turn);
+    feed_state_free(&feeds);
     rebuild_free(&rebuild);
 
     checkpointer->last_time = clock_monotonic();
-    nanos rest = REST_FACTOR * (checkpointer->last_time - start - rebuild.replay_time);
-    checkpointer->interval =
-        rebuild.has_state ? LESSER(GREATER(rest, LEAST_INTERVAL), LONGEST_INTERVAL) : STATELESS_INTERVAL;
+    nanos rest = REST_FACTOR * (checkpointer->last_time - start - rebuild.replay_time - feeds.replay_time);
+    checkpointer->interval = rebuild.has_state || feeds.has_changed
+                                 ? LESSER(GREATER(rest, LEAST_INTERVAL), LONGEST_INTERVAL)
+                                 : STATELESS_INTERVAL;
     bool failed = !done && error.code != FAILURE_UNAVAILABLE;
     if (failed && !checkpointer->failing)
         daemon_log("cannot take a checkpoint, so the event log after the last one is kept: %s", error.message);
@@ -224,7 +278,8 @@ static bool is_due(const struct checkpointer *checkpointer)
     if (log.end <= checkpointer->position)
         return false;
     double share = (double)(log.end - checkpointer->position) / (double)GREATER(log.end - log.first, 1);
-    bool long_log = share * (double)log.bytes >= (double)GREATER(LEAST_LOG_BYTES, 2 * checkpointer->bytes);
+    bool long_log = share * (double)log.bytes >=
+                    (double)GREATER(LEAST_LOG_BYTES, 2 * (checkpointer->bytes + checkpointer->feed_bytes));
     return (long_log && !checkpointer->failing) ||
            clock_monotonic() - checkpointer->last_time >= checkpointer->interval;
 }
@@ -254,11 +309,6 @@ static bool start_thread(struct checkpointer *checkpointer, struct error *error)
 }
 
 /* ---- Recovery ---- */
-
-static bool always(UNUSED void *context, UNUSED struct error *error)
-{
-    return true;
-}
 
 /* Leaves in the rebuild's checkpoint the state that the new dataplane starts from. */
 static bool work_out_state(struct rebuild *rebuild, struct error *error)
@@ -309,18 +359,19 @@ static bool forget(struct checkpointer *checkpointer, struct rebuild *rebuild, s
 bool checkpointer_recover(struct checkpointer *checkpointer, struct link *link, struct error *error)
 {
     struct daemon *daemon = checkpointer->daemon;
-    /* A node's dataplane has no state; the partitions have checkpoints of their own. */
+    /* A node's dataplane has no rule state; the partitions have checkpoints of their own. */
     bool logs = daemon->options.dataplane.event_log && !daemon->cluster;
     struct rebuild rebuild;
     checkpointer->interrupted = true;
     pthread_mutex_lock(&checkpointer->turn);
     checkpointer->interrupted = false;
     checkpointer->unlogged_covered = count_unlogged(checkpointer); /* the state that had them is gone */
-    bool done = rebuild_plan(&rebuild, daemon, error) &&
+    bool done = rebuild_plan(&rebuild, daemon, error) && recover_feeds(&rebuild, link, error) &&
                 (logs ? restore(checkpointer, &rebuild, link, error) : forget(checkpointer, &rebuild, error));
     pthread_mutex_unlock(&checkpointer->turn);
     rebuild_free(&rebuild);
     if (!done)
         error_prefix(error, "cannot recover the rules' state");
-    return done && (!logs || checkpointer->has_thread || start_thread(checkpointer, error));
+    bool needs_thread = logs || (daemon->cluster && has_layout_listener(daemon));
+    return done && (!needs_thread || checkpointer->has_thread || start_thread(checkpointer, error));
 }

@@ -2,7 +2,9 @@
  * retention can go on; and recovery itself.
  *
  * A checkpoint is made by replay, in which no polling core takes any part. But once events have been matched without
- * being logged, only the cores have the true state, so the next one is a snapshot of theirs. */
+ * being logged, only the cores have the true state, so the next one is a snapshot of theirs.
+ *
+ * The feeds' sequence numbers have a checkpoint beside it, which is the only one that a cluster's node keeps here. */
 #pragma once
 
 #include "dataplane/link/link.h"

@@ -64,7 +64,8 @@ void sequencer_save(const struct sequencer *sequencer, struct buffer *out)
     put_number(out, FORMAT);
     put_number(out, sequencer->is_resuming);
     put_number(out, (uint64_t)sequencer->resumed_at);
-    put_text(out, (struct text){(const char *)sequencer->recent, sequencer->has_recent ? sizeof sequencer->recent : 0});
+    put_text(out, (struct text){(const char *)sequencer->recent.bits,
+                                sequencer->recent.has_any ? sizeof sequencer->recent.bits : 0});
     size_t streams = open_text(out);
     for (size_t place = 0; place < SEQUENCE_MAX_STREAMS; place++)
         if (sequencer->tags[place])
@@ -159,12 +160,12 @@ bool sequencer_load(struct sequencer *sequencer, struct text saved, struct error
     sequencer->is_resuming = take_between(&in, 0, 1);
     sequencer->resumed_at = (nanos)take_number(&in);
     struct text recent = take_text(&in);
-    sequencer->has_recent = recent.length == sizeof sequencer->recent;
-    if (sequencer->has_recent)
-        memcpy(sequencer->recent, recent.data, recent.length);
+    sequencer->recent.has_any = recent.length == sizeof sequencer->recent.bits;
+    if (sequencer->recent.has_any)
+        memcpy(sequencer->recent.bits, recent.data, recent.length);
     struct byte_reader streams = {take_text(&in)};
     while (streams.rest.length && !streams.failed)
         take_stream(&streams, sequencer);
-    bool sound = !in.failed && !in.rest.length && !streams.failed && (sequencer->has_recent || !recent.length);
+    bool sound = !in.failed && !in.rest.length && !streams.failed && (sequencer->recent.has_any || !recent.length);
     return sound || error_set(error, "the feeds' saved sequence numbers are damaged");
 }
