@@ -47,6 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .note = check_note,
     };
     struct error error;
+    require(!(data[0] & 128) || input_records_parse("a.r", &options, &error));
     struct input *input =
         input_open_memory(names[data[0] & 3], (struct text){(const char *)data + 1, size - 1}, &options, &error);
     require(input);
