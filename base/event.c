@@ -82,6 +82,20 @@ const struct value *event_find(const struct event *event, struct text dotted_pat
     return find_below(&attributes, dotted_path);
 }
 
+bool event_read_time(const struct event *event, struct text dotted_path, nanos *time, struct error *error)
+{
+    const struct value *stated = event_find(event, dotted_path);
+    if (!stated || stated->kind == VALUE_UNKNOWN)
+        return error_set(error, "the event has no '%.*s', which the event clock needs", TEXT_ARGS(dotted_path));
+    if (LIKELY(timestamp_from_value(stated, time)))
+        return true;
+    struct text shown = stated->kind == VALUE_STRING ? value_text(stated) : text_of(value_kind_phrase(stated->kind));
+    return error_set(error,
+                     "'%.*s' (%.*s) is not a time; write ISO 8601, as in 2026-01-05T09:30:00Z, or a number since 1970, "
+                     "for a year from 1678 to 2261",
+                     TEXT_ARGS(dotted_path), (int)LESSER(shown.length, 60), shown.data);
+}
+
 int event_id_compare(const struct event_id *a, const struct event_id *b)
 {
     const uint64_t first[] = {a->node, a->epoch, a->lane, a->number, a->index};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/catalog.h"
+#include "base/timestamp.h"
 #include "base/value.h"
 
 struct event {
@@ -18,6 +19,9 @@ bool event_conform(struct event *event, const struct catalog *catalog, struct er
 
 /* The value at "a.b.c", or NULL. A name that itself holds dots is found too. */
 const struct value *event_find(const struct event *event, struct text dotted_path);
+
+/* The time at that path, as the event clock reads it. */
+bool event_read_time(const struct event *event, struct text dotted_path, nanos *time, struct error *error);
 
 /* Unique for ever. Offline, `epoch` is 0 and `number` is the position among the input's records. */
 struct event_id {

@@ -186,6 +186,17 @@ static unsigned year_by_arrival(const struct stated_time *time, nanos arrived)
     return year;
 }
 
+/* An old file may reach across the date at which the arrival would change the year. */
+static unsigned year_in_file(const struct stated_time *time, struct decoder *decoder)
+{
+    unsigned year = year_by_arrival(time, decoder->arrived);
+    int64_t step = day_in(time, year) - decoder->last_day;
+    if (llabs(llabs(step) - 365) <= MOST_DAYS_AHEAD)
+        year = step < 0 ? year + 1 : year - 1;
+    decoder->last_day = day_in(time, year);
+    return year;
+}
+
 /* A long step back is the new year. It is undone if the log goes on where it was, as after a clock that was not set. */
 static unsigned year_by_last_line(const struct stated_time *time, struct decoder *decoder)
 {
@@ -275,6 +286,7 @@ bool syslog_resolve_time(struct reader *reader, struct decoder *decoder, const s
     }
     unsigned year = stated->year            ? stated->year
                     : decoder->format->year ? year_by_last_line(stated, decoder)
+                    : decoder->reads_file   ? year_in_file(stated, decoder)
                                             : year_by_arrival(stated, decoder->arrived);
     int32_t offset;
     if (is_date(year, stated->month, stated->day) && choose_offset(decoder, stated, year, &offset))

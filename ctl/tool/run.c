@@ -56,12 +56,6 @@ static void on_match(void *context, const struct notification *notification)
     match_batch_add(&run->batch, notification);
 }
 
-static void on_reject(void *context, UNUSED const struct datagram *datagram, UNUSED const struct event_id *id,
-                      const struct error *error)
-{
-    feed_reject(&((struct run *)context)->feed, error->message);
-}
-
 /* While a pipe is silent, deadlines still pass on the arrival clock. */
 static bool on_idle(void *context)
 {
@@ -99,45 +93,51 @@ static bool start_pipeline(struct run *run)
     run->options.prefilter = false; /* it spares decoding, which the reader has already done */
     if (!(run->pipeline = pipeline_create(&run->options, &error)))
         return say_error("%s", error.message);
-    struct pipeline_sink sink = {.context = run, .notify = on_match, .reject = on_reject};
+    struct pipeline_sink sink = {.context = run, .notify = on_match};
     run->core = pipeline_attach(run->pipeline, 0, &sink, &run->counters);
     return install_rules(run, &error) || say_error("%s", error.message);
 }
 
-static void match_event(struct run *run)
+/* False when the latest event has no time, and has been rejected. */
+static bool take_event(struct run *run, struct sorted_event *taken)
 {
     struct feed *feed = &run->feed;
+    struct error error;
+    *taken = (struct sorted_event){feed->record.event, .position = feed->position};
+    coverage_see(run->coverage, &taken->event);
+    bool has_time = run_clock_time_of(&run->clock, &feed->record, &taken->time, &error);
+    if (!has_time)
+        feed_reject(feed, error.message);
+    return has_time;
+}
+
+static void match_event(struct run *run, const struct sorted_event *taken)
+{
     uint64_t late = counter_read(&run->counters.events_late);
-    coverage_see(run->coverage, &feed->record.event);
-    pipeline_submit_event(run->core, &feed->record.event, feed->position, run_clock_now(&run->clock, feed));
-    if (UNLIKELY(counter_read(&run->counters.events_late) != late))
-        run_clock_note_late(&run->clock, feed, pipeline_progress(run->core).time);
+    pipeline_submit_event(run->core, &taken->event, taken->position, taken->time);
+    bool is_late = counter_read(&run->counters.events_late) != late ||
+                   (run->clock.source == TIME_FROM_CAPTURE && taken->time < pipeline_progress(run->core).time);
+    if (UNLIKELY(is_late))
+        run_clock_note_late(&run->clock, &run->feed, taken->time, pipeline_progress(run->core).time);
     match_batch_print(&run->batch);
 }
 
 static void match_stream(struct run *run)
 {
-    do
-        match_event(run);
-    while (feed_next(&run->feed));
+    struct sorted_event taken;
+    do {
+        if (take_event(run, &taken))
+            match_event(run, &taken);
+    } while (feed_next(&run->feed));
 }
 
 static bool gather_events(struct run *run, struct event_sort *sort, struct error *error)
 {
-    struct feed *feed = &run->feed;
-    struct sorted_event sorted = {0};
+    struct sorted_event taken;
     do {
-        /* The pipeline rejects an event with no time. Among captures, it goes with the packet before it. */
-        if (!run_clock_time_of(&run->clock, &feed->record, &sorted.time) && run->clock.source == TIME_FROM_ATTRIBUTE) {
-            match_event(run);
-            continue;
-        }
-        sorted.event = feed->record.event;
-        sorted.position = feed->position;
-        coverage_see(run->coverage, &sorted.event);
-        if (!event_sort_add(sort, &sorted, error))
+        if (take_event(run, &taken) && !event_sort_add(sort, &taken, error))
             return false;
-    } while (feed_next(feed));
+    } while (feed_next(&run->feed));
     return true;
 }
 
@@ -147,10 +147,8 @@ static bool match_sorted(struct run *run)
     struct event_sort *sort = event_sort_create(SORT_MEMORY, run->unit->catalog, &error);
     bool success = sort && gather_events(run, sort, &error);
     const struct sorted_event *next;
-    while (success && (success = event_sort_next(sort, &next, &error)) && next) {
-        pipeline_submit_event(run->core, &next->event, next->position, next->time);
-        match_batch_print(&run->batch);
-    }
+    while (success && (success = event_sort_next(sort, &next, &error)) && next)
+        match_event(run, next);
     event_sort_free(sort);
     return success || say_error("%s", error.message);
 }

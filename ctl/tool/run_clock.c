@@ -1,5 +1,6 @@
 #include "ctl/tool/run_clock.h"
 
+#include "base/number.h"
 #include "ctl/tool/console.h"
 #include "ctl/tool/coverage.h"
 
@@ -10,7 +11,7 @@
 bool run_clock_read_options(struct run_clock *clock, const struct arguments *arguments)
 {
     const char *kind = arguments->options[OPTION_CLOCK], *path = arguments->options[OPTION_TIME];
-    *clock = (struct run_clock){.path = path ? path : "ts", .path_given = path, .latest = NANOS_MIN};
+    *clock = (struct run_clock){.path = path ? path : "ts", .path_given = path};
     clock->lateness_given = arguments->options[OPTION_LATENESS];
     clock->wall_offset = clock_wall() - clock_monotonic();
     if (kind && strcmp(kind, "arrival") == 0)
@@ -81,8 +82,7 @@ static void mention_unused_time(const struct event *event, const struct rdl_unit
 static void mention_serial_date(const struct run_clock *clock, const struct input_record *record,
                                 const struct value *time)
 {
-    if (!record->message.data && value_is_number(time) && value_as_double(time) >= 36526 &&
-        value_as_double(time) < 54789)
+    if (!record->message.data && value_as_double(time) >= 36526 && value_as_double(time) < 54789)
         say_warning("`%s` is read as seconds since 1970; if it holds a spreadsheet's day numbers, format the column as "
                     "yyyy-mm-dd hh:mm:ss and save it again",
                     clock->path);
@@ -137,8 +137,11 @@ bool run_clock_choose(struct run_clock *clock, const struct feed *feed, const st
         say_warning("the first event's `%s` is not a time in ISO 8601 or a number since 1970; if none is, name another "
                     "attribute with --time, or ignore times with --clock arrival",
                     clock->path);
-    if (time)
+    if (time && value_is_number(time)) {
         mention_serial_date(clock, &feed->record, time);
+        bool is_date = time->kind == VALUE_INT && timestamp_from_compact_date(time->integer, &unused);
+        clock->digits = is_date ? DIGITS_ARE_DATES : DIGITS_ARE_COUNTS;
+    }
     clock->source = TIME_FROM_ATTRIBUTE;
     options->clock = CLOCK_KIND_EVENT;
     options->time_path = clock->path;
@@ -151,14 +154,27 @@ nanos run_clock_arrival(const struct run_clock *clock)
     return clock->wall_offset + clock_monotonic();
 }
 
-bool run_clock_time_of(const struct run_clock *clock, const struct input_record *record, nanos *time)
+static bool read_attribute(const struct run_clock *clock, const struct event *event, nanos *time, struct error *error)
 {
-    if (clock->source == TIME_FROM_CAPTURE && record->captured)
-        *time = record->capture_time;
-    if (clock->source != TIME_FROM_ATTRIBUTE)
-        return clock->source == TIME_FROM_CAPTURE && record->captured;
-    const struct value *value = event_find(&record->event, text_of(clock->path));
-    return value && timestamp_from_value(value, time);
+    const struct value *value = clock->digits ? event_find(event, text_of(clock->path)) : NULL;
+    if (!value || value->kind != VALUE_INT)
+        return event_read_time(event, text_of(clock->path), time, error);
+    bool is_date = timestamp_from_compact_date(value->integer, time);
+    if (clock->digits == DIGITS_ARE_DATES)
+        return is_date || error_set(error, "'%s' (%" PRId64 ") is no date such as 20260105, as the first event's is",
+                                    clock->path, value->integer);
+    struct value count = is_date ? number_from_decimal(number_digits(value)) : *value;
+    return timestamp_from_value(&count, time) || event_read_time(event, text_of(clock->path), time, error);
+}
+
+bool run_clock_time_of(struct run_clock *clock, const struct input_record *record, nanos *time, struct error *error)
+{
+    if (clock->source == TIME_FROM_ATTRIBUTE)
+        return read_attribute(clock, &record->event, time, error);
+    if (record->captured)
+        clock->captured = record->capture_time;
+    *time = clock->source == TIME_FROM_CAPTURE ? clock->captured : run_clock_arrival(clock);
+    return true;
 }
 
 /* Reading a file twice costs less than sorting it, and needs no disk space. */
@@ -170,14 +186,17 @@ bool run_clock_needs_sorting(const struct run_clock *clock, const struct feed *f
     if (kind != FEED_OF_NAMED_FILES)
         return true;
     struct feed preview = feed_preview(feed);
-    nanos latest = NANOS_MIN, time = NANOS_MIN;
-    while (time >= latest && feed_next(&preview)) {
-        latest = time;
-        if (!run_clock_time_of(clock, &preview.record, &time))
-            time = latest;
+    struct run_clock trial = *clock;
+    struct error error;
+    bool in_order = true;
+    for (nanos latest = NANOS_MIN, time; in_order && feed_next(&preview);) {
+        if (run_clock_time_of(&trial, &preview.record, &time, &error)) {
+            in_order = time >= latest;
+            latest = time;
+        }
     }
     feed_close(&preview);
-    return time < latest;
+    return !in_order;
 }
 
 /* Rounds up to two digits or so, for a person to read and to give to --lateness. */
@@ -193,7 +212,7 @@ static void write_delay(struct buffer *out, nanos delay)
     duration_write(out, delay);
 }
 
-static void count_late(struct run_clock *clock, const struct feed *feed, nanos time, nanos clock_time)
+void run_clock_note_late(struct run_clock *clock, const struct feed *feed, nanos time, nanos clock_time)
 {
     nanos delay = GREATER(1, nanos_add(clock_time, -time));
     clock->most_late = GREATER(clock->most_late, delay);
@@ -207,24 +226,6 @@ static void count_late(struct run_clock *clock, const struct feed *feed, nanos t
     feed_say(feed, "warning", buffer_string(&message));
 }
 
-nanos run_clock_now(struct run_clock *clock, const struct feed *feed)
-{
-    if (clock->source != TIME_FROM_CAPTURE)
-        return clock->source == TIME_FROM_ARRIVAL ? run_clock_arrival(clock) : clock->wall_offset;
-    if (feed->record.captured && feed->record.capture_time < clock->latest)
-        count_late(clock, feed, feed->record.capture_time, clock->latest);
-    else if (feed->record.captured)
-        clock->latest = feed->record.capture_time;
-    return clock->latest;
-}
-
-void run_clock_note_late(struct run_clock *clock, const struct feed *feed, nanos time)
-{
-    nanos own = time;
-    run_clock_time_of(clock, &feed->record, &own);
-    count_late(clock, feed, own, time);
-}
-
 void run_clock_report(const struct run_clock *clock)
 {
     if (!clock->late)
@@ -235,7 +236,7 @@ void run_clock_report(const struct run_clock *clock)
         write_delay(&advice, nanos_add(clock->most_late, clock->lateness));
     }
     say_warning("%" PRIu64 " event%s came late, which can change what timed rules match; to have them sorted, read "
-                           "them from a file with no --lateness%s",
+                "them from a file with no --lateness%s",
                 COUNTED(clock->late), buffer_string(&advice));
     buffer_free(&advice);
 }

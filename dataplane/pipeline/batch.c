@@ -40,17 +40,9 @@ void batch_destroy(struct batch *batch)
 
 bool batch_read_time(const struct batch *batch, const struct event *event, nanos *time, struct error *error)
 {
-    const struct value *stated = event_find(event, batch->time_path);
-    if (!stated || stated->kind == VALUE_UNKNOWN)
-        return error_set_code(error, REJECT_NO_TIME, "the event has no '%.*s', which the event clock needs",
-                              TEXT_ARGS(batch->time_path));
-    if (!timestamp_from_value(stated, time)) {
-        struct text shown =
-            stated->kind == VALUE_STRING ? value_text(stated) : text_of(value_kind_phrase(stated->kind));
-        return error_set_code(error, REJECT_NO_TIME,
-                              "'%.*s' (%.*s) is not a time; write ISO 8601, as in 2026-01-05T09:30:00Z, or a number "
-                              "since 1970, for a year from 1678 to 2261",
-                              TEXT_ARGS(batch->time_path), (int)LESSER(shown.length, 60), shown.data);
+    if (!event_read_time(event, batch->time_path, time, error)) {
+        error->code = REJECT_NO_TIME;
+        return false;
     }
     if (UNLIKELY(*time < batch->options->earliest || *time > batch->options->latest))
         return error_set_code(error, REJECT_NO_TIME, "the event is outside the range of time");

@@ -306,19 +306,13 @@ void lane_match_event(struct pipeline_core *core, const struct event *event, con
     lane_dispatch(core, lane->own.search, origin, search_run(lane->own.search, lane->view, core->evaluator, event, 1));
 }
 
-void pipeline_submit_event(struct pipeline_core *core, const struct event *event, uint64_t number, nanos now)
+void pipeline_submit_event(struct pipeline_core *core, const struct event *event, uint64_t number, nanos time)
 {
     struct lane *lane = core->lane;
-    struct event_origin origin = {lane->next, now};
-    struct error error;
+    struct event_origin origin = {lane->next, time};
     origin.id.number = number;
     counter_add(&core->counters->events_received, 1);
-    lane->own.now = now;
-    if (options_of(core)->clock == CLOCK_KIND_EVENT && !batch_read_time(&lane->own, event, &origin.time, &error)) {
-        lane_reject(core, NULL, &origin.id, &error);
-        return;
-    }
-    move_arrival_clock(core, now, lane->next.number - 1);
+    move_arrival_clock(core, time, lane->next.number - 1);
     if (options_reorder(options_of(core)))
         ordering_take_unsearched(core, event, &origin, 1);
     else

@@ -32,7 +32,7 @@ enum clock_kind {
 struct pipeline_sink {
     void *context;
     void (*notify)(void *context, const struct notification *notification);
-    /* `error->code` is an `enum reject_reason`. `datagram` is NULL for an event given to `pipeline_submit_event`. */
+    /* `error->code` is an `enum reject_reason`. */
     void (*reject)(void *context, const struct datagram *datagram, const struct event_id *id,
                    const struct error *error);
     /* The lane has finished with a burst, whose datagrams it numbered from `first`. Bursts come back in order. */
@@ -131,8 +131,8 @@ void pipeline_burst_times(const struct pipeline_core *core, nanos *earliest, nan
 const struct datagram *pipeline_datagram(const struct pipeline_core *core, const struct event_id *id);
 
 /* Matches an event that is already decoded and conformed to the ruleset's catalog or an equal one, at once unless
- * --lateness holds it. For one core only. */
-void pipeline_submit_event(struct pipeline_core *core, const struct event *event, uint64_t number, nanos now);
+ * --lateness holds it. `time` is the event's, by whichever clock. For one core only. */
+void pipeline_submit_event(struct pipeline_core *core, const struct event *event, uint64_t number, nanos time);
 
 /* The input has ended: matches what is held, and with `drain` fires every deadline left. */
 void pipeline_finish(struct pipeline_core *core, bool drain);

@@ -161,6 +161,12 @@ Test(syslog_devices, the_hour_that_comes_twice)
     cr_expect_str_eq(header_of(&decoder, "Oct 25 02:30:00"), "2026-10-25T02:30:00+01:00|||");
 }
 
+Test(syslog_devices, the_lines_of_an_old_file_stay_together)
+{
+    EXPECT_HEADERS_IN("", true, {"Feb  5 23:59:59", "2026-02-05T23:59:59Z|||"},
+                      {"Feb  6 00:00:01", "2026-02-06T00:00:01Z|||"}, {"Dec 20 00:00:00", "2025-12-20T00:00:00Z|||"});
+}
+
 Test(syslog_devices, a_given_year_is_that_of_the_first_line)
 {
     EXPECT_HEADERS_IN(",year=2019", true, {"Jan  9 00:00:00", "2019-01-09T00:00:00Z|||"},

@@ -52,6 +52,14 @@ Test(run, a_time_that_may_be_misread_or_unused_is_mentioned)
     cr_expect_str_empty(RUN(ALL, event, "--json").err);
 }
 
+Test(run, the_first_event_says_whether_digits_are_dates)
+{
+    struct run run = EXPECT_EXIT(RUN(ALL, "(a :ts 20260104.5)(a :ts 20260105)", "--json"), 0, "");
+    cr_expect_str_eq(each_member(run.out, "time"), "\"1970-08-23T11:48:24.5Z\" \"1970-08-23T11:48:25Z\"");
+    run = EXPECT_EXIT(RUN(ALL, "(a :ts 20260105)(a :ts 20260230)", "--json"), 1, "(20260230) is no date");
+    cr_expect_str_eq(each_member(run.out, "time"), "\"2026-01-05T00:00:00Z\"");
+}
+
 Test(run, late_events_are_a_warning_with_a_remedy)
 {
     const char *events = "(a :v 1 :ts 10)\n(a :v 2 :ts 7)\n(a :v 3 :ts 11)";
@@ -92,6 +100,8 @@ Test(run, a_capture_gives_the_time_and_the_order)
     pcap_close(pcap);
     struct run run = EXPECT_EXIT(CTL(UNANSWERED, "run", "-", e2e_path("in.pcap")), 0, "");
     cr_expect_str_eq(each_member(run.out, "time"), "\"1970-01-02T00:00:01.25Z\"");
+    EXPECT_EXIT(CTL(UNANSWERED, "run", "-", e2e_path("in.pcap"), "--lateness", "0s"), 0,
+                "packet 2: warning: the event is late: 2s");
 }
 
 Test(run, order_does_not_depend_on_shards)
