@@ -175,6 +175,8 @@ static bool report_limits(struct run *run)
         if (stats.skipped && skipping++ < MAX_RULES_NAMED)
             say_warning("rule %.*s skipped %" PRIu64 " event%s whose key or groupBy value was unknown",
                         TEXT_ARGS(rule->name), COUNTED(stats.skipped));
+        if (stats.late && skipping++ < MAX_RULES_NAMED)
+            say_warning("rule %.*s passed over %" PRIu64 " late event%s", TEXT_ARGS(rule->name), COUNTED(stats.late));
     }
     if (flagged > MAX_RULES_NAMED)
         say("trawlctl: %" PRIu64 " more rule%s hit a limit", COUNTED(flagged - MAX_RULES_NAMED));
@@ -183,7 +185,8 @@ static bool report_limits(struct run *run)
         say("trawlctl: %" PRIu64 " event%s needed more working memory than the matcher has", COUNTED(costly));
     uint64_t early = counter_read(&run->counters.events_released_early);
     if (early)
-        say("trawlctl: %" PRIu64 " event%s could not be held for all of --lateness; sort the input by time instead",
+        say("trawlctl: %" PRIu64
+            " event%s could not be held for all of --lateness; leave that out to have files sorted",
             COUNTED(early));
     return !flagged && !costly && !early;
 }

@@ -88,6 +88,16 @@ static void mention_serial_date(const struct run_clock *clock, const struct inpu
                     clock->path);
 }
 
+/* Only counts that start before 1977 ever reach digits that spell a date. */
+static enum time_digits digits_shown_by(const struct value *number)
+{
+    static const nanos year_1977 = 220924800 * SECOND;
+    nanos time;
+    if (number->kind == VALUE_INT && timestamp_from_compact_date(number->integer, &time))
+        return DIGITS_ARE_DATES;
+    return timestamp_from_value(number, &time) && time < year_1977 ? DIGITS_ARE_COUNTS : DIGITS_OPEN;
+}
+
 static bool refuse_untimed(const struct run_clock *clock, const struct event *event, const struct rdl_unit *unit)
 {
     const struct rdl_rule *rule = unit->rules, *end = unit->rules + unit->rule_count;
@@ -139,8 +149,7 @@ bool run_clock_choose(struct run_clock *clock, const struct feed *feed, const st
                     clock->path);
     if (time && value_is_number(time)) {
         mention_serial_date(clock, &feed->record, time);
-        bool is_date = time->kind == VALUE_INT && timestamp_from_compact_date(time->integer, &unused);
-        clock->digits = is_date ? DIGITS_ARE_DATES : DIGITS_ARE_COUNTS;
+        clock->digits = digits_shown_by(time);
     }
     clock->source = TIME_FROM_ATTRIBUTE;
     options->clock = CLOCK_KIND_EVENT;

@@ -38,7 +38,8 @@ void batch_destroy(struct batch *batch)
     arena_destroy(&batch->copies);
 }
 
-bool batch_read_time(const struct batch *batch, const struct event *event, nanos *time, struct error *error)
+/* The time that the event states. The error's code is a reason for rejecting it. */
+static bool batch_read_time(const struct batch *batch, const struct event *event, nanos *time, struct error *error)
 {
     if (!event_read_time(event, batch->time_path, time, error)) {
         error->code = REJECT_NO_TIME;

@@ -68,9 +68,6 @@ static inline bool batch_is_done(const struct batch *batch)
     return batch->datagrams_decoded == batch->datagram_count && batch->events_done == batch->event_count;
 }
 
-/* The time that the event states. The error's code is a reason for rejecting it. */
-bool batch_read_time(const struct batch *batch, const struct event *event, nanos *time, struct error *error);
-
 static inline const struct datagram *batch_datagram(const struct batch *batch, const struct event_id *id)
 {
     return &batch->datagrams[id->number - batch->first.number];

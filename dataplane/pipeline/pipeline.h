@@ -108,7 +108,7 @@ void pipeline_add_outage(struct pipeline_core *lane, const struct outage *outage
  * This says that a burst with one empty control message would do so. */
 bool pipeline_wants_tick(const struct pipeline_core *lane, nanos now);
 /* As of the lane's last burst or poll. */
-nanos pipeline_clock(const struct pipeline_core *lane);
+nanos pipeline_clock(const struct pipeline_core *core);
 bool pipeline_sources_are_silent(const struct pipeline_core *lane);
 
 /* How far a core has got: it has made every notification it owes for times before `time`, and for the first

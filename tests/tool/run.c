@@ -66,6 +66,7 @@ Test(run, late_events_are_a_warning_with_a_remedy)
     struct run run = EXPECT_EXIT(RUN(ALL, events, "--lateness", "0s"), 0, "<stdin>:2: warning: the event is late");
     EXPECT_HAS(run.err, "--lateness 3s");
     cr_expect_str_eq(each_member(run.out, "events"), "[1] [2] [3]");
+    EXPECT_EXIT(RUN(UNANSWERED, events, "--lateness", "0s"), 0, "rule unanswered passed over 1 late event");
     struct process *ctl = shell_start("echo '(a :ts 2)(a :ts 1)' | \"$1\" run \"$2\" -", e2e_path("rules.rdl"));
     cr_expect_eq(process_wait(ctl), 0);
     EXPECT_HAS(process_err(ctl), "the event is late");
