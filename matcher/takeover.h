@@ -49,11 +49,12 @@ bool takeover_merge(struct takeover *takeover, const struct takeover_input *inpu
 /* Counts of entries: events, partial matches, deadlines and groups. */
 struct takeover_outcome {
     uint64_t kept, rebuilt;
-    uint64_t incomplete;   /* kept, without some attribute that only the new version reads */
-    uint64_t dropped;      /* held by the old version, and of no use to the new one as they were */
-    uint64_t suppressions; /* times that were dropped because the groups are no longer the same */
-    bool rests_on_replay;  /* for more than attributes */
+    uint64_t incomplete;                    /* kept, without some attribute that only the new version reads */
+    uint64_t dropped;                       /* held by the old version, and of no use to the new one as they were */
+    uint64_t suppressions;                  /* times that were dropped because the groups are no longer the same */
+    bool rests_on_replay;                   /* for more than attributes */
+    bool drops_entries, drops_suppressions; /* if the old version has any */
 };
 
-/* Before the merge, only `rests_on_replay` is known. */
+/* Before the merge, the counts are 0. */
 struct takeover_outcome takeover_outcome(const struct takeover *takeover, size_t edit);

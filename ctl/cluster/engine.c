@@ -99,14 +99,31 @@ static void match_event(struct engine *engine, struct stamp stamp, struct text b
     pipeline_take_forwarded(engine->core, &event, &stamp);
 }
 
+static bool has_state_for(const struct engine *engine, uint64_t rule)
+{
+    return ruleset_rule_stats(engine_rules(engine), rule, &(struct rule_stats){0});
+}
+
+/* While a filter replaces a rule with state, or the reverse, nodes run both. The filter's match counts unless the
+ * partitions have the other version at its time. */
+static void settle_match(struct engine *engine, uint8_t node, struct text bytes)
+{
+    struct output_match match = {engine->facts.position, node, match_get(&(struct fields){bytes})};
+    if (engine->out && !has_state_for(engine, match.stored.rule_id))
+        output_put_match(engine->out, &match);
+}
+
 static bool advance(struct engine *engine, nanos time, struct error *error)
 {
     if (engine->facts.lacks_a_node && time > clock_of(engine))
         note_loss(engine, time);
     bool going = true;
     for (struct queued *next; going && (next = reorder_queue_take(&engine->waiting, time)); free(next)) {
-        if (next->length) {
-            match_event(engine, next->stamp, (struct text){next->event, next->length});
+        struct text bytes = {next->bytes, next->length};
+        if (next->kind == QUEUED_EVENT) {
+            match_event(engine, next->stamp, bytes);
+        } else if (next->kind == QUEUED_MATCH) {
+            settle_match(engine, next->stamp.id.node, bytes);
         } else {
             pipeline_advance(engine->core, next->stamp.time);
             going = reach(engine, next->stamp.generation, error);
@@ -116,11 +133,12 @@ static bool advance(struct engine *engine, nanos time, struct error *error)
     return going;
 }
 
-/* Has an event or a change wait for its time, unless that has come. */
-static bool schedule(struct engine *engine, const struct stamp *stamp, struct text event, struct error *error)
+/* Has it wait for its time, unless that has come. */
+static bool schedule(struct engine *engine, enum queued_kind kind, const struct stamp *stamp, struct text bytes,
+                     struct error *error)
 {
     engine->facts.latest = GREATER(engine->facts.latest, stamp->time);
-    if (!reorder_queue_add(&engine->waiting, stamp, event))
+    if (!reorder_queue_add(&engine->waiting, kind, stamp, bytes))
         return error_no_memory(error);
     bool going = stamp->time > clock_of(engine) || advance(engine, clock_of(engine), error);
     while (going && engine->waiting.bytes > share_of_state(engine->options.fabric)) {
@@ -163,12 +181,32 @@ static void pass_match_on(struct engine *engine, const struct input_group *group
     output_put_match(engine->out, &match);
 }
 
+static bool take_match(struct engine *engine, const struct input_group *group, const struct input_entry *entry,
+                       struct error *error)
+{
+    bool is_early = entry->match.rule_version > engine->facts.generation && has_state_for(engine, entry->match.rule_id);
+    if (!is_early && !entry->is_draining) {
+        if (engine->out)
+            pass_match_on(engine, group, entry);
+        return true;
+    }
+    /* The node has not sent a draining filter's match to that rule's subscribers. */
+    struct stamp stamp = {.id.node = entry->is_draining ? 0 : group->id.node,
+                          .time = group->kind == GROUP_AT_ONCE ? NANOS_MIN : entry->time};
+    struct buffer match = {0};
+    match_put(&match, &entry->match);
+    bool taken =
+        match.failed ? error_no_memory(error) : schedule(engine, QUEUED_MATCH, &stamp, buffer_text(&match), error);
+    buffer_free(&match);
+    return taken;
+}
+
 static bool take_entry(void *context, const struct input_group *group, const struct input_entry *entry,
                        struct error *error)
 {
     struct engine *engine = context;
-    if (entry->kind == FORWARD_MATCH && engine->out)
-        pass_match_on(engine, group, entry);
+    if (entry->kind == FORWARD_MATCH)
+        return take_match(engine, group, entry, error);
     if (entry->kind != FORWARD_EVENT)
         return true;
     struct stamp stamp = {.id = entry->event.id,
@@ -185,7 +223,7 @@ static bool take_entry(void *context, const struct input_group *group, const str
     /* Its node had been given up, so events that should have followed it have gone by. */
     if (!engine->options.fabric->charter.event_clock && stamp.time < clock_of(engine))
         note_loss(engine, NANOS_MIN);
-    return schedule(engine, &stamp, entry->event.bytes, error);
+    return schedule(engine, QUEUED_EVENT, &stamp, entry->event.bytes, error);
 }
 
 static bool end_group(void *context, const struct input_group *group, struct error *error)
@@ -199,8 +237,8 @@ static bool end_group(void *context, const struct input_group *group, struct err
         return advance(engine, group->clock, error);
     case GROUP_CHANGE:
         engine->facts.announced = GREATER(engine->facts.announced, group->generation);
-        return schedule(engine, &(struct stamp){.time = group->clock, .generation = group->generation}, TEXT(""),
-                        error);
+        return schedule(engine, QUEUED_CHANGE, &(struct stamp){.time = group->clock, .generation = group->generation},
+                        TEXT(""), error);
     case GROUP_OUTAGE:
         take_outage(engine, group->outage);
         return true;

@@ -362,9 +362,10 @@ static unsigned partition_of(const struct forwarder *forwarder, const struct for
 static void stage_entry(struct forwarder *forwarder, struct stage *stages, const struct forward_record *record,
                         struct text bytes, struct text owner)
 {
-    struct input_entry entry = {record->kind, record->publisher, record->sequence, record->time};
+    struct input_entry entry = {record->kind, record->publisher, record->sequence, .time = record->time};
     if (record->kind == FORWARD_MATCH) {
         entry.match = (struct stored_notification){record->match.rule_id, record->match.rule_version, owner, bytes};
+        entry.is_draining = record->match.is_draining;
     } else if (record->kind == FORWARD_MESSAGE) {
         entry.message = passage_of(forwarder, record, bytes);
     } else {

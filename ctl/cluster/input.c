@@ -77,6 +77,7 @@ void input_put_entry(struct buffer *out, const struct input_entry *entry)
     field_put_number(out, entry->sequence);
     field_put_number(out, (uint64_t)entry->time);
     if (entry->kind == FORWARD_MATCH) {
+        field_put_number(out, entry->is_draining);
         match_put(out, &entry->match);
     } else if (entry->kind == FORWARD_MESSAGE) {
         field_put_text(out, entry->message);
@@ -97,6 +98,7 @@ static bool get_entry(struct fields *in, unsigned format, const struct input_gro
     entry->sequence = field_get_number(in);
     entry->time = (nanos)field_get_number(in);
     if (kind == FORWARD_MATCH) {
+        entry->is_draining = format > CLUSTER_FIRST_FORMAT && field_get_number(in);
         entry->match = match_get(in);
     } else if (kind == FORWARD_MESSAGE) {
         entry->message = field_get_text(in);

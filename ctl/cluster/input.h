@@ -33,6 +33,7 @@ struct input_group {
 struct input_entry {
     enum forward_kind kind;
     uint64_t publisher, sequence; /* both 0 unless it comes of a reliable message */
+    bool is_draining;             /* a match of a filter that is being replaced by a rule with state */
     nanos time;                   /* of an event or a match */
     union {
         struct {

@@ -7,17 +7,18 @@ static bool precedes(const struct queued *a, const struct queued *b)
     return a->stamp.time != b->stamp.time ? a->stamp.time < b->stamp.time : a->order < b->order;
 }
 
-static bool insert(struct reorder_queue *queue, const struct stamp *stamp, uint64_t order, struct text event)
+static bool insert(struct reorder_queue *queue, enum queued_kind kind, const struct stamp *stamp, uint64_t order,
+                   struct text bytes)
 {
-    struct queued *item = malloc(sizeof *item + event.length);
+    struct queued *item = malloc(sizeof *item + bytes.length);
     if (!item || !VECTOR_RESERVE(&queue->heap, 1)) {
         free(item);
         return false;
     }
-    *item = (struct queued){*stamp, order, event.length};
-    if (event.length)
-        memcpy(item->event, event.data, event.length);
-    queue->bytes += sizeof *item + event.length;
+    *item = (struct queued){kind, *stamp, order, bytes.length};
+    if (bytes.length)
+        memcpy(item->bytes, bytes.data, bytes.length);
+    queue->bytes += sizeof *item + bytes.length;
     struct queued **heap = queue->heap.items;
     size_t at = queue->heap.count++;
     for (; at && precedes(item, heap[(at - 1) / 2]); at = (at - 1) / 2)
@@ -26,9 +27,9 @@ static bool insert(struct reorder_queue *queue, const struct stamp *stamp, uint6
     return true;
 }
 
-bool reorder_queue_add(struct reorder_queue *queue, const struct stamp *stamp, struct text event)
+bool reorder_queue_add(struct reorder_queue *queue, enum queued_kind kind, const struct stamp *stamp, struct text bytes)
 {
-    return insert(queue, stamp, queue->added++ + (event.length ? 0 : AFTER_EVENTS), event);
+    return insert(queue, kind, stamp, queue->added++ + (kind == QUEUED_CHANGE ? AFTER_EVENTS : 0), bytes);
 }
 
 nanos reorder_queue_earliest(const struct reorder_queue *queue)
@@ -61,13 +62,13 @@ void reorder_queue_write(struct buffer *out, const struct reorder_queue *queue)
     for (size_t i = 0; i < queue->heap.count; i++) {
         const struct queued *item = queue->heap.items[i];
         const struct stamp *stamp = &item->stamp;
-        const uint64_t numbers[] = {item->order,     (uint64_t)stamp->time, (uint64_t)stamp->lateness,
-                                    stamp->identity, stamp->generation,     stamp->id.node,
-                                    stamp->id.epoch, stamp->id.lane,        stamp->id.number,
-                                    stamp->id.index};
+        const uint64_t numbers[] = {
+            item->kind,      item->order,       (uint64_t)stamp->time, (uint64_t)stamp->lateness,
+            stamp->identity, stamp->generation, stamp->id.node,        stamp->id.epoch,
+            stamp->id.lane,  stamp->id.number,  stamp->id.index};
         for (size_t field = 0; field < COUNT_OF(numbers); field++)
             field_put_number(out, numbers[field]);
-        field_put_text(out, (struct text){item->event, item->length});
+        field_put_text(out, (struct text){item->bytes, item->length});
     }
 }
 
@@ -75,7 +76,8 @@ bool reorder_queue_read(struct fields *in, struct reorder_queue *queue)
 {
     queue->added = field_get_number(in);
     for (uint64_t count = field_get_number(in); count && !in->damaged; count--) {
-        uint64_t order = field_get_number(in);
+        uint64_t kind = field_get_number(in), order = field_get_number(in);
+        in->damaged |= kind > QUEUED_CHANGE;
         struct stamp stamp = {.time = (nanos)field_get_number(in)};
         stamp.lateness = (nanos)field_get_number(in);
         stamp.identity = field_get_number(in);
@@ -85,7 +87,7 @@ bool reorder_queue_read(struct fields *in, struct reorder_queue *queue)
         stamp.id.lane = (uint8_t)field_get_number(in);
         stamp.id.number = field_get_number(in);
         stamp.id.index = (uint16_t)field_get_number(in);
-        if (!insert(queue, &stamp, order, field_get_text(in)))
+        if (!insert(queue, (enum queued_kind)kind, &stamp, order, field_get_text(in)))
             return false;
     }
     return true;

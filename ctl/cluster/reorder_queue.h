@@ -1,16 +1,24 @@
-/* What a partition has read, and will act on once the cluster's clock reaches its time: events, and changes of rules.
- * Events of one time keep the order of the stream, and a change comes after them. A zeroed queue is empty. */
+/* What a partition has read, and will act on once the cluster's clock reaches its time. What has the same time
+ * keeps the order of the stream, but a change comes last. A zeroed queue is empty. */
 #pragma once
 
 #include "base/vector.h"
 #include "matcher/rete/shard.h"
 #include "storage/fields.h"
 
+/* These are stored: only add to them. */
+enum queued_kind {
+    QUEUED_EVENT,  /* its bytes are from `event_save` */
+    QUEUED_MATCH,  /* of a filter; from `match_put` */
+    QUEUED_CHANGE, /* to the stamp's generation */
+};
+
 struct queued {
-    struct stamp stamp; /* a change has only a time and a generation */
+    enum queued_kind kind;
+    struct stamp stamp;
     uint64_t order;
-    size_t length; /* 0 for a change */
-    char event[];  /* from `event_save` */
+    size_t length;
+    char bytes[];
 };
 
 struct reorder_queue {
@@ -19,8 +27,9 @@ struct reorder_queue {
     size_t bytes;
 };
 
-/* With an empty `event`, it adds a change. False when out of memory. */
-bool reorder_queue_add(struct reorder_queue *queue, const struct stamp *stamp, struct text event);
+/* False when out of memory. */
+bool reorder_queue_add(struct reorder_queue *queue, enum queued_kind kind, const struct stamp *stamp,
+                       struct text bytes);
 /* NANOS_MAX when it is empty. */
 nanos reorder_queue_earliest(const struct reorder_queue *queue);
 /* The first, if its time is no later than `time`; otherwise NULL. The caller frees it. */

@@ -264,7 +264,7 @@ static bool make_seed(struct past *past, struct error *error)
     buffer_free(&rebuilt.state);
     if (!made)
         return false;
-    edits_report(&past->edits, &change->backdating.state);
+    edits_report(&past->edits, false, &change->backdating.state);
     /* Without the log, no state outlasts the dataplane: the seed is only the lane's empty part. */
     struct text stored = {past->seed.data, has_log(past) ? past->seed.length : sizeof(uint64_t)};
     store_put_seed(change->batch, change->generation, past->end.clock, stored);
@@ -311,7 +311,7 @@ static bool send_with_past(struct past *past, send_change_fn *send, struct error
 static bool send_to_cluster(struct past *past, send_change_fn *send, struct error *error)
 {
     edits_fall_short(&past->edits, "a cluster replays no events for an edit");
-    edits_report(&past->edits, &past->change->backdating.state);
+    edits_report(&past->edits, true, &past->change->backdating.state);
     return send_change(past->change, send, error);
 }
 

@@ -138,8 +138,6 @@ static bool widen_globs(struct change *change, struct error *error)
 
 static bool send_rules(struct change *change, struct error *error)
 {
-    if (!draining_begin(change, error))
-        return false;
     struct buffer removals = {0};
     const struct rule *rule;
     TABLE_EACH (rule, &change->doomed.by_id)
@@ -154,7 +152,8 @@ static bool send_rules(struct change *change, struct error *error)
     };
     bool sent = !removals.failed || error_no_memory(error);
     if (sent && (rules.catalog || rules.install_count || rules.removal_count))
-        sent = link_change(change->daemon->link, &rules, error);
+        sent = change->daemon->cluster ? draining_send(change, rules, error)
+                                       : link_change(change->daemon->link, &rules, error);
     buffer_free(&removals);
     return sent;
 }

@@ -1,6 +1,6 @@
-/* In a cluster, a rule with state that is replaced or removed *drains*. The partitions go on matching the old version
- * until a time that they learn only once every node has the change. So until then the dataplane keeps a copy of it,
- * under an id of its own, and forwards the events that either version needs. */
+/* In a cluster, a rule with state that is replaced or removed *drains*, and so does a filter that is replaced by one.
+ * The old version counts until a time that the partitions learn only once every node has the change. So until then the
+ * dataplane keeps a copy of it, under an id of its own, and forwards what either version needs. */
 #pragma once
 
 #include "base/vector.h"
@@ -20,7 +20,7 @@ struct draining {
     uint64_t copies;                    /* that have been made */
 };
 
-/* Adds the copies to the change's installs. */
-bool draining_begin(struct change *change, struct error *error);
+/* As `link_change` for the change's `rules`, with the copies added. */
+bool draining_send(struct change *change, struct ruleset_change rules, struct error *error);
 /* Removes those that have drained, unless a change is under way. */
 void draining_tend(struct daemon *daemon);

@@ -208,7 +208,25 @@ static void describe_losses(struct buffer *out, const struct takeover_outcome *o
     }
 }
 
-void edits_report(const struct edits *edits, struct state_report *report)
+static void describe_planned_losses(struct buffer *out, const struct takeover_outcome *outcome, const char *shortfall)
+{
+    if (shortfall)
+        buffer_printf(out, "%s, because %s",
+                      outcome->rests_on_replay
+                          ? "it starts without the earlier events that only the new version would hold"
+                          : "held entries lack attributes that only the new version reads",
+                      shortfall);
+    if (outcome->drops_entries) {
+        begin_loss(out);
+        buffer_add_string(out, "held entries that do not fit the new version are dropped");
+    }
+    if (outcome->drops_suppressions) {
+        begin_loss(out);
+        buffer_add_string(out, "suppress times are dropped, because the groups have changed");
+    }
+}
+
+void edits_report(const struct edits *edits, bool from_plan, struct state_report *report)
 {
     for (size_t i = 0; i < edits->rules.count; i++) {
         const struct edited_rule *rule = &edits->rules.items[i];
@@ -217,7 +235,7 @@ void edits_report(const struct edits *edits, struct state_report *report)
         struct takeover_outcome outcome = takeover_outcome(edits->takeover, i);
         struct state_loss loss = {rule->versions.after.name, rule->owner};
         struct buffer why = buffer_fixed(loss.why.message, sizeof loss.why.message - 1);
-        describe_losses(&why, &outcome, rule->shortfall);
+        (from_plan ? describe_planned_losses : describe_losses)(&why, &outcome, rule->shortfall);
         if (why.length && report->lost < EDITS_MAX_LOSSES)
             report->losses[report->lost] = loss;
         if (why.length)

@@ -61,4 +61,5 @@ struct state_report {
     struct state_loss losses[EDITS_MAX_LOSSES]; /* the first */
 };
 
-void edits_report(const struct edits *edits, struct state_report *report);
+/* After the merge; or with `from_plan`, what a merge without a replay loses of whatever state there is. */
+void edits_report(const struct edits *edits, bool from_plan, struct state_report *report);

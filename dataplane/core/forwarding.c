@@ -42,7 +42,8 @@ void forward_match(struct core *lane, const struct notification *notification, s
     const struct event_id *id = notification->events;
     struct forward_record record =
         record_of(lane, FORWARD_MATCH, pipeline_datagram(lane->pipeline, id), id, notification->time);
-    record.match.rule_id = notification->rule_id;
+    record.match.rule_id = notification->rule_id & (((uint64_t)1 << DRAINING_ID_SHIFT) - 1);
+    record.match.is_draining = notification->rule_id & DRAINING_ID_FLAG;
     record.match.rule_version = notification->rule_version;
     report(lane, &record, json);
 }

@@ -6,6 +6,11 @@
 #include "base/event.h"
 #include "base/outage.h"
 
+/* The id of a rule's old version that a node keeps for a moment (ctl/daemon/draining.h) has this bit, the rule's own id
+ * in its low bits, and a serial number between. */
+#define DRAINING_ID_FLAG ((uint64_t)1 << 62)
+#define DRAINING_ID_SHIFT 40
+
 /* The first three are stored in the cluster's streams: only add to them. */
 enum forward_kind {
     FORWARD_EVENT,   /* that a partition needs; the bytes are from `event_save` */
@@ -33,6 +38,7 @@ struct forward_record {
         struct {
             uint64_t rule_id;
             uint32_t rule_version;
+            bool is_draining;
         } match;
         struct {
             struct origin origin;

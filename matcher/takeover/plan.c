@@ -323,10 +323,13 @@ struct takeover_outcome takeover_outcome(const struct takeover *takeover, size_t
             is_first_use(old, i) ? find_by_content(&takeover->donors, old->uses[i].node->content) : NULL;
         if (!donor || hands_to(donor, young))
             continue;
-        if (old->uses[i].node != old)
+        if (old->uses[i].node != old) {
             outcome.dropped += donor->entries;
-        else if (young && young->within)
+            outcome.drops_entries = true;
+        } else if (young && young->within) {
             outcome.suppressions += donor->entries;
+            outcome.drops_suppressions = true;
+        }
     }
     return outcome;
 }

@@ -176,7 +176,7 @@ static struct process *start_publishing(struct appliance *node, int first, int l
         ARGS(e2e_program("trawlctl"), "--server", node->url, "publish", "--reliable", "--rate", "2000", events), NULL);
 }
 
-/* The versions have different keys, so they need an event in different partitions. */
+/* The versions have different keys, so they need an event in different partitions, and every third is a filter. */
 Test(cluster, each_event_meets_one_version_of_a_rule_that_is_replaced)
 {
     enum {
@@ -188,8 +188,8 @@ Test(cluster, each_event_meets_one_version_of_a_rule_that_is_replaced)
     struct process *first = start_publishing(site.a, 1, EVENTS / 2),
                    *second = start_publishing(site.b, EVENTS / 2 + 1, EVENTS);
     for (int version = 2; version == 2 || process_running(first); version++) {
-        struct appliance *node = version % 2 ? site.b : site.c;
-        cr_assert_eq(appliance_request(node, "POST", "/v1/rules?replace=1", e2e_format(rule, version)).status, 200);
+        const char *next = version % 3 ? e2e_format(rule, version) : "rule each onEvent T t getData t.k as k";
+        cr_assert_eq(appliance_request(version % 2 ? site.b : site.c, "POST", "/v1/rules?replace=1", next).status, 200);
         appliance_get(site.c, "/v1/rules/each");
     }
     cr_assert_eq(process_wait(first), 0, "%s", process_err(first));
@@ -215,7 +215,7 @@ Test(cluster, a_replaced_rule_keeps_its_deadlines_and_current_values_wherever_it
     post_events(site.a, keyed_events("Order", 1, KEYS));
     struct reply reply =
         appliance_request(site.b, "POST", "/v1/rules?replace=1", e2e_format(rules, "new", "2h", "new"));
-    cr_assert_eq(reply.status, 200);
+    cr_assert_eq(e2e_integer(reply.json, "state.kept"), 2, "%s", reply.body);
     post_events(site.c, keyed_events("Payment", 2, KEYS));
     await_notifications(site.c, "", 0);
     appliance_stop(site.a); /* the others load its checkpoints */
@@ -226,6 +226,22 @@ Test(cluster, a_replaced_rule_keeps_its_deadlines_and_current_values_wherever_it
     reply = appliance_request(site.c, "POST", "/v1/rules?replace=1", e2e_format(rules, "last", "1ms", "new"));
     cr_assert_eq(reply.status, 200);
     cr_expect_eq(e2e_integer(await_notifications(site.c, "rule=unpaid", 1), "0.data.last"), 1);
+}
+
+Test(cluster, the_answer_says_what_an_edit_loses)
+{
+    struct appliance *node = node_start(nats_start("")->url, "a", NULL);
+    const char *const edits[][2] = {
+        {"A a -> not B b getData a.k, a.more where a.k == b.k within 1h", "lack attributes"},
+        {"A a -> not B b getData a.k where a.other == b.k within 1h", "without the earlier events"},
+        {"A a getData a.k", "are dropped"},
+    };
+    appliance_add_rules(node, "rule r onEvent A a -> not B b getData a.k where a.k == b.k within 1h");
+    for (size_t i = 0; i < COUNT_OF(edits); i++) {
+        struct reply reply =
+            appliance_request(node, "POST", "/v1/rules?replace=1", e2e_format("rule r onEvent %s", edits[i][0]));
+        cr_expect(strstr(e2e_string(reply.json, "state.losses.0.message"), edits[i][1]), "%s", reply.body);
+    }
 }
 
 static bool forwards_an_event(struct appliance *node)
