@@ -390,6 +390,7 @@ struct cluster *cluster_open(const struct fabric *fabric, const struct dataplane
         return NULL;
     }
     *cluster = (struct cluster){*fabric, .timeline = timeline_create(), .holdings = PTHREAD_RWLOCK_INITIALIZER};
+    cluster->fabric.idle = settings->watermarks.by_source ? settings->watermarks.idle : 0;
     if ((cluster->timeline || error_no_memory(error)) && join_cluster(&cluster->fabric, settings, error) &&
         (cluster->roster = roster_create(&cluster->fabric, error)) &&
         (cluster->forwarder = forwarder_start(&cluster->fabric, error)) &&

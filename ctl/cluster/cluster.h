@@ -26,7 +26,7 @@ struct cluster_host {
     char http[64];
 };
 
-/* Joins, and starts the forwarder. `fabric` is filled in up to its `idle`. */
+/* Joins, and starts the forwarder. `fabric` is filled in up to its `log`. */
 struct cluster *cluster_open(const struct fabric *fabric, const struct dataplane_settings *settings,
                              struct error *error);
 /* Once the dataplane runs. Waits a few seconds at most for the cluster's rules. */

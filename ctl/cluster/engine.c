@@ -220,6 +220,9 @@ static bool take_entry(void *context, const struct input_group *group, const str
         match_event(engine, stamp, entry->event.bytes);
         return true;
     }
+    /* It is late only if the cluster's clock has passed it, which may be behind its node's. */
+    stamp.time = nanos_add(stamp.time, -stamp.lateness);
+    stamp.lateness = 0;
     /* Its node had been given up, so events that should have followed it have gone by. */
     if (!engine->options.fabric->charter.event_clock && stamp.time < clock_of(engine))
         note_loss(engine, NANOS_MIN);

@@ -28,12 +28,12 @@ struct fabric {
     struct matcher_limits limits;
     struct store *store;
     void (*log)(const char *format, ...) PRINTF_LIKE(1);
-    nanos idle; /* how long a silent source holds the event clock; 0 when that has no watermark for each source */
 
     struct bus *bus;
     struct bus_stream config, nodes, state, output;
     struct charter charter;
     uint8_t number; /* of this node, from 1; event ids carry it */
+    nanos idle;     /* how long a silent source holds the event clock; 0 when that has no watermark for each source */
 };
 
 /* Whether partitions match events in the order of their streams, and so wait for no node. */

@@ -58,13 +58,15 @@ struct forwarder {
     struct link *link;
     struct input_group watermark; /* under a single event clock */
     struct node_progress own;
-    nanos clock;                /* all events up to this time are queued */
-    struct barrier promise;     /* its step is the next watermark */
-    struct outage unsent[2];    /* a delay and a loss that wait for the next promise; their kind is 0 for none */
-    nanos last_event, detached; /* monotonic */
-    bool is_known;              /* to the cluster, from an earlier dataplane */
-    uint64_t checked_events;    /* that the dataplane had taken at the last `forwarder_note_behind`, */
-    nanos checked_clock;        /* and the clock then */
+    nanos clock;             /* all events up to this time are queued */
+    struct barrier promise;  /* its step is the next watermark */
+    struct outage unsent[2]; /* a delay and a loss that wait for the next promise; their kind is 0 for none */
+    nanos detached;          /* monotonic */
+    nanos disturbed;         /* monotonic: when publishers last had to wait, or the dataplane started */
+    bool has_sources;        /* that hold the event clock */
+    bool is_known;           /* to the cluster, from an earlier dataplane */
+    uint64_t checked_events; /* that the dataplane had taken at the last `forwarder_note_behind`, */
+    nanos checked_clock;     /* and the clock then */
     struct barrier oldest, newest;
     int64_t on_disk, replicated;
     struct forwarder_stats stats;
@@ -308,7 +310,8 @@ void forwarder_attach(struct forwarder *forwarder, struct link *link)
     pthread_mutex_lock(&forwarder->lock);
     forwarder->link = link;
     forwarder->on_disk = forwarder->replicated = INT64_MIN;
-    forwarder->last_event = clock_monotonic();
+    forwarder->has_sources = false;
+    forwarder->disturbed = clock_monotonic();
     pthread_mutex_unlock(&forwarder->lock);
 }
 
@@ -335,8 +338,12 @@ void forwarder_detach(struct forwarder *forwarder)
 
 static struct text passage_of(struct forwarder *forwarder, const struct forward_record *record, struct text bytes)
 {
-    struct datagram datagram = {bytes.data, record->message.length, record->message.origin,
-                                .repeats = record->message.repeats};
+    struct datagram datagram = {bytes.data,
+                                record->message.length,
+                                record->message.origin,
+                                .repeats = record->message.repeats,
+                                .publisher = record->message.sender,
+                                .identity = record->message.identity};
     struct logged_burst burst = {.first = record->id,
                                  .generation = record->generation,
                                  .arrived = record->message.arrived,
@@ -398,7 +405,7 @@ static void end_burst(struct forwarder *forwarder, struct stage *stages, const s
             stats->messages += stage->counts[FORWARD_MESSAGE];
         } else {
             stats->dropped += stage->counts[FORWARD_EVENT] + stage->counts[FORWARD_MATCH];
-            note_outage(forwarder, OUTAGE_LOSS, record->time, GREATER(record->time, record->latest));
+            note_outage(forwarder, OUTAGE_LOSS, record->time, GREATER(record->time, record->burst.latest));
         }
         buffer_clear(&stage->entries);
         *stage = (struct stage){stage->entries};
@@ -407,9 +414,8 @@ static void end_burst(struct forwarder *forwarder, struct stage *stages, const s
         forwarder->watermark = group;
     if (forwarder->fabric->charter.event_clock)
         forwarder->clock = GREATER(forwarder->clock, group.clock);
-    if (record->latest != NANOS_MIN)
-        forwarder->last_event = clock_monotonic();
-    forwarder->own.latest = GREATER(forwarder->own.latest, record->latest);
+    forwarder->has_sources = !record->burst.is_silent;
+    forwarder->own.latest = GREATER(forwarder->own.latest, record->burst.latest);
     pthread_mutex_unlock(&forwarder->lock);
 }
 
@@ -462,7 +468,7 @@ void forwarder_advance(struct forwarder *forwarder, int64_t step)
         own->began = event_clock ? clock_wall() : step;
         own->awaits_resume = true;
     } else if (!own->awaits_resume && keeps_publishers_waiting(forwarder)) {
-        forwarder->last_event = clock_monotonic();
+        forwarder->disturbed = clock_monotonic();
         if (!event_clock)
             note_outage(forwarder, OUTAGE_DELAY, forwarder->clock - (forwarder->awaiting ? 0 : STALL_TIME), step);
     }
@@ -490,7 +496,7 @@ struct node_progress forwarder_progress(struct forwarder *forwarder)
     nanos now = clock_monotonic();
     bool has_sent_all = !forwarder->stats.queued_bytes, runs = own.began != NANOS_MAX;
     own.is_idle = fabric->charter.event_clock && runs && !own.awaits_resume && has_sent_all &&
-                  now - forwarder->last_event >= fabric->idle;
+                  !forwarder->has_sources && now - forwarder->disturbed >= fabric->idle;
     own.has_stopped = !runs && has_sent_all && now - forwarder->detached >= RESTART_PATIENCE;
     own.awaits_resume &= runs;
     pthread_mutex_unlock(&forwarder->lock);

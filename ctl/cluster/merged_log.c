@@ -1,5 +1,6 @@
 #include "ctl/cluster/merged_log.h"
 
+#include "base/control_message.h"
 #include "ctl/cluster/internal.h"
 #include "ctl/cluster/passage.h"
 #include "ctl/replay/replayer.h"
@@ -99,10 +100,12 @@ bool merged_log_serve(struct cluster *cluster, struct error *error)
 
 /* ---- Merging ---- */
 
-/* A node's log, or with no name a partition's input. */
+/* A node's log, or with no name a partition's input: its messages, or its outages, which every partition has. */
 struct tributary {
     struct merged_log *log;
     char node[NODE_NAME_BYTES];
+    bool gives_outages;
+    nanos clock; /* of the partition */
     struct feed feed;
     struct ledger ledger;
     uint64_t position, end; /* of what has yet to be fetched */
@@ -149,21 +152,41 @@ static bool fetch_from_node(struct tributary *tributary, struct error *error)
 static bool take_message(void *context, UNUSED const struct input_group *group, const struct input_entry *entry,
                          UNUSED struct error *error)
 {
-    if (entry->kind == FORWARD_MESSAGE)
-        buffer_add_text(&((struct tributary *)context)->page, entry->message);
+    struct tributary *tributary = context;
+    if (entry->kind == FORWARD_MESSAGE && !tributary->gives_outages)
+        buffer_add_text(&tributary->page, entry->message);
     return true;
 }
 
-static void note_clock(struct burst_source *source, nanos clock)
+/* A node's clock is the cluster's only when no partition waits for the others. */
+static void note_clock(struct merged_log *log, nanos clock, bool is_of_node)
 {
-    if (source->settings.event_clock)
-        source->clock = GREATER(source->clock, clock);
+    if (log->source.settings.event_clock && (!is_of_node || fabric_has_single_clock(&log->cluster->fabric)))
+        log->source.clock = GREATER(log->source.clock, clock);
+}
+
+/* As a partition takes it: the time that its clock has passed stays as it was counted. */
+static void put_outage(struct tributary *tributary, struct outage outage)
+{
+    if (outage.kind & OUTAGE_DELAY)
+        outage.start = GREATER(outage.start, tributary->clock);
+    struct control_message room;
+    struct datagram message = control_message_write(&room, &outage);
+    struct logged_burst burst = {
+        .arrived = outage.start, .earliest = outage.start, .latest = outage.end, .count = 1, .datagrams = &message};
+    if (outage.start != NANOS_MIN && outage.start <= outage.end)
+        passage_put(&tributary->page, &burst, NULL);
 }
 
 static bool end_group(void *context, const struct input_group *group, UNUSED struct error *error)
 {
-    if (group->kind != GROUP_CHANGE)
-        note_clock(&((struct tributary *)context)->log->source, group->clock);
+    struct tributary *tributary = context;
+    if (group->kind == GROUP_OUTAGE && tributary->gives_outages)
+        put_outage(tributary, group->outage);
+    if (group->kind == GROUP_WATERMARK)
+        tributary->clock = GREATER(tributary->clock, group->clock);
+    if (group->kind == GROUP_WATERMARK || group->kind == GROUP_AT_ONCE)
+        note_clock(tributary->log, group->clock, false);
     return true;
 }
 
@@ -231,11 +254,11 @@ static bool add_node(struct merged_log *log, const struct node_answer *answer, s
     memcpy(tributary->node, answer->node, sizeof tributary->node);
     tributary->position = field_get_number(&in);
     tributary->end = field_get_number(&in);
-    note_clock(source, (nanos)field_get_number(&in));
+    note_clock(log, (nanos)field_get_number(&in), true);
     return read_passage(tributary, error);
 }
 
-static bool add_stream(struct merged_log *log, unsigned partition, struct error *error)
+static bool add_stream(struct merged_log *log, unsigned partition, bool gives_outages, struct error *error)
 {
     const struct fabric *fabric = &log->cluster->fabric;
     struct bus_stream input = fabric_input(fabric, partition);
@@ -244,6 +267,8 @@ static bool add_stream(struct merged_log *log, unsigned partition, struct error 
         return false;
     struct tributary *tributary = &log->tributaries[log->count++];
     tributary->log = log;
+    tributary->gives_outages = gives_outages;
+    tributary->clock = NANOS_MIN;
     tributary->position = GREATER(extent.first, 1);
     tributary->end = extent.last + 1;
     feed_open_stored(&tributary->feed, fabric->bus, &input, tributary->position);
@@ -251,7 +276,7 @@ static bool add_stream(struct merged_log *log, unsigned partition, struct error 
         return false;
     const struct logged_burst *oldest = &tributary->head.burst;
     nanos kept_from = oldest->count ? oldest->earliest : clock_wall() - fabric->retention.event_age;
-    return extent.first <= 1 || log->range.since == NANOS_MIN || log->range.since >= kept_from ||
+    return gives_outages || extent.first <= 1 || log->range.since == NANOS_MIN || log->range.since >= kept_from ||
            error_set_code(error, STORE_EXPIRED,
                           "retention has deleted some of the cluster's events from that time on; give a later time, or "
                           "'start' for the oldest that are kept");
@@ -263,23 +288,25 @@ static bool open_log(struct burst_source *source, struct time_range range, nanos
     unsigned partitions = log->cluster->fabric.charter.partitions;
     log->range = range;
     log->cutoff = cutoff;
-    source->clock = source->settings.event_clock ? NANOS_MIN : cutoff;
+    source->clock = source->settings.event_clock ? watermarks_clock(log->cluster->watermarks).time : cutoff;
     char room[16];
     struct buffer question = buffer_fixed(room, sizeof room);
     field_put_number(&question, (uint64_t)range.since);
     struct node_answers answers;
-    bool going =
-        cluster_ask(log->cluster, NULL, TOPIC_LOG_EXTENT, buffer_text(&question), PATIENCE, &answers, error) &&
-        ((log->tributaries = calloc(answers.count + partitions, sizeof *log->tributaries)) || error_no_memory(error));
+    bool going = cluster_ask(log->cluster, NULL, TOPIC_LOG_EXTENT, buffer_text(&question), PATIENCE, &answers, error) &&
+                 ((log->tributaries = calloc(answers.count + partitions + 1, sizeof *log->tributaries)) ||
+                  error_no_memory(error));
     for (size_t i = 0; going && i < answers.count; i++)
         going = add_node(log, &answers.items[i], error);
     node_answers_free(&answers);
     for (unsigned partition = 0; going && partition < partitions; partition++)
-        going = add_stream(log, partition, error);
+        going = add_stream(log, partition, false, error);
+    /* Under the event clock they are not by the wall clock, as a replay needs them. */
+    going = going && (source->settings.event_clock || add_stream(log, 0, true, error));
     for (size_t i = 0; going && i < log->count; i++) {
         const struct logged_burst *first = &log->tributaries[i].head.burst;
         going = find_wanted(&log->tributaries[i], error);
-        if (first->count)
+        if (first->count && !log->tributaries[i].gives_outages)
             source->fingerprint = hash_combine(source->fingerprint, hash_bytes(&first->first, sizeof first->first));
     }
     return going;
@@ -305,7 +332,7 @@ static bool next_burst(struct burst_source *source, struct logged_burst *burst, 
     *burst = log->taken ? log->taken->head.burst : (struct logged_burst){0};
     burst->position = log->position;
     log->position += burst->count;
-    if (log->taken) {
+    if (log->taken && !datagram_is_control(burst->datagrams)) {
         formats->count = MAX_LISTENERS;
         formats->of[burst->datagrams->origin.listener] = log->taken->head.format;
     }

@@ -1,5 +1,7 @@
 #include "ctl/cluster/passage.h"
 
+#include "base/control_message.h"
+
 void passage_put(struct buffer *out, const struct logged_burst *burst, const struct message_format *format)
 {
     const uint64_t numbers[] = {burst->first.node,
@@ -50,6 +52,6 @@ bool passage_get(struct fields *in, struct passage *passage)
     in->damaged = in->damaged || !burst->count || burst->count > BURST_MAX_DATAGRAMS ||
                   (options.length && !message_format_parse(options, &passage->format, &ignored)) ||
                   !datagrams_unpack(packed, passage->datagrams, burst->count) ||
-                  passage->datagrams[0].origin.listener >= MAX_LISTENERS;
+                  (passage->datagrams[0].origin.listener >= MAX_LISTENERS && !datagram_is_control(passage->datagrams));
     return !in->damaged;
 }

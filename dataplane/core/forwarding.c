@@ -71,6 +71,8 @@ uint64_t forward_burst(struct core *lane, const struct journal_record *burst, co
         record.message.latest = burst->latest;
         record.message.length = datagrams[i].length;
         record.message.repeats = datagrams[i].repeats;
+        record.message.sender = datagrams[i].publisher;
+        record.message.identity = datagrams[i].identity;
         size_t bits = datagrams[i].repeats == REPEATS_ALL ? 0 : datagrams[i].repeats;
         report(lane, &record, (struct text){datagrams[i].bytes, datagrams[i].length + bits});
         replicated |= (uint64_t)1 << i;
@@ -79,7 +81,7 @@ uint64_t forward_burst(struct core *lane, const struct journal_record *burst, co
     if (lane->has_forwarded || lane->dataplane->settings.clock == CLOCK_KIND_EVENT)
         report(lane,
                &(struct forward_record){FORWARD_BURST_END, lane->generation, *first, burst->clock,
-                                        .latest = burst->latest},
+                                        .burst = {burst->latest, pipeline_sources_are_silent(lane->pipeline)}},
                TEXT(""));
     return replicated;
 }

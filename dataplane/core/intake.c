@@ -197,8 +197,7 @@ void intake_submit_received(struct intake *intake, const struct datagram *datagr
         pipeline_submit(intake->lane->pipeline, gated ? admitted : datagrams, count, now);
     else
         end_empty_flights(intake);
-    /* A publisher that a cluster's node turns away goes to another. */
-    if (UNLIKELY(gated && refusal) && refusal != RELIABLE_LOG_OFF && refusal != RELIABLE_CUT_OFF)
+    if (UNLIKELY(gated && refusal) && refusal != RELIABLE_LOG_OFF)
         outage_watch_delay(intake->lane, RELIABLE_RETRY);
 }
 

@@ -33,7 +33,10 @@ struct forward_record {
             nanos lateness;
             uint64_t identity;
         } event;
-        nanos latest; /* at the end of a burst: the latest time among its events, or NANOS_MIN */
+        struct {
+            nanos latest;   /* among its events, or NANOS_MIN */
+            bool is_silent; /* under the event clock, no source holds the lane's watermark */
+        } burst;
         struct outage outage;
         struct {
             uint64_t rule_id;
@@ -44,6 +47,7 @@ struct forward_record {
             struct origin origin;
             uint32_t length; /* the bits for any repeats follow */
             uint16_t repeats;
+            uint64_t sender, identity;       /* the datagram's `publisher` and `identity` */
             nanos arrived, earliest, latest; /* as in the event log */
         } message;
     };

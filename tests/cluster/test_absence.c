@@ -45,6 +45,27 @@ Test(absence, events_of_different_nodes_are_matched_in_order_of_time_though_nats
     await_notifications(site.c, "rule=paid", ORDERS);
 }
 
+/* After 3 s a node refuses reliable messages, so these payments arrive long after their deadlines. */
+Test(absence, time_in_which_a_reliable_publisher_was_turned_away_does_not_count)
+{
+    struct nats *nats = nats_start("");
+    struct appliance *node = node_start(nats->url, "a", NULL);
+    appliance_add_rules(node,
+                        "rule unpaid onEvent Order o -> not Payment p getData o.k as k where p.k == o.k within 2s");
+    kill(nats->process->pid, SIGSTOP);
+    WAIT_UNTIL(appliance_stat(node, "cluster_connected") == 0);
+    let_pass(1500 * MILLISECOND);
+    send_events(node, "Order", 0, ORDERS);
+    struct process *publisher =
+        process_start(ARGS(e2e_program("trawlctl"), "--server", node->url, "publish", "--reliable", "-"),
+                      keyed_events("Payment", 1, ORDERS));
+    WAIT_UNTIL(appliance_stat(node, "reliable_refused") > 0);
+    let_pass(2500 * MILLISECOND);
+    kill(nats->process->pid, SIGCONT);
+    cr_assert_eq(process_wait(publisher), 0, "%s", process_err(publisher));
+    expect_only_unpaid(node, false);
+}
+
 Test(absence, a_node_that_is_slow_holds_the_clock)
 {
     struct site site = site_start(NULL);
@@ -104,4 +125,11 @@ Test(absence, time_in_which_every_node_was_down_does_not_count)
     appliance_restart(a);
     post_events(a, keyed_events("Payment", 1, ORDERS));
     expect_only_unpaid(a, true);
+
+    struct run run = appliance_ctl(a, ARGS("history", "--rule", e2e_write("unpaid.rdl", rules)), NULL);
+    json_t *found = e2e_json_lines(run.out);
+    cr_assert_eq(json_array_size(found), ORDERS + 1, "%s", run.err);
+    cr_expect(json_is_true(e2e_at(json_array_get(found, ORDERS), "gap")));
+    run = appliance_ctl(a, ARGS("history", "--xpath", "/fipa-message"), NULL);
+    cr_expect_eq(json_array_size(e2e_json_lines(run.out)), 2 * ORDERS + 1, "%s", run.err);
 }

@@ -56,8 +56,8 @@ static void start_world(void)
         const char *http = e2e_format("10.78.0.%d:7401", host->number);
         enter(host->namespace);
         host->node = node_start(SERVERS, e2e_format("%c", 'a' + host->number - 1),
-                                ARGS("--replicas", "3", "--clock", "event", "--http", http, "--allow-anonymous",
-                                     "--udp", e2e_format("10.78.0.%d:7400", host->number)));
+                                ARGS("--replicas", "3", "--clock", "event", "--lateness", "0s", "--http", http,
+                                     "--allow-anonymous", "--udp", e2e_format("10.78.0.%d:7400", host->number)));
         host->node->url = e2e_format("http://%s", http);
     }
     enter(world.bridge);

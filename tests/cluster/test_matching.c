@@ -4,7 +4,7 @@
 
 Test(cluster, all_kinds_of_rule_match_as_in_a_file_and_so_does_history)
 {
-    struct site site = site_start(ARGS("--clock", "event"));
+    struct site site = site_start(ARGS("--clock", "event", "--lateness", "0s"));
     appliance_add_rules(site.c, plot_rules);
     struct plot plot = {.random = 1};
     plot_add_part(&plot, 600, false);

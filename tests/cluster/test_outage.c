@@ -17,7 +17,7 @@ static struct process *publish_through(struct relay *relay, struct appliance *no
 /* The network loses some acknowledgements, so the next node may get messages that the cluster has already. */
 Test(outage, a_publisher_that_resends_at_another_node_is_matched_once)
 {
-    struct site site = site_start(ARGS("--clock", "event"));
+    struct site site = site_start(ARGS("--clock", "event", "--lateness", "0s"));
     appliance_add_rules(site.a, plot_rules);
     struct plot plot = {.random = 2};
     plot_add_part(&plot, 1500, true);

@@ -1,0 +1,76 @@
+/* Publishers that are each in order give the matches of sorted input, at whichever nodes they publish. */
+#include "tests/cluster/site.h"
+#include "tests/crash/plot.h"
+
+#include <arpa/inet.h>
+#include <inttypes.h>
+#include <signal.h>
+
+#define PUBLISHERS 3
+#define STEPS 600
+#define STEP_MILLISECONDS 50
+#define STEPS_IN_A_ROUND 20
+#define ROUNDS (STEPS / STEPS_IN_A_ROUND)
+
+struct publisher {
+    struct appliance *node;
+    int lag; /* in rounds, each of which is a second of events */
+    int socket;
+    struct buffer rounds[ROUNDS];
+};
+
+static void make_events(struct plot *plot, struct publisher *publishers)
+{
+    for (int step = 0; step < STEPS; step++) {
+        size_t start = plot->events.length;
+        char type = "AABBCCD"[plot_pick(plot, 7)];
+        unsigned key = plot_pick(plot, 12), value = plot_pick(plot, 100);
+        buffer_printf(&plot->events, "{\"type\":\"%c\",\"n\":%d,\"k\":%u,\"v\":%u,\"ts\":%" PRId64 "}\n", type, step,
+                      key, value, 1700000000000 + step * STEP_MILLISECONDS);
+        buffer_add(&publishers[step % PUBLISHERS].rounds[step / STEPS_IN_A_ROUND], plot->events.data + start,
+                   plot->events.length - start);
+    }
+    plot->path = e2e_write("events.jsonl", buffer_string(&plot->events));
+}
+
+Test(event_clock, publishers_ten_seconds_apart_give_the_matches_of_sorted_input)
+{
+    struct site site = site_start(ARGS("--clock", "event", "--idle", "3s"));
+    struct appliance *spare = node_start(site.nats->url, "d", ARGS("--clock", "event", "--idle", "3s"));
+    appliance_add_rules(site.c, plot_rules);
+    struct publisher publishers[PUBLISHERS] = {{site.a, 0}, {site.a, 4}, {site.b, 10}};
+    struct plot plot = {.random = 3};
+    make_events(&plot, publishers);
+    for (int i = 0; i < PUBLISHERS; i++)
+        publishers[i].socket = e2e_udp_open(&(uint16_t){0});
+
+    for (int round = 0; round < ROUNDS + 10; round++) {
+        for (struct publisher *publisher = publishers; publisher < publishers + PUBLISHERS; publisher++) {
+            int own = round - publisher->lag;
+            if (own < 0 || own >= ROUNDS)
+                continue;
+            struct buffer *events = &publisher->rounds[own];
+            struct sockaddr_in to = {AF_INET, htons(publisher->node->udp_port), {htonl(INADDR_LOOPBACK)}};
+            cr_assert_gt(sendto(publisher->socket, events->data, events->length, 0, (struct sockaddr *)&to, sizeof to),
+                         0);
+            buffer_free(events);
+        }
+        /* The later rounds come once the sources no longer hold the clock just for being new. */
+        WAIT_UNTIL(clock_monotonic() - wait_start > (round < 12 ? 0 : 170 * MILLISECOND));
+        if (round == 20)
+            kill(site.c->process->pid, SIGTERM); /* whose waiting events go on in its checkpoints */
+    }
+    json_t *stored = await_notifications(spare, "", json_array_size(plot_expected(&plot, "0s")));
+    plot_compare(&plot, "0s", stored, "live");
+    struct run run = appliance_ctl(spare, ARGS("history", "--rule", e2e_write("rules.rdl", plot_rules)), NULL);
+    plot_compare(&plot, "0s", e2e_json_lines(run.out), run.err);
+    buffer_free(&plot.events);
+}
+
+Test(event_clock, the_clock_runs_on_when_every_publisher_is_silent)
+{
+    struct site site = site_start(ARGS("--clock", "event", "--idle", "1s"));
+    appliance_add_rules(site.c, "rule silent onEvent Beat a -> not Beat b getData a.k where a.k == b.k within 500ms");
+    post_events(site.a, e2e_format("{\"type\":\"Beat\",\"k\":1,\"ts\":%" PRId64 "}", clock_wall() / MILLISECOND));
+    await_notifications(site.b, "", 1);
+}
