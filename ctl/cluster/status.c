@@ -16,6 +16,16 @@ static json_t *lag_json(const struct fabric *fabric, const struct bus_stream *st
     return *reachable ? json_integer((json_int_t)(extent.last - LESSER(position, extent.last))) : json_null();
 }
 
+static json_t *time_json(nanos time)
+{
+    char room[64];
+    struct buffer text = buffer_fixed(room, sizeof room);
+    if (time == NANOS_MIN)
+        return json_null();
+    timestamp_write(&text, time);
+    return json_stringn(text.data, text.length);
+}
+
 static json_t *own_status(struct cluster *cluster, bool reachable)
 {
     const struct fabric *fabric = &cluster->fabric;
@@ -33,11 +43,12 @@ static json_t *own_status(struct cluster *cluster, bool reachable)
                                             (json_int_t)status.facts.rule_limit));
     }
     struct forwarder_stats sent = forwarder_stats(cluster->forwarder);
-    return json_pack("{s:o,s:{s:s,s:I,s:I,s:I,s:I,s:I,s:o}}", "partitions", partitions, "node", "http",
+    return json_pack("{s:o,s:{s:s,s:I,s:I,s:I,s:I,s:I,s:o,s:o}}", "partitions", partitions, "node", "http",
                      cluster->host.http, "generation", (json_int_t)timeline_reached(cluster->timeline), "queued_bytes",
                      (json_int_t)sent.queued_bytes, "forwarded_events", (json_int_t)sent.events, "forwarded_bytes",
                      (json_int_t)sent.bytes, "dropped", (json_int_t)sent.dropped, "notification_lag",
-                     lag_json(fabric, &fabric->output, mirror_reached(cluster->mirror), &reachable));
+                     lag_json(fabric, &fabric->output, mirror_reached(cluster->mirror), &reachable), "watermark",
+                     time_json(forwarder_progress(cluster->forwarder).watermark));
 }
 
 static bool answer_status(void *context, UNUSED struct text question, struct buffer *answer, struct error *error)
