@@ -74,3 +74,17 @@ Test(event_clock, the_clock_runs_on_when_every_publisher_is_silent)
     post_events(site.a, e2e_format("{\"type\":\"Beat\",\"k\":1,\"ts\":%" PRId64 "}", clock_wall() / MILLISECOND));
     await_notifications(site.b, "", 1);
 }
+
+Test(event_clock, events_that_find_no_room_to_wait_are_matched_early_and_leave_a_gap)
+{
+    struct appliance *node =
+        node_start(nats_start("")->url, "a", ARGS("--clock", "event", "--idle", "1h", "--total-state", "16M"));
+    appliance_add_rules(node, "rule lone onEvent A a -> not B b getData a.n as n within 500ms");
+    for (int n = 0; n < 10; n++)
+        post_events(node,
+                    e2e_format("{\"type\":\"A\",\"n\":%d,\"ts\":%d,\"text\":\"%0500000d\"}", n, 1700000000 + n, 0));
+    json_t *stored;
+    WAIT_UNTIL(json_array_size(stored = appliance_notifications(node, "")) > 0);
+    cr_expect(e2e_integer(stored, "0.data.n") == 0 && json_is_true(e2e_at(stored, "0.gap")));
+    cr_expect_gt(appliance_stat(node, "events_released_early"), 0);
+}

@@ -1,5 +1,7 @@
-/* What a partition leaves out of its input. */
+/* What a partition leaves out of its input, and the order in which it takes the rest. */
+#include "base/hash.h"
 #include "ctl/cluster/input.h"
+#include "ctl/cluster/reorder_queue.h"
 
 #include <criterion/criterion.h>
 
@@ -83,4 +85,36 @@ Test(input, a_batch_that_is_cut_short_or_newer_is_refused)
     cr_expect(strstr(error.message, "use a newer trawld"));
     buffer_free(&batch);
     buffer_free(&taken);
+}
+
+Test(input, what_waits_comes_out_by_time_and_then_by_stream_with_changes_last_also_from_a_checkpoint)
+{
+    enum {
+        COUNT = 1000,
+        TIMES = 50
+    };
+    struct reorder_queue queue = {0}, copy = {0};
+    struct buffer saved = {0};
+    for (uint64_t i = 0; i < COUNT; i++) {
+        struct stamp stamp = {.id.number = i, .time = (nanos)(hash_word(i) % TIMES), .identity = ~i};
+        cr_assert(reorder_queue_add(i < COUNT / 2 ? &queue : &copy, i % 7 ? QUEUED_EVENT : QUEUED_CHANGE, &stamp,
+                                    TEXT("bytes")));
+        if (i + 1 == COUNT / 2) {
+            reorder_queue_write(&saved, &queue);
+            cr_assert(reorder_queue_read(&(struct fields){buffer_text(&saved)}, &copy));
+        }
+    }
+    int64_t last = -1, count = 0;
+    for (nanos time = 0; time < TIMES; time++) {
+        for (struct queued *next; (next = reorder_queue_take(&copy, time)); free(next), count++) {
+            int64_t rank = (2 * time + (next->kind == QUEUED_CHANGE)) * COUNT + (int64_t)next->stamp.id.number;
+            cr_assert(next->stamp.time == time && rank > last && next->stamp.identity == ~next->stamp.id.number);
+            cr_assert(text_equal((struct text){next->bytes, next->length}, TEXT("bytes")));
+            last = rank;
+        }
+    }
+    cr_expect(count == COUNT && !copy.bytes);
+    reorder_queue_free(&queue);
+    reorder_queue_free(&copy);
+    buffer_free(&saved);
 }
