@@ -670,6 +670,7 @@ components:
               forwarded_bytes: *count
               dropped: *count
               notification_lag: &lag {type: integer, nullable: true, description: Batches that have yet to be read}
+              watermark: {type: string, nullable: true, description: The time up to which the streams have all its events}
         partitions:
           type: array
           items:

@@ -1,5 +1,6 @@
 #include "ctl/replay/message_scan.h"
 
+#include "base/control_message.h"
 #include "codec/acl.h"
 #include "ctl/replay/type_history.h"
 
@@ -64,9 +65,11 @@ static bool read_burst(struct message_scan *scan, struct error *error)
 {
     const struct logged_burst *burst = &scan->burst;
     scan->datagram = 0;
-    if (scan->source ? !scan->source->next(scan->source, &scan->burst, &scan->formats, error)
-                     : !event_reader_next(scan->reader, &scan->burst, error))
-        return false;
+    do {
+        if (scan->source ? !scan->source->next(scan->source, &scan->burst, &scan->formats, error)
+                         : !event_reader_next(scan->reader, &scan->burst, error))
+            return false;
+    } while (burst->count && datagram_is_control(burst->datagrams)); /* which a source gives too */
     if (!burst->count)
         return true;
     if (burst->generation >= scan->next_types) {

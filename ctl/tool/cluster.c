@@ -16,6 +16,7 @@ static void print_tables(const json_t *status)
         {"QUEUED", "queued_bytes", write_bytes},
         {"DROPPED", "dropped"},
         {"LAG", "notification_lag"},
+        {"WATERMARK", "watermark"},
     };
     static const struct listing_column partitions[] = {
         {"PARTITION", "index"}, {"OWNER", "owner"}, {"POSITION", "position"},     {"LAG", "lag"},

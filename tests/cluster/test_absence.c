@@ -42,7 +42,8 @@ Test(absence, events_of_different_nodes_are_matched_in_order_of_time_though_nats
     let_pass(4 * SECOND);
     kill(site.nats->process->pid, SIGCONT);
     expect_only_unpaid(site.c, false);
-    await_notifications(site.c, "rule=paid", ORDERS);
+    json_t *paid = await_notifications(site.c, "rule=paid", ORDERS);
+    cr_expect_str_gt(e2e_string(appliance_get(site.c, "/v1/cluster"), "nodes.1.watermark"), e2e_string(paid, "0.time"));
 }
 
 /* After 3 s a node refuses reliable messages, so these payments arrive long after their deadlines. */
