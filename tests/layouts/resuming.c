@@ -94,13 +94,18 @@ Test(resuming, down_time_is_silence_only_beside_a_step_back)
     cr_expect(*rig_receive(rig, (struct origin){1, 2, A}, bytes_of("01 02 09")), "a reboot, from a new port");
 }
 
+static void send_unlogged(struct rig *rig, unsigned first, unsigned last, uint32_t offset)
+{
+    rig->skips_logging = true;
+    send_range(rig, A, first, last, offset);
+    rig->skips_logging = false;
+}
+
 Test(resuming, a_restart_whose_first_datagrams_were_not_logged_is_still_followed)
 {
     struct rig *rig = rig_for(MOLD_LAYOUT);
     send_range(rig, A, 1, 100, 0);
-    rig->skips_logging = true;
-    send_range(rig, A, 1, 69, 1000);
-    rig->skips_logging = false;
+    send_unlogged(rig, 1, 69, 1000);
     send_range(rig, A, 70, 75, 1000);
     rig_restart(rig, SECOND);
     cr_expect_eq(send_range(rig, A, 76, 80, 1000), 5);
@@ -111,9 +116,7 @@ Test(resuming, a_logged_repeat_of_what_was_not_logged_is_no_landmark)
 {
     struct rig *rig = rig_for(MOLD_LAYOUT);
     send_range(rig, A, 1, 5, 0);
-    rig->skips_logging = true;
-    send_range(rig, A, 6, 20, 0);
-    rig->skips_logging = false;
+    send_unlogged(rig, 6, 20, 0);
     send_range(rig, B, 9, 20, 0);
     rig_restart(rig, SECOND);
     cr_expect_eq(send_range(rig, A, 21, 21, 0) + send_range(rig, A, 9, 20, 0), 1);
