@@ -9,6 +9,7 @@
 
 #define FORMAT 1
 #define PART_BYTES MIB
+#define FIRST_SEED_SLOT 16
 
 /* The number in a header's key. Each has two slots, from twice this. */
 enum subject {
@@ -194,16 +195,35 @@ static bool write_later_parts(struct store *store, const struct shelf *shelf, co
     return true;
 }
 
+/* A seed's state is in parts too, since RocksDB decompresses the whole of a value to read any key beside it. One
+ * without parts has its state in place of the empty text. */
+static bool parse_seed(struct fields *fields, uint64_t version, nanos *clock, struct text *state, struct shelf *shelf)
+{
+    *clock = (nanos)field_get_number(fields);
+    *state = field_get_text(fields);
+    *shelf = (struct shelf){OF_RULES, FIRST_SEED_SLOT + version};
+    if (!state->length) {
+        shelf->length = field_get_number(fields);
+        shelf->hash = field_get_number(fields);
+    }
+    return !fields->damaged;
+}
+
 struct sweep {
     struct store_batch *batch;
     uint32_t generation;
 };
 
-static bool sweep_seed(void *context, uint64_t version, UNUSED struct fields *fields, UNUSED struct error *error)
+static bool sweep_seed(void *context, uint64_t version, struct fields *fields, UNUSED struct error *error)
 {
     const struct sweep *sweep = context;
-    if (version <= sweep->generation)
-        store_delete_key(sweep->batch, key_of(KEY_SEED, version));
+    if (version > sweep->generation)
+        return true;
+    struct shelf shelf;
+    field_get_number(fields); /* the format */
+    if (parse_seed(fields, version, &(nanos){0}, &(struct text){0}, &shelf))
+        delete_parts(sweep->batch, &shelf);
+    store_delete_key(sweep->batch, key_of(KEY_SEED, version));
     return true;
 }
 
@@ -247,9 +267,15 @@ bool feed_checkpoint_commit(struct store *store, const struct checkpoint *checkp
 
 void store_put_seed(struct store_batch *batch, uint32_t version, nanos clock, struct text state)
 {
+    struct shelf shelf = {OF_RULES, FIRST_SEED_SLOT + (uint64_t)version, state.length,
+                          XXH3_64bits(state.data, state.length)};
+    for (uint64_t offset = 0; offset < shelf.length; offset += PART_BYTES)
+        put_part(batch, &shelf, state.data, offset);
     field_put_number(&batch->scratch, FORMAT);
     field_put_number(&batch->scratch, (uint64_t)clock);
-    field_put_text(&batch->scratch, state);
+    field_put_text(&batch->scratch, TEXT(""));
+    field_put_number(&batch->scratch, shelf.length);
+    field_put_number(&batch->scratch, shelf.hash);
     add_hash(&batch->scratch);
     store_put_scratch(batch, key_of(KEY_SEED, version));
 }
@@ -257,13 +283,20 @@ void store_put_seed(struct store_batch *batch, uint32_t version, nanos clock, st
 bool store_get_seed(struct store *store, uint32_t version, struct buffer *copy, nanos *clock, struct text *state,
                     struct error *error)
 {
-    static const char damage[] = "the state of a rule that was added with --since is missing or unreadable";
+    static const char damage[] =
+        "the state of a rule that was replaced, or added with --since, is missing or unreadable";
     struct fields fields;
     if (!store_get(store, key_of(KEY_SEED, version), copy, error) || !open_value(copy, damage, &fields, error))
         return false;
-    *clock = (nanos)field_get_number(&fields);
-    *state = field_get_text(&fields);
-    return !fields.damaged || store_damaged(damage, error);
+    struct shelf shelf;
+    if (!parse_seed(&fields, version, clock, state, &shelf))
+        return store_damaged(damage, error);
+    if (state->length)
+        return true;
+    buffer_clear(copy);
+    bool read = read_state(store, &shelf, copy, error);
+    *state = buffer_text(copy);
+    return read;
 }
 
 void store_put_catalog_mark(struct store_batch *batch, struct catalog_mark mark)

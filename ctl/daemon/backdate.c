@@ -64,10 +64,13 @@ static bool plan_edits(struct past *past, struct error *error)
 {
     const struct rule_update *updates = (const struct rule_update *)past->change->updates.data;
     const struct rule_install *installs = (const struct rule_install *)past->change->installs.data;
+    const struct daemon *daemon = past->change->daemon;
+    bool by_source = daemon_clock_settings(daemon).watermarks.by_source && !daemon->cluster;
     for (size_t i = 0; i < past->change->updates.length / sizeof *updates; i++) {
         const struct rule *rule = updates[i].rule;
         struct edited_rule edited = {
             rule->id, {.after = installs[i]}, rule_owner(rule), updates[i].start, updates[i].since};
+        edited.misses_held = by_source && rule->digest.has_state && !updates[i].digest.has_state;
         if ((updates[i].backdated || rule->digest.has_state) && !VECTOR_ADD(&past->edits.rules, edited))
             return error_no_memory(error);
     }
@@ -133,7 +136,7 @@ static bool list_rules(struct past *past)
         struct rule_edit edit = past->edits.rules.items[i].versions;
         if (edit_had_state(&past->edits.rules.items[i]))
             listed = VECTOR_ADD(&past->replaced, edit.after.id);
-        if (edit.after.backdated && (asked || takeover_needs_replay(past->edits.takeover, i)))
+        if (past->edits.rules.items[i].since != NANOS_MAX || edits_need_earlier_events(&past->edits, i))
             listed = listed && VECTOR_ADD(&past->replayed, edit.after);
         edit.after.id |= OLD_VERSION_ID;
         edit.after.program = edit.before.program;
@@ -181,6 +184,10 @@ static bool open_replay(struct past *past, struct error *error)
         .notify = take_match,
         .context = past,
     };
+    options.ignores_deleted = true;
+    for (size_t i = 0; i < options.rule_count; i++)
+        options.ignores_deleted &=
+            type_retention_spares(&daemon->options.type_retention, options.catalog, options.rules[i].program);
     struct checkpoint start = {LOG_CUT_START};
     start.cut.position = from.position;
     past->replayer = replayer_create(&options, &start, error);
@@ -204,17 +211,11 @@ static bool catch_up(struct past *past, struct error *error)
         without_gain += round > shortest - shortest / 8;
         shortest = LESSER(shortest, round);
     }
-    if (round <= LONGEST_LAST_ROUND)
-        return true;
-    if (past->change->backdating.has_since)
-        return error_set_code(
-            error, FAILURE_UNAVAILABLE,
-            "events are coming faster than these rules can catch up with them; try at a quieter time");
-    /* An edit may be just what relieves the load, so it goes ahead. */
-    edits_fall_short(&past->edits, "events are coming faster than a replay can catch up with them");
-    replayer_free(past->replayer);
-    past->replayer = NULL;
-    return true;
+    return round <= LONGEST_LAST_ROUND ||
+           error_set_code(error, FAILURE_UNAVAILABLE,
+                          "events are coming faster than these rules can catch up with them; try at a quieter time%s",
+                          past->replaced.count ? ", or give up their state by removing them and adding them afresh"
+                                               : "");
 }
 
 /* ---- While input is held ---- */
@@ -234,7 +235,8 @@ static bool finish_replay(struct past *past, struct checkpoint *rebuilt, struct 
         edits_fall_short(&past->edits, "the replay ran into a limit on state, work or matches");
     replayer_save(past->replayer, SAVE_RULES, rebuilt);
     return (!rebuilt->state.failed || error_no_memory(error)) && may_go_on(past, error) &&
-           past_matches_read_store(&past->matches, error) && past_matches_store(&past->matches, change->batch, error);
+           past_matches_read_store(&past->matches, error) &&
+           past_matches_store(&past->matches, past->end.clock, change->batch, error);
 }
 
 static bool merge_state(struct past *past, struct text rebuilt, struct error *error)

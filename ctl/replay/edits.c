@@ -43,10 +43,11 @@ void edits_free(struct edits *edits)
 /* ---- How far back a replay must begin ---- */
 
 /* With --since, a replaced rule must know what the old version knew at that time, or it would match differently. */
-static bool needs_earlier_events(const struct edits *edits, size_t index)
+bool edits_need_earlier_events(const struct edits *edits, size_t index)
 {
     const struct edited_rule *rule = &edits->rules.items[index];
-    return takeover_needs_replay(edits->takeover, index) || (rule->since != NANOS_MAX && edit_had_state(rule));
+    return takeover_needs_replay(edits->takeover, index) || rule->misses_held ||
+           (rule->since != NANOS_MAX && edit_had_state(rule));
 }
 
 /* No event that was matched before this can still matter to the rule. */
@@ -54,6 +55,8 @@ static nanos needed_since(const struct edits *edits, size_t index, nanos clock)
 {
     const struct edited_rule *rule = &edits->rules.items[index];
     const struct program *program = edits->rules.items[index].versions.after.program;
+    if (rule->misses_held)
+        return LESSER(clock, rule->since);
     /* Which past match `suppress` lets through depends on all the matches before it. */
     bool is_bounded = program->within != PROGRAM_NO_DURATION && !(program->suppress > 0 && rule->since != NANOS_MAX);
     return is_bounded ? LESSER(nanos_add(LESSER(clock, rule->since), -program->within), rule->oldest_waiting)
@@ -114,7 +117,7 @@ static bool find_needed(struct edits *edits, struct store *store, nanos clock, s
         return false;
     for (size_t i = 0; i < edits->rules.count; i++) {
         struct edited_rule *rule = &edits->rules.items[i];
-        if (!needs_earlier_events(edits, i))
+        if (!edits_need_earlier_events(edits, i))
             continue;
         nanos needed = needed_since(edits, i, clock);
         bool began_in_log = oldest.count && oldest.generation < rule->start.generation && rule->start.since > expired;
@@ -171,7 +174,7 @@ bool edits_find_start(struct edits *edits, nanos clock, struct replay_start *sta
 void edits_fall_short(struct edits *edits, const char *reason)
 {
     for (size_t i = 0; i < edits->rules.count; i++)
-        if (needs_earlier_events(edits, i) && !edits->rules.items[i].shortfall)
+        if (edits_need_earlier_events(edits, i) && !edits->rules.items[i].shortfall)
             edits->rules.items[i].shortfall = reason;
 }
 
@@ -236,6 +239,11 @@ void edits_report(const struct edits *edits, bool from_plan, struct state_report
         struct state_loss loss = {rule->versions.after.name, rule->owner};
         struct buffer why = buffer_fixed(loss.why.message, sizeof loss.why.message - 1);
         (from_plan ? describe_planned_losses : describe_losses)(&why, &outcome, rule->shortfall);
+        if (rule->misses_held && rule->shortfall) {
+            begin_loss(&why);
+            buffer_printf(&why, "it may miss events that were waiting for their watermark, because %s",
+                          rule->shortfall);
+        }
         if (why.length && report->lost < EDITS_MAX_LOSSES)
             report->losses[report->lost] = loss;
         if (why.length)

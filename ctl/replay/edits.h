@@ -14,6 +14,8 @@ struct edited_rule {
     struct text owner;
     struct rule_start start;
     nanos since; /* from when its past matches are wanted, or NANOS_MAX */
+    /* It becomes a filter, and the events that wait for their watermark are past the filters already. */
+    bool misses_held;
 
     nanos oldest_waiting;  /* when the first of its waiting matches began; NANOS_MAX with none */
     const char *shortfall; /* why a replay does not give it all that it needs, or NULL */
@@ -38,6 +40,9 @@ void edits_free(struct edits *edits);
 
 /* Once they are sorted: the index of a rule, or the count when it is not among them. */
 size_t edits_find(const struct edits *edits, uint64_t id);
+
+/* Whether a replaced rule needs a replay for more than its --since. */
+bool edits_need_earlier_events(const struct edits *edits, size_t index);
 
 /* Where a replay begins, and the events that it leaves out. */
 struct replay_start {

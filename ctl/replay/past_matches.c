@@ -53,7 +53,7 @@ bool past_matches_read_store(struct past_matches *past, struct error *error)
 
 static bool is_owed(const struct past_matches *past, size_t edit, const struct notification *match, uint64_t key)
 {
-    if (match->time >= past->edits->rules.items[edit].since)
+    if (match->time >= past->edits->rules.items[edit].since || past->edits->rules.items[edit].misses_held)
         return true;
     const struct rule_edit *versions = &past->edits->rules.items[edit].versions;
     return past->knows_waiting && versions->after.program->kind == RULE_ABSENCE && may_repeat(past, edit) &&
@@ -78,19 +78,23 @@ void past_matches_take(struct past_matches *past, const struct notification *mat
         encode_notification(&past->json, ENCODING_JSON, match, NULL);
         field_put_number(&past->found, edit);
         field_put_number(&past->found, key);
+        field_put_number(&past->found, (uint64_t)match->time);
         field_put_text(&past->found, buffer_text(&past->json));
         past->found.failed |= past->json.failed;
     }
 }
 
-bool past_matches_store(struct past_matches *past, struct store_batch *batch, struct error *error)
+bool past_matches_store(struct past_matches *past, nanos clock, struct store_batch *batch, struct error *error)
 {
     for (struct fields fields = {buffer_text(&past->found)}; fields.rest.length && !past->found.failed;) {
         size_t edit = field_get_number(&fields);
         uint64_t key = field_get_number(&fields);
+        nanos time = (nanos)field_get_number(&fields);
         const struct edited_rule *rule = &past->edits->rules.items[edit];
         struct stored_notification match = {rule->id, rule->versions.after.version, rule->owner,
                                             field_get_text(&fields)};
+        if (rule->misses_held && time < rule->since && time <= clock)
+            continue; /* the old version has had its event */
         if (match_set_has(&past->sent, key)) {
             past->repeats++;
             continue;

@@ -31,8 +31,8 @@ bool past_matches_note_waiting(struct past_matches *past, struct text held, nano
 bool past_matches_read_store(struct past_matches *past, struct error *error);
 
 void past_matches_take(struct past_matches *past, const struct notification *match);
-/* From then on they count as sent. */
-bool past_matches_store(struct past_matches *past, struct store_batch *batch, struct error *error);
+/* With the clock at `clock`. From then on they count as sent. */
+bool past_matches_store(struct past_matches *past, nanos clock, struct store_batch *batch, struct error *error);
 
 /* For `struct takeover_input`. */
 bool past_matches_was_sent(void *past, size_t edit, const struct event_id *events, unsigned count);

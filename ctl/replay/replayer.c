@@ -1,5 +1,6 @@
 #include "ctl/replay/replayer.h"
 
+#include "base/control_message.h"
 #include "ctl/replay/release_bound.h"
 #include "ctl/replay/type_history.h"
 
@@ -14,9 +15,10 @@ struct replayer {
     struct event_reader *reader;
     struct log_cut end;
     uint64_t position;
-    uint32_t epoch;       /* of the last burst */
-    uint64_t after_burst; /* the position after it */
-    nanos latest;         /* of any event so far */
+    uint32_t epoch;          /* of the last burst */
+    uint64_t after_burst;    /* the position after it */
+    nanos last_time, latest; /* of its events, and of any so far */
+    bool in_gap;
     struct release_bound bound;
 
     struct clock_settings settings;
@@ -191,7 +193,7 @@ bool replayer_set_clock(struct replayer *replayer, const struct clock_settings *
         (!settings->lateness && (replayer->settings.lateness || !settings->watermarks.by_source)))
         replayer_finish(replayer);
     if (settings->event_clock != replayer->settings.event_clock) {
-        replayer->latest = NANOS_MIN;
+        replayer->last_time = replayer->latest = NANOS_MIN;
         return open_pipeline(replayer, settings, NANOS_MIN, TEXT(""), error);
     }
     struct buffer state = {0};
@@ -239,6 +241,7 @@ struct replayer *replayer_create(const struct replay_options *options, const str
         .end = start->cut,
         .position = start->cut.position,
         .after_burst = start->cut.position,
+        .last_time = NANOS_MIN,
         .latest = NANOS_MIN,
         .reached = start->generation,
         .seeded = start->generation,
@@ -303,11 +306,34 @@ static void mark_loss(struct replayer *replayer, nanos start, nanos end)
     replayer->after_gap = true;
 }
 
-/* From the last burst up to `end`, unless the state that the replay began with had those events. */
-static void mark_unlogged(struct replayer *replayer, nanos end)
+/* A replay that sorts may be far behind where the dataplane's clock was. */
+static nanos gap_start(const struct replayer *replayer, nanos next_earliest)
+{
+    const struct clock_settings *settings = &replayer->settings;
+    nanos clock = pipeline_progress(replayer->core).time;
+    if (!settings->event_clock || settings->watermarks.by_source)
+        return clock;
+    return GREATER(clock, nanos_add(LESSER(replayer->last_time, next_earliest), -settings->lateness));
+}
+
+/* From the last burst up to the next, unless the state that the replay began with had those events. */
+static void mark_unlogged(struct replayer *replayer, nanos next_earliest, nanos next_latest)
 {
     if (replayer->options.hindsight || replayer->end.passed_gap)
-        mark_loss(replayer, pipeline_progress(replayer->core).time, GREATER(end, replayer->latest));
+        mark_loss(replayer, gap_start(replayer, next_earliest), GREATER(next_latest, replayer->latest));
+}
+
+/* Under the event clock, only a later event says how far a gap reaches. */
+static void mark_gap_before(struct replayer *replayer, const struct logged_burst *burst)
+{
+    bool has_times =
+        !replayer->settings.event_clock || (!datagram_is_control(burst->datagrams) && burst->earliest <= burst->latest);
+    if (burst->after_gap || (replayer->in_gap && has_times))
+        mark_unlogged(replayer, has_times ? burst->earliest : NANOS_MAX, burst->latest);
+    replayer->in_gap = (replayer->in_gap || burst->after_gap) && !has_times;
+    if (has_times)
+        replayer->last_time = burst->latest;
+    replayer->latest = GREATER(replayer->latest, burst->latest);
 }
 
 static void mark_deleted(struct replayer *replayer)
@@ -332,7 +358,7 @@ static bool mark_last_gap(struct replayer *replayer, nanos clock, struct error *
         event_reader_free(reader);
     }
     if (read && next.after_gap)
-        mark_unlogged(replayer, clock);
+        mark_unlogged(replayer, NANOS_MAX, clock);
     return read;
 }
 
@@ -351,13 +377,11 @@ static bool match_burst(struct replayer *replayer, const struct logged_burst *bu
     if (options->hindsight && options->rule_count)
         stamp.generation = options->rules[0].version;
     mark_deleted(replayer);
-    if (burst->after_gap)
-        mark_unlogged(replayer, burst->latest);
+    mark_gap_before(replayer, burst);
     if (replayer->bound.steps.count)
         limit_release(replayer, burst->position);
     pipeline_replay(replayer->core, burst->datagrams, burst->count, &stamp);
     replayer->after_burst = burst->position + burst->count;
-    replayer->latest = GREATER(replayer->latest, burst->latest);
     return true;
 }
 

@@ -238,3 +238,33 @@ Test(edits, with_since_only_new_matches_are_stored_even_when_the_old_ones_have_e
     cr_assert(e2e_integer(answer, "past_matches") == 1 && e2e_integer(answer, "past_repeats") == 1);
     appliance_stop(trawl);
 }
+
+Test(edits, events_that_wait_for_their_watermark_meet_the_new_version_even_if_it_is_a_filter)
+{
+    struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--idle", "1s"));
+    appliance_add_rules(trawl,
+                        "rule quiet onEvent A a getData a.n groupBy a.n suppress 1h\n" UNPAID("o.id", "within 10s"));
+    publish(trawl, "(A :n 1 :ts 90)");
+    WAIT_UNTIL(*matches(trawl, "rule=quiet"));
+    publish(trawl, "(A :n 2 :ts 100)\n(Order :id 1 :sum 5 :ts 100)\n(Tick :ts 200)");
+    replace(trawl, "rule quiet onEvent A a getData a.n\n" UNPAID("o.sum", "within 10s"));
+    WAIT_UNTIL(*matches(trawl, "rule=unpaid"));
+    cr_assert_str_eq(matches(trawl, "rule=quiet"), "quiet=1 quiet=2");
+    cr_assert_eq(json_array_size(appliance_notifications(trawl, "rule=unpaid")), 1);
+    appliance_stop(trawl);
+}
+
+Test(edits, a_state_of_many_parts_outlasts_a_crash)
+{
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, LOOKUP("c.note", ""));
+    const char *customers = "";
+    for (int id = 0; id < 50; id++)
+        customers = e2e_format("%s(Customer :id %d :note \"%50000d\")\n", customers, id, id);
+    publish(trawl, customers);
+    expect_state(trawl, LOOKUP("c.id", "and c.note endsWith \" 49\""), "kept");
+    crash(trawl);
+    publish(trawl, "(Order :who 48)\n(Order :who 49)");
+    cr_assert_str_eq(matches(trawl, ""), "look=49");
+    appliance_stop(trawl);
+}

@@ -180,3 +180,86 @@ Test(history, a_long_query_delays_nobody_and_stops_when_its_client_goes)
     WAIT_UNTIL(appliance_stat(trawl, "history_queries") == 0);
     appliance_stop(trawl);
 }
+
+static void expect_no_less_from_a_wider_range(const char *const *flags)
+{
+    struct appliance *trawl = appliance_start(flags);
+    publish(trawl, "{\"type\":\"Z\",\"ts\":1700009000}");
+    for (int first = 600; first >= 0; first -= 300)
+        publish(trawl, story(first, first + 300));
+    const char *sorted = e2e_format("%s{\"type\":\"Z\",\"ts\":1700009000}", story(0, 900));
+    json_t *expected = run_offline(STORY_RULES, sorted, NULL);
+    publish(trawl, "{\"type\":\"Z\",\"ts\":1700009001}");
+    assert_same_matches(HISTORY(trawl, STORY_RULES, "--since", "start"), expected, STORY_RULE_COUNT);
+    assert_same_matches(HISTORY(trawl, STORY_RULES, "--since", time_of(205), "--until", time_of(601)),
+                        run_offline(STORY_RULES, story(205, 602), NULL), STORY_RULE_COUNT);
+    ctl_lines(trawl, ARGS("rule", "add", "-", "--since", "start"), STORY_RULES);
+    WAIT_UNTIL(json_array_size(appliance_notifications(trawl, "")) >= json_array_size(expected));
+    assert_same_matches(appliance_notifications(trawl, ""), expected, STORY_RULE_COUNT);
+    appliance_stop(trawl);
+}
+
+Test(history, events_that_were_logged_late_are_matched_in_order_of_time)
+{
+    expect_no_less_from_a_wider_range(ARGS("--clock", "event", "--lateness", "0s"));
+}
+
+Test(history, so_they_are_with_a_watermark_for_each_source)
+{
+    expect_no_less_from_a_wider_range(ARGS("--clock", "event", "--idle", "200ms"));
+}
+
+#define UNPAID_RULE "rule unpaid onEvent Order o -> not Payment p getData o.id where p.id == o.id within 10s"
+
+/* The ids of the unpaid orders, with a ? after each that has a gap. */
+static const char *unpaid_orders(struct appliance *trawl, const char *until)
+{
+    const char *ids = "";
+    json_t *found = HISTORY(trawl, UNPAID_RULE, "--until", until);
+    for (size_t i = 0; i < json_array_size(found); i++) {
+        json_t *match = json_array_get(found, i);
+        ids = e2e_format("%s%lld%s ", ids, json_integer_value(json_object_get(e2e_at(match, "data"), "o.id")),
+                         json_is_true(json_object_get(match, "gap")) ? "?" : "");
+    }
+    return ids;
+}
+
+static void restart_with(struct appliance *trawl, const char *const *flags)
+{
+    appliance_stop(trawl);
+    trawl->flags = flags;
+    appliance_restart(trawl);
+}
+
+Test(history, an_absence_across_a_run_without_the_log_has_a_gap)
+{
+    const char *const *flags = ARGS("--clock", "event", "--lateness", "0s");
+    struct appliance *trawl = appliance_start(flags);
+    publish(trawl, "(Order :id 1 :ts 100)\n(Order :id 2 :ts 200)");
+    restart_with(trawl, ARGS("--clock", "event", "--lateness", "0s", "--no-event-log"));
+    publish(trawl, "(Payment :id 2 :ts 201)");
+    restart_with(trawl, flags);
+    publish(trawl, "(Order :id 3 :ts 300)");
+    restart_with(trawl, flags);
+    publish(trawl, "(Order :id 4 :ts 305)\n(Tick :ts 400)");
+    cr_assert_str_eq(unpaid_orders(trawl, "now"), "1 2? 3? 4 ");
+    cr_assert_str_eq(unpaid_orders(trawl, "250"), "1 2? ");
+    appliance_stop(trawl);
+}
+
+Test(history, so_has_one_whose_partner_retention_by_type_may_have_deleted)
+{
+    struct appliance *trawl =
+        appliance_start(ARGS("--clock", "event", "--lateness", "0s", "--retain-type", "Noise=1ms"));
+    publish(trawl, "(Order :id 1 :ts 100)");
+    publish(trawl, "(Noise :ts 101)");
+    publish(trawl, "(Order :id 2 :ts 200)");
+    publish(trawl, "(Payment :id 2 :ts 201)");
+    publish(trawl, "(Tick :ts 300)");
+    WAIT_UNTIL(!json_array_size(HISTORY(trawl, "rule noise onEvent Noise n getData n.ts", "--json")));
+    cr_assert_str_eq(unpaid_orders(trawl, "now"), "1 ");
+    restart_with(trawl, ARGS("--clock", "event", "--lateness", "0s", "--retain-type", "Payment=1ms"));
+    WAIT_UNTIL(strstr(unpaid_orders(trawl, "now"), "2"));
+    ASSERT_HAS(unpaid_orders(trawl, "now"), "2? ");
+    appliance_stop(trawl);
+}
