@@ -1,27 +1,34 @@
-/* What each released format stored, as tests/formats/capture saved it, opens whole and carries on. */
+/* What each release stored, as tests/formats/capture saved it, opens whole and carries on. */
 #include "tests/replay/story.h"
+
+#include <arpa/inet.h>
+#include <unistd.h>
 
 #define FOLDER TRAWL_SOURCE_DIR "/tests/formats/"
 #define RULE_COUNT 7
 
-static const char *unpack(int format, const char *name)
+static const char *unpack(const char *release, const char *name)
 {
     const char *path = e2e_path(name);
     struct run run =
-        e2e_run(ARGS("sh", "-c", "gzip -dc \"$0\" > \"$1\"", e2e_format(FOLDER "%d/%s.gz", format, name), path), NULL);
+        e2e_run(ARGS("sh", "-c", "gzip -dc \"$0\" > \"$1\"", e2e_format(FOLDER "%s/%s.gz", release, name), path), NULL);
     cr_assert_eq(run.status, 0, "%s", run.err);
     return path;
 }
 
-static struct appliance *start_from_backup(int format)
+static struct appliance *start_from(const char *release, bool backup)
 {
     static const char *const flags[] = {"--clock",         "event",  "--lateness", "1s", "--retain", "36500d",
                                         "--retain-events", "36500d", "--shards",   "3",  NULL};
     struct appliance *trawl = appliance_start(flags);
     appliance_stop(trawl);
-    trawl->data = e2e_path("restored");
-    ctl_lines(trawl, ARGS("restore", unpack(format, "backup"), "--data", trawl->data), NULL);
+    trawl->data = e2e_path(backup ? "restored" : "data");
+    if (backup)
+        ctl_lines(trawl, ARGS("restore", unpack(release, "backup"), "--data", trawl->data), NULL);
+    else
+        cr_assert_eq(e2e_run(ARGS("tar", "-C", e2e_path("."), "-xf", unpack(release, "data.tar")), NULL).status, 0);
     appliance_restart(trawl);
+    cr_assert_str_neq(e2e_read(e2e_format("%s/store/TRAWL_FORMAT", trawl->data)), "trawl store format 1\n");
     return trawl;
 }
 
@@ -42,10 +49,10 @@ static bool still_says(json_t *now, json_t *then)
     return json_array_size(now) == json_array_size(then);
 }
 
-static void expect_same_answer(struct appliance *trawl, int format, const char *route)
+static void expect_same_answer(struct appliance *trawl, const char *release, const char *route)
 {
     const char *now = appliance_request(trawl, "GET", e2e_format("/v1/%s", route), NULL).body;
-    const char *then = e2e_read(e2e_format(FOLDER "%d/%s.json", format, route));
+    const char *then = e2e_read(e2e_format(FOLDER "%s/%s.json", release, route));
     cr_assert(*then && still_says(e2e_json_lines(now), e2e_json_lines(then)), "/v1/%s now gives %s", route, now);
 }
 
@@ -56,18 +63,17 @@ static const char *lines_after(const char *lines, int count)
     return lines;
 }
 
-static void open_and_carry_on(int format)
+static void carry_on(struct appliance *trawl, const char *release)
 {
-    struct appliance *trawl = start_from_backup(format);
-    expect_same_answer(trawl, format, "types");
-    expect_same_answer(trawl, format, "subscriptions");
-    expect_same_answer(trawl, format, "notifications");
+    expect_same_answer(trawl, release, "types");
+    expect_same_answer(trawl, release, "subscriptions");
+    expect_same_answer(trawl, release, "notifications");
     cr_assert_eq(json_array_size(list_rules(trawl)), RULE_COUNT + 1, "with the agent's");
 
     /* The store has all that the first spool holds, and none of the second. */
-    ctl_lines(trawl, ARGS("publish", "-", "--reliable", "--spool", unpack(format, "sent.spool")), "");
+    ctl_lines(trawl, ARGS("publish", "-", "--reliable", "--spool", unpack(release, "sent.spool")), "");
     cr_assert_eq(appliance_stat(trawl, "events_received"), 0);
-    ctl_lines(trawl, ARGS("publish", "-", "--reliable", "--spool", unpack(format, "unsent.spool")), "");
+    ctl_lines(trawl, ARGS("publish", "-", "--reliable", "--spool", unpack(release, "unsent.spool")), "");
     cr_assert_eq(appliance_stat(trawl, "events_received"), 20);
     const char *events = e2e_format("%s" STORY_END, e2e_read(FOLDER "events.jsonl"));
     publish(trawl, lines_after(events, 160));
@@ -76,10 +82,42 @@ static void open_and_carry_on(int format)
     json_t *expected = run_offline(rules, events, "1s");
     assert_same_matches(appliance_notifications(trawl, ""), expected, RULE_COUNT);
     assert_same_matches(ctl_lines(trawl, ARGS("history", "--rule", "-"), rules), expected, RULE_COUNT);
-    appliance_stop(trawl);
 }
 
 Test(formats, the_first_store_backup_and_spool)
 {
-    open_and_carry_on(1);
+    struct appliance *trawl = start_from("1", true);
+    carry_on(trawl, "1");
+    appliance_stop(trawl);
+}
+
+/* Where the stored subscriptions point. */
+static int bind_subscriber(int type)
+{
+    struct sockaddr_in address = {AF_INET, htons(17402), {htonl(0x7f00004d)}};
+    int subscriber = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+    cr_assert_eq(setsockopt(subscriber, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)), 0);
+    cr_assert_eq(bind(subscriber, (struct sockaddr *)&address, sizeof address), 0);
+    cr_assert(type == SOCK_DGRAM || listen(subscriber, 8) == 0);
+    return subscriber;
+}
+
+Test(formats, the_data_folder_and_backup_of_50195a0)
+{
+    for (int backup = 0; backup < 2; backup++) {
+        int hook = bind_subscriber(SOCK_STREAM), udp = bind_subscriber(SOCK_DGRAM);
+        struct appliance *trawl = start_from("50195a0", backup);
+        cr_assert_eq(appliance_stat(trawl, "recovery_events"), 20, "the rest are in the checkpoint");
+        cr_assert(json_is_true(e2e_at(appliance_get(trawl, "/v1/channels/A%2Fv%3C10"), "channels.0.pinned")));
+        carry_on(trawl, "50195a0");
+
+        int delivery = accept4(hook, NULL, NULL, SOCK_CLOEXEC);
+        ASSERT_HAS(read_until(delivery, "\r\n\r\n"), "X-Team: ops");
+        ASSERT_HAS(read_until(delivery, "\"token\""), e2e_string(appliance_notifications(trawl, "rule=high"), "1.id"));
+        ASSERT_HAS(e2e_udp_receive(udp).data, "(pair ");
+        close(delivery);
+        close(hook);
+        appliance_stop(trawl);
+        close(udp);
+    }
 }
