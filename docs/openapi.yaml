@@ -375,6 +375,28 @@ paths:
         '200': *subscription
         default: *failure
 
+  /v1/subscriptions/{id}/failed:
+    get:
+      operationId: listFailedMatches
+      summary: List the matches that an HTTP subscriber refused, and that were set aside
+      parameters: [*id]
+      responses:
+        '200':
+          description: The matches
+          content: {application/json: {schema: {$ref: '#/components/schemas/FailedMatches'}}}
+        default: *failure
+
+  /v1/subscriptions/{id}/retry:
+    post:
+      operationId: retryFailedMatches
+      summary: Send the matches that were set aside again
+      parameters: [*id]
+      responses:
+        '200':
+          description: They are being sent
+          content: {application/json: {schema: {$ref: '#/components/schemas/Retry'}}}
+        default: *failure
+
   /v1/subscriptions/{id}/messages:
     get:
       operationId: pullMessages
@@ -825,7 +847,7 @@ components:
     Match:
       type: object
       required: [rule, time, events, data, token]
-      properties:
+      properties: &match
         rule: *string
         owner: *string
         time: *time
@@ -897,8 +919,27 @@ components:
         token: {type: string, description: 'Where it began; over HTTP, how far it has been delivered'}
         delivered: *count
         failures: *count
+        failed: {<<: *count, description: How many matches are set aside}
         expired: *count
         last_error: *string-or-null
+    FailedMatches:
+      type: object
+      required: [failed, complete]
+      properties:
+        failed:
+          type: array
+          items:
+            type: object
+            required: [rule, time, events, data, token, status, refused]
+            properties:
+              <<: *match
+              status: {type: integer, description: That the subscriber last answered with}
+              refused: *time
+        complete: &all-nodes {type: boolean, description: False when a node of the cluster did not answer}
+    Retry:
+      type: object
+      required: [retrying, complete]
+      properties: {retrying: *count, complete: *all-nodes}
     Verdict:
       type: object
       required: [diagnostics, rules, types, taken, warnings, warning_count]

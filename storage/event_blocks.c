@@ -69,6 +69,22 @@ void entry_put(struct store_batch *batch, const struct block_entry *entry)
     store_put_scratch(batch, key_of(KEY_BLOCK_ENTRY, entry->end));
 }
 
+struct block_entry entry_get(struct fields *fields, uint64_t end)
+{
+    struct block_entry entry;
+    entry.end = end;
+    entry.first = field_get_number(fields);
+    entry.bytes = field_get_number(fields);
+    entry.committed = (nanos)field_get_number(fields);
+    entry.earliest = (nanos)field_get_number(fields);
+    entry.latest = (nanos)field_get_number(fields);
+    entry.latest_so_far = (nanos)field_get_number(fields);
+    entry.epoch = (uint32_t)field_get_number(fields);
+    entry.node = (uint8_t)field_get_number(fields);
+    entry.after_gap = field_get_number(fields);
+    return entry;
+}
+
 struct entry_list {
     struct block_entry *entries;
     size_t count;
@@ -78,16 +94,7 @@ static bool take_entry(void *context, uint64_t end, struct fields *fields, struc
 {
     struct entry_list *list = context;
     struct block_entry *entry = &list->entries[list->count++];
-    entry->end = end;
-    entry->first = field_get_number(fields);
-    entry->bytes = field_get_number(fields);
-    entry->committed = (nanos)field_get_number(fields);
-    entry->earliest = (nanos)field_get_number(fields);
-    entry->latest = (nanos)field_get_number(fields);
-    entry->latest_so_far = (nanos)field_get_number(fields);
-    entry->epoch = (uint32_t)field_get_number(fields);
-    entry->node = (uint8_t)field_get_number(fields);
-    entry->after_gap = field_get_number(fields);
+    *entry = entry_get(fields, end);
     bool follows = list->count == 1 || entry[-1].end == entry->first;
     return (!fields->damaged && entry->first < end && follows) ||
            store_damaged("the index of its events is unreadable", error);

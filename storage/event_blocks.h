@@ -52,6 +52,7 @@ void burst_put(struct buffer *block, const struct stored_burst *burst, nanos *pr
 struct stored_burst burst_get(struct fields *block, nanos *previous);
 
 void entry_put(struct store_batch *batch, const struct block_entry *entry);
+struct block_entry entry_get(struct fields *fields, uint64_t end);
 /* Copies up to `*count` entries, from that of the block which holds `position`, and sets how many there were. */
 bool entries_get(struct store *store, uint64_t position, struct block_entry *entries, size_t *count,
                  struct error *error);

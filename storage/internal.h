@@ -5,6 +5,7 @@
 #include "storage/event_blocks.h"
 #include "storage/fields.h"
 #include "storage/store.h"
+#include "storage/sync_mark.h"
 
 #include <endian.h>
 #include <pthread.h>
@@ -24,12 +25,15 @@ enum key_kind {
     KEY_SEED = 'j',
     KEY_CHECKPOINT = 'k',
     KEY_LOG = 'l',
+    KEY_SPARSE = 'm',
     KEY_NUMBER = 'n',
     KEY_LETTER = 'o',
     KEY_PUBLISHER = 'p',
     KEY_STATE_PART = 'q',
     KEY_RULE = 'r',
     KEY_SUBSCRIPTION = 's',
+    KEY_FAILED_MATCH = 'u',
+    KEY_LOSS = 'v',
     KEY_THINNED = 'w',
     KEY_BLOCK_ENTRY = 'x',
     KEY_BLOCK = 'b', /* in the family of notifications or of events, numbered by the position after its last one */
@@ -58,7 +62,30 @@ struct log_span {
     nanos committed; /* wall time of the latest block; never goes back */
 };
 
-/* Many notifications under one key. */
+/* The sparse run: the notifications before the first block that retention has kept, each under a key of its own. */
+struct sparse_span {
+    uint64_t start; /* nothing before this position is kept */
+    uint64_t count, bytes;
+};
+
+#define SPARSE_SPAN_KEY key_of(KEY_LOG, 2)
+
+/* A notification of the sparse run, or the last that retention by size has deleted of a rule, cut after its name. */
+struct sparse_record {
+    uint64_t until; /* the position after it */
+    nanos committed;
+    struct text notification;
+};
+
+/* What a batch of retention's does to the log, unless that no longer starts at `was_first`. */
+struct batch_expiry {
+    bool is_set;
+    uint64_t was_first;
+    struct log_point first;
+    struct sparse_span was_sparse, sparse;
+};
+
+/* Many notifications under one key. A block that was lost, and that salvage has made good, has no records. */
 struct block {
     struct log_span span;
     struct text records;
@@ -73,6 +100,7 @@ struct store_batch {
     size_t block_start;       /* where in `records` the open block begins */
     uint64_t notification_count;
     uint64_t skip_to; /* see `replica_skip_to` */
+    struct batch_expiry expiry;
     struct batch_events events;
     bool uses_reserve, out_of_memory;
 
@@ -101,6 +129,8 @@ struct store {
     uint32_t identity;
     VECTOR(struct restoration) restorations; /* oldest first; fixed once the store is open */
 
+    struct retention *retention;
+    struct sync_mark sync_mark; /* the writer's */
     pthread_t writer;
     bool has_writer;
     struct store_batch *parked; /* the writer's: cuts and notifications that found the disk full, oldest first */
@@ -109,9 +139,11 @@ struct store {
     struct store_batch *queue, **queue_end;
     size_t queued_bytes, queued_event_bytes; /* the first leaves out the second */
     uint64_t submitted, finished;            /* batches */
+    uint64_t retries_asked, retries_made;    /* of what is parked; only the writer changes the second */
     bool closing;
     nanos trim_time;           /* not 0 while `store_trim` waits */
     struct log_span log;       /* as far as it is on disk; only the writer changes it */
+    struct sparse_span sparse; /* likewise */
     struct event_state events; /* likewise */
     struct error cut_failure;  /* why cuts are not being written; the message is empty while they are */
     struct store_stats stats;
@@ -147,6 +179,22 @@ uint32_t store_identity_at(const struct store *store, bool of_events, uint64_t p
 bool backup_load_state(struct store *store, struct error *error);
 bool store_write_format(struct store *store, const char *subfolder, struct error *error);
 
+/* A store that has no database yet. NULL when out of memory. */
+struct store *store_create(const struct store_options *options, struct error *error);
+bool store_lock_folder(struct store *store, const char *folder, struct error *error);
+/* Comes before RocksDB sees the files, since opening a database changes them. */
+bool store_check_format(struct store *store, bool *is_older, struct error *error);
+
+enum opening {
+    OPEN_NEW,
+    OPEN_WHOLE,       /* fails at any record of the write-ahead log that is wrong, unless it is just cut short */
+    OPEN_UP_TO_FAULT, /* drops such a record and all after it */
+    READ_UP_TO_FAULT, /* the same, but changes no file */
+    READ_PAST_FAULTS, /* changes no file, and leaves out only what is wrong */
+};
+
+bool store_open_database(struct store *store, const char *path, enum opening how, struct error *error);
+
 bool store_has_room(const struct store *store, size_t bytes, size_t reserve, struct error *error);
 
 bool writer_start(struct store *store, struct error *error);
@@ -154,6 +202,19 @@ void writer_stop(struct store *store);
 /* Waits on a condition of `store->lock` until the monotonic time `deadline`. False once that has passed. */
 bool store_wait_until(struct store *store, pthread_cond_t *condition, nanos deadline);
 
+struct retention *retention_start(struct store *store, struct error *error);
+void retention_stop(struct retention *retention);
+/* One pass over the notifications, as if the wall clock read `now`. */
+bool retention_run(struct retention *retention, nanos now);
+
+void notification_put(struct buffer *out, const struct stored_notification *notification);
+struct stored_notification notification_get(struct fields *records);
+void sparse_put_span(struct store_batch *batch, const struct sparse_span *sparse);
+void sparse_put(struct store_batch *batch, struct key key, const struct sparse_record *record);
+bool sparse_get(struct fields *fields, struct sparse_record *record, struct stored_notification *notification,
+                struct error *error);
+
+void log_put_block(struct store_batch *batch, const struct log_span *span, struct text records);
 bool log_load_state(struct store *store, struct error *error);
 /* Gives the batch's notifications the positions after `log`, which it advances, and adds them to the batch's writes. */
 void log_append(struct store_batch *batch, struct log_span *log, nanos now);
@@ -161,7 +222,5 @@ void log_put_state(struct store_batch *batch, const struct log_span *log);
 /* The block that holds `position`. Its records are in `copy`. */
 bool log_get_block(struct store *store, uint64_t position, struct buffer *copy, struct block *block,
                    struct error *error);
-/* Moves `log->first` past the blocks that retention lets go. */
-bool log_expire(struct store *store, struct log_span *log, nanos now, struct error *error);
 /* Frees the files that hold only blocks before `position`. */
 void log_delete_before(struct store *store, rocksdb_column_family_handle_t *family, uint64_t position);

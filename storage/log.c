@@ -1,4 +1,4 @@
-/* The log of notifications: packing them into blocks, and letting old blocks go. */
+/* The log of notifications: packing them into blocks, and the records of the sparse run before those. */
 #include "storage/internal.h"
 
 /* A block ends with the notification that takes it past this. */
@@ -11,12 +11,26 @@ static void end_block(struct store_batch *batch)
     batch->block_start = batch->records.length;
 }
 
+void notification_put(struct buffer *out, const struct stored_notification *notification)
+{
+    field_put_number(out, notification->rule_id);
+    field_put_number(out, notification->rule_version);
+    field_put_text(out, notification->owner);
+    field_put_text(out, notification->json);
+}
+
+struct stored_notification notification_get(struct fields *records)
+{
+    struct stored_notification notification = {.rule_id = field_get_number(records)};
+    notification.rule_version = (uint32_t)field_get_number(records);
+    notification.owner = field_get_text(records);
+    notification.json = field_get_text(records);
+    return notification;
+}
+
 void store_add_notification(struct store_batch *batch, const struct stored_notification *notification)
 {
-    field_put_number(&batch->records, notification->rule_id);
-    field_put_number(&batch->records, notification->rule_version);
-    field_put_text(&batch->records, notification->owner);
-    field_put_text(&batch->records, notification->json);
+    notification_put(&batch->records, notification);
     batch->notification_count++;
     if (batch->records.length - batch->block_start >= BLOCK_BYTES)
         end_block(batch);
@@ -56,6 +70,33 @@ void log_put_state(struct store_batch *batch, const struct log_span *log)
     store_put_scratch(batch, key_of(KEY_LOG, 0));
 }
 
+void sparse_put_span(struct store_batch *batch, const struct sparse_span *sparse)
+{
+    field_put_number(&batch->scratch, sparse->start);
+    field_put_number(&batch->scratch, sparse->count);
+    field_put_number(&batch->scratch, sparse->bytes);
+    store_put_scratch(batch, SPARSE_SPAN_KEY);
+}
+
+void sparse_put(struct store_batch *batch, struct key key, const struct sparse_record *record)
+{
+    field_put_number(&batch->scratch, record->until);
+    field_put_number(&batch->scratch, (uint64_t)record->committed);
+    field_put_text(&batch->scratch, record->notification);
+    store_put_scratch(batch, key);
+}
+
+bool sparse_get(struct fields *fields, struct sparse_record *record, struct stored_notification *notification,
+                struct error *error)
+{
+    record->until = field_get_number(fields);
+    record->committed = (nanos)field_get_number(fields);
+    record->notification = field_get_text(fields);
+    struct fields inner = {record->notification};
+    *notification = notification_get(&inner);
+    return (!fields->damaged && !inner.damaged) || store_damaged("an older notification is unreadable", error);
+}
+
 bool log_load_state(struct store *store, struct error *error)
 {
     struct buffer value = {0};
@@ -63,19 +104,26 @@ bool log_load_state(struct store *store, struct error *error)
     struct fields fields = {buffer_text(&value)};
     if (value.length)
         store->log = get_span(&fields);
+    store->sparse = (struct sparse_span){store->log.first.position};
+    if (read && (read = store_get(store, SPARSE_SPAN_KEY, &value, error)) && value.length) {
+        fields.rest = buffer_text(&value);
+        store->sparse.start = field_get_number(&fields);
+        store->sparse.count = field_get_number(&fields);
+        store->sparse.bytes = field_get_number(&fields);
+    }
     buffer_free(&value);
     return read && (!fields.damaged || store_damaged("the extent of its notifications is unreadable", error));
 }
 
-static void put_block(struct store_batch *batch, const struct log_span *span, const char *records)
+void log_put_block(struct store_batch *batch, const struct log_span *span, struct text records)
 {
     char room[64];
     struct buffer head = buffer_fixed(room, sizeof room);
     put_span(&head, span);
     struct key key = key_of(KEY_BLOCK, span->end.position);
     rocksdb_writebatch_putv_cf(batch->writes, batch->store->log_family, 1, (const char *[]){key.bytes},
-                               (size_t[]){sizeof key}, 2, (const char *[]){head.data, records},
-                               (size_t[]){head.length, span->end.offset - span->first.offset});
+                               (size_t[]){sizeof key}, 2, (const char *[]){head.data, records.data},
+                               (size_t[]){head.length, records.length});
 }
 
 void log_append(struct store_batch *batch, struct log_span *log, nanos now)
@@ -87,8 +135,9 @@ void log_append(struct store_batch *batch, struct log_span *log, nanos now)
     log->committed = GREATER(log->committed, now);
     for (size_t i = 0; i < batch->block_ends.length / sizeof *ends; i++) {
         struct log_point end = {base.position + ends[i].position, base.offset + ends[i].offset};
-        put_block(batch, &(struct log_span){log->end, end, log->committed},
-                  batch->records.data + (log->end.offset - base.offset));
+        log_put_block(
+            batch, &(struct log_span){log->end, end, log->committed},
+            (struct text){batch->records.data + (log->end.offset - base.offset), end.offset - log->end.offset});
         log->end = end;
     }
     log_put_state(batch, log);
@@ -119,30 +168,6 @@ bool log_get_block(struct store *store, uint64_t position, struct buffer *copy, 
     if (fields.damaged || position < block->span.first.position || position >= block->span.end.position)
         return store_damaged("a block of notifications is missing", error);
     return true;
-}
-
-static bool is_expired(const struct store *store, const struct log_span *log, const struct log_span *span, nanos now)
-{
-    return nanos_add(span->committed, store->options.retain_age) < now ||
-           log->end.offset - span->end.offset >= store->options.retain_bytes;
-}
-
-bool log_expire(struct store *store, struct log_span *log, nanos now, struct error *error)
-{
-    /* A binary search, so that retention need not read all it deletes. The first probe is the usual end of it. */
-    struct buffer copy = {0};
-    struct block block;
-    bool read = true;
-    for (uint64_t kept = log->end.position, probe = log->first.position; read && log->first.position < kept;
-         probe = log->first.position + (kept - log->first.position) / 2) {
-        read = log_get_block(store, probe, &copy, &block, error);
-        if (read && is_expired(store, log, &block.span, now))
-            log->first = block.span.end;
-        else if (read)
-            kept = block.span.first.position;
-    }
-    buffer_free(&copy);
-    return read;
 }
 
 /* Tombstones would make compaction rewrite the whole log, so expired blocks just stay, unread, until their file goes.

@@ -9,12 +9,19 @@
 #define TOKEN_FORMAT 't'
 #define IDENTITY_DIGITS 8
 #define POSITION_DIGITS 16
+#define PLAIN_TOKEN_BYTES (1 + IDENTITY_DIGITS + POSITION_DIGITS)
+#define SPARSE_AT_ONCE 64
 
 struct store_reader {
     struct store *store;
-    uint64_t position;
-    struct buffer copy;    /* of a block */
-    struct fields records; /* those of it from `position` on */
+    struct store_filter filter;
+    struct store_place place;
+    uint64_t missed_from, missed;
+
+    struct buffer copy;    /* of a block, or of some of the sparse run with a position before each notification */
+    struct fields records; /* those of it from the reader's position on */
+    uint64_t copy_end;     /* the position up to which it has all that is kept */
+    bool is_sparse;
 };
 
 struct token store_write_token(char kind, uint32_t identity, uint64_t position)
@@ -40,7 +47,7 @@ static bool parse_hex(const char *digits, size_t count, uint64_t *number)
 bool store_read_token(struct text token, char kind, uint32_t *identity, uint64_t *position)
 {
     uint64_t number = 0;
-    bool read = token.length == 1 + IDENTITY_DIGITS + POSITION_DIGITS && token.data[0] == kind &&
+    bool read = token.length == PLAIN_TOKEN_BYTES && token.data[0] == kind &&
                 parse_hex(token.data + 1, IDENTITY_DIGITS, &number) &&
                 parse_hex(token.data + 1 + IDENTITY_DIGITS, POSITION_DIGITS, position);
     *identity = (uint32_t)number;
@@ -52,38 +59,90 @@ struct token store_token(const struct store *store, uint64_t position)
     return store_write_token(TOKEN_FORMAT, store_identity_at(store, false, position), position);
 }
 
-static bool check_kept(struct store *store, uint64_t position, struct error *error)
+/* What has been accepted follows the position, where it matters. */
+static bool read_place(struct text token, uint32_t *identity, struct store_place *place)
 {
-    uint64_t first = store_stats(store).first;
-    if (position >= first)
-        return true;
-    return error_set_code(error, STORE_EXPIRED,
-                          "retention has deleted the %" PRIu64 " notifications that came after token %s; resume from "
-                          "'start' for the oldest that are kept, and raise --retain or --retain-size to keep more",
-                          first - position, store_token(store, position).text);
+    *place = (struct store_place){0};
+    if (token.length == PLAIN_TOKEN_BYTES + POSITION_DIGITS &&
+        parse_hex(token.data + PLAIN_TOKEN_BYTES, POSITION_DIGITS, &place->accepted))
+        token.length = PLAIN_TOKEN_BYTES;
+    return store_read_token(token, TOKEN_FORMAT, identity, &place->position);
 }
 
-bool store_parse_token(struct store *store, struct text token, uint64_t *position, struct error *error)
+bool store_parse_place(struct store *store, struct text token, struct store_place *place, struct error *error)
 {
     uint32_t identity;
-    if (!store_read_token(token, TOKEN_FORMAT, &identity, position))
+    if (!read_place(token, &identity, place))
         return error_set_code(error, STORE_BAD_TOKEN,
                               "'%.*s' is not a token; use 'start', 'now' or the token of a notification",
                               (int)LESSER(token.length, 64), token.data);
-    if (identity != store_identity_at(store, false, *position) || *position > store_stats(store).end)
+    if (identity != store_identity_at(store, false, place->position) ||
+        GREATER(place->position, place->accepted) > store_stats(store).end)
         return error_set_code(error, STORE_BAD_TOKEN,
                               "token %.*s was not given out by this store, or came after the backup that it was "
                               "restored from; resume from 'start' or 'now'",
                               TEXT_ARGS(token));
-    return check_kept(store, *position, error);
+    return true;
 }
 
 bool store_token_is_ahead(struct store *store, struct text token)
 {
     uint32_t identity;
-    uint64_t position;
-    return store_read_token(token, TOKEN_FORMAT, &identity, &position) && identity == store->identity &&
-           position > store_stats(store).end;
+    struct store_place place;
+    return read_place(token, &identity, &place) && identity == store->identity &&
+           GREATER(place.position, place.accepted) > store_stats(store).end;
+}
+
+static bool is_wanted(struct store_filter filter, const struct stored_notification *notification)
+{
+    return !filter.wants || filter.wants(filter.context, notification);
+}
+
+struct loss_search {
+    struct store_filter filter;
+    uint64_t until;
+};
+
+static bool consider_loss(void *context, UNUSED uint64_t rule, struct fields *fields, struct error *error)
+{
+    struct loss_search *search = context;
+    struct sparse_record loss;
+    struct stored_notification name;
+    if (!sparse_get(fields, &loss, &name, error))
+        return false;
+    if (loss.until > search->until && is_wanted(search->filter, &name))
+        search->until = loss.until;
+    return true;
+}
+
+/* The position after which nothing that is wanted has been deleted. */
+static bool find_last_loss(struct store *store, struct store_filter filter, uint64_t *until, struct error *error)
+{
+    struct loss_search search = {filter};
+    bool read = store_walk(store, key_of(KEY_LOSS, 0), SIZE_MAX, consider_loss, &search, error);
+    /* From RocksDB, and second: a record of loss goes in the same write that moves the start past it. */
+    *until = 0;
+    read = read && store_get_counter(store, SPARSE_SPAN_KEY, until, error);
+    *until = GREATER(*until, search.until);
+    return read;
+}
+
+bool store_check_kept(struct store *store, struct store_place place, struct store_filter filter, struct error *error)
+{
+    struct store_stats kept = store_stats(store);
+    uint64_t from = GREATER(place.position, place.accepted), lost_until;
+    if (from >= kept.first)
+        return true;
+    if (!find_last_loss(store, filter, &lost_until, error))
+        return false;
+    if (from >= GREATER(lost_until, kept.start))
+        return true;
+    uint64_t passed = kept.first - from, sparse = kept.count - (kept.end - kept.first);
+    return error_set_code(error, STORE_EXPIRED,
+                          "retention has deleted %s %" PRIu64 " notifications that came after token %s; resume from "
+                          "'start' for the oldest that are kept, and raise --retain or --retain-size to keep more",
+                          sparse ? "at least" : "the", passed > sparse ? passed - sparse : 1,
+                          store_token(store, place.position).text);
 }
 
 bool store_wait(struct store *store, uint64_t position, nanos timeout)
@@ -97,13 +156,29 @@ bool store_wait(struct store *store, uint64_t position, nanos timeout)
     return arrived;
 }
 
-struct store_reader *store_reader_create(struct store *store, uint64_t position, struct error *error)
+bool store_reader_accept_loss(struct store_reader *reader, struct error *error)
+{
+    uint64_t until, start = store_stats(reader->store).start;
+    bool read = find_last_loss(reader->store, reader->filter, &until, error);
+    reader->place.accepted = GREATER(reader->place.accepted, GREATER(until, start));
+    return read;
+}
+
+struct store_reader *store_reader_open(struct store *store, struct store_place place, struct store_filter filter,
+                                       struct error *error)
 {
     struct store_reader *reader = malloc(sizeof *reader);
-    if (reader)
-        *reader = (struct store_reader){.store = store, .position = position};
-    else
+    if (!reader) {
         error_format(error, STORE_FAILED, "out of memory");
+        return NULL;
+    }
+    bool accepts_all = place.accepted == STORE_ACCEPT_ALL;
+    *reader = (struct store_reader){store, filter, {place.position, accepts_all ? 0 : place.accepted}};
+    if (accepts_all && place.position < store_stats(store).first && !store_reader_accept_loss(reader, error)) {
+        free(reader);
+        return NULL;
+    }
+    reader->missed_from = reader->place.accepted;
     return reader;
 }
 
@@ -117,44 +192,109 @@ void store_reader_free(struct store_reader *reader)
 
 uint64_t store_reader_position(const struct store_reader *reader)
 {
-    return reader->position;
+    return reader->place.position;
+}
+
+struct token store_reader_token(const struct store_reader *reader)
+{
+    struct token token = store_token(reader->store, reader->place.position);
+    if (reader->place.accepted > reader->place.position)
+        snprintf(token.text + PLAIN_TOKEN_BYTES, sizeof token.text - PLAIN_TOKEN_BYTES, "%0*" PRIx64, POSITION_DIGITS,
+                 reader->place.accepted);
+    return token;
 }
 
 void store_reader_seek(struct store_reader *reader, uint64_t position)
 {
-    reader->position = position;
+    reader->place.position = position;
     reader->records = (struct fields){0};
+    reader->copy_end = 0;
 }
 
-static struct stored_notification get_notification(struct fields *records)
+uint64_t store_reader_take_missed(struct store_reader *reader)
 {
-    struct stored_notification notification = {.rule_id = field_get_number(records)};
-    notification.rule_version = (uint32_t)field_get_number(records);
-    notification.owner = field_get_text(records);
-    notification.json = field_get_text(records);
-    return notification;
+    uint64_t missed = reader->missed;
+    reader->missed = 0;
+    return missed;
 }
 
-static bool load_block(struct store_reader *reader, struct error *error)
+struct sparse_copy {
+    struct buffer *out;
+    uint64_t limit; /* what lies past this was still in a block a moment ago */
+    uint64_t count, end;
+};
+
+static bool copy_sparse(void *context, uint64_t position, struct fields *fields, struct error *error)
 {
+    struct sparse_copy *copy = context;
+    struct sparse_record record;
+    if (position >= copy->limit)
+        return true;
+    if (!sparse_get(fields, &record, &(struct stored_notification){0}, error))
+        return false;
+    field_put_number(copy->out, position);
+    buffer_add_text(copy->out, record.notification);
+    if (++copy->count == SPARSE_AT_ONCE)
+        copy->end = position + 1;
+    return !copy->out->failed || error_no_memory(error);
+}
+
+static bool load_sparse(struct store_reader *reader, const struct store_stats *kept, struct error *error)
+{
+    struct sparse_copy copy = {&reader->copy, kept->first, .end = kept->first};
+    struct key from = key_of(KEY_SPARSE, GREATER(reader->place.position, kept->start));
+    buffer_clear(&reader->copy);
+    /* The check is second, because retention may delete a notification at any moment before it has been read. */
+    if (!store_walk(reader->store, from, SPARSE_AT_ONCE, copy_sparse, &copy, error) ||
+        !store_check_kept(reader->store, reader->place, reader->filter, error))
+        return false;
+    reader->records = (struct fields){buffer_text(&reader->copy)};
+    reader->copy_end = copy.end;
+    return true;
+}
+
+static bool load(struct store_reader *reader, struct error *error)
+{
+    uint64_t wanted = reader->place.position;
     struct block block;
-    bool found = log_get_block(reader->store, reader->position, &reader->copy, &block, error);
-    /* Second, because retention may delete the block at any moment before it has been read. */
-    if (!check_kept(reader->store, reader->position, error) || !found)
+    bool found = wanted >= store_stats(reader->store).first &&
+                 log_get_block(reader->store, wanted, &reader->copy, &block, error);
+    struct store_stats kept = store_stats(reader->store);
+    reader->is_sparse = wanted < kept.first;
+    if (reader->is_sparse)
+        return load_sparse(reader, &kept, error);
+    if (!found)
         return false;
     reader->records = (struct fields){block.records};
-    for (uint64_t position = block.span.first.position; position < reader->position; position++)
-        get_notification(&reader->records);
+    reader->copy_end = block.span.end.position;
+    for (uint64_t position = block.span.first.position; block.records.length && position < wanted; position++)
+        notification_get(&reader->records);
     return true;
 }
 
-bool store_reader_next(struct store_reader *reader, struct stored_notification *notification, struct error *error)
+static void pass_over_deleted(struct store_reader *reader, uint64_t end)
 {
-    if (!reader->records.rest.length && !load_block(reader, error))
-        return false;
-    *notification = get_notification(&reader->records);
-    if (reader->records.damaged)
-        return store_damaged("a notification is unreadable", error);
-    reader->position++;
-    return true;
+    uint64_t from = GREATER(reader->place.position, reader->missed_from), to = LESSER(end, reader->place.accepted);
+    reader->missed += to > from ? to - from : 0;
+    reader->place.position = end;
+}
+
+enum store_read store_reader_next(struct store_reader *reader, struct stored_notification *notification,
+                                  struct error *error)
+{
+    if (reader->place.position >= reader->copy_end && !load(reader, error))
+        return STORE_READ_FAILED;
+    if (!reader->records.rest.length) {
+        pass_over_deleted(reader, reader->copy_end);
+        return STORE_READ_PASSED;
+    }
+    if (reader->is_sparse)
+        pass_over_deleted(reader, field_get_number(&reader->records));
+    *notification = notification_get(&reader->records);
+    if (reader->records.damaged) {
+        store_damaged("a notification is unreadable", error);
+        return STORE_READ_FAILED;
+    }
+    reader->place.position++;
+    return is_wanted(reader->filter, notification) ? STORE_READ_FOUND : STORE_READ_PASSED;
 }

@@ -224,6 +224,7 @@ void store_put_subscription(struct store_batch *batch, const struct stored_subsc
     field_put_text(out, subscription->recipient);
     field_put_text(out, subscription->own_address);
     field_put_number(out, subscription->node);
+    field_put_number(out, subscription->accepted);
     store_put_scratch(batch, key_of(KEY_SUBSCRIPTION, subscription->id));
 }
 
@@ -273,6 +274,8 @@ static bool visit_subscription(void *context, uint64_t id, struct fields *fields
     }
     if (fields->rest.length)
         subscription.node = (uint8_t)field_get_number(fields);
+    if (fields->rest.length)
+        subscription.accepted = field_get_number(fields);
     uint64_t cursor = subscription.start;
     bool going = (!fields->damaged || store_damaged("a subscription is unreadable", error)) &&
                  store_get_counter(walk->store, key_of(KEY_CURSOR, id), &cursor, error) &&

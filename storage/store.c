@@ -19,6 +19,9 @@
 /* A store is made here and then renamed, so that a crash never leaves half of one. */
 #define NEW_STORE_FOLDER "store.trawl-new"
 
+#define SALVAGE_ADVICE                                                                                                 \
+    "restore a backup, or copy what can be read to a new folder with `trawld --data DIR --salvage NEW-DIR`"
+
 #define WRITE_BUFFER_BYTES (32 * MIB)
 #define LOG_HEADER_ONLY 5 /* RocksDB's HEADER_LEVEL, which its C API does not name */
 
@@ -33,17 +36,23 @@ bool store_check(char *failure, const char *doing, struct error *error)
 
 bool store_damaged(const char *what, struct error *error)
 {
-    return error_set(error, "the store is damaged (%s); restore it from a copy, or move it aside to start afresh",
-                     what);
+    return error_set(error, "the store is damaged (%s); " SALVAGE_ADVICE, what);
 }
 
-static rocksdb_options_t *common_options(bool create)
+static rocksdb_options_t *common_options(enum opening how)
 {
+    static const int recovery_modes[] = {[OPEN_NEW] = rocksdb_tolerate_corrupted_tail_records_recovery,
+                                         [OPEN_WHOLE] = rocksdb_tolerate_corrupted_tail_records_recovery,
+                                         [OPEN_UP_TO_FAULT] = rocksdb_point_in_time_recovery,
+                                         [READ_UP_TO_FAULT] = rocksdb_point_in_time_recovery,
+                                         [READ_PAST_FAULTS] = rocksdb_skip_any_corrupted_records_recovery};
+    bool create = how == OPEN_NEW;
     rocksdb_options_t *options = rocksdb_options_create();
     rocksdb_options_set_create_if_missing(options, create);
     rocksdb_options_set_create_missing_column_families(options, create);
-    /* The default would silently drop everything after a damaged record of the write-ahead log. */
-    rocksdb_options_set_wal_recovery_mode(options, rocksdb_tolerate_corrupted_tail_records_recovery);
+    rocksdb_options_set_wal_recovery_mode(options, recovery_modes[how]);
+    /* So that a table that is missing or damaged fails only the reads that need it. */
+    rocksdb_options_set_paranoid_checks(options, how != READ_PAST_FAULTS);
     rocksdb_options_set_write_buffer_size(options, WRITE_BUFFER_BYTES);
     rocksdb_options_set_max_total_wal_size(options, 4 * WRITE_BUFFER_BYTES);
     rocksdb_options_set_compression(options, rocksdb_lz4_compression);
@@ -57,9 +66,9 @@ static rocksdb_options_t *common_options(bool create)
     return options;
 }
 
-static bool open_database(struct store *store, const char *path, bool create, struct error *error)
+bool store_open_database(struct store *store, const char *path, enum opening how, struct error *error)
 {
-    rocksdb_options_t *options = common_options(create), *log_options = common_options(create);
+    rocksdb_options_t *options = common_options(how), *log_options = common_options(how);
     /* Blocks are written in key order and never overwritten, so a file leaves level 0 without being rewritten. Only
      * then can retention delete it. */
     rocksdb_options_set_level0_file_num_compaction_trigger(log_options, 1);
@@ -67,17 +76,18 @@ static bool open_database(struct store *store, const char *path, bool create, st
     const rocksdb_options_t *family_options[] = {options, log_options, log_options};
     rocksdb_column_family_handle_t *families[COUNT_OF(names)] = {0};
     char *failure = NULL;
-    store->db = rocksdb_open_column_families(options, path, COUNT_OF(names), names, family_options, families, &failure);
+    if (how == READ_UP_TO_FAULT || how == READ_PAST_FAULTS)
+        store->db = rocksdb_open_for_read_only_column_families(options, path, COUNT_OF(names), names, family_options,
+                                                               families, false, &failure);
+    else
+        store->db =
+            rocksdb_open_column_families(options, path, COUNT_OF(names), names, family_options, families, &failure);
     rocksdb_options_destroy(options);
     rocksdb_options_destroy(log_options);
     store->main_family = families[0];
     store->log_family = families[1];
     store->event_family = families[2];
-    if (store_check(failure, create ? "create the store" : "open the store", error))
-        return true;
-    return !create &&
-           error_set(error, "%.380s. Nothing was erased; if it is damaged, restore it from a copy or move it aside",
-                     error->message);
+    return store_check(failure, how == OPEN_NEW ? "create the store" : "open the store", error);
 }
 
 static void close_database(struct store *store)
@@ -139,13 +149,12 @@ static bool create_store(struct store *store, const char *folder, struct error *
         return error_set(error, "it holds a RocksDB database, not a Trawl data folder; choose another folder");
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/" NEW_STORE_FOLDER, folder);
-    bool made = open_database(store, path, true, error) && write_identity(store, error);
+    bool made = store_open_database(store, path, OPEN_NEW, error) && write_identity(store, error);
     close_database(store);
     return made && publish_new_store(store, error);
 }
 
-/* Comes before RocksDB sees the files, since opening a database changes them. */
-static bool check_format(struct store *store, bool *is_older, struct error *error)
+bool store_check_format(struct store *store, bool *is_older, struct error *error)
 {
     char line[64];
     int file = openat(store->folder, STORE_FOLDER "/" FORMAT_FILE, O_RDONLY | O_CLOEXEC);
@@ -168,7 +177,7 @@ static bool check_format(struct store *store, bool *is_older, struct error *erro
     return true;
 }
 
-static bool lock_folder(struct store *store, const char *folder, struct error *error)
+bool store_lock_folder(struct store *store, const char *folder, struct error *error)
 {
     if (!*folder || strlen(folder) >= PATH_MAX - 64)
         return error_set(error, "the path is empty or too long");
@@ -191,9 +200,36 @@ static bool load_identity(struct store *store, struct error *error)
     return read && (!fields.damaged || store_damaged("its identity is missing", error));
 }
 
+static bool has_reached(struct store *store, uint64_t acknowledged, struct error *error)
+{
+    return rocksdb_get_latest_sequence_number(store->db) >= acknowledged ||
+           error_set(error, "the store is damaged: its write-ahead log ends before writes that were acknowledged");
+}
+
+/* Whether the write-ahead log is sound up to the last write that was acknowledged. */
+static bool is_only_torn(struct store *store, const char *path, uint64_t acknowledged)
+{
+    struct error error;
+    bool is_sound =
+        store_open_database(store, path, READ_UP_TO_FAULT, &error) && has_reached(store, acknowledged, &error);
+    close_database(store);
+    return is_sound;
+}
+
+static bool recover_database(struct store *store, const char *path, struct error *error)
+{
+    uint64_t acknowledged;
+    bool has_mark = sync_mark_read(store->folder, &acknowledged);
+    bool opened = store_open_database(store, path, OPEN_WHOLE, error);
+    if (!opened && has_mark && strstr(error->message, "Corruption") && is_only_torn(store, path, acknowledged))
+        opened = store->stats.was_torn = store_open_database(store, path, OPEN_UP_TO_FAULT, error);
+    return (opened && has_reached(store, acknowledged, error)) ||
+           error_set(error, "%.220s. Nothing was erased; if it is damaged, " SALVAGE_ADVICE, error->message);
+}
+
 static bool open_store(struct store *store, const char *folder, struct error *error)
 {
-    if (!lock_folder(store, folder, error))
+    if (!store_lock_folder(store, folder, error))
         return false;
     if (!(store->path = strdup(folder)))
         return error_no_memory(error);
@@ -202,17 +238,19 @@ static bool open_store(struct store *store, const char *folder, struct error *er
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/" STORE_FOLDER, folder);
     bool is_older = false;
-    if (!check_format(store, &is_older, error) || !open_database(store, path, false, error) ||
+    if (!store_check_format(store, &is_older, error) || !recover_database(store, path, error) ||
         !load_identity(store, error) || !log_load_state(store, error) || !events_load_state(store, error))
         return false;
     /* Every record of an older format is valid in this one. The mark comes before the first write that is not valid
      * there, so that an older release refuses the store rather than misread it. */
     if (is_older && !store_write_format(store, STORE_FOLDER, error))
         return false;
-    return writer_start(store, error) && backup_load_state(store, error);
+    return sync_mark_open(&store->sync_mark, store->folder, rocksdb_get_latest_sequence_number(store->db), error) &&
+           writer_start(store, error) && backup_load_state(store, error) &&
+           (store->retention = retention_start(store, error));
 }
 
-struct store *store_open(const char *folder, const struct store_options *options, struct error *error)
+struct store *store_create(const struct store_options *options, struct error *error)
 {
     struct store *store = malloc(sizeof *store);
     if (!store) {
@@ -221,13 +259,20 @@ struct store *store_open(const char *folder, const struct store_options *options
     }
     *store = (struct store){.options = *options,
                             .folder = -1,
+                            .sync_mark.file = -1,
                             .reading = rocksdb_readoptions_create(),
                             .writing = rocksdb_writeoptions_create(),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .work = PTHREAD_COND_INITIALIZER,
                             .progress = PTHREAD_COND_INITIALIZER,
                             .queue_end = &store->queue};
-    if (open_store(store, folder, error))
+    return store;
+}
+
+struct store *store_open(const char *folder, const struct store_options *options, struct error *error)
+{
+    struct store *store = store_create(options, error);
+    if (!store || open_store(store, folder, error))
         return store;
     error_prefix(error, "data folder %.100s", folder);
     store_close(store);
@@ -238,7 +283,9 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
+    retention_stop(store->retention);
     writer_stop(store);
+    sync_mark_close(&store->sync_mark);
     close_database(store);
     rocksdb_readoptions_destroy(store->reading);
     rocksdb_writeoptions_destroy(store->writing);

@@ -19,7 +19,7 @@ enum store_error {
 
 struct store_options {
     nanos retain_age;    /* notifications go once they are this old, */
-    size_t retain_bytes; /* or once newer ones take this much */
+    size_t retain_bytes; /* or, biggest producers first, once all take this much */
     size_t reserve;      /* free space that is left alone: RocksDB aborts when a synced write meets a full disk */
     nanos event_age;     /* as the first two, for the event log */
     size_t event_bytes;
@@ -76,6 +76,7 @@ struct stored_subscription {
     struct text headers;                /* for each request to an http:// target; secret */
     struct text recipient, own_address; /* for an agent with a target: who is there, and where this appliance is */
     uint8_t node;                       /* in a cluster, its home */
+    uint64_t accepted;                  /* it was asked for what was left of the notifications before this position */
 };
 
 struct stored_notification {
@@ -119,6 +120,8 @@ bool store_commit(struct store_batch *batch, struct error *error);
  * store writes what is held into the reserve. Notifications that cannot be written even so are counted. */
 void store_submit(struct store_batch *batch);
 size_t store_held_bytes(struct store *store);
+/* If there seems to be room again for what is held, waits for the writer to try, which it also does every second. */
+void store_retry_held(struct store *store);
 /* Waits until every batch submitted so far has been dealt with, or is held. */
 void store_settle(struct store *store);
 
@@ -129,8 +132,10 @@ bool store_batch_fits(const struct store_batch *batch, struct error *error);
 void store_trim(struct store *store, nanos now);
 
 struct store_stats {
-    uint64_t first, end;       /* the positions of the notifications that are kept */
-    uint64_t bytes;            /* that they take, before compression */
+    uint64_t first, end;       /* the positions between which every notification is kept */
+    uint64_t start;            /* from here to `first`, those of the rules that take least are */
+    uint64_t count, bytes;     /* of all that are kept, before compression */
+    bool was_torn;             /* opening dropped a last write that a power cut had torn */
     uint64_t held, held_bytes; /* notifications that wait for room on the disk, and the memory of all that does */
     /* Since the store was opened. */
     uint64_t stored, expired, dropped_disk_full, dropped_failed, syncs;

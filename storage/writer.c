@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 
 #define MAX_QUEUED_BYTES (64 * MIB)
+#define JOINED_BYTES (16 * MIB)
 #define TRIM_INTERVAL SECOND
 /* What even a batch that may use the reserve leaves free. */
 #define LAST_RESERVE (8 * MIB)
@@ -64,42 +65,68 @@ bool store_has_room(const struct store *store, size_t bytes, size_t reserve, str
                           available / MIB, reserve / MIB);
 }
 
-static bool has_room_for(const struct store_batch *batch, struct error *error)
+static bool has_room_for(const struct store_batch *batch, size_t besides, struct error *error)
 {
-    return store_has_room(batch->store, store_batch_bytes(batch),
+    return store_has_room(batch->store, besides + store_batch_bytes(batch),
                           batch->uses_reserve ? LAST_RESERVE : batch->store->options.reserve, error);
+}
+
+void store_retry_held(struct store *store)
+{
+    if (!store_held_bytes(store) || !store_has_room(store, MIB, store->options.reserve, &(struct error){0}))
+        return;
+    pthread_mutex_lock(&store->lock);
+    uint64_t retry = ++store->retries_asked;
+    pthread_cond_signal(&store->work);
+    while (store->retries_made < retry)
+        pthread_cond_wait(&store->progress, &store->lock);
+    pthread_mutex_unlock(&store->lock);
 }
 
 bool store_batch_fits(const struct store_batch *batch, struct error *error)
 {
     struct store *store = batch->store;
+    store_retry_held(store);
     pthread_mutex_lock(&store->lock);
     /* What is held has the first claim on any room. */
     bool must_yield = store->stats.held_bytes && !batch->uses_reserve;
     if (must_yield)
         *error = store->cut_failure;
     pthread_mutex_unlock(&store->lock);
-    return !must_yield && has_room_for(batch, error);
+    return !must_yield && has_room_for(batch, 0, error);
 }
 
-/* Where the two logs stand. */
+/* Where the two logs stand, and how much of that RocksDB has yet to be given. */
 struct extents {
     struct log_span log;
+    struct sparse_span sparse;
     struct event_state events;
+    size_t unwritten_bytes;
 };
 
-static bool write_batch(struct store_batch *batch, struct extents *extents)
+/* Completes the batch's writes, for the place that it takes after `extents`. */
+static bool place_batch(struct store_batch *batch, struct extents *extents)
 {
-    struct store *store = batch->store;
     struct extents next = *extents;
     nanos now = clock_wall();
     batch->error = (struct error){0};
-    if (!has_room_for(batch, &batch->error))
+    if (!has_room_for(batch, extents->unwritten_bytes, &batch->error))
         return false;
+    next.unwritten_bytes += store_batch_bytes(batch);
     bool whole = !batch->records.failed && !batch->block_ends.failed && !batch->out_of_memory;
+    if (batch->expiry.is_set) {
+        if (batch->expiry.was_first != next.log.first.position)
+            return error_set_code(&batch->error, STORE_EXPIRED, "the notifications have been skipped already");
+        next.log.first = batch->expiry.first;
+        next.sparse = batch->expiry.sparse;
+    }
     if (batch->skip_to) {
         next.log.first = next.log.end = (struct log_point){batch->skip_to, next.log.end.offset};
+        next.sparse.start = batch->skip_to;
+    }
+    if (batch->expiry.is_set || batch->skip_to) {
         log_put_state(batch, &next.log);
+        sparse_put_span(batch, &next.sparse);
     }
     if (whole && batch->notification_count)
         log_append(batch, &next.log, now);
@@ -107,43 +134,89 @@ static bool write_batch(struct store_batch *batch, struct extents *extents)
         return false;
     if (!whole || batch->out_of_memory)
         return error_no_memory(&batch->error);
-    char *failure = NULL;
-    rocksdb_write(store->db, store->writing, batch->writes, &failure);
-    if (!store_check(failure, "write to the store", &batch->error))
-        return false;
     *extents = next;
     return true;
 }
 
-static bool sync_writes(struct store *store, struct error *error)
+/* The C API cannot append one write batch to another. Each is this header and then its records (db/write_batch.cc). */
+struct __attribute__((packed)) writes_header {
+    uint64_t sequence;
+    uint32_t count;
+};
+
+static rocksdb_writebatch_t *join_writes(const struct store_batch *first, const struct store_batch *end)
 {
+    struct buffer joined = {0};
+    struct writes_header header = {0};
+    buffer_add(&joined, &header, sizeof header);
+    for (const struct store_batch *batch = first; batch != end; batch = batch->next) {
+        if (!batch->written)
+            continue;
+        size_t size;
+        const char *bytes = rocksdb_writebatch_data(batch->writes, &size);
+        buffer_add(&joined, bytes + sizeof header, size - sizeof header);
+        header.count += (uint32_t)rocksdb_writebatch_count(batch->writes);
+    }
+    header.count = htole32(header.count);
+    rocksdb_writebatch_t *writes = NULL;
+    if (!joined.failed)
+        writes = rocksdb_writebatch_create_from(memcpy(joined.data, &header, sizeof header), joined.length);
+    buffer_free(&joined);
+    return writes;
+}
+
+/* Whether anyone is told that it is on disk. A checkpoint, which moves the floor, can be made again. */
+static bool is_acknowledged(const struct store_batch *batch)
+{
+    return batch->notification_count || batch->events.cut.awaited || (batch->awaited && !batch->events.has_floor);
+}
+
+/* Writes the placed batches before `end`, and syncs. They are one record of the write-ahead log, so that a power cut
+ * can harm only its last: RocksDB does not notice every gap between sound records. */
+static bool write_and_sync(struct store *store, const struct store_batch *first, const struct store_batch *end,
+                           struct error *error)
+{
+    size_t count = 0;
+    bool acknowledges = false;
+    rocksdb_writebatch_t *writes = NULL;
+    for (const struct store_batch *batch = first; batch != end; batch = batch->next) {
+        count += batch->written;
+        acknowledges |= batch->written && is_acknowledged(batch);
+        writes = batch->written ? batch->writes : writes;
+    }
+    if (!count)
+        return true;
+    if (count > 1 && !(writes = join_writes(first, end)))
+        return error_no_memory(error);
     char *failure = NULL;
+    rocksdb_write(store->db, store->writing, writes, &failure);
+    if (count > 1)
+        rocksdb_writebatch_destroy(writes);
+    if (!store_check(failure, "write to the store", error))
+        return false;
     rocksdb_flush_wal(store->db, true, &failure);
+    if (!failure && acknowledges)
+        sync_mark_set(&store->sync_mark, rocksdb_get_latest_sequence_number(store->db));
     return store_check(failure, "sync the store", error);
 }
 
-static void trim(struct store *store, nanos now)
+static void trim_events(struct store *store, nanos now)
 {
-    const struct extents old = {store->log, store->events};
-    struct extents kept = old;
+    struct extents kept = {store->log, store->sparse, store->events};
     struct error error;
     struct store_batch *batch = store_batch_create(store);
     if (!batch)
         return;
-    store_batch_use_reserve(batch);
-    bool found = log_expire(store, &kept.log, now, &error) && events_expire(batch, &kept.events, now, &error);
-    log_put_state(batch, &kept.log);
+    batch->uses_reserve = batch->awaited = true;
+    bool found = events_expire(batch, &kept.events, now, &error) && kept.events.first != store->events.first;
     events_put_state(batch, &kept.events);
+    batch->written = found && place_batch(batch, &kept);
     /* The new start must be on disk, and known to readers, before any file goes. */
-    if (found && (kept.log.first.position != old.log.first.position || kept.events.first != old.events.first) &&
-        write_batch(batch, &kept) && sync_writes(store, &error)) {
+    if (batch->written && write_and_sync(store, batch, NULL, &error)) {
         pthread_mutex_lock(&store->lock);
-        store->stats.expired += kept.log.first.position - old.log.first.position;
-        store->stats.messages_expired += kept.events.first - old.events.first;
-        store->log = kept.log;
+        store->stats.messages_expired += kept.events.first - store->events.first;
         store->events = kept.events;
         pthread_mutex_unlock(&store->lock);
-        log_delete_before(store, store->log_family, kept.log.first.position);
         log_delete_before(store, store->event_family, kept.events.first);
     }
     store_batch_free(batch);
@@ -154,6 +227,9 @@ static void count_outcome(struct store *store, const struct store_batch *batch)
 {
     struct store_stats *stats = &store->stats;
     *(batch->written ? &stats->events_logged : &stats->events_dropped) += batch->events.events;
+    const struct batch_expiry *expiry = &batch->expiry;
+    if (batch->written && expiry->is_set)
+        stats->expired += expiry->first.position - expiry->was_first + expiry->was_sparse.count - expiry->sparse.count;
     if (batch->written)
         stats->stored += batch->notification_count;
     else if (batch->error.code == STORE_DISK_FULL)
@@ -184,12 +260,12 @@ static bool must_wait_for_room(const struct store_batch *batch)
 }
 
 /* `obstacle` is why no ordered batch may be written, if its message is not empty. */
-static void write_in_order(struct store_batch *batch, struct extents *extents, struct error *obstacle)
+static void place_in_order(struct store_batch *batch, struct extents *extents, struct error *obstacle)
 {
     if (is_ordered(batch) && obstacle->message[0])
         batch->error = *obstacle;
     else
-        batch->written = write_batch(batch, extents);
+        batch->written = place_batch(batch, extents);
     if (must_wait_for_room(batch) || (batch->events.is_cut && !batch->written && batch->error.code != STORE_DISK_FULL))
         *obstacle = batch->error;
 }
@@ -256,17 +332,21 @@ static void share_reserve(struct store_batch *group, bool with_all)
 static void write_group(struct store *store, struct store_batch *group, bool closing)
 {
     share_reserve(group, closing);
-    struct extents extents = {store->log, store->events};
+    struct extents extents = {store->log, store->sparse, store->events};
     struct error sync_error = {0}, obstacle = {0};
     if (store->cut_failure.code != STORE_DISK_FULL)
         obstacle = store->cut_failure;
-    bool any = false, give_up = closing;
-    for (struct store_batch *batch = group; batch; batch = batch->next) {
-        write_in_order(batch, &extents, &obstacle);
+    bool any = false, synced = true, give_up = closing;
+    for (struct store_batch *batch = group, *unwritten = group; batch; batch = batch->next) {
+        place_in_order(batch, &extents, &obstacle);
         any |= batch->written;
         give_up |= batch->events.cut.last;
+        if (batch->next && extents.unwritten_bytes < JOINED_BYTES)
+            continue;
+        synced = synced && write_and_sync(store, unwritten, batch->next, &sync_error);
+        unwritten = batch->next;
+        extents.unwritten_bytes = 0;
     }
-    bool synced = any && sync_writes(store, &sync_error);
     for (struct store_batch *batch = group; !synced && batch; batch = batch->next) {
         if (batch->written) {
             batch->written = false;
@@ -275,11 +355,12 @@ static void write_group(struct store *store, struct store_batch *group, bool clo
     }
 
     pthread_mutex_lock(&store->lock);
-    if (synced || !any) {
+    if (synced) {
         store->log = extents.log;
+        store->sparse = extents.sparse;
         store->events = extents.events;
     }
-    store->stats.syncs += synced;
+    store->stats.syncs += synced && any;
     store->cut_failure = give_up && obstacle.code == STORE_DISK_FULL ? (struct error){0} : obstacle;
     struct store_batch *spent = finish_group(store, group, give_up);
     pthread_mutex_unlock(&store->lock);
@@ -299,11 +380,12 @@ static void *run_writer(void *argument)
     nanos next_trim = 0;
     for (bool closing = false; !closing;) {
         pthread_mutex_lock(&store->lock);
-        while (!store->queue && !store->closing && !store->trim_time &&
+        while (!store->queue && !store->closing && !store->trim_time && store->retries_made == store->retries_asked &&
                store_wait_until(store, &store->work, next_trim))
             continue;
         struct store_batch *group = store->queue;
         nanos trim_time = store->trim_time;
+        uint64_t retries = store->retries_asked;
         store->queue = NULL;
         store->queue_end = &store->queue;
         closing = store->closing;
@@ -312,12 +394,14 @@ static void *run_writer(void *argument)
         if (group || store->parked)
             write_group(store, behind_parked(store, group), closing);
         if (trim_time || clock_monotonic() >= next_trim) {
-            trim(store, trim_time ? trim_time : clock_wall());
+            trim_events(store, trim_time ? trim_time : clock_wall());
+            sync_mark_flush(&store->sync_mark);
             next_trim = clock_monotonic() + TRIM_INTERVAL;
         }
-        if (trim_time) {
+        if (trim_time || retries != store->retries_made) {
             pthread_mutex_lock(&store->lock);
-            store->trim_time = 0;
+            store->trim_time = trim_time ? 0 : store->trim_time;
+            store->retries_made = retries;
             pthread_mutex_unlock(&store->lock);
             pthread_cond_broadcast(&store->progress);
         }
@@ -394,6 +478,7 @@ void store_settle(struct store *store)
 
 void store_trim(struct store *store, nanos now)
 {
+    retention_run(store->retention, now);
     pthread_mutex_lock(&store->lock);
     store->trim_time = now;
     pthread_cond_signal(&store->work);
@@ -408,7 +493,9 @@ struct store_stats store_stats(struct store *store)
     struct store_stats stats = store->stats;
     stats.first = store->log.first.position;
     stats.end = store->log.end.position;
-    stats.bytes = store->log.end.offset - store->log.first.offset;
+    stats.start = store->sparse.start;
+    stats.count = stats.end - stats.first + store->sparse.count;
+    stats.bytes = store->log.end.offset - store->log.first.offset + store->sparse.bytes;
     pthread_mutex_unlock(&store->lock);
     return stats;
 }

@@ -4,6 +4,7 @@
 #include "ctl/daemon/delta_edges.h"
 #include "ctl/daemon/proposal.h"
 #include "ctl/daemon/relay.h"
+#include "ctl/daemon/route_failed.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -108,7 +109,8 @@ static void collect(void *context)
 
 static bool serve_topics(struct daemon *daemon, struct error *error)
 {
-    return clustering_serve_rule_stats(daemon, error) && clustering_serve_delta(daemon, error);
+    return clustering_serve_rule_stats(daemon, error) && clustering_serve_delta(daemon, error) &&
+           failed_serve_nodes(daemon, error);
 }
 
 bool clustering_start(struct daemon *daemon, struct error *error)

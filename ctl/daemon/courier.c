@@ -32,6 +32,7 @@ struct mailbox {
     struct delivery_guard guard;
     bool sending;
     nanos next_try, delay;
+    unsigned refusals; /* of the first letter */
     struct error last_error;
     char url[];
 };
@@ -175,6 +176,7 @@ static void retire_letter(struct courier *courier, struct mailbox *mailbox, enum
     struct letter *letter = take_first(&mailbox->letters);
     letter->share->bytes -= letter->stored.body.length;
     mailbox->count--;
+    mailbox->refusals = 0;
     mailbox->leading -= letter->stored.leads != 0;
     courier->bytes -= letter->stored.body.length;
     courier->stats.waiting--;
@@ -212,7 +214,11 @@ static void finish_request(void *context, void *owner, CURLcode result)
     struct mailbox *mailbox = owner;
     const char *failure = delivery_failure(&mailbox->guard, result);
     mailbox->sending = false;
-    if (failure) {
+    if (delivery_refusal(&mailbox->guard, result) && ++mailbox->refusals == DELIVERY_MOST_REFUSALS) {
+        daemon_log("a reply to the agents at %.200s is dropped: %s", mailbox->url, failure);
+        retire_letter(context, mailbox, COURIER_REFUSED);
+        mailbox->delay = 0;
+    } else if (failure) {
         note_failure(context, mailbox, failure);
     } else {
         retire_letter(context, mailbox, COURIER_DELIVERED);

@@ -1,7 +1,7 @@
 /* The thread that takes replies to agents, by FIPA's HTTP transport. A reply is a letter, which stays in the store
  * until it is delivered. Each address has its own queue and at most one request under way, so its letters arrive in
  * order and a platform that is down delays no other. A request that fails is repeated, with back-off, until the letter
- * is a day old. Matches go by pusher.h instead. Any thread may call these. */
+ * is a day old or has been refused for good. Matches go by pusher.h instead. Any thread may call these. */
 #pragma once
 
 #include "ctl/daemon/target.h"
@@ -45,6 +45,7 @@ enum courier_count {
     COURIER_DELIVERED,
     COURIER_FAILURES,
     COURIER_EXPIRED,
+    COURIER_REFUSED,
     COURIER_UNSENT,   /* replies that were never queued */
     COURIER_RETURNED, /* messages that a platform took, and then said it could not deliver */
     COURIER_COUNTS

@@ -67,6 +67,8 @@ bool daemon_open(struct daemon *daemon, struct error *error)
     uint64_t epoch;
     if (!store || !clustering_open(daemon, error) || !store_get_number(store, STORE_EPOCH, &epoch, error))
         return false;
+    if (store_stats(store).was_torn)
+        daemon_log("the store's last write was torn, as by a power cut; it had not been acknowledged, and is dropped");
     daemon->epoch = epoch;
     daemon->catalog = store_get_catalog(store, error);
     if (!daemon->catalog)

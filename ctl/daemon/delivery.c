@@ -107,6 +107,13 @@ const char *delivery_failure(struct delivery_guard *guard, CURLcode result)
     return about_tls && guard->detail[0] ? guard->detail : curl_easy_strerror(result);
 }
 
+unsigned delivery_refusal(const struct delivery_guard *guard, CURLcode result)
+{
+    long status = result == CURLE_OK || guard->hung_up ? status_of(guard) : 0;
+    bool would_meet_any_body = status == 401 || status == 403 || status == 404 || status == 408 || status == 429;
+    return status / 100 == 4 && !would_meet_any_body ? (unsigned)status : 0;
+}
+
 static bool check_name(struct text name, struct error *error)
 {
     /* These say where a request ends or what it is for, so one of them could smuggle in another request. */

@@ -12,6 +12,8 @@
 #define DELIVERY_MAX_HEADER_BYTES (16 * KIB)
 /* How long deliveries go on once trawld is told to stop. The rest wait in the store for the next start. */
 #define DELIVERY_CLOSING_TIME (2 * SECOND)
+/* A body that is refused this often is not sent again. */
+#define DELIVERY_MOST_REFUSALS 3
 
 struct delivery_guard {
     const struct target_policy *policy;
@@ -33,6 +35,9 @@ typedef void delivery_finish_fn(void *context, void *owner, CURLcode result);
 bool delivery_run(CURLM *transfers, delivery_finish_fn *finish, void *context);
 /* Why a request failed, or NULL if the subscriber took it. */
 const char *delivery_failure(struct delivery_guard *guard, CURLcode result);
+/* The status, if the subscriber refused that very body: a 4xx that is not about credentials, the address or timing.
+ * Otherwise 0. */
+unsigned delivery_refusal(const struct delivery_guard *guard, CURLcode result);
 /* Lengthens `*delay`, which starts at 0, and gives the monotonic time of the next try. */
 nanos delivery_back_off(nanos *delay);
 

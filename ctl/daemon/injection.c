@@ -71,6 +71,7 @@ static bool send_lines(struct collector *collector, struct injection *injection,
 /* So that events which could not be stored are not matched either, and may simply be sent again. */
 static bool check_log(struct collector *collector, struct error *error)
 {
+    store_retry_held(collector->store);
     if (event_log_health(collector->store, error) < LOG_FULL)
         return true;
     link_note_refusal(collector->link);

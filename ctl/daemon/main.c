@@ -4,10 +4,12 @@
 #include "ctl/daemon/clustering.h"
 #include "ctl/daemon/http.h"
 #include "ctl/daemon/supervisor.h"
+#include "storage/salvage.h"
 
 #include <curl/curl.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -94,6 +96,19 @@ static bool run(struct daemon *daemon, struct error *error)
     return served;
 }
 
+static bool salvage(const struct options *options, struct error *error)
+{
+    struct salvage_report report;
+    if (!store_salvage(options->data, options->salvage, &report, error))
+        return false;
+    daemon_log("salvaged; notifications lost: %" PRIu64 "; messages lost from the event log: %" PRIu64 "%s",
+               report.notifications_lost, report.messages_lost, report.state_lost ? "; the rules' state is lost" : "");
+    daemon_log("a lost write at the end, or a lost change to rules or subscriptions, leaves no trace; check them once "
+               "trawld runs with --data %s",
+               options->salvage);
+    return true;
+}
+
 int main(int count, char **arguments)
 {
     static struct daemon daemon;
@@ -106,7 +121,7 @@ int main(int count, char **arguments)
         options_write_help(stdout);
     } else if (daemon.options.action == OPTIONS_VERSION) {
         puts("trawld " TRAWL_VERSION);
-    } else if (!run(&daemon, &error)) {
+    } else if (daemon.options.salvage[0] ? !salvage(&daemon.options, &error) : !run(&daemon, &error)) {
         daemon_log("%s", error.message);
         return EXIT_FAILURE;
     }

@@ -15,6 +15,7 @@ struct description {
 static const struct description descriptions[] = {
     {"notifications_stored", "counter", "Notifications written to the store"},
     {"notifications_pushed", "counter", "Notifications delivered to HTTP subscribers"},
+    {"notifications_set_aside", "counter", "Notifications that HTTP subscribers refused for good"},
     {"push_failures", "counter", "Attempts to deliver over HTTP that failed"},
     {"requests_refused", "counter", "HTTP requests refused for their token, role, origin or host"},
     {"agent_replies", "counter", "Replies delivered to the addresses of agents"},

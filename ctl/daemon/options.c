@@ -203,6 +203,7 @@ static const struct flag flags[] = {
      "A shorter time for one type; may be repeated"},
     {"disk-reserve", "SIZE", parse_size, FIELD(store.reserve), "Free space at which writing stops (256M)",
      STORE_MIN_RESERVE},
+    {"salvage", "NEW-DIR", parse_string, FIELD(salvage), "Copy what can be read of a damaged store there, and exit"},
     {"channel-policies", "LIST", parse_policies, FIELD(channels.policies),
      "What grows the channel tree, or none (filters,traffic)"},
     {"channel-busy", "N", parse_count, FIELD(channels.busy), "Events a minute at which a channel is split (500)", 1,

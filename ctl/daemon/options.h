@@ -19,6 +19,7 @@ struct options {
         OPTIONS_VERSION
     } action;
     char data[PATH_MAX];
+    char salvage[PATH_MAX]; /* empty unless that is all that trawld is to do */
     struct endpoint http;
     struct access_options access;
     struct allow_list allow_deliver;

@@ -6,6 +6,7 @@
 #include "ctl/daemon/subscription.h"
 
 #include <curl/curl.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +17,8 @@
 #define IDLE_MILLISECONDS 10000
 /* How many notifications one subscription looks through before the others get a turn. */
 #define SCAN_BUDGET 2048
+/* For this long after a match is set aside, one refusal is enough, so that many do not hold up the rest. */
+#define REFUSING_PERIOD (60 * SECOND)
 
 struct push {
     struct push *next;
@@ -25,7 +28,12 @@ struct push {
     uint64_t cursor, saved_cursor; /* everything before `cursor` has been delivered or passed over */
     CURL *request;
     struct curl_slist *headers;
-    struct buffer body; /* empty when no match is waiting */
+    struct buffer body;        /* empty when no match is waiting */
+    struct failed_match match; /* the one in `body`; it borrows from `reader` or `retried` */
+    struct buffer retried;     /* empty unless that match had been set aside */
+    unsigned refusals;         /* of it */
+    nanos refusing_until;
+    bool has_retries;
     bool sending, ended, stays_stored;
     nanos next_try, delay;
     struct delivery_guard guard;
@@ -45,6 +53,7 @@ struct pusher {
     const struct target_policy *policy;
     const char *ca_file;
     CURLM *transfers;
+    struct failed_matches *failed;
     pthread_t thread;
     pthread_mutex_t lock; /* guards all below; the thread lets go of it only to wait */
     struct push *pushes;
@@ -81,6 +90,7 @@ static void free_push(struct push *push)
     curl_slist_free_all(push->headers);
     store_reader_free(push->reader);
     buffer_free(&push->body);
+    buffer_free(&push->retried);
     free(push->subscription);
     free(push);
 }
@@ -93,24 +103,27 @@ static void note_failure(struct push *push, const char *message)
     push->next_try = delivery_back_off(&push->delay);
 }
 
-static void recover_from_read(struct push *push, const struct error *error)
+static bool is_wanted(const void *push, const struct stored_notification *match)
 {
-    if (error->code == STORE_EXPIRED) {
-        uint64_t first = store_stats(push->pusher->store).first;
-        push->status.expired += first - push->cursor;
-        push->pusher->totals.expired += first - push->cursor;
-        push->cursor = first;
-    } else {
-        note_failure(push, error->message);
-    }
-    buffer_clear(&push->body);
-    store_reader_seek(push->reader, push->cursor);
+    return subscription_wants(((const struct push *)push)->subscription, match);
 }
 
-static bool write_match(struct push *push, const struct stored_notification *match, struct error *error)
+static bool open_reader(struct push *push, uint64_t accepted)
 {
+    struct store_reader *reader = store_reader_open(push->pusher->store, (struct store_place){push->cursor, accepted},
+                                                    (struct store_filter){is_wanted, push}, &(struct error){0});
+    if (reader) {
+        store_reader_free(push->reader);
+        push->reader = reader;
+    }
+    return reader;
+}
+
+static bool write_match(struct push *push, struct token token, struct error *error)
+{
+    const struct stored_notification *match = &push->match.match;
+    push->refusals = 0;
     const struct stored_subscription *subscription = push->subscription;
-    struct token token = store_token(push->pusher->store, push->cursor + 1);
     if (!subscription->agent.length)
         return match_write(&push->body, subscription_encoding(subscription), match, &token, error);
     return agent_write_parcel(&push->body, subscription, match, &token, error) &&
@@ -122,19 +135,37 @@ static bool write_match(struct push *push, const struct stored_notification *mat
 /* Looks for the subscription's next match, and puts it in `body`. */
 static void find_match(struct push *push, uint64_t end)
 {
-    struct stored_notification match;
     struct error error;
-    for (int budget = SCAN_BUDGET; budget && push->cursor < end; budget--, push->cursor++) {
-        if (!store_reader_next(push->reader, &match, &error)) {
-            recover_from_read(push, &error);
-            return;
-        }
-        if (!subscription_wants(push->subscription, &match))
-            continue;
-        if (!write_match(push, &match, &error))
-            recover_from_read(push, &error);
-        return;
+    enum store_read read = STORE_READ_PASSED;
+    for (int budget = SCAN_BUDGET; budget && read == STORE_READ_PASSED && push->cursor < end; budget--) {
+        read = store_reader_next(push->reader, &push->match.match, &error);
+        push->match.position = push->cursor = store_reader_position(push->reader) - (read == STORE_READ_FOUND);
     }
+    uint64_t missed = store_reader_take_missed(push->reader);
+    push->status.expired += missed;
+    push->pusher->totals.expired += missed;
+    if (read == STORE_READ_PASSED ||
+        (read == STORE_READ_FOUND && write_match(push, store_reader_token(push->reader), &error)))
+        return;
+    if (error.code != STORE_EXPIRED || !store_reader_accept_loss(push->reader, &error))
+        note_failure(push, error.message);
+    buffer_clear(&push->body);
+    store_reader_seek(push->reader, push->cursor);
+}
+
+static void find_retry(struct push *push)
+{
+    struct error error;
+    bool going = failed_matches_read_due(push->pusher->failed, push->subscription->id, &push->retried, &error);
+    if (going && (push->has_retries = push->retried.length)) {
+        push->match = failed_match_get(&(struct fields){buffer_text(&push->retried)});
+        going = write_match(push, store_token(push->pusher->store, push->match.position + 1), &error);
+    }
+    if (going)
+        return;
+    note_failure(push, error.message);
+    buffer_clear(&push->body);
+    buffer_clear(&push->retried);
 }
 
 /* Returns whether it has more to look through at once. */
@@ -142,7 +173,9 @@ static bool advance(struct push *push, uint64_t end, nanos now)
 {
     if (push->sending || now < push->next_try)
         return false;
-    if (!push->body.length)
+    if (!push->body.length && push->has_retries)
+        find_retry(push);
+    if (!push->body.length && !push->has_retries)
         find_match(push, end);
     if (!push->body.length)
         return push->cursor < end;
@@ -154,21 +187,58 @@ static bool advance(struct push *push, uint64_t end, nanos now)
     return false;
 }
 
+static void move_on(struct push *push)
+{
+    push->cursor += !push->retried.length;
+    push->next_try = push->delay = 0;
+    buffer_clear(&push->body);
+    buffer_clear(&push->retried);
+}
+
+/* On a full disk the match stays where it is, and is tried again. */
+static void set_aside(struct push *push, unsigned status)
+{
+    struct pusher *pusher = push->pusher;
+    struct store_batch *batch = store_batch_create(pusher->store);
+    push->match.status = status;
+    push->match.refused = clock_wall();
+    if (!batch || !store_batch_fits(batch, &(struct error){0}) ||
+        !failed_matches_add(pusher->failed, push->subscription->id, &push->match, batch)) {
+        store_batch_free(batch);
+        return;
+    }
+    if (clock_monotonic() >= push->refusing_until)
+        daemon_log("subscription %" PRIu64 " refused a match with status %u; see `trawlctl subscription failed %" PRIu64
+                   "`",
+                   push->subscription->id, status, push->subscription->id);
+    push->refusing_until = clock_monotonic() + REFUSING_PERIOD;
+    pusher->totals.set_aside += !push->retried.length;
+    move_on(push);
+    store_put_cursor(batch, push->subscription->id, push->cursor);
+    store_batch_use_reserve(batch);
+    store_submit(batch);
+}
+
 static void finish_request(UNUSED void *context, void *owner, CURLcode result)
 {
     struct push *push = owner;
     const char *failure = delivery_failure(&push->guard, result);
+    unsigned refusal = delivery_refusal(&push->guard, result);
     push->sending = false;
     if (failure) {
         note_failure(push, failure);
-    } else {
-        buffer_clear(&push->body);
-        push->cursor++;
-        push->delay = 0;
-        push->status.last_error.message[0] = '\0';
-        push->status.delivered++;
-        push->pusher->totals.delivered++;
+        if (refusal && !push->ended &&
+            (++push->refusals >= DELIVERY_MOST_REFUSALS || clock_monotonic() < push->refusing_until))
+            set_aside(push, refusal);
+        return;
     }
+    if (push->retried.length)
+        failed_matches_remove(push->pusher->failed, push->subscription->id, push->match.position,
+                              push->match.position + 1);
+    move_on(push);
+    push->status.last_error.message[0] = '\0';
+    push->status.delivered++;
+    push->pusher->totals.delivered++;
 }
 
 static void save_cursors(struct pusher *pusher)
@@ -224,8 +294,9 @@ static bool redirect(struct push *push, const struct stored_subscription *subscr
     push->next_try = push->delay = 0;
     push->cursor = cursor == UINT64_MAX ? push->cursor : cursor;
     buffer_clear(&push->body);
+    buffer_clear(&push->retried);
     store_reader_seek(push->reader, push->cursor);
-    return aim(push, subscription);
+    return open_reader(push, subscription->accepted) && aim(push, subscription);
 }
 
 static void make_move(struct pusher *pusher, struct move *move)
@@ -275,6 +346,9 @@ static void *run_pusher(void *argument)
 struct pusher *pusher_start(struct store *store, struct courier *courier, const struct target_policy *policy,
                             const char *ca_file, struct error *error)
 {
+    struct failed_matches *failed = failed_matches_open(store, error);
+    if (!failed)
+        return NULL;
     struct pusher *pusher = malloc(sizeof *pusher);
     if (pusher) {
         *pusher = (struct pusher){store,
@@ -282,6 +356,7 @@ struct pusher *pusher_start(struct store *store, struct courier *courier, const 
                                   policy,
                                   ca_file,
                                   curl_multi_init(),
+                                  failed,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .moved = PTHREAD_COND_INITIALIZER};
         /* Or else connections are dropped between deliveries, and each pays for a TLS handshake. */
@@ -293,6 +368,7 @@ struct pusher *pusher_start(struct store *store, struct courier *courier, const 
         curl_multi_cleanup(pusher->transfers);
     }
     free(pusher);
+    failed_matches_free(failed);
     error_format(error, 0, "cannot start the thread that delivers over HTTP");
     return NULL;
 }
@@ -312,6 +388,7 @@ void pusher_stop(struct pusher *pusher)
         free_push(push);
     }
     curl_multi_cleanup(pusher->transfers);
+    failed_matches_free(pusher->failed);
     free(pusher);
 }
 
@@ -321,12 +398,9 @@ bool pusher_add(struct pusher *pusher, const struct stored_subscription *subscri
     struct push *push = malloc(sizeof *push);
     if (!push)
         return error_no_memory(error);
-    *push = (struct push){.pusher = pusher,
-                          .subscription = subscription_copy(subscription),
-                          .reader = store_reader_create(pusher->store, cursor, error),
-                          .cursor = cursor,
-                          .saved_cursor = cursor};
-    if (!push->subscription || !push->reader || !prepare_request(push)) {
+    *push = (struct push){
+        .pusher = pusher, .subscription = subscription_copy(subscription), .cursor = cursor, .saved_cursor = cursor};
+    if (!push->subscription || !open_reader(push, subscription->accepted) || !prepare_request(push)) {
         free_push(push);
         return error_no_memory(error);
     }
@@ -385,6 +459,7 @@ static void end_push(struct pusher *pusher, uint64_t id, bool stays_stored)
 void pusher_remove(struct pusher *pusher, uint64_t id)
 {
     end_push(pusher, id, false);
+    failed_matches_remove(pusher->failed, id, 0, UINT64_MAX);
 }
 
 void pusher_give_up(struct pusher *pusher, uint64_t id)
@@ -396,6 +471,24 @@ size_t pusher_count(struct pusher *pusher)
 {
     pthread_mutex_lock(&pusher->lock);
     size_t count = pusher->count;
+    pthread_mutex_unlock(&pusher->lock);
+    return count;
+}
+
+struct failed_matches *pusher_failed_matches(struct pusher *pusher)
+{
+    return pusher->failed;
+}
+
+size_t pusher_retry(struct pusher *pusher, uint64_t id)
+{
+    pthread_mutex_lock(&pusher->lock);
+    struct push *push = find_push(pusher, id);
+    size_t count = push ? failed_matches_retry(pusher->failed, id) : 0;
+    if (count) {
+        push->has_retries = true;
+        push->next_try = push->delay = 0;
+    }
     pthread_mutex_unlock(&pusher->lock);
     return count;
 }

@@ -1,9 +1,11 @@
 /* The thread that delivers to http:// subscribers. Each has its own cursor in the store and at most one request under
  * way, so its matches arrive in order and a stalled one delays nobody else. A request that fails is repeated, with
- * back-off, until it succeeds or the subscription ends. Any thread may call these. */
+ * back-off, until it succeeds or the subscription ends; but a match that is refused for good is set aside. Any thread
+ * may call these. */
 #pragma once
 
 #include "ctl/daemon/courier.h"
+#include "storage/failed_matches.h"
 
 struct pusher;
 
@@ -27,11 +29,15 @@ void pusher_remove(struct pusher *pusher, uint64_t id);
 void pusher_give_up(struct pusher *pusher, uint64_t id);
 size_t pusher_count(struct pusher *pusher);
 
+struct failed_matches *pusher_failed_matches(struct pusher *pusher);
+/* Sends what has been set aside again, before any later match. Returns how many that is. */
+size_t pusher_retry(struct pusher *pusher, uint64_t id);
+
 /* Since trawld started. */
 struct push_status {
     bool is_known; /* the pusher has the subscription */
     uint64_t cursor;
-    uint64_t delivered, failures;
+    uint64_t delivered, failures, set_aside;
     uint64_t expired;        /* notifications that retention deleted before the cursor reached them */
     struct error last_error; /* its message is empty once a delivery has succeeded */
 };

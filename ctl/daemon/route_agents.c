@@ -83,11 +83,12 @@ static bool pull_until(struct pull *pull, uint64_t end, struct error *error)
     struct stored_notification match;
     while (pull->count < pull->limit && pull->out.length < PULL_MAX_BYTES &&
            store_reader_position(pull->reader) < end) {
-        if (!store_reader_next(pull->reader, &match, error))
+        enum store_read read = store_reader_next(pull->reader, &match, error);
+        if (!read)
             return false;
-        if (!subscription_covers(pull->subscription, match.rule_id))
+        if (read == STORE_READ_PASSED)
             continue;
-        struct token token = store_token(pull->daemon->store, store_reader_position(pull->reader));
+        struct token token = store_reader_token(pull->reader);
         if (!agent_write_match(&pull->out, pull->subscription, &match, &token, error))
             return false;
         buffer_add_char(&pull->out, '\n');
@@ -124,10 +125,12 @@ static bool copy_subscription(struct pull *pull, uint64_t id, struct error *erro
 static bool open_reader(struct pull *pull, const struct request *request, struct error *error)
 {
     struct text from = request_query(request, "from");
-    uint64_t position;
-    if (!parse_position(pull->daemon, from.data ? from : TEXT("start"), pull->subscription->start, &position, error))
+    struct store_place place;
+    struct store_filter filter = subscription_filter(pull->subscription);
+    if (!parse_place(pull->daemon, from.data ? from : TEXT("start"), pull->subscription->start, &place, error) ||
+        !store_check_kept(pull->daemon->store, place, filter, error))
         return false;
-    pull->reader = store_reader_create(pull->daemon->store, position, error);
+    pull->reader = store_reader_open(pull->daemon->store, place, filter, error);
     return pull->reader;
 }
 
@@ -142,8 +145,7 @@ static bool answer_pull(struct pull *pull, struct request *request, nanos wait, 
     buffer_add_string(&pull->out, xml ? "</messages>\n" : "");
     if (!respond_bytes(request, 200, content_type(representation), &pull->out, error))
         return false;
-    respond_header(request, "Trawl-End-Token",
-                   store_token(pull->daemon->store, store_reader_position(pull->reader)).text);
+    respond_header(request, "Trawl-End-Token", store_reader_token(pull->reader).text);
     return true;
 }
 

@@ -28,26 +28,34 @@ static bool pass_over_expiry(struct latest *latest, const struct error *error)
 static bool choose_range(struct latest *latest, const struct request *request, bool filtered, struct error *error)
 {
     struct text from = request_query(request, "from");
-    uint64_t wanted = 0;
-    if (from.data && !store_parse_token(latest->store, from, &wanted, error) && !pass_over_expiry(latest, error))
-        return false;
     struct store_stats kept = store_stats(latest->store);
-    uint64_t depth = LESSER(filtered ? SEARCH_DEPTH : latest->limit, kept.end - kept.first);
-    latest->end = kept.end;
-    latest->start = GREATER(wanted, kept.end - depth);
-    latest->complete &= latest->start == (from.data ? wanted : kept.first);
-    latest->reader = store_reader_create(latest->store, latest->start, error);
+    struct store_place wanted = {kept.start, STORE_ACCEPT_ALL};
+    struct store_filter filter = match_store_filter(&latest->filter);
+    if (from.data && !store_parse_place(latest->store, from, &wanted, error))
+        return false;
+    if (!store_check_kept(latest->store, wanted, filter, error) && !pass_over_expiry(latest, error))
+        return false;
+    uint64_t depth = filtered ? SEARCH_DEPTH : latest->limit;
+    latest->end = store_stats(latest->store).end;
+    latest->start = latest->end - LESSER(depth, latest->end - wanted.position);
+    /* What lies before the blocks is searched too, if that is within the depth. */
+    if (latest->start < kept.first && kept.count <= depth)
+        latest->start = wanted.position;
+    latest->complete &= latest->start == wanted.position;
+    latest->reader =
+        store_reader_open(latest->store, (struct store_place){latest->start, STORE_ACCEPT_ALL}, filter, error);
     return latest->reader;
 }
 
 static bool search(struct latest *latest, struct error *error)
 {
     struct stored_notification match;
-    for (uint64_t position = latest->start; position < latest->end; position++) {
-        if (!store_reader_next(latest->reader, &match, error))
+    while (store_reader_position(latest->reader) < latest->end) {
+        enum store_read read = store_reader_next(latest->reader, &match, error);
+        if (!read)
             return pass_over_expiry(latest, error);
-        if (match_filter_passes(&latest->filter, &match))
-            latest->positions[latest->found++ % latest->limit] = position;
+        if (read == STORE_READ_FOUND)
+            latest->positions[latest->found++ % latest->limit] = store_reader_position(latest->reader) - 1;
     }
     return true;
 }
@@ -58,9 +66,12 @@ static bool write_newest_first(struct latest *latest, struct buffer *out, struct
     for (; written < LESSER(latest->found, latest->limit) && out->length < ENOUGH_BYTES; written++) {
         struct stored_notification match;
         store_reader_seek(latest->reader, latest->positions[(latest->found - 1 - written) % latest->limit]);
-        if (!store_reader_next(latest->reader, &match, error))
+        enum store_read read = store_reader_next(latest->reader, &match, error);
+        if (!read)
             return pass_over_expiry(latest, error);
-        struct token token = store_token(latest->store, store_reader_position(latest->reader));
+        if (read == STORE_READ_PASSED)
+            break;
+        struct token token = store_reader_token(latest->reader);
         buffer_add_string(out, written ? "," : "");
         match_write_json(out, &match, &token);
     }

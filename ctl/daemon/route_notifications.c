@@ -34,7 +34,7 @@ static void free_watcher(struct stream *stream)
 
 static struct token current_token(const struct watcher *watcher)
 {
-    return store_token(watcher->daemon->store, store_reader_position(watcher->reader));
+    return store_reader_token(watcher->reader);
 }
 
 static void write_match(struct watcher *watcher, const struct stored_notification *match, struct buffer *out)
@@ -66,15 +66,16 @@ static bool write_matches(struct watcher *watcher, uint64_t end, struct buffer *
     for (int budget = SCAN_BUDGET; budget && watcher->remaining && out->length < STREAM_PART_BYTES &&
                                    store_reader_position(watcher->reader) < end;
          budget--) {
-        if (store_reader_next(watcher->reader, &match, &error)) {
-            watcher->from_start = false;
-            if (match_filter_passes(&watcher->filter, &match))
-                write_match(watcher, &match, out);
-        } else if (error.code == STORE_EXPIRED && watcher->from_start) {
-            store_reader_seek(watcher->reader, store_stats(watcher->daemon->store).first);
-        } else {
+        enum store_read read = store_reader_next(watcher->reader, &match, &error);
+        if (!read &&
+            (error.code != STORE_EXPIRED || !watcher->from_start || !store_reader_accept_loss(watcher->reader, &error)))
             return write_error(watcher, &error, out);
-        }
+        uint64_t position = store_reader_position(watcher->reader);
+        /* Until it is among the blocks, it is still looking for the oldest that are kept. */
+        if (read && watcher->from_start)
+            watcher->from_start = position <= store_stats(watcher->daemon->store).first;
+        if (read == STORE_READ_FOUND && (position <= end || watcher->follow))
+            write_match(watcher, &match, out);
     }
     return watcher->remaining > 0;
 }
@@ -135,22 +136,23 @@ bool parse_match_filter(const struct request *request, struct match_filter *filt
 }
 
 /* Another node may have given the token out before this one has got so far. */
-static bool parse_token(struct daemon *daemon, struct text token, uint64_t *position, struct error *error)
+static bool parse_token(struct daemon *daemon, struct text token, struct store_place *place, struct error *error)
 {
     if (!daemon->cluster || !store_token_is_ahead(daemon->store, token) || cluster_catch_up(daemon->cluster, error))
-        return store_parse_token(daemon->store, token, position, error);
+        return store_parse_place(daemon->store, token, place, error);
     return error_set_code(error, FAILURE_UNAVAILABLE,
                           "this node has yet to reach that token; wait, or ask another: %.300s", error->message);
 }
 
-bool parse_position(struct daemon *daemon, struct text from, uint64_t start, uint64_t *position, struct error *error)
+bool parse_place(struct daemon *daemon, struct text from, uint64_t start, struct store_place *place,
+                 struct error *error)
 {
     if (text_equal(from, TEXT("start")))
-        *position = GREATER(start, store_stats(daemon->store).first);
+        *place = (struct store_place){GREATER(start, store_stats(daemon->store).start), STORE_ACCEPT_ALL};
     else if (text_equal(from, TEXT("now")))
-        *position = daemon_settled_position(daemon);
+        *place = (struct store_place){daemon_settled_position(daemon)};
     else
-        return parse_token(daemon, from, position, error);
+        return parse_token(daemon, from, place, error);
     return true;
 }
 
@@ -170,7 +172,7 @@ static bool find_wanted(struct watcher *watcher)
     struct error error;
     uint64_t end = store_stats(watcher->daemon->store).end;
     for (uint64_t position; (position = store_reader_position(watcher->reader)) < end;) {
-        if (!store_reader_next(watcher->reader, &match, &error) || match_filter_passes(&watcher->filter, &match)) {
+        if (store_reader_next(watcher->reader, &match, &error) != STORE_READ_PASSED) {
             store_reader_seek(watcher->reader, position);
             return true;
         }
@@ -200,12 +202,14 @@ static bool choose_range(struct watcher *watcher, const struct request *request,
     if (!from.data)
         from = watcher->follow ? TEXT("now") : TEXT("start");
     watcher->from_start = text_equal(from, TEXT("start"));
-    uint64_t position;
+    struct store_place place;
+    struct store_filter filter = match_store_filter(&watcher->filter);
     nanos wait;
-    if (!parse_wait(request, &wait, error) || !parse_position(request->daemon, from, 0, &position, error))
+    if (!parse_wait(request, &wait, error) || !parse_place(request->daemon, from, 0, &place, error) ||
+        !store_check_kept(request->daemon->store, place, filter, error))
         return false;
     watcher->end = watcher->follow || wait ? 0 : daemon_settled_position(request->daemon);
-    watcher->reader = store_reader_create(request->daemon->store, position, error);
+    watcher->reader = store_reader_open(request->daemon->store, place, filter, error);
     return watcher->reader && (watcher->follow || !wait || await_match(watcher, wait, error));
 }
 

@@ -221,8 +221,9 @@ static void add_delivery_counts(struct daemon *daemon, const struct collected *c
     set_count(stats, "notifications_stored", store.stored);
     set_count(stats, "notifications_pushed", pushed.delivered);
     set_count(stats, "push_failures", pushed.failures);
+    set_count(stats, "notifications_set_aside", pushed.set_aside);
     set_count(stats, "requests_refused", daemon->requests_refused);
-    set_count(stats, "notifications_kept", store.end - store.first);
+    set_count(stats, "notifications_kept", store.count);
     set_count(stats, "notifications_held", store.held_bytes ? store.held + counts->gathered : 0);
     set_count(stats, "notifications_expired", store.expired);
     set_count(stats, "store_bytes", store.bytes);
@@ -230,11 +231,13 @@ static void add_delivery_counts(struct daemon *daemon, const struct collected *c
     set_count(drops, "disk_full", store.dropped_disk_full + counts->not_held);
     set_count(drops, "store_failed", store.dropped_failed);
     set_count(drops, "push_expired", pushed.expired);
+    set_count(drops, "push_refused", failed_matches_dropped(pusher_failed_matches(daemon->pusher)));
     struct courier_stats replies = courier_stats(daemon->courier);
     set_count(stats, "agent_replies", replies.of[COURIER_DELIVERED]);
     set_count(stats, "agent_replies_waiting", replies.waiting);
     set_count(stats, "agent_reply_failures", replies.of[COURIER_FAILURES]);
     set_count(drops, "agent_reply_expired", replies.of[COURIER_EXPIRED]);
+    set_count(drops, "agent_reply_refused", replies.of[COURIER_REFUSED]);
     set_count(drops, "agent_reply_unsent", replies.of[COURIER_UNSENT]);
     set_count(drops, "agent_absent", replies.of[COURIER_RETURNED]);
 }

@@ -72,6 +72,9 @@ static void add_delivery(json_t *json, struct daemon *daemon, const struct store
     json_object_set_new(json, "expired", json_integer((json_int_t)status.expired));
     json_object_set_new(json, "delivered", json_integer((json_int_t)status.delivered));
     json_object_set_new(json, "failures", json_integer((json_int_t)status.failures));
+    json_object_set_new(
+        json, "failed",
+        json_integer((json_int_t)failed_matches_count(pusher_failed_matches(daemon->pusher), subscription->id)));
     json_object_set_new(json, "last_error", json_text_or_null(text_of(status.last_error.message)));
 }
 
@@ -92,20 +95,34 @@ static json_t *subscription_json(struct daemon *daemon, const struct stored_subs
     return json;
 }
 
-/* `*position` is UINT64_MAX without a "from". */
-static bool read_from(struct daemon *daemon, const json_t *body, struct text target, uint64_t *position,
+/* The position is UINT64_MAX without a "from". */
+static bool read_from(struct daemon *daemon, const json_t *body, struct text target, struct store_place *place,
                       struct error *error)
 {
     struct text from;
-    *position = UINT64_MAX;
+    *place = (struct store_place){UINT64_MAX};
     if (!request_member(body, "from", &from, error))
         return false;
     if (!from.data || target_kind_of(target) == TARGET_HTTP)
-        return !from.data || parse_position(daemon, from, 0, position, error);
+        return !from.data || parse_place(daemon, from, 0, place, error);
     return text_equal(from, TEXT("now")) ||
            error_set_code(error, FAILURE_BAD_REQUEST,
                           "only an http:// subscriber is sent stored matches; read them with `trawlctl watch --from`, "
                           "or listen with libtrawl, which does that by itself");
+}
+
+/* Fails if retention has deleted matches that the subscriber expects. */
+static bool accept_place(struct daemon *daemon, struct stored_subscription *draft, struct store_place place,
+                         struct error *error)
+{
+    if (place.position == UINT64_MAX)
+        return true;
+    draft->accepted = place.accepted == STORE_ACCEPT_ALL ? store_stats(daemon->store).first : place.accepted;
+    struct stored_subscription *sorted = subscription_copy(draft);
+    bool is_kept =
+        sorted ? store_check_kept(daemon->store, place, subscription_filter(sorted), error) : error_no_memory(error);
+    free(sorted);
+    return is_kept;
 }
 
 /* Leaves the draft's alone when the body has none. `lines` holds them. */
@@ -188,12 +205,13 @@ static bool add_channel(struct change *change, struct text path, struct choice *
 }
 
 static bool subscribe(struct request *request, const json_t *body, struct stored_subscription draft,
-                      struct error *error)
+                      struct store_place place, struct error *error)
 {
     struct change change;
     struct choice choice = {0};
     const struct stored_subscription *made = NULL;
     change_begin(&change, request->daemon);
+    draft.start = place.position;
     change.keeps_start = draft.start != UINT64_MAX;
     struct text channel;
     if (request_member(body, "channel", &channel, error) &&
@@ -202,7 +220,8 @@ static bool subscribe(struct request *request, const json_t *body, struct stored
         draft.rule_count = (uint32_t)(choice.ids.length / sizeof *draft.rules);
         draft.globs = buffer_text(&choice.globs);
         draft.glob_owner = draft.globs.length ? request_query(request, "owner") : TEXT("");
-        made = change_subscribe(&change, &draft, error);
+        if (accept_place(request->daemon, &draft, place, error))
+            made = change_subscribe(&change, &draft, error);
     }
     bool answered = made && change_commit(&change, error) &&
                     respond_json(request, 201, subscription_json(request->daemon, made), error);
@@ -217,9 +236,10 @@ bool route_subscribe(struct request *request, struct error *error)
     json_t *body = request_json(request, "rule rules channel to encoding lease from headers", error);
     struct stored_subscription draft = {.principal = text_of(request->caller.name)};
     struct buffer headers = {0};
+    struct store_place place;
     bool answered = body && read_draft(request, body, &draft, error) && read_headers(body, &draft, &headers, error) &&
-                    read_from(request->daemon, body, draft.target, &draft.start, error) &&
-                    subscribe(request, body, draft, error);
+                    read_from(request->daemon, body, draft.target, &place, error) &&
+                    subscribe(request, body, draft, place, error);
     buffer_free(&headers);
     json_decref(body);
     return answered;
@@ -231,9 +251,9 @@ static bool renew(struct request *request, struct change *change, const json_t *
 {
     struct daemon *daemon = request->daemon;
     const struct stored_subscription *old = subscription_require(&daemon->subscriptions, wanted->id, error);
-    uint64_t cursor;
+    struct store_place place;
     if (!old || !subscription_check_caller(old, &request->caller, error) ||
-        !read_from(daemon, body, old->target, &cursor, error))
+        !read_from(daemon, body, old->target, &place, error))
         return false;
     struct stored_subscription draft = *old;
     enum target_kind kind = target_kind_of(old->target);
@@ -250,8 +270,9 @@ static bool renew(struct request *request, struct change *change, const json_t *
         draft.target = wanted->target;
         draft.address = wanted->address;
     }
-    if (!read_headers(body, &draft, headers, error))
+    if (!read_headers(body, &draft, headers, error) || !accept_place(daemon, &draft, place, error))
         return false;
+    uint64_t cursor = place.position;
     bool moves = kind == TARGET_HTTP && (wanted->target.data || new_headers || cursor != UINT64_MAX);
     if (moves || wanted->target.data)
         draft.node = daemon->options.dataplane.node;

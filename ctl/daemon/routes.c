@@ -4,6 +4,7 @@
 #include "ctl/daemon/console.h"
 #include "ctl/daemon/monitor.h"
 #include "ctl/daemon/route_delta.h"
+#include "ctl/daemon/route_failed.h"
 
 static const struct route api_routes[] = {
     {"GET", "/v1/openapi.json", "", 0, route_openapi, ROLE_SUBSCRIBE | ROLE_PUBLISH},
@@ -28,6 +29,8 @@ static const struct route api_routes[] = {
     {"GET", "/v1/subscriptions", "", 0, route_list_subscriptions, ROLE_SUBSCRIBE},
     {"DELETE", "/v1/subscriptions/*", "", 0, route_unsubscribe, ROLE_SUBSCRIBE},
     {"POST", "/v1/subscriptions/*/renew", "", SMALL_BODY_BYTES, route_renew, ROLE_SUBSCRIBE},
+    {"GET", "/v1/subscriptions/*/failed", "", 0, route_list_failed, ROLE_SUBSCRIBE},
+    {"POST", "/v1/subscriptions/*/retry", "", 0, route_retry_failed, ROLE_SUBSCRIBE},
     {"GET", "/v1/subscriptions/*/messages", "from limit wait", 0, route_pull, ROLE_SUBSCRIBE | ROLE_AGENT},
     {"GET", "/v1/backup", "", 0, route_backup, ROLE_ADMIN},
     {"POST", "/acc", "", AGENT_BODY_BYTES, route_agent, ROLE_SUBSCRIBE | ROLE_PUBLISH | ROLE_AGENT},

@@ -59,6 +59,7 @@ bool parse_subscription_id(const struct request *request, uint64_t *id, struct e
 /* The `wait` parameter; 0 without one. */
 bool parse_wait(const struct request *request, nanos *wait, struct error *error);
 /* "start", which is no earlier than `start`; "now"; or a token. */
-bool parse_position(struct daemon *daemon, struct text from, uint64_t start, uint64_t *position, struct error *error);
+bool parse_place(struct daemon *daemon, struct text from, uint64_t start, struct store_place *place,
+                 struct error *error);
 
 void sources_add_stats(struct daemon *daemon, json_t *stats);

@@ -58,6 +58,16 @@ bool subscription_wants(const struct stored_subscription *subscription, const st
            (text_equal(match->owner, subscription->glob_owner) && match_fits_globs(match, subscription->globs));
 }
 
+static bool is_wanted(const void *subscription, const struct stored_notification *match)
+{
+    return subscription_wants(subscription, match);
+}
+
+struct store_filter subscription_filter(const struct stored_subscription *subscription)
+{
+    return (struct store_filter){is_wanted, subscription};
+}
+
 void subscription_expand(const struct stored_subscription *subscription, const struct rulebook *rules,
                          struct buffer *ids)
 {

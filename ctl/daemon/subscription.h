@@ -6,7 +6,7 @@
 #include "ctl/access/role.h"
 #include "ctl/daemon/rulebook.h"
 #include "ctl/daemon/target.h"
-#include "storage/store.h"
+#include "storage/reader.h"
 
 #define SUBSCRIPTIONS_MAX 65536
 /* Each of these may hold a connection. */
@@ -31,6 +31,8 @@ static inline bool subscription_has_all_rules(const struct stored_subscription *
 /* Leaves globs out of account, which `subscription_wants` does not. */
 bool subscription_covers(const struct stored_subscription *subscription, uint64_t rule);
 bool subscription_wants(const struct stored_subscription *subscription, const struct stored_notification *match);
+/* The subscription must outlast it. */
+struct store_filter subscription_filter(const struct stored_subscription *subscription);
 /* Appends the ids of the rules that it has only through a glob. */
 void subscription_expand(const struct stored_subscription *subscription, const struct rulebook *rules,
                          struct buffer *ids);

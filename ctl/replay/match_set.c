@@ -72,12 +72,13 @@ static json_t *parse_head(struct text json)
     return head;
 }
 
-static void take_stored(struct match_set *set, const struct stored_notification *stored, const struct program *program)
+static void take_stored(struct match_set *set, const struct stored_notification *stored, const struct program *program,
+                        bool is_oldest)
 {
     json_t *head = parse_head(stored->json);
     const json_t *events = json_object_get(head, "events");
     set->failed |= !events;
-    if (events && !set->has_oldest)
+    if (events && is_oldest)
         set->has_oldest = timestamp_parse(text_of_json(json_object_get(head, "time")), &set->oldest);
     uint64_t sum = 0;
     for (size_t i = 0; program && i < json_array_size(events); i++)
@@ -90,16 +91,20 @@ static void take_stored(struct match_set *set, const struct stored_notification 
 bool match_set_read_store(struct match_set *set, struct store *store, wanted_rule_fn *wanted, const void *context,
                           struct error *error)
 {
-    struct store_reader *reader = store_reader_create(store, set->position, error);
+    struct store_reader *reader =
+        store_reader_open(store, (struct store_place){set->position}, (struct store_filter){0}, error);
     bool going = reader;
-    for (uint64_t end = store_stats(store).end; going && set->position < end;) {
+    for (struct store_stats kept = store_stats(store); going && set->position < kept.end;) {
         struct stored_notification stored;
-        if (store_reader_next(reader, &stored, error)) {
+        enum store_read read = store_reader_next(reader, &stored, error);
+        if (read == STORE_READ_FOUND) {
             const struct program *program = wanted(context, stored.rule_id);
-            if (program || !set->has_oldest)
-                take_stored(set, &stored, program);
-        } else if ((going = error->code == STORE_EXPIRED)) {
-            store_reader_seek(reader, store_stats(store).first);
+            bool is_oldest = !set->has_oldest && store_reader_position(reader) > kept.first;
+            if (program || is_oldest)
+                take_stored(set, &stored, program, is_oldest);
+        } else if (!read) {
+            going = error->code == STORE_EXPIRED && store_reader_accept_loss(reader, error);
+            kept.first = store_stats(store).first;
             set->has_oldest = false;
         }
         set->position = store_reader_position(reader);

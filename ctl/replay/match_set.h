@@ -14,7 +14,7 @@ struct match_set {
     /* Of `match_set_read_store`. */
     uint64_t position;
     bool has_oldest;
-    nanos oldest; /* the time of the first match that the store still has, of any rule */
+    nanos oldest; /* the time of the match from which on the store still has those of every rule */
 };
 
 /* The order of the events counts only if two variables have one type, since an edit may put them in another order. */

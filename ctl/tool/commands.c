@@ -129,6 +129,15 @@ const struct command commands[] = {
      "Examples:\n"
      "  trawlctl subscription renew 3 --lease 2h\n"
      "  trawlctl subscription renew 3 --to http://127.0.0.1:8081/alerts --from \"$token\"\n"},
+    {"subscription failed", "ID", 1, 1, 0, command_subscription_failed, "List the matches that a subscriber refused",
+     "An http:// subscriber that keeps refusing one match, as with status 400, is sent the later ones, and that match\n"
+     "is set aside. With --json, the whole matches are shown.\n\n"
+     "Examples:\n"
+     "  trawlctl subscription failed 3\n"},
+    {"subscription retry", "ID", 1, 1, 0, command_subscription_retry, "Send the matches that were refused again",
+     "A match leaves the list when the subscriber takes it.\n\n"
+     "Examples:\n"
+     "  trawlctl subscription retry 3\n"},
     {"token add", "FILE NAME ROLES", 3, 3, 0, command_token_add, "Make a bearer token, for trawld --tokens FILE",
      "Needs no appliance. ROLES are admin, subscribe or publish, with commas between. The token is printed once, and\n"
      "its digest is added to FILE, which a running trawld reads again by itself. To withdraw one, delete its line.\n\n"

@@ -25,6 +25,7 @@ command_fn command_rule_add, command_rule_list, command_rule_show, command_rule_
 command_fn command_type_list, command_type_show;
 command_fn command_publish, command_watch, command_history;
 command_fn command_subscribe, command_unsubscribe, command_subscription_list, command_subscription_renew;
+command_fn command_subscription_failed, command_subscription_retry;
 command_fn command_doctor;
 command_fn command_token_add;
 command_fn command_channel_tree, command_channel_add, command_channel_rm, command_channel_pin, command_channel_unpin;

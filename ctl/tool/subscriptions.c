@@ -1,4 +1,4 @@
-/* `trawlctl subscribe`, `unsubscribe` and `subscription list`. */
+/* `trawlctl subscribe`, `unsubscribe` and `subscription`. */
 #include "base/utf8.h"
 #include "codec/encode.h"
 #include "ctl/tool/client.h"
@@ -16,6 +16,7 @@ static const struct listing_column columns[] = {
     {"EXPIRES", "expires", .optional = true},
     {"DELIVERED", "delivered", .optional = true},
     {"FAILURES", "failures", .optional = true},
+    {"FAILED", "failed", .optional = true},
     {"EXPIRED", "expired", .optional = true},
     {"LAST ERROR", "last_error", .optional = true},
 };
@@ -104,21 +105,60 @@ enum exit_status command_subscription_renew(const struct arguments *arguments)
     return post_subscription(arguments, &path, json_object());
 }
 
-enum exit_status command_unsubscribe(const struct arguments *arguments)
+/* The answer of a route of the subscription that the operand names. */
+static enum exit_status ask_about(const struct arguments *arguments, const char *method, const char *route,
+                                  json_t **answer)
 {
-    const char *id = arguments->operands[0];
-    if (!check_id(id))
+    if (!check_id(arguments->operands[0]))
         return STATUS_USAGE;
     struct buffer path = {0};
-    buffer_printf(&path, "/v1/subscriptions/%s", id);
-    json_t *answer = client_ask(arguments, "DELETE", buffer_string(&path), NULL);
+    buffer_printf(&path, "/v1/subscriptions/%s%s", arguments->operands[0], route);
+    *answer = client_ask(arguments, method, buffer_string(&path), NULL);
     buffer_free(&path);
-    if (!answer)
-        return STATUS_FAILED;
+    if (json_is_false(json_object_get(*answer, "complete")))
+        say_warning("a node of the cluster did not answer, so any matches that it set aside are left out");
+    return status_of(*answer);
+}
+
+enum exit_status command_unsubscribe(const struct arguments *arguments)
+{
+    json_t *answer;
+    enum exit_status status = ask_about(arguments, "DELETE", "", &answer);
+    if (status)
+        return status;
     if (console_wants_json())
         print_json(answer);
     else
-        buffer_printf(console_out(), "ended subscription %s\n", id);
+        buffer_printf(console_out(), "ended subscription %s\n", arguments->operands[0]);
+    json_decref(answer);
+    return STATUS_OK;
+}
+
+enum exit_status command_subscription_failed(const struct arguments *arguments)
+{
+    static const struct listing_column failed_columns[] = {
+        {"TIME", "time"}, {"RULE", "rule"}, {"ID", "id"}, {"STATUS", "status"}, {"REFUSED", "refused"}};
+    json_t *answer;
+    enum exit_status status = ask_about(arguments, "GET", "/failed", &answer);
+    if (status)
+        return status;
+    print_listing(json_object_get(answer, "failed"), failed_columns, COUNT_OF(failed_columns),
+                  "no match has been set aside");
+    json_decref(answer);
+    return STATUS_OK;
+}
+
+enum exit_status command_subscription_retry(const struct arguments *arguments)
+{
+    json_t *answer;
+    enum exit_status status = ask_about(arguments, "POST", "/retry", &answer);
+    if (status)
+        return status;
+    json_int_t count = json_integer_value(json_object_get(answer, "retrying"));
+    if (console_wants_json())
+        print_json(answer);
+    else
+        buffer_printf(console_out(), "sending %lld %s again\n", count, count == 1 ? "match" : "matches");
     json_decref(answer);
     return STATUS_OK;
 }

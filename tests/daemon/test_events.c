@@ -107,7 +107,7 @@ Test(notifications, are_picked_by_rule_token_and_limit)
     publish_many(trawl, 300, 1000);
     WAIT_UNTIL(appliance_stat(trawl, "notifications_expired") > 3);
     expect_failure(appliance_request(trawl, "GET", e2e_format("/v1/notifications?%s", resume), NULL), 410, "retention");
-    cr_assert_str_eq(matches(trawl, "rule=hot"), "");
+    cr_assert_str_eq(matches(trawl, "rule=hot"), "hot=30 hot=31");
     appliance_stop(trawl);
 }
 

@@ -1,8 +1,7 @@
 /* Delivery over UDP and HTTP. */
-#include "tests/daemon/support.h"
+#include "tests/daemon/webhook.h"
 
-#include <arpa/inet.h>
-#include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static struct reply try_subscribe(struct appliance *trawl, const char *rule, const char *to, const char *more)
@@ -23,37 +22,6 @@ static const char *open_udp(int *subscriber)
     uint16_t port;
     *subscriber = e2e_udp_open(&port);
     return e2e_format("udp://localhost:%u", port);
-}
-
-static const char *open_http(int *listener, const char *host)
-{
-    uint16_t port = e2e_free_port();
-    struct sockaddr_in address = {AF_INET, htons(port)};
-    cr_assert_eq(inet_pton(AF_INET, host, &address.sin_addr), 1);
-    *listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    cr_assert(bind(*listener, (struct sockaddr *)&address, sizeof address) == 0 && listen(*listener, 8) == 0);
-    return e2e_format("http://%s:%u/hook", host, port);
-}
-
-static bool is_readable(int socket, nanos patience)
-{
-    return poll(&(struct pollfd){socket, POLLIN}, 1, (int)(patience / MILLISECOND)) == 1;
-}
-
-/* Takes one delivery and returns its body. `answer` is the status, with any headers. */
-static const char *take_delivery(int listener, const char *answer)
-{
-    cr_assert(is_readable(listener, E2E_PATIENCE), "nothing was delivered");
-    int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    const char *head = read_until(connection, "\r\n\r\n");
-    ASSERT_HAS(head, "POST /hook ");
-    ASSERT_HAS(head, "Content-Length: ");
-    char body[4096];
-    size_t length = LESSER(strtoul(strstr(head, "Content-Length: ") + 16, NULL, 10), sizeof body);
-    cr_assert_eq(recv(connection, body, length, MSG_WAITALL), (ssize_t)length);
-    send_text(connection, e2e_format("HTTP/1.1 %s\r\nConnection: close\r\nContent-Length: 0\r\n\r\n", answer));
-    close(connection);
-    return e2e_format("%.*s", (int)length, body);
 }
 
 Test(subscriptions, follow_a_replaced_rule_and_end_with_a_removed_one)
@@ -207,5 +175,105 @@ Test(subscriptions, go_only_where_they_are_allowed)
     ASSERT_HAS(e2e_string(list, "subscriptions.0.last_error"), "--allow-deliver");
     ASSERT_HAS(e2e_string(list, "subscriptions.1.last_error"), "--allow-deliver");
     cr_assert(!is_readable(hook, 0) && appliance_stat(trawl, "notifications_sent") == 0);
+    appliance_stop(trawl);
+}
+
+static json_t *list_failed(struct appliance *trawl)
+{
+    struct run run = appliance_ctl(trawl, ARGS("subscription", "failed", "1", "--json"), NULL);
+    cr_assert_eq(run.status, 0, "%s", run.err);
+    return e2e_json_lines(run.out);
+}
+
+Test(subscriptions, a_refused_match_is_set_aside_and_can_be_sent_again)
+{
+    int hook;
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, HOT_RULE);
+    const char *path = subscribe(trawl, "hot", open_http(&hook, "127.0.0.1"), "");
+    publish(trawl, "(heat 26)\n(heat 27)\n(heat 28)\n(heat 29)");
+    ASSERT_HAS(take_delivery(hook, "400 Once"), "\"h.value\":26");
+    ASSERT_HAS(take_delivery(hook, "200 OK"), "\"h.value\":26");
+    const char *refused = "";
+    for (int i = 0; i < 3; i++)
+        ASSERT_HAS(refused = take_delivery(hook, "400 Bad"), "\"h.value\":27");
+    ASSERT_HAS(take_delivery(hook, "413 Large"), "\"h.value\":28");
+    ASSERT_HAS(take_delivery(hook, "200 OK"), "\"h.value\":29");
+    WAIT_UNTIL(appliance_stat(trawl, "notifications_pushed") == 2);
+    cr_assert_eq(appliance_stat(trawl, "notifications_set_aside"), 2);
+
+    /* The list outlasts both a restart and retention. */
+    appliance_stop(trawl);
+    trawl->flags = ARGS("--retain", "1ms");
+    appliance_restart(trawl);
+    WAIT_UNTIL(appliance_stat(trawl, "notifications_kept") == 0);
+    json_t *failed = list_failed(trawl);
+    cr_assert(json_array_size(failed) == 2 && e2e_integer(failed, "0.status") == 400 &&
+              e2e_integer(failed, "1.status") == 413);
+    ASSERT_HAS(refused, e2e_string(failed, "0.id"));
+
+    ASSERT_HAS(appliance_ctl(trawl, ARGS("subscription", "retry", "1", "--json"), NULL).out, "\"retrying\":2");
+    cr_assert_str_eq(take_delivery(hook, "503 Busy"), refused);
+    cr_assert_str_eq(take_delivery(hook, "200 OK"), refused);
+    for (int i = 0; i < 3; i++)
+        ASSERT_HAS(take_delivery(hook, "422 Still bad"), "\"h.value\":28");
+    WAIT_UNTIL(json_array_size(failed = list_failed(trawl)) == 1 && e2e_integer(failed, "0.status") == 422);
+    cr_assert_eq(e2e_integer(appliance_get(trawl, "/v1/subscriptions"), "subscriptions.0.failed"), 1);
+    cr_assert_not(is_readable(hook, 0));
+
+    cr_assert_eq(appliance_request(trawl, "DELETE", path, NULL).status, 200);
+    expect_failure(appliance_request(trawl, "GET", e2e_format("%s/failed", path), NULL), 404, "no subscription 1");
+    path = subscribe(trawl, "hot", open_udp(&hook), "");
+    expect_failure(appliance_request(trawl, "POST", e2e_format("%s/retry", path), ""), 409, "http://");
+    appliance_stop(trawl);
+}
+
+Test(subscriptions, a_refusal_that_any_match_would_meet_sets_nothing_aside)
+{
+    static const char *const statuses[] = {"401 No", "403 No", "404 No", "408 No", "429 No"};
+    int hooks[COUNT_OF(statuses)];
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, HOT_RULE);
+    for (size_t i = 0; i < COUNT_OF(hooks); i++)
+        subscribe(trawl, "hot", open_http(&hooks[i], "127.0.0.1"), "");
+    publish(trawl, "(heat 26)\n(heat 27)");
+    for (int round = 0; round < 4; round++)
+        for (size_t i = 0; i < COUNT_OF(hooks); i++)
+            ASSERT_HAS(take_delivery(hooks[i], statuses[i]), "\"h.value\":26");
+    cr_assert_eq(appliance_stat(trawl, "notifications_set_aside"), 0);
+    appliance_stop(trawl);
+}
+
+Test(subscriptions, a_noisy_rule_takes_nothing_from_a_rare_one)
+{
+    int hook;
+    struct appliance *trawl = appliance_start(ARGS("--retain-size", "256K"));
+    appliance_add_rules(trawl, HOT_RULE "rule noisy onEvent noise n getData n.value");
+    const char *before = e2e_string(appliance_get(trawl, "/v1/notifications/latest"), "token");
+    const char *to = open_http(&hook, "127.0.0.1");
+    subscribe(trawl, "hot", to, "");
+    const char *noise = e2e_format("{\"type\":\"noise\",\"value\":\"%040000d\"}", 0);
+    for (int i = 0; i < 40; i++)
+        publish(trawl, i % 5 || i > 10 ? noise : e2e_format("(heat %d)", 30 + i));
+    WAIT_UNTIL(appliance_stat(trawl, "store_bytes") < 300 * (long long)KIB);
+    cr_assert_str_eq(matches(trawl, "rule=hot"), "hot=30 hot=35 hot=40");
+    cr_assert_str_eq(matches(trawl, e2e_format("rule=h*&from=%s", before)), "hot=30 hot=35 hot=40");
+    cr_assert_eq(json_array_size(e2e_at(appliance_get(trawl, "/v1/notifications/latest?rule=hot"), "matches")), 3);
+    expect_failure(appliance_request(trawl, "GET", e2e_format("/v1/notifications?from=%s", before), NULL), 410,
+                   "retention");
+    expect_failure(try_subscribe(trawl, "noisy", to, e2e_format(",\"from\":\"%s\"", before)), 410, "retention");
+
+    /* All that is kept can be read a page at a time. */
+    long long count = 0;
+    const char *from = "start";
+    for (json_t *page; json_array_size(page = appliance_notifications(trawl, e2e_format("limit=1&from=%s", from)));
+         count++)
+        from = e2e_string(page, "0.token");
+    cr_assert_eq(count, appliance_stat(trawl, "notifications_kept"));
+
+    /* The subscriber has yet to answer for the first. */
+    for (int value = 30; value <= 40; value += 5)
+        ASSERT_HAS(take_delivery(hook, "200 OK"), e2e_format("\"h.value\":%d", value));
+    cr_assert_eq(appliance_stat(trawl, "drops.push_expired"), 0);
     appliance_stop(trawl);
 }

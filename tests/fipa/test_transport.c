@@ -138,6 +138,22 @@ Test(transport, xml_and_other_charsets_come_through, .init = start)
     expect_nothing_more();
 }
 
+Test(transport, what_a_platform_refuses_for_good_holds_up_nothing, .init = start_down)
+{
+    platform_listen(&jade);
+    say("SUBSCRIBE", SUBSCRIBE ":reply-with r1");
+    publish(trawl, "(heat 26)\n(heat 27)");
+    for (int i = 0; i < 3; i++)
+        cr_assert_str_eq(string_of(platform_answer(&jade, 406).message.act), "agree");
+    for (int i = 0; i < 3; i++)
+        ASSERT_HAS(platform_answer(&jade, 406).content, ":value 26");
+    expect_in_conversation("inform", ":value 27", "r1");
+    cr_assert_eq(appliance_stat(trawl, "drops.agent_reply_refused"), 1);
+    cr_assert_eq(appliance_request(trawl, "POST", "/v1/subscriptions/1/retry", "").status, 200);
+    expect_in_conversation("inform", ":value 26", "r1");
+    expect_nothing_more();
+}
+
 Test(transport, what_waits_goes_in_order_after_failures_and_a_crash, .init = start_down)
 {
     say("SUBSCRIBE", SUBSCRIBE ":reply-with r1");

@@ -79,7 +79,7 @@ static void check_store(const struct appliance *trawl, uint64_t acknowledged)
     const char *expected = e2e_format("%s", rig_take(rig));
     ASSERT_HAS(expected, "lone{");
 
-    struct store_reader *reader = store_reader_create(store, 0, &error);
+    struct store_reader *reader = store_reader_open(store, (struct store_place){0}, (struct store_filter){0}, &error);
     for (struct stored_notification stored; store_reader_position(reader) < store_stats(store).end;) {
         cr_assert(store_reader_next(reader, &stored, &error), "%s", error.message);
         note_stored(&rig->matches, &stored);
@@ -142,7 +142,7 @@ Test(cuts, two_lanes)
 
 Test(cuts, the_event_clock_on_two_cores)
 {
-    check_cut(ARGS("--cores", two_cpus(), "--clock", "event"), true, SIGKILL);
+    check_cut(ARGS("--cores", two_cpus(), "--clock", "event", "--lateness", "0s"), true, SIGKILL);
 }
 
 Test(cuts, lateness_on_two_cores)

@@ -1,6 +1,6 @@
 /* A real trawld on a disk that stalls, fails or fills. */
-#include "tests/daemon/support.h"
 #include "tests/dataplane/traffic.h"
+#include "tests/log/disk.h"
 #include "tests/log/publisher.h"
 
 #include <fcntl.h>
@@ -10,23 +10,6 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-
-static struct appliance *start_on_slow_disk(const char *const *flags)
-{
-    const char *sanitizer = getenv("ASAN_OPTIONS");
-    struct appliance *trawl =
-        appliance_start_under(ARGS("env", e2e_format("LD_PRELOAD=%s", e2e_program("tests/log/libslow-disk.so")),
-                                   e2e_format("SLOW_DISK=%s", e2e_path(".")),
-                                   e2e_format("ASAN_OPTIONS=%s:verify_asan_link_order=0", sanitizer ? sanitizer : "")),
-                              flags);
-    appliance_add_rules(trawl, HOT_RULE);
-    return trawl;
-}
-
-static bool is_stalled(void)
-{
-    return access(e2e_path("stalled"), F_OK) == 0;
-}
 
 static int subscribe_by_udp(struct appliance *trawl)
 {

@@ -107,6 +107,8 @@ static const struct call {
     {200, "GET", "/v1/history?xpath=//content"},
     {200, "POST", "/v1/history?since=1h", HOT_RULE},
     {200, "GET", "/v1/subscriptions"},
+    {200, "GET", "/v1/subscriptions/1/failed"},
+    {200, "POST", "/v1/subscriptions/1/retry"},
     {200, "GET", "/v1/subscriptions/3/messages"},
     {200, "POST", "/v1/subscriptions/2/renew", "{\"lease\":\"2h\"}"},
     {200, "DELETE", "/v1/subscriptions/2"},

@@ -1,10 +1,13 @@
+#include "storage/failed_matches.h"
 #include "storage/reader.h"
+#include "storage/salvage.h"
 #include "tests/e2e/e2e.h"
 
 #include <glob.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define HOUR (3600 * SECOND)
 
@@ -53,13 +56,27 @@ static struct store_batch *batch_of(struct store *store, uint64_t first, uint64_
     return batch;
 }
 
+static struct store_reader *read_all_from(struct store *store, uint64_t position)
+{
+    return store_reader_open(store, (struct store_place){position}, (struct store_filter){0}, &error);
+}
+
+static bool parse_token(struct store *store, struct text token, uint64_t *position, struct error *failure)
+{
+    struct store_place place;
+    bool parsed = store_parse_place(store, token, &place, failure);
+    *position = place.position;
+    return parsed && store_check_kept(store, place, (struct store_filter){0}, failure);
+}
+
 static void assert_reads(struct store *store, uint64_t from, uint64_t to)
 {
-    struct store_reader *reader = store_reader_create(store, from, &error);
+    struct store_reader *reader = read_all_from(store, from);
     struct stored_notification read;
     uint64_t n = from;
-    while (n < to && store_reader_next(reader, &read, &error) && read.rule_id == n && read.rule_version == 7 &&
-           text_equal(read.owner, TEXT("agent")) && read.json.data[read.json.length - 1] == (char)('0' + n % 10))
+    while (n < to && store_reader_next(reader, &read, &error) == STORE_READ_FOUND && read.rule_id == n &&
+           read.rule_version == 7 && text_equal(read.owner, TEXT("agent")) &&
+           read.json.data[read.json.length - 1] == (char)('0' + n % 10))
         n++;
     cr_assert_eq(n, to, "stopped at %lu: %s", n, error.message);
     cr_assert_eq(store_reader_position(reader), to);
@@ -178,10 +195,10 @@ Test(store, refuses_tokens_that_it_did_not_give_out)
     struct token own = store_token(store, 10), foreign = store_token(other, 0), future = store_token(store, 11);
     store = reopen(store);
     uint64_t position;
-    cr_assert(store_parse_token(store, text_of(own.text), &position, &error) && position == 10);
+    cr_assert(parse_token(store, text_of(own.text), &position, &error) && position == 10);
     const char *bad[] = {"", "7", "tzzzzzzzzzzzzzzzzzzzzzzzz", e2e_format("%s0", own.text), foreign.text, future.text};
     for (size_t i = 0; i < COUNT_OF(bad); i++)
-        cr_assert(!store_parse_token(store, text_of(bad[i]), &position, &error) && error.code == STORE_BAD_TOKEN);
+        cr_assert(!parse_token(store, text_of(bad[i]), &position, &error) && error.code == STORE_BAD_TOKEN);
     store_close(store);
     store_close(other);
 }
@@ -195,15 +212,15 @@ Test(store, lets_notifications_go_by_age)
     commit(batch_of(store, 3000, 3000, 40));
     store_trim(store, between);
     cr_assert_eq(store_stats(store).first, 0);
-    struct store_reader *overtaken = store_reader_create(store, 5, &error);
+    struct store_reader *overtaken = read_all_from(store, 5);
     store_trim(store, between + HOUR);
     cr_assert(!store_reader_next(overtaken, &(struct stored_notification){0}, &error) && error.code == STORE_EXPIRED);
     store_reader_free(overtaken);
 
     store = reopen(store);
     uint64_t position;
-    cr_assert(store_parse_token(store, text_of(store_token(store, 3000).text), &position, &error));
-    cr_assert_not(store_parse_token(store, text_of(store_token(store, 2990).text), &position, &error));
+    cr_assert(parse_token(store, text_of(store_token(store, 3000).text), &position, &error));
+    cr_assert_not(parse_token(store, text_of(store_token(store, 2990).text), &position, &error));
     cr_assert(error.code == STORE_EXPIRED && strstr(error.message, "the 10 notifications"), "%s", error.message);
     assert_reads(store, 3000, 6000);
     store_close(store);
@@ -306,12 +323,14 @@ Test(store, refuses_what_is_not_its_own)
     assert_refused("file", "Not a directory");
 }
 
+/* A negative offset counts from the end. */
 static void damage(const char *pattern, long offset)
 {
     glob_t found;
     cr_assert_eq(glob(e2e_path(pattern), 0, NULL, &found), 0);
     FILE *file = fopen(found.gl_pathv[found.gl_pathc - 1], "r+e");
-    cr_assert(file && fseek(file, offset, SEEK_SET) == 0 && fputs("damage", file) >= 0 && fclose(file) == 0);
+    cr_assert(file && fseek(file, offset, offset < 0 ? SEEK_END : SEEK_SET) == 0 && fputs("damage", file) >= 0 &&
+              fclose(file) == 0);
     globfree(&found);
 }
 
@@ -331,4 +350,132 @@ Test(store, does_not_start_afresh_when_files_are_missing)
     store_close(open_store());
     cr_assert_eq(remove(e2e_path("data/store/CURRENT")), 0);
     assert_refused("data", "Nothing was erased");
+}
+
+static const char *last_file(const char *pattern)
+{
+    glob_t found;
+    cr_assert_eq(glob(e2e_path(pattern), 0, NULL, &found), 0);
+    const char *path = e2e_format("%s", found.gl_pathv[found.gl_pathc - 1]);
+    globfree(&found);
+    return path;
+}
+
+/* The last write is a number, which nobody is told of, or else notifications. */
+static void write_and_damage_the_last(bool is_acknowledged)
+{
+    struct store *store = open_store();
+    commit(batch_of(store, 0, 10, 100));
+    struct store_batch *last = batch_of(store, 10, is_acknowledged, 100);
+    store_put_number(last, STORE_CLOCK_FLOOR, UINT64_MAX);
+    store_submit(last);
+    store_close(store);
+    damage("data/store/*.log", -8);
+}
+
+Test(store, drops_a_torn_last_write)
+{
+    write_and_damage_the_last(false);
+    struct store *store = open_store();
+    cr_assert(store_stats(store).was_torn);
+    commit(batch_of(store, 10, 5, 100));
+    store = reopen(store);
+    cr_assert_not(store_stats(store).was_torn);
+    assert_reads(store, 0, 15);
+    store_close(store);
+}
+
+Test(store, does_not_take_damage_to_an_acknowledged_write_for_a_torn_one)
+{
+    write_and_damage_the_last(true);
+    assert_refused("data", "--salvage");
+}
+
+Test(store, refuses_a_write_ahead_log_that_has_lost_its_end)
+{
+    struct store *store = open_store();
+    for (uint64_t n = 0; n < 10; n++)
+        commit(batch_of(store, n, 1, 1000));
+    store_close(store);
+    cr_assert_eq(truncate(last_file("data/store/*.log"), 3000), 0);
+    assert_refused("data", "acknowledged");
+    assert_refused("data", "acknowledged");
+}
+
+/* Returns how many of the notifications are lost, having checked that the others can be read. */
+static uint64_t salvage_and_read(uint64_t count)
+{
+    struct salvage_report report;
+    cr_assert(store_salvage(e2e_path("data"), e2e_path("new"), &report, &error), "%s", error.message);
+    struct store *store = store_open(e2e_path("new"), &STORE_DEFAULT_OPTIONS, &error);
+    cr_assert(store, "%s", error.message);
+    cr_assert_eq(store_stats(store).end, count);
+    struct store_reader *reader = read_all_from(store, 0);
+    uint64_t found = 0;
+    for (struct stored_notification read; store_reader_position(reader) < count;) {
+        enum store_read result = store_reader_next(reader, &read, &error);
+        cr_assert(result == STORE_READ_PASSED || (result && read.rule_id == store_reader_position(reader) - 1));
+        found += result == STORE_READ_FOUND;
+    }
+    cr_assert_eq(found + report.notifications_lost, count);
+    store_reader_free(reader);
+    store_close(store);
+    cr_assert_not(store_salvage(e2e_path("data"), e2e_path("new"), &(struct salvage_report){0}, &error));
+    cr_assert(strstr(error.message, "has a store already"), "%s", error.message);
+    return report.notifications_lost;
+}
+
+/* Opening turns what was written before into a table. */
+static void write_a_table(void)
+{
+    struct store *store = open_store();
+    commit(batch_of(store, 0, 3000, 1000));
+    store_close(reopen(store));
+}
+
+Test(store, salvage_passes_over_a_damaged_table)
+{
+    write_a_table();
+    damage("data/store/*.sst", 20000);
+    uint64_t lost = salvage_and_read(3000);
+    cr_assert(lost > 0 && lost < 100, "%lu", lost);
+}
+
+Test(store, salvage_passes_over_a_garbled_end_of_the_manifest)
+{
+    write_a_table();
+    FILE *file = fopen(last_file("data/store/MANIFEST-*"), "ae");
+    cr_assert(file && fwrite("torn\5\0\1 record", 1, 14, file) == 14 && fclose(file) == 0);
+    assert_refused("data", "--salvage");
+    cr_assert_eq(salvage_and_read(3000), 0);
+    cr_assert_eq(count_files("new/*"), 1);
+}
+
+Test(store, bounds_and_keeps_the_matches_that_were_refused)
+{
+    struct store *store = open_store();
+    struct failed_matches *all = failed_matches_open(store, &error);
+    struct store_batch *batch = store_batch_create(store);
+    store_put_subscription(batch, &(struct stored_subscription){1});
+    store_put_subscription(batch, &(struct stored_subscription){2});
+    struct text large = text_of(e2e_format("%01000000d", 0));
+    for (uint64_t n = 0; n < FAILED_MAX_MATCHES + 5; n++)
+        cr_assert(failed_matches_add(all, 1, &(struct failed_match){n, .match.json = TEXT("{}")}, batch));
+    for (uint64_t n = 0; n < 12; n++)
+        cr_assert(failed_matches_add(all, 2 + n / 10, &(struct failed_match){n / 2, .match.json = large}, batch));
+    commit(batch);
+    cr_assert_eq(failed_matches_dropped(all), 5 + 1);
+    failed_matches_free(all);
+
+    store = reopen(store);
+    all = failed_matches_open(store, &error);
+    cr_assert(failed_matches_count(all, 1) == FAILED_MAX_MATCHES && failed_matches_count(all, 2) == 4);
+    cr_assert_eq(failed_matches_count(all, 3), 0, "there is no such subscription");
+    struct buffer page = {0};
+    cr_assert(failed_matches_read(all, 1, 0, 1, &page, &error));
+    struct fields in = {buffer_text(&page)};
+    cr_assert(failed_match_get(&in).position == 5 && !in.rest.length);
+    buffer_free(&page);
+    failed_matches_free(all);
+    store_close(store);
 }

@@ -1,0 +1,124 @@
+/* Both kinds of file have LevelDB's log format: blocks of fragments, each with a checksum, a length and a type. */
+#include "storage/mended_copy.h"
+
+#include <dirent.h>
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define BLOCK_BYTES (32 * KIB)
+#define NONE ((off_t)-1)
+
+struct __attribute__((packed)) fragment {
+    uint32_t checksum; /* of the type and the bytes */
+    uint16_t length;
+    uint8_t type;
+};
+
+enum {
+    FRAGMENT_FIRST = 2,
+    FRAGMENT_MIDDLE = 3,
+};
+
+/* CRC-32C, masked as in RocksDB's util/crc32c.h. */
+static uint32_t checksum_of(const unsigned char *bytes, size_t length)
+{
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 0; i < length; i++) {
+        crc ^= bytes[i];
+        for (int bit = 0; bit < 8; bit++)
+            crc = crc >> 1 ^ (0x82f63b78 & -(crc & 1));
+    }
+    return (~crc >> 15 | ~crc << 17) + 0xa282ead8;
+}
+
+struct mending {
+    int file;
+    off_t size;
+    off_t record; /* where the record that has yet to end began */
+    off_t fault;  /* likewise, of the first that is wrong */
+};
+
+/* Once the block is in the file. The record is spoilt from its start, so that RocksDB never begins on it. */
+static bool note_fault(struct mending *mending, off_t at)
+{
+    off_t record = mending->record;
+    mending->record = NONE;
+    if (mending->fault == NONE)
+        mending->fault = record == NONE ? at : record;
+    return record == NONE || pwrite(mending->file, "\xff\xff\xff\xff\xff\xff", 6, record) == 6;
+}
+
+static bool add_block(struct mending *mending, const unsigned char *block, size_t size)
+{
+    off_t start = mending->size;
+    mending->size += (off_t)size;
+    if (pwrite(mending->file, block, size, start) != (ssize_t)size)
+        return false;
+    struct fragment fragment;
+    for (size_t at = 0; at + sizeof fragment <= size; at += sizeof fragment + le16toh(fragment.length)) {
+        memcpy(&fragment, block + at, sizeof fragment);
+        size_t length = le16toh(fragment.length);
+        if (length > size - at - sizeof fragment ||
+            le32toh(fragment.checksum) != checksum_of(block + at + offsetof(struct fragment, type), 1 + length))
+            return note_fault(mending, start + (off_t)at);
+        if (fragment.type != FRAGMENT_MIDDLE)
+            mending->record = fragment.type == FRAGMENT_FIRST ? start + (off_t)at : NONE;
+    }
+    return true;
+}
+
+static bool copy_mended(const char *path, int folder, const char *name, bool is_manifest)
+{
+    FILE *from = fopen(path, "re");
+    if (!from)
+        return false;
+    struct mending mending = {openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), 0, NONE, NONE};
+    unsigned char block[BLOCK_BYTES];
+    bool going = mending.file >= 0;
+    for (size_t size; going && (size = fread(block, 1, sizeof block, from));)
+        going = add_block(&mending, block, size);
+    going = going && !ferror(from);
+    /* Further back, tables that are in use would be left out without a word. */
+    if (going && is_manifest && mending.fault != NONE && mending.size - mending.fault <= (off_t)BLOCK_BYTES)
+        going = ftruncate(mending.file, mending.fault) == 0;
+    if (mending.file >= 0)
+        close(mending.file);
+    fclose(from);
+    return going;
+}
+
+static bool add_file(const char *store, int folder, const char *name, struct error *error)
+{
+    char path[PATH_MAX + NAME_MAX + 1];
+    snprintf(path, sizeof path, "%s/%s", store, name);
+    bool is_manifest = fnmatch("MANIFEST-*", name, 0) == 0;
+    bool added = is_manifest || fnmatch("*.log", name, 0) == 0 ? copy_mended(path, folder, name, is_manifest)
+                                                               : symlinkat(path, folder, name) == 0;
+    return added || error_set(error, "cannot copy %.100s: %s", name, strerror(errno));
+}
+
+bool mended_copy_make(const char *store, int folder, const char *copy, struct error *error)
+{
+    char absolute[PATH_MAX];
+    DIR *listing = realpath(store, absolute) ? opendir(absolute) : NULL;
+    if (!listing)
+        return error_set(error, "cannot read %.200s: %s", store, strerror(errno));
+    int target = mkdirat(folder, copy, 0700) == 0 ? openat(folder, copy, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    bool going = target >= 0 || error_set(error, "cannot make %s: %s", copy, strerror(errno));
+    for (const struct dirent *file; going && (file = readdir(listing));)
+        going = file->d_name[0] == '.' || add_file(absolute, target, file->d_name, error);
+    if (target >= 0)
+        close(target);
+    closedir(listing);
+    return going;
+}

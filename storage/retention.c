@@ -1,0 +1,523 @@
+/* Retention of notifications, on a thread of its own.
+ *
+ * By age, the oldest go. By size, the rules that take most give way first. Every rule may keep up to one level of
+ * bytes, the highest at which all fit. Blocks still go oldest first, but the notifications in them of rules below that
+ * level move to the sparse run. A rule always loses its oldest, so one position says what it has lost. */
+#include "storage/internal.h"
+
+#include "base/table.h"
+
+#include <stdatomic.h>
+
+#define INTERVAL SECOND
+#define INTERVAL_AFTER_FAILURE (10 * SECOND)
+#define LOSS_SWEEP_INTERVAL (3600 * SECOND)
+#define BATCH_BYTES MIB
+#define WALK_STEP 256
+
+struct sparse_entry {
+    uint64_t position, bytes;
+};
+
+struct producer {
+    uint64_t rule;
+    uint64_t block_bytes, sparse_bytes;
+    VECTOR(struct sparse_entry) sparse; /* oldest first, from `oldest` on */
+    size_t oldest;
+    uint64_t lost_until; /* 0 unless that has yet to be stored */
+    nanos lost_time;
+    struct buffer name; /* a notification of the rule, cut after its name */
+};
+
+struct retention {
+    struct store *store;
+    pthread_t thread;
+    atomic_bool stopping;
+    pthread_cond_t stop; /* of the store's lock */
+
+    pthread_mutex_t turn; /* guards all below */
+    bool is_loaded;       /* the producers have their sparse entries */
+    bool is_counting;     /* and their bytes in the blocks before `counted` */
+    uint64_t counted;
+    struct table producers;
+    uint64_t swept; /* no sparse record lies before this */
+    nanos losses_swept;
+
+    /* Of a pass. The log and the sparse run are as they will be once `batch` is on disk. */
+    nanos now;
+    struct log_span log;
+    struct sparse_span sparse;
+    struct store_batch *batch;
+    struct buffer copy;
+};
+
+/* ---- Producers ---- */
+
+static uint64_t bytes_of(const struct producer *producer)
+{
+    return producer->block_bytes + producer->sparse_bytes;
+}
+
+static uint64_t sparse_bytes_of(const struct producer *producer)
+{
+    return producer->sparse_bytes;
+}
+
+static bool is_of_rule(const void *producer, const void *rule)
+{
+    return ((const struct producer *)producer)->rule == *(const uint64_t *)rule;
+}
+
+static void free_producer(struct producer *producer)
+{
+    free(producer->sparse.items);
+    buffer_free(&producer->name);
+    free(producer);
+}
+
+static struct producer *producer_of(struct retention *retention, struct stored_notification match, struct error *error)
+{
+    uint64_t hash = hash_word(match.rule_id);
+    struct producer *producer = table_find(&retention->producers, hash, is_of_rule, &match.rule_id);
+    if (producer)
+        return producer;
+    if ((producer = calloc(1, sizeof *producer))) {
+        /* Within a JSON string a quote is escaped, so this is at the name's end or just after it. */
+        const char *after = memmem(match.json.data, match.json.length, ",\"", 2);
+        match.json.length = after ? (size_t)(after + 2 - match.json.data) : 0;
+        producer->rule = match.rule_id;
+        notification_put(&producer->name, &match);
+        if (!producer->name.failed && table_add(&retention->producers, hash, producer))
+            return producer;
+        free_producer(producer);
+    }
+    error_format(error, STORE_FAILED, "out of memory");
+    return NULL;
+}
+
+static void forget_producers(struct retention *retention)
+{
+    struct producer *producer;
+    TABLE_EACH (producer, &retention->producers)
+        free_producer(producer);
+    table_free(&retention->producers);
+    retention->producers = (struct table){0};
+    retention->is_loaded = retention->is_counting = false;
+    retention->swept = 0;
+}
+
+static void forget_idle_producers(struct retention *retention)
+{
+    VECTOR(struct producer *) idle = {0};
+    struct producer *producer;
+    TABLE_EACH (producer, &retention->producers) {
+        if (!retention->is_counting)
+            producer->block_bytes = 0;
+        if (!bytes_of(producer) && !VECTOR_ADD(&idle, producer))
+            break;
+    }
+    for (size_t i = 0; i < idle.count; i++) {
+        table_remove(&retention->producers, hash_word(idle.items[i]->rule), idle.items[i]);
+        free_producer(idle.items[i]);
+    }
+    free(idle.items);
+}
+
+/* The highest level such that the producers fit in the budget when none has more. */
+static uint64_t fair_level(const struct retention *retention, uint64_t (*size_of)(const struct producer *),
+                           uint64_t budget)
+{
+    for (uint64_t level = 0;;) {
+        uint64_t below = 0, count_above = 0;
+        const struct producer *producer;
+        TABLE_EACH (producer, &retention->producers) {
+            count_above += size_of(producer) > level;
+            below += size_of(producer) > level ? 0 : size_of(producer);
+        }
+        uint64_t higher = count_above ? (budget - below) / count_above : budget;
+        if (higher <= level)
+            return level;
+        level = higher;
+    }
+}
+
+/* ---- Committing ---- */
+
+static bool begin_batch(struct retention *retention, struct error *error)
+{
+    if (!(retention->batch = store_batch_create(retention->store)))
+        return error_no_memory(error);
+    store_batch_use_reserve(retention->batch);
+    retention->batch->expiry =
+        (struct batch_expiry){.was_first = retention->log.first.position, .was_sparse = retention->sparse};
+    return true;
+}
+
+static bool commit(struct retention *retention, struct error *error)
+{
+    struct store_batch *batch = retention->batch;
+    struct producer *producer;
+    if (batch->expiry.was_first == retention->log.first.position && !rocksdb_writebatch_count(batch->writes))
+        return true;
+    TABLE_EACH (producer, &retention->producers) {
+        if (producer->lost_until)
+            sparse_put(
+                batch, key_of(KEY_LOSS, producer->rule),
+                &(struct sparse_record){producer->lost_until, producer->lost_time, buffer_text(&producer->name)});
+        producer->lost_until = 0;
+    }
+    batch->expiry.is_set = true;
+    batch->expiry.first = retention->log.first;
+    batch->expiry.sparse = retention->sparse;
+    retention->batch = NULL;
+    /* The new start must be on disk, and known to readers, before any file goes. */
+    if (!store_commit(batch, error))
+        return false;
+    log_delete_before(retention->store, retention->store->log_family, retention->log.first.position);
+    return begin_batch(retention, error);
+}
+
+static bool may_go_on(struct retention *retention, struct error *error)
+{
+    if (retention->stopping)
+        return error_set(error, "the store is closing");
+    return store_batch_bytes(retention->batch) < BATCH_BYTES || commit(retention, error);
+}
+
+/* ---- The sparse run ---- */
+
+static bool add_entry(struct retention *retention, struct producer *producer, uint64_t position, size_t bytes,
+                      struct error *error)
+{
+    retention->sparse.count++;
+    retention->sparse.bytes += bytes;
+    producer->sparse_bytes += bytes;
+    return VECTOR_ADD(&producer->sparse, (struct sparse_entry){position, bytes}) || error_no_memory(error);
+}
+
+/* Returns its position. */
+static uint64_t delete_oldest(struct retention *retention, struct producer *producer)
+{
+    struct sparse_entry entry = producer->sparse.items[producer->oldest++];
+    if (2 * producer->oldest >= producer->sparse.count) {
+        producer->sparse.count -= producer->oldest;
+        memmove(producer->sparse.items, producer->sparse.items + producer->oldest,
+                producer->sparse.count * sizeof entry);
+        producer->oldest = 0;
+    }
+    producer->sparse_bytes -= entry.bytes;
+    retention->sparse.bytes -= entry.bytes;
+    retention->sparse.count--;
+    store_delete_key(retention->batch, key_of(KEY_SPARSE, entry.position));
+    return entry.position;
+}
+
+/* `time` is no earlier than when the notification was stored. */
+static void note_loss(struct producer *producer, uint64_t position, nanos time)
+{
+    producer->lost_until = position + 1;
+    producer->lost_time = time;
+}
+
+static void evict_oldest(struct retention *retention, struct producer *producer)
+{
+    note_loss(producer, delete_oldest(retention, producer), retention->log.committed);
+}
+
+static bool load_entry(void *context, uint64_t position, struct fields *fields, struct error *error)
+{
+    struct sparse_record record;
+    struct stored_notification match;
+    struct producer *producer = sparse_get(fields, &record, &match, error) ? producer_of(context, match, error) : NULL;
+    return producer && add_entry(context, producer, position, record.notification.length, error);
+}
+
+/* The totals are made afresh, since a store that was salvaged may lack some of the records. */
+static bool load_sparse(struct retention *retention, struct error *error)
+{
+    if (retention->is_loaded)
+        return true;
+    struct sparse_span *was = &retention->batch->expiry.was_sparse;
+    retention->sparse.count = retention->sparse.bytes = 0;
+    retention->is_loaded = store_walk(retention->store, key_of(KEY_SPARSE, 0), SIZE_MAX, load_entry, retention, error);
+    if (retention->sparse.count != was->count || retention->sparse.bytes != was->bytes)
+        sparse_put_span(retention->batch, &retention->sparse);
+    *was = retention->sparse;
+    return retention->is_loaded;
+}
+
+/* ---- By age ---- */
+
+static bool is_too_old(const struct retention *retention, nanos committed)
+{
+    return nanos_add(committed, retention->store->options.retain_age) < retention->now;
+}
+
+struct sweep {
+    struct retention *retention;
+    bool has_ended;
+};
+
+static bool sweep_entry(void *context, uint64_t position, struct fields *fields, struct error *error)
+{
+    struct sweep *sweep = context;
+    struct retention *retention = sweep->retention;
+    struct sparse_record record;
+    struct stored_notification match;
+    if (sweep->has_ended)
+        return true;
+    struct producer *producer =
+        sparse_get(fields, &record, &match, error) ? producer_of(retention, match, error) : NULL;
+    if (!producer)
+        return false;
+    sweep->has_ended = position >= retention->sparse.start && !is_too_old(retention, record.committed);
+    retention->swept = position + !sweep->has_ended;
+    if (!sweep->has_ended) {
+        delete_oldest(retention, producer);
+        retention->sparse.start = GREATER(retention->sparse.start, position + 1);
+    }
+    return true;
+}
+
+static bool sweep_loss(void *context, uint64_t rule, struct fields *fields, struct error *error)
+{
+    struct retention *retention = context;
+    struct sparse_record loss;
+    if (!sparse_get(fields, &loss, &(struct stored_notification){0}, error))
+        return false;
+    if (loss.until <= retention->sparse.start || is_too_old(retention, loss.committed)) {
+        retention->sparse.start = GREATER(retention->sparse.start, loss.until);
+        store_delete_key(retention->batch, key_of(KEY_LOSS, rule));
+    }
+    return true;
+}
+
+static bool expire_sparse(struct retention *retention, struct error *error)
+{
+    for (struct sweep sweep = {retention}; retention->sparse.count && !sweep.has_ended;) {
+        uint64_t from = retention->swept;
+        if (!store_walk(retention->store, key_of(KEY_SPARSE, from), WALK_STEP, sweep_entry, &sweep, error) ||
+            !may_go_on(retention, error))
+            return false;
+        if (!sweep.has_ended && retention->swept == from)
+            return store_damaged("some of its older notifications are missing", error);
+    }
+    if (retention->now - retention->losses_swept < LOSS_SWEEP_INTERVAL)
+        return true;
+    retention->losses_swept = retention->now;
+    return store_walk(retention->store, key_of(KEY_LOSS, 0), SIZE_MAX, sweep_loss, retention, error);
+}
+
+/* Adds the blocks from `*position` up to `end` to their producers' bytes, or takes them off. */
+static bool count_blocks(struct retention *retention, uint64_t *position, uint64_t end, bool adds, struct error *error)
+{
+    for (struct block block; *position < end; *position = block.span.end.position) {
+        if (!may_go_on(retention, error) ||
+            !log_get_block(retention->store, *position, &retention->copy, &block, error))
+            return false;
+        for (struct fields records = {block.records}; records.rest.length && !records.damaged;) {
+            size_t before = records.rest.length;
+            struct producer *producer = producer_of(retention, notification_get(&records), error);
+            if (!producer)
+                return false;
+            producer->block_bytes += adds ? before - records.rest.length : records.rest.length - before;
+        }
+    }
+    return true;
+}
+
+static bool expire_blocks(struct retention *retention, struct error *error)
+{
+    /* A binary search, so that it need not read all that it deletes. The first probe is the usual end of it. */
+    struct log_point first = retention->log.first;
+    for (uint64_t kept = retention->log.end.position, probe = first.position; first.position < kept;
+         probe = first.position + (kept - first.position) / 2) {
+        struct block block;
+        if (!log_get_block(retention->store, probe, &retention->copy, &block, error))
+            return false;
+        if (is_too_old(retention, block.span.committed))
+            first = block.span.end;
+        else
+            kept = block.span.first.position;
+    }
+    uint64_t position = retention->log.first.position;
+    if (position == first.position)
+        return true;
+    if (retention->is_counting &&
+        !count_blocks(retention, &position, LESSER(first.position, retention->counted), false, error))
+        return false;
+    retention->counted = GREATER(retention->counted, first.position);
+    retention->log.first = first;
+    retention->sparse.start = first.position;
+    return true;
+}
+
+/* ---- By size ---- */
+
+static uint64_t block_bytes(const struct retention *retention)
+{
+    return retention->log.end.offset - retention->log.first.offset;
+}
+
+static uint64_t total_bytes(const struct retention *retention)
+{
+    return block_bytes(retention) + retention->sparse.bytes;
+}
+
+static bool thin_block(struct retention *retention, const struct block *block, uint64_t level, struct error *error)
+{
+    uint64_t position = block->span.first.position;
+    for (struct fields records = {block->records}; records.rest.length && !records.damaged; position++) {
+        struct text bytes = records.rest;
+        struct producer *producer = producer_of(retention, notification_get(&records), error);
+        if (!producer)
+            return false;
+        bytes.length -= records.rest.length;
+        while (producer->sparse_bytes && bytes_of(producer) > level)
+            evict_oldest(retention, producer);
+        bool stays = bytes_of(producer) <= level;
+        producer->block_bytes -= bytes.length;
+        if (!stays) {
+            note_loss(producer, position, block->span.committed);
+            continue;
+        }
+        sparse_put(retention->batch, key_of(KEY_SPARSE, position),
+                   &(struct sparse_record){position + 1, block->span.committed, bytes});
+        if (!add_entry(retention, producer, position, bytes.length, error))
+            return false;
+    }
+    retention->log.first = block->span.end;
+    return true;
+}
+
+static bool thin_blocks(struct retention *retention, uint64_t level, struct error *error)
+{
+    uint64_t budget = retention->store->options.retain_bytes;
+    for (struct block block; block_bytes(retention) > budget / 2;) {
+        if (!may_go_on(retention, error) ||
+            !log_get_block(retention->store, retention->log.first.position, &retention->copy, &block, error))
+            return false;
+        if (total_bytes(retention) - (block.span.end.offset - block.span.first.offset) < budget)
+            break;
+        if (!thin_block(retention, &block, level, error))
+            return false;
+    }
+    return true;
+}
+
+/* Takes `excess` bytes from the sparse run, of the producers that are above the level. */
+static bool thin_sparse(struct retention *retention, uint64_t (*size_of)(const struct producer *), uint64_t level,
+                        uint64_t excess, struct error *error)
+{
+    uint64_t goal = retention->sparse.bytes - LESSER(excess, retention->sparse.bytes);
+    struct producer *producer;
+    TABLE_EACH (producer, &retention->producers) {
+        while (retention->sparse.bytes > goal && producer->sparse_bytes && size_of(producer) > level) {
+            evict_oldest(retention, producer);
+            if (!may_go_on(retention, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool expire_by_size(struct retention *retention, struct error *error)
+{
+    uint64_t budget = retention->store->options.retain_bytes;
+    /* Counting reads every block, so it is done only around the limit. */
+    if (total_bytes(retention) <= budget) {
+        retention->is_counting &= total_bytes(retention) > budget / 2;
+        return true;
+    }
+    if (!retention->is_counting)
+        retention->counted = retention->log.first.position;
+    retention->is_counting = true;
+    if (!count_blocks(retention, &retention->counted, retention->log.end.position, true, error))
+        return false;
+    /* A rule that is near the level is not moved: with rules that are alike, half of all would be written twice. */
+    uint64_t level = fair_level(retention, bytes_of, budget);
+    if (!thin_sparse(retention, bytes_of, level, total_bytes(retention) - budget, error) ||
+        !thin_blocks(retention, level - level / 8, error))
+        return false;
+    /* The other half is for the newest notifications of all rules. */
+    return retention->sparse.bytes <= budget / 2 ||
+           thin_sparse(retention, sparse_bytes_of, fair_level(retention, sparse_bytes_of, budget / 2),
+                       retention->sparse.bytes - budget / 2, error);
+}
+
+/* ---- Passes ---- */
+
+static bool run_pass(struct retention *retention, struct error *error)
+{
+    struct store *store = retention->store;
+    pthread_mutex_lock(&store->lock);
+    bool has_skipped = store->log.first.position != retention->log.first.position; /* see `replica_skip_to` */
+    retention->log = store->log;
+    retention->sparse = store->sparse;
+    pthread_mutex_unlock(&store->lock);
+    if (has_skipped)
+        forget_producers(retention);
+    if (!begin_batch(retention, error) || !load_sparse(retention, error) || !expire_sparse(retention, error) ||
+        !expire_blocks(retention, error) || !expire_by_size(retention, error) || !commit(retention, error))
+        return false;
+    forget_idle_producers(retention);
+    return true;
+}
+
+bool retention_run(struct retention *retention, nanos now)
+{
+    struct error error;
+    pthread_mutex_lock(&retention->turn);
+    retention->now = now;
+    bool done = run_pass(retention, &error);
+    store_batch_free(retention->batch);
+    retention->batch = NULL;
+    if (!done)
+        forget_producers(retention);
+    pthread_mutex_unlock(&retention->turn);
+    return done;
+}
+
+static void *run_thread(void *argument)
+{
+    struct retention *retention = argument;
+    struct store *store = retention->store;
+    while (!retention->stopping) {
+        nanos next = clock_monotonic();
+        next += retention_run(retention, clock_wall()) ? INTERVAL : INTERVAL_AFTER_FAILURE;
+        pthread_mutex_lock(&store->lock);
+        while (!retention->stopping && store_wait_until(store, &retention->stop, next))
+            continue;
+        pthread_mutex_unlock(&store->lock);
+    }
+    return NULL;
+}
+
+struct retention *retention_start(struct store *store, struct error *error)
+{
+    struct retention *retention = malloc(sizeof *retention);
+    if (retention) {
+        *retention = (struct retention){store, .stop = PTHREAD_COND_INITIALIZER, .turn = PTHREAD_MUTEX_INITIALIZER};
+        if (pthread_create(&retention->thread, NULL, run_thread, retention) == 0) {
+            pthread_setname_np(retention->thread, "retention");
+            return retention;
+        }
+    }
+    free(retention);
+    error_format(error, STORE_FAILED, "cannot start the thread that applies retention");
+    return NULL;
+}
+
+void retention_stop(struct retention *retention)
+{
+    if (!retention)
+        return;
+    pthread_mutex_lock(&retention->store->lock);
+    retention->stopping = true;
+    pthread_cond_signal(&retention->stop);
+    pthread_mutex_unlock(&retention->store->lock);
+    pthread_join(retention->thread, NULL);
+    forget_producers(retention);
+    buffer_free(&retention->copy);
+    free(retention);
+}
