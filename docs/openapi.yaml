@@ -782,7 +782,7 @@ components:
 
     Rule:
       type: object
-      required: [name, owner, id, version, kind, matches, suppressed, held, memory, skipped, limits]
+      required: [name, owner, id, version, kind, matches, suppressed, held, memory, skipped, late, limits]
       properties:
         name: *string
         owner: *string-or-null
@@ -794,6 +794,7 @@ components:
         held: *count
         memory: *count
         skipped: *count
+        late: *count
         limits: *limits
         source: {type: string, description: 'Its RDL, when one rule is shown'}
 

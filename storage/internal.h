@@ -13,6 +13,7 @@
 
 /* The first byte of a key in the default column family. */
 enum key_kind {
+    KEY_RULE_FLAG = 'F',
     KEY_RESTORATION = 'R',
     KEY_REPLICA = 'N',
     KEY_CHANNELS = 'T',

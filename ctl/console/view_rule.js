@@ -19,7 +19,7 @@ export const rulePath = (name, owner, rest = '') => `v1/rules/${encodeURICompone
 export function rule({ parameters, signal }) {
   const name = parameters.get('name') || '';
   const owner = parameters.get('owner');
-  const figures = tiles(['Kind', 'Matches', 'Suppressed', 'Skipped', 'Held', 'Memory']);
+  const figures = tiles(['Kind', 'Matches', 'Suppressed', 'Skipped', 'Late', 'Held', 'Memory']);
   const [problem, refusal] = [problemLine(), problemLine()];
   const limits = h('p', { class: 'warning' });
   const source = h('pre', { class: 'source' });
@@ -31,7 +31,8 @@ export function rule({ parameters, signal }) {
   poll(INTERVAL_MS, signal, problem, async run => {
     /** @type {import('./view_rules.js').Rule & {source: string}} */
     const now = await getJson(rulePath(name, owner), { signal: run });
-    figures.show([now.kind, ...[now.matches, now.suppressed, now.skipped, now.held].map(exact), bytes(now.memory)]);
+    const counts = [now.matches, now.suppressed, now.skipped, now.late, now.held];
+    figures.show([now.kind, ...counts.map(exact), bytes(now.memory)]);
     setText(
       limits,
       now.limits

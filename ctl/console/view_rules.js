@@ -18,6 +18,7 @@ const INTERVAL_MS = 1000;
  * @property {number} matches
  * @property {number} suppressed
  * @property {number} skipped
+ * @property {number} late
  * @property {number} held
  * @property {number} memory
  * @property {{limit: string, count: number, advice: string}[]} limits

@@ -18,12 +18,12 @@ void clustering_stop(struct daemon *daemon);
 /* Fails on a node, saying that `what` needs a single appliance. */
 bool clustering_refuse(const struct daemon *daemon, const char *what, struct error *error);
 
-/* ---- route_cluster.c ---- */
+/* ---- rule_stats.c ---- */
 
 bool clustering_serve_rule_stats(struct daemon *daemon, struct error *error);
-/* As `link_rule_stats`, with either lock held; on a node, summed over the cluster. */
-bool daemon_rule_stats(struct daemon *daemon, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
-                       size_t *count, struct error *error);
+
+/* ---- route_cluster.c ---- */
+
 void clustering_add_stats(struct daemon *daemon, json_t *stats, json_t *drops);
 
 extern const struct route cluster_routes[];

@@ -309,7 +309,6 @@ static struct collected count_all(struct collector *collector)
     counts.udp_datagrams = collector->udp_datagrams = GREATER(collector->udp_datagrams, datagrams);
     counts.gathered =
         collector->committer ? committer_gathered(collector->committer) : store_batch_notifications(collector->batch);
-    counts.rule_limit_hits = run.of[TOTAL_rule_limit];
     return counts;
 }
 

@@ -34,7 +34,6 @@ struct collected {
     uint64_t not_held;      /* notifications that were dropped because too many waited for room on the disk */
     uint64_t gathered;      /* notifications that the store has yet to be handed */
     uint64_t udp_datagrams; /* those of `datagrams_received` that were not injected */
-    uint64_t rule_limit_hits; /* in this run alone */
 };
 
 struct collected collector_counts(struct collector *collector);

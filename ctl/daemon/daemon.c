@@ -2,6 +2,7 @@
 
 #include "ctl/daemon/clustering.h"
 #include "ctl/daemon/relay.h"
+#include "ctl/daemon/rule_flags.h"
 #include "ctl/delta/holder.h"
 
 #include <stdlib.h>
@@ -42,6 +43,7 @@ static void init_locks(struct daemon *daemon)
     pthread_rwlockattr_destroy(&attributes);
     pthread_mutex_init(&daemon->changing, NULL);
     pthread_mutex_init(&daemon->proposing, NULL);
+    pthread_mutex_init(&daemon->flagging, NULL);
 }
 
 static bool has_deadlines(void *context, uint64_t id, uint32_t version)
@@ -71,7 +73,8 @@ bool daemon_open(struct daemon *daemon, struct error *error)
         daemon_log("the store's last write was torn, as by a power cut; it had not been acknowledged, and is dropped");
     daemon->epoch = epoch;
     daemon->catalog = store_get_catalog(store, error);
-    if (!daemon->catalog)
+    daemon->flags = daemon->catalog ? rule_flags_open(store, &daemon->rules, error) : NULL;
+    if (!daemon->flags)
         return false;
     daemon->collector = collector_create(store, daemon->cluster ? cluster_forwarder(daemon->cluster) : NULL,
                                          options->dataplane.clock == CLOCK_KIND_ARRIVAL, has_deadlines, daemon, error);
@@ -110,6 +113,7 @@ void daemon_close(struct daemon *daemon)
     courier_stop(daemon->courier);
     thinner_stop(daemon->thinner);
     collector_free(daemon->collector);
+    rule_flags_free(daemon->flags);
     store_close(daemon->store);
     catalog_free(daemon->catalog);
     rulebook_free(&daemon->rules);

@@ -34,12 +34,16 @@ struct daemon {
     struct relay *relay;
     struct holder *holder; /* of this node's edges, for Delta */
     struct curator *curator;
+    struct rule_flags *flags;
     atomic_bool leaving;     /* a long change should give up */
     atomic_bool stopping;    /* the last notification has been stored */
     atomic_bool must_reload; /* the dataplane has a change that the store lacks */
     atomic_bool backing_up;
     atomic_ulong requests_refused;
     atomic_uint followers, queries;
+
+    pthread_mutex_t flagging; /* taken after either of the two locks */
+    uint64_t limit_hits;      /* as many as the flags account for */
 
     pthread_mutex_t proposing; /* in a cluster, taken before `changing` for a change that begins on this node */
     pthread_mutex_t changing;

@@ -136,7 +136,7 @@ bool route_metrics(struct request *request, struct error *error)
     struct buffer out = {.failed = !stats};
     begin_family(&out, "build_info", "gauge", "Always 1; the label is trawld's version");
     buffer_add_string(&out, "trawl_build_info{version=\"" TRAWL_VERSION "\"} 1\n");
-    begin_family(&out, "healthy", "gauge", "1 when /healthz answers ok, and otherwise 0");
+    begin_family(&out, "healthy", "gauge", "1 when /healthz answers 200, and otherwise 0");
     buffer_printf(&out, "trawl_healthy %d\n", !monitor_ailment(request->daemon));
     write_stats(&out, stats);
     json_decref(stats);

@@ -2,6 +2,7 @@
 #include "ctl/daemon/monitor.h"
 
 #include "ctl/cluster/cluster.h"
+#include "ctl/daemon/rule_flags.h"
 #include "storage/event_writing.h"
 
 #define DEFAULT_BUSIEST 10
@@ -32,11 +33,18 @@ const char *monitor_ailment(struct daemon *daemon)
                            : of_store[event_log_health(daemon->store, &error)];
 }
 
-/* Anyone may ask, so it tells no more than a word. */
+static const char *status_word(struct daemon *daemon, const char *ailment)
+{
+    return ailment ? ailment : rule_flags_count(daemon->flags) ? "rules_flagged" : "ok";
+}
+
+/* Anyone may ask, so it tells no more than a word. One costly rule must not get the appliance restarted, or taken out
+ * of service, so a flag alone leaves the answer at 200. */
 static bool route_health(struct request *request, struct error *error)
 {
     const char *ailment = monitor_ailment(request->daemon);
-    return respond_json(request, ailment ? 503 : 200, json_pack("{s:s}", "status", ailment ? ailment : "ok"), error);
+    return respond_json(request, ailment ? 503 : 200,
+                        json_pack("{s:s}", "status", status_word(request->daemon, ailment)), error);
 }
 
 static json_t *cores_json(const struct meter_readings *readings)
@@ -106,8 +114,8 @@ static bool route_monitor(struct request *request, struct error *error)
     monitor_read_meters(daemon, &readings);
     const char *ailment = monitor_ailment(daemon);
     return respond_json(request, 200,
-                        json_pack("{s:s,s:I,s:I,s:o,s:o,s:o,s:o,s:o}", "status", ailment ? ailment : "ok", "uptime_ns",
-                                  (json_int_t)uptime, "epoch", (json_int_t)epoch, "stats", stats, "cores",
+                        json_pack("{s:s,s:I,s:I,s:o,s:o,s:o,s:o,s:o}", "status", status_word(daemon, ailment),
+                                  "uptime_ns", (json_int_t)uptime, "epoch", (json_int_t)epoch, "stats", stats, "cores",
                                   cores_json(&readings), "rings", rings_json(&readings), "latency",
                                   latency_json(&readings), "busiest", busiest_json(daemon, busiest)),
                         error);

@@ -1,9 +1,9 @@
 /* Listing, showing and explaining rules. A list can have a million lines, so these write their JSON directly. */
 #include "codec/json.h"
-#include "ctl/daemon/clustering.h"
 #include "ctl/daemon/recompiler.h"
 #include "ctl/daemon/routes.h"
 #include "ctl/daemon/rule_page.h"
+#include "ctl/daemon/rule_stats.h"
 #include "matcher/explain.h"
 
 #include <inttypes.h>
@@ -39,9 +39,9 @@ static void write_rule(struct buffer *out, const struct rule *rule, const struct
     buffer_printf(out,
                   ",\"id\":%" PRIu64 ",\"version\":%" PRIu32 ",\"kind\":\"%s\",\"matches\":%" PRIu64
                   ",\"suppressed\":%" PRIu64 ",\"held\":%" PRIu64 ",\"memory\":%" PRIu64 ",\"skipped\":%" PRIu64
-                  ",\"limits\":",
+                  ",\"late\":%" PRIu64 ",\"limits\":",
                   rule->id, rule->version, rule_kind_name(rule->digest.kind), stats->matches, stats->suppressed,
-                  stats->held, stats->memory, stats->skipped);
+                  stats->held, stats->memory, stats->skipped, stats->late);
     write_rule_limits(out, stats);
 }
 

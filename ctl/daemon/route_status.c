@@ -2,6 +2,7 @@
 #include "base/fixed_layout.h"
 #include "ctl/daemon/clustering.h"
 #include "ctl/daemon/routes.h"
+#include "ctl/daemon/rule_stats.h"
 #include "rdl/rdl.h"
 #include "storage/event_log.h"
 
@@ -178,16 +179,13 @@ static json_t *flagged_json(const struct rule *rule, const struct rule_stats *st
     return json;
 }
 
-/* Asking takes the dataplane a walk over every rule, so it is skipped while no limit has been hit. */
-static void add_flagged_rules(struct daemon *daemon, bool any_hit, json_t *stats)
+static void add_flagged_rules(struct daemon *daemon, json_t *stats)
 {
     struct rule_stats *flagged = NULL;
     size_t count = 0;
     struct error error;
-    if (!any_hit || !daemon->link || !daemon_rule_stats(daemon, RULES_FLAGGED, 0, &flagged, &count, &error))
+    if (!daemon_rule_stats(daemon, RULES_FLAGGED, 0, &flagged, &count, &error))
         count = 0;
-    if (count)
-        qsort(flagged, count, sizeof *flagged, rule_id_compare);
     json_t *list = json_array();
     for (size_t i = 0; i < LESSER(count, MAX_FLAGGED_SHOWN); i++) {
         const struct rule *rule = rulebook_find_id(&daemon->rules, flagged[i].id);
@@ -199,7 +197,7 @@ static void add_flagged_rules(struct daemon *daemon, bool any_hit, json_t *stats
     json_object_set_new(stats, "flagged_rules", list);
 }
 
-static void add_rule_counts(struct daemon *daemon, enum stats_effort effort, bool any_limit_hit, json_t *stats)
+static void add_rule_counts(struct daemon *daemon, enum stats_effort effort, json_t *stats)
 {
     pthread_rwlock_rdlock(&daemon->state);
     size_t types = 0;
@@ -210,7 +208,7 @@ static void add_rule_counts(struct daemon *daemon, enum stats_effort effort, boo
     set_count(stats, "subscriptions", daemon->subscriptions.count);
     set_count(stats, "dataplane_restarts", daemon->restarts);
     if (effort == STATS_IN_FULL)
-        add_flagged_rules(daemon, any_limit_hit, stats);
+        add_flagged_rules(daemon, stats);
     pthread_rwlock_unlock(&daemon->state);
 }
 
@@ -274,7 +272,7 @@ json_t *stats_json(struct daemon *daemon, enum stats_effort effort)
     add_delivery_counts(daemon, &counts, stats, drops);
     add_log_counts(daemon, &counts.totals, stats, drops);
     add_replay_counts(daemon, stats);
-    add_rule_counts(daemon, effort, counts.rule_limit_hits > 0 || daemon->cluster, stats);
+    add_rule_counts(daemon, effort, stats);
     if (in_full)
         sources_add_stats(daemon, stats);
     clustering_add_stats(daemon, stats, drops);

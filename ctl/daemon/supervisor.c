@@ -2,6 +2,7 @@
 
 #include "ctl/cluster/cluster.h"
 #include "ctl/daemon/change.h"
+#include "ctl/daemon/rule_stats.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -270,6 +271,7 @@ static void report_store(struct daemon *daemon, bool *was_failing)
 void supervisor_run(struct daemon *daemon, int stop_fd)
 {
     struct backoff backoff = {.last_start = clock_monotonic()};
+    nanos next_review = 0;
     sd_notify(0, "READY=1");
     for (bool store_failing = false;;) {
         struct pollfd watched[] = {{stop_fd, POLLIN}, {daemon->link ? link_exit_fd(daemon->link) : -1, POLLIN}};
@@ -283,12 +285,15 @@ void supervisor_run(struct daemon *daemon, int stop_fd)
         expire_leases(daemon, clock_wall());
         draining_tend(daemon);
         report_store(daemon, &store_failing);
+        if (clock_monotonic() >= next_review)
+            next_review = daemon_review_flags(daemon);
     }
 }
 
 void supervisor_stop(struct daemon *daemon)
 {
     daemon->leaving = true;
+    daemon_review_flags(daemon);
     pthread_mutex_lock(&daemon->changing);
     checkpointer_begin_stop(daemon->checkpointer);
     /* The signal has the dataplane empty its port first. */

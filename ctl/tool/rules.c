@@ -96,12 +96,23 @@ static void write_limits(struct buffer *out, const json_t *limits)
 }
 
 static const struct listing_column rule_columns[] = {
-    {"NAME", "name"}, {"OWNER", "owner", .optional = true}, {"KIND", "kind"},       {"MATCHES", "matches"},
-    {"HELD", "held"}, {"MEMORY", "memory", write_bytes},    {"SKIPPED", "skipped"}, {"LIMITS", "limits", write_limits},
+    {"NAME", "name"},
+    {"OWNER", "owner", .optional = true},
+    {"KIND", "kind"},
+    {"MATCHES", "matches"},
+    {"HELD", "held"},
+    {"MEMORY", "memory", write_bytes},
+    {"SKIPPED", "skipped"},
+    {"LATE", "late", .optional = true},
+    {"LIMITS", "limits", write_limits},
 };
 
 static void print_rules(const json_t *rules)
 {
+    /* Only the event clock has late events, so most tables do without their column. */
+    for (size_t i = 0; !console_wants_json() && i < json_array_size(rules); i++)
+        if (!member_count(json_array_get(rules, i), "late"))
+            json_object_del(json_array_get(rules, i), "late");
     print_listing(rules, rule_columns, COUNT_OF(rule_columns), "no rules; add some with `trawlctl rule add FILE`");
     for (size_t i = 0, named = 0; i < json_array_size(rules) && named < MAX_FLAGGED_NAMED; i++) {
         named += json_array_size(json_object_get(json_array_get(rules, i), "limits"));

@@ -1,0 +1,13 @@
+/* What rules have done and hold: the matcher's counts with the rules' flags, and in a cluster the sum over its nodes.
+ */
+#pragma once
+
+#include "ctl/daemon/daemon.h"
+
+/* With either lock held. `limited` counts the hits behind a flag that is still raised. The caller frees `stats`, which
+ * are by ascending id and leave out rules that have only zeros. */
+bool daemon_rule_stats(struct daemon *daemon, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
+                       size_t *count, struct error *error);
+
+/* Raises and lowers this node's flags, unless a change is under way. Returns the monotonic time to do it again. */
+nanos daemon_review_flags(struct daemon *daemon);

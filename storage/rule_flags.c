@@ -1,0 +1,39 @@
+#include "storage/rule_flags.h"
+
+#include "storage/internal.h"
+
+void store_put_flag(struct store_batch *batch, const struct stored_flag *flag)
+{
+    field_put_number(&batch->scratch, (uint64_t)flag->wall);
+    field_put_number(&batch->scratch, (uint64_t)flag->clock);
+    for (size_t i = 0; i < COUNT_OF(flag->hits); i++)
+        field_put_number(&batch->scratch, flag->hits[i]);
+    store_put_scratch(batch, key_of(KEY_RULE_FLAG, flag->rule));
+}
+
+void store_delete_flag(struct store_batch *batch, uint64_t rule)
+{
+    store_delete_key(batch, key_of(KEY_RULE_FLAG, rule));
+}
+
+struct flag_walk {
+    stored_flag_fn *visit;
+    void *context;
+};
+
+static bool visit_flag(void *context, uint64_t id, struct fields *fields, struct error *error)
+{
+    const struct flag_walk *walk = context;
+    struct stored_flag flag = {id, (nanos)field_get_number(fields)};
+    flag.clock = (nanos)field_get_number(fields);
+    for (size_t i = 0; i < COUNT_OF(flag.hits); i++)
+        flag.hits[i] = field_get_number(fields);
+    return (!fields->damaged || store_damaged("a rule's flag is unreadable", error)) &&
+           walk->visit(walk->context, &flag, error);
+}
+
+bool store_each_flag(struct store *store, stored_flag_fn *visit, void *context, struct error *error)
+{
+    return store_walk(store, key_of(KEY_RULE_FLAG, 0), SIZE_MAX, visit_flag, &(struct flag_walk){visit, context},
+                      error);
+}
