@@ -87,7 +87,7 @@ static bool recall(struct steward *steward, struct error *error)
     enum bus_result result =
         bus_check_trusted(fabric->bus, error) ? roster_look_up(fabric, fabric->options.node, &last, error) : BUS_FAILED;
     if (result == BUS_OK)
-        forwarder_recall(steward->cluster->forwarder, last.watermark);
+        forwarder_recall(steward->cluster->forwarder, last.watermark, last.may_lose_live_events);
     return steward->has_recalled = result != BUS_FAILED;
 }
 
@@ -98,7 +98,9 @@ static void beat(struct steward *steward)
     nanos now = clock_monotonic();
     steward->own.epoch = cluster->host.epoch(cluster->host.changes.context);
     bool stored = recall(steward, &error);
-    steward->own.watermark = forwarder_progress(cluster->forwarder).watermark;
+    struct node_progress progress = forwarder_progress(cluster->forwarder);
+    steward->own.watermark = progress.watermark;
+    steward->own.may_lose_live_events = progress.may_lose_live_events;
     stored = stored && roster_beat(cluster->roster, &steward->own, &error);
     if (!stored || now - cluster->heard > ROSTER_LEASE)
         steward->connected = clock_monotonic();

@@ -13,6 +13,8 @@
 #define STALL_TIME SECOND
 /* How long the cluster's clock waits for a dataplane to start again. */
 #define RESTART_PATIENCE (3 * SECOND)
+#define LIVE_SKEW (60 * SECOND)
+#define LIVE_MEMORY (3600 * SECOND)
 
 /* Bytes are counted from the forwarder's start. */
 struct queue {
@@ -30,7 +32,7 @@ struct queue {
 struct stage {
     struct buffer entries;
     uint64_t counts[FORWARD_BURST_END];
-    bool durable;
+    bool durable, has_plain_event;
 };
 
 /* A cut is in the streams once each queue has stored this much. */
@@ -63,6 +65,7 @@ struct forwarder {
     struct outage unsent[2]; /* a delay and a loss that wait for the next promise; their kind is 0 for none */
     nanos detached;          /* monotonic */
     nanos disturbed;         /* monotonic: when publishers last had to wait, or the dataplane started */
+    nanos live_until;        /* monotonic: for `may_lose_live_events` */
     bool has_sources;        /* that hold the event clock */
     bool is_known;           /* to the cluster, from an earlier dataplane */
     uint64_t checked_events; /* that the dataplane had taken at the last `forwarder_note_behind`, */
@@ -386,6 +389,7 @@ static void stage_entry(struct forwarder *forwarder, struct stage *stages, const
     require_memory(forwarder, !stage->entries.failed);
     stage->counts[record->kind]++;
     stage->durable |= record->durable;
+    stage->has_plain_event |= record->kind == FORWARD_EVENT && !record->durable;
 }
 
 static void end_burst(struct forwarder *forwarder, struct stage *stages, const struct forward_record *record)
@@ -393,6 +397,7 @@ static void end_burst(struct forwarder *forwarder, struct stage *stages, const s
     bool is_single = fabric_has_single_clock(forwarder->fabric);
     struct input_group group = {is_single ? GROUP_AT_ONCE : GROUP_BURST, record->generation, record->time, record->id};
     struct forwarder_stats *stats = &forwarder->stats;
+    bool is_live = forwarder->fabric->charter.event_clock && record->burst.latest > clock_wall() - LIVE_SKEW;
     pthread_mutex_lock(&forwarder->lock);
     for (unsigned i = 0; i < forwarder->count; i++) {
         struct stage *stage = &stages[i];
@@ -407,6 +412,8 @@ static void end_burst(struct forwarder *forwarder, struct stage *stages, const s
             stats->dropped += stage->counts[FORWARD_EVENT] + stage->counts[FORWARD_MATCH];
             note_outage(forwarder, OUTAGE_LOSS, record->time, GREATER(record->time, record->burst.latest));
         }
+        if (is_live && stage->has_plain_event)
+            forwarder->live_until = clock_monotonic() + LIVE_MEMORY;
         buffer_clear(&stage->entries);
         *stage = (struct stage){stage->entries};
     }
@@ -499,6 +506,7 @@ struct node_progress forwarder_progress(struct forwarder *forwarder)
                   !forwarder->has_sources && now - forwarder->disturbed >= fabric->idle;
     own.has_stopped = !runs && has_sent_all && now - forwarder->detached >= RESTART_PATIENCE;
     own.awaits_resume &= runs;
+    own.may_lose_live_events = now < forwarder->live_until;
     pthread_mutex_unlock(&forwarder->lock);
     return own;
 }
@@ -511,11 +519,13 @@ void forwarder_ask_for_cut(struct forwarder *forwarder)
     pthread_mutex_unlock(&forwarder->lock);
 }
 
-void forwarder_recall(struct forwarder *forwarder, nanos watermark)
+void forwarder_recall(struct forwarder *forwarder, nanos watermark, bool may_lose_live_events)
 {
     pthread_mutex_lock(&forwarder->lock);
     forwarder->is_known = true;
     forwarder->own.watermark = forwarder->own.away_since = watermark;
+    if (may_lose_live_events)
+        forwarder->live_until = clock_monotonic() + LIVE_MEMORY;
     pthread_mutex_unlock(&forwarder->lock);
 }
 
@@ -527,9 +537,10 @@ void forwarder_resume(struct forwarder *forwarder, nanos began, nanos down_since
     if (own->began == began) {
         if (forwarder->is_known)
             note_outage(forwarder, OUTAGE_LOSS, own->away_since, event_clock ? own->away_since : began);
-        if (!event_clock && down_since < began && (forwarder->is_known || down_since != NANOS_MIN))
+        nanos down_until = event_clock ? began + SOURCE_SPREAD : began; /* a source's clock may be ahead */
+        if (down_since < down_until && (forwarder->is_known || down_since != NANOS_MIN))
             enqueue_everywhere(forwarder,
-                               &(struct input_group){GROUP_OUTAGE, .outage = {down_since, began, OUTAGE_DOWN}});
+                               &(struct input_group){GROUP_OUTAGE, .outage = {down_since, down_until, OUTAGE_DOWN}});
         forwarder->is_known = true;
         own->awaits_resume = false;
         move_watermark(forwarder);

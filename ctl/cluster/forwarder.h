@@ -40,13 +40,14 @@ struct node_progress {
     bool is_idle;     /* under the event clock, it has no source that should hold the clock */
     bool has_stopped; /* it has sent all that it has, and has had no dataplane for some time */
     bool awaits_resume;
+    bool may_lose_live_events; /* it has lately forwarded plain events whose times were near the wall clock */
 };
 
 struct node_progress forwarder_progress(struct forwarder *forwarder);
 /* Has the collector make a cut now. */
 void forwarder_ask_for_cut(struct forwarder *forwarder);
 /* Once, before any `forwarder_resume`: the node was in the cluster before this trawld, and had promised this much. */
-void forwarder_recall(struct forwarder *forwarder, nanos watermark);
+void forwarder_recall(struct forwarder *forwarder, nanos watermark, bool may_lose_live_events);
 /* A new dataplane's watermark stands still until this has told the partitions what was missed before it `began`. No
  * node took input from `down_since` on. */
 void forwarder_resume(struct forwarder *forwarder, nanos began, nanos down_since);

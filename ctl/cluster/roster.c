@@ -42,6 +42,7 @@ static enum bus_result write_heartbeat(const struct fabric *fabric, const struct
             held[count++] = (char)partition;
     field_put_text(&out, (struct text){held, count});
     field_put_number(&out, (uint64_t)member->watermark);
+    field_put_number(&out, member->may_lose_live_events);
     struct bus_receipt receipt = {0};
     enum bus_result result =
         bus_append(fabric->bus, &fabric->nodes, key_of(member->name).text, buffer_text(&out), guard, &receipt, error);
@@ -65,6 +66,7 @@ static bool read_heartbeat(struct text record, uint64_t revision, struct member_
     for (size_t i = 0; i < held.length; i++)
         member->holds[(unsigned char)held.data[i]] = true;
     member->watermark = in.rest.length ? (nanos)field_get_number(&in) : NANOS_MIN;
+    member->may_lose_live_events = in.rest.length && field_get_number(&in);
     return (!in.damaged && member->number && presence <= PRESENCE_FORGOTTEN) || fabric_damaged("a heartbeat", error);
 }
 
@@ -75,6 +77,9 @@ enum bus_result roster_look_up(const struct fabric *fabric, const char *name, st
     enum bus_result result = bus_get_last(fabric->bus, &fabric->nodes, key_of(name).text, &record, error);
     if (result == BUS_OK && !read_heartbeat(buffer_text(&record.data), record.sequence, member, error))
         result = BUS_FAILED;
+    /* A heartbeat that has no watermark still shows until when its node ran. */
+    if (result == BUS_OK && member->watermark == NANOS_MIN && !fabric->charter.event_clock)
+        member->watermark = record.time;
     buffer_free(&record.data);
     return result;
 }

@@ -24,9 +24,10 @@ struct member_state {
     char name[NODE_NAME_BYTES];
     uint8_t number; /* 0 for a place that nobody has */
     enum presence presence;
-    uint64_t epoch;    /* of its dataplane */
-    uint64_t revision; /* of its heartbeat */
-    nanos watermark;   /* that it has promised (watermarks.h), or NANOS_MIN */
+    uint64_t epoch;            /* of its dataplane */
+    uint64_t revision;         /* of its heartbeat */
+    nanos watermark;           /* that it has promised (watermarks.h), or NANOS_MIN */
+    bool may_lose_live_events; /* as in `struct node_progress` */
     bool holds[MATCHER_PARTITIONS];
 };
 

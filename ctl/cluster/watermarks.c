@@ -37,6 +37,7 @@ struct watermarks {
     nanos latest, highest_clock;
     nanos connected, latest_rose; /* monotonic */
     uint32_t generation;
+    bool may_lose_live_events; /* some member */
 };
 
 /* ---- The clock. With the lock held. ---- */
@@ -91,6 +92,9 @@ static bool find_down_time(const struct watermarks *watermarks, const struct nod
         nanos last_seen = !is_live ? other->watermark : other->began < own->began ? NANOS_MAX : other->away_since;
         *down_since = GREATER(*down_since, last_seen);
     }
+    /* Under the event clock, down time took nothing from reliable publishers, and has no place among past events. */
+    if (watermarks->fabric->charter.event_clock && !watermarks->may_lose_live_events)
+        *down_since = NANOS_MAX;
     return watermarks->peer_end;
 }
 
@@ -217,11 +221,13 @@ void watermarks_set_members(struct watermarks *watermarks, const struct members 
 {
     pthread_mutex_lock(&watermarks->lock);
     watermarks->connected = connected;
+    watermarks->may_lose_live_events = false;
     for (unsigned number = 1; number <= ROSTER_MAX_MEMBERS; number++) {
         const struct member_state *member = &members->of[number];
         struct peer *peer = &watermarks->peers[number];
         peer->is_member = member->number && member->presence != PRESENCE_FORGOTTEN;
         peer->presence = member->presence;
+        watermarks->may_lose_live_events |= peer->is_member && member->may_lose_live_events;
         if (!peer->heard)
             peer->progress = (struct node_progress){member->watermark};
         if (member->number)

@@ -88,3 +88,33 @@ Test(event_clock, events_that_find_no_room_to_wait_are_matched_early_and_leave_a
     cr_expect(e2e_integer(stored, "0.data.n") == 0 && json_is_true(e2e_at(stored, "0.gap")));
     cr_expect_gt(appliance_stat(node, "events_released_early"), 0);
 }
+
+static const char *event_at(const char *type, int k, nanos time)
+{
+    return e2e_format("{\"type\":\"%s\",\"k\":%d,\"ts\":%" PRId64 "}\n", type, k, time / MILLISECOND);
+}
+
+Test(event_clock, down_time_does_not_count_for_live_datagrams)
+{
+    struct appliance *node = node_start(nats_start("")->url, "a", ARGS("--clock", "event", "--idle", "1s"));
+    appliance_add_rules(node, "rule silent onEvent Beat a -> not Beat b getData a.k as k where a.k == b.k within 2s");
+    appliance_send(node, e2e_format("%s%s", event_at("Beat", 0, clock_wall()), event_at("Beat", 1, clock_wall())));
+    WAIT_UNTIL(appliance_stat(node, "cluster_events_forwarded") == 2);
+    appliance_stop(node);
+    WAIT_UNTIL(clock_monotonic() - wait_start > 2500 * MILLISECOND);
+    appliance_restart(node);
+    /* The second of these is past the deadlines, even as they were put off. */
+    nanos now = clock_wall();
+    appliance_send(node, e2e_format("%s%s", event_at("Beat", 1, now + 11 * SECOND),
+                                    event_at("Beat", 1, now + 12500 * MILLISECOND)));
+    json_t *match, *stored = await_notifications(node, "", 2);
+    size_t index;
+    json_array_foreach (stored, index, match) {
+        nanos time;
+        cr_assert(timestamp_parse(text_of(e2e_string(match, "time")), &time));
+        if (e2e_integer(match, "data.k"))
+            cr_expect_gt(time, now + 14 * SECOND);
+        else
+            cr_expect(json_is_true(e2e_at(match, "gap")));
+    }
+}
