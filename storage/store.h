@@ -45,6 +45,7 @@ enum store_number {
     STORE_CLOCK_FLOOR,       /* the arrival clock must not restart below this */
     STORE_LAST_RULE,         /* the highest id given out */
     STORE_LAST_SUBSCRIPTION, /* likewise */
+    STORE_UNLOGGED, /* events that a full disk kept out of the log, until a checkpoint or the next epoch has them */
 };
 
 /* The first events that any version of a rule saw. */

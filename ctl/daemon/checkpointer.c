@@ -29,6 +29,8 @@ struct checkpointer {
     _Atomic uint64_t
         unlogged_covered; /* of the events that were not logged, those that no snapshot is still owed for */
 
+    atomic_bool gap_recorded;
+
     /* Between the two halves of a stop. */
     struct rebuild last;
     struct store_stats before_stop;
@@ -142,6 +144,37 @@ static bool snapshot_is_due(const struct checkpointer *checkpointer)
            log_is_whole(checkpointer->daemon->store, &error);
 }
 
+/* On a full disk, the commits that tell of the gap wait in memory, and a crash would lose them. */
+static void record_gap(struct checkpointer *checkpointer)
+{
+    struct store *store = checkpointer->daemon->store;
+    struct error error;
+    if (checkpointer->daemon->cluster || checkpointer->gap_recorded || !owes_snapshot(checkpointer) ||
+        event_log_health(store, &error) != LOG_FULL)
+        return;
+    struct store_batch *batch = store_batch_create(store);
+    if (!batch)
+        return;
+    store_batch_use_reserve(batch);
+    store_put_number(batch, STORE_UNLOGGED, count_unlogged(checkpointer) - checkpointer->unlogged_covered);
+    checkpointer->gap_recorded = store_commit(batch, &error);
+    if (checkpointer->gap_recorded)
+        daemon_log("the event log has a gap; the rules' state will be saved whole once the disk has room");
+}
+
+static bool store_snapshot(struct checkpointer *checkpointer, struct rebuild *rebuild, struct error *error)
+{
+    rebuild->output = store_batch_create(rebuild->daemon->store);
+    if (!rebuild->output)
+        return error_no_memory(error);
+    store_put_number(rebuild->output, STORE_UNLOGGED, 0);
+    if (!store_checkpoint(checkpointer, rebuild, error))
+        return false;
+    if (atomic_exchange(&checkpointer->gap_recorded, false))
+        daemon_log("the rules' state has been saved whole");
+    return true;
+}
+
 /* While input is held. */
 static bool export_state(struct rebuild *rebuild, struct error *error)
 {
@@ -216,7 +249,7 @@ void checkpointer_end_stop(struct checkpointer *checkpointer)
     struct error error;
     if (last->has_state && !(log_has_caught_up(checkpointer, &error) && place_snapshot(last, &error) &&
                              checkpoint_feeds(&feeds, last->checkpoint.cut.position, &error) &&
-                             store_checkpoint(checkpointer, last, &error)))
+                             store_snapshot(checkpointer, last, &error)))
         daemon_log("cannot save the rules' state, so it will lack the events that were not logged: %s", error.message);
     feed_state_free(&feeds);
     rebuild_free(last);
@@ -251,7 +284,7 @@ static void take_checkpoint(struct checkpointer *checkpointer)
     struct feed_state feeds = feeds_of(&rebuild, is_wanted);
     uint64_t end = GREATER(rebuild.end.position, rebuild.checkpoint.cut.position);
     done = done && checkpoint_feeds(&feeds, end, &error) &&
-           (daemon->cluster || store_checkpoint(checkpointer, &rebuild, &error));
+           (daemon->cluster || (is_snapshot ? store_snapshot : store_checkpoint)(checkpointer, &rebuild, &error));
     if (done)
         checkpointer->position = end;
     checkpointer->feed_bytes = feeds.checkpoint.state.length;
@@ -291,6 +324,7 @@ static void *run_checkpointer(void *argument)
     checkpointer->last_time = clock_monotonic();
     checkpointer->interval = STATELESS_INTERVAL;
     while (!checkpointer->stopping) {
+        record_gap(checkpointer);
         if (snapshot_is_due(checkpointer) || is_due(checkpointer))
             take_checkpoint(checkpointer);
         usleep(TICK / MICROSECOND);
@@ -366,6 +400,7 @@ bool checkpointer_recover(struct checkpointer *checkpointer, struct link *link, 
     pthread_mutex_lock(&checkpointer->turn);
     checkpointer->interrupted = false;
     checkpointer->unlogged_covered = count_unlogged(checkpointer); /* the state that had them is gone */
+    checkpointer->gap_recorded = false;
     bool done = rebuild_plan(&rebuild, daemon, error) && recover_feeds(&rebuild, link, error) &&
                 (logs ? restore(checkpointer, &rebuild, link, error) : forget(checkpointer, &rebuild, error));
     pthread_mutex_unlock(&checkpointer->turn);

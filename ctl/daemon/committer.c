@@ -112,9 +112,10 @@ static bool follows_gap(struct store *store, bool *after_gap, struct error *erro
 struct committer *committer_create(struct store *store, struct forwarder *forwarder, struct link *link,
                                    struct error *error)
 {
-    uint64_t generation;
+    uint64_t generation, unlogged;
     bool after_gap;
-    if (!follows_gap(store, &after_gap, error) || !store_get_number(store, STORE_GENERATION, &generation, error) ||
+    if (!follows_gap(store, &after_gap, error) || !store_get_number(store, STORE_UNLOGGED, &unlogged, error) ||
+        !store_get_number(store, STORE_GENERATION, &generation, error) ||
         !event_log_each_mark(store, restore_publisher, link, error))
         return NULL;
     struct committer *committer = malloc(sizeof *committer);
@@ -128,7 +129,8 @@ struct committer *committer_create(struct store *store, struct forwarder *forwar
                                  .formats = settings->formats,
                                  .watermarks = settings->watermarks,
                                  .clock = NANOS_MIN,
-                                 .ends_in_gap = after_gap};
+                                 .unlogged = unlogged,
+                                 .ends_in_gap = after_gap || unlogged};
     memcpy(epoch.time_path, settings->time_path, sizeof epoch.time_path);
     *committer = (struct committer){
         .store = store,
@@ -140,6 +142,7 @@ struct committer *committer_create(struct store *store, struct forwarder *forwar
         .awaited = INT64_MIN,
         .on_disk = INT64_MIN};
     store_batch_use_reserve(batch_of(committer));
+    store_put_number(batch_of(committer), STORE_UNLOGGED, 0);
     if (!store_commit(seal(committer), error)) {
         free(committer);
         return NULL;

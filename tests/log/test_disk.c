@@ -264,3 +264,59 @@ Test(disk, the_reserve_refuses_from_the_start)
     cr_assert_eq(appliance_stat(trawl, "events_received"), 0);
     appliance_stop(trawl);
 }
+
+/* Order 1 is paid while the disk is full, and order 2 never is. */
+static struct appliance *start_with_unlogged_payment(const char *disk)
+{
+    struct appliance *trawl = start_with_orders(disk, NULL);
+    WAIT_UNTIL((appliance_send(trawl, "(Tick :ts 1000000001)"), appliance_stat(trawl, "drops.not_logged") > 0));
+    appliance_send(trawl, "(Payment :ts 1000000002 :value 1)");
+    WAIT_UNTIL(e2e_integer(appliance_get(trawl, "/v1/rules/unpaid"), "held") == 1);
+    WAIT_UNTIL(strstr(process_err(trawl->process), "the event log has a gap"));
+    return trawl;
+}
+
+static void expect_unpaid_after_restart(struct appliance *trawl, const char *expected, bool gap)
+{
+    appliance_restart(trawl);
+    WAIT_UNTIL(post_lines(trawl, "(Tick :ts 1000009000)").status == 200);
+    cr_assert_str_eq(matches(trawl, ""), expected);
+    json_t *found = appliance_notifications(trawl, "");
+    for (size_t i = 0; gap && i < json_array_size(found); i++)
+        cr_assert(json_is_true(json_object_get(json_array_get(found, i), "gap")));
+    cr_assert_eq(strstr(process_err(trawl->process), "were not logged") != NULL, gap);
+
+    /* The log lacks the payment either way. */
+    struct run history = appliance_ctl(trawl, ARGS("history", "--rule", "-"), UNPAID_RULE);
+    ASSERT_HAS(history.err, "were not logged");
+    cr_assert(json_is_true(e2e_at(e2e_json_lines(history.out), "0.gap")));
+    appliance_stop(trawl);
+}
+
+Test(disk, unlogged_events_are_in_a_checkpoint_once_there_is_room)
+{
+    const char *disk = mount_small_disk();
+    struct appliance *trawl = start_with_unlogged_payment(disk);
+    unlink(e2e_format("%s/filler", disk));
+    WAIT_UNTIL(strstr(process_err(trawl->process), "has been saved whole"));
+    appliance_kill(trawl);
+    expect_unpaid_after_restart(trawl, "unpaid=2", false);
+}
+
+Test(disk, unlogged_events_outlast_a_clean_stop_on_a_full_disk)
+{
+    const char *disk = mount_small_disk();
+    struct appliance *trawl = start_with_unlogged_payment(disk);
+    appliance_stop(trawl);
+    unlink(e2e_format("%s/filler", disk));
+    expect_unpaid_after_restart(trawl, "unpaid=2", false);
+}
+
+Test(disk, a_crash_on_a_full_disk_marks_what_unlogged_events_may_have_changed)
+{
+    const char *disk = mount_small_disk();
+    struct appliance *trawl = start_with_unlogged_payment(disk);
+    appliance_kill(trawl);
+    unlink(e2e_format("%s/filler", disk));
+    expect_unpaid_after_restart(trawl, "unpaid=1 unpaid=2", true);
+}
