@@ -626,6 +626,7 @@ components:
               max_datagram: *count
               format: *string
               type: &string-or-null {type: string, nullable: true}
+              records: {type: string, description: The list that holds the events of each datagram}
         clock: {type: string, enum: [arrival, event]}
         time: {type: string, description: The attribute that the event clock reads}
         lateness: &duration {type: string, example: 90s}

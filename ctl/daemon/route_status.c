@@ -108,10 +108,11 @@ bool route_server(struct request *request, struct error *error)
     pthread_rwlock_rdlock(&daemon->state);
     for (unsigned i = 0; i < settings->listener_count; i++) {
         const struct message_format *format = &settings->formats.of[i];
-        json_array_append_new(udp, json_pack("{s:s,s:i,s:s,s:s?}", "address",
+        json_array_append_new(udp, json_pack("{s:s,s:i,s:s,s:s?,s:s*}", "address",
                                              endpoint_format(daemon->facts.listeners[i]).string, "max_datagram",
                                              (int)daemon->facts.max_datagram, "format", message_format_name(format),
-                                             "type", format->type_length ? format->type : NULL));
+                                             "type", format->type_length ? format->type : NULL, "records",
+                                             *format->records ? format->records : NULL));
     }
     for (size_t i = 0; i < catalog_count(daemon->catalog); i++) {
         const struct declaration *declared = catalog_at(daemon->catalog, i);

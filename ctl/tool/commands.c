@@ -13,11 +13,13 @@ const struct command commands[] = {
      "  echo 'rule hot onEvent heat h getData h.value' | trawlctl check -\n"},
     {"run", "RULES EVENTS...", 2, ANY, RUN_OPTIONS | FILE_OPTIONS, command_run,
      "Match files of events, with no appliance",
-     "Events may be JSON, ACL, XML, binary, CSV, TSV, a capture or plain text, gzipped or not.\n"
+     "Events may be JSON, ACL, XML, binary, CSV, TSV, syslog, Zeek logs, a capture or plain text, gzipped or not.\n"
+     "Files are matched in order of time, and a pipe as it comes.\n"
      "A file named - is standard input. A bad record is reported and skipped, and makes the exit status 1.\n\n"
      "Examples:\n"
      "  trawlctl run rules.rdl events.jsonl\n"
-     "  trawlctl run rules.rdl weather.csv --type Obs --time time_hour --lateness 1h\n"
+     "  trawlctl run rules.rdl weather.csv --type Obs --time time_hour\n"
+     "  trawlctl run rules.rdl cloudtrail.json.gz --type Call --records Records\n"
      "  tail -f auth.log | trawlctl run rules.rdl - --type Log --clock arrival\n"},
     {"decode", "FILE", 1, 1, OPTION_BIT(RULES) | FILE_OPTIONS, command_decode,
      "Show the act, parameters and events of a message",

@@ -166,6 +166,8 @@ Test(listeners, a_named_zone_and_wrapped_records_live_and_from_the_log)
                "{\"Records\":[{\"name\":\"Stop\",\"n\":3}]}");
     const char *expected = "log {`t`:`2025-07-01T12:00:00+02:00`}\ncall {`n`:2}\ncall {`n`:3}\n";
     expect_stored(trawl, expected);
+    struct run refused = appliance_ctl(trawl, ARGS("publish", "-", "--udp", listener_on(json, "")), "(Call)");
+    cr_expect(refused.status == 1 && strstr(refused.err, "wrapped in a list"), "%s", refused.err);
     post(trawl, "(other)"); /* and so all is on disk */
 
     appliance_kill(trawl);
