@@ -10,9 +10,9 @@
     X(LATENESS, "lateness", "DURATION", "Read files as a stream, waiting this long for late events")                   \
     X(DRAIN, "drain", NULL, "At the end of the input, fire the deadlines that are left")                               \
     X(SHARDS, "shards", "N", "Divide rule state among N shards (default 1)")                                           \
-    X(RULE_STATE, "rule-state", "SIZE", "Limit on any one memory of a rule (default 256M)")                            \
+    X(RULE_STATE, "rule-state", "SIZE", "Limit on any one memory of a rule (default 1G)")                              \
     X(TOTAL_STATE, "total-state", "SIZE", "Limit on the state of all rules (default 4G)")                              \
-    X(RULE_WORK, "rule-work", "N", "Held events that a join may examine for each event (default 1024)")                \
+    X(RULE_WORK, "rule-work", "N", "Work that one part of a rule may do for each event (default 1024)")                \
     X(RULE_MATCHES, "rule-matches", "N", "Matches of one rule for one event (default 100000)")                         \
     X(RULES, "rules", "FILE", "Take declarations from this rule file")                                                 \
     X(REPLACE, "replace", NULL, "Replace rules and declarations that have the same names")                             \
