@@ -127,6 +127,15 @@ static void watch_trawld(struct core *lane, const struct receipt *receipt, nanos
     watch->refused_at = refused;
 }
 
+/* Not so for the other ports, whose link is down when their publisher has gone: that is silence, and was observed. */
+static bool is_unplugged(const struct dataplane *dataplane)
+{
+    enum port_kind kind = dataplane->settings.port.kind;
+    return (kind == PORT_PCI || kind == PORT_AF_XDP || kind == PORT_AF_PACKET) &&
+           counter_read(&dataplane->control_counters->link_looks) &&
+           !counter_read(&dataplane->control_counters->carrier_up);
+}
+
 static NO_INLINE void look(struct core *lane, const struct receipt *receipt, nanos now)
 {
     struct outage_watch *watch = &lane->watch;
@@ -138,6 +147,8 @@ static NO_INLINE void look(struct core *lane, const struct receipt *receipt, nan
         watch->offset = offset;
         watch_trawld(lane, receipt, now);
         lost |= find_shared_drops(lane);
+        if (is_unplugged(lane->dataplane) && watch->delayed_until < now + DEVICE_COUNT_LAG)
+            report(lane, now - DEVICE_COUNT_LAG, now + 3 * DEVICE_COUNT_LAG, OUTAGE_DOWN);
     }
     if (lost)
         report(lane, watch->losses_from - (receipt->is_stamped ? 0 : DEVICE_COUNT_LAG), now, OUTAGE_LOSS);

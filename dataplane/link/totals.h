@@ -44,8 +44,8 @@ struct core_counters {
     PORT_DROPS(X)
 #undef X
     counter packet_drops[PACKET_DROP_COUNT];
-    counter carrier_up, carrier_mbps; /* the control thread's; not totals */
-    counter turns;                    /* of its loop, for the watchdog; not a total */
+    counter link_looks, carrier_up, carrier_mbps; /* the control thread's; not totals */
+    counter turns;                                /* of its loop, for the watchdog; not a total */
     struct core_meters meters;
 } CACHE_ALIGNED;
 

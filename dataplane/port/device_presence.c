@@ -76,6 +76,7 @@ void device_presence_watch(struct device_port *port, struct core_counters *count
     bool was_up = counter_read(&counters->carrier_up);
     counters->carrier_mbps = carrier.mbps;
     counters->carrier_up = carrier.up;
+    counters->link_looks++;
     if (carrier.up == was_up)
         return;
     if (!carrier.up)

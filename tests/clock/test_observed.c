@@ -75,6 +75,24 @@ Test(observed, a_stall_of_a_port_with_no_time_stamps_puts_deadlines_off)
     appliance_stop(trawl);
 }
 
+Test(observed, time_with_the_link_down_does_not_count)
+{
+    connect_namespaces(1);
+    struct appliance *trawl = appliance_start(ARGS("--port", "af_packet:near0", "--udp", "10.77.0.2:7400"));
+    appliance_add_rules(trawl, UNPAID);
+    nanos start = clock_monotonic();
+    publish(trawl, "(Order :id 1)\n(Order :id 2)");
+    shell("ip link set near0 down");
+    require_within(start);
+    sleep_until(clock_monotonic() + WITHIN);
+    publish(trawl, "(Payment :id 1)");
+    shell("ip link set near0 up");
+    WAIT_UNTIL(strstr(matches(trawl, ""), "unpaid=2"));
+    cr_assert_str_eq(matches(trawl, ""), "unpaid=2");
+    cr_assert(has_gap(trawl));
+    appliance_stop(trawl);
+}
+
 Test(observed, a_stall_of_trawld_waits_for_events_over_http)
 {
     struct appliance *trawl = appliance_start(NULL);

@@ -1,14 +1,13 @@
 /* A real trawld on a disk that stalls, fails or fills. */
 #include "tests/dataplane/traffic.h"
+#include "tests/e2e/disk.h"
 #include "tests/log/disk.h"
 #include "tests/log/publisher.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 static int subscribe_by_udp(struct appliance *trawl)
@@ -96,24 +95,6 @@ Test(disk, a_stalled_disk_stops_logging_but_not_matching)
                  appliance_stat(trawl, "events_received"));
     ASSERT_HAS(matches(trawl, ""), "hot=50");
     appliance_stop(trawl);
-}
-
-static void leave_free(const char *disk, size_t bytes)
-{
-    struct statvfs space;
-    int file = open(e2e_format("%s/filler", disk), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    cr_assert(statvfs(disk, &space) == 0 &&
-              posix_fallocate(file, 0, (off_t)(space.f_bavail * space.f_frsize - bytes)) == 0);
-    close(file);
-}
-
-static const char *mount_small_disk(void)
-{
-    const char *disk = e2e_path("disk");
-    if (unshare(CLONE_NEWNS) != 0 || mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
-        mkdir(disk, 0700) != 0 || mount("none", disk, "tmpfs", 0, "size=200M") != 0)
-        cr_skip_test("mounting a file system needs root");
-    return disk;
 }
 
 Test(disk, a_full_disk_refuses_and_then_recovers)
