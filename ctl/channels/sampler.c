@@ -2,7 +2,7 @@
 #include "ctl/channels/sampler.h"
 
 #include "codec/sender.h"
-#include "ctl/replay/replayer.h"
+#include "ctl/recovery/replayer.h"
 
 #include <math.h>
 

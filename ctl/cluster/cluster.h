@@ -10,8 +10,8 @@
 #include "ctl/cluster/ask.h"
 #include "ctl/cluster/config.h"
 #include "ctl/cluster/forwarder.h"
+#include "ctl/cluster/membership.h"
 #include "ctl/cluster/mirror.h"
-#include "ctl/cluster/roster.h"
 #include "ctl/cluster/timeline.h"
 
 #include <jansson.h>

@@ -3,7 +3,7 @@
  * A thread reads them all, from the first, each time that trawld starts. */
 #pragma once
 
-#include "ctl/cluster/fabric.h"
+#include "ctl/cluster/context.h"
 
 struct config_change {
     uint32_t generation;

@@ -1,7 +1,7 @@
 #include "ctl/cluster/forwarder.h"
 
 #include "ctl/cluster/input.h"
-#include "ctl/cluster/passage.h"
+#include "ctl/cluster/log_run.h"
 
 #include <stdlib.h>
 

@@ -9,7 +9,7 @@
  * The collector makes the calls from `attach` to `detach`, one at a time; any thread may make the others. */
 #pragma once
 
-#include "ctl/cluster/fabric.h"
+#include "ctl/cluster/context.h"
 #include "dataplane/link/journal.h"
 
 /* Past the first, reliable messages are refused. Past the second, what comes of plain ones is dropped and counted. */

@@ -5,8 +5,8 @@
  * message that the partition has had already, from whichever node. */
 #pragma once
 
-#include "ctl/cluster/fabric.h"
-#include "ctl/cluster/ledger.h"
+#include "ctl/cluster/context.h"
+#include "ctl/cluster/dedup.h"
 #include "dataplane/link/forward.h"
 
 #define INPUT_KEY "batch"

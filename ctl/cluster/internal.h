@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ctl/cluster/cluster.h"
-#include "ctl/cluster/tenure.h"
+#include "ctl/cluster/partition_owner.h"
 
 struct cluster {
     struct fabric fabric;

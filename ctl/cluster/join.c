@@ -1,6 +1,6 @@
 #include "ctl/cluster/join.h"
 
-#include "ctl/cluster/roster.h"
+#include "ctl/cluster/membership.h"
 #include "storage/replica.h"
 
 #include <stdio.h>

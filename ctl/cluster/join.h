@@ -2,7 +2,7 @@
  * node number, and notes both in its store, which must be new. After that it can start without NATS. */
 #pragma once
 
-#include "ctl/cluster/fabric.h"
+#include "ctl/cluster/context.h"
 
 /* Fills in the fabric from `bus` on. The caller frees the bus, whether or not this fails. */
 bool join_cluster(struct fabric *fabric, const struct dataplane_settings *settings, struct error *error);

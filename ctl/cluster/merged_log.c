@@ -2,8 +2,8 @@
 
 #include "base/control_message.h"
 #include "ctl/cluster/internal.h"
-#include "ctl/cluster/passage.h"
-#include "ctl/replay/replayer.h"
+#include "ctl/cluster/log_run.h"
+#include "ctl/recovery/replayer.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ctl/cluster/cluster.h"
-#include "ctl/replay/burst_source.h"
+#include "ctl/recovery/burst_source.h"
 
 /* NULL when out of memory. */
 struct burst_source *merged_log_create(struct cluster *cluster, const struct clock_settings *settings);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "ctl/cluster/forwarder.h"
-#include "ctl/cluster/roster.h"
+#include "ctl/cluster/membership.h"
 
 /* How long a node that has gone silent holds the clock, while this one can reach NATS. It is longer than a node takes
  * to move to another server. */

@@ -1,9 +1,9 @@
 #include "ctl/daemon/daemon.h"
 
-#include "ctl/daemon/clustering.h"
-#include "ctl/daemon/relay.h"
-#include "ctl/daemon/rule_flags.h"
+#include "ctl/cluster/node.h"
+#include "ctl/cluster/relay.h"
 #include "ctl/delta/holder.h"
+#include "ctl/registry/rule_flags.h"
 
 #include <stdlib.h>
 

@@ -8,14 +8,14 @@
  * and never while waiting for a client. */
 #pragma once
 
-#include "ctl/daemon/checkpointer.h"
-#include "ctl/daemon/collector.h"
-#include "ctl/daemon/draining.h"
-#include "ctl/daemon/failure.h"
+#include "ctl/cluster/draining.h"
 #include "ctl/daemon/options.h"
-#include "ctl/daemon/pusher.h"
-#include "ctl/daemon/rulebook.h"
-#include "ctl/daemon/subscription.h"
+#include "ctl/delivery/scheduler.h"
+#include "ctl/recovery/checkpointer.h"
+#include "ctl/recovery/collector.h"
+#include "ctl/registry/failure.h"
+#include "ctl/registry/rule_index.h"
+#include "ctl/registry/subscription.h"
 
 #include <pthread.h>
 

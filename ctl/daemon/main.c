@@ -1,9 +1,9 @@
 /* trawld: the control plane. daemon.h shows how its threads fit together. */
-#include "ctl/access/tokens.h"
-#include "ctl/daemon/admission.h"
-#include "ctl/daemon/clustering.h"
-#include "ctl/daemon/http.h"
+#include "ctl/cluster/node.h"
 #include "ctl/daemon/supervisor.h"
+#include "ctl/http/admission.h"
+#include "ctl/http/server.h"
+#include "ctl/http/tokens.h"
 #include "storage/salvage.h"
 
 #include <curl/curl.h>

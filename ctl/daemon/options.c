@@ -1,7 +1,7 @@
 #include "ctl/daemon/options.h"
 
 #include "base/number.h"
-#include "ctl/daemon/clustering.h"
+#include "ctl/cluster/node.h"
 
 #include <errno.h>
 #include <stdlib.h>

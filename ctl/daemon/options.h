@@ -1,11 +1,11 @@
 /* trawld's flags and configuration file. One table describes each setting for both, and for --help. */
 #pragma once
 
+#include "ctl/channels/maintenance.h"
 #include "ctl/cluster/options.h"
-#include "ctl/daemon/access_options.h"
-#include "ctl/daemon/curator.h"
-#include "ctl/daemon/target.h"
-#include "ctl/daemon/thinner.h"
+#include "ctl/http/access_options.h"
+#include "ctl/recovery/type_retention.h"
+#include "ctl/registry/target.h"
 #include "dataplane/link/settings.h"
 #include "storage/store.h"
 

@@ -1,8 +1,8 @@
 #include "ctl/daemon/supervisor.h"
 
 #include "ctl/cluster/cluster.h"
-#include "ctl/daemon/change.h"
-#include "ctl/daemon/rule_stats.h"
+#include "ctl/registry/change.h"
+#include "ctl/registry/rule_stats.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -7,5 +7,5 @@ delta_lib = static_library('delta',
 delta_dep = declare_dependency(link_with: delta_lib, dependencies: delta_libraries)
 
 # Apart, so that trawlctl needs no RocksDB.
-stored_edges_lib = static_library('stored_edges', files('stored.c'), dependencies: [delta_dep, replay_dep])
-stored_edges_dep = declare_dependency(link_with: stored_edges_lib, dependencies: [delta_dep, replay_dep])
+stored_edges_lib = static_library('stored_edges', files('stored.c'), dependencies: [delta_dep, recovery_dep])
+stored_edges_dep = declare_dependency(link_with: stored_edges_lib, dependencies: [delta_dep, recovery_dep])

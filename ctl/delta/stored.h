@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ctl/delta/delta.h"
-#include "ctl/replay/replayer.h"
+#include "ctl/recovery/replayer.h"
 
 struct stored_edges;
 

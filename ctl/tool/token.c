@@ -1,5 +1,5 @@
 /* `trawlctl token add`. */
-#include "ctl/access/tokens.h"
+#include "ctl/http/tokens.h"
 #include "ctl/tool/commands.h"
 #include "ctl/tool/listing.h"
 

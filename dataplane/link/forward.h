@@ -6,8 +6,8 @@
 #include "base/event.h"
 #include "base/outage.h"
 
-/* The id of a rule's old version that a node keeps for a moment (ctl/daemon/draining.h) has this bit, the rule's own id
- * in its low bits, and a serial number between. */
+/* The id of a rule's old version that a node keeps for a moment (ctl/cluster/draining.h) has this bit, the rule's own
+ * id in its low bits, and a serial number between. */
 #define DRAINING_ID_FLAG ((uint64_t)1 << 62)
 #define DRAINING_ID_SHIFT 40
 

@@ -1,5 +1,5 @@
 /* Pages on other sites, by the headers that a browser sends for them. */
-#include "ctl/access/origin.h"
+#include "ctl/http/origin.h"
 #include "tests/access/support.h"
 
 static struct reply get(struct appliance *trawl, const char *path, const char *const *headers)

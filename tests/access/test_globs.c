@@ -1,5 +1,5 @@
 /* Subscribing and watching by glob. */
-#include "ctl/daemon/glob.h"
+#include "ctl/registry/glob.h"
 #include "tests/access/support.h"
 
 #include <fnmatch.h>

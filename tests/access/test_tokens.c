@@ -1,6 +1,6 @@
 /* Tokens and roles. */
-#include "ctl/access/tokens.h"
-#include "ctl/daemon/routes.h"
+#include "ctl/api/routes.h"
+#include "ctl/http/tokens.h"
 #include "tests/access/support.h"
 
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #include "tests/cluster/site.h"
 
-#include "ctl/cluster/roster.h"
+#include "ctl/cluster/membership.h"
 #include "tests/e2e/janitor.h"
 
 #include <arpa/inet.h>

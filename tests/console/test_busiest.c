@@ -1,4 +1,4 @@
-#include "ctl/daemon/busiest.h"
+#include "ctl/recovery/busiest.h"
 
 #include <criterion/criterion.h>
 

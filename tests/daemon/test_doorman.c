@@ -1,4 +1,4 @@
-#include "ctl/daemon/doorman.h"
+#include "ctl/http/request_timeouts.h"
 #include "tests/e2e/e2e.h"
 
 #include <sys/socket.h>

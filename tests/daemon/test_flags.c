@@ -1,5 +1,5 @@
 /* A rule that has missed matches says so until that can no longer matter. */
-#include "ctl/daemon/rule_flags.h"
+#include "ctl/registry/rule_flags.h"
 #include "tests/daemon/support.h"
 
 #define HOUR_LONG (3600 * SECOND)

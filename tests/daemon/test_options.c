@@ -1,5 +1,5 @@
-#include "ctl/daemon/failure.h"
 #include "ctl/daemon/options.h"
+#include "ctl/registry/failure.h"
 #include "tests/daemon/support.h"
 
 #include <arpa/inet.h>

@@ -1,5 +1,5 @@
 /* Holds docs/openapi.yaml, as trawld serves it, against the route tables and against real exchanges. */
-#include "ctl/daemon/routes.h"
+#include "ctl/api/routes.h"
 #include "tests/daemon/support.h"
 
 /* As OpenAPI writes a path, with a star in place of each {name}. */

@@ -1,0 +1,64 @@
+/* Streaming a backup. The client names no path: it gets the bytes, and keeps them where it likes. */
+#include "storage/backup.h"
+#include "ctl/cluster/node.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Long enough to notice that the client of the last backup has gone. */
+#define TURN_PATIENCE SECOND
+
+struct backup {
+    struct stream stream;
+    struct daemon *daemon;
+    struct archive_writer *writer;
+};
+
+static void free_backup(struct stream *stream)
+{
+    struct backup *backup = CONTAINER_OF(stream, struct backup, stream);
+    if (backup->writer)
+        store_backup_end(backup->daemon->store, backup->writer);
+    backup->daemon->backing_up = false;
+    free(backup);
+}
+
+static bool fill_backup(struct stream *stream, struct buffer *out)
+{
+    struct backup *backup = CONTAINER_OF(stream, struct backup, stream);
+    struct error error;
+    bool ended;
+    if (archive_write(backup->writer, out, &ended, &error))
+        return !ended;
+    daemon_log("a backup failed: %s", error.message);
+    out->failed = true;
+    return false;
+}
+
+static bool take_turn(struct daemon *daemon, struct error *error)
+{
+    for (nanos deadline = clock_monotonic() + TURN_PATIENCE; atomic_exchange(&daemon->backing_up, true); usleep(10000))
+        if (clock_monotonic() > deadline)
+            return error_set_code(error, FAILURE_CONFLICT, "another backup is under way; try again when it has ended");
+    return true;
+}
+
+bool route_backup(struct request *request, struct error *error)
+{
+    if (!clustering_refuse(request->daemon, "a backup", error))
+        return false;
+    struct daemon *daemon = request->daemon;
+    struct backup *backup = malloc(sizeof *backup);
+    if (!backup)
+        return error_no_memory(error);
+    if (!take_turn(daemon, error)) {
+        free(backup);
+        return false;
+    }
+    daemon_settled_position(daemon);
+    *backup = (struct backup){{fill_backup, free_backup}, daemon, store_backup_begin(daemon->store, error)};
+    if (backup->writer)
+        return respond_stream(request, "application/octet-stream", &backup->stream, error);
+    free_backup(&backup->stream);
+    return false;
+}

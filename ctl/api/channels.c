@@ -1,0 +1,151 @@
+/* Reading and changing the channel tree. Subscriptions to channels are made as any others are. */
+#include "ctl/api/routes.h"
+#include "ctl/channels/channel_rules.h"
+
+#include <math.h>
+
+static json_t *reason_json(const struct channel_tree *tree, const struct channel *channel)
+{
+    if (channel_is_claimed(tree, channel))
+        return json_string(channel->reason);
+    return json_string(channel->subscribers      ? "it has a subscriber"
+                       : channel->pinned         ? "it is pinned"
+                       : channel->children.count ? "it leads to other channels"
+                                                 : "it is unused, and will be pruned");
+}
+
+static json_t *channel_json(const struct daemon *daemon, const struct channel_tree *tree, const struct channel *channel)
+{
+    struct path path;
+    struct buffer step = {0}, condition = {0};
+    channel_path(channel, &path);
+    step_write(&step, &channel->step);
+    path_write_condition(&condition, &path);
+    double rate = round(channel_rate(tree, channel) * 100) / 100;
+    json_t *json =
+        json_pack("{ss so so si so so sI sb ss? so}", "path", channel->path, "parent",
+                  json_text_or_null(text_of(channel->parent->path)), "step", json_text(buffer_text(&step)), "depth",
+                  (int)channel->length - 1, "where", json_text_or_null(buffer_text(&condition)), "rate",
+                  daemon->options.dataplane.event_log ? json_real(rate) : json_null(), "subscribers",
+                  (json_int_t)channel->subscribers, "pinned", channel->pinned, "policy",
+                  channel_is_claimed(tree, channel) ? channel->policy : NULL, "reason", reason_json(tree, channel));
+    buffer_free(&step);
+    buffer_free(&condition);
+    return json;
+}
+
+static bool parse_path(struct daemon *daemon, struct text text, bool must_compile, struct path *path,
+                       struct error *error)
+{
+    pthread_rwlock_rdlock(&daemon->state);
+    bool parsed =
+        must_compile ? channel_parse(daemon, text, path, error) : path_parse(text, daemon->catalog, path, error);
+    pthread_rwlock_unlock(&daemon->state);
+    if (!parsed)
+        error->code = FAILURE_BAD_REQUEST;
+    return parsed;
+}
+
+/* A path as the tree shows it always works, even if its type has since become an alias. */
+static struct channel *require_channel(struct daemon *daemon, const struct channel_tree *tree, struct text text,
+                                       struct error *error)
+{
+    struct channel *channel = tree_find(tree, text);
+    struct path path;
+    if (channel || !parse_path(daemon, text, false, &path, error))
+        return channel;
+    channel = channel_child(&tree->top, path.steps);
+    for (size_t i = 1; channel && i < path.count; i++)
+        channel = channel_child(channel, &path.steps[i]);
+    if (!channel)
+        error_format(error, FAILURE_NOT_FOUND, "there is no channel %.*s; see them with `trawlctl channel tree`",
+                     BRIEFLY(text));
+    return channel;
+}
+
+/* With a path, the channel and all below it. */
+static bool route_tree(struct request *request, struct error *error)
+{
+    struct daemon *daemon = request->daemon;
+    struct channel_tree *tree = curator_lock(daemon->curator);
+    const struct channel *first = &tree->top;
+    if (request->name.length && !(first = require_channel(daemon, tree, request->name, error))) {
+        curator_unlock(daemon->curator);
+        return false;
+    }
+    json_t *list = json_array();
+    if (first->length)
+        json_array_append_new(list, channel_json(daemon, tree, first));
+    for (const struct channel *below = first; (below = channel_next(below)) && below->length > first->length;)
+        json_array_append_new(list, channel_json(daemon, tree, below));
+    json_t *answer = json_pack("{so sI sI sb}", "channels", list, "limit", (json_int_t)tree->limit, "refused",
+                               (json_int_t)tree->refused, "sampling", daemon->options.dataplane.event_log);
+    curator_unlock(daemon->curator);
+    return respond_json(request, 200, answer, error);
+}
+
+/* Unlocks the tree. `channel` is NULL after a failure. */
+static bool pin_and_answer(struct request *request, struct channel_tree *tree, struct channel *channel, bool pinned,
+                           unsigned status, struct error *error)
+{
+    struct daemon *daemon = request->daemon;
+    if (channel)
+        tree_pin(tree, channel, pinned);
+    bool stored = channel && curator_commit(daemon->curator, error);
+    json_t *answer = stored ? channel_json(daemon, tree, channel) : NULL;
+    curator_unlock(daemon->curator);
+    return stored && respond_json(request, status, answer, error);
+}
+
+static bool route_add(struct request *request, struct error *error)
+{
+    json_t *body = request_json(request, "path", error);
+    struct text text;
+    struct path path;
+    bool parsed =
+        body && request_member(body, "path", &text, error) && parse_path(request->daemon, text, true, &path, error);
+    json_decref(body);
+    if (!parsed)
+        return false;
+    struct channel_tree *tree = curator_lock(request->daemon->curator);
+    struct channel *channel = tree_add(tree, &path, false, error);
+    error->code = FAILURE_CONFLICT;
+    return pin_and_answer(request, tree, channel, true, 201, error);
+}
+
+static bool route_pin(struct request *request, struct error *error)
+{
+    json_t *body = request_json(request, "pinned", error);
+    if (!body)
+        return false;
+    const json_t *member = json_object_get(body, "pinned");
+    bool sound = !member || json_is_boolean(member), pinned = !json_is_false(member);
+    json_decref(body);
+    if (!sound)
+        return error_set_code(error, FAILURE_BAD_REQUEST, "\"pinned\" must be true or false");
+    struct channel_tree *tree = curator_lock(request->daemon->curator);
+    return pin_and_answer(request, tree, require_channel(request->daemon, tree, request->name, error), pinned, 200,
+                          error);
+}
+
+static bool route_remove(struct request *request, struct error *error)
+{
+    struct curator *curator = request->daemon->curator;
+    struct channel_tree *tree = curator_lock(curator);
+    struct channel *channel = require_channel(request->daemon, tree, request->name, error);
+    size_t removed = channel ? tree_remove(tree, channel, error) : 0;
+    if (channel && !removed)
+        error->code = FAILURE_CONFLICT;
+    bool stored = removed && curator_commit(curator, error);
+    curator_unlock(curator);
+    return stored && respond_json(request, 200, json_pack("{sI}", "removed", (json_int_t)removed), error);
+}
+
+const struct route channel_routes[] = {
+    {"GET", "/v1/channels", "", 0, route_tree, ROLE_SUBSCRIBE},
+    {"POST", "/v1/channels", "", SMALL_BODY_BYTES, route_add, ROLE_ADMIN},
+    {"GET", "/v1/channels/*", "", 0, route_tree, ROLE_SUBSCRIBE},
+    {"DELETE", "/v1/channels/*", "", 0, route_remove, ROLE_ADMIN},
+    {"POST", "/v1/channels/*/pin", "", SMALL_BODY_BYTES, route_pin, ROLE_ADMIN},
+    {0},
+};

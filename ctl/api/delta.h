@@ -1,0 +1,6 @@
+/* Delta queries over the event log. */
+#pragma once
+
+#include "ctl/api/routes.h"
+
+extern const struct route delta_routes[];

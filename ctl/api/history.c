@@ -1,0 +1,146 @@
+/* Queries over the event log. Each runs on its connection's thread at a low priority, as fast as its client reads. */
+#include "ctl/recovery/history.h"
+#include "ctl/api/queries.h"
+#include "ctl/api/routes.h"
+#include "ctl/cluster/merged_log.h"
+#include "ctl/recovery/rebuild.h"
+
+#include <stdlib.h>
+
+/* How long results gather, and so how soon a client that has gone is noticed. */
+#define SLICE (20 * MILLISECOND)
+
+struct answer {
+    struct stream stream;
+    struct daemon *daemon;
+    int socket;
+    struct catalog *catalog;
+    struct rdl_unit *unit;
+    struct xpath *xpath;
+    struct history *history;
+    struct burst_source *events; /* the whole cluster's */
+};
+
+static void free_answer(struct stream *stream)
+{
+    struct answer *answer = CONTAINER_OF(stream, struct answer, stream);
+    history_free(answer->history);
+    if (answer->events)
+        answer->events->free(answer->events);
+    xpath_free(answer->xpath);
+    if (answer->unit)
+        rdl_unit_free(answer->unit);
+    catalog_free(answer->catalog);
+    answer->daemon->queries--;
+    free(answer);
+}
+
+static bool fill(struct stream *stream, struct buffer *out)
+{
+    struct answer *answer = CONTAINER_OF(stream, struct answer, stream);
+    struct error error = {FAILURE_UNAVAILABLE, "the appliance is stopping"};
+    enum replay_step step = answer->daemon->stopping ? REPLAY_FAILED : REPLAY_MORE;
+    for (nanos end = clock_monotonic() + SLICE;
+         step == REPLAY_MORE && out->length < STREAM_PART_BYTES && clock_monotonic() < end;)
+        step = history_step(answer->history, out, &error);
+    if (step == REPLAY_FAILED) {
+        write_failure(out, &error);
+        buffer_add_char(out, '\n');
+    }
+    if (step == REPLAY_MORE && !out->length) /* otherwise sending would show it */
+        out->failed = client_has_gone(answer->socket);
+    return step == REPLAY_MORE;
+}
+
+bool require_event_log(const struct daemon *daemon, struct error *error)
+{
+    return daemon->options.dataplane.event_log ||
+           error_set_code(error, FAILURE_CONFLICT, "the event log is off; start trawld without --no-event-log");
+}
+
+bool parse_time(const char *name, struct text text, nanos *time, struct error *error)
+{
+    return !text.data || timestamp_parse_bound(text, clock_wall(), time) ||
+           error_set_code(error, FAILURE_BAD_REQUEST, "%s takes " TIMESTAMP_BOUND_FORMS ", not '%.*s'", name,
+                          BRIEFLY(text));
+}
+
+static bool read_query(const struct request *request, struct history_query *query, struct error *error)
+{
+    struct daemon *daemon = request->daemon;
+    struct text xpath = request_query(request, "xpath");
+    *query = (struct history_query){daemon->store, xpath.data ? xpath : request->body, .limits = query_limits(daemon),
+                                    .token = request_query(request, "from"), .limit = UINT64_MAX};
+    if (text_equal(query->token, TEXT("start")))
+        query->token = (struct text){0};
+    if (!xpath.data == !request->body.length)
+        return error_set_code(error, FAILURE_BAD_REQUEST,
+                              "give either rules, as the body of a POST, or an xpath parameter");
+    return require_event_log(daemon, error) && request_count(request, "limit", &query->limit, error) &&
+           parse_range(request, &query->range, error);
+}
+
+static bool compile(struct answer *answer, const struct request *request, struct history_query *query,
+                    struct error *error)
+{
+    pthread_rwlock_rdlock(&answer->daemon->state);
+    query->catalog = answer->catalog = catalog_copy(answer->daemon->catalog, error);
+    pthread_rwlock_unlock(&answer->daemon->state);
+    if (!answer->catalog)
+        return false;
+    query->stored_types = catalog_count(answer->catalog);
+    if (!request->body.length) {
+        query->xpath = answer->xpath = xpath_compile(query->source, error);
+        error->code = FAILURE_BAD_REQUEST;
+        return answer->xpath;
+    }
+    const struct rdl_unit *unit = query->unit = answer->unit =
+        rdl_compile(query->source, &(struct rdl_options){answer->catalog, .replace_types = true});
+    if (!unit)
+        return error_no_memory(error);
+    if (unit->diagnostic_count)
+        return error_set_code(error, FAILURE_BAD_RULES, "%u:%u: %s", unit->diagnostics->line, unit->diagnostics->column,
+                              unit->diagnostics->message);
+    query->catalog = unit->catalog;
+    query->ignores_deleted = true;
+    for (size_t i = 0; i < unit->rule_count; i++)
+        query->ignores_deleted &=
+            type_retention_spares(&answer->daemon->options.type_retention, unit->catalog, unit->rules[i].program);
+    return unit->rule_count || error_set_code(error, FAILURE_BAD_RULES, "the file has no rule to run");
+}
+
+static bool open_query(struct answer *answer, const struct request *request, struct error *error)
+{
+    struct daemon *daemon = answer->daemon;
+    struct history_query query;
+    if (!admit_query(daemon, error) || !read_query(request, &query, error) || !compile(answer, request, &query, error))
+        return false;
+    collector_log_all(daemon->collector, error); /* failing that, the log as it stands will do */
+    struct clock_settings settings = daemon_clock_settings(daemon);
+    if (daemon->cluster && !(query.source_of_events = answer->events = merged_log_create(daemon->cluster, &settings)))
+        return error_no_memory(error);
+    answer->history = history_create(&query, error);
+    if (!answer->history && daemon->cluster && error->code == FAILURE_INTERNAL)
+        return error_set_code(error, FAILURE_UNAVAILABLE, "history needs the cluster: %.400s", error->message);
+    return answer->history;
+}
+
+bool route_history(struct request *request, struct error *error)
+{
+    struct answer *answer = malloc(sizeof *answer);
+    if (!answer)
+        return error_no_memory(error);
+    *answer = (struct answer){{fill, free_answer}, request->daemon, request_socket(request)};
+    if (!open_query(answer, request, error)) {
+        const struct rdl_unit *unit = answer->unit;
+        bool answered = unit && unit->diagnostic_count &&
+                        respond_failure(request, error, diagnostics_json(unit->diagnostics, unit->diagnostic_count));
+        free_answer(&answer->stream);
+        return answered;
+    }
+    if (!respond_stream(request, JSON_LINES_TYPE, &answer->stream, error))
+        return false;
+    respond_header(request, "Connection", "close");
+    lower_thread_priority();
+    return true;
+}

@@ -1,0 +1,103 @@
+/* GET /v1/notifications/latest: the newest few matches, at a cost that does not grow with how many there have been. It
+ * is for showing to people, and says when it has left some out. */
+#include "ctl/api/console.h"
+#include "ctl/delivery/match_output.h"
+
+#define DEFAULT_LIMIT 50
+#define MAX_LIMIT 1000
+#define SEARCH_DEPTH 50000 /* notifications looked through for those of one rule */
+#define ENOUGH_BYTES MIB
+
+struct latest {
+    struct store *store;
+    struct store_reader *reader;
+    struct match_filter filter;
+    uint64_t limit, start, end;
+    bool complete;
+    uint64_t found;                /* of which the last `limit` are in `positions` */
+    uint64_t positions[MAX_LIMIT]; /* a ring */
+};
+
+/* Retention overtaking the reader only makes the answer incomplete. */
+static bool pass_over_expiry(struct latest *latest, const struct error *error)
+{
+    latest->complete = false;
+    return error->code == STORE_EXPIRED;
+}
+
+static bool choose_range(struct latest *latest, const struct request *request, bool filtered, struct error *error)
+{
+    struct text from = request_query(request, "from");
+    struct store_stats kept = store_stats(latest->store);
+    struct store_place wanted = {kept.start, STORE_ACCEPT_ALL};
+    struct store_filter filter = match_store_filter(&latest->filter);
+    if (from.data && !store_parse_place(latest->store, from, &wanted, error))
+        return false;
+    if (!store_check_kept(latest->store, wanted, filter, error) && !pass_over_expiry(latest, error))
+        return false;
+    uint64_t depth = filtered ? SEARCH_DEPTH : latest->limit;
+    latest->end = store_stats(latest->store).end;
+    latest->start = latest->end - LESSER(depth, latest->end - wanted.position);
+    /* What lies before the blocks is searched too, if that is within the depth. */
+    if (latest->start < kept.first && kept.count <= depth)
+        latest->start = wanted.position;
+    latest->complete &= latest->start == wanted.position;
+    latest->reader =
+        store_reader_open(latest->store, (struct store_place){latest->start, STORE_ACCEPT_ALL}, filter, error);
+    return latest->reader;
+}
+
+static bool search(struct latest *latest, struct error *error)
+{
+    struct stored_notification match;
+    while (store_reader_position(latest->reader) < latest->end) {
+        enum store_read read = store_reader_next(latest->reader, &match, error);
+        if (!read)
+            return pass_over_expiry(latest, error);
+        if (read == STORE_READ_FOUND)
+            latest->positions[latest->found++ % latest->limit] = store_reader_position(latest->reader) - 1;
+    }
+    return true;
+}
+
+static bool write_newest_first(struct latest *latest, struct buffer *out, struct error *error)
+{
+    uint64_t written = 0;
+    for (; written < LESSER(latest->found, latest->limit) && out->length < ENOUGH_BYTES; written++) {
+        struct stored_notification match;
+        store_reader_seek(latest->reader, latest->positions[(latest->found - 1 - written) % latest->limit]);
+        enum store_read read = store_reader_next(latest->reader, &match, error);
+        if (!read)
+            return pass_over_expiry(latest, error);
+        if (read == STORE_READ_PASSED)
+            break;
+        struct token token = store_reader_token(latest->reader);
+        buffer_add_string(out, written ? "," : "");
+        match_write_json(out, &match, &token);
+    }
+    latest->complete &= written == latest->found;
+    return true;
+}
+
+bool route_latest_notifications(struct request *request, struct error *error)
+{
+    struct latest latest = {request->daemon->store, .limit = DEFAULT_LIMIT, .complete = true};
+    if (!request_count(request, "limit", &latest.limit, error))
+        return false;
+    if (!latest.limit || latest.limit > MAX_LIMIT)
+        return error_set_code(error, FAILURE_BAD_REQUEST, "limit must be from 1 to %d", MAX_LIMIT);
+    bool filtered = request_query(request, "rule").data || request_query(request, "owner").data;
+    struct buffer out = {0};
+    buffer_add_string(&out, "{\"matches\":[");
+    bool written = parse_match_filter(request, &latest.filter, error) &&
+                   choose_range(&latest, request, filtered, error) && search(&latest, error) &&
+                   write_newest_first(&latest, &out, error);
+    buffer_printf(&out, "],\"complete\":%s,\"token\":\"%s\"}\n", latest.complete ? "true" : "false",
+                  store_token(latest.store, latest.end).text);
+    store_reader_free(latest.reader);
+    match_filter_free(&latest.filter);
+    if (written)
+        return respond_bytes(request, 200, "application/json", &out, error);
+    buffer_free(&out);
+    return false;
+}

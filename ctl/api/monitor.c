@@ -1,0 +1,129 @@
+/* /healthz, and /v1/monitor, which is cheap enough to read every second. */
+#include "ctl/api/monitor.h"
+
+#include "ctl/cluster/cluster.h"
+#include "ctl/registry/rule_flags.h"
+#include "storage/event_writing.h"
+
+#define DEFAULT_BUSIEST 10
+#define MAX_BUSIEST 100
+
+bool monitor_read_meters(struct daemon *daemon, struct meter_readings *readings)
+{
+    *readings = (struct meter_readings){0};
+    pthread_rwlock_rdlock(&daemon->state);
+    bool running = daemon->link;
+    if (running)
+        link_read_meters(daemon->link, readings);
+    pthread_rwlock_unlock(&daemon->state);
+    return running;
+}
+
+const char *monitor_ailment(struct daemon *daemon)
+{
+    static const char *const of_store[] = {[LOG_FULL] = "disk_full", [LOG_BROKEN] = "store_failed"};
+    pthread_rwlock_rdlock(&daemon->state);
+    bool running = daemon->link;
+    pthread_rwlock_unlock(&daemon->state);
+    struct error error;
+    if (!daemon->leaving && daemon->cluster && !cluster_is_connected(daemon->cluster, &error))
+        return "cluster_cut_off";
+    return daemon->leaving ? "stopping"
+           : !running      ? "dataplane_down"
+                           : of_store[event_log_health(daemon->store, &error)];
+}
+
+static const char *status_word(struct daemon *daemon, const char *ailment)
+{
+    return ailment ? ailment : rule_flags_count(daemon->flags) ? "rules_flagged" : "ok";
+}
+
+/* Anyone may ask, so it tells no more than a word. One costly rule must not get the appliance restarted, or taken out
+ * of service, so a flag alone leaves the answer at 200. */
+static bool route_health(struct request *request, struct error *error)
+{
+    const char *ailment = monitor_ailment(request->daemon);
+    return respond_json(request, ailment ? 503 : 200,
+                        json_pack("{s:s}", "status", status_word(request->daemon, ailment)), error);
+}
+
+static json_t *cores_json(const struct meter_readings *readings)
+{
+    json_t *cores = json_array();
+    for (unsigned core = 0; core < readings->core_count; core++)
+        json_array_append_new(cores, json_pack("{s:i,s:s,s:I}", "core", (int)core, "role",
+                                               core < readings->lane_count ? "lane" : "helper", "busy_ns",
+                                               (json_int_t)readings->busy_nanos[core]));
+    return cores;
+}
+
+static json_t *rings_json(const struct meter_readings *readings)
+{
+    json_t *rings = json_array();
+    for (const struct ring_reading *ring = readings->rings; ring < readings->rings + readings->ring_count; ring++)
+        json_array_append_new(rings,
+                              json_pack("{s:s,s:i,s:I,s:I}", "ring", ring->name, "core", (int)ring->core, "bytes",
+                                        (json_int_t)ring->bytes, "capacity", (json_int_t)ring->capacity));
+    return rings;
+}
+
+static json_t *latency_json(const struct meter_readings *readings)
+{
+    json_t *bounds = json_array(), *counts = json_array();
+    for (unsigned bucket = 0; bucket < LATENCY_BUCKETS; bucket++) {
+        json_array_append_new(counts, json_integer((json_int_t)readings->latencies[bucket]));
+        if (bucket < LATENCY_BOUNDS)
+            json_array_append_new(bounds, json_integer(latency_bounds[bucket]));
+    }
+    return json_pack("{s:o,s:o}", "bounds_ns", bounds, "counts", counts);
+}
+
+static json_t *busiest_json(struct daemon *daemon, size_t most)
+{
+    struct rule_tally top[MAX_BUSIEST];
+    nanos now = clock_monotonic(), span = LESSER(busiest_span(now), now - daemon->started);
+    size_t count = collector_busiest(daemon->collector, now, top, most);
+    json_t *rules = json_array();
+    pthread_rwlock_rdlock(&daemon->state);
+    for (size_t i = 0; i < count; i++) {
+        const struct rule *rule = rulebook_find_id(&daemon->rules, top[i].id);
+        if (rule)
+            json_array_append_new(rules, json_pack("{s:o,s:o,s:s,s:f}", "name", json_text(rule_name(rule)), "owner",
+                                                   json_text_or_null(rule_owner(rule)), "kind",
+                                                   rule_kind_name(rule->digest.kind), "matches_per_s",
+                                                   (double)top[i].matches / nanos_in_seconds((uint64_t)span)));
+    }
+    pthread_rwlock_unlock(&daemon->state);
+    return rules;
+}
+
+static bool route_monitor(struct request *request, struct error *error)
+{
+    struct daemon *daemon = request->daemon;
+    uint64_t busiest = DEFAULT_BUSIEST;
+    if (!request_count(request, "busiest", &busiest, error))
+        return false;
+    if (busiest > MAX_BUSIEST)
+        return error_set_code(error, FAILURE_BAD_REQUEST, "busiest may be at most %d", MAX_BUSIEST);
+    json_t *stats = stats_json(daemon, STATS_AT_ONCE);
+    nanos uptime = clock_monotonic() - daemon->started;
+    struct meter_readings readings;
+    pthread_rwlock_rdlock(&daemon->state);
+    uint64_t epoch = daemon->epoch;
+    pthread_rwlock_unlock(&daemon->state);
+    monitor_read_meters(daemon, &readings);
+    const char *ailment = monitor_ailment(daemon);
+    return respond_json(request, 200,
+                        json_pack("{s:s,s:I,s:I,s:o,s:o,s:o,s:o,s:o}", "status", status_word(daemon, ailment),
+                                  "uptime_ns", (json_int_t)uptime, "epoch", (json_int_t)epoch, "stats", stats, "cores",
+                                  cores_json(&readings), "rings", rings_json(&readings), "latency",
+                                  latency_json(&readings), "busiest", busiest_json(daemon, busiest)),
+                        error);
+}
+
+const struct route monitor_routes[] = {
+    {"GET", "/healthz", "", 0, route_health, ROLE_ANYONE},
+    {"GET", "/metrics", "", 0, route_metrics, ROLE_SUBSCRIBE | ROLE_PUBLISH},
+    {"GET", "/v1/monitor", "busiest", 0, route_monitor, ROLE_SUBSCRIBE},
+    {0},
+};

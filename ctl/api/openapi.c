@@ -1,0 +1,13 @@
+/* The API's own description, which the build makes from docs/openapi.yaml. */
+#include "ctl/api/routes.h"
+
+static const char description[] = {
+#include "ctl/api/openapi.inc"
+};
+
+bool route_openapi(struct request *request, struct error *error)
+{
+    struct buffer body = {0};
+    buffer_add(&body, description, sizeof description);
+    return respond_bytes(request, 200, "application/json", &body, error);
+}

@@ -1,0 +1,133 @@
+/* Adding and removing rules. */
+#include "ctl/api/routes.h"
+#include "ctl/registry/change.h"
+#include "matcher/explain.h"
+
+#define MAX_WARNINGS_SHOWN 100
+
+json_t *diagnostics_json(const struct rdl_diagnostic *diagnostics, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_pack("{s:i,s:i,s:s,s:s}", "line", (int)diagnostics[i].line, "column",
+                                              (int)diagnostics[i].column, "message", diagnostics[i].message, "excerpt",
+                                              diagnostics[i].excerpt));
+    return list;
+}
+
+/* Returns how many there are, shown or not. */
+static size_t add_warnings(json_t *list, const struct rdl_rule *rule, struct buffer *scratch)
+{
+    size_t count = 0;
+    buffer_clear(scratch);
+    explain_warnings(scratch, rule->program);
+    for (const char *rest = buffer_string(scratch); *rest; count++) {
+        struct text line = {rest, strcspn(rest, "\n")};
+        if (json_array_size(list) < MAX_WARNINGS_SHOWN)
+            json_array_append_new(list,
+                                  json_pack("{s:o,s:i,s:i,s:o}", "rule", json_text(rule->name), "line", (int)rule->line,
+                                            "column", (int)rule->column, "message", json_text(line)));
+        rest += line.length + (rest[line.length] == '\n');
+    }
+    return count;
+}
+
+void add_rule_warnings(json_t *answer, const struct rdl_unit *unit)
+{
+    json_t *warnings = json_array();
+    struct buffer scratch = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < unit->rule_count; i++)
+        count += add_warnings(warnings, &unit->rules[i], &scratch);
+    buffer_free(&scratch);
+    json_object_update_new(answer, json_pack("{s:o,s:I}", "warnings", warnings, "warning_count", (json_int_t)count));
+}
+
+static json_t *state_json(const struct state_report *state)
+{
+    json_t *losses = json_array();
+    for (size_t i = 0; i < LESSER(state->lost, EDITS_MAX_LOSSES); i++) {
+        const struct state_loss *loss = &state->losses[i];
+        json_array_append_new(losses, json_pack("{s:o,s:o,s:s}", "rule", json_text(loss->rule), "owner",
+                                                json_text_or_null(loss->owner), "message", loss->why.message));
+    }
+    return json_pack("{s:I,s:I,s:I,s:o}", "kept", (json_int_t)state->kept, "rebuilt", (json_int_t)state->rebuilt,
+                     "lost", (json_int_t)state->lost, "losses", losses);
+}
+
+static json_t *outcome_json(const struct change *change)
+{
+    json_t *outcome =
+        json_pack("{s:I,s:I,s:I,s:I}", "added", (json_int_t)change->added, "replaced", (json_int_t)change->replaced,
+                  "unchanged", (json_int_t)change->unchanged, "types", (json_int_t)change->unit->declaration_count);
+    add_rule_warnings(outcome, change->unit);
+    const struct backdating *past = &change->backdating;
+    if (past->state.kept || past->state.rebuilt || past->state.lost)
+        json_object_set_new(outcome, "state", state_json(&past->state));
+    if (past->has_since || past->matches)
+        json_object_update_new(outcome, json_pack("{s:I,s:b,s:b}", "past_matches", (json_int_t)past->matches, "log_gap",
+                                                  past->after_gap, "limited", past->limited));
+    if (past->has_since && change->replaced)
+        json_object_set_new(outcome, "past_repeats", json_integer((json_int_t)past->repeats));
+    return outcome;
+}
+
+bool route_add_rules(struct request *request, struct error *error)
+{
+    bool replace = false, answered = false;
+    if (!request_flag(request, "replace", &replace, error))
+        return false;
+    struct change change;
+    change_begin(&change, request->daemon);
+    if (backdating_parse(&change.backdating, request->daemon, "since", request_query(request, "since"), error) &&
+        change_compile(&change, request->body, replace, error) &&
+        (!rdl_unit_is_empty(change.unit) || error_set_code(error, FAILURE_BAD_RULES, RDL_EMPTY_MESSAGE)) &&
+        change_add_rules(&change, TEXT(""), replace, error) && change_commit(&change, error))
+        answered = respond_json(request, 200, outcome_json(&change), error);
+    else if (change.diagnostics.length)
+        answered = respond_failure(request, error,
+                                   diagnostics_json((const struct rdl_diagnostic *)change.diagnostics.data,
+                                                    change.diagnostics.length / sizeof(struct rdl_diagnostic)));
+    change_end(&change);
+    return answered;
+}
+
+/* Takes `names`. */
+static bool remove_rules(struct request *request, json_t *names, struct error *error)
+{
+    struct text owner = request_query(request, "owner");
+    struct change change;
+    bool going = names || error_no_memory(error);
+    change_begin(&change, request->daemon);
+    for (size_t i = 0; going && i < json_array_size(names); i++) {
+        const json_t *name = json_array_get(names, i);
+        struct rule *rule = rulebook_require(
+            &request->daemon->rules, (struct text){json_string_value(name), json_string_length(name)}, owner, error);
+        going = rule && change_remove_rule(&change, rule, error);
+    }
+    going = going && change_commit(&change, error);
+    json_int_t removed = (json_int_t)change.doomed.by_id.count;
+    change_end(&change);
+    json_decref(names);
+    return going && respond_json(request, 200, json_pack("{s:I}", "removed", removed), error);
+}
+
+bool route_remove_rule(struct request *request, struct error *error)
+{
+    return remove_rules(request, json_pack("[o]", json_text(request->name)), error);
+}
+
+bool route_remove_rules(struct request *request, struct error *error)
+{
+    json_t *body = request_json(request, "names", error);
+    if (!body)
+        return false;
+    json_t *names = json_object_get(body, "names");
+    bool strings = json_is_array(names);
+    for (size_t i = 0; i < json_array_size(names); i++)
+        strings &= json_is_string(json_array_get(names, i));
+    bool answered = strings ? remove_rules(request, json_incref(names), error)
+                            : error_set_code(error, FAILURE_BAD_REQUEST, "\"names\" must be a list of rule names");
+    json_decref(body);
+    return answered;
+}

@@ -1,0 +1,228 @@
+/* Listing, showing and explaining rules. A list can have a million lines, so these write their JSON directly. */
+#include "codec/json.h"
+#include "ctl/api/routes.h"
+#include "ctl/api/rule_page.h"
+#include "ctl/registry/recompiler.h"
+#include "ctl/registry/rule_stats.h"
+#include "matcher/explain.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* About how many rules the dataplane can report in bulk, in the time of one question about one. */
+#define RULES_WALKED_PER_QUESTION 200
+
+void write_rule_limits(struct buffer *out, const struct rule_stats *stats)
+{
+    const char *separator = "";
+    buffer_add_char(out, '[');
+    for (enum rule_limit limit = 0; limit < RULE_LIMIT_COUNT; limit++) {
+        if (!stats->limited[limit])
+            continue;
+        buffer_printf(out, "%s{\"limit\":\"%s\",\"count\":%" PRIu64 ",\"advice\":", separator, rule_limit_name(limit),
+                      stats->limited[limit]);
+        json_write_string(out, text_of(rule_limit_advice(limit)));
+        buffer_add_char(out, '}');
+        separator = ",";
+    }
+    buffer_add_char(out, ']');
+}
+
+/* Leaves the object open. */
+static void write_rule(struct buffer *out, const struct rule *rule, const struct rule_stats *stats)
+{
+    struct value owner = rule->owner_length ? value_string(rule_owner(rule)) : value_unknown();
+    buffer_add_text(out, TEXT("{\"name\":"));
+    json_write_string(out, rule_name(rule));
+    buffer_add_text(out, TEXT(",\"owner\":"));
+    json_write_value(out, &owner);
+    buffer_printf(out,
+                  ",\"id\":%" PRIu64 ",\"version\":%" PRIu32 ",\"kind\":\"%s\",\"matches\":%" PRIu64
+                  ",\"suppressed\":%" PRIu64 ",\"held\":%" PRIu64 ",\"memory\":%" PRIu64 ",\"skipped\":%" PRIu64
+                  ",\"late\":%" PRIu64 ",\"limits\":",
+                  rule->id, rule->version, rule_kind_name(rule->digest.kind), stats->matches, stats->suppressed,
+                  stats->held, stats->memory, stats->skipped, stats->late);
+    write_rule_limits(out, stats);
+}
+
+/* With either lock held. A dataplane that is down has no statistics, and that is no error. */
+static bool get_stats(struct daemon *daemon, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
+                      size_t *count, struct error *error)
+{
+    if (daemon->link && daemon_rule_stats(daemon, selection, id, stats, count, error))
+        return true;
+    *stats = NULL;
+    *count = 0;
+    return !daemon->link || error->code == LINK_ERROR_GONE;
+}
+
+struct rule_list {
+    struct stream stream;
+    struct daemon *daemon;
+    uint64_t *ids;            /* of the rules that there were at the request, ascending */
+    struct rule_stats *stats; /* by ascending id too */
+    size_t id_count, stats_count, next_id, next_stats;
+};
+
+static bool fill_list(struct stream *stream, struct buffer *out)
+{
+    static const struct rule_stats none;
+    struct rule_list *list = CONTAINER_OF(stream, struct rule_list, stream);
+    pthread_rwlock_rdlock(&list->daemon->state);
+    while (list->next_id < list->id_count && out->length < STREAM_PART_BYTES) {
+        const struct rule *rule = rulebook_find_id(&list->daemon->rules, list->ids[list->next_id++]);
+        if (!rule)
+            continue;
+        while (list->next_stats < list->stats_count && list->stats[list->next_stats].id < rule->id)
+            list->next_stats++;
+        bool known = list->next_stats < list->stats_count && list->stats[list->next_stats].id == rule->id;
+        write_rule(out, rule, known ? &list->stats[list->next_stats] : &none);
+        buffer_add_text(out, TEXT("}\n"));
+    }
+    pthread_rwlock_unlock(&list->daemon->state);
+    return list->next_id < list->id_count;
+}
+
+static void free_list(struct stream *stream)
+{
+    struct rule_list *list = CONTAINER_OF(stream, struct rule_list, stream);
+    free(list->ids);
+    free(list->stats);
+    free(list);
+}
+
+/* Asking for each of a few spares the dataplane a walk over all. */
+static bool get_stats_of_each(struct rule_list *list, struct error *error)
+{
+    list->stats = calloc(list->id_count + 1, sizeof *list->stats);
+    if (!list->stats)
+        return error_no_memory(error);
+    for (size_t i = 0; i < list->id_count; i++) {
+        struct rule_stats *stats;
+        size_t count;
+        if (!get_stats(list->daemon, RULES_ONE, list->ids[i], &stats, &count, error))
+            return false;
+        if (count)
+            list->stats[list->stats_count++] = *stats;
+        free(stats);
+    }
+    return true;
+}
+
+static bool take_snapshot(struct rule_list *list, const struct request *request, uint64_t *total, struct error *error)
+{
+    struct rule_page page = {0};
+    bool chosen = rule_page_choose(request, UINT64_MAX, UINT64_MAX, &page, error);
+    list->ids = page.ids.items;
+    list->id_count = page.ids.count;
+    *total = page.total;
+    if (chosen && list->id_count <= list->daemon->rules.by_id.count / RULES_WALKED_PER_QUESTION)
+        return get_stats_of_each(list, error);
+    return chosen && get_stats(list->daemon, RULES_ALL, 0, &list->stats, &list->stats_count, error);
+}
+
+bool route_list_rules(struct request *request, struct error *error)
+{
+    struct rule_list *list = malloc(sizeof *list);
+    if (!list)
+        return error_no_memory(error);
+    *list = (struct rule_list){{fill_list, free_list}, request->daemon};
+    pthread_rwlock_rdlock(&request->daemon->state);
+    uint64_t total;
+    bool taken = take_snapshot(list, request, &total, error);
+    pthread_rwlock_unlock(&request->daemon->state);
+    if (!taken) {
+        free_list(&list->stream);
+        return false;
+    }
+    if (list->stats_count)
+        qsort(list->stats, list->stats_count, sizeof *list->stats, rule_id_compare);
+    if (!respond_stream(request, JSON_LINES_TYPE, &list->stream, error))
+        return false;
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, total);
+    respond_header(request, "Trawl-Total", digits);
+    return true;
+}
+
+typedef bool rule_writer_fn(struct buffer *out, struct daemon *daemon, struct rule *rule, struct text source,
+                            struct error *error);
+
+static bool write_shown(struct buffer *out, struct daemon *daemon, struct rule *rule, struct text source,
+                        struct error *error)
+{
+    struct rule_stats *stats;
+    size_t count;
+    if (!get_stats(daemon, RULES_ONE, rule->id, &stats, &count, error))
+        return false;
+    write_rule(out, rule, count ? stats : &(struct rule_stats){0});
+    free(stats);
+    buffer_add_text(out, TEXT(",\"source\":"));
+    json_write_string(out, source);
+    return true;
+}
+
+static bool keep_program(void *place, UNUSED struct rule *rule, const struct program *program,
+                         UNUSED struct error *error)
+{
+    *(const struct program **)place = program;
+    return true;
+}
+
+static void write_view(struct buffer *out, const char *member, const struct explain_request *request,
+                       void (*explain)(struct buffer *, const struct explain_request *))
+{
+    struct buffer text = {0};
+    explain(&text, request);
+    buffer_printf(out, ",\"%s\":", member);
+    json_write_string(out, buffer_text(&text));
+    out->failed |= text.failed;
+    buffer_free(&text);
+}
+
+static bool write_explained(struct buffer *out, struct daemon *daemon, struct rule *rule, struct text source,
+                            struct error *error)
+{
+    struct rule_sharing sharing;
+    bool live = daemon->link && link_rule_sharing(daemon->link, rule->id, &sharing, error);
+    struct explain_request request = {rule_name(rule), NULL, rdl_write_expr, live ? &sharing : NULL};
+    struct recompiler recompiler = {daemon->catalog, keep_program, &request.program};
+    bool compiled = recompiler_add(&recompiler, rule, source, error) && recompiler_flush(&recompiler, error);
+    if (compiled) {
+        buffer_add_text(out, TEXT("{\"name\":"));
+        json_write_string(out, request.name);
+        write_view(out, "text", &request, explain_rule);
+        write_view(out, "dot", &request, explain_rule_dot);
+    }
+    recompiler_free(&recompiler);
+    return compiled;
+}
+
+static bool answer_about_rule(struct request *request, rule_writer_fn *write, struct error *error)
+{
+    struct daemon *daemon = request->daemon;
+    struct buffer source = {0}, out = {0};
+    /* Only between changes do the stored source, the catalog and the rulebook agree. It also keeps `link` in place. */
+    pthread_mutex_lock(&daemon->changing);
+    struct rule *rule = rulebook_require(&daemon->rules, request->name, request_query(request, "owner"), error);
+    bool written = rule && store_get_source(daemon->store, rule->id, &source, error) &&
+                   write(&out, daemon, rule, buffer_text(&source), error);
+    pthread_mutex_unlock(&daemon->changing);
+    buffer_free(&source);
+    if (!written) {
+        buffer_free(&out);
+        return false;
+    }
+    buffer_add_text(&out, TEXT("}\n"));
+    return respond_bytes(request, 200, "application/json", &out, error);
+}
+
+bool route_show_rule(struct request *request, struct error *error)
+{
+    return answer_about_rule(request, write_shown, error);
+}
+
+bool route_explain_rule(struct request *request, struct error *error)
+{
+    return answer_about_rule(request, write_explained, error);
+}

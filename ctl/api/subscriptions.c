@@ -1,0 +1,337 @@
+/* Creating, listing, renewing and ending subscriptions. */
+#include "base/number.h"
+#include "ctl/api/routes.h"
+#include "ctl/channels/channel_rules.h"
+#include "ctl/delivery/http_request.h"
+#include "ctl/registry/glob.h"
+#include "storage/reader.h"
+
+#include <stdlib.h>
+
+bool parse_subscription_id(const struct request *request, uint64_t *id, struct error *error)
+{
+    struct value number;
+    if (!number_parse(request->name, &number) || number.kind != VALUE_INT || number.integer < 0)
+        return error_set_code(error, FAILURE_NOT_FOUND,
+                              "'%.*s' is not a subscription's id; list them with `trawlctl subscription list`",
+                              BRIEFLY(request->name));
+    *id = (uint64_t)number.integer;
+    return true;
+}
+
+/* Leaves `lease` alone when the body has none. */
+static bool read_lease(const json_t *body, nanos *lease, struct error *error)
+{
+    struct text text;
+    return request_member(body, "lease", &text, error) && (!text.data || subscription_parse_lease(text, lease, error));
+}
+
+static void add_rule_names(json_t *json, const struct daemon *daemon, const struct stored_subscription *subscription)
+{
+    json_t *names = json_array();
+    struct text owner = {0};
+    for (uint32_t i = 0; i < subscription->rule_count; i++) {
+        const struct rule *rule = rulebook_find_id(&daemon->rules, subscription->rules[i]);
+        if (rule) {
+            json_array_append_new(names, json_text(rule_name(rule)));
+            owner = rule_owner(rule);
+        }
+    }
+    json_t *globs = json_array();
+    struct text rest = subscription->globs;
+    for (const char *glob; (glob = globs_next(&rest)); owner = subscription->glob_owner)
+        json_array_append_new(globs, json_string(glob));
+    json_array_extend(names, globs);
+    json_object_set_new(json, "rule", json_array_size(names) ? json_copy(json_array_get(names, 0)) : json_string("*"));
+    if (json_array_size(names) > 1)
+        json_object_set(json, "rules", names);
+    if (json_array_size(globs))
+        json_object_set(json, "globs", globs);
+    json_object_set_new(json, "owner", json_text_or_null(owner));
+    json_decref(globs);
+    json_decref(names);
+}
+
+static void add_delivery(json_t *json, struct daemon *daemon, const struct stored_subscription *subscription)
+{
+    enum target_kind kind = target_kind_of(subscription->target);
+    struct error refusal;
+    if (kind == TARGET_UDP && !subscription_allowed(subscription, &daemon->options.allow_deliver, &refusal))
+        json_object_set_new(json, "last_error", json_string(refusal.message));
+    struct push_status status =
+        kind == TARGET_HTTP ? pusher_status(daemon->pusher, subscription->id) : (struct push_status){0};
+    json_object_set_new(
+        json, "token",
+        json_string(store_token(daemon->store, status.is_known ? status.cursor : subscription->start).text));
+    if (kind != TARGET_HTTP)
+        return;
+    if (subscription->agent.length)
+        courier_last_error(daemon->courier, subscription->target, &status.last_error);
+    if (subscription->headers.length)
+        json_object_set_new(json, "headers", delivery_header_names(subscription->headers));
+    json_object_set_new(json, "expired", json_integer((json_int_t)status.expired));
+    json_object_set_new(json, "delivered", json_integer((json_int_t)status.delivered));
+    json_object_set_new(json, "failures", json_integer((json_int_t)status.failures));
+    json_object_set_new(
+        json, "failed",
+        json_integer((json_int_t)failed_matches_count(pusher_failed_matches(daemon->pusher), subscription->id)));
+    json_object_set_new(json, "last_error", json_text_or_null(text_of(status.last_error.message)));
+}
+
+/* With either lock held. */
+static json_t *subscription_json(struct daemon *daemon, const struct stored_subscription *subscription)
+{
+    json_t *json = json_pack("{s:I}", "id", (json_int_t)subscription->id);
+    add_rule_names(json, daemon, subscription);
+    json_object_set_new(json, "to", json_text(subscription->target.length ? subscription->target : TEXT("pull")));
+    json_object_set_new(json, "encoding", json_text(subscription->encoding));
+    json_object_set_new(json, "lease", subscription->lease ? json_duration(subscription->lease) : json_null());
+    json_object_set_new(json, "expires", subscription->lease ? json_timestamp(subscription->expires) : json_null());
+    if (subscription->principal.length)
+        json_object_set_new(json, "by", json_text(subscription->principal));
+    if (daemon->cluster)
+        json_object_set_new(json, "node", json_integer(subscription->node));
+    add_delivery(json, daemon, subscription);
+    return json;
+}
+
+/* The position is UINT64_MAX without a "from". */
+static bool read_from(struct daemon *daemon, const json_t *body, struct text target, struct store_place *place,
+                      struct error *error)
+{
+    struct text from;
+    *place = (struct store_place){UINT64_MAX};
+    if (!request_member(body, "from", &from, error))
+        return false;
+    if (!from.data || target_kind_of(target) == TARGET_HTTP)
+        return !from.data || parse_place(daemon, from, 0, place, error);
+    return text_equal(from, TEXT("now")) ||
+           error_set_code(error, FAILURE_BAD_REQUEST,
+                          "only an http:// subscriber is sent stored matches; read them with `trawlctl watch --from`, "
+                          "or listen with libtrawl, which does that by itself");
+}
+
+/* Fails if retention has deleted matches that the subscriber expects. */
+static bool accept_place(struct daemon *daemon, struct stored_subscription *draft, struct store_place place,
+                         struct error *error)
+{
+    if (place.position == UINT64_MAX)
+        return true;
+    draft->accepted = place.accepted == STORE_ACCEPT_ALL ? store_stats(daemon->store).first : place.accepted;
+    struct stored_subscription *sorted = subscription_copy(draft);
+    bool is_kept =
+        sorted ? store_check_kept(daemon->store, place, subscription_filter(sorted), error) : error_no_memory(error);
+    free(sorted);
+    return is_kept;
+}
+
+/* Leaves the draft's alone when the body has none. `lines` holds them. */
+static bool read_headers(const json_t *body, struct stored_subscription *draft, struct buffer *lines,
+                         struct error *error)
+{
+    json_t *headers = json_object_get(body, "headers");
+    if (!headers || json_is_null(headers))
+        return true;
+    if (target_kind_of(draft->target) != TARGET_HTTP)
+        return error_set_code(error, FAILURE_BAD_REQUEST, "only an http:// or https:// subscriber is sent headers");
+    if (!delivery_read_headers(headers, lines, error))
+        return false;
+    draft->headers = buffer_text(lines);
+    return true;
+}
+
+static bool read_draft(const struct request *request, const json_t *body, struct stored_subscription *draft,
+                       struct error *error)
+{
+    struct text rule, channel;
+    if (!request_member(body, "rule", &rule, error) || !request_member(body, "channel", &channel, error) ||
+        !request_member(body, "to", &draft->target, error) ||
+        !request_member(body, "encoding", &draft->encoding, error) || !read_lease(body, &draft->lease, error))
+        return false;
+    if (!rule.length + !json_array_size(json_object_get(body, "rules")) + !channel.length != 2 || !draft->target.length)
+        return error_set_code(
+            error, FAILURE_BAD_REQUEST,
+            "a subscription needs \"rule\" (a name or a glob), \"rules\" (a list of them) or \"channel\", and "
+            "\"to\" (udp://HOST:PORT or http://...)");
+    enum encoding encoding = ENCODING_JSON;
+    if (draft->encoding.data && !encoding_parse_for_matches(draft->encoding, &encoding))
+        return error_set_code(error, FAILURE_BAD_REQUEST,
+                              "notifications cannot be encoded as '%.*s'; use " MATCH_ENCODINGS,
+                              BRIEFLY(draft->encoding));
+    draft->encoding = text_of(encoding_name(encoding));
+    if (channel.length && text_equal(draft->target, TEXT("pull"))) {
+        draft->target = TEXT("");
+        return true;
+    }
+    return target_resolve(draft->target, &request->daemon->targets, &draft->address, error);
+}
+
+struct choice {
+    struct buffer ids, globs;
+};
+
+/* A live rule's name means that rule, even if it looks like a glob. */
+static bool add_rule(const struct request *request, const json_t *name, struct choice *choice, struct error *error)
+{
+    if (!json_is_string(name))
+        return error_set_code(error, FAILURE_BAD_REQUEST, "\"rules\" must be a list of names");
+    struct text text = {json_string_value(name), json_string_length(name)};
+    const struct rule *rule = rulebook_require(&request->daemon->rules, text, request_query(request, "owner"), error);
+    if (!rule)
+        return glob_is_pattern(text) && globs_add(&choice->globs, text, error);
+    buffer_add(&choice->ids, &rule->id, sizeof rule->id);
+    return !choice->ids.failed || error_no_memory(error);
+}
+
+/* None for all rules. */
+static bool find_rules(const struct request *request, const json_t *body, struct choice *choice, struct error *error)
+{
+    const json_t *one = json_object_get(body, "rule"), *several = json_object_get(body, "rules");
+    for (size_t i = 0; i < json_array_size(several); i++)
+        if (!add_rule(request, json_array_get(several, i), choice, error))
+            return false;
+    return json_array_size(several) ||
+           text_equal((struct text){json_string_value(one), json_string_length(one)}, TEXT("*")) ||
+           add_rule(request, one, choice, error);
+}
+
+static bool add_channel(struct change *change, struct text path, struct choice *choice, struct error *error)
+{
+    uint64_t id;
+    if (!change_open_channel(change, path, &id, error))
+        return false;
+    buffer_add(&choice->ids, &id, sizeof id);
+    return !choice->ids.failed || error_no_memory(error);
+}
+
+static bool subscribe(struct request *request, const json_t *body, struct stored_subscription draft,
+                      struct store_place place, struct error *error)
+{
+    struct change change;
+    struct choice choice = {0};
+    const struct stored_subscription *made = NULL;
+    change_begin(&change, request->daemon);
+    draft.start = place.position;
+    change.keeps_start = draft.start != UINT64_MAX;
+    struct text channel;
+    if (request_member(body, "channel", &channel, error) &&
+        (channel.length ? add_channel(&change, channel, &choice, error) : find_rules(request, body, &choice, error))) {
+        draft.rules = (const uint64_t *)choice.ids.data;
+        draft.rule_count = (uint32_t)(choice.ids.length / sizeof *draft.rules);
+        draft.globs = buffer_text(&choice.globs);
+        draft.glob_owner = draft.globs.length ? request_query(request, "owner") : TEXT("");
+        if (accept_place(request->daemon, &draft, place, error))
+            made = change_subscribe(&change, &draft, error);
+    }
+    bool answered = made && change_commit(&change, error) &&
+                    respond_json(request, 201, subscription_json(request->daemon, made), error);
+    change_end(&change);
+    buffer_free(&choice.ids);
+    buffer_free(&choice.globs);
+    return answered;
+}
+
+bool route_subscribe(struct request *request, struct error *error)
+{
+    json_t *body = request_json(request, "rule rules channel to encoding lease from headers", error);
+    struct stored_subscription draft = {.principal = text_of(request->caller.name)};
+    struct buffer headers = {0};
+    struct store_place place;
+    bool answered = body && read_draft(request, body, &draft, error) && read_headers(body, &draft, &headers, error) &&
+                    read_from(request->daemon, body, draft.target, &place, error) &&
+                    subscribe(request, body, draft, place, error);
+    buffer_free(&headers);
+    json_decref(body);
+    return answered;
+}
+
+/* `wanted` has the id, and whichever of a lease and a target are to change. */
+static bool renew(struct request *request, struct change *change, const json_t *body,
+                  const struct stored_subscription *wanted, struct buffer *headers, struct error *error)
+{
+    struct daemon *daemon = request->daemon;
+    const struct stored_subscription *old = subscription_require(&daemon->subscriptions, wanted->id, error);
+    struct store_place place;
+    if (!old || !subscription_check_caller(old, &request->caller, error) ||
+        !read_from(daemon, body, old->target, &place, error))
+        return false;
+    struct stored_subscription draft = *old;
+    enum target_kind kind = target_kind_of(old->target);
+    bool new_headers = json_is_object(json_object_get(body, "headers"));
+    draft.lease = wanted->lease ? wanted->lease : draft.lease;
+    if (wanted->target.data) {
+        if (old->agent.length || target_kind_of(wanted->target) != kind)
+            return error_set_code(error, FAILURE_CONFLICT,
+                                  "a subscription can move only from udp:// to udp://, or from http:// to http://, and "
+                                  "an agent's cannot; subscribe afresh");
+        if (old->headers.length && !new_headers && !target_same_server(old->target, wanted->target))
+            return error_set_code(error, FAILURE_CONFLICT,
+                                  "the subscription's headers do not follow it to another server; give them again");
+        draft.target = wanted->target;
+        draft.address = wanted->address;
+    }
+    if (!read_headers(body, &draft, headers, error) || !accept_place(daemon, &draft, place, error))
+        return false;
+    uint64_t cursor = place.position;
+    bool moves = kind == TARGET_HTTP && (wanted->target.data || new_headers || cursor != UINT64_MAX);
+    if (moves || wanted->target.data)
+        draft.node = daemon->options.dataplane.node;
+    const struct stored_subscription *renewed = change_subscribe(change, &draft, error);
+    return renewed && change_commit(change, error) && (!moves || pusher_move(daemon->pusher, renewed, cursor, error)) &&
+           respond_json(request, 200, subscription_json(daemon, renewed), error);
+}
+
+bool route_renew(struct request *request, struct error *error)
+{
+    struct stored_subscription wanted = {0};
+    json_t *body = request_json(request, "lease to from headers", error);
+    bool answered =
+        body && read_lease(body, &wanted.lease, error) && parse_subscription_id(request, &wanted.id, error) &&
+        request_member(body, "to", &wanted.target, error) &&
+        (!wanted.target.data || target_resolve(wanted.target, &request->daemon->targets, &wanted.address, error));
+    if (answered) {
+        struct change change;
+        change_begin(&change, request->daemon);
+        struct buffer headers = {0};
+        answered = renew(request, &change, body, &wanted, &headers, error);
+        change_end(&change);
+        buffer_free(&headers);
+    }
+    json_decref(body);
+    return answered;
+}
+
+bool route_unsubscribe(struct request *request, struct error *error)
+{
+    uint64_t id;
+    if (!parse_subscription_id(request, &id, error))
+        return false;
+    struct change change;
+    change_begin(&change, request->daemon);
+    struct stored_subscription *subscription = subscription_require(&request->daemon->subscriptions, id, error);
+    bool ended = subscription && subscription_check_caller(subscription, &request->caller, error) &&
+                 change_unsubscribe(&change, subscription, error) && change_commit(&change, error);
+    change_end(&change);
+    return ended && respond_json(request, 200, json_pack("{s:i}", "removed", 1), error);
+}
+
+bool route_list_subscriptions(struct request *request, struct error *error)
+{
+    struct daemon *daemon = request->daemon;
+    pthread_rwlock_rdlock(&daemon->state);
+    size_t count = 0;
+    uint64_t *ids = calloc(daemon->subscriptions.count + 1, sizeof *ids);
+    json_t *list = ids ? json_array() : NULL;
+    if (ids) {
+        const struct stored_subscription *subscription;
+        TABLE_EACH (subscription, &daemon->subscriptions)
+            if (caller_owns(&request->caller, subscription->principal))
+                ids[count++] = subscription->id;
+        qsort(ids, count, sizeof *ids, rule_id_compare);
+    }
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, subscription_json(daemon, subscription_find(&daemon->subscriptions, ids[i])));
+    pthread_rwlock_unlock(&daemon->state);
+    free(ids);
+    return respond_json(request, 200, json_pack("{s:o}", "subscriptions", list), error);
+}

@@ -1,0 +1,92 @@
+#include "ctl/cluster/draining.h"
+
+#include "ctl/cluster/cluster.h"
+#include "ctl/registry/change.h"
+
+struct copies {
+    struct change *change;
+    struct rulebook replaced; /* borrows live rules */
+    struct recompiler filters;
+    struct buffer installs;
+};
+
+static bool add_copy(struct copies *copies, struct rule_install copy)
+{
+    struct draining *draining = &copies->change->daemon->draining;
+    copy.id |= DRAINING_ID_FLAG | (draining->copies++ << DRAINING_ID_SHIFT) % DRAINING_ID_FLAG;
+    copy.backdated = false;
+    buffer_add(&copies->installs, &copy, sizeof copy);
+    return VECTOR_ADD(&draining->rules, (struct draining_rule){copy.id, copies->change->generation});
+}
+
+static bool copy_if_ended(void *context, const struct rule_install *old)
+{
+    struct copies *copies = context;
+    bool ends = rulebook_find_id(&copies->replaced, old->id) || rulebook_find_id(&copies->change->doomed, old->id);
+    return !ends || add_copy(copies, *old);
+}
+
+static bool copy_filter(void *copies, struct rule *rule, const struct program *program, struct error *error)
+{
+    return add_copy(copies, (struct rule_install){rule->id, rule->version, rule_name(rule), program}) ||
+           error_no_memory(error);
+}
+
+static bool make_copies(struct copies *copies, struct error *error)
+{
+    struct change *change = copies->change;
+    struct daemon *daemon = change->daemon;
+    const struct rule_update *updates = (const struct rule_update *)change->updates.data;
+    struct buffer source = {0};
+    bool going = true;
+    for (size_t i = 0; going && i < change->updates.length / sizeof *updates; i++) {
+        struct rule *rule = updates[i].rule;
+        buffer_clear(&source);
+        if (rule->digest.has_state)
+            going = rulebook_add(&copies->replaced, rule) || error_no_memory(error);
+        else if (rule->version && updates[i].digest.has_state)
+            going = store_get_source(daemon->store, rule->id, &source, error) &&
+                    recompiler_add(&copies->filters, rule, buffer_text(&source), error);
+    }
+    buffer_free(&source);
+    bool ends_any = copies->replaced.by_id.count || change->doomed.by_id.count;
+    return going && recompiler_flush(&copies->filters, error) &&
+           (!ends_any ||
+            timeline_each_live(cluster_timeline(daemon->cluster), change->generation - 1, copy_if_ended, copies) ||
+            error_no_memory(error));
+}
+
+bool draining_send(struct change *change, struct ruleset_change rules, struct error *error)
+{
+    struct copies copies = {change, .filters = {change->daemon->catalog, copy_filter, &copies}};
+    buffer_add_text(&copies.installs, buffer_text(&change->installs));
+    bool made = make_copies(&copies, error) && (!copies.installs.failed || error_no_memory(error));
+    rules.installs = (const struct rule_install *)copies.installs.data;
+    rules.install_count = copies.installs.length / sizeof *rules.installs;
+    bool sent = made && link_change(change->daemon->link, &rules, error);
+    rulebook_forget(&copies.replaced);
+    recompiler_free(&copies.filters);
+    buffer_free(&copies.installs);
+    return sent;
+}
+
+void draining_tend(struct daemon *daemon)
+{
+    if (!daemon->cluster || pthread_mutex_trylock(&daemon->changing))
+        return;
+    struct draining *draining = &daemon->draining;
+    struct draining_rule *rules = draining->rules.items;
+    uint32_t in_effect = cluster_generation_in_effect(daemon->cluster);
+    struct buffer ids = {0};
+    struct error error;
+    size_t count = 0;
+    for (; count < draining->rules.count && rules[count].ended <= in_effect; count++)
+        buffer_add(&ids, &rules[count].id, sizeof rules->id);
+    struct ruleset_change removal = {(uint32_t)daemon->generation, .removals = (const uint64_t *)ids.data, count};
+    if (count && !ids.failed && daemon->link && link_change(daemon->link, &removal, &error)) {
+        draining->rules.count -= count;
+        memmove(rules, rules + count, draining->rules.count * sizeof *rules);
+    }
+    buffer_free(&ids);
+    pthread_mutex_unlock(&daemon->changing);
+}

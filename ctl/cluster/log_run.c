@@ -1,0 +1,57 @@
+#include "ctl/cluster/log_run.h"
+
+#include "base/control_message.h"
+
+void passage_put(struct buffer *out, const struct logged_burst *burst, const struct message_format *format)
+{
+    const uint64_t numbers[] = {burst->first.node,
+                                burst->first.epoch,
+                                burst->first.lane,
+                                burst->first.number,
+                                burst->generation,
+                                (uint64_t)burst->arrived,
+                                (uint64_t)burst->earliest ^ (uint64_t)burst->arrived,
+                                (uint64_t)burst->latest ^ (uint64_t)burst->earliest,
+                                burst->after_gap,
+                                burst->count};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        field_put_number(out, numbers[i]);
+    char room[sizeof *format + 128];
+    struct buffer options = buffer_fixed(room, sizeof room);
+    if (format)
+        message_format_write(&options, format);
+    field_put_text(out, buffer_text(&options));
+
+    size_t most = burst->count * DATAGRAM_PACKING_BYTES;
+    for (size_t i = 0; i < burst->count; i++)
+        most += (size_t)burst->datagrams[i].length + burst->datagrams[i].repeats;
+    struct buffer packed = {0};
+    if (buffer_reserve(&packed, most))
+        packed.length = datagrams_pack(packed.data, burst->datagrams, burst->count);
+    field_put_text(out, buffer_text(&packed));
+    out->failed |= packed.failed || options.failed;
+    buffer_free(&packed);
+}
+
+bool passage_get(struct fields *in, struct passage *passage)
+{
+    struct logged_burst *burst = &passage->burst;
+    *burst = (struct logged_burst){.first.node = (uint8_t)field_get_number(in), .datagrams = passage->datagrams};
+    burst->first.epoch = (uint32_t)field_get_number(in);
+    burst->first.lane = (uint8_t)field_get_number(in);
+    burst->first.number = field_get_number(in);
+    burst->generation = (uint32_t)field_get_number(in);
+    burst->arrived = (nanos)field_get_number(in);
+    burst->earliest = (nanos)(field_get_number(in) ^ (uint64_t)burst->arrived);
+    burst->latest = (nanos)(field_get_number(in) ^ (uint64_t)burst->earliest);
+    burst->after_gap = field_get_number(in);
+    burst->count = field_get_number(in);
+    struct text options = field_get_text(in), packed = field_get_text(in);
+    struct error ignored;
+    passage->format = (struct message_format){0};
+    in->damaged = in->damaged || !burst->count || burst->count > BURST_MAX_DATAGRAMS ||
+                  (options.length && !message_format_parse(options, &passage->format, &ignored)) ||
+                  !datagrams_unpack(packed, passage->datagrams, burst->count) ||
+                  (passage->datagrams[0].origin.listener >= MAX_LISTENERS && !datagram_is_control(passage->datagrams));
+    return !in->damaged;
+}

@@ -1,0 +1,206 @@
+#include "ctl/cluster/membership.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct roster {
+    const struct fabric *fabric;
+    struct feed feed;
+    uint64_t own_revision;
+    unsigned missed[ROSTER_MAX_MEMBERS + 1];
+    nanos heard[ROSTER_MAX_MEMBERS + 1]; /* monotonic */
+
+    pthread_mutex_t lock; /* for `members`, which only the roster's thread changes */
+    struct members members;
+};
+
+struct heartbeat_key {
+    char text[NODE_NAME_BYTES + 8];
+};
+
+static struct heartbeat_key key_of(const char *name)
+{
+    struct heartbeat_key key;
+    snprintf(key.text, sizeof key.text, "node.%s", name);
+    return key;
+}
+
+static enum bus_result write_heartbeat(const struct fabric *fabric, const struct member_state *member,
+                                       struct bus_guard guard, uint64_t *revision, struct error *error)
+{
+    char room[NODE_NAME_BYTES + 2 * MATCHER_PARTITIONS + 64];
+    struct buffer out = buffer_fixed(room, sizeof room);
+    field_put_number(&out, CLUSTER_FIRST_FORMAT);
+    field_put_text(&out, text_of(member->name));
+    field_put_number(&out, member->number);
+    field_put_number(&out, member->presence);
+    field_put_number(&out, member->epoch);
+    char held[MATCHER_PARTITIONS];
+    size_t count = 0;
+    for (unsigned partition = 0; partition < MATCHER_PARTITIONS; partition++)
+        if (member->holds[partition])
+            held[count++] = (char)partition;
+    field_put_text(&out, (struct text){held, count});
+    field_put_number(&out, (uint64_t)member->watermark);
+    field_put_number(&out, member->may_lose_live_events);
+    struct bus_receipt receipt = {0};
+    enum bus_result result =
+        bus_append(fabric->bus, &fabric->nodes, key_of(member->name).text, buffer_text(&out), guard, &receipt, error);
+    *revision = receipt.sequence;
+    return result;
+}
+
+static bool read_heartbeat(struct text record, uint64_t revision, struct member_state *member, struct error *error)
+{
+    struct fields in = {record};
+    if (!fabric_read_format(&in, "a heartbeat", error))
+        return false;
+    *member = (struct member_state){.revision = revision};
+    struct text name = field_get_text(&in);
+    snprintf(member->name, sizeof member->name, "%.*s", TEXT_ARGS(name));
+    member->number = (uint8_t)field_get_number(&in);
+    uint64_t presence = field_get_number(&in);
+    member->presence = (enum presence)presence;
+    member->epoch = field_get_number(&in);
+    struct text held = field_get_text(&in);
+    for (size_t i = 0; i < held.length; i++)
+        member->holds[(unsigned char)held.data[i]] = true;
+    member->watermark = in.rest.length ? (nanos)field_get_number(&in) : NANOS_MIN;
+    member->may_lose_live_events = in.rest.length && field_get_number(&in);
+    return (!in.damaged && member->number && presence <= PRESENCE_FORGOTTEN) || fabric_damaged("a heartbeat", error);
+}
+
+enum bus_result roster_look_up(const struct fabric *fabric, const char *name, struct member_state *member,
+                               struct error *error)
+{
+    struct bus_message record = {0};
+    enum bus_result result = bus_get_last(fabric->bus, &fabric->nodes, key_of(name).text, &record, error);
+    if (result == BUS_OK && !read_heartbeat(buffer_text(&record.data), record.sequence, member, error))
+        result = BUS_FAILED;
+    /* A heartbeat that has no watermark still shows until when its node ran. */
+    if (result == BUS_OK && member->watermark == NANOS_MIN && !fabric->charter.event_clock)
+        member->watermark = record.time;
+    buffer_free(&record.data);
+    return result;
+}
+
+bool roster_forget(const struct fabric *fabric, const struct member_state *member, struct error *error)
+{
+    struct member_state forgotten = *member;
+    forgotten.presence = PRESENCE_FORGOTTEN;
+    return write_heartbeat(fabric, &forgotten, (struct bus_guard){GUARD_KEY, member->revision}, &forgotten.revision,
+                           error) == BUS_OK;
+}
+
+struct roster *roster_create(const struct fabric *fabric, struct error *error)
+{
+    struct roster *roster = calloc(1, sizeof *roster);
+    if (roster ? feed_open(&roster->feed, fabric->bus, &fabric->nodes, 1, error) : error_no_memory(error)) {
+        roster->fabric = fabric;
+        pthread_mutex_init(&roster->lock, NULL);
+        return roster;
+    }
+    roster_free(roster);
+    return NULL;
+}
+
+void roster_free(struct roster *roster)
+{
+    if (roster)
+        feed_close(&roster->feed);
+    free(roster);
+}
+
+bool roster_beat(struct roster *roster, const struct member_state *own, struct error *error)
+{
+    uint64_t revision;
+    if (write_heartbeat(roster->fabric, own, UNGUARDED, &revision, error) != BUS_OK)
+        return false;
+    if (revision <= roster->own_revision) {
+        bus_set_trusted(roster->fabric->bus, false);
+        roster->fabric->log(
+            "NATS has lost messages that it had stored, so this node writes no more until it starts again");
+        return bus_check_trusted(roster->fabric->bus, error);
+    }
+    roster->own_revision = revision;
+    return true;
+}
+
+/* With the lock held. Returns whether any went down. */
+static bool count_missed_beats(struct roster *roster)
+{
+    bool changed = false;
+    for (unsigned number = 1; number <= ROSTER_MAX_MEMBERS; number++) {
+        struct member_state *member = &roster->members.of[number];
+        /* When the bucket has been unavailable, fewer beats will do after the wait. */
+        bool is_overdue = clock_monotonic() - roster->heard[number] > ROSTER_LEASE + ROSTER_PERIOD;
+        unsigned allowed = is_overdue ? ROSTER_MISSED_BEATS / 3 : ROSTER_MISSED_BEATS;
+        if (member->number && member->presence == PRESENCE_UP && ++roster->missed[number] > allowed) {
+            member->presence = PRESENCE_DOWN;
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+/* Returns whether it changes who should hold what. */
+static bool take_heartbeat(struct roster *roster, const struct member_state *heard)
+{
+    struct member_state *known = &roster->members.of[heard->number];
+    bool changed = !known->number || known->presence != heard->presence ||
+                   memcmp(known->holds, heard->holds, sizeof heard->holds) != 0;
+    pthread_mutex_lock(&roster->lock);
+    /* A beat that only tells of a change comes early, and must not shorten the others' leases. */
+    if (heard->number == roster->fabric->number && !changed)
+        changed = count_missed_beats(roster);
+    *known = *heard;
+    roster->missed[heard->number] = 0;
+    roster->heard[heard->number] = clock_monotonic();
+    pthread_mutex_unlock(&roster->lock);
+    return changed;
+}
+
+bool roster_follow(struct roster *roster, nanos until)
+{
+    struct feed *feed = &roster->feed;
+    for (bool changed = false;;) {
+        struct text record;
+        struct member_state heard;
+        struct error error;
+        nanos left = changed ? 0 : GREATER(until - clock_monotonic(), 0);
+        enum bus_result result = feed_next(feed, left, &record, &error);
+        if (result == BUS_OK && read_heartbeat(record, feed->next - 1, &heard, &error))
+            changed |= take_heartbeat(roster, &heard);
+        if (result == BUS_FAILED) {
+            pause_for(LESSER(left, BUS_RETRY_PERIOD));
+            return false;
+        }
+        if (result == BUS_ABSENT && left < MILLISECOND)
+            return true;
+    }
+}
+
+struct members *roster_members(struct roster *roster)
+{
+    struct members *copy = malloc(sizeof *copy);
+    pthread_mutex_lock(&roster->lock);
+    if (copy)
+        *copy = roster->members;
+    pthread_mutex_unlock(&roster->lock);
+    return copy;
+}
+
+uint8_t members_choose(const struct members *members, uint64_t key)
+{
+    uint8_t chosen = 0;
+    uint64_t highest = 0;
+    MEMBERS_EACH(member, members)
+    {
+        uint64_t rank = hash_combine(hash_text(text_of(member->name)), key);
+        if (member->presence == PRESENCE_UP && (!chosen || rank > highest)) {
+            chosen = member->number;
+            highest = rank;
+        }
+    }
+    return chosen;
+}

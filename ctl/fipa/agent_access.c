@@ -1,0 +1,44 @@
+/* What the caller behind an agent's message may do. */
+#include "ctl/fipa/agent.h"
+#include "ctl/registry/change.h"
+
+bool dialogue_check_role(const struct dialogue *dialogue, struct error *error)
+{
+    struct text act = dialogue->message->act;
+    bool publishes = text_equal(act, TEXT("inform"));
+    if (text_equal(act, TEXT("query-ref")) ||
+        caller_may(dialogue->caller, ROLE_AGENT | (publishes ? ROLE_PUBLISH : ROLE_SUBSCRIBE)))
+        return true;
+    dialogue->daemon->requests_refused++;
+    return error_set_code(error, FAILURE_FORBIDDEN, "%.*s needs the role %s, which the token of '%s' lacks",
+                          BRIEFLY(act), publishes ? "publish" : "subscribe", dialogue->caller->name);
+}
+
+bool dialogue_check_sender(const struct dialogue *dialogue, struct text *principal, struct error *error)
+{
+    struct text sender = dialogue->message->sender.name;
+    *principal = text_of(dialogue->caller->name);
+    if (!dialogue->daemon->tokens)
+        return true;
+    const struct stored_subscription *subscription;
+    TABLE_EACH (subscription, &dialogue->daemon->subscriptions) {
+        if (!text_equal(subscription->agent, sender))
+            continue;
+        if (!caller_owns(dialogue->caller, subscription->principal))
+            return error_set_code(error, FAILURE_FORBIDDEN,
+                                  "the subscriptions of agent %.*s were made with another token, or from another "
+                                  "address; use that, or another name",
+                                  BRIEFLY(sender));
+        *principal = subscription->principal;
+    }
+    return true;
+}
+
+/* A declaration is for good, and changes how everyone's events are read. */
+bool dialogue_check_declarations(const struct dialogue *dialogue, const struct change *change, struct error *error)
+{
+    return caller_may(dialogue->caller, ROLE_ADMIN) ||
+           catalog_count(change->unit->catalog) == catalog_count(dialogue->daemon->catalog) ||
+           error_set_code(error, FAILURE_FORBIDDEN,
+                          "only an admin may declare a type; have it added with `trawlctl rule add`, or leave it out");
+}

@@ -1,0 +1,270 @@
+/* An agent's `subscribe`, `cancel` and `unsubscribe`. Its rules and its subscription begin and end together. */
+#include "ctl/channels/channel_rules.h"
+#include "ctl/fipa/agent.h"
+#include "ctl/registry/change.h"
+
+#include <inttypes.h>
+
+static bool check_sender(const struct acl_message *message, struct error *error)
+{
+    if (text_equal(message->sender.name, TEXT(CHANNEL_OWNER)))
+        return error_set_code(error, FAILURE_BAD_REQUEST, "the name " CHANNEL_OWNER " is the appliance's; use another");
+    return message->sender.name.length ||
+           error_set_code(error, FAILURE_BAD_REQUEST, "the message needs a :sender, to whom its rules belong");
+}
+
+static bool read_draft(const struct dialogue *dialogue, struct stored_subscription *draft, struct error *error)
+{
+    const struct acl_message *message = dialogue->message;
+    struct acl_agent self = dialogue_self(dialogue);
+    *draft = (struct stored_subscription){.encoding = text_of(acl_representation_name(message->representation)),
+                                          .agent = message->sender.name,
+                                          .addressee = self.name,
+                                          .own_address = self.addresses[0],
+                                          .recipient = dialogue_recipient(dialogue)->name,
+                                          .conversation = acl_find(message, TEXT("conversation-id")),
+                                          .reply_with = acl_find(message, TEXT("reply-with"))};
+    if (GREATER(GREATER(GREATER(draft->agent.length, draft->recipient.length), draft->addressee.length),
+                GREATER(draft->conversation.length, draft->reply_with.length)) > AGENT_MAX_TEXT_BYTES)
+        return error_set_code(error, FAILURE_BAD_REQUEST,
+                              "names, :conversation-id and :reply-with may have at most %d bytes each",
+                              AGENT_MAX_TEXT_BYTES);
+    struct text lease = acl_find(message, TEXT("X-lease"));
+    return check_sender(message, error) && (!lease.data || subscription_parse_lease(lease, &draft->lease, error));
+}
+
+/* The paper's messages have no quotes around their content, which is therefore in parentheses. */
+static struct text without_parentheses(struct text content)
+{
+    content = text_trim(content);
+    while (text_starts_with(content, TEXT("(")) && text_ends_with(content, TEXT(")")))
+        content = text_trim((struct text){content.data + 1, content.length - 2});
+    return content;
+}
+
+/* The agent's subscription that has this rule. */
+static struct stored_subscription *subscription_with(const struct daemon *daemon, const struct rule *rule)
+{
+    struct stored_subscription *subscription;
+    TABLE_EACH (subscription, &daemon->subscriptions)
+        if (subscription->agent.length && subscription_covers(subscription, rule->id))
+            return subscription;
+    return NULL;
+}
+
+/* The subscription that the message renews: one in the same conversation, with rules of just the same names. */
+static const struct stored_subscription *find_renewed(const struct change *change,
+                                                      const struct stored_subscription *draft)
+{
+    const struct stored_subscription *renewed = NULL;
+    for (size_t i = 0; i < change->unit->rule_count; i++) {
+        const struct rule *rule = rulebook_find(&change->daemon->rules, change->unit->rules[i].name, draft->agent);
+        if (rule && i == 0)
+            renewed = subscription_with(change->daemon, rule);
+        if (!rule || !renewed || !subscription_covers(renewed, rule->id))
+            return NULL;
+    }
+    size_t live = 0;
+    for (uint32_t i = 0; renewed && i < renewed->rule_count; i++)
+        live += rulebook_find_id(&change->daemon->rules, renewed->rules[i]) != NULL;
+    return renewed && live == change->unit->rule_count && text_equal(renewed->conversation, draft->conversation)
+               ? renewed
+               : NULL;
+}
+
+/* A renewal is delivered in the same way as before, since that is where its matches are awaited. */
+static bool keep_delivery(const struct dialogue *dialogue, const struct stored_subscription *renewed,
+                          struct stored_subscription *draft, struct error *error)
+{
+    if (!dialogue->parcel && !(draft->target.length && renewed->target.length)) {
+        draft->target = renewed->target;
+        draft->recipient = renewed->recipient;
+    }
+    return !draft->target.length == !renewed->target.length ||
+           error_set_code(error, FAILURE_CONFLICT,
+                          "a renewal cannot change between pulling and delivery to an address; cancel first");
+}
+
+static const struct stored_subscription *add_rules(struct change *change, struct stored_subscription draft,
+                                                   const struct dialogue *dialogue, struct error *error)
+{
+    size_t count = change->unit->rule_count;
+    uint64_t *ids = arena_alloc(dialogue->arena, count * sizeof *ids);
+    if (!count || !ids) {
+        error_format(error, FAILURE_BAD_RULES, "the content must hold a rule, as in: rule r onEvent T t getData *");
+        return NULL;
+    }
+    const struct stored_subscription *renewed = find_renewed(change, &draft);
+    if ((renewed && !keep_delivery(dialogue, renewed, &draft, error)) ||
+        !change_add_rules(change, draft.agent, renewed != NULL, error))
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        ids[i] = change_rule_id(change, change->unit->rules[i].name, draft.agent);
+    draft.rules = ids;
+    draft.rule_count = (uint32_t)count;
+    if (renewed) {
+        draft.id = renewed->id;
+        draft.start = renewed->start;
+    }
+    return change_subscribe(change, &draft, error);
+}
+
+struct agreement {
+    struct dialogue *dialogue;
+    struct change *change;
+    const struct stored_subscription *subscription;
+    const struct error *unsent; /* why matches will not go to the address that the agent gave, or NULL */
+};
+
+static void add_losses(struct dialogue *dialogue, const struct state_report *state)
+{
+    struct buffer losses = {0};
+    for (size_t i = 0; i < LESSER(state->lost, EDITS_MAX_LOSSES); i++)
+        buffer_printf(&losses, "%s%.*s: %s.", i ? " " : "", TEXT_ARGS(state->losses[i].rule),
+                      state->losses[i].why.message);
+    if (losses.length)
+        dialogue_add_slot(dialogue, "state-lost", value_string(buffer_text(&losses)));
+    buffer_free(&losses);
+}
+
+static bool goes_by_letter(const struct dialogue *dialogue)
+{
+    return dialogue->parcel && dialogue->address.length;
+}
+
+/* The `agree` is stored with the subscription, so that no crash lets a match go without it. */
+static bool agree(void *context, struct error *error)
+{
+    const struct agreement *agreement = context;
+    struct dialogue *dialogue = agreement->dialogue;
+    struct change *change = agreement->change;
+    const struct stored_subscription *subscription = agreement->subscription;
+    const struct error *unsent = agreement->unsent;
+    char room[512];
+    struct buffer url = buffer_fixed(room, sizeof room);
+    buffer_printf(&url, "%.*s/v1/subscriptions/%" PRIu64 "/messages", TEXT_ARGS(dialogue->origin), subscription->id);
+    struct token token = store_token(dialogue->daemon->store, subscription->start);
+    dialogue->act = TEXT("agree");
+    buffer_add_string(&dialogue->content, "((subscription");
+    dialogue_add_slot(dialogue, "id", value_int((int64_t)subscription->id));
+    dialogue_add_slot(dialogue, "url", value_string(buffer_text(&url)));
+    dialogue_add_slot(dialogue, "token", value_string(text_of(token.text)));
+    if (subscription->lease) {
+        buffer_clear(&url);
+        timestamp_write(&url, subscription->expires);
+        dialogue_add_slot(dialogue, "expires", value_string(buffer_text(&url)));
+    }
+    if (subscription->target.length)
+        dialogue_add_slot(dialogue, "to", value_string(subscription->target));
+    else if (unsent)
+        dialogue_add_slot(dialogue, "not-sent", value_string(text_of(unsent->message)));
+    add_losses(dialogue, &change->backdating.state);
+    buffer_add_string(&dialogue->content, "))");
+    return !goes_by_letter(dialogue) ||
+           dialogue_prepare_reply(dialogue, subscription->id, change->batch, &change->letters, error);
+}
+
+static bool commit(struct agreement agreement, struct error *error)
+{
+    struct dialogue *dialogue = agreement.dialogue;
+    struct backdating *backdating = &agreement.change->backdating;
+    const struct stored_subscription *subscription = agreement.subscription;
+    struct daemon *daemon = dialogue->daemon;
+    const struct stored_subscription *old = subscription_find(&daemon->subscriptions, subscription->id);
+    bool moves = old && !text_equal(old->target, subscription->target);
+    /* What became of replaced rules' state is known only part way through the change. */
+    backdating->before_sending = agree;
+    backdating->context = &agreement;
+    bool made = (backdating->wanted || agree(&agreement, error)) && change_commit(agreement.change, error);
+    backdating->context = NULL;
+    if (!made)
+        return false;
+    dialogue->posted = goes_by_letter(dialogue);
+    return !moves || pusher_move(daemon->pusher, subscription, UINT64_MAX, error);
+}
+
+bool agent_subscribe(struct dialogue *dialogue, struct error *error)
+{
+    struct stored_subscription draft;
+    if (!read_draft(dialogue, &draft, error))
+        return false;
+    /* The sender of a bare message reads the reply, and so can pull instead. */
+    struct error unsent;
+    bool can_send = dialogue_find_address(dialogue, dialogue->parcel ? error : &unsent);
+    if (!can_send && dialogue->parcel)
+        return false;
+    draft.target = dialogue->address;
+    struct text source = dialogue->message->content.data ? without_parentheses(dialogue->message->content) : TEXT("");
+    struct change change;
+    change_begin(&change, dialogue->daemon);
+    bool compiled = dialogue_check_sender(dialogue, &draft.principal, error) &&
+                    backdating_parse(&change.backdating, dialogue->daemon, ":X-since",
+                                     acl_find(dialogue->message, TEXT("X-since")), error) &&
+                    change_compile(&change, source, false, error) &&
+                    dialogue_check_declarations(dialogue, &change, error);
+    const struct stored_subscription *subscription = compiled ? add_rules(&change, draft, dialogue, error) : NULL;
+    bool subscribed =
+        subscription && commit((struct agreement){dialogue, &change, subscription, can_send ? NULL : &unsent}, error);
+    change_end(&change);
+    return subscribed;
+}
+
+static bool end_conversation(struct change *change, const struct acl_message *message, struct error *error)
+{
+    struct text conversation = acl_find(message, TEXT("conversation-id"));
+    struct stored_subscription *subscription;
+    TABLE_EACH (subscription, &change->daemon->subscriptions)
+        if (text_equal(subscription->agent, message->sender.name) &&
+            text_equal(subscription->conversation, conversation) && !change_unsubscribe(change, subscription, error))
+            return false;
+    if (!change->ended.count && !conversation.length)
+        return error_set_code(error, FAILURE_BAD_REQUEST,
+                              "give the subscription's :conversation-id, or a rule's name as the content");
+    return change->ended.count ||
+           error_set_code(error, FAILURE_NOT_FOUND, "agent %.*s has no subscription in conversation '%.*s'",
+                          BRIEFLY(message->sender.name), BRIEFLY(conversation));
+}
+
+/* The content is NAME or `rule NAME`, with anything after it, so that the whole rule may be repeated. */
+static struct text named_rule(const struct rulebook *rules, const struct acl_message *message)
+{
+    struct text content = without_parentheses(message->content);
+    if (rulebook_find(rules, content, message->sender.name))
+        return content;
+    if (content.length > 4 && text_equal_caseless((struct text){content.data, 4}, TEXT("rule")) &&
+        ascii_is_space(content.data[4]))
+        content = text_trim((struct text){content.data + 4, content.length - 4});
+    bool quoted = text_starts_with(content, TEXT("`")) || text_starts_with(content, TEXT("\""));
+    struct text name = {content.data + quoted, 0};
+    while (quoted + name.length < content.length &&
+           (quoted ? name.data[name.length] != content.data[0] : !ascii_is_space(name.data[name.length])))
+        name.length++;
+    return name;
+}
+
+static bool choose_what_ends(struct change *change, const struct acl_message *message, struct error *error)
+{
+    /* FIPA's `cancel` may repeat the action as its content, but it is the conversation that counts. */
+    bool by_conversation =
+        text_equal(message->act, TEXT("cancel")) && acl_find(message, TEXT("conversation-id")).length;
+    if (by_conversation || !text_trim(message->content).length)
+        return end_conversation(change, message, error);
+    const struct rulebook *rules = &change->daemon->rules;
+    struct rule *rule = rulebook_require(rules, named_rule(rules, message), message->sender.name, error);
+    return rule && change_remove_rule(change, rule, error);
+}
+
+bool agent_unsubscribe(struct dialogue *dialogue, struct error *error)
+{
+    if (!check_sender(dialogue->message, error))
+        return false;
+    struct change change;
+    change_begin(&change, dialogue->daemon);
+    change.by_agent = true;
+    bool ended = dialogue_check_sender(dialogue, &(struct text){0}, error) &&
+                 choose_what_ends(&change, dialogue->message, error) && change_commit(&change, error);
+    change_end(&change);
+    dialogue->act = TEXT("inform");
+    buffer_add_string(&dialogue->content, "((done))");
+    return ended;
+}

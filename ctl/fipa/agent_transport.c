@@ -1,0 +1,131 @@
+/* Agents that are answered at an address of their own, by FIPA's HTTP transport. */
+#include "ctl/fipa/agent.h"
+#include "ctl/registry/change.h"
+
+/* Each may cost a name look-up. */
+#define MAX_ADDRESSES_TRIED 4
+
+void dialogue_open_parcel(struct dialogue *dialogue, const struct mtp_parcel *parcel)
+{
+    struct acl_message *message = dialogue->message;
+    dialogue->parcel = parcel;
+    if (!message->sender.name.length ||
+        (!message->sender.address_count && text_equal_caseless(message->sender.name, parcel->from.name)))
+        message->sender = parcel->from;
+}
+
+const struct acl_agent *dialogue_recipient(const struct dialogue *dialogue)
+{
+    const struct acl_message *message = dialogue->message;
+    return message->reply_to_count && message->reply_to[0].name.length && message->reply_to[0].address_count
+               ? message->reply_to
+               : &message->sender;
+}
+
+struct acl_agent dialogue_self(const struct dialogue *dialogue)
+{
+    const struct acl_message *message = dialogue->message;
+    struct acl_agent self = {ACL_OWN_NAME};
+    if (dialogue->parcel && dialogue->parcel->to.name.length)
+        self = dialogue->parcel->to;
+    else if (message->receiver_count && message->receivers[0].name.length)
+        self = message->receivers[0];
+    /* The name and address by which the agent reached this appliance work for it, whatever lies between. */
+    if (!self.address_count || self.addresses[0].length > TARGET_MAX_BYTES)
+        self.addresses = &dialogue->own_address;
+    self.address_count = 1;
+    return self;
+}
+
+bool dialogue_find_address(struct dialogue *dialogue, struct error *error)
+{
+    const struct acl_agent *agent = dialogue_recipient(dialogue);
+    if (dialogue->address.length || !agent->address_count)
+        return true;
+    error_format(error, FAILURE_BAD_REQUEST, "agent %.*s has no http:// or https:// address", BRIEFLY(agent->name));
+    for (uint32_t i = 0, tried = 0, unused; i < agent->address_count && tried < MAX_ADDRESSES_TRIED; i++) {
+        struct text url = agent->addresses[i];
+        if (!text_starts_with(url, TEXT("http://")) && !text_starts_with(url, TEXT("https://")))
+            continue;
+        tried++;
+        if (target_resolve(url, &dialogue->daemon->targets, &unused, error)) {
+            dialogue->address = url;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Puts the message in an envelope, and frees it. */
+static void wrap(struct buffer *out, const struct acl_message *heading, struct buffer *message)
+{
+    if (!message->failed)
+        mtp_write(out, &(struct mtp_parcel){heading->sender, heading->receivers[0], buffer_text(message)},
+                  clock_wall());
+    out->failed |= message->failed;
+    buffer_free(message);
+}
+
+static bool prepare_letter(struct courier *courier, const struct acl_message *message, uint64_t leads,
+                           struct text caller, struct store_batch *batch, struct letters *letters, struct error *error)
+{
+    struct buffer payload = {0}, body = {0};
+    acl_write(&payload, message);
+    wrap(&body, message, &payload);
+    struct stored_letter draft = {
+        .leads = leads, .url = message->receivers[0].addresses[0], .body = buffer_text(&body), .caller = caller};
+    bool prepared = body.failed ? error_no_memory(error) : courier_prepare(courier, &draft, batch, letters, error);
+    buffer_free(&body);
+    return prepared;
+}
+
+bool dialogue_prepare_reply(struct dialogue *dialogue, uint64_t leads, struct store_batch *batch,
+                            struct letters *letters, struct error *error)
+{
+    struct courier *courier = dialogue->daemon->courier;
+    struct text caller = text_of(dialogue->caller->name);
+    struct agent_message reply;
+    dialogue_make_reply(dialogue, &reply);
+    return (!dialogue->content.failed || error_no_memory(error)) &&
+           courier_has_room(courier, dialogue->address, caller, error) &&
+           prepare_letter(courier, &reply.message, leads, caller, batch, letters, error);
+}
+
+bool dialogue_post_reply(struct dialogue *dialogue, struct error *error)
+{
+    struct letters letters = {0};
+    struct store_batch *batch = store_batch_create(dialogue->daemon->store);
+    if (!dialogue_prepare_reply(dialogue, 0, batch, &letters, error)) {
+        store_batch_free(batch);
+        return false;
+    }
+    dialogue->posted =
+        store_commit(batch, error) && (courier_send(dialogue->daemon->courier, &letters) || error_no_memory(error));
+    letters_free(&letters);
+    return dialogue->posted;
+}
+
+bool agent_write_parcel(struct buffer *out, const struct stored_subscription *subscription,
+                        const struct stored_notification *match, const struct token *token, struct error *error)
+{
+    struct buffer payload = {0};
+    struct agent_message heading;
+    agent_make_message(subscription, TEXT("inform"), &heading);
+    if (!agent_write_match(&payload, subscription, match, token, error)) {
+        buffer_free(&payload);
+        return false;
+    }
+    wrap(out, &heading.message, &payload);
+    return !out->failed || error_no_memory(error);
+}
+
+bool agent_announce_end(struct change *change, const struct stored_subscription *subscription, struct error *error)
+{
+    struct agent_message ending;
+    agent_make_message(subscription, TEXT("failure"), &ending);
+    ending.message.content = subscription_has_expired(subscription, clock_wall())
+                                 ? TEXT("((error \"the subscription's lease ran out\"))")
+                                 : TEXT("((error \"the subscription, or its last rule, was removed\"))");
+    return prepare_letter(change->daemon->courier, &ending.message, 0, subscription->principal, change->batch,
+                          &change->letters, error);
+}

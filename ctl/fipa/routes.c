@@ -1,0 +1,165 @@
+/* Agents over HTTP: ACL messages on /acc, bare or in an envelope, and pulling their matches. */
+#include "ctl/api/routes.h"
+#include "ctl/delivery/match_output.h"
+#include "ctl/fipa/agent.h"
+
+#include <stdlib.h>
+
+#define PULL_DEFAULT_LIMIT 100
+#define PULL_MAX_BYTES (4 * MIB)
+#define WAIT_SLICE (100 * MILLISECOND)
+
+static const char *content_type(enum acl_representation representation)
+{
+    return match_content_type(representation == ACL_STRING ? ENCODING_ACL : ENCODING_XML);
+}
+
+static bool is_host(struct text text)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:[]";
+    return text.length && text.length <= 300 && strspn(text.data, allowed) == text.length;
+}
+
+/* Fills in the message, or as much as lets an unreadable one be answered. */
+static bool read_message(const struct request *request, struct dialogue *dialogue, struct mtp_parcel *parcel,
+                         struct error *error)
+{
+    bool in_parcel = request_type_is(request, "multipart/");
+    bool readable =
+        !in_parcel || mtp_read(request_header(request, "Content-Type"), request->body, dialogue->arena, parcel, error);
+    dialogue->bytes = in_parcel ? parcel->payload : request->body;
+    readable = readable && acl_parse(dialogue->bytes, dialogue->arena, dialogue->message, error);
+    if (!readable)
+        *dialogue->message =
+            (struct acl_message){text_starts_with(text_trim(dialogue->bytes), TEXT("<")) ? ACL_FIPA_XML : ACL_STRING};
+    if (in_parcel)
+        dialogue_open_parcel(dialogue, parcel);
+    return readable;
+}
+
+bool route_agent(struct request *request, struct error *error)
+{
+    struct arena arena;
+    if (!arena_init(&arena, DECODE_ARENA_BYTES, error))
+        return false;
+    struct text host = request_header(request, "Host");
+    struct endpoint_text own = endpoint_format(request->daemon->options.http);
+    char room[320];
+    struct buffer url = buffer_fixed(room, sizeof room);
+    buffer_printf(&url, "%s://%s/acc", access_scheme(&request->daemon->options.access),
+                  is_host(host) ? host.data : own.string);
+    struct dialogue dialogue = {request->daemon,
+                                .message = &(struct acl_message){0},
+                                .arena = &arena,
+                                .caller = &request->caller,
+                                .client = request_client(request),
+                                .origin = {url.data, url.length - strlen("/acc")},
+                                .own_address = buffer_text(&url)};
+    struct mtp_parcel parcel;
+    struct error why;
+    struct buffer reply = {0};
+    bool readable = read_message(request, &dialogue, &parcel, &why);
+    bool answered = agent_answer(&dialogue, readable ? NULL : &why, &reply, error);
+    arena_destroy(&arena);
+    if (dialogue.raced)
+        return false;
+    /* JADE looks for the next status line at the start of a line, and ignores the length of a body. */
+    if (reply.length)
+        buffer_add_string(&reply, dialogue.parcel ? "\r\n" : "\n");
+    unsigned status = !readable && !dialogue.posted ? 400 : answered ? 200 : failure_status(error);
+    return respond_bytes(request, status, content_type(dialogue.message->representation), &reply, error);
+}
+
+struct pull {
+    struct daemon *daemon;
+    struct stored_subscription *subscription; /* a copy */
+    struct store_reader *reader;
+    uint64_t limit, count;
+    struct buffer out;
+};
+
+static bool pull_until(struct pull *pull, uint64_t end, struct error *error)
+{
+    struct stored_notification match;
+    while (pull->count < pull->limit && pull->out.length < PULL_MAX_BYTES &&
+           store_reader_position(pull->reader) < end) {
+        enum store_read read = store_reader_next(pull->reader, &match, error);
+        if (!read)
+            return false;
+        if (read == STORE_READ_PASSED)
+            continue;
+        struct token token = store_reader_token(pull->reader);
+        if (!agent_write_match(&pull->out, pull->subscription, &match, &token, error))
+            return false;
+        buffer_add_char(&pull->out, '\n');
+        pull->count++;
+    }
+    return true;
+}
+
+static bool wait_for_match(struct pull *pull, nanos wait, struct error *error)
+{
+    struct store *store = pull->daemon->store;
+    bool going = daemon_add_follower(pull->daemon, error);
+    for (nanos deadline = clock_monotonic() + wait;
+         going && !pull->count && !pull->daemon->stopping && clock_monotonic() < deadline;)
+        if (store_wait(store, store_reader_position(pull->reader), LESSER(wait, WAIT_SLICE)))
+            going = pull_until(pull, store_stats(store).end, error);
+    pull->daemon->followers--;
+    return going;
+}
+
+static bool copy_subscription(struct pull *pull, uint64_t id, struct error *error)
+{
+    pthread_rwlock_rdlock(&pull->daemon->state);
+    const struct stored_subscription *live = subscription_require(&pull->daemon->subscriptions, id, error);
+    pull->subscription = live ? subscription_copy(live) : NULL;
+    pthread_rwlock_unlock(&pull->daemon->state);
+    if (!pull->subscription)
+        return live && error_no_memory(error);
+    return pull->subscription->agent.length ||
+           error_set_code(error, FAILURE_NOT_FOUND,
+                          "only an agent's subscription has messages; read /v1/notifications");
+}
+
+static bool open_reader(struct pull *pull, const struct request *request, struct error *error)
+{
+    struct text from = request_query(request, "from");
+    struct store_place place;
+    struct store_filter filter = subscription_filter(pull->subscription);
+    if (!parse_place(pull->daemon, from.data ? from : TEXT("start"), pull->subscription->start, &place, error) ||
+        !store_check_kept(pull->daemon->store, place, filter, error))
+        return false;
+    pull->reader = store_reader_open(pull->daemon->store, place, filter, error);
+    return pull->reader;
+}
+
+static bool answer_pull(struct pull *pull, struct request *request, nanos wait, struct error *error)
+{
+    enum acl_representation representation = subscription_representation(pull->subscription);
+    bool xml = representation != ACL_STRING;
+    buffer_add_string(&pull->out, xml ? "<messages>\n" : "");
+    if (!pull_until(pull, daemon_settled_position(pull->daemon), error) ||
+        (!pull->count && pull->limit && wait && !wait_for_match(pull, wait, error)))
+        return false;
+    buffer_add_string(&pull->out, xml ? "</messages>\n" : "");
+    if (!respond_bytes(request, 200, content_type(representation), &pull->out, error))
+        return false;
+    respond_header(request, "Trawl-End-Token", store_reader_token(pull->reader).text);
+    return true;
+}
+
+bool route_pull(struct request *request, struct error *error)
+{
+    struct pull pull = {request->daemon, .limit = PULL_DEFAULT_LIMIT};
+    nanos wait;
+    uint64_t id;
+    bool answered = parse_wait(request, &wait, error) && request_count(request, "limit", &pull.limit, error) &&
+                    parse_subscription_id(request, &id, error) && copy_subscription(&pull, id, error) &&
+                    subscription_check_caller(pull.subscription, &request->caller, error) &&
+                    open_reader(&pull, request, error) && answer_pull(&pull, request, wait, error);
+    store_reader_free(pull.reader);
+    free(pull.subscription);
+    buffer_free(&pull.out);
+    return answered;
+}

@@ -1,0 +1,36 @@
+#include "ctl/http/tls.h"
+
+#include "base/settings_file.h"
+
+#include <gnutls/gnutls.h>
+
+static gnutls_datum_t datum_of(const struct buffer *pem)
+{
+    return (gnutls_datum_t){(unsigned char *)pem->data, (unsigned)pem->length};
+}
+
+bool tls_identity_read(struct tls_identity *identity, const struct access_options *access, struct error *error)
+{
+    if (!settings_file_read(access->tls_cert, &identity->chain, error) ||
+        !settings_file_read(access->tls_key, &identity->key, error)) {
+        error_prefix(error, "--tls-cert and --tls-key take PEM files");
+        return false;
+    }
+    gnutls_certificate_credentials_t trial;
+    if (gnutls_certificate_allocate_credentials(&trial) != 0)
+        return error_no_memory(error);
+    gnutls_datum_t chain = datum_of(&identity->chain), key = datum_of(&identity->key);
+    int result = gnutls_certificate_set_x509_key_mem(trial, &chain, &key, GNUTLS_X509_FMT_PEM);
+    gnutls_certificate_free_credentials(trial);
+    return result >= 0 ||
+           error_set(error,
+                     "cannot use --tls-cert %.150s with --tls-key %.150s: %s Both must be PEM, and the key must have "
+                     "no passphrase",
+                     access->tls_cert, access->tls_key, gnutls_strerror(result));
+}
+
+void tls_identity_free(struct tls_identity *identity)
+{
+    buffer_free(&identity->chain);
+    buffer_free(&identity->key);
+}

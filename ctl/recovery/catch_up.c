@@ -1,0 +1,343 @@
+#include "ctl/api/routes.h"
+#include "ctl/cluster/node.h"
+#include "ctl/recovery/past_matches.h"
+#include "ctl/recovery/rebuild.h"
+#include "ctl/registry/change.h"
+#include "matcher/rete/transfer_bytes.h"
+
+#include <poll.h>
+
+/* Input is held once a round of catching up has been this short. */
+#define SHORT_ROUND (10 * MILLISECOND)
+/* Rounds get shorter unless events come about as fast as they can be replayed. */
+#define MAX_ROUNDS_WITHOUT_GAIN 8
+#define LONGEST_LAST_ROUND (500 * MILLISECOND)
+#define BURSTS_BETWEEN_LOOKS 256
+
+struct past {
+    struct change *change;
+    struct edits edits;
+    struct recompiler recompiler; /* of the old versions */
+    struct past_matches matches;
+    VECTOR(uint64_t) replaced; /* the rules whose old versions have state */
+    VECTOR(struct rule_install) replayed;
+    struct replayer *replayer; /* NULL when nothing is replayed */
+    struct log_cut end;
+    struct buffer held, seed;
+    unsigned bursts;
+};
+
+bool backdating_parse(struct backdating *backdating, const struct daemon *daemon, const char *name, struct text text,
+                      struct error *error)
+{
+    backdating->wanted = backdating->has_since = text.data;
+    return !text.data || (clustering_refuse(daemon, "beginning a rule in the past", error) &&
+                          require_event_log(daemon, error) && parse_time(name, text, &backdating->since, error));
+}
+
+static bool take_old_program(void *context, struct rule *rule, const struct program *program,
+                             UNUSED struct error *error)
+{
+    struct edits *edits = context;
+    edits->rules.items[edits_find(edits, rule->id)].versions.before =
+        (struct rule_install){rule->id, rule->version, rule_name(rule), program, rule->backdated};
+    return true;
+}
+
+static bool compile_old_versions(struct past *past, struct error *error)
+{
+    const struct daemon *daemon = past->change->daemon;
+    struct buffer source = {0};
+    bool going = true;
+    past->recompiler = (struct recompiler){daemon->catalog, take_old_program, &past->edits};
+    for (size_t i = 0; going && i < past->edits.rules.count; i++) {
+        struct rule *rule = rulebook_find_id(&daemon->rules, past->edits.rules.items[i].id);
+        buffer_clear(&source);
+        going = !rule || (store_get_source(daemon->store, rule->id, &source, error) &&
+                          recompiler_add(&past->recompiler, rule, buffer_text(&source), error));
+    }
+    buffer_free(&source);
+    return going && recompiler_flush(&past->recompiler, error);
+}
+
+static bool plan_edits(struct past *past, struct error *error)
+{
+    const struct rule_update *updates = (const struct rule_update *)past->change->updates.data;
+    const struct rule_install *installs = (const struct rule_install *)past->change->installs.data;
+    const struct daemon *daemon = past->change->daemon;
+    bool by_source = daemon_clock_settings(daemon).watermarks.by_source && !daemon->cluster;
+    for (size_t i = 0; i < past->change->updates.length / sizeof *updates; i++) {
+        const struct rule *rule = updates[i].rule;
+        struct edited_rule edited = {
+            rule->id, {.after = installs[i]}, rule_owner(rule), updates[i].start, updates[i].since};
+        edited.misses_held = by_source && rule->digest.has_state && !updates[i].digest.has_state;
+        if ((updates[i].backdated || rule->digest.has_state) && !VECTOR_ADD(&past->edits.rules, edited))
+            return error_no_memory(error);
+    }
+    if (!past->edits.rules.count)
+        return true;
+    edits_sort(&past->edits);
+    return compile_old_versions(past, error) && edits_plan(&past->edits, error);
+}
+
+/* The link's codes are not the API's. */
+static bool link_did(bool done, struct error *error)
+{
+    return done || (error->code == LINK_ERROR_GONE && failure_no_dataplane(error));
+}
+
+static bool has_log(const struct past *past)
+{
+    return past->change->daemon->options.dataplane.event_log;
+}
+
+/* While input is held: brings `end` up to the present, and fetches the old versions' state. */
+static bool read_present(struct past *past, struct error *error)
+{
+    struct daemon *daemon = past->change->daemon;
+    buffer_clear(&past->held);
+    return (!has_log(past) ||
+            (collector_log_all(daemon->collector, error) && log_cut_update(daemon->store, &past->end, error))) &&
+           (!past->replaced.count ||
+            link_did(link_export(daemon->link, past->replaced.items, past->replaced.count, &past->held, error), error));
+}
+
+/* ---- The replay ---- */
+
+static void take_match(void *context, const struct notification *match)
+{
+    past_matches_take(&((struct past *)context)->matches, match);
+}
+
+static bool may_go_on(void *context, struct error *error)
+{
+    struct past *past = context;
+    struct daemon *daemon = past->change->daemon;
+    if (past->matches.found.length + store_batch_bytes(past->change->batch) > BACKDATE_MAX_BYTES)
+        return error_set_code(
+            error, FAILURE_TOO_LARGE, "the rules' past matches and state are over the limit of %zu MiB; %s",
+            BACKDATE_MAX_BYTES / MIB,
+            past->change->backdating.has_since ? "begin at a later time, or read the matches with `trawlctl history`"
+                                               : "replace fewer rules at once, or remove them and add them afresh");
+    if (past->matches.found.failed)
+        return error_no_memory(error);
+    /* The supervisor is waiting for this change to end. */
+    bool gone = ++past->bursts % BURSTS_BETWEEN_LOOKS == 0 &&
+                poll(&(struct pollfd){link_exit_fd(daemon->link), POLLIN}, 1, 0) > 0;
+    return (!gone && !daemon->leaving) || failure_no_dataplane(error);
+}
+
+static bool list_rules(struct past *past)
+{
+    const struct change *change = past->change;
+    bool asked = change->backdating.has_since, listed = true;
+    bool store_forgets = store_stats(change->daemon->store).first > 0;
+    for (size_t i = 0; listed && i < past->edits.rules.count; i++) {
+        struct rule_edit edit = past->edits.rules.items[i].versions;
+        if (edit_had_state(&past->edits.rules.items[i]))
+            listed = VECTOR_ADD(&past->replaced, edit.after.id);
+        if (past->edits.rules.items[i].since != NANOS_MAX || edits_need_earlier_events(&past->edits, i))
+            listed = listed && VECTOR_ADD(&past->replayed, edit.after);
+        edit.after.id |= OLD_VERSION_ID;
+        edit.after.program = edit.before.program;
+        if (asked && store_forgets && edit.before.program)
+            listed = listed && VECTOR_ADD(&past->replayed, edit.after);
+    }
+    return listed;
+}
+
+/* Outages put deadlines off, so only the waiting matches themselves can say how far back they began. */
+static bool look_at_deadlines(struct past *past, struct error *error)
+{
+    struct link *link = past->change->daemon->link;
+    bool matters = false;
+    for (size_t i = 0; i < past->edits.rules.count; i++)
+        matters |= takeover_needs_replay(past->edits.takeover, i) &&
+                   past->edits.rules.items[i].versions.before.program->kind == RULE_ABSENCE;
+    if (!matters)
+        return log_cut_update(past->change->daemon->store, &past->end, error);
+    if (!link_did(link_hold(link, error), error))
+        return false;
+    bool read = read_present(past, error);
+    struct error gone; /* the next command says so */
+    link_begin(link, &gone);
+    return read && past_matches_note_waiting(&past->matches, buffer_text(&past->held), past->end.clock, error);
+}
+
+static bool open_replay(struct past *past, struct error *error)
+{
+    struct change *change = past->change;
+    struct daemon *daemon = change->daemon;
+    struct replay_start from;
+    if (!look_at_deadlines(past, error) || !edits_find_start(&past->edits, past->end.clock, &from, error) ||
+        !past_matches_read_store(&past->matches, error))
+        return false;
+    struct replay_options options = {
+        .store = daemon->store,
+        .catalog = change->unit->catalog,
+        .stored_types = catalog_count(daemon->catalog),
+        .rules = past->replayed.items,
+        .rule_count = past->replayed.count,
+        .hindsight = true,
+        .range = {from.since, NANOS_MAX},
+        .limits = daemon_replay_limits(daemon),
+        .notify = take_match,
+        .context = past,
+    };
+    options.ignores_deleted = true;
+    for (size_t i = 0; i < options.rule_count; i++)
+        options.ignores_deleted &=
+            type_retention_spares(&daemon->options.type_retention, options.catalog, options.rules[i].program);
+    struct checkpoint start = {LOG_CUT_START};
+    start.cut.position = from.position;
+    past->replayer = replayer_create(&options, &start, error);
+    return past->replayer;
+}
+
+static bool replay_to_end(struct past *past, struct error *error)
+{
+    return log_cut_update(past->change->daemon->store, &past->end, error) &&
+           replayer_run(past->replayer, past->end, may_go_on, error);
+}
+
+static bool catch_up(struct past *past, struct error *error)
+{
+    nanos round = NANOS_MAX, shortest = NANOS_MAX;
+    for (int without_gain = 0; round > SHORT_ROUND && without_gain < MAX_ROUNDS_WITHOUT_GAIN;) {
+        nanos start = clock_monotonic();
+        if (!replay_to_end(past, error))
+            return false;
+        round = clock_monotonic() - start;
+        without_gain += round > shortest - shortest / 8;
+        shortest = LESSER(shortest, round);
+    }
+    return round <= LONGEST_LAST_ROUND ||
+           error_set_code(error, FAILURE_UNAVAILABLE,
+                          "events are coming faster than these rules can catch up with them; try at a quieter time%s",
+                          past->replaced.count ? ", or give up their state by removing them and adding them afresh"
+                                               : "");
+}
+
+/* ---- While input is held ---- */
+
+static bool finish_replay(struct past *past, struct checkpoint *rebuilt, struct error *error)
+{
+    struct change *change = past->change;
+    struct clock_settings settings = daemon_clock_settings(change->daemon);
+    if (!replay_to_end(past, error) || !replayer_set_clock(past->replayer, &settings, error))
+        return false;
+    struct replay_facts facts = replayer_facts(past->replayer);
+    change->backdating.after_gap = facts.after_gap;
+    change->backdating.limited = facts.limit_hits;
+    if (facts.after_gap)
+        edits_fall_short(&past->edits, "some of the events are missing from the log");
+    if (facts.limit_hits)
+        edits_fall_short(&past->edits, "the replay ran into a limit on state, work or matches");
+    replayer_save(past->replayer, SAVE_RULES, rebuilt);
+    return (!rebuilt->state.failed || error_no_memory(error)) && may_go_on(past, error) &&
+           past_matches_read_store(&past->matches, error) &&
+           past_matches_store(&past->matches, past->end.clock, change->batch, error);
+}
+
+static bool merge_state(struct past *past, struct text rebuilt, struct error *error)
+{
+    struct byte_reader saved = {rebuilt};
+    take_text(&saved); /* the lane's part, which is empty */
+    struct takeover_input input = {.held = buffer_text(&past->held),
+                                   .rebuilt = saved.rest,
+                                   .is_whole = true,
+                                   .adds_past = past->change->backdating.has_since,
+                                   .has_clock = true,
+                                   .clock = past->end.clock,
+                                   .was_sent = past_matches_was_sent,
+                                   .context = &past->matches};
+    for (size_t i = 0; i < past->edits.rules.count; i++)
+        input.is_whole &= !past->edits.rules.items[i].shortfall;
+    put_text(&past->seed, TEXT(""));
+    return takeover_merge(past->edits.takeover, &input, &past->seed, error);
+}
+
+static bool make_seed(struct past *past, struct error *error)
+{
+    struct change *change = past->change;
+    struct checkpoint rebuilt = {0};
+    bool made = read_present(past, error) && (!past->replayer || finish_replay(past, &rebuilt, error)) &&
+                merge_state(past, buffer_text(&rebuilt.state), error);
+    buffer_free(&rebuilt.state);
+    if (!made)
+        return false;
+    edits_report(&past->edits, false, &change->backdating.state);
+    /* Without the log, no state outlasts the dataplane: the seed is only the lane's empty part. */
+    struct text stored = {past->seed.data, has_log(past) ? past->seed.length : sizeof(uint64_t)};
+    store_put_seed(change->batch, change->generation, past->end.clock, stored);
+    return may_go_on(past, error) && store_batch_fits(change->batch, error);
+}
+
+static bool send_change(struct change *change, send_change_fn *send, struct error *error)
+{
+    const struct backdating *backdating = &change->backdating;
+    return (!backdating->before_sending || backdating->before_sending(backdating->context, error)) &&
+           send(change, error);
+}
+
+static bool join_present(struct past *past, send_change_fn *send, struct error *error)
+{
+    struct daemon *daemon = past->change->daemon;
+    if (!link_did(link_hold(daemon->link, error), error))
+        return false;
+    bool sent = make_seed(past, error) && send_change(past->change, send, error);
+    bool joined = sent && link_did(link_import(daemon->link, buffer_text(&past->seed), error), error);
+    if (sent && !joined) {
+        daemon->must_reload = true; /* input stays held until then */
+        return false;
+    }
+    struct error gone; /* the next dataplane gets what is stored */
+    link_begin(daemon->link, &gone);
+    return joined;
+}
+
+static bool send_with_past(struct past *past, send_change_fn *send, struct error *error)
+{
+    if (!past->change->daemon->link)
+        return failure_no_dataplane(error);
+    if (!list_rules(past))
+        return error_no_memory(error);
+    if (!has_log(past))
+        edits_fall_short(&past->edits, "the event log is off");
+    else if (past->replayed.count && !(open_replay(past, error) && catch_up(past, error)))
+        return false;
+    return join_present(past, send, error);
+}
+
+/* Each partition takes over its own state, so the plan is all that this node knows. */
+static bool send_to_cluster(struct past *past, send_change_fn *send, struct error *error)
+{
+    edits_fall_short(&past->edits, "a cluster replays no events for an edit");
+    edits_report(&past->edits, true, &past->change->backdating.state);
+    return send_change(past->change, send, error);
+}
+
+bool backdate(struct change *change, send_change_fn *send, struct error *error)
+{
+    struct past past = {change, {change->daemon->store}, .matches = {&past.edits}, .end = LOG_CUT_START};
+    bool done = plan_edits(&past, error);
+    if (done && !past.edits.rules.count)
+        done = send_change(change, send, error);
+    else if (done)
+        done = change->daemon->cluster ? send_to_cluster(&past, send, error) : send_with_past(&past, send, error);
+    const struct state_report *state = &change->backdating.state;
+    for (size_t i = 0; done && i < LESSER(state->lost, EDITS_MAX_LOSSES); i++)
+        daemon_log("rule '%.*s' was replaced, and lost state: %s", BRIEFLY(state->losses[i].rule),
+                   state->losses[i].why.message);
+    change->backdating.matches = past.matches.stored;
+    change->backdating.repeats = past.matches.repeats;
+    replayer_free(past.replayer);
+    past_matches_free(&past.matches);
+    edits_free(&past.edits);
+    recompiler_free(&past.recompiler);
+    free(past.replaced.items);
+    free(past.replayed.items);
+    buffer_free(&past.held);
+    buffer_free(&past.seed);
+    return done;
+}

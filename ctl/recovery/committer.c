@@ -1,0 +1,341 @@
+#include "ctl/recovery/committer.h"
+
+#include "storage/checkpoint.h"
+#include "storage/fields.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* While a change of rules is being stored, notifications wait in memory up to this, and then in the rings. */
+#define MAX_EARLY_BYTES (64 * MIB)
+/* While the store holds cuts for want of room, later ones are joined until they have this much. */
+#define JOINED_CUT_BYTES MIB
+#define PENDING_PERIOD (100 * MICROSECOND)
+#define LONGEST_PENDING_PERIOD (5 * MILLISECOND)
+#define BEHIND_PERIOD (2 * MILLISECOND)
+#define IDLE_PERIOD LINK_WATCH_PERIOD
+#define DEADLINE_CUT_PERIOD (250 * MILLISECOND)
+
+struct committer {
+    struct store *store;
+    struct forwarder *forwarder;
+    struct link *link;
+    struct cut cut; /* as of the last one */
+    uint32_t unstored_generation;
+    enum log_health health;
+    nanos pending_period; /* grows while the cores' frontiers stand still */
+
+    bool is_open; /* `target` is being read */
+    int64_t target;
+    struct store_batch *batch; /* NULL while it would be empty */
+
+    uint64_t demands, serving, served; /* counts of cuts demanded: in all, before `target`, before the last cut */
+
+    struct buffer early; /* notifications beyond the cut */
+    uint64_t early_count;
+    int64_t horizon, awaited;
+    nanos stored_at;
+    _Atomic int64_t on_disk;
+};
+
+static void note_on_disk(void *context, int64_t step)
+{
+    struct committer *committer = context;
+    committer->on_disk = step;
+    if (committer->forwarder)
+        forwarder_note_on_disk(committer->forwarder, step);
+    else
+        link_set_committed(committer->link, step);
+}
+
+static void check_health(struct committer *committer)
+{
+    static const enum reliable_refusal refusals[] = {[LOG_HEALTHY] = RELIABLE_ACCEPTING,
+                                                     [LOG_BEHIND] = RELIABLE_BUSY,
+                                                     [LOG_FULL] = RELIABLE_DISK_FULL,
+                                                     [LOG_BROKEN] = RELIABLE_STORE_FAILED};
+    struct error error;
+    committer->health = event_log_health(committer->store, &error);
+    link_set_refusal(committer->link, refusals[committer->health]);
+    if (committer->forwarder)
+        link_set_permit(committer->link, forwarder_open_until(committer->forwarder));
+}
+
+/* A cut with a part missing would acknowledge what is lost. */
+static void require_memory(bool had_enough)
+{
+    if (had_enough)
+        return;
+    fputs("trawld: out of memory; all that was acknowledged is on disk, so start trawld again\n", stderr);
+    _Exit(EXIT_FAILURE);
+}
+
+static struct store_batch *batch_of(struct committer *committer)
+{
+    if (!committer->batch)
+        committer->batch = store_batch_create(committer->store);
+    require_memory(committer->batch);
+    return committer->batch;
+}
+
+static struct store_batch *seal(struct committer *committer)
+{
+    struct store_batch *batch = batch_of(committer);
+    event_log_make_cut(batch, &committer->cut);
+    if (committer->cut.awaited)
+        committer->awaited = committer->cut.step;
+    committer->cut.awaited = false;
+    committer->batch = NULL;
+    return batch;
+}
+
+static void restore_publisher(void *link, const struct publisher_mark *mark)
+{
+    link_restore_publisher(link, mark);
+}
+
+/* A run with the log off leaves only a checkpoint behind. */
+static bool follows_gap(struct store *store, bool *after_gap, struct error *error)
+{
+    struct checkpoint checkpoint;
+    struct logged_epoch last;
+    if (!checkpoint_read(store, false, &checkpoint, error) ||
+        !event_log_epoch(store, checkpoint.cut.epoch, &last, error))
+        return false;
+    struct log_cut end = checkpoint.cut;
+    if (!log_cut_update(store, &end, error))
+        return false;
+    *after_gap = last.number ? end.ends_in_gap : checkpoint.cut.epoch > 0;
+    return true;
+}
+
+struct committer *committer_create(struct store *store, struct forwarder *forwarder, struct link *link,
+                                   struct error *error)
+{
+    uint64_t generation, unlogged;
+    bool after_gap;
+    if (!follows_gap(store, &after_gap, error) || !store_get_number(store, STORE_UNLOGGED, &unlogged, error) ||
+        !store_get_number(store, STORE_GENERATION, &generation, error) ||
+        !event_log_each_mark(store, restore_publisher, link, error))
+        return NULL;
+    struct committer *committer = malloc(sizeof *committer);
+    require_memory(committer);
+    const struct dataplane_settings *settings = link_settings(link);
+    struct logged_epoch epoch = {.number = settings->epoch,
+                                 .generation = (uint32_t)generation,
+                                 .event_clock = settings->clock == CLOCK_KIND_EVENT,
+                                 .lateness = settings->lateness,
+                                 .max_ahead = settings->max_ahead,
+                                 .formats = settings->formats,
+                                 .watermarks = settings->watermarks,
+                                 .clock = NANOS_MIN,
+                                 .unlogged = unlogged,
+                                 .ends_in_gap = after_gap || unlogged};
+    memcpy(epoch.time_path, settings->time_path, sizeof epoch.time_path);
+    *committer = (struct committer){
+        .store = store,
+        .forwarder = forwarder,
+        .link = link,
+        .cut = {epoch, settings->node, .on_disk = note_on_disk, .context = committer, .step = INT64_MIN},
+        .pending_period = PENDING_PERIOD,
+        .horizon = INT64_MIN,
+        .awaited = INT64_MIN,
+        .on_disk = INT64_MIN};
+    store_batch_use_reserve(batch_of(committer));
+    store_put_number(batch_of(committer), STORE_UNLOGGED, 0);
+    if (!store_commit(seal(committer), error)) {
+        free(committer);
+        return NULL;
+    }
+    if (forwarder)
+        forwarder_attach(forwarder, link);
+    check_health(committer);
+    return committer;
+}
+
+void committer_hold(struct committer *committer, uint32_t generation)
+{
+    if (!generation || !committer->unstored_generation)
+        committer->unstored_generation = generation;
+}
+
+void committer_take(struct committer *committer, int64_t step, const struct stored_notification *stored)
+{
+    committer->horizon = GREATER(committer->horizon, step + 1);
+    if (step < committer->target) {
+        store_add_notification(batch_of(committer), stored);
+        return;
+    }
+    struct buffer *early = &committer->early;
+    field_put_number(early, (uint64_t)step);
+    field_put_number(early, stored->rule_id);
+    field_put_number(early, stored->rule_version);
+    field_put_text(early, stored->owner);
+    field_put_text(early, stored->json);
+    require_memory(!early->failed);
+    committer->early_count++;
+}
+
+static void take_early(struct committer *committer)
+{
+    struct buffer early = committer->early;
+    committer->early = (struct buffer){0};
+    committer->early_count = 0;
+    for (struct fields fields = {buffer_text(&early)}; fields.rest.length;) {
+        int64_t step = (int64_t)field_get_number(&fields);
+        struct stored_notification stored = {.rule_id = field_get_number(&fields)};
+        stored.rule_version = (uint32_t)field_get_number(&fields);
+        stored.owner = field_get_text(&fields);
+        stored.json = field_get_text(&fields);
+        committer_take(committer, step, &stored);
+    }
+    buffer_free(&early);
+}
+
+bool committer_begin_pass(struct committer *committer)
+{
+    if (committer->is_open)
+        return true;
+    committer->serving = committer->demands;
+    committer->target = link_begin_cut(committer->link, committer->unstored_generation);
+    bool advances = committer->target > committer->cut.step;
+    committer->pending_period =
+        advances ? PENDING_PERIOD : LESSER(2 * committer->pending_period, LONGEST_PENDING_PERIOD);
+    if (advances)
+        take_early(committer);
+    committer->is_open = advances || !committer->unstored_generation || committer->early.length < MAX_EARLY_BYTES;
+    return committer->is_open;
+}
+
+static void take_burst(struct committer *committer, const struct journal_record *record, struct text packed)
+{
+    struct store_batch *batch = batch_of(committer);
+    struct cut *cut = &committer->cut;
+    cut->awaited |= record->awaited;
+    cut->epoch.unlogged += record->unlogged;
+    cut->epoch.clock = GREATER(cut->epoch.clock, record->clock);
+    cut->epoch.ends_in_gap |= record->unlogged > 0;
+    if (!record->count)
+        return;
+    struct logged_burst burst = {.first = {.number = record->number, .lane = record->lane},
+                                 .generation = record->generation,
+                                 .arrived = record->arrived,
+                                 .earliest = record->earliest,
+                                 .latest = record->latest,
+                                 .after_gap = cut->epoch.ends_in_gap,
+                                 .count = record->count,
+                                 .replicated = record->replicated};
+    event_log_add(batch, &burst, packed, record->events);
+    cut->epoch.ends_in_gap = false;
+}
+
+static void take_bursts(struct committer *committer)
+{
+    struct publisher_mark marks[BURST_MAX_DATAGRAMS], last = {0};
+    struct text packed;
+    for (const struct journal_record *record;
+         (record = link_next_burst(committer->link, committer->target, &packed, marks));) {
+        take_burst(committer, record, packed);
+        /* Of one publisher's run of marks, only the last need be written. */
+        for (unsigned i = 0; !committer->forwarder && i < record->mark_count; last = marks[i++])
+            if (last.id && last.id != marks[i].id)
+                event_log_put_mark(committer->batch, &last);
+    }
+    if (last.id)
+        event_log_put_mark(committer->batch, &last);
+}
+
+static bool may_join_next(const struct committer *committer)
+{
+    return !committer->cut.awaited && store_batch_bytes(committer->batch) < JOINED_CUT_BYTES &&
+           store_held_bytes(committer->store);
+}
+
+static void close_cut(struct committer *committer, struct commit_pass *pass)
+{
+    struct cut *cut = &committer->cut;
+    take_bursts(committer);
+    committer->is_open = false;
+    cut->step = GREATER(cut->step, committer->target);
+    if (!cut->epoch.event_clock)
+        cut->epoch.clock = cut->step;
+    if (committer->forwarder)
+        forwarder_advance(committer->forwarder, cut->step);
+    /* After a crash, all the time since the last cut counts as down time. */
+    if (clock_monotonic() - committer->stored_at >= DEADLINE_CUT_PERIOD && link_has_deadlines(committer->link))
+        batch_of(committer);
+    if (committer->served == committer->serving && (!committer->batch || may_join_next(committer)))
+        return;
+    committer->served = committer->serving;
+    committer->stored_at = clock_monotonic();
+    nanos reached = cut->epoch.event_clock ? clock_wall() : cut->step;
+    if (reached > 0)
+        store_put_number(batch_of(committer), STORE_CLOCK_FLOOR, (uint64_t)reached);
+    *pass = (struct commit_pass){true, cut->awaited};
+    if (committer->forwarder && cut->awaited)
+        forwarder_cut(committer->forwarder, cut->step);
+    store_submit(seal(committer));
+}
+
+struct commit_pass committer_end_pass(struct committer *committer)
+{
+    struct commit_pass pass = {0};
+    if (committer->is_open && link_cut_is_read(committer->link))
+        close_cut(committer, &pass);
+    check_health(committer);
+    if (!committer_has_passed(committer, committer_horizon(committer)) || committer->served < committer->demands)
+        pass.next = committer->pending_period;
+    else
+        pass.next = committer->health == LOG_BEHIND ? BEHIND_PERIOD : IDLE_PERIOD;
+    return pass;
+}
+
+uint64_t committer_close(struct committer *committer)
+{
+    committer->cut.last = true;
+    store_batch_use_reserve(batch_of(committer));
+    store_submit(seal(committer));
+    store_settle(committer->store);
+    if (committer->forwarder)
+        forwarder_detach(committer->forwarder);
+    uint64_t beyond = committer->early_count;
+    buffer_free(&committer->early);
+    free(committer);
+    return beyond;
+}
+
+uint64_t committer_gathered(const struct committer *committer)
+{
+    return store_batch_notifications(committer->batch);
+}
+
+int64_t committer_horizon(const struct committer *committer)
+{
+    int64_t bursts = link_journal_horizon(committer->link);
+    return GREATER(committer->horizon, bursts);
+}
+
+bool committer_has_passed(const struct committer *committer, int64_t step)
+{
+    return committer->cut.step >= step;
+}
+
+uint64_t committer_demand_cut(struct committer *committer)
+{
+    return ++committer->demands;
+}
+
+bool committer_has_served(const struct committer *committer, uint64_t demand)
+{
+    return committer->served >= demand;
+}
+
+int64_t committer_awaited(const struct committer *committer)
+{
+    return committer->awaited;
+}
+
+bool committer_is_on_disk(const struct committer *committer, int64_t step)
+{
+    return committer->on_disk >= step;
+}

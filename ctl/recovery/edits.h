@@ -1,0 +1,70 @@
+/* The rules of a change that have a past: those that replace a rule with state, and those added with --since. This
+ * works out what they need of the event log, and afterwards says what became of their state. */
+#pragma once
+
+#include "base/vector.h"
+#include "ctl/recovery/time_range.h"
+#include "matcher/takeover.h"
+
+#define EDITS_MAX_LOSSES 20
+
+struct edited_rule {
+    uint64_t id;
+    struct rule_edit versions;
+    struct text owner;
+    struct rule_start start;
+    nanos since; /* from when its past matches are wanted, or NANOS_MAX */
+    /* It becomes a filter, and the events that wait for their watermark are past the filters already. */
+    bool misses_held;
+
+    nanos oldest_waiting;  /* when the first of its waiting matches began; NANOS_MAX with none */
+    const char *shortfall; /* why a replay does not give it all that it needs, or NULL */
+};
+
+/* The caller sets `store`, lists the rules, and calls `edits_sort` and `edits_plan`. Programs and texts are borrowed.
+ */
+struct edits {
+    struct store *store;
+    VECTOR(struct edited_rule) rules;
+    struct takeover *takeover;
+};
+
+static inline bool edit_had_state(const struct edited_rule *rule)
+{
+    return rule->versions.before.program && program_has_state(rule->versions.before.program);
+}
+
+void edits_sort(struct edits *edits);
+bool edits_plan(struct edits *edits, struct error *error);
+void edits_free(struct edits *edits);
+
+/* Once they are sorted: the index of a rule, or the count when it is not among them. */
+size_t edits_find(const struct edits *edits, uint64_t id);
+
+/* Whether a replaced rule needs a replay for more than its --since. */
+bool edits_need_earlier_events(const struct edits *edits, size_t index);
+
+/* Where a replay begins, and the events that it leaves out. */
+struct replay_start {
+    uint64_t position;
+    nanos since;
+};
+
+/* With the clock at `clock`. Notes the shortfall of each rule for which the log has too little. */
+bool edits_find_start(struct edits *edits, nanos clock, struct replay_start *start, struct error *error);
+/* Notes a shortfall for each rule that needs a replay and has none yet. */
+void edits_fall_short(struct edits *edits, const char *reason);
+
+struct state_loss {
+    struct text rule, owner;
+    struct error why;
+};
+
+/* Counts of replaced rules that had state. */
+struct state_report {
+    size_t kept, rebuilt, lost;
+    struct state_loss losses[EDITS_MAX_LOSSES]; /* the first */
+};
+
+/* After the merge; or with `from_plan`, what a merge without a replay loses of whatever state there is. */
+void edits_report(const struct edits *edits, bool from_plan, struct state_report *report);

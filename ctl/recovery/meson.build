@@ -1,0 +1,26 @@
+recovery_libraries = [link_dep, pipeline_dep, storage_dep, jansson, libxml2, threads]
+recovery_lib = static_library('recovery',
+  files(
+    'busiest.c',
+    'catch_up.c',
+    'checkpointer.c',
+    'collector.c',
+    'committer.c',
+    'edits.c',
+    'feed_state.c',
+    'history.c',
+    'history_token.c',
+    'hold_limit.c',
+    'match_set.c',
+    'message_scan.c',
+    'past_matches.c',
+    'rebuild.c',
+    'release_bound.c',
+    'replayer.c',
+    'time_range.c',
+    'type_history.c',
+    'type_retention.c',
+    'xpath.c',
+  ),
+  dependencies: recovery_libraries)
+recovery_dep = declare_dependency(link_with: recovery_lib, dependencies: recovery_libraries)

@@ -1,0 +1,124 @@
+#include "ctl/recovery/past_matches.h"
+
+#include "codec/encode.h"
+#include "storage/fields.h"
+
+static uint64_t key_of(const struct past_matches *past, size_t edit, const struct event_id *events, size_t count)
+{
+    const struct rule_install *rule = &past->edits->rules.items[edit].versions.after;
+    return match_key(rule->program, rule->id, events, count);
+}
+
+static void note_waiting(void *context, size_t edit, const struct event_id *events, unsigned count, nanos start)
+{
+    struct past_matches *past = context;
+    struct edited_rule *rule = &past->edits->rules.items[edit];
+    rule->oldest_waiting = LESSER(rule->oldest_waiting, start);
+    match_set_add(&past->waiting, key_of(past, edit, events, count));
+}
+
+bool past_matches_note_waiting(struct past_matches *past, struct text held, nanos clock, struct error *error)
+{
+    past->knows_waiting = true;
+    past->waiting_at = clock;
+    return takeover_each_waiting(past->edits->takeover, held, note_waiting, past, error) &&
+           (!past->waiting.failed || error_no_memory(error));
+}
+
+/* Only a replay can repeat a match, and without --since only a deadline can. */
+static bool may_repeat(const struct past_matches *past, size_t edit)
+{
+    const struct rule_edit *versions = &past->edits->rules.items[edit].versions;
+    return versions->before.program && (past->edits->rules.items[edit].since != NANOS_MAX ||
+                                        (versions->after.program->kind == RULE_ABSENCE &&
+                                         takeover_outcome(past->edits->takeover, edit).rests_on_replay));
+}
+
+static const struct program *find_repeatable(const void *context, uint64_t rule)
+{
+    const struct past_matches *past = context;
+    size_t edit = edits_find(past->edits, rule);
+    return edit < past->edits->rules.count && may_repeat(past, edit)
+               ? past->edits->rules.items[edit].versions.after.program
+               : NULL;
+}
+
+bool past_matches_read_store(struct past_matches *past, struct error *error)
+{
+    for (size_t i = 0; i < past->edits->rules.count; i++)
+        if (may_repeat(past, i))
+            return match_set_read_store(&past->sent, past->edits->store, find_repeatable, past, error);
+    return true;
+}
+
+static bool is_owed(const struct past_matches *past, size_t edit, const struct notification *match, uint64_t key)
+{
+    if (match->time >= past->edits->rules.items[edit].since || past->edits->rules.items[edit].misses_held)
+        return true;
+    const struct rule_edit *versions = &past->edits->rules.items[edit].versions;
+    return past->knows_waiting && versions->after.program->kind == RULE_ABSENCE && may_repeat(past, edit) &&
+           (match->time >= past->waiting_at || match_set_has(&past->waiting, key));
+}
+
+void past_matches_take(struct past_matches *past, const struct notification *match)
+{
+    size_t edit = edits_find(past->edits, match->rule_id & ~OLD_VERSION_ID);
+    uint64_t key = key_of(past, edit, match->events, match->event_count);
+    if (match->rule_id & OLD_VERSION_ID) {
+        if (!past->sent.has_oldest || match->time <= past->sent.oldest)
+            match_set_add(&past->sent, key);
+        return;
+    }
+    if (!is_owed(past, edit, match, key))
+        return;
+    if (match_set_has(&past->sent, key)) {
+        past->repeats++;
+    } else if (past->found.length <= BACKDATE_MAX_BYTES) {
+        buffer_clear(&past->json);
+        encode_notification(&past->json, ENCODING_JSON, match, NULL);
+        field_put_number(&past->found, edit);
+        field_put_number(&past->found, key);
+        field_put_number(&past->found, (uint64_t)match->time);
+        field_put_text(&past->found, buffer_text(&past->json));
+        past->found.failed |= past->json.failed;
+    }
+}
+
+bool past_matches_store(struct past_matches *past, nanos clock, struct store_batch *batch, struct error *error)
+{
+    for (struct fields fields = {buffer_text(&past->found)}; fields.rest.length && !past->found.failed;) {
+        size_t edit = field_get_number(&fields);
+        uint64_t key = field_get_number(&fields);
+        nanos time = (nanos)field_get_number(&fields);
+        const struct edited_rule *rule = &past->edits->rules.items[edit];
+        struct stored_notification match = {rule->id, rule->versions.after.version, rule->owner,
+                                            field_get_text(&fields)};
+        if (rule->misses_held && time < rule->since && time <= clock)
+            continue; /* the old version has had its event */
+        if (match_set_has(&past->sent, key)) {
+            past->repeats++;
+            continue;
+        }
+        store_add_notification(batch, &match);
+        past->stored++;
+        if (rule->versions.after.program->kind == RULE_ABSENCE && may_repeat(past, edit))
+            match_set_add(&past->sent, key);
+    }
+    bool stored = !past->found.failed && !past->sent.failed;
+    buffer_free(&past->found);
+    return stored || error_no_memory(error);
+}
+
+bool past_matches_was_sent(void *context, size_t edit, const struct event_id *events, unsigned count)
+{
+    const struct past_matches *past = context;
+    return past->sent.keys.count && match_set_has(&past->sent, key_of(past, edit, events, count));
+}
+
+void past_matches_free(struct past_matches *past)
+{
+    match_set_free(&past->sent);
+    match_set_free(&past->waiting);
+    buffer_free(&past->found);
+    buffer_free(&past->json);
+}

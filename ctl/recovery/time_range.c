@@ -1,0 +1,19 @@
+#include "ctl/recovery/time_range.h"
+
+#include <inttypes.h>
+
+bool time_find_start(struct store *store, nanos since, uint64_t *position, struct error *error)
+{
+    if (!event_log_find_time(store, since, position, error))
+        return false;
+    nanos expired = event_log_expired_until(store);
+    if (since == NANOS_MIN || since > expired)
+        return true;
+    char room[64];
+    struct buffer time = buffer_fixed(room, sizeof room);
+    timestamp_write(&time, expired);
+    return error_set_code(error, STORE_EXPIRED,
+                          "retention has deleted the first %" PRIu64 " logged messages, with events up to %s; begin "
+                          "after that, or at 'start' for all that is kept",
+                          event_log_extent(store).first, buffer_string(&time));
+}

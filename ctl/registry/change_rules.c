@@ -1,0 +1,215 @@
+/* Working out what a rule file changes. */
+#include "base/rule_id.h"
+#include "ctl/registry/change.h"
+#include "storage/checkpoint.h"
+
+#include <stdlib.h>
+
+static bool fail_with_diagnostics(struct change *change, enum failure failure, struct error *error)
+{
+    if (change->diagnostics.failed)
+        return error_no_memory(error);
+    const struct rdl_diagnostic *first = (const struct rdl_diagnostic *)change->diagnostics.data;
+    return error_set_code(error, failure, "%u:%u: %s", first->line, first->column, first->message);
+}
+
+bool change_compile(struct change *change, struct text source, bool replace_types, struct error *error)
+{
+    struct rdl_unit *unit = change->unit =
+        rdl_compile(source, &(struct rdl_options){change->daemon->catalog, replace_types});
+    if (!unit || !change->batch)
+        return error_no_memory(error);
+    if (!unit->diagnostic_count)
+        return true;
+    buffer_add(&change->diagnostics, unit->diagnostics, unit->diagnostic_count * sizeof *unit->diagnostics);
+    return fail_with_diagnostics(change, FAILURE_BAD_RULES, error);
+}
+
+static bool check_names_are_free(struct change *change, struct text owner, struct error *error)
+{
+    size_t taken = 0;
+    for (size_t i = 0; i < change->unit->rule_count && taken < CHANGE_MAX_DIAGNOSTICS; i++) {
+        const struct rdl_rule *rule = &change->unit->rules[i];
+        if (!rulebook_find(&change->daemon->rules, rule->name, owner))
+            continue;
+        struct rdl_diagnostic diagnostic = {rule->line, rule->column};
+        error_format(error, 0, "a rule named '%.*s' already exists; choose another name, or %s", TEXT_ARGS(rule->name),
+                     owner.length ? "unsubscribe from it first" : "replace it with --replace");
+        memcpy(diagnostic.message, error->message, strlen(error->message) + 1);
+        buffer_add(&change->diagnostics, &diagnostic, sizeof diagnostic);
+        taken++;
+    }
+    return !taken || fail_with_diagnostics(change, FAILURE_CONFLICT, error);
+}
+
+/* Where a replay for a later version of a live rule may begin. A rule without state has nothing to rebuild. */
+static bool read_start(const struct change *change, const struct rule *rule, struct rule_start *start,
+                       struct error *error)
+{
+    *start = (struct rule_start){0};
+    if (!rule->digest.has_state)
+        return true;
+    struct buffer copy = {0};
+    struct stored_rule stored;
+    bool read = store_get_rule(change->daemon->store, rule->id, &copy, &stored, error);
+    if (read)
+        *start = stored.start;
+    buffer_free(&copy);
+    return read;
+}
+
+static void put_rule(struct change *change, const struct rule_update *update, uint32_t version, struct text source)
+{
+    const struct rule *rule = update->rule;
+    store_put_rule(change->batch, &(struct stored_rule){rule->id, version, rule_name(rule), rule_owner(rule), source,
+                                                        update->backdated, update->start});
+}
+
+/* `since` is NANOS_MAX for a rule that is to match no past events. */
+static bool install(struct change *change, struct rule *rule, const struct program *program, struct text source,
+                    nanos since, struct error *error)
+{
+    struct rule_update update = {rule, rule_digest_of(program), since != NANOS_MAX, .since = since};
+    if (!read_start(change, rule, &update.start, error))
+        return false;
+    if (update.start.generation)
+        update.start.since = LESSER(update.start.since, since);
+    else if (update.digest.has_state)
+        update.start = (struct rule_start){change->generation, since};
+    update.backdated |= rule->digest.has_state && update.digest.has_state && !change->daemon->cluster;
+    change->backdating.wanted |= rule->digest.has_state;
+    struct rule_install install = {rule->id, change->generation, rule_name(rule), program, update.backdated};
+    buffer_add(&change->installs, &install, sizeof install);
+    buffer_add(&change->updates, &update, sizeof update);
+    put_rule(change, &update, change->generation, source);
+    return true;
+}
+
+static bool keep_rule(struct change *change, struct rule *rule, struct text source, struct error *error)
+{
+    struct rule_update update = {rule, rule->digest, rule->backdated};
+    change->unchanged++;
+    if (!read_start(change, rule, &update.start, error))
+        return false;
+    put_rule(change, &update, rule->version, source);
+    return true;
+}
+
+static bool add_rule(struct change *change, const struct rdl_rule *compiled, struct text owner, struct error *error)
+{
+    struct daemon *daemon = change->daemon;
+    struct rule *rule = rulebook_find(&daemon->rules, compiled->name, owner);
+    if (rule && rule->digest.hash == rule_digest_of(compiled->program).hash)
+        return keep_rule(change, rule, compiled->source, error);
+    if (rule) {
+        change->replaced++;
+    } else {
+        rule = rulebook_create(&change->new_rules, ++daemon->last_rule | (change->opens_channel ? RULE_ID_CHANNEL : 0),
+                               compiled->name, owner);
+        if (!rule || (owner.length && !collector_set_owner(daemon->collector, rule->id, owner)))
+            return error_no_memory(error);
+        change->added++;
+    }
+    nanos since = change->backdating.has_since ? change->backdating.since : NANOS_MAX;
+    return install(change, rule, compiled->program, compiled->source, since, error);
+}
+
+/* A live rule under the new declarations. Its program differs when a type it names has become an alias, for one. */
+static bool take_recompiled(void *context, struct rule *rule, const struct program *program, struct error *error)
+{
+    struct change *change = context;
+    if (rule->digest.hash == rule_digest_of(program).hash)
+        return true;
+    for (unsigned variable = 0; variable < program->variable_count; variable++) {
+        struct text type = program_type(program, variable);
+        if (catalog_find(change->daemon->catalog, type) && !catalog_find(change->unit->catalog, type))
+            return error_set_code(error, FAILURE_CONFLICT, "rule '%.*s': the alias '%.*s' would be gone",
+                                  BRIEFLY(rule_name(rule)), BRIEFLY(type));
+    }
+    struct buffer source = {0};
+    bool installed = store_get_source(change->daemon->store, rule->id, &source, error) &&
+                     install(change, rule, program, buffer_text(&source), NANOS_MAX, error);
+    buffer_free(&source);
+    return installed;
+}
+
+static bool may_use_new_type(const struct change *change, const struct rule *rule, const struct buffer *type_bits)
+{
+    const uint64_t *bits = (const uint64_t *)type_bits->data;
+    for (size_t i = 0; i < type_bits->length / sizeof *bits; i++)
+        if ((rule->digest.type_bits & bits[i]) == bits[i])
+            return !rulebook_find_id(&change->rewritten, rule->id);
+    return false;
+}
+
+static bool list_new_types(const struct change *change, struct buffer *type_bits)
+{
+    const struct catalog *catalog = change->unit->catalog;
+    for (size_t i = catalog_count(change->daemon->catalog); i < catalog_count(catalog); i++) {
+        const struct declaration_source *type = &catalog_at(catalog, i)->source;
+        uint64_t bits[] = {rule_type_bits(type->name), rule_type_bits(type->alias)};
+        buffer_add(type_bits, bits, type->alias.length ? sizeof bits : sizeof bits[0]);
+    }
+    return !type_bits->failed;
+}
+
+/* The live rules that the file has new text for need no check against its declarations. */
+static bool list_rewritten(struct change *change, struct text owner)
+{
+    for (size_t i = 0; i < change->unit->rule_count; i++) {
+        struct rule *rule = rulebook_find(&change->daemon->rules, change->unit->rules[i].name, owner);
+        if (rule && !rulebook_add(&change->rewritten, rule))
+            return false;
+    }
+    return true;
+}
+
+static bool recheck_live_rules(struct change *change, struct text owner, struct error *error)
+{
+    struct buffer type_bits = {0}, source = {0};
+    change->recompiler = (struct recompiler){change->unit->catalog, take_recompiled, change};
+    bool going = (list_new_types(change, &type_bits) && list_rewritten(change, owner)) || error_no_memory(error);
+    struct rule *rule;
+    TABLE_EACH (rule, &change->daemon->rules.by_id) {
+        if (!going || !may_use_new_type(change, rule, &type_bits))
+            continue;
+        buffer_clear(&source);
+        going = store_get_source(change->daemon->store, rule->id, &source, error) &&
+                recompiler_add(&change->recompiler, rule, buffer_text(&source), error);
+    }
+    buffer_free(&type_bits);
+    buffer_free(&source);
+    if (going && recompiler_flush(&change->recompiler, error))
+        return true;
+    if (error->code == FAILURE_CONFLICT)
+        error_format(error, FAILURE_CONFLICT, "the declarations would break the live %.380s. %s", error->message,
+                     text_starts_with(text_of(error->message), TEXT("channel "))
+                         ? "End its subscriptions first; `trawlctl subscription list` shows them"
+                         : "Remove that rule, or replace it in the same file");
+    return false;
+}
+
+bool change_add_rules(struct change *change, struct text owner, bool replace, struct error *error)
+{
+    const struct rdl_unit *unit = change->unit;
+    change->grows = true;
+    if (!replace && !check_names_are_free(change, owner, error))
+        return false;
+    change->new_catalog = catalog_count(unit->catalog) != catalog_count(change->daemon->catalog);
+    if (change->new_catalog) {
+        if (!recheck_live_rules(change, owner, error))
+            return false;
+        store_put_catalog(change->batch, unit->catalog);
+        store_put_catalog_mark(change->batch, (struct catalog_mark){change->generation, catalog_count(unit->catalog)});
+    }
+    for (size_t i = 0; i < unit->rule_count; i++)
+        if (!add_rule(change, &unit->rules[i], owner, error))
+            return false;
+    return true;
+}
+
+uint64_t change_rule_id(const struct change *change, struct text name, struct text owner)
+{
+    const struct rule *rule = rulebook_find(&change->daemon->rules, name, owner);
+    return (rule ? rule : rulebook_find(&change->new_rules, name, owner))->id;
+}

@@ -1,0 +1,15 @@
+registry_libraries = [codec_dep, link_dep, matcher_dep, rdl_dep, storage_dep, jansson, threads]
+registry_lib = static_library('registry',
+  files(
+    'change.c',
+    'change_rules.c',
+    'glob.c',
+    'recompiler.c',
+    'rule_flags.c',
+    'rule_index.c',
+    'rule_stats.c',
+    'subscription.c',
+    'target.c',
+  ),
+  dependencies: registry_libraries)
+registry_dep = declare_dependency(link_with: registry_lib, dependencies: registry_libraries)

@@ -1,0 +1,94 @@
+#include "ctl/registry/recompiler.h"
+
+#include "base/rule_id.h"
+#include "ctl/registry/failure.h"
+
+#define CHUNK_BYTES (4 * MIB)
+
+struct pending {
+    struct rule *rule;
+    size_t start, end; /* in `sources` */
+};
+
+static bool take_unit(struct recompiler *recompiler, struct rdl_unit *unit, const struct pending *rules,
+                      struct error *error)
+{
+    buffer_add(&recompiler->units, &unit, sizeof unit);
+    if (recompiler->units.failed) {
+        rdl_unit_free(unit);
+        return error_no_memory(error);
+    }
+    catalog_free(unit->catalog);
+    unit->catalog = NULL;
+    for (size_t i = 0; i < unit->rule_count; i++)
+        if (!recompiler->take(recompiler->context, rules[i].rule, unit->rules[i].program, error))
+            return false;
+    return true;
+}
+
+static bool compile(struct recompiler *recompiler, const struct pending *rules, size_t count, struct error *error)
+{
+    struct text source = {recompiler->sources.data + rules[0].start, rules[count - 1].end - rules[0].start};
+    struct rdl_unit *unit = rdl_compile(source, &(struct rdl_options){.known = recompiler->catalog});
+    if (!unit)
+        return error_no_memory(error);
+    if (!unit->diagnostic_count && unit->rule_count == count)
+        return take_unit(recompiler, unit, rules, error);
+    if (count == 1 && rule_id_is_channel(rules->rule->id) && unit->diagnostic_count) {
+        error_format(error, FAILURE_CONFLICT, "channel %.*s: %.250s", BRIEFLY(rule_name(rules->rule)),
+                     unit->diagnostics[0].message);
+    } else if (count == 1) {
+        struct text owner = rule_owner(rules->rule);
+        error_format(error, FAILURE_CONFLICT, "rule '%.*s'%s%.*s: %.250s", BRIEFLY(rule_name(rules->rule)),
+                     owner.length ? " of agent " : "", BRIEFLY(owner),
+                     unit->diagnostic_count ? unit->diagnostics[0].message : "its source is not one rule");
+    }
+    rdl_unit_free(unit);
+    /* Halving finds the rule at fault, and parts rules of different owners that have one name. */
+    return count > 1 && compile(recompiler, rules, count / 2, error) &&
+           compile(recompiler, rules + count / 2, count - count / 2, error);
+}
+
+bool recompiler_flush(struct recompiler *recompiler, struct error *error)
+{
+    if (recompiler->sources.failed || recompiler->pending.failed)
+        return error_no_memory(error);
+    size_t count = recompiler->pending.length / sizeof(struct pending);
+    bool compiled = !count || compile(recompiler, (const struct pending *)recompiler->pending.data, count, error);
+    buffer_clear(&recompiler->sources);
+    buffer_clear(&recompiler->pending);
+    return compiled;
+}
+
+bool recompiler_add(struct recompiler *recompiler, struct rule *rule, struct text source, struct error *error)
+{
+    struct pending pending = {rule, recompiler->sources.length, recompiler->sources.length + source.length};
+    buffer_add(&recompiler->pending, &pending, sizeof pending);
+    buffer_add_text(&recompiler->sources, source);
+    buffer_add_char(&recompiler->sources, '\n');
+    return recompiler->sources.length < CHUNK_BYTES || recompiler_flush(recompiler, error);
+}
+
+bool recompiler_take_stored(struct recompiler *recompiler, struct store *store, const struct rulebook *rules,
+                            struct error *error)
+{
+    struct buffer copy = {0};
+    struct stored_rule stored;
+    struct rule *rule;
+    bool going = true;
+    TABLE_EACH (rule, &rules->by_id)
+        going = going && store_get_rule(store, rule->id, &copy, &stored, error) &&
+                (stored.version != rule->version || recompiler_add(recompiler, rule, stored.source, error));
+    buffer_free(&copy);
+    return going && recompiler_flush(recompiler, error);
+}
+
+void recompiler_free(struct recompiler *recompiler)
+{
+    struct rdl_unit **units = (struct rdl_unit **)recompiler->units.data;
+    for (size_t i = 0; i < recompiler->units.length / sizeof *units; i++)
+        rdl_unit_free(units[i]);
+    buffer_free(&recompiler->units);
+    buffer_free(&recompiler->sources);
+    buffer_free(&recompiler->pending);
+}

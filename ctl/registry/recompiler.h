@@ -1,0 +1,26 @@
+/* Compiles stored rules again, many to a call of the compiler. The programs last until it is freed. */
+#pragma once
+
+#include "ctl/registry/rule_index.h"
+#include "rdl/rdl.h"
+#include "storage/store.h"
+
+typedef bool recompiled_fn(void *context, struct rule *rule, const struct program *program, struct error *error);
+
+/* The caller sets the first three fields and zeroes the rest. */
+struct recompiler {
+    const struct catalog *catalog;
+    recompiled_fn *take;
+    void *context;
+
+    struct buffer sources, pending, units;
+};
+
+/* `take` is called for the rule now or later. A rule that does not compile is a FAILURE_CONFLICT that names it. */
+bool recompiler_add(struct recompiler *recompiler, struct rule *rule, struct text source, struct error *error);
+/* Compiles what is still pending. */
+bool recompiler_flush(struct recompiler *recompiler, struct error *error);
+/* Adds each of these rules that the store still has in that version, and flushes. */
+bool recompiler_take_stored(struct recompiler *recompiler, struct store *store, const struct rulebook *rules,
+                            struct error *error);
+void recompiler_free(struct recompiler *recompiler);

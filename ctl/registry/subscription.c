@@ -1,0 +1,131 @@
+#include "ctl/registry/subscription.h"
+
+#include "base/rule_id.h"
+#include "ctl/delivery/match_output.h"
+#include "ctl/registry/failure.h"
+#include "ctl/registry/glob.h"
+
+#include <inttypes.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+
+struct stored_subscription *subscription_copy(const struct stored_subscription *original)
+{
+    struct stored_subscription draft = *original;
+    struct text *texts[] = {&draft.target,       &draft.encoding,   &draft.agent,     &draft.addressee,
+                            &draft.conversation, &draft.reply_with, &draft.principal, &draft.globs,
+                            &draft.glob_owner,   &draft.headers,    &draft.recipient, &draft.own_address};
+    size_t rule_bytes = draft.rule_count * sizeof *draft.rules, size = rule_bytes;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        size += texts[i]->length;
+    struct stored_subscription *copy = malloc(sizeof *copy + size);
+    if (!copy)
+        return NULL;
+    struct buffer room = buffer_fixed(copy + 1, size);
+    buffer_add(&room, draft.rules, rule_bytes);
+    qsort(room.data, draft.rule_count, sizeof *draft.rules, rule_id_compare);
+    draft.rules = (const uint64_t *)room.data;
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const char *place = room.data + room.length;
+        buffer_add_text(&room, *texts[i]);
+        texts[i]->data = texts[i]->length ? place : NULL;
+    }
+    *copy = draft;
+    return copy;
+}
+
+bool subscription_parse_lease(struct text text, nanos *lease, struct error *error)
+{
+    char room[64];
+    struct buffer duration = buffer_fixed(room, sizeof room);
+    buffer_add_text(&duration, text);
+    if (text.length && ascii_is_digit(text.data[text.length - 1]))
+        buffer_add_char(&duration, 's');
+    return (!duration.failed && duration_parse(buffer_text(&duration), lease) && *lease > 0) ||
+           error_set_code(error, FAILURE_BAD_REQUEST, "'%.*s' is not a lease; write a duration such as 90s or 1h",
+                          BRIEFLY(text));
+}
+
+bool subscription_covers(const struct stored_subscription *subscription, uint64_t rule)
+{
+    return (subscription_has_all_rules(subscription) && !rule_id_is_channel(rule)) ||
+           bsearch(&rule, subscription->rules, subscription->rule_count, sizeof rule, rule_id_compare);
+}
+
+bool subscription_wants(const struct stored_subscription *subscription, const struct stored_notification *match)
+{
+    return subscription_covers(subscription, match->rule_id) ||
+           (text_equal(match->owner, subscription->glob_owner) && match_fits_globs(match, subscription->globs));
+}
+
+static bool is_wanted(const void *subscription, const struct stored_notification *match)
+{
+    return subscription_wants(subscription, match);
+}
+
+struct store_filter subscription_filter(const struct stored_subscription *subscription)
+{
+    return (struct store_filter){is_wanted, subscription};
+}
+
+void subscription_expand(const struct stored_subscription *subscription, const struct rulebook *rules,
+                         struct buffer *ids)
+{
+    if (!subscription->globs.length)
+        return;
+    const struct rule *rule;
+    TABLE_EACH (rule, &rules->by_id)
+        if (text_equal(rule_owner(rule), subscription->glob_owner) &&
+            globs_match(subscription->globs, rule_name(rule)) && !subscription_covers(subscription, rule->id))
+            buffer_add(ids, &rule->id, sizeof rule->id);
+}
+
+enum encoding subscription_encoding(const struct stored_subscription *subscription)
+{
+    enum encoding encoding;
+    return encoding_parse_for_matches(subscription->encoding, &encoding) ? encoding : ENCODING_JSON;
+}
+
+enum acl_representation subscription_representation(const struct stored_subscription *subscription)
+{
+    if (text_equal(subscription->encoding, text_of(acl_representation_name(ACL_FIPA_XML))))
+        return ACL_FIPA_XML;
+    return text_equal(subscription->encoding, text_of(acl_representation_name(ACL_PAPER_XML))) ? ACL_PAPER_XML
+                                                                                               : ACL_STRING;
+}
+
+bool subscription_allowed(const struct stored_subscription *subscription, const struct allow_list *list,
+                          struct error *error)
+{
+    struct sockaddr_storage address = {AF_INET};
+    ((struct sockaddr_in *)&address)->sin_addr.s_addr = htonl(subscription->address);
+    return allow_list_check(list, (const struct sockaddr *)&address, error);
+}
+
+bool subscription_check_caller(const struct stored_subscription *subscription, const struct caller *caller,
+                               struct error *error)
+{
+    return caller_owns(caller, subscription->principal) ||
+           error_set_code(error, FAILURE_FORBIDDEN,
+                          "subscription %" PRIu64 " is someone else's; only they or an admin may use it",
+                          subscription->id);
+}
+
+static bool has_id(const void *subscription, const void *id)
+{
+    return ((const struct stored_subscription *)subscription)->id == *(const uint64_t *)id;
+}
+
+struct stored_subscription *subscription_find(const struct table *table, uint64_t id)
+{
+    return table_find(table, hash_word(id), has_id, &id);
+}
+
+struct stored_subscription *subscription_require(const struct table *table, uint64_t id, struct error *error)
+{
+    struct stored_subscription *subscription = subscription_find(table, id);
+    if (!subscription)
+        error_format(error, FAILURE_NOT_FOUND,
+                     "there is no subscription %" PRIu64 "; it may have been ended, or its lease may have run out", id);
+    return subscription;
+}
