@@ -76,6 +76,7 @@ static struct node *create_node(struct rete *network, const struct node *draft)
         *lists[i] = list < end ? list : &empty_list;
         code_retain(*lists[i]);
         work += code_fixed_work(*lists[i]);
+        node->needs_budget |= code_needs_budget(*lists[i]);
         list = list < end ? expr_next(list) : end;
     }
     node->repeats = node->width != 1 || node->outlet.kind == OUTLET_PENDING;

@@ -36,6 +36,12 @@ static ALWAYS_INLINE void add_activation(struct router *router, struct activatio
         *added = activation;
 }
 
+static NO_INLINE bool charge_keys(struct evaluator *evaluator, struct node *source)
+{
+    evaluator->payer = &source->source.budget;
+    return !source->fixed_work || evaluator_charge(evaluator, source->fixed_work);
+}
+
 /* The event is lost to the source if its tests or its key faulted. With no key, every shard must hear of that. */
 static void activate(struct router *router, struct node *source, const struct scope *scope, unsigned row, bool lost)
 {
@@ -43,8 +49,7 @@ static void activate(struct router *router, struct node *source, const struct sc
     uint8_t partition = source->source.lone_partition;
     if (source->keys->words > 1) {
         uint64_t hash = 0;
-        evaluator->payer = &source->source.budget;
-        if (LIKELY(!source->fixed_work) || evaluator_charge(evaluator, source->fixed_work))
+        if (LIKELY(!source->needs_budget) || charge_keys(evaluator, source))
             eval_key_hash(scope, source->keys, &hash); /* the shard deals with an unknown key */
         partition = partition_of_hash(hash);
     }

@@ -331,8 +331,10 @@ static void enter(struct shard *shard, struct node *node, struct group *group, c
     bool faulted = note_fault(shard, node);
     if (faulted)
         note_loss(shard, node);
-    bool lacks_event = group_lacks_lost_event(shard, node, group);
-    group->last_time = own_time(shard, tuple->events[0]);
+    bool lacks_event =
+        UNLIKELY(state_of(shard, node)->lost_at) && (faulted || group_lacks_lost_event(shard, node, group));
+    if (!is_windowed(node))
+        group->last_time = own_time(shard, tuple->events[0]);
     slide(shard, node, group, shard->now);
     bool has_previous = group->previous && (group->count || !is_windowed(node));
     if (is_windowed(node) && !group_add_sample(shard, node, group, shard->now, arguments))
@@ -344,10 +346,10 @@ static void enter(struct shard *shard, struct node *node, struct group *group, c
     scope->aggregates = results;
     if (shard->now <= group->incomplete_until)
         note_limit(shard, node, RULE_LIMIT_STATE);
-    else if (lacks_event && !faulted)
-        note_limit(shard, node, RULE_LIMIT_EVALUATION);
-    else if (!faulted)
+    else if (LIKELY(!lacks_event))
         offer_to_rules(shard, node, tuple, scope);
+    else if (!faulted)
+        note_limit(shard, node, RULE_LIMIT_EVALUATION);
     scope->aggregates = NULL;
 
     if (!is_windowed(node))

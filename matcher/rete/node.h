@@ -75,6 +75,7 @@ struct node {
     bool probes_from_left;    /* ARM */
     bool feeder_hosts[2];     /* JOIN: for probes from the right, and from the left */
     bool has_index, takes_oldest;
+    bool needs_budget;
     bool repeats; /* its code runs for pairs of events, and not once for each */
     uint8_t dimension_count;
     uint16_t fixed_work;       /* of its code */

@@ -100,11 +100,13 @@ static inline void node_pays(const struct shard *shard, const struct node *node)
     shard->options.evaluator->repeats = node->repeats;
 }
 
-/* Likewise, starting with the fixed cost of its code. False, and faulted, when it cannot pay that. */
+/* Likewise for its own code, starting with the fixed cost. False, and faulted, when it cannot pay that. */
 static inline bool node_may_run(const struct shard *shard, const struct node *node)
 {
+    if (LIKELY(!node->needs_budget))
+        return true;
     node_pays(shard, node);
-    return LIKELY(!node->fixed_work) || evaluator_charge(shard->options.evaluator, node->fixed_work);
+    return !node->fixed_work || evaluator_charge(shard->options.evaluator, node->fixed_work);
 }
 
 static inline bool note_fault(const struct shard *shard, struct node *node)
