@@ -1,6 +1,7 @@
 /* Which events are edges, and how their values become names and labels. */
 #include "base/number.h"
 #include "base/utf8.h"
+#include "ctl/delta/delta.h"
 #include "ctl/delta/query.h"
 #include "rdl/diagnostics.h"
 

@@ -73,7 +73,7 @@ struct visitor {
     bool (*visit)(struct visitor *visitor, uint64_t member); /* false ends the scan */
 };
 
-/* Visits the members of a generator's set that its guide leaves, some perhaps twice. False when the visitor ended it.
+/* Visits the members of a generator's set that its hint leaves, some perhaps twice. False when the visitor ended it.
  */
 bool scan_generator(struct evaluator *evaluator, const struct form *generator, struct visitor *visitor);
 /* Visits all the members of a term. */

@@ -1,7 +1,6 @@
 /* The inside of a query, for the files of this folder. All of these run within its budget. */
 #pragma once
 
-#include "ctl/delta/delta.h"
 #include "ctl/delta/syntax.h"
 
 #define DELTA_MAX_PATTERNS 16

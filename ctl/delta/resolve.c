@@ -135,7 +135,7 @@ static void finish_generators(const struct scope *scope, struct form *steps)
         if (step->kind != FORM_GENERATOR)
             continue;
         step->label_used = scope->used & SLOT_BIT(step->label_slot);
-        guide_choose(step);
+        index_hint_choose(step);
     }
 }
 

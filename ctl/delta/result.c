@@ -4,6 +4,7 @@
 #include "base/utf8.h"
 #include "codec/json.h"
 #include "ctl/delta/decoration.h"
+#include "ctl/delta/delta.h"
 #include "ctl/delta/query.h"
 
 /* No escape makes a byte longer than this. */

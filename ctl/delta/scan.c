@@ -183,18 +183,18 @@ void scan_into(struct evaluator *evaluator, const struct form *term, word_list *
 
 bool scan_generator(struct evaluator *evaluator, const struct form *generator, struct visitor *visitor)
 {
-    const struct guide *guide = &generator->guide;
+    const struct index_hint *hint = &generator->hint;
     const struct form *set = generator->left;
-    size_t size = !guide->term   ? 0
+    size_t size = !hint->term    ? 0
                   : set->growing ? SIZE_MAX
                                  : graph_members(evaluator->graph, evaluate(evaluator, set)).count;
     if (size <= FEW_MEMBERS)
         return scan(evaluator, set, NULL, visitor);
-    unsigned kind = guide->by_name ? 0 : KEY_BY_CLASS;
-    uint32_t sought = evaluate(evaluator, guide->term);
-    if (guide->kind != GUIDE_WITHIN) {
-        uint64_t key = guide->by_name ? sought : class_of(&evaluator->classes, sought);
-        return scan(evaluator, set, &(struct probe){kind | (guide->kind == GUIDE_HOLDS ? KEY_OF_MEMBERS : 0), &key, 1},
+    unsigned kind = hint->by_name ? 0 : KEY_BY_CLASS;
+    uint32_t sought = evaluate(evaluator, hint->term);
+    if (hint->kind != HINT_WITHIN) {
+        uint64_t key = hint->by_name ? sought : class_of(&evaluator->classes, sought);
+        return scan(evaluator, set, &(struct probe){kind | (hint->kind == HINT_HOLDS ? KEY_OF_MEMBERS : 0), &key, 1},
                     visitor);
     }
     if (graph_members(evaluator->graph, sought).count >= size)

@@ -46,13 +46,13 @@ enum form_kind {
 };
 
 /* Something that later steps demand of a generator's variable, and that an index can find. */
-struct guide {
+struct index_hint {
     const struct form *term; /* NULL when there is none */
     bool by_name;
     enum {
-        GUIDE_MATCHES, /* the variable matches the term */
-        GUIDE_HOLDS,   /* one of its members does */
-        GUIDE_WITHIN,  /* it matches one of the term's members */
+        HINT_MATCHES, /* the variable matches the term */
+        HINT_HOLDS,   /* one of its members does */
+        HINT_WITHIN,  /* it matches one of the term's members */
     } kind;
 };
 
@@ -71,7 +71,7 @@ struct form {
     bool label_used;          /* of a generator: whether anything reads its label */
     uint64_t free;            /* the variables that it reads and does not bind */
     uint64_t growing;         /* those of them that a `fix` binds */
-    struct guide guide;
+    struct index_hint hint;
 };
 
 struct syntax {
@@ -91,5 +91,5 @@ struct form *syntax_make(struct syntax *syntax, enum form_kind kind, uint32_t of
 void syntax_parse(struct syntax *syntax);
 void syntax_resolve(struct syntax *syntax);
 
-/* Chooses the generator's guide, from the steps after it. */
-void guide_choose(struct form *generator);
+/* Chooses the generator's hint, from the steps after it. */
+void index_hint_choose(struct form *generator);

@@ -2,7 +2,7 @@
 #include "ctl/delta/delta.h"
 
 #include "codec/json.h"
-#include "ctl/delta/site.h"
+#include "ctl/delta/html_import.h"
 #include "ctl/tool/client.h"
 #include "ctl/tool/commands.h"
 #include "ctl/tool/feed.h"
@@ -235,15 +235,15 @@ static bool is_charset(const char *name)
 
 enum exit_status command_delta_import(const struct arguments *arguments)
 {
-    struct site_import import = {arguments->operands[0], arguments->options[OPTION_BASE],
+    struct html_import import = {arguments->operands[0], arguments->options[OPTION_BASE],
                                  arguments->options[OPTION_CHARSET], print_link, say_problem};
-    if ((import.base && !site_base_is_valid(import.base) &&
+    if ((import.base && !html_base_is_valid(import.base) &&
          !option_refuse(arguments, OPTION_BASE, "the folder's URL, such as https://example.org/docs/")) ||
         (import.charset && !is_charset(import.charset) &&
          !option_refuse(arguments, OPTION_CHARSET, "a name that `iconv -l` lists")))
         return STATUS_USAGE;
     struct error error;
-    if (!site_import(&import, &error))
+    if (!html_import(&import, &error))
         return status_of(say_error("%s", error.message));
     say("%" PRIu64 " link%s from %" PRIu64 " page%s; left out %" PRIu64 " with no page to go to, such as mailto:",
         COUNTED(import.links), COUNTED(import.pages), import.other_links);

@@ -1,5 +1,5 @@
-/* A guide only narrows the members that a generator tries. The steps that it came from are still tested, so a guide
- * can cost time, but cannot admit a wrong member. */
+/* An index hint only narrows the members that a generator tries. The steps that it came from are still tested, so a
+ * hint can cost time, but cannot admit a wrong member. */
 #include "ctl/delta/syntax.h"
 
 struct search {
@@ -12,11 +12,11 @@ static bool is_variable(const struct form *form, uint8_t slot)
     return form->kind == FORM_VARIABLE && form->slot == slot;
 }
 
-static void offer(struct search *search, struct guide guide)
+static void offer(struct search *search, struct index_hint hint)
 {
-    struct guide *best = &search->generator->guide;
-    if (!(guide.term->free & search->unbound) && (!best->term || guide.kind < best->kind))
-        *best = guide;
+    struct index_hint *best = &search->generator->hint;
+    if (!(hint.term->free & search->unbound) && (!best->term || hint.kind < best->kind))
+        *best = hint;
 }
 
 /* A test says that the variable of `source` matches `other`. */
@@ -25,11 +25,11 @@ static void consider(struct search *search, const struct form *source, const str
     uint8_t slot = search->generator->slot;
     const struct form *set = source->left;
     if (source == search->generator)
-        offer(search, (struct guide){other, by_name, GUIDE_MATCHES});
+        offer(search, (struct index_hint){other, by_name, HINT_MATCHES});
     else if (is_variable(set, slot))
-        offer(search, (struct guide){other, by_name, GUIDE_HOLDS});
+        offer(search, (struct index_hint){other, by_name, HINT_HOLDS});
     else if (is_variable(other, slot) && !set->growing && (set->kind == FORM_VARIABLE || set->kind == FORM_CONSTANT))
-        offer(search, (struct guide){set, by_name, GUIDE_WITHIN});
+        offer(search, (struct index_hint){set, by_name, HINT_WITHIN});
 }
 
 static void find_matches(struct search *search, const struct form *source, const struct form *steps)
@@ -54,7 +54,7 @@ static void find_generators(struct search *search, const struct form *steps)
     }
 }
 
-void guide_choose(struct form *generator)
+void index_hint_choose(struct form *generator)
 {
     uint64_t bound = SLOT_BIT(LESSER(generator->slot, generator->label_slot)) - 1;
     find_generators(&(struct search){generator, ~bound}, generator);

@@ -1,4 +1,4 @@
-#include "ctl/delta/site.h"
+#include "ctl/delta/html_import.h"
 
 #include "base/vector.h"
 #include "ctl/delta/page.h"
@@ -16,13 +16,13 @@ struct page_file {
     char *url, *path;
 };
 
-struct site {
-    struct site_import *import;
+struct importer {
+    struct html_import *import;
     struct buffer root; /* ends in a slash */
     VECTOR(struct page_file) files;
 };
 
-bool site_base_is_valid(const char *base)
+bool html_base_is_valid(const char *base)
 {
     struct buffer url = {0};
     bool valid = !strpbrk(base, "?#") && url_resolve(&url, NULL, text_of(base));
@@ -30,10 +30,10 @@ bool site_base_is_valid(const char *base)
     return valid;
 }
 
-static void complain(struct site *site, const char *path, const char *message)
+static void complain(struct importer *importer, const char *path, const char *message)
 {
-    site->import->problems++;
-    site->import->problem(path, message);
+    importer->import->problems++;
+    importer->import->problem(path, message);
 }
 
 static bool is_page(const char *name)
@@ -43,15 +43,15 @@ static bool is_page(const char *name)
                    !strcasecmp(dot, ".shtml"));
 }
 
-static bool add_file(struct site *site, const char *path)
+static bool add_file(struct importer *importer, const char *path)
 {
-    const char *inside = path + strlen(site->import->folder);
+    const char *inside = path + strlen(importer->import->folder);
     struct buffer url = {0};
-    buffer_add_text(&url, buffer_text(&site->root));
+    buffer_add_text(&url, buffer_text(&importer->root));
     url_write_path(&url, text_of(inside + strspn(inside, "/")));
     buffer_string(&url);
     struct page_file file = {url.data, strdup(path)};
-    if (!url.failed && file.path && VECTOR_ADD(&site->files, file))
+    if (!url.failed && file.path && VECTOR_ADD(&importer->files, file))
         return true;
     free(file.url);
     free(file.path);
@@ -63,9 +63,9 @@ static int compare_files(const void *a, const void *b)
     return strcmp(((const struct page_file *)a)->url, ((const struct page_file *)b)->url);
 }
 
-static bool list_files(struct site *site, struct error *error)
+static bool list_files(struct importer *importer, struct error *error)
 {
-    const char *folder = site->import->folder;
+    const char *folder = importer->import->folder;
     struct stat status;
     if (stat(folder, &status) != 0)
         return error_set(error, "%s: cannot be opened: %s", folder, strerror(errno));
@@ -75,43 +75,44 @@ static bool list_files(struct site *site, struct error *error)
     bool enough_memory = walk;
     for (FTSENT *entry; enough_memory && (entry = fts_read(walk));) {
         if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
-            complain(site, entry->fts_path, strerror(entry->fts_errno));
+            complain(importer, entry->fts_path, strerror(entry->fts_errno));
         else if (entry->fts_info == FTS_F && is_page(entry->fts_name))
-            enough_memory = add_file(site, entry->fts_path);
+            enough_memory = add_file(importer, entry->fts_path);
         else if ((entry->fts_info == FTS_NS || entry->fts_info == FTS_SLNONE) && is_page(entry->fts_name))
-            complain(site, entry->fts_path, strerror(entry->fts_info == FTS_NS ? entry->fts_errno : ENOENT));
+            complain(importer, entry->fts_path, strerror(entry->fts_info == FTS_NS ? entry->fts_errno : ENOENT));
     }
     if (walk)
         fts_close(walk);
     if (!enough_memory)
         return error_no_memory(error);
-    if (!site->files.count)
+    if (!importer->files.count)
         return error_set(error, "%s: has no pages; their names end in .html, .htm, .xhtml or .shtml", folder);
-    qsort(site->files.items, site->files.count, sizeof *site->files.items, compare_files);
+    qsort(importer->files.items, importer->files.count, sizeof *importer->files.items, compare_files);
     return true;
 }
 
 /* A link to a folder leads to its index page, as on a server. */
-static void find_index_page(const struct site *site, struct buffer *url)
+static void find_index_page(const struct importer *importer, struct buffer *url)
 {
     static const char *const endings[] = {"/index.html", "/index.htm"};
     size_t length = url->length, slash = text_ends_with(buffer_text(url), TEXT("/"));
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         buffer_add_string(url, endings[i] + slash);
-        if (bsearch(&(struct page_file){(char *)buffer_string(url)}, site->files.items, site->files.count,
-                    sizeof *site->files.items, compare_files))
+        if (bsearch(&(struct page_file){(char *)buffer_string(url)}, importer->files.items, importer->files.count,
+                    sizeof *importer->files.items, compare_files))
             return;
         url->length = length;
     }
 }
 
-static struct text name_of(const struct site *site, struct text url)
+static struct text name_of(const struct importer *importer, struct text url)
 {
-    size_t hidden = !site->import->base && text_starts_with(url, TEXT(NO_BASE)) ? strlen(NO_BASE) : 0;
+    size_t hidden = !importer->import->base && text_starts_with(url, TEXT(NO_BASE)) ? strlen(NO_BASE) : 0;
     return hidden == url.length ? TEXT("/") : (struct text){url.data + hidden, url.length - hidden};
 }
 
-static bool report_links(struct site *site, const struct page_file *file, struct page_links *page, struct error *error)
+static bool report_links(struct importer *importer, const struct page_file *file, struct page_links *page,
+                         struct error *error)
 {
     struct buffer base = {0}, target = {0};
     if (!url_resolve(&base, file->url, text_of(buffer_string(&page->base))))
@@ -121,12 +122,12 @@ static bool report_links(struct site *site, const struct page_file *file, struct
         at += href.length + label.length + 2;
         target.length = 0;
         if (!url_resolve(&target, buffer_string(&base), href)) {
-            site->import->other_links++;
+            importer->import->other_links++;
             continue;
         }
-        find_index_page(site, &target);
-        site->import->links++;
-        site->import->link(name_of(site, text_of(file->url)), label, name_of(site, buffer_text(&target)));
+        find_index_page(importer, &target);
+        importer->import->links++;
+        importer->import->link(name_of(importer, text_of(file->url)), label, name_of(importer, buffer_text(&target)));
     }
     bool failed = base.failed || target.failed;
     buffer_free(&base);
@@ -148,35 +149,36 @@ static bool read_file(const char *path, struct buffer *content, struct error *er
     return read;
 }
 
-static void import_page(struct site *site, const struct page_file *file)
+static void import_page(struct importer *importer, const struct page_file *file)
 {
     struct buffer html = {0};
     struct page_links page = {0};
     struct error error;
-    if (read_file(file->path, &html, &error) && page_read(buffer_text(&html), site->import->charset, &page, &error) &&
-        report_links(site, file, &page, &error))
-        site->import->pages++;
+    if (read_file(file->path, &html, &error) &&
+        page_read(buffer_text(&html), importer->import->charset, &page, &error) &&
+        report_links(importer, file, &page, &error))
+        importer->import->pages++;
     else
-        complain(site, file->path, error.message);
+        complain(importer, file->path, error.message);
     page_links_free(&page);
     buffer_free(&html);
 }
 
-bool site_import(struct site_import *import, struct error *error)
+bool html_import(struct html_import *import, struct error *error)
 {
-    struct site site = {import};
-    bool listed = url_resolve(&site.root, NULL, text_of(import->base ? import->base : NO_BASE)) ||
+    struct importer importer = {import};
+    bool listed = url_resolve(&importer.root, NULL, text_of(import->base ? import->base : NO_BASE)) ||
                   error_set(error, "the base is not a URL with a host");
-    if (!text_ends_with(buffer_text(&site.root), TEXT("/")))
-        buffer_add_char(&site.root, '/');
-    listed = listed && list_files(&site, error);
-    for (size_t i = 0; listed && i < site.files.count; i++)
-        import_page(&site, &site.files.items[i]);
-    for (size_t i = 0; i < site.files.count; i++) {
-        free(site.files.items[i].url);
-        free(site.files.items[i].path);
+    if (!text_ends_with(buffer_text(&importer.root), TEXT("/")))
+        buffer_add_char(&importer.root, '/');
+    listed = listed && list_files(&importer, error);
+    for (size_t i = 0; listed && i < importer.files.count; i++)
+        import_page(&importer, &importer.files.items[i]);
+    for (size_t i = 0; i < importer.files.count; i++) {
+        free(importer.files.items[i].url);
+        free(importer.files.items[i].path);
     }
-    free(site.files.items);
-    buffer_free(&site.root);
+    free(importer.files.items);
+    buffer_free(&importer.root);
     return listed;
 }

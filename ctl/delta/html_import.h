@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-struct site_import {
+struct html_import {
     const char *folder;
     const char *base;    /* the folder's URL. With NULL, a page's name is its path in the folder */
     const char *charset; /* or NULL */
@@ -17,7 +17,7 @@ struct site_import {
 };
 
 /* Whether this can be a folder's URL. */
-bool site_base_is_valid(const char *base);
+bool html_base_is_valid(const char *base);
 
 /* Goes through the pages in order of name. */
-bool site_import(struct site_import *import, struct error *error);
+bool html_import(struct html_import *import, struct error *error);
