@@ -1,10 +1,10 @@
 /* The publisher's thread: finds the appliance, syncs the spool, sends, and takes the answers. */
+#include "base/thread.h"
 #include "client/publisher.h"
 #include "client/window.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@
 
 struct sender {
     struct trawl_publisher *publisher;
-    pthread_t thread;
+    struct thread thread;
     int socket;
     struct sockaddr_in address; /* its port is 0 until it is known */
     nanos next_lookup, next_query, query_delay, next_close;
@@ -232,7 +232,7 @@ static bool take_turn(struct sender *sender, struct error *error)
     return prepare_messages(sender, error) && (!publisher->connected || send_messages(sender, error));
 }
 
-static void *run(void *argument)
+static void run(void *argument)
 {
     struct sender *sender = argument;
     struct trawl_publisher *publisher = sender->publisher;
@@ -247,18 +247,6 @@ static void *run(void *argument)
         }
         wait_for_work(sender);
     }
-    return NULL;
-}
-
-/* With every signal blocked, so that they all go to the program's own threads. */
-static int start_thread(struct sender *sender)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&sender->thread, NULL, run, sender);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return failure;
 }
 
 static void free_sender(struct sender *sender)
@@ -283,13 +271,13 @@ bool sender_start(struct trawl_publisher *publisher, struct error *error)
     error_format(&publisher->obstacle, 0, "the appliance has yet to answer");
     sender->socket = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     publisher->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    int failure = sender->socket < 0 || publisher->wake < 0 ? errno : start_thread(sender);
-    if (failure) {
+    if (sender->socket < 0 || publisher->wake < 0)
+        error_format(error, 0, "cannot start the publisher: %s", strerror(errno));
+    else if (thread_start(&sender->thread, "trawl-publisher", run, sender, error))
+        publisher->sender = sender;
+    if (!publisher->sender)
         free_sender(sender);
-        return error_set(error, "cannot start the publisher: %s", strerror(failure));
-    }
-    publisher->sender = sender;
-    return true;
+    return publisher->sender;
 }
 
 void sender_stop(struct trawl_publisher *publisher)
@@ -298,7 +286,7 @@ void sender_stop(struct trawl_publisher *publisher)
         return;
     publisher->stopping = true;
     eventfd_write(publisher->wake, 1);
-    pthread_join(publisher->sender->thread, NULL);
+    thread_stop(&publisher->sender->thread);
     free_sender(publisher->sender);
     publisher->sender = NULL;
 }

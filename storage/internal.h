@@ -1,6 +1,7 @@
 /* What the store's own files share. */
 #pragma once
 
+#include "base/thread.h"
 #include "base/vector.h"
 #include "storage/event_blocks.h"
 #include "storage/fields.h"
@@ -132,8 +133,7 @@ struct store {
 
     struct retention *retention;
     struct sync_mark sync_mark; /* the writer's */
-    pthread_t writer;
-    bool has_writer;
+    struct thread writer;
     struct store_batch *parked; /* the writer's: cuts and notifications that found the disk full, oldest first */
     pthread_mutex_t lock;       /* guards all below */
     pthread_cond_t work, progress;
@@ -200,8 +200,6 @@ bool store_has_room(const struct store *store, size_t bytes, size_t reserve, str
 
 bool writer_start(struct store *store, struct error *error);
 void writer_stop(struct store *store);
-/* Waits on a condition of `store->lock` until the monotonic time `deadline`. False once that has passed. */
-bool store_wait_until(struct store *store, pthread_cond_t *condition, nanos deadline);
 
 struct retention *retention_start(struct store *store, struct error *error);
 void retention_stop(struct retention *retention);

@@ -149,7 +149,7 @@ bool store_wait(struct store *store, uint64_t position, nanos timeout)
 {
     nanos deadline = nanos_add(clock_monotonic(), timeout);
     pthread_mutex_lock(&store->lock);
-    while (store->log.end.position <= position && store_wait_until(store, &store->progress, deadline))
+    while (store->log.end.position <= position && condition_wait_until(&store->progress, &store->lock, deadline))
         continue;
     bool arrived = store->log.end.position > position;
     pthread_mutex_unlock(&store->lock);

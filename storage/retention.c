@@ -7,8 +7,6 @@
 
 #include "base/table.h"
 
-#include <stdatomic.h>
-
 #define INTERVAL SECOND
 #define INTERVAL_AFTER_FAILURE (10 * SECOND)
 #define LOSS_SWEEP_INTERVAL (3600 * SECOND)
@@ -31,9 +29,7 @@ struct producer {
 
 struct retention {
     struct store *store;
-    pthread_t thread;
-    atomic_bool stopping;
-    pthread_cond_t stop; /* of the store's lock */
+    struct thread thread;
 
     pthread_mutex_t turn; /* guards all below */
     bool is_loaded;       /* the producers have their sparse entries */
@@ -179,7 +175,7 @@ static bool commit(struct retention *retention, struct error *error)
 
 static bool may_go_on(struct retention *retention, struct error *error)
 {
-    if (retention->stopping)
+    if (thread_is_stopping(&retention->thread))
         return error_set(error, "the store is closing");
     return store_batch_bytes(retention->batch) < BATCH_BYTES || commit(retention, error);
 }
@@ -478,30 +474,23 @@ bool retention_run(struct retention *retention, nanos now)
     return done;
 }
 
-static void *run_thread(void *argument)
+static void run_thread(void *argument)
 {
     struct retention *retention = argument;
-    struct store *store = retention->store;
-    while (!retention->stopping) {
-        nanos next = clock_monotonic();
+    nanos next;
+    do {
+        next = clock_monotonic();
         next += retention_run(retention, clock_wall()) ? INTERVAL : INTERVAL_AFTER_FAILURE;
-        pthread_mutex_lock(&store->lock);
-        while (!retention->stopping && store_wait_until(store, &retention->stop, next))
-            continue;
-        pthread_mutex_unlock(&store->lock);
-    }
-    return NULL;
+    } while (thread_wait(&retention->thread, next - clock_monotonic()));
 }
 
 struct retention *retention_start(struct store *store, struct error *error)
 {
     struct retention *retention = malloc(sizeof *retention);
     if (retention) {
-        *retention = (struct retention){store, .stop = PTHREAD_COND_INITIALIZER, .turn = PTHREAD_MUTEX_INITIALIZER};
-        if (pthread_create(&retention->thread, NULL, run_thread, retention) == 0) {
-            pthread_setname_np(retention->thread, "retention");
+        *retention = (struct retention){store, .turn = PTHREAD_MUTEX_INITIALIZER};
+        if (thread_start(&retention->thread, "retention", run_thread, retention, error))
             return retention;
-        }
     }
     free(retention);
     error_format(error, STORE_FAILED, "cannot start the thread that applies retention");
@@ -512,11 +501,7 @@ void retention_stop(struct retention *retention)
 {
     if (!retention)
         return;
-    pthread_mutex_lock(&retention->store->lock);
-    retention->stopping = true;
-    pthread_cond_signal(&retention->stop);
-    pthread_mutex_unlock(&retention->store->lock);
-    pthread_join(retention->thread, NULL);
+    thread_stop(&retention->thread);
     forget_producers(retention);
     buffer_free(&retention->copy);
     free(retention);

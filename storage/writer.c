@@ -368,20 +368,14 @@ static void write_group(struct store *store, struct store_batch *group, bool clo
     free_batches(spent);
 }
 
-bool store_wait_until(struct store *store, pthread_cond_t *condition, nanos deadline)
-{
-    struct timespec time = {deadline / SECOND, deadline % SECOND};
-    return pthread_cond_clockwait(condition, &store->lock, CLOCK_MONOTONIC, &time) == 0;
-}
-
-static void *run_writer(void *argument)
+static void run_writer(void *argument)
 {
     struct store *store = argument;
     nanos next_trim = 0;
     for (bool closing = false; !closing;) {
         pthread_mutex_lock(&store->lock);
         while (!store->queue && !store->closing && !store->trim_time && store->retries_made == store->retries_asked &&
-               store_wait_until(store, &store->work, next_trim))
+               condition_wait_until(&store->work, &store->lock, next_trim))
             continue;
         struct store_batch *group = store->queue;
         nanos trim_time = store->trim_time;
@@ -406,28 +400,22 @@ static void *run_writer(void *argument)
             pthread_cond_broadcast(&store->progress);
         }
     }
-    return NULL;
 }
 
 bool writer_start(struct store *store, struct error *error)
 {
-    int failure = pthread_create(&store->writer, NULL, run_writer, store);
-    if (failure)
-        return error_set(error, "cannot start a thread: %s", strerror(failure));
-    pthread_setname_np(store->writer, "store-writer");
-    store->has_writer = true;
-    return true;
+    return thread_start(&store->writer, "store-writer", run_writer, store, error);
 }
 
 void writer_stop(struct store *store)
 {
-    if (!store->has_writer)
+    if (!store->writer.started)
         return;
     pthread_mutex_lock(&store->lock);
     store->closing = true;
     pthread_cond_signal(&store->work);
     pthread_mutex_unlock(&store->lock);
-    pthread_join(store->writer, NULL);
+    thread_stop(&store->writer);
 }
 
 /* With the lock held. */

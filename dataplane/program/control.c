@@ -1,9 +1,9 @@
 #include "dataplane/program/control.h"
 
+#include "base/thread.h"
+
 #include <poll.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define TICK_MS 50
@@ -15,17 +15,16 @@ struct control {
     struct link_server *link;
     bool upkeep_due;
     struct upkeep *upkeep; /* being built, or NULL */
-    pthread_t builder;
+    struct thread builder;
     int built_fd;
 };
 
-static void *build(void *context)
+static void build(void *context)
 {
     struct control *control = context;
-    setpriority(PRIO_PROCESS, (id_t)gettid(), BUILDER_NICENESS);
+    thread_lower_priority(BUILDER_NICENESS);
     pipeline_upkeep_build(control->upkeep);
     eventfd_write(control->built_fd, 1);
-    return NULL;
 }
 
 static void finish_upkeep(struct control *control)
@@ -42,10 +41,8 @@ static void begin_upkeep(struct control *control)
     control->upkeep = pipeline_upkeep_begin(control->pipeline);
     if (!control->upkeep)
         return;
-    if (control->built_fd >= 0 && pthread_create(&control->builder, NULL, build, control) == 0) {
-        pthread_setname_np(control->builder, "trawl-upkeep");
+    if (control->built_fd >= 0 && thread_start(&control->builder, "trawl-upkeep", build, control, &(struct error){0}))
         return;
-    }
     pipeline_upkeep_build(control->upkeep);
     finish_upkeep(control);
 }
@@ -53,7 +50,7 @@ static void begin_upkeep(struct control *control)
 static void collect_builder(struct control *control)
 {
     eventfd_read(control->built_fd, &(eventfd_t){0});
-    pthread_join(control->builder, NULL);
+    thread_stop(&control->builder);
     finish_upkeep(control);
 }
 

@@ -1,4 +1,5 @@
 /* trawl-dataplane: a thread for each core, with the main thread left as the control thread. */
+#include "base/thread.h"
 #include "dataplane/port/eal.h"
 #include "dataplane/program/control.h"
 
@@ -24,13 +25,13 @@ static const char usage[] = "Usage: trawl-dataplane [--help | --version]\n"
                             "Set TRAWL_DPDK_LOG=debug to see DPDK's log.\n";
 
 struct core_thread {
-    pthread_t thread;
+    struct thread thread;
     struct dataplane *dataplane;
     const struct dataplane_settings *settings;
     unsigned index;
 };
 
-static void *run_core(void *context)
+static void run_core(void *context)
 {
     const struct core_thread *core = context;
     bool uses_dpdk = core->settings->port.kind != PORT_SOCKET;
@@ -41,7 +42,6 @@ static void *run_core(void *context)
     dataplane_run(core->dataplane, core->index);
     if (uses_dpdk)
         rte_thread_unregister();
-    return NULL;
 }
 
 /* Tries each listed CPU, and then keeps this thread, and so all but the cores', off them if any other is left. */
@@ -81,15 +81,11 @@ static _Noreturn void fail(struct link_server *link, const struct error *error)
 
 static void start_core(struct core_thread *core, struct link_server *link)
 {
-    int failure = pthread_create(&core->thread, NULL, run_core, core);
-    if (failure) {
-        struct error error;
-        error_format(&error, 0, "cannot start a thread for core %u: %s", core->index, strerror(failure));
-        fail(link, &error);
-    }
+    struct error error;
     char name[16];
     snprintf(name, sizeof name, "trawl-core%u", core->index % DATAPLANE_MAX_CORES);
-    pthread_setname_np(core->thread, name);
+    if (!thread_start(&core->thread, name, run_core, core, &error))
+        fail(link, &error);
 }
 
 /* It is only address space until it is used, and a capture's mbufs are the largest. */
@@ -126,7 +122,7 @@ static int serve(void)
     bool settled = control_run(dataplane, &link, stop_fd);
     dataplane_stop(dataplane);
     for (unsigned i = 0; i < core_count; i++)
-        pthread_join(cores[i].thread, NULL);
+        thread_stop(&cores[i].thread);
     if (!settled) {
         dataplane_close_port(dataplane);
         _exit(EXIT_SUCCESS);

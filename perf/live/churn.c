@@ -1,10 +1,10 @@
 /* `churn`: rules are added and removed one at a time through the API, while another thread sends traffic. */
+#include "base/thread.h"
 #include "perf/common/figures.h"
 #include "perf/live/api.h"
 #include "perf/live/trace.h"
 #include "perf/measures.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -84,11 +84,10 @@ static bool change_rules(struct churn *churn, struct error *error)
     return ok;
 }
 
-static void *send_traffic(void *context)
+static void send_traffic(void *context)
 {
     struct churn *churn = context;
     churn->traffic_ok = trace_appliance(&churn->traffic, &churn->rig, &churn->traffic_error);
-    return NULL;
 }
 
 static bool run_phase(struct churn *churn, bool changing, json_t *result, struct error *error)
@@ -99,13 +98,11 @@ static bool run_phase(struct churn *churn, bool changing, json_t *result, struct
         churn->traffic.count = SIZE_MAX;
         churn->traffic.warm_up = 0;
     }
-    pthread_t sender;
-    bool started = pthread_create(&sender, NULL, send_traffic, churn) == 0;
-    bool ok = started ? !changing || change_rules(churn, error) : error_set(error, "cannot start a thread");
+    struct thread sender = {0};
+    bool ok = thread_start(&sender, "traffic", send_traffic, churn, error) && (!changing || change_rules(churn, error));
     if (changing)
         churn->traffic.count = 0;
-    if (started)
-        pthread_join(sender, NULL);
+    thread_stop(&sender);
     json_object_set_new(result, changing ? "traffic_changing" : "traffic_steady", trace_finish(&churn->traffic));
     if (ok && !churn->traffic_ok)
         *error = churn->traffic_error;

@@ -1,13 +1,13 @@
 /* `cores`: what it costs to spread the pipeline over cores, and how evenly shards share the work. It drives the
  * pipeline with no port, so that the one difference between its runs is the hop. */
 #include "base/ring.h"
+#include "base/thread.h"
 #include "dataplane/port/eal.h"
 #include "perf/common/figures.h"
 #include "perf/common/machine.h"
 #include "perf/measures.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #define PING_RING_BYTES (64 * KIB)
@@ -73,7 +73,7 @@ static bool core_is_done(const struct team *team, unsigned core)
     return pipeline_progress(team->cores[core]).datagrams >= team->workload->event_count;
 }
 
-static void *run_second_core(void *context)
+static void run_second_core(void *context)
 {
     struct team *team = context;
     while (!team->stop) {
@@ -81,7 +81,6 @@ static void *run_second_core(void *context)
         if (!team->second_done && core_is_done(team, 1))
             team->second_done = true;
     }
-    return NULL;
 }
 
 static bool team_is_done(const struct team *team)
@@ -115,13 +114,12 @@ static bool submit_all(struct team *team, struct error *error)
 }
 
 /* The thread starts on the appliance's CPU, and the caller ends on the sender's. */
-static bool start_partner(const struct cpu_plan *cpus, void *(*run)(void *), void *context, pthread_t *thread,
+static bool start_partner(const struct cpu_plan *cpus, void (*run)(void *), void *context, struct thread *thread,
                           struct error *error)
 {
-    if (!thread_pin(cpus->sender, error) || !thread_pin(cpus->appliance, error))
+    if (!thread_pin(cpus->sender, error) || !thread_pin(cpus->appliance, error) ||
+        !thread_start(thread, "partner", run, context, error))
         return false;
-    if (pthread_create(thread, NULL, run, context) != 0)
-        return error_set(error, "cannot start a thread");
     thread_pin(cpus->sender, error);
     return true;
 }
@@ -142,7 +140,7 @@ static bool check_matches(const struct team *team, json_t *result, struct error 
 
 static bool time_pass(struct team *team, unsigned cores, double *rate, struct error *error)
 {
-    pthread_t second;
+    struct thread second = {0};
     if (!team_start(team, cores, 1, error))
         return false;
     team->turned_here = 1;
@@ -152,8 +150,7 @@ static bool time_pass(struct team *team, unsigned cores, double *rate, struct er
     bool ok = submit_all(team, error);
     *rate = (double)team->workload->event_count / seconds_since(start);
     team->stop = true;
-    if (cores == 2)
-        pthread_join(second, NULL);
+    thread_stop(&second);
     return ok;
 }
 
@@ -215,20 +212,19 @@ static bool ping_take(struct ring *ring)
     return true;
 }
 
-static void *return_pings(void *context)
+static void return_pings(void *context)
 {
     struct ping *ping = context;
     while (!ping->stop)
         if (ping_take(ping->there))
             ping_send(ping->back);
-    return NULL;
 }
 
 static bool measure_ring(const struct cpu_plan *cpus, json_t *result, struct error *error)
 {
     static CACHE_ALIGNED char memory[2][sizeof(struct ring) + PING_RING_BYTES];
     struct ping ping = {ring_init(memory[0], PING_RING_BYTES), ring_init(memory[1], PING_RING_BYTES)};
-    pthread_t partner;
+    struct thread partner = {0};
     if (!start_partner(cpus, return_pings, &ping, &partner, error))
         return false;
     uint64_t trips = 0;
@@ -240,7 +236,7 @@ static bool measure_ring(const struct cpu_plan *cpus, json_t *result, struct err
     } while (++trips % 64 || clock_monotonic() - start < PING_TIME);
     figures_set(result, "ring_hop_ns", (double)(clock_monotonic() - start) / (double)(2 * trips));
     ping.stop = true;
-    pthread_join(partner, NULL);
+    thread_stop(&partner);
     return true;
 }
 
