@@ -82,27 +82,27 @@ void services_stop(struct cluster *cluster)
 
 /* ---- Asking ---- */
 
-struct inquiry {
+struct request {
     struct cluster *cluster;
     natsInbox *inbox;
     struct bus_subscription replies;
     size_t awaited;
-    bool is_awaited[ROSTER_MAX_MEMBERS];
+    bool is_awaited[MAX_MEMBERS];
 };
 
-static bool open_inquiry(struct inquiry *inquiry, struct error *error)
+static bool open_request(struct request *request, struct error *error)
 {
-    struct bus *bus = inquiry->cluster->fabric.bus;
+    struct bus *bus = request->cluster->fabric.bus;
     if (!bus_check_connected(bus, error))
         return false;
-    if (natsInbox_Create(&inquiry->inbox) != NATS_OK)
+    if (natsInbox_Create(&request->inbox) != NATS_OK)
         return error_no_memory(error);
     char subject[BUS_SUBJECT_BYTES];
-    snprintf(subject, sizeof subject, "%s.*", inquiry->inbox);
-    return bus_subscribe(&inquiry->replies, bus, subject, MAX_PENDING_BYTES, error);
+    snprintf(subject, sizeof subject, "%s.*", request->inbox);
+    return bus_subscribe(&request->replies, bus, subject, MAX_PENDING_BYTES, error);
 }
 
-static void send_question(struct inquiry *inquiry, const struct member_state *member, const char *topic,
+static void send_question(struct request *request, const struct member_state *member, const char *topic,
                           struct text question, struct node_answers *answers)
 {
     size_t index = answers->count++;
@@ -111,19 +111,19 @@ static void send_question(struct inquiry *inquiry, const struct member_state *me
     answer->is_up = member->presence == PRESENCE_UP;
     error_format(&answer->error, 0, "node %s %s", member->name, answer->is_up ? "did not answer" : "is not running");
     char subject[BUS_SUBJECT_BYTES], reply[BUS_SUBJECT_BYTES];
-    name_subject(subject, inquiry->cluster, member->name, topic);
-    snprintf(reply, sizeof reply, "%s.%zu", inquiry->inbox, index);
-    inquiry->is_awaited[index] = answer->is_up && bus_send(inquiry->cluster->fabric.bus, subject, reply, question);
-    inquiry->awaited += inquiry->is_awaited[index];
+    name_subject(subject, request->cluster, member->name, topic);
+    snprintf(reply, sizeof reply, "%s.%zu", request->inbox, index);
+    request->is_awaited[index] = answer->is_up && bus_send(request->cluster->fabric.bus, subject, reply, question);
+    request->awaited += request->is_awaited[index];
 }
 
-static void take_reply(struct inquiry *inquiry, const natsMsg *reply, struct node_answers *answers)
+static void take_reply(struct request *request, const natsMsg *reply, struct node_answers *answers)
 {
     size_t index = strtoul(strrchr(natsMsg_GetSubject(reply), '.') + 1, NULL, 10);
-    if (index >= answers->count || !inquiry->is_awaited[index])
+    if (index >= answers->count || !request->is_awaited[index])
         return;
-    inquiry->is_awaited[index] = false;
-    inquiry->awaited--;
+    request->is_awaited[index] = false;
+    request->awaited--;
     struct node_answer *answer = &answers->items[index];
     struct fields in = {bus_text(reply)};
     uint64_t outcome = field_get_number(&in);
@@ -136,16 +136,16 @@ static void take_reply(struct inquiry *inquiry, const natsMsg *reply, struct nod
     answer->answered = !outcome && !answer->body.failed;
 }
 
-static void gather(struct inquiry *inquiry, nanos timeout, struct node_answers *answers)
+static void gather(struct request *request, nanos timeout, struct node_answers *answers)
 {
     nanos deadline = nanos_add(clock_monotonic(), timeout);
-    for (nanos left = timeout; inquiry->awaited && left > 0; left = deadline - clock_monotonic()) {
+    for (nanos left = timeout; request->awaited && left > 0; left = deadline - clock_monotonic()) {
         natsMsg *reply = NULL;
-        natsStatus status = bus_receive(&inquiry->replies, LESSER(left, 3600 * SECOND) + MILLISECOND, &reply);
+        natsStatus status = bus_receive(&request->replies, LESSER(left, 3600 * SECOND) + MILLISECOND, &reply);
         if (status == NATS_OK)
-            take_reply(inquiry, reply, answers);
+            take_reply(request, reply, answers);
         else if (status == NATS_NO_RESPONDERS) /* libnats does not say for whom */
-            inquiry->awaited--;
+            request->awaited--;
         else if (status != NATS_TIMEOUT)
             return;
         natsMsg_Destroy(reply);
@@ -155,22 +155,22 @@ static void gather(struct inquiry *inquiry, nanos timeout, struct node_answers *
 bool cluster_ask(struct cluster *cluster, const char *node, const char *topic, struct text question, nanos timeout,
                  struct node_answers *answers, struct error *error)
 {
-    struct inquiry inquiry = {cluster};
-    struct members *members = roster_members(cluster->roster);
-    *answers = (struct node_answers){members ? calloc(ROSTER_MAX_MEMBERS, sizeof *answers->items) : NULL};
+    struct request request = {cluster};
+    struct members *members = membership_list(cluster->membership);
+    *answers = (struct node_answers){members ? calloc(MAX_MEMBERS, sizeof *answers->items) : NULL};
     bool asked =
         ((members && answers->items) || error_no_memory(error)) &&
         (question.length <= ASK_MAX_BYTES || error_set(error, "the question is over the limit of 512 KiB")) &&
         (members->of[cluster->fabric.number].number || error_set(error, "this node has yet to reach the cluster")) &&
-        open_inquiry(&inquiry, error);
+        open_request(&request, error);
     if (asked) {
         MEMBERS_EACH(member, members)
         if (!node || strcmp(node, member->name) == 0)
-            send_question(&inquiry, member, topic, question, answers);
-        gather(&inquiry, timeout, answers);
+            send_question(&request, member, topic, question, answers);
+        gather(&request, timeout, answers);
     }
-    bus_unsubscribe(&inquiry.replies);
-    natsInbox_Destroy(inquiry.inbox);
+    bus_unsubscribe(&request.replies);
+    natsInbox_Destroy(request.inbox);
     free(members);
     return asked && (answers->count || error_set(error, "the cluster has no node named %.60s", node));
 }

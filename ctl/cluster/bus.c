@@ -206,7 +206,7 @@ enum bus_result bus_append(struct bus *bus, const struct bus_stream *stream, con
     if (result == BUS_OK)
         result = publish(bus, &call, &receipt->sequence, error);
     buffer_free(&list);
-    if (result != BUS_OK || stream->is_bucket || clock_monotonic() - start < BUS_APPEND_PATIENCE)
+    if (result != BUS_OK || stream->is_bucket || clock_monotonic() - start < BUS_APPEND_TIMEOUT)
         return result;
     error_format(error, 0, "JetStream took too long over a record of %zu MiB", record.length / MIB);
     return BUS_FAILED;

@@ -2,7 +2,7 @@
  * server.
  *
  * There are no consumers, whose state would be one more thing to fail over. A stream republishes what it has stored,
- * and a reader (feed.h) asks by sequence number for whatever it did not hear.
+ * and a reader (stream_reader.h) asks by sequence number for whatever it did not hear.
  *
  * A record may have any size. A large one is stored as parts, and then a message that lists them, so it appears whole
  * or not at all. A record must not start with a byte of 0xFE or more, which mark those. */
@@ -12,7 +12,7 @@
 
 #define BUS_PART_BYTES (512 * KIB)
 /* The parts of a record must outlast a message that comes this long after them. */
-#define BUS_APPEND_PATIENCE (30 * SECOND)
+#define BUS_APPEND_TIMEOUT (30 * SECOND)
 
 struct bus_stream {
     char name[80];

@@ -4,11 +4,11 @@
 
 #include <stdlib.h>
 
-#define CONNECT_PATIENCE (1500 * MILLISECOND)
-#define START_PATIENCE (5 * SECOND)
-#define LEAVE_PATIENCE (3 * SECOND)
-#define SETTLE_PATIENCE (2 * SECOND)
-#define STEWARD_TICK (50 * MILLISECOND)
+#define CONNECT_TIMEOUT (1500 * MILLISECOND)
+#define START_TIMEOUT (5 * SECOND)
+#define LEAVE_TIMEOUT (3 * SECOND)
+#define SETTLE_TIMEOUT (2 * SECOND)
+#define COORDINATOR_TICK (50 * MILLISECOND)
 #define RESTART_DELAY SECOND
 
 #define TOPIC_CONFIG "config"
@@ -19,9 +19,9 @@ const struct fabric *cluster_fabric(const struct cluster *cluster)
     return &cluster->fabric;
 }
 
-struct forwarder *cluster_forwarder(struct cluster *cluster)
+struct forwarding *cluster_forwarder(struct cluster *cluster)
 {
-    return cluster->forwarder;
+    return forwarder_input(cluster->forwarder);
 }
 
 struct timeline *cluster_timeline(struct cluster *cluster)
@@ -36,12 +36,12 @@ struct config *cluster_config(struct cluster *cluster)
 
 struct members *cluster_members(struct cluster *cluster)
 {
-    return roster_members(cluster->roster);
+    return membership_list(cluster->membership);
 }
 
-/* ---- The steward ---- */
+/* ---- The coordinator ---- */
 
-struct steward {
+struct coordinator {
     struct cluster *cluster;
     struct member_state own; /* as last told */
     nanos next_beat;
@@ -54,7 +54,7 @@ struct steward {
 static nanos permit_of(struct cluster *cluster)
 {
     nanos heard = cluster->heard, confirmed = config_confirmed(cluster->config);
-    return heard && confirmed ? LESSER(heard, confirmed) + ROSTER_LEASE : 0;
+    return heard && confirmed ? LESSER(heard, confirmed) + NODE_LEASE : 0;
 }
 
 bool cluster_is_connected(struct cluster *cluster, struct error *error)
@@ -64,82 +64,83 @@ bool cluster_is_connected(struct cluster *cluster, struct error *error)
     if (clock_monotonic() < permit_of(cluster))
         return true;
     struct error problem = config_problem(cluster->config);
-    pthread_rwlock_rdlock(&cluster->holdings);
+    pthread_rwlock_rdlock(&cluster->lock);
     if (!problem.message[0])
         problem = cluster->beat_problem;
-    pthread_rwlock_unlock(&cluster->holdings);
+    pthread_rwlock_unlock(&cluster->lock);
     return error_set(error, "%s", problem.message[0] ? problem.message : "this node is catching up with the cluster");
 }
 
 nanos cluster_away_until(struct cluster *cluster)
 {
     nanos heard = cluster->heard;
-    return heard && clock_monotonic() - heard < ROSTER_LEASE ? cluster->returned : NANOS_MAX;
+    return heard && clock_monotonic() - heard < NODE_LEASE ? cluster->returned : NANOS_MAX;
 }
 
 /* Before the first heartbeat takes the place of the last run's. */
-static bool recall(struct steward *steward, struct error *error)
+static bool recall(struct coordinator *coordinator, struct error *error)
 {
-    const struct fabric *fabric = &steward->cluster->fabric;
-    if (steward->has_recalled)
+    const struct fabric *fabric = &coordinator->cluster->fabric;
+    if (coordinator->has_recalled)
         return true;
     struct member_state last;
-    enum bus_result result =
-        bus_check_trusted(fabric->bus, error) ? roster_look_up(fabric, fabric->options.node, &last, error) : BUS_FAILED;
+    enum bus_result result = bus_check_trusted(fabric->bus, error)
+                                 ? membership_look_up(fabric, fabric->options.node, &last, error)
+                                 : BUS_FAILED;
     if (result == BUS_OK)
-        forwarder_recall(steward->cluster->forwarder, last.watermark, last.may_lose_live_events);
-    return steward->has_recalled = result != BUS_FAILED;
+        forwarder_recall(coordinator->cluster->forwarder, last.watermark, last.may_lose_live_events);
+    return coordinator->has_recalled = result != BUS_FAILED;
 }
 
-static void beat(struct steward *steward)
+static void beat(struct coordinator *coordinator)
 {
-    struct cluster *cluster = steward->cluster;
+    struct cluster *cluster = coordinator->cluster;
     struct error error = {0};
     nanos now = clock_monotonic();
-    steward->own.epoch = cluster->host.epoch(cluster->host.changes.context);
-    bool stored = recall(steward, &error);
+    coordinator->own.epoch = cluster->host.epoch(cluster->host.changes.context);
+    bool stored = recall(coordinator, &error);
     struct node_progress progress = forwarder_progress(cluster->forwarder);
-    steward->own.watermark = progress.watermark;
-    steward->own.may_lose_live_events = progress.may_lose_live_events;
-    stored = stored && roster_beat(cluster->roster, &steward->own, &error);
-    if (!stored || now - cluster->heard > ROSTER_LEASE)
-        steward->connected = clock_monotonic();
+    coordinator->own.watermark = progress.watermark;
+    coordinator->own.may_lose_live_events = progress.may_lose_live_events;
+    stored = stored && membership_beat(cluster->membership, &coordinator->own, &error);
+    if (!stored || now - cluster->heard > NODE_LEASE)
+        coordinator->connected = clock_monotonic();
     if (stored && cluster_away_until(cluster) == NANOS_MAX)
         cluster->returned = clock_wall();
     if (stored)
         cluster->heard = now;
-    steward->next_beat = stored ? now + ROSTER_PERIOD : clock_monotonic() + STEWARD_TICK;
+    coordinator->next_beat = stored ? now + HEARTBEAT_PERIOD : clock_monotonic() + COORDINATOR_TICK;
     if (stored && !cluster->beat_problem.message[0]) /* a reader may hold the lock through a checkpoint */
         return;
-    pthread_rwlock_wrlock(&cluster->holdings);
+    pthread_rwlock_wrlock(&cluster->lock);
     cluster->beat_problem = stored ? (struct error){0} : error;
-    pthread_rwlock_unlock(&cluster->holdings);
+    pthread_rwlock_unlock(&cluster->lock);
 }
 
-static void add_facts(struct cluster_counts *counts, struct tenure *tenure)
+static void add_counts(struct cluster_counts *counts, struct partition_owner *owner)
 {
-    struct engine_facts facts = tenure_status(tenure).facts;
-    counts->events += facts.events;
-    counts->late += facts.late;
-    counts->released_early += facts.released_early;
-    counts->duplicates += facts.duplicates;
-    counts->rejected += facts.rejected;
-    counts->outdated += facts.outdated;
-    counts->rule_limit += facts.rule_limit;
+    struct engine_status engine = partition_owner_status(owner).engine;
+    counts->events += engine.events;
+    counts->late += engine.late;
+    counts->released_early += engine.released_early;
+    counts->duplicates += engine.duplicates;
+    counts->rejected += engine.rejected;
+    counts->outdated += engine.outdated;
+    counts->rule_limit += engine.rule_limit;
 }
 
-static void set_tenure(struct steward *steward, unsigned partition, struct tenure *tenure)
+static void set_owner(struct coordinator *coordinator, unsigned partition, struct partition_owner *owner)
 {
-    struct cluster *cluster = steward->cluster;
-    struct tenure *old = cluster->tenures[partition];
-    pthread_rwlock_wrlock(&cluster->holdings);
+    struct cluster *cluster = coordinator->cluster;
+    struct partition_owner *old = cluster->owners[partition];
+    pthread_rwlock_wrlock(&cluster->lock);
     if (old)
-        add_facts(&cluster->ended, old);
-    cluster->tenures[partition] = tenure;
-    pthread_rwlock_unlock(&cluster->holdings);
-    tenure_free(old);
-    steward->own.holds[partition] = tenure;
-    steward->next_beat = 0;
+        add_counts(&cluster->ended, old);
+    cluster->owners[partition] = owner;
+    pthread_rwlock_unlock(&cluster->lock);
+    partition_owner_free(old);
+    coordinator->own.holds[partition] = owner;
+    coordinator->next_beat = 0;
 }
 
 static bool is_held_by_another(const struct members *members, uint8_t own, unsigned partition)
@@ -151,111 +152,111 @@ static bool is_held_by_another(const struct members *members, uint8_t own, unsig
 }
 
 /* A partition is taken once its last owner has let go or is down. If that is a mistake, the fence settles it. */
-static void tend_partition(struct steward *steward, const struct members *members, unsigned partition)
+static void tend_partition(struct coordinator *coordinator, const struct members *members, unsigned partition)
 {
-    struct cluster *cluster = steward->cluster;
+    struct cluster *cluster = coordinator->cluster;
     const struct fabric *fabric = &cluster->fabric;
-    struct tenure *tenure = cluster->tenures[partition];
+    struct partition_owner *owner = cluster->owners[partition];
     bool is_due = members_choose(members, partition) == fabric->number;
     struct error error;
-    if (tenure && tenure_has_ended(tenure)) {
-        set_tenure(steward, partition, NULL);
-    } else if (tenure && !is_due) {
-        tenure_release(tenure);
-    } else if (!tenure && is_due && clock_monotonic() >= steward->next_start[partition] &&
+    if (owner && partition_owner_has_ended(owner)) {
+        set_owner(coordinator, partition, NULL);
+    } else if (owner && !is_due) {
+        partition_owner_release(owner);
+    } else if (!owner && is_due && clock_monotonic() >= coordinator->next_start[partition] &&
                !is_held_by_another(members, fabric->number, partition)) {
-        steward->next_start[partition] = clock_monotonic() + RESTART_DELAY;
-        tenure = tenure_start(fabric, cluster->timeline, cluster->watermarks, partition, &error);
-        if (tenure)
-            set_tenure(steward, partition, tenure);
+        coordinator->next_start[partition] = clock_monotonic() + RESTART_DELAY;
+        owner = partition_owner_start(fabric, cluster->timeline, cluster->watermarks, partition, &error);
+        if (owner)
+            set_owner(coordinator, partition, owner);
         else
             fabric->log("cannot take partition %u: %s", partition, error.message);
     }
 }
 
-static void report_connection(struct steward *steward)
+static void report_connection(struct coordinator *coordinator)
 {
-    const struct fabric *fabric = &steward->cluster->fabric;
+    const struct fabric *fabric = &coordinator->cluster->fabric;
     struct error error;
-    bool connected = cluster_is_connected(steward->cluster, &error);
-    if (steward->was_connected && !connected)
+    bool connected = cluster_is_connected(coordinator->cluster, &error);
+    if (coordinator->was_connected && !connected)
         fabric->log("cut off from the cluster, so only filters match and reliable publishers wait: %s", error.message);
-    else if (!steward->was_connected && connected && steward->has_been_connected)
+    else if (!coordinator->was_connected && connected && coordinator->has_been_connected)
         fabric->log("back in the cluster");
-    steward->was_connected = connected;
-    steward->has_been_connected |= connected;
+    coordinator->was_connected = connected;
+    coordinator->has_been_connected |= connected;
 }
 
-static void resign(struct steward *steward)
+static void hand_over(struct coordinator *coordinator)
 {
-    struct cluster *cluster = steward->cluster;
+    struct cluster *cluster = coordinator->cluster;
     for (unsigned partition = 0; partition < MATCHER_PARTITIONS; partition++)
-        if (cluster->tenures[partition])
-            tenure_release(cluster->tenures[partition]);
+        if (cluster->owners[partition])
+            partition_owner_release(cluster->owners[partition]);
     for (unsigned partition = 0; partition < MATCHER_PARTITIONS; partition++)
-        set_tenure(steward, partition, NULL);
-    steward->own.presence = PRESENCE_LEFT;
-    beat(steward);
+        set_owner(coordinator, partition, NULL);
+    coordinator->own.presence = PRESENCE_LEFT;
+    beat(coordinator);
 }
 
-static void *run_steward(void *argument)
+static void *run_coordinator(void *argument)
 {
     struct cluster *cluster = argument;
     const struct fabric *fabric = &cluster->fabric;
-    struct steward steward = {cluster, {.number = fabric->number}};
-    memcpy(steward.own.name, fabric->options.node, sizeof steward.own.name);
-    while (!cluster->steward.stopping) {
+    struct coordinator coordinator = {cluster, {.number = fabric->number}};
+    memcpy(coordinator.own.name, fabric->options.node, sizeof coordinator.own.name);
+    while (!cluster->coordinator.stopping) {
         bus_reopen_if_closed(fabric->bus);
-        if (clock_monotonic() >= steward.next_beat)
-            beat(&steward);
-        bool current = roster_follow(cluster->roster, clock_monotonic() + STEWARD_TICK);
+        if (clock_monotonic() >= coordinator.next_beat)
+            beat(&coordinator);
+        bool current = membership_follow(cluster->membership, clock_monotonic() + COORDINATOR_TICK);
         forwarder_permit(cluster->forwarder, permit_of(cluster));
         uint32_t in_effect = watermarks_generation(cluster->watermarks);
         forwarder_note_behind(cluster->forwarder, in_effect > config_revision(cluster->config));
-        report_connection(&steward);
-        struct members *members = current ? roster_members(cluster->roster) : NULL;
+        report_connection(&coordinator);
+        struct members *members = current ? membership_list(cluster->membership) : NULL;
         if (members && members->of[fabric->number].number && cluster->heard) {
-            watermarks_set_members(cluster->watermarks, members, steward.connected);
+            watermarks_set_members(cluster->watermarks, members, coordinator.connected);
             for (unsigned partition = 0; partition < fabric->charter.partitions; partition++)
-                tend_partition(&steward, members, partition);
+                tend_partition(&coordinator, members, partition);
         }
         free(members);
-        mirror_set_keeper(cluster->mirror, cluster->tenures[0]);
+        output_reader_set_trimming(cluster->output, cluster->owners[0]);
     }
-    resign(&steward);
+    hand_over(&coordinator);
     return NULL;
 }
 
-bool cluster_tenure_status(struct cluster *cluster, unsigned partition, struct tenure_status *status)
+bool cluster_owner_status(struct cluster *cluster, unsigned partition, struct owner_status *status)
 {
-    pthread_rwlock_rdlock(&cluster->holdings);
-    struct tenure *tenure = cluster->tenures[partition];
-    if (tenure)
-        *status = tenure_status(tenure);
-    pthread_rwlock_unlock(&cluster->holdings);
-    return tenure;
+    pthread_rwlock_rdlock(&cluster->lock);
+    struct partition_owner *owner = cluster->owners[partition];
+    if (owner)
+        *status = partition_owner_status(owner);
+    pthread_rwlock_unlock(&cluster->lock);
+    return owner;
 }
 
 void cluster_each_rule(struct cluster *cluster, rule_stats_fn *visit, void *context)
 {
     for (unsigned partition = 0; partition < cluster->fabric.charter.partitions; partition++) {
-        pthread_rwlock_rdlock(&cluster->holdings);
-        if (cluster->tenures[partition])
-            tenure_each_rule(cluster->tenures[partition], visit, context);
-        pthread_rwlock_unlock(&cluster->holdings);
+        pthread_rwlock_rdlock(&cluster->lock);
+        if (cluster->owners[partition])
+            partition_owner_each_rule(cluster->owners[partition], visit, context);
+        pthread_rwlock_unlock(&cluster->lock);
     }
 }
 
 struct cluster_counts cluster_counts(struct cluster *cluster)
 {
-    pthread_rwlock_rdlock(&cluster->holdings);
+    pthread_rwlock_rdlock(&cluster->lock);
     struct cluster_counts counts = cluster->ended;
     for (unsigned partition = 0; partition < MATCHER_PARTITIONS; partition++) {
-        if (cluster->tenures[partition])
-            add_facts(&counts, cluster->tenures[partition]);
-        counts.partitions += cluster->tenures[partition] != NULL;
+        if (cluster->owners[partition])
+            add_counts(&counts, cluster->owners[partition]);
+        counts.partitions += cluster->owners[partition] != NULL;
     }
-    pthread_rwlock_unlock(&cluster->holdings);
+    pthread_rwlock_unlock(&cluster->lock);
     counts.forwarded = forwarder_stats(cluster->forwarder);
     counts.bytes_sent = bus_bytes_sent(cluster->fabric.bus);
     return counts;
@@ -275,7 +276,7 @@ static bool answer_config(void *context, struct text question, struct buffer *an
 {
     struct cluster *cluster = context;
     uint64_t revision = field_get_number(&(struct fields){question});
-    nanos deadline = clock_monotonic() + ROSTER_LEASE;
+    nanos deadline = clock_monotonic() + NODE_LEASE;
     if (!config_await(cluster->config, revision, deadline))
         return error_set(error, "it has yet to take up the change");
     /* What this node took under the old rules should reach the partitions while they still have those. */
@@ -296,8 +297,8 @@ void cluster_spread(struct cluster *cluster, uint64_t revision)
     struct node_answers answers;
     struct error error;
     field_put_number(&question, revision);
-    nanos lapsed = clock_monotonic() + ROSTER_LEASE;
-    bool all = cluster_ask(cluster, NULL, TOPIC_CONFIG, buffer_text(&question), ROSTER_LEASE, &answers, &error);
+    nanos lapsed = clock_monotonic() + NODE_LEASE;
+    bool all = cluster_ask(cluster, NULL, TOPIC_CONFIG, buffer_text(&question), NODE_LEASE, &answers, &error);
     nanos time = watermarks_latest(cluster->watermarks);
     for (size_t i = 0; i < answers.count; i++) {
         struct fields in = {buffer_text(&answers.items[i].body)};
@@ -313,7 +314,7 @@ void cluster_spread(struct cluster *cluster, uint64_t revision)
         cluster->marked = changed;
         forwarder_announce_change(cluster->forwarder, changed,
                                   fabric_has_single_clock(&cluster->fabric) ? NANOS_MIN : time);
-        forwarder_flush(cluster->forwarder, clock_monotonic() + SETTLE_PATIENCE);
+        forwarder_flush(cluster->forwarder, clock_monotonic() + SETTLE_TIMEOUT);
     }
 }
 
@@ -324,13 +325,13 @@ uint32_t cluster_generation_in_effect(struct cluster *cluster)
 
 /* Waits until the partition has read its input up to `position`, and has matched as much of it as the clock allows. */
 static void await_partition(struct cluster *cluster, unsigned partition, uint64_t position, nanos deadline,
-                            struct tenure_status *status)
+                            struct owner_status *status)
 {
-    while (cluster_tenure_status(cluster, partition, status) && status->done < position && clock_monotonic() < deadline)
+    while (cluster_owner_status(cluster, partition, status) && status->done < position && clock_monotonic() < deadline)
         pause_for(MILLISECOND);
     nanos time =
-        cluster->fabric.charter.event_clock ? watermarks_clock(cluster->watermarks).time : status->facts.latest;
-    while (cluster_tenure_status(cluster, partition, status) && status->facts.next_due <= time &&
+        cluster->fabric.charter.event_clock ? watermarks_clock(cluster->watermarks).time : status->engine.latest;
+    while (cluster_owner_status(cluster, partition, status) && status->engine.next_due <= time &&
            clock_monotonic() < deadline)
         pause_for(MILLISECOND);
 }
@@ -339,13 +340,13 @@ static void await_partition(struct cluster *cluster, unsigned partition, uint64_
 static bool answer_drain(void *context, UNUSED struct text question, struct buffer *answer, struct error *error)
 {
     struct cluster *cluster = context;
-    nanos deadline = clock_monotonic() + SETTLE_PATIENCE / 2;
+    nanos deadline = clock_monotonic() + SETTLE_TIMEOUT / 2;
     uint64_t output = 0;
     for (unsigned partition = 0; partition < cluster->fabric.charter.partitions; partition++) {
-        struct tenure_status status = {0};
+        struct owner_status status = {0};
         struct bus_extent extent;
         struct bus_stream input = fabric_input(&cluster->fabric, partition);
-        if (!cluster_tenure_status(cluster, partition, &status))
+        if (!cluster_owner_status(cluster, partition, &status))
             continue;
         if (bus_extent(cluster->fabric.bus, &input, &extent, error) != BUS_OK)
             return false;
@@ -362,22 +363,22 @@ void cluster_settle(struct cluster *cluster)
     struct error error;
     if (!cluster_is_connected(cluster, &error))
         return;
-    forwarder_flush(cluster->forwarder, clock_monotonic() + SETTLE_PATIENCE);
+    forwarder_flush(cluster->forwarder, clock_monotonic() + SETTLE_TIMEOUT);
     uint64_t output = 0;
-    cluster_ask(cluster, NULL, TOPIC_DRAIN, TEXT(""), SETTLE_PATIENCE, &answers, &error);
+    cluster_ask(cluster, NULL, TOPIC_DRAIN, TEXT(""), SETTLE_TIMEOUT, &answers, &error);
     for (size_t i = 0; i < answers.count; i++) {
         uint64_t own = field_get_number(&(struct fields){buffer_text(&answers.items[i].body)});
         output = GREATER(output, own);
     }
     node_answers_free(&answers);
-    mirror_await(cluster->mirror, output, clock_monotonic() + SETTLE_PATIENCE);
+    output_reader_await(cluster->output, output, clock_monotonic() + SETTLE_TIMEOUT);
 }
 
 bool cluster_catch_up(struct cluster *cluster, struct error *error)
 {
     struct bus_extent extent;
     return bus_extent(cluster->fabric.bus, &cluster->fabric.output, &extent, error) == BUS_OK &&
-           (mirror_await(cluster->mirror, extent.last, clock_monotonic() + START_PATIENCE) ||
+           (output_reader_await(cluster->output, extent.last, clock_monotonic() + START_TIMEOUT) ||
             error_set(error, "it is still copying the cluster's notifications"));
 }
 
@@ -391,10 +392,10 @@ struct cluster *cluster_open(const struct fabric *fabric, const struct dataplane
         error_format(error, 0, "out of memory");
         return NULL;
     }
-    *cluster = (struct cluster){*fabric, .timeline = timeline_create(), .holdings = PTHREAD_RWLOCK_INITIALIZER};
+    *cluster = (struct cluster){*fabric, .timeline = timeline_create(), .lock = PTHREAD_RWLOCK_INITIALIZER};
     cluster->fabric.idle = settings->watermarks.by_source ? settings->watermarks.idle : 0;
     if ((cluster->timeline || error_no_memory(error)) && join_cluster(&cluster->fabric, settings, error) &&
-        (cluster->roster = roster_create(&cluster->fabric, error)) &&
+        (cluster->membership = membership_create(&cluster->fabric, error)) &&
         (cluster->forwarder = forwarder_start(&cluster->fabric, error)) &&
         (cluster->watermarks = watermarks_start(&cluster->fabric, cluster->forwarder, error))) {
         timeline_reach(cluster->timeline, 1); /* the charter's */
@@ -409,30 +410,31 @@ bool cluster_start(struct cluster *cluster, const struct cluster_host *host, str
     const struct fabric *fabric = &cluster->fabric;
     cluster->host = *host;
     if (!(cluster->config = config_start(fabric, host->changes, error)) ||
-        !(cluster->mirror = mirror_start(fabric, host->announce, host->changes.context, error)) ||
+        !(cluster->output = output_reader_start(fabric, host->announce, host->changes.context, error)) ||
         !cluster_serve(cluster, TOPIC_CONFIG, answer_config, cluster, error) ||
         !cluster_serve(cluster, TOPIC_DRAIN, answer_drain, cluster, error) || !status_serve(cluster, error) ||
-        !merged_log_serve(cluster, error) || !task_start(&cluster->steward, "steward", run_steward, cluster, error))
+        !merged_log_serve(cluster, error) ||
+        !task_start(&cluster->coordinator, "coordinator", run_coordinator, cluster, error))
         return false;
     struct error problem;
-    forwarder_await_open(cluster->forwarder, clock_monotonic() + CONNECT_PATIENCE);
-    nanos patience = bus_is_connected(fabric->bus) ? START_PATIENCE : 0;
-    if (!forwarder_await_open(cluster->forwarder, clock_monotonic() + patience) &&
-        !cluster_is_connected(cluster, &problem))
+    struct forwarding *input = forwarder_input(cluster->forwarder);
+    input->await_open(input, clock_monotonic() + CONNECT_TIMEOUT);
+    nanos timeout = bus_is_connected(fabric->bus) ? START_TIMEOUT : 0;
+    if (!input->await_open(input, clock_monotonic() + timeout) && !cluster_is_connected(cluster, &problem))
         fabric->log("not yet in the cluster, so only filters match and reliable publishers wait: %s", problem.message);
     return true;
 }
 
 void cluster_leave(struct cluster *cluster)
 {
-    if (cluster->steward.started && bus_is_connected(cluster->fabric.bus) &&
-        forwarder_flush(cluster->forwarder, clock_monotonic() + LEAVE_PATIENCE))
+    if (cluster->coordinator.started && bus_is_connected(cluster->fabric.bus) &&
+        forwarder_flush(cluster->forwarder, clock_monotonic() + LEAVE_TIMEOUT))
         cluster_settle(cluster);
     uint64_t unsent = forwarder_stats(cluster->forwarder).queued_bytes;
     if (unsent)
         cluster->fabric.log("%llu bytes never reached the cluster; none of them was acknowledged",
                             (unsigned long long)unsent);
-    task_stop(&cluster->steward);
+    task_stop(&cluster->coordinator);
     services_stop(cluster);
 }
 
@@ -440,15 +442,15 @@ void cluster_free(struct cluster *cluster)
 {
     if (!cluster)
         return;
-    task_stop(&cluster->steward);
+    task_stop(&cluster->coordinator);
     services_stop(cluster);
     if (cluster->fabric.bus)
         bus_shut(cluster->fabric.bus);
     config_free(cluster->config);
-    mirror_free(cluster->mirror);
+    output_reader_free(cluster->output);
     watermarks_free(cluster->watermarks);
     forwarder_free(cluster->forwarder);
-    roster_free(cluster->roster);
+    membership_free(cluster->membership);
     timeline_free(cluster->timeline);
     bus_free(cluster->fabric.bus);
     free(cluster);

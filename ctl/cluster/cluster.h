@@ -1,17 +1,17 @@
 /* One node of a cluster. docs/cluster.md describes the whole; the way of an event is:
  *
- *     lane ─► forwarder.h ─► a partition's input stream ─► tenure.h and engine.h, on its owner
- *          ─► the output stream ─► mirror.h, on every node ─► the store
+ *     lane ─► forwarder.h ─► a partition's input stream ─► partition_owner.h and engine.h, on its owner
+ *          ─► the output stream ─► output_reader.h, on every node ─► the store
  *
- * config.h carries rules and subscriptions, roster.h says who is up, and watermarks.h how far time has got. A thread
- * here beats, and takes and gives up partitions. Any thread may call these. */
+ * config.h carries rules and subscriptions, membership.h says who is up, and watermarks.h how far time has got. A
+ * thread here beats, and takes and gives up partitions. Any thread may call these. */
 #pragma once
 
 #include "ctl/cluster/ask.h"
 #include "ctl/cluster/config.h"
 #include "ctl/cluster/forwarder.h"
 #include "ctl/cluster/membership.h"
-#include "ctl/cluster/mirror.h"
+#include "ctl/cluster/output_reader.h"
 #include "ctl/cluster/timeline.h"
 
 #include <jansson.h>
@@ -19,7 +19,7 @@
 /* What the cluster needs of trawld. */
 struct cluster_host {
     struct config_listener changes; /* its context serves the rest too */
-    mirror_fn *announce;
+    new_matches_fn *announce;
     uint64_t (*epoch)(void *context);
     /* Returns once the forwarder and the event log have all that the dataplane has taken. */
     void (*collect)(void *context);
@@ -36,7 +36,7 @@ void cluster_leave(struct cluster *cluster);
 void cluster_free(struct cluster *cluster);
 
 const struct fabric *cluster_fabric(const struct cluster *cluster);
-struct forwarder *cluster_forwarder(struct cluster *cluster);
+struct forwarding *cluster_forwarder(struct cluster *cluster);
 struct timeline *cluster_timeline(struct cluster *cluster);
 struct config *cluster_config(struct cluster *cluster);
 /* The caller frees it. NULL when out of memory. */

@@ -1,7 +1,7 @@
 #include "ctl/cluster/config.h"
 
-#include "ctl/cluster/feed.h"
 #include "ctl/cluster/join.h"
+#include "ctl/cluster/stream_reader.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,14 +9,14 @@
 
 #define WHAT "a change of rules"
 #define POLL_PERIOD (100 * MILLISECOND)
-#define CATCH_UP_PATIENCE (30 * SECOND)
-#define PROPOSAL_PATIENCE (10 * SECOND)
+#define CATCH_UP_TIMEOUT (30 * SECOND)
+#define PROPOSAL_TIMEOUT (10 * SECOND)
 
 struct config {
     const struct fabric *fabric;
     struct config_listener listener;
     struct task task;
-    struct feed feed;
+    struct stream_reader reader;
     _Atomic nanos confirmed;
 
     pthread_mutex_t lock;
@@ -33,7 +33,7 @@ static bool take_record(struct config *config, struct text record, struct error 
         return is_own;
     }
     struct fields in = {record};
-    unsigned format = fabric_read_format(&in, WHAT, error);
+    unsigned format = record_read_format(&in, WHAT, error);
     if (!format)
         return false;
     field_get_number(&in); /* it tells equal proposals apart */
@@ -42,30 +42,30 @@ static bool take_record(struct config *config, struct text record, struct error 
     change.last_subscription = field_get_number(&in);
     change.stateful = field_get_text(&in);
     change.writes = field_get_text(&in);
-    return in.damaged ? fabric_damaged(WHAT, error) : config->listener.apply(config->listener.context, &change, error);
+    return in.damaged ? record_damaged(WHAT, error) : config->listener.apply(config->listener.context, &change, error);
 }
 
 static void *run_config(void *argument)
 {
     struct config *config = argument;
-    struct feed *feed = &config->feed;
-    struct complaint complaint = {0};
+    struct stream_reader *reader = &config->reader;
+    struct failure_log failures = {0};
     while (!config->task.stopping) {
         struct text record;
         struct error error;
-        enum bus_result result = feed_next(feed, POLL_PERIOD, &record, &error);
+        enum bus_result result = stream_reader_next(reader, POLL_PERIOD, &record, &error);
         bool failed = result == BUS_FAILED || (result == BUS_OK && !take_record(config, record, &error));
         if (failed) {
-            feed->next = config->revision + 1;
-            feed->must_check = true;
+            reader->next = config->revision + 1;
+            reader->must_check = true;
         }
-        config->confirmed = feed->confirmed;
+        config->confirmed = reader->confirmed;
         pthread_mutex_lock(&config->lock);
-        config->revision = feed->next - 1;
+        config->revision = reader->next - 1;
         config->problem = failed ? error : (struct error){0};
         pthread_cond_broadcast(&config->progress);
         pthread_mutex_unlock(&config->lock);
-        fabric_complain(config->fabric, &complaint, "cannot follow the cluster's rules", failed ? &error : NULL);
+        log_lasting_failure(config->fabric, &failures, "cannot follow the cluster's rules", failed ? &error : NULL);
         if (failed)
             pause_for(BUS_RETRY_PERIOD);
     }
@@ -81,7 +81,7 @@ struct config *config_start(const struct fabric *fabric, struct config_listener 
     }
     *config =
         (struct config){fabric, listener, .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER};
-    if (feed_open(&config->feed, fabric->bus, &fabric->config, 1, error) &&
+    if (stream_reader_open(&config->reader, fabric->bus, &fabric->config, 1, error) &&
         task_start(&config->task, "config", run_config, config, error))
         return config;
     config_free(config);
@@ -93,7 +93,7 @@ void config_free(struct config *config)
     if (!config)
         return;
     task_stop(&config->task);
-    feed_close(&config->feed);
+    stream_reader_close(&config->reader);
     free(config);
 }
 
@@ -136,7 +136,7 @@ bool config_catch_up(struct config *config, struct error *error)
     for (int attempt = 1; bus_extent(fabric->bus, &fabric->config, &extent, error) != BUS_OK; attempt++)
         if (attempt == 2)
             return false;
-    return config_await(config, extent.last, clock_monotonic() + CATCH_UP_PATIENCE) ||
+    return config_await(config, extent.last, clock_monotonic() + CATCH_UP_TIMEOUT) ||
            error_set(error, "this node has yet to take up the cluster's latest changes");
 }
 
@@ -155,7 +155,7 @@ static enum bus_result find_proposal(const struct fabric *fabric, const char *ke
 static enum bus_result append_change(const struct fabric *fabric, const char *key, struct text record, uint64_t base,
                                      uint64_t *revision, struct error *error)
 {
-    nanos deadline = clock_monotonic() + PROPOSAL_PATIENCE;
+    nanos deadline = clock_monotonic() + PROPOSAL_TIMEOUT;
     for (bool unsure = false;; unsure = true) {
         struct bus_receipt receipt = {0};
         enum bus_result result = bus_append(fabric->bus, &fabric->config, key, record,

@@ -70,7 +70,7 @@ static bool set_security(natsOptions *settings, const struct cluster_options *op
                   error));
 }
 
-static void set_behaviour(natsOptions *settings, const struct cluster_options *options, bool patient)
+static void set_behaviour(natsOptions *settings, const struct cluster_options *options, bool in_background)
 {
     natsOptions_SetName(settings, options->node);
     natsOptions_SetSendAsap(settings, true);
@@ -83,17 +83,17 @@ static void set_behaviour(natsOptions *settings, const struct cluster_options *o
     natsOptions_SetReconnectJitter(settings, 50, 50);
     natsOptions_SetFailRequestsOnDisconnect(settings, true);
     natsOptions_SetErrorHandler(settings, ignore_error, NULL);
-    natsOptions_SetRetryOnFailedConnect(settings, patient, ignore_connection, NULL);
+    natsOptions_SetRetryOnFailedConnect(settings, in_background, ignore_connection, NULL);
 }
 
 /* The files are read afresh, so a renewed certificate is taken up. */
-static natsConnection *connect_to(const struct cluster_options *options, bool patient, struct error *error)
+static natsConnection *connect_to(const struct cluster_options *options, bool in_background, struct error *error)
 {
     natsConnection *connection = NULL;
     natsOptions *settings = NULL;
     if (check(natsOptions_Create(&settings), "cannot start libnats", error) && set_servers(settings, options, error) &&
         set_security(settings, options, error)) {
-        set_behaviour(settings, options, patient);
+        set_behaviour(settings, options, in_background);
         natsStatus status = natsConnection_Connect(&connection, settings);
         if (status != NATS_NOT_YET_CONNECTED && !check(status, "cannot connect to NATS", error))
             error->code = (int)status;
@@ -102,15 +102,15 @@ static natsConnection *connect_to(const struct cluster_options *options, bool pa
     return connection;
 }
 
-struct bus *bus_open(const struct cluster_options *options, bool patient, struct error *error)
+struct bus *bus_open(const struct cluster_options *options, bool in_background, struct error *error)
 {
     struct bus *bus = malloc(sizeof *bus);
-    natsConnection *connection = bus || error_no_memory(error) ? connect_to(options, patient, error) : NULL;
+    natsConnection *connection = bus || error_no_memory(error) ? connect_to(options, in_background, error) : NULL;
     if (!connection) {
         free(bus);
         return NULL;
     }
-    *bus = (struct bus){*options, !patient, .lock = PTHREAD_RWLOCK_INITIALIZER, connection, 1};
+    *bus = (struct bus){*options, !in_background, .lock = PTHREAD_RWLOCK_INITIALIZER, connection, 1};
     return bus;
 }
 

@@ -16,8 +16,8 @@
 
 struct bus;
 
-/* With `patient`, it returns at once, connects when it can, and is not trusted. */
-struct bus *bus_open(const struct cluster_options *options, bool patient, struct error *error);
+/* With `in_background`, it returns at once, connects when it can, and is not trusted. */
+struct bus *bus_open(const struct cluster_options *options, bool in_background, struct error *error);
 /* One thread calls it every so often. */
 void bus_reopen_if_closed(struct bus *bus);
 /* Once that thread has ended: makes every call fail from now on, those under way too. */

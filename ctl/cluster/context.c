@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* Longer than an election in NATS, which is nothing to report. */
-#define COMPLAINT_DELAY (12 * SECOND)
+#define FAILURE_LOG_DELAY (12 * SECOND)
 
 static struct bus_stream name_stream(const struct fabric *fabric, const char *part, bool is_bucket)
 {
@@ -31,7 +31,7 @@ struct bus_stream fabric_input(const struct fabric *fabric, unsigned partition)
     return name_stream(fabric, part, false);
 }
 
-unsigned fabric_read_format(struct fields *record, const char *what, struct error *error)
+unsigned record_read_format(struct fields *record, const char *what, struct error *error)
 {
     uint64_t format = field_get_number(record);
     if (format >= CLUSTER_FIRST_FORMAT && format <= CLUSTER_FORMAT)
@@ -40,7 +40,7 @@ unsigned fabric_read_format(struct fields *record, const char *what, struct erro
                      what, (unsigned long long)format, CLUSTER_FORMAT);
 }
 
-bool fabric_damaged(const char *what, struct error *error)
+bool record_damaged(const char *what, struct error *error)
 {
     return error_set(error, "%s in NATS is damaged", what);
 }
@@ -88,15 +88,15 @@ bool wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, nanos deadline
     return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &time) == 0;
 }
 
-void fabric_complain(const struct fabric *fabric, struct complaint *complaint, const char *about,
-                     const struct error *failure)
+void log_lasting_failure(const struct fabric *fabric, struct failure_log *failures, const char *about,
+                         const struct error *failure)
 {
     if (!failure || !bus_is_connected(fabric->bus)) {
-        *complaint = (struct complaint){0};
-    } else if (!complaint->since) {
-        complaint->since = clock_monotonic();
-    } else if (!complaint->made && clock_monotonic() - complaint->since >= COMPLAINT_DELAY) {
+        *failures = (struct failure_log){0};
+    } else if (!failures->since) {
+        failures->since = clock_monotonic();
+    } else if (!failures->made && clock_monotonic() - failures->since >= FAILURE_LOG_DELAY) {
         fabric->log("%s, and will keep trying: %s", about, failure->message);
-        complaint->made = true;
+        failures->made = true;
     }
 }

@@ -46,9 +46,9 @@ void fabric_name_streams(struct fabric *fabric);
 struct bus_stream fabric_input(const struct fabric *fabric, unsigned partition);
 
 /* Reads a record's first field. 0 when it is no format that this release reads. */
-unsigned fabric_read_format(struct fields *record, const char *what, struct error *error);
+unsigned record_read_format(struct fields *record, const char *what, struct error *error);
 /* False, for a record that could not be read to its end. */
-bool fabric_damaged(const char *what, struct error *error);
+bool record_damaged(const char *what, struct error *error);
 
 uint64_t random_id(void);
 
@@ -67,10 +67,10 @@ void pause_for(nanos duration);
 bool wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, nanos deadline);
 
 /* Says why something keeps failing, once for each spell. `failure` is NULL when it has worked. */
-struct complaint {
+struct failure_log {
     nanos since;
     bool made;
 };
 
-void fabric_complain(const struct fabric *fabric, struct complaint *complaint, const char *about,
-                     const struct error *failure);
+void log_lasting_failure(const struct fabric *fabric, struct failure_log *failures, const char *about,
+                         const struct error *failure);

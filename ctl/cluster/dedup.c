@@ -6,7 +6,7 @@
 
 struct source {
     uint64_t id, last;
-    uint64_t noted; /* the ledger's `notes` when it was last heard */
+    uint64_t noted; /* the dedup table's `notes` when it was last heard */
 };
 
 static bool has_id(const void *source, const void *id)
@@ -14,20 +14,20 @@ static bool has_id(const void *source, const void *id)
     return ((const struct source *)source)->id == *(const uint64_t *)id;
 }
 
-static struct source *find_source(const struct ledger *ledger, uint64_t id)
+static struct source *find_source(const struct dedup *dedup, uint64_t id)
 {
-    return table_find(&ledger->sources, hash_word(id), has_id, &id);
+    return table_find(&dedup->sources, hash_word(id), has_id, &id);
 }
 
-static void add_source(struct ledger *ledger, struct source draft)
+static void add_source(struct dedup *dedup, struct source draft)
 {
     struct source *source = malloc(sizeof *source);
-    if (source && table_add(&ledger->sources, hash_word(draft.id), source)) {
+    if (source && table_add(&dedup->sources, hash_word(draft.id), source)) {
         *source = draft;
         return;
     }
     free(source);
-    ledger->failed = true;
+    dedup->failed = true;
 }
 
 static int by_silence(const void *first, const void *second)
@@ -36,72 +36,72 @@ static int by_silence(const void *first, const void *second)
     return (a->noted > b->noted) - (a->noted < b->noted);
 }
 
-static void forget_half(struct ledger *ledger)
+static void forget_half(struct dedup *dedup)
 {
     size_t count = 0;
-    struct source *source, **all = calloc(LEDGER_MAX_SOURCES, sizeof(struct source *));
-    ledger->failed |= !all;
+    struct source *source, **all = calloc(DEDUP_MAX_SOURCES, sizeof(struct source *));
+    dedup->failed |= !all;
     if (!all)
         return;
-    TABLE_EACH (source, &ledger->sources)
+    TABLE_EACH (source, &dedup->sources)
         all[count++] = source;
     qsort(all, count, sizeof(struct source *), by_silence);
     for (size_t i = 0; i < count / 2; i++) {
-        table_remove(&ledger->sources, hash_word(all[i]->id), all[i]);
+        table_remove(&dedup->sources, hash_word(all[i]->id), all[i]);
         free(all[i]);
     }
     free(all);
 }
 
-uint64_t ledger_last(const struct ledger *ledger, uint64_t source)
+uint64_t dedup_last(const struct dedup *dedup, uint64_t source)
 {
-    const struct source *known = find_source(ledger, source);
+    const struct source *known = find_source(dedup, source);
     return known ? known->last : 0;
 }
 
-void ledger_note(struct ledger *ledger, uint64_t source, uint64_t number)
+void dedup_note(struct dedup *dedup, uint64_t source, uint64_t number)
 {
-    struct source *known = find_source(ledger, source);
+    struct source *known = find_source(dedup, source);
     if (known) {
-        *known = (struct source){source, GREATER(known->last, number), ++ledger->notes};
+        *known = (struct source){source, GREATER(known->last, number), ++dedup->notes};
         return;
     }
-    if (ledger->sources.count == LEDGER_MAX_SOURCES)
-        forget_half(ledger);
-    if (!ledger->failed)
-        add_source(ledger, (struct source){source, number, ++ledger->notes});
+    if (dedup->sources.count == DEDUP_MAX_SOURCES)
+        forget_half(dedup);
+    if (!dedup->failed)
+        add_source(dedup, (struct source){source, number, ++dedup->notes});
 }
 
-void ledger_write(struct buffer *out, const struct ledger *ledger)
+void dedup_write(struct buffer *out, const struct dedup *dedup)
 {
-    field_put_number(out, ledger->notes);
-    field_put_number(out, ledger->sources.count);
+    field_put_number(out, dedup->notes);
+    field_put_number(out, dedup->sources.count);
     const struct source *source;
-    TABLE_EACH (source, &ledger->sources) {
+    TABLE_EACH (source, &dedup->sources) {
         field_put_number(out, source->id);
         field_put_number(out, source->last);
         field_put_number(out, source->noted);
     }
 }
 
-void ledger_read(struct fields *in, struct ledger *ledger)
+void dedup_read(struct fields *in, struct dedup *dedup)
 {
-    ledger->notes = field_get_number(in);
+    dedup->notes = field_get_number(in);
     uint64_t count = field_get_number(in);
-    in->damaged |= count > LEDGER_MAX_SOURCES;
+    in->damaged |= count > DEDUP_MAX_SOURCES;
     for (; count && !in->damaged; count--) {
         struct source source = {field_get_number(in)};
         source.last = field_get_number(in);
         source.noted = field_get_number(in);
-        add_source(ledger, source);
+        add_source(dedup, source);
     }
 }
 
-void ledger_free(struct ledger *ledger)
+void dedup_free(struct dedup *dedup)
 {
     struct source *source;
-    TABLE_EACH (source, &ledger->sources)
+    TABLE_EACH (source, &dedup->sources)
         free(source);
-    table_free(&ledger->sources);
-    *ledger = (struct ledger){0};
+    table_free(&dedup->sources);
+    *dedup = (struct dedup){0};
 }

@@ -13,10 +13,10 @@ struct engine {
     struct engine_options options;
     struct pipeline *pipeline;
     struct pipeline_core *core;
-    struct ledger ledger;
+    struct dedup dedup;
     struct reorder_queue waiting;
     struct arena arena;
-    struct engine_facts facts;
+    struct engine_status status;
     uint32_t last_ending;
     struct buffer *out, json;
 };
@@ -29,7 +29,7 @@ static void take_notification(void *context, const struct notification *notifica
     buffer_clear(&engine->json);
     encode_notification(&engine->json, ENCODING_JSON, notification, NULL);
     engine->out->failed |= engine->json.failed;
-    output_put_match(engine->out, &(struct output_match){engine->facts.position,
+    output_put_match(engine->out, &(struct output_match){engine->status.position,
                                                          0,
                                                          {notification->rule_id, notification->rule_version,
                                                           timeline_owner(notification), buffer_text(&engine->json)}});
@@ -38,15 +38,15 @@ static void take_notification(void *context, const struct notification *notifica
 static bool reach(struct engine *engine, uint32_t generation, struct error *error)
 {
     struct timeline *timeline = engine->options.timeline;
-    uint32_t from = engine->facts.generation;
+    uint32_t from = engine->status.generation;
     if (generation <= from)
         return true;
     while (timeline_reached(timeline) < generation) {
         if (!engine->options.wait(engine->options.context))
             return error_set_code(error, ENGINE_ERROR_BEHIND, "this node has yet to read the latest rules");
     }
-    engine->facts.generation = generation;
-    engine->facts.announced = GREATER(engine->facts.announced, generation);
+    engine->status.generation = generation;
+    engine->status.announced = GREATER(engine->status.announced, generation);
     engine->last_ending = timeline_last_ending(timeline, generation);
     return timeline_apply(timeline, engine->pipeline, engine->core, from, generation, error);
 }
@@ -74,7 +74,7 @@ static void take_outage(struct engine *engine, struct outage outage)
 {
     /* What was lost may have had any time that is still open. */
     if (engine->options.fabric->charter.event_clock && outage.kind & OUTAGE_LOSS)
-        note_loss(engine, GREATER(outage.end, engine->facts.latest));
+        note_loss(engine, GREATER(outage.end, engine->status.latest));
     /* The time that the clock has passed stays as it was counted. */
     if (outage.kind & OUTAGE_DELAY)
         outage.start = GREATER(outage.start, clock_of(engine));
@@ -89,13 +89,13 @@ static void match_event(struct engine *engine, struct stamp stamp, struct text b
     struct event event;
     arena_rewind(&engine->arena, 0);
     if (!event_restore(bytes, &engine->arena, &event)) {
-        engine->facts.rejected++;
+        engine->status.rejected++;
         return;
     }
-    engine->facts.events++;
-    engine->facts.outdated += stamp.generation < engine->last_ending;
-    engine->facts.late += stamp.time < clock_of(engine);
-    stamp.generation = engine->facts.generation;
+    engine->status.events++;
+    engine->status.outdated += stamp.generation < engine->last_ending;
+    engine->status.late += stamp.time < clock_of(engine);
+    stamp.generation = engine->status.generation;
     pipeline_take_forwarded(engine->core, &event, &stamp);
 }
 
@@ -108,14 +108,14 @@ static bool has_state_for(const struct engine *engine, uint64_t rule)
  * partitions have the other version at its time. */
 static void settle_match(struct engine *engine, uint8_t node, struct text bytes)
 {
-    struct output_match match = {engine->facts.position, node, match_get(&(struct fields){bytes})};
+    struct output_match match = {engine->status.position, node, match_get(&(struct fields){bytes})};
     if (engine->out && !has_state_for(engine, match.stored.rule_id))
         output_put_match(engine->out, &match);
 }
 
 static bool advance(struct engine *engine, nanos time, struct error *error)
 {
-    if (engine->facts.lacks_a_node && time > clock_of(engine))
+    if (engine->status.lacks_a_node && time > clock_of(engine))
         note_loss(engine, time);
     bool going = true;
     for (struct queued *next; going && (next = reorder_queue_take(&engine->waiting, time)); free(next)) {
@@ -137,16 +137,16 @@ static bool advance(struct engine *engine, nanos time, struct error *error)
 static bool schedule(struct engine *engine, enum queued_kind kind, const struct stamp *stamp, struct text bytes,
                      struct error *error)
 {
-    engine->facts.latest = GREATER(engine->facts.latest, stamp->time);
+    engine->status.latest = GREATER(engine->status.latest, stamp->time);
     if (!reorder_queue_add(&engine->waiting, kind, stamp, bytes))
         return error_no_memory(error);
     bool going = stamp->time > clock_of(engine) || advance(engine, clock_of(engine), error);
     while (going && engine->waiting.bytes > share_of_state(engine->options.fabric)) {
         nanos earliest = reorder_queue_earliest(&engine->waiting);
-        uint64_t before = engine->facts.events;
+        uint64_t before = engine->status.events;
         note_loss(engine, earliest);
         going = advance(engine, earliest, error);
-        engine->facts.released_early += engine->facts.events - before;
+        engine->status.released_early += engine->status.events - before;
     }
     return going;
 }
@@ -163,7 +163,7 @@ static bool begin_group(void *context, const struct input_group *group, struct e
 static void pass_match_on(struct engine *engine, const struct input_group *group, const struct input_entry *entry)
 {
     static const char member[] = ",\"time\":\"";
-    struct output_match match = {engine->facts.position, group->id.node, entry->match};
+    struct output_match match = {engine->status.position, group->id.node, entry->match};
     struct text json = match.stored.json;
     nanos clock = clock_of(engine);
     bool is_behind = group->kind == GROUP_AT_ONCE && engine->options.fabric->charter.event_clock && entry->time < clock;
@@ -184,7 +184,8 @@ static void pass_match_on(struct engine *engine, const struct input_group *group
 static bool take_match(struct engine *engine, const struct input_group *group, const struct input_entry *entry,
                        struct error *error)
 {
-    bool is_early = entry->match.rule_version > engine->facts.generation && has_state_for(engine, entry->match.rule_id);
+    bool is_early =
+        entry->match.rule_version > engine->status.generation && has_state_for(engine, entry->match.rule_id);
     if (!is_early && !entry->is_draining) {
         if (engine->out)
             pass_match_on(engine, group, entry);
@@ -236,10 +237,10 @@ static bool end_group(void *context, const struct input_group *group, struct err
     case GROUP_AT_ONCE: /* under the arrival clock, only events and the owner moved the clock */
         return (!engine->options.fabric->charter.event_clock && group->id.node) || advance(engine, group->clock, error);
     case GROUP_WATERMARK:
-        engine->facts.lacks_a_node = group->lacks_a_node;
+        engine->status.lacks_a_node = group->lacks_a_node;
         return advance(engine, group->clock, error);
     case GROUP_CHANGE:
-        engine->facts.announced = GREATER(engine->facts.announced, group->generation);
+        engine->status.announced = GREATER(engine->status.announced, group->generation);
         return schedule(engine, QUEUED_CHANGE, &(struct stamp){.time = group->clock, .generation = group->generation},
                         TEXT(""), error);
     case GROUP_OUTAGE:
@@ -253,11 +254,11 @@ static bool end_group(void *context, const struct input_group *group, struct err
 bool engine_take(struct engine *engine, uint64_t position, struct text record, struct buffer *out, struct error *error)
 {
     struct input_visitor visitor = {engine, begin_group, take_entry, end_group};
-    engine->facts.position = position;
+    engine->status.position = position;
     engine->out = out;
-    bool taken = input_read(record, &engine->ledger, &visitor, error);
+    bool taken = input_read(record, &engine->dedup, &visitor, error);
     engine->out = NULL;
-    engine->facts.duplicates += visitor.duplicates;
+    engine->status.duplicates += visitor.duplicates;
     return taken && (!out || !out->failed || error_no_memory(error));
 }
 
@@ -283,33 +284,33 @@ static bool open_pipeline(struct engine *engine, struct error *error)
 void engine_save(struct engine *engine, struct buffer *out)
 {
     field_put_number(out, CLUSTER_FORMAT);
-    field_put_number(out, engine->facts.position);
-    field_put_number(out, engine->facts.generation);
-    ledger_write(out, &engine->ledger);
-    field_put_number(out, engine->facts.announced);
-    field_put_number(out, (uint64_t)engine->facts.latest);
-    field_put_number(out, engine->facts.lacks_a_node);
+    field_put_number(out, engine->status.position);
+    field_put_number(out, engine->status.generation);
+    dedup_write(out, &engine->dedup);
+    field_put_number(out, engine->status.announced);
+    field_put_number(out, (uint64_t)engine->status.latest);
+    field_put_number(out, engine->status.lacks_a_node);
     reorder_queue_write(out, &engine->waiting);
     pipeline_save(engine->core, SAVE_EVERYTHING, out);
 }
 
 static bool restore(struct engine *engine, struct fields in, struct error *error)
 {
-    unsigned format = fabric_read_format(&in, WHAT, error);
+    unsigned format = record_read_format(&in, WHAT, error);
     if (!format)
         return false;
-    engine->facts.position = field_get_number(&in);
+    engine->status.position = field_get_number(&in);
     uint32_t generation = (uint32_t)field_get_number(&in);
-    ledger_read(&in, &engine->ledger);
+    dedup_read(&in, &engine->dedup);
     if (format > CLUSTER_FIRST_FORMAT) {
-        engine->facts.announced = (uint32_t)field_get_number(&in);
-        engine->facts.latest = (nanos)field_get_number(&in);
-        engine->facts.lacks_a_node = field_get_number(&in);
+        engine->status.announced = (uint32_t)field_get_number(&in);
+        engine->status.latest = (nanos)field_get_number(&in);
+        engine->status.lacks_a_node = field_get_number(&in);
         if (!reorder_queue_read(&in, &engine->waiting))
             return error_no_memory(error);
     }
-    if (in.damaged || engine->ledger.failed)
-        return in.damaged ? fabric_damaged(WHAT, error) : error_no_memory(error);
+    if (in.damaged || engine->dedup.failed)
+        return in.damaged ? record_damaged(WHAT, error) : error_no_memory(error);
     if (!reach(engine, generation, error) || !pipeline_restore(engine->core, in.rest, error))
         return false;
     pipeline_advance(engine->core, NANOS_MIN); /* which finds the next deadline */
@@ -323,7 +324,7 @@ struct engine *engine_create(const struct engine_options *options, struct text c
         error_format(error, 0, "out of memory");
         return NULL;
     }
-    *engine = (struct engine){.options = *options, .facts.latest = NANOS_MIN};
+    *engine = (struct engine){.options = *options, .status.latest = NANOS_MIN};
     if (open_pipeline(engine, error) && (!checkpoint.length || restore(engine, (struct fields){checkpoint}, error)))
         return engine;
     engine_free(engine);
@@ -335,23 +336,23 @@ void engine_free(struct engine *engine)
     if (!engine)
         return;
     pipeline_destroy(engine->pipeline);
-    ledger_free(&engine->ledger);
+    dedup_free(&engine->dedup);
     reorder_queue_free(&engine->waiting);
     arena_destroy(&engine->arena);
     buffer_free(&engine->json);
     free(engine);
 }
 
-struct engine_facts engine_facts(const struct engine *engine)
+struct engine_status engine_status(const struct engine *engine)
 {
-    struct engine_facts facts = engine->facts;
-    facts.clock = clock_of(engine);
-    facts.next_due = LESSER(nanos_add(pipeline_next_due(engine->core), 1), reorder_queue_earliest(&engine->waiting));
-    facts.next_due = GREATER(facts.next_due, nanos_add(facts.clock, 1));
-    facts.rejected +=
+    struct engine_status status = engine->status;
+    status.clock = clock_of(engine);
+    status.next_due = LESSER(nanos_add(pipeline_next_due(engine->core), 1), reorder_queue_earliest(&engine->waiting));
+    status.next_due = GREATER(status.next_due, nanos_add(status.clock, 1));
+    status.rejected +=
         counter_read(&engine->counters.events_rejected) + counter_read(&engine->counters.event_too_costly);
-    facts.rule_limit = counter_read(&engine->counters.rule_limit);
-    return facts;
+    status.rule_limit = counter_read(&engine->counters.rule_limit);
+    return status;
 }
 
 const struct ruleset *engine_rules(const struct engine *engine)

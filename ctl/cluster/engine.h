@@ -28,7 +28,7 @@ void engine_free(struct engine *engine);
 bool engine_take(struct engine *engine, uint64_t position, struct text record, struct buffer *out, struct error *error);
 void engine_save(struct engine *engine, struct buffer *out);
 
-struct engine_facts {
+struct engine_status {
     uint64_t position; /* of the last record */
     uint32_t generation;
     uint32_t announced; /* the latest generation whose time the stream has given */
@@ -42,5 +42,5 @@ struct engine_facts {
     uint64_t outdated;       /* events that a node chose under rules which had been replaced or removed by their time */
 };
 
-struct engine_facts engine_facts(const struct engine *engine);
+struct engine_status engine_status(const struct engine *engine);
 const struct ruleset *engine_rules(const struct engine *engine);

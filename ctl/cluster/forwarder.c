@@ -12,7 +12,7 @@
 /* A publisher that has waited this long for the cluster is holding its events back. */
 #define STALL_TIME SECOND
 /* How long the cluster's clock waits for a dataplane to start again. */
-#define RESTART_PATIENCE (3 * SECOND)
+#define RESTART_TIMEOUT (3 * SECOND)
 #define LIVE_SKEW (60 * SECOND)
 #define LIVE_MEMORY (3600 * SECOND)
 
@@ -44,6 +44,7 @@ struct barrier {
 };
 
 struct forwarder {
+    struct forwarding methods;
     const struct fabric *fabric;
     uint64_t writer;
     unsigned count;
@@ -74,6 +75,11 @@ struct forwarder {
     int64_t on_disk, replicated;
     struct forwarder_stats stats;
 };
+
+static struct forwarder *forwarder_of(struct forwarding *methods)
+{
+    return CONTAINER_OF(methods, struct forwarder, methods);
+}
 
 /* A reliable message with a part missing would be acknowledged. */
 static void require_memory(const struct forwarder *forwarder, bool had_enough)
@@ -213,12 +219,12 @@ static bool send_batch(struct queue *queue, struct text batch)
 {
     const struct fabric *fabric = queue->forwarder->fabric;
     struct bus_stream stream = fabric_input(fabric, queue->partition);
-    struct complaint complaint = {0};
+    struct failure_log failures = {0};
     struct error error;
     while (bus_append(fabric->bus, &stream, INPUT_KEY, batch, UNGUARDED, &(struct bus_receipt){0}, &error) != BUS_OK) {
         if (queue->task.stopping)
             return false;
-        fabric_complain(fabric, &complaint, "cannot forward to a partition", &error);
+        log_lasting_failure(fabric, &failures, "cannot forward to a partition", &error);
         pause_for(BUS_RETRY_PERIOD);
     }
     return true;
@@ -256,60 +262,11 @@ static void *run_queue(void *argument)
     return NULL;
 }
 
-struct forwarder *forwarder_start(const struct fabric *fabric, struct error *error)
-{
-    struct forwarder *forwarder = malloc(sizeof *forwarder);
-    struct queue *queues = calloc(fabric->charter.partitions, sizeof *queues);
-    if (!forwarder || !queues) {
-        free(forwarder);
-        free(queues);
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
-    *forwarder = (struct forwarder){fabric,
-                                    random_id(),
-                                    fabric->charter.partitions,
-                                    queues,
-                                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .progress = PTHREAD_COND_INITIALIZER,
-                                    .watermark.clock = NANOS_MIN,
-                                    .own = {NANOS_MIN, NANOS_MIN, NANOS_MAX, NANOS_MIN},
-                                    .clock = NANOS_MIN,
-                                    .detached = clock_monotonic()};
-    for (unsigned i = 0; i < forwarder->count; i++)
-        queues[i] = (struct queue){forwarder, i, .work = PTHREAD_COND_INITIALIZER, .clock = NANOS_MIN};
-    for (unsigned i = 0; i < forwarder->count; i++) {
-        if (!task_start(&queues[i].task, "forwarder", run_queue, &queues[i], error)) {
-            forwarder_free(forwarder);
-            return NULL;
-        }
-    }
-    return forwarder;
-}
-
-void forwarder_free(struct forwarder *forwarder)
-{
-    if (!forwarder)
-        return;
-    pthread_mutex_lock(&forwarder->lock);
-    for (unsigned i = 0; i < forwarder->count; i++) {
-        forwarder->queues[i].task.stopping = true;
-        pthread_cond_signal(&forwarder->queues[i].work);
-    }
-    pthread_mutex_unlock(&forwarder->lock);
-    for (unsigned i = 0; i < forwarder->count; i++) {
-        task_stop(&forwarder->queues[i].task);
-        buffer_free(&forwarder->queues[i].groups);
-    }
-    buffer_free(&forwarder->scratch);
-    free(forwarder->queues);
-    free(forwarder);
-}
-
 /* ---- From the dataplane ---- */
 
-void forwarder_attach(struct forwarder *forwarder, struct link *link)
+static void attach(struct forwarding *self, struct link *link)
 {
+    struct forwarder *forwarder = forwarder_of(self);
     pthread_mutex_lock(&forwarder->lock);
     forwarder->link = link;
     forwarder->on_disk = forwarder->replicated = INT64_MIN;
@@ -318,8 +275,9 @@ void forwarder_attach(struct forwarder *forwarder, struct link *link)
     pthread_mutex_unlock(&forwarder->lock);
 }
 
-void forwarder_detach(struct forwarder *forwarder)
+static void detach(struct forwarding *self)
 {
+    struct forwarder *forwarder = forwarder_of(self);
     for (size_t lane = 0; lane < COUNT_OF(forwarder->stages); lane++) {
         for (unsigned i = 0; forwarder->stages[lane] && i < forwarder->count; i++)
             buffer_free(&forwarder->stages[lane][i].entries);
@@ -339,7 +297,7 @@ void forwarder_detach(struct forwarder *forwarder)
     pthread_mutex_unlock(&forwarder->lock);
 }
 
-static struct text passage_of(struct forwarder *forwarder, const struct forward_record *record, struct text bytes)
+static struct text log_run_of(struct forwarder *forwarder, const struct forward_record *record, struct text bytes)
 {
     struct datagram datagram = {bytes.data,
                                 record->message.length,
@@ -355,7 +313,7 @@ static struct text passage_of(struct forwarder *forwarder, const struct forward_
                                  .count = 1,
                                  .datagrams = &datagram};
     buffer_clear(&forwarder->scratch);
-    passage_put(&forwarder->scratch, &burst,
+    log_run_put(&forwarder->scratch, &burst,
                 listener_format(&link_settings(forwarder->link)->formats, record->message.origin));
     require_memory(forwarder, !forwarder->scratch.failed);
     return buffer_text(&forwarder->scratch);
@@ -377,7 +335,7 @@ static void stage_entry(struct forwarder *forwarder, struct stage *stages, const
         entry.match = (struct stored_notification){record->match.rule_id, record->match.rule_version, owner, bytes};
         entry.is_draining = record->match.is_draining;
     } else if (record->kind == FORWARD_MESSAGE) {
-        entry.message = passage_of(forwarder, record, bytes);
+        entry.message = log_run_of(forwarder, record, bytes);
     } else {
         entry.event.id = record->id;
         entry.event.lateness = record->event.lateness;
@@ -435,9 +393,9 @@ static void take_outage(struct forwarder *forwarder, const struct outage *outage
     pthread_mutex_unlock(&forwarder->lock);
 }
 
-void forwarder_take(struct forwarder *forwarder, const struct forward_record *record, struct text bytes,
-                    struct text owner)
+static void take(struct forwarding *self, const struct forward_record *record, struct text bytes, struct text owner)
 {
+    struct forwarder *forwarder = forwarder_of(self);
     struct stage **stages = &forwarder->stages[record->id.lane];
     if (!*stages)
         *stages = calloc(forwarder->count, sizeof **stages);
@@ -450,8 +408,9 @@ void forwarder_take(struct forwarder *forwarder, const struct forward_record *re
         stage_entry(forwarder, *stages, record, bytes, owner);
 }
 
-void forwarder_cut(struct forwarder *forwarder, int64_t step)
+static void cut(struct forwarding *self, int64_t step)
 {
+    struct forwarder *forwarder = forwarder_of(self);
     pthread_mutex_lock(&forwarder->lock);
     set_barrier(forwarder, forwarder->oldest.is_set ? &forwarder->newest : &forwarder->oldest, step);
     acknowledge(forwarder);
@@ -464,8 +423,9 @@ static bool keeps_publishers_waiting(const struct forwarder *forwarder)
            (forwarder->oldest.is_set && clock_monotonic() - forwarder->oldest.set_at > STALL_TIME);
 }
 
-void forwarder_advance(struct forwarder *forwarder, int64_t step)
+static void advance(struct forwarding *self, int64_t step)
 {
+    struct forwarder *forwarder = forwarder_of(self);
     if (step == INT64_MIN)
         return;
     bool event_clock = forwarder->fabric->charter.event_clock;
@@ -485,8 +445,9 @@ void forwarder_advance(struct forwarder *forwarder, int64_t step)
     pthread_mutex_unlock(&forwarder->lock);
 }
 
-void forwarder_note_on_disk(struct forwarder *forwarder, int64_t step)
+static void note_on_disk(struct forwarding *self, int64_t step)
 {
+    struct forwarder *forwarder = forwarder_of(self);
     pthread_mutex_lock(&forwarder->lock);
     forwarder->on_disk = step;
     acknowledge(forwarder);
@@ -504,7 +465,7 @@ struct node_progress forwarder_progress(struct forwarder *forwarder)
     bool has_sent_all = !forwarder->stats.queued_bytes, runs = own.began != NANOS_MAX;
     own.is_idle = fabric->charter.event_clock && runs && !own.awaits_resume && has_sent_all &&
                   !forwarder->has_sources && now - forwarder->disturbed >= fabric->idle;
-    own.has_stopped = !runs && has_sent_all && now - forwarder->detached >= RESTART_PATIENCE;
+    own.has_stopped = !runs && has_sent_all && now - forwarder->detached >= RESTART_TIMEOUT;
     own.awaits_resume &= runs;
     own.may_lose_live_events = now < forwarder->live_until;
     pthread_mutex_unlock(&forwarder->lock);
@@ -579,14 +540,16 @@ struct forwarder_stats forwarder_stats(struct forwarder *forwarder)
     return stats;
 }
 
-nanos forwarder_open_until(struct forwarder *forwarder)
+static nanos open_until(struct forwarding *self)
 {
+    struct forwarder *forwarder = forwarder_of(self);
     return forwarder_stats(forwarder).queued_bytes < FORWARDER_RELIABLE_BYTES ? forwarder->permit : 0;
 }
 
-bool forwarder_await_open(struct forwarder *forwarder, nanos deadline)
+static bool await_open(struct forwarding *self, nanos deadline)
 {
-    while (clock_monotonic() >= forwarder_open_until(forwarder)) {
+    struct forwarder *forwarder = forwarder_of(self);
+    while (clock_monotonic() >= open_until(self)) {
         if (clock_monotonic() >= deadline)
             return false;
         forwarder->awaiting++;
@@ -596,8 +559,9 @@ bool forwarder_await_open(struct forwarder *forwarder, nanos deadline)
     return true;
 }
 
-bool forwarder_await_cut(struct forwarder *forwarder, int64_t step, nanos deadline)
+static bool await_cut(struct forwarding *self, int64_t step, nanos deadline)
 {
+    struct forwarder *forwarder = forwarder_of(self);
     pthread_mutex_lock(&forwarder->lock);
     while (forwarder->link && forwarder->replicated < step &&
            wait_until(&forwarder->progress, &forwarder->lock, deadline))
@@ -617,4 +581,63 @@ bool forwarder_flush(struct forwarder *forwarder, nanos deadline)
     bool flushed = is_passed(forwarder, &barrier);
     pthread_mutex_unlock(&forwarder->lock);
     return flushed;
+}
+
+/* ---- Starting and stopping ---- */
+
+struct forwarder *forwarder_start(const struct fabric *fabric, struct error *error)
+{
+    struct forwarder *forwarder = malloc(sizeof *forwarder);
+    struct queue *queues = calloc(fabric->charter.partitions, sizeof *queues);
+    if (!forwarder || !queues) {
+        free(forwarder);
+        free(queues);
+        error_format(error, 0, "out of memory");
+        return NULL;
+    }
+    *forwarder =
+        (struct forwarder){{attach, take, advance, cut, detach, note_on_disk, open_until, await_open, await_cut},
+                           fabric,
+                           random_id(),
+                           fabric->charter.partitions,
+                           queues,
+                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .progress = PTHREAD_COND_INITIALIZER,
+                           .watermark.clock = NANOS_MIN,
+                           .own = {NANOS_MIN, NANOS_MIN, NANOS_MAX, NANOS_MIN},
+                           .clock = NANOS_MIN,
+                           .detached = clock_monotonic()};
+    for (unsigned i = 0; i < forwarder->count; i++)
+        queues[i] = (struct queue){forwarder, i, .work = PTHREAD_COND_INITIALIZER, .clock = NANOS_MIN};
+    for (unsigned i = 0; i < forwarder->count; i++) {
+        if (!task_start(&queues[i].task, "forwarder", run_queue, &queues[i], error)) {
+            forwarder_free(forwarder);
+            return NULL;
+        }
+    }
+    return forwarder;
+}
+
+void forwarder_free(struct forwarder *forwarder)
+{
+    if (!forwarder)
+        return;
+    pthread_mutex_lock(&forwarder->lock);
+    for (unsigned i = 0; i < forwarder->count; i++) {
+        forwarder->queues[i].task.stopping = true;
+        pthread_cond_signal(&forwarder->queues[i].work);
+    }
+    pthread_mutex_unlock(&forwarder->lock);
+    for (unsigned i = 0; i < forwarder->count; i++) {
+        task_stop(&forwarder->queues[i].task);
+        buffer_free(&forwarder->queues[i].groups);
+    }
+    buffer_free(&forwarder->scratch);
+    free(forwarder->queues);
+    free(forwarder);
+}
+
+struct forwarding *forwarder_input(struct forwarder *forwarder)
+{
+    return &forwarder->methods;
 }

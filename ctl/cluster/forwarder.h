@@ -6,11 +6,11 @@
  * streams. In the same way it finds the node's watermark (watermarks.h), and puts the node's outages in the streams
  * before that passes them.
  *
- * The collector makes the calls from `attach` to `detach`, one at a time; any thread may make the others. */
+ * Any thread may call these. */
 #pragma once
 
 #include "ctl/cluster/context.h"
-#include "dataplane/link/journal.h"
+#include "dataplane/link/forwarding.h"
 
 /* Past the first, reliable messages are refused. Past the second, what comes of plain ones is dropped and counted. */
 #define FORWARDER_RELIABLE_BYTES (32 * MIB)
@@ -20,17 +20,8 @@ struct forwarder;
 
 struct forwarder *forwarder_start(const struct fabric *fabric, struct error *error);
 void forwarder_free(struct forwarder *forwarder);
-
-void forwarder_attach(struct forwarder *forwarder, struct link *link);
-/* `owner` is that of a match's rule. */
-void forwarder_take(struct forwarder *forwarder, const struct forward_record *record, struct text bytes,
-                    struct text owner);
-/* All records below `step` have been taken, and somebody is waiting for them. */
-void forwarder_cut(struct forwarder *forwarder, int64_t step);
-/* All records below `step` have been taken. For every cut, awaited or not. */
-void forwarder_advance(struct forwarder *forwarder, int64_t step);
-/* What is queued is still sent. */
-void forwarder_detach(struct forwarder *forwarder);
+/* Its `open_until` is the time from `forwarder_permit`, or 0 while too much is queued. */
+struct forwarding *forwarder_input(struct forwarder *forwarder);
 
 struct node_progress {
     nanos watermark;  /* the streams have all of the node's events up to this time */
@@ -56,16 +47,10 @@ void forwarder_resume(struct forwarder *forwarder, nanos began, nanos down_since
 void forwarder_note_behind(struct forwarder *forwarder, bool is_behind);
 /* Has every partition take up this generation at this time. */
 void forwarder_announce_change(struct forwarder *forwarder, uint32_t generation, nanos time);
-void forwarder_note_on_disk(struct forwarder *forwarder, int64_t step);
 /* Until this monotonic time, the node is known to be a member and to have the cluster's latest rules. */
 void forwarder_permit(struct forwarder *forwarder, nanos until);
-/* Until when more reliable messages may be taken: that time, or 0 while too much is queued. */
-nanos forwarder_open_until(struct forwarder *forwarder);
-
-/* Each is false once the monotonic time `deadline` has passed. */
-bool forwarder_await_open(struct forwarder *forwarder, nanos deadline);
-bool forwarder_await_cut(struct forwarder *forwarder, int64_t step, nanos deadline);
-/* Waits until all that has been taken, and the clock, are in the streams. */
+/* Waits until all that has been taken, and the clock, are in the streams. False once the monotonic time `deadline` has
+ * passed. */
 bool forwarder_flush(struct forwarder *forwarder, nanos deadline);
 
 struct forwarder_stats {

@@ -114,7 +114,7 @@ static bool get_entry(struct fields *in, unsigned format, const struct input_gro
     return !in->damaged;
 }
 
-static bool read_group(unsigned format, const struct input_group *group, struct text entries, struct ledger *ledger,
+static bool read_group(unsigned format, const struct input_group *group, struct text entries, struct dedup *dedup,
                        struct input_visitor *visitor, struct error *error)
 {
     if (visitor->begin && !visitor->begin(visitor->context, group, error))
@@ -122,8 +122,8 @@ static bool read_group(unsigned format, const struct input_group *group, struct 
     struct input_entry entry;
     for (struct fields in = {entries}; in.rest.length;) {
         if (!get_entry(&in, format, group, &entry))
-            return fabric_damaged(WHAT, error);
-        if (entry.publisher && entry.sequence <= ledger_last(ledger, entry.publisher))
+            return record_damaged(WHAT, error);
+        if (entry.publisher && entry.sequence <= dedup_last(dedup, entry.publisher))
             visitor->duplicates++;
         else if (!visitor->take(visitor->context, group, &entry, error))
             return false;
@@ -131,26 +131,26 @@ static bool read_group(unsigned format, const struct input_group *group, struct 
     /* Only now, since a message has many entries. */
     for (struct fields in = {entries}; in.rest.length && get_entry(&in, format, group, &entry);)
         if (entry.publisher)
-            ledger_note(ledger, entry.publisher, entry.sequence);
+            dedup_note(dedup, entry.publisher, entry.sequence);
     return !visitor->end || visitor->end(visitor->context, group, error);
 }
 
-bool input_read(struct text record, struct ledger *ledger, struct input_visitor *visitor, struct error *error)
+bool input_read(struct text record, struct dedup *dedup, struct input_visitor *visitor, struct error *error)
 {
     struct fields in = {record};
-    unsigned format = fabric_read_format(&in, WHAT, error);
+    unsigned format = record_read_format(&in, WHAT, error);
     if (!format)
         return false;
     uint64_t writer = field_get_number(&in), number = field_get_number(&in);
-    if (writer && number <= ledger_last(ledger, writer))
-        return !in.damaged || fabric_damaged(WHAT, error);
+    if (writer && number <= dedup_last(dedup, writer))
+        return !in.damaged || record_damaged(WHAT, error);
     if (writer)
-        ledger_note(ledger, writer, number);
+        dedup_note(dedup, writer, number);
     while (in.rest.length && !in.damaged) {
         struct input_group group;
         struct text entries = input_get_group(&in, format, &group);
-        if (!in.damaged && !read_group(format, &group, entries, ledger, visitor, error))
+        if (!in.damaged && !read_group(format, &group, entries, dedup, visitor, error))
             return false;
     }
-    return in.damaged ? fabric_damaged(WHAT, error) : !ledger->failed || error_no_memory(error);
+    return in.damaged ? record_damaged(WHAT, error) : !dedup->failed || error_no_memory(error);
 }

@@ -1,7 +1,7 @@
 /* The records of a partition's input stream. A record is a batch of groups from one writer. A group with entries is
  * all that one burst of one node has for the partition, so a message never straddles two.
  *
- * Reading goes through a ledger, which leaves out a batch that was stored twice, and whatever comes of a reliable
+ * Reading goes through a dedup table, which leaves out a batch that was stored twice, and whatever comes of a reliable
  * message that the partition has had already, from whichever node. */
 #pragma once
 
@@ -43,7 +43,7 @@ struct input_entry {
             struct text bytes; /* from `event_save` */
         } event;
         struct stored_notification match; /* of a filter */
-        struct text message;              /* a passage (passage.h) of one datagram, for history */
+        struct text message;              /* a log run (log_run.h) of one datagram, for history */
     };
 };
 
@@ -66,5 +66,5 @@ struct input_visitor {
     uint64_t duplicates; /* entries left out of batches that were new */
 };
 
-/* After a failure, the ledger is fit only to be freed. */
-bool input_read(struct text record, struct ledger *ledger, struct input_visitor *visitor, struct error *error);
+/* After a failure, the dedup table is fit only to be freed. */
+bool input_read(struct text record, struct dedup *dedup, struct input_visitor *visitor, struct error *error);

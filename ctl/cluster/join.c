@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define JOIN_PATIENCE (30 * SECOND)
+#define JOIN_TIMEOUT (30 * SECOND)
 #define CHARTER_KEY "charter"
 /* A node's last heartbeat may not name its last epoch. */
 #define EPOCH_MARGIN 1000
@@ -24,7 +24,7 @@ static void put_charter(struct buffer *out, const struct charter *charter)
 
 static bool get_charter(struct fields *in, struct charter *charter, struct error *error)
 {
-    if (!fabric_read_format(in, "the cluster's charter", error))
+    if (!record_read_format(in, "the cluster's charter", error))
         return false;
     charter->identity = (uint32_t)field_get_number(in);
     charter->partitions = (uint32_t)field_get_number(in);
@@ -34,7 +34,7 @@ static bool get_charter(struct fields *in, struct charter *charter, struct error
     struct text time_path = field_get_text(in);
     snprintf(charter->time_path, sizeof charter->time_path, "%.*s", TEXT_ARGS(time_path));
     if (in->damaged || !charter->partitions || charter->partitions > MATCHER_PARTITIONS)
-        return fabric_damaged("the cluster's charter", error);
+        return record_damaged("the cluster's charter", error);
     return hash_version == HASH_VERSION ||
            error_set(error, "the cluster hashes keys in a way that this release does not");
 }
@@ -158,11 +158,11 @@ static bool check_name_is_free(struct joining *joining, struct error *error)
 {
     struct fabric *fabric = joining->fabric;
     struct member_state before, after;
-    enum bus_result result = roster_look_up(fabric, fabric->options.node, &before, error);
+    enum bus_result result = membership_look_up(fabric, fabric->options.node, &before, error);
     if (result != BUS_OK)
         return result == BUS_ABSENT;
-    pause_for(ROSTER_LEASE);
-    if (roster_look_up(fabric, fabric->options.node, &after, error) != BUS_OK)
+    pause_for(NODE_LEASE);
+    if (membership_look_up(fabric, fabric->options.node, &after, error) != BUS_OK)
         return false;
     joining->last_epoch = after.epoch;
     if (before.revision == after.revision)
@@ -223,7 +223,7 @@ static bool join_first_time(struct fabric *fabric, const struct charter *flags, 
         return error_set(error,
                          "the data folder is a single appliance's; give a node an empty one, and add the rules again");
     struct joining joining = {fabric, *flags};
-    for (nanos deadline = clock_monotonic() + JOIN_PATIENCE; !joining.refused && clock_monotonic() < deadline;) {
+    for (nanos deadline = clock_monotonic() + JOIN_TIMEOUT; !joining.refused && clock_monotonic() < deadline;) {
         if (connect_once(&joining, error) && agree_on_charter(&joining, error) && create_streams(fabric, error) &&
             check_name_is_free(&joining, error) && take_number(&joining, error))
             return store_membership(&joining, error);

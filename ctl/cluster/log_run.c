@@ -2,7 +2,7 @@
 
 #include "base/control_message.h"
 
-void passage_put(struct buffer *out, const struct logged_burst *burst, const struct message_format *format)
+void log_run_put(struct buffer *out, const struct logged_burst *burst, const struct message_format *format)
 {
     const uint64_t numbers[] = {burst->first.node,
                                 burst->first.epoch,
@@ -33,10 +33,10 @@ void passage_put(struct buffer *out, const struct logged_burst *burst, const str
     buffer_free(&packed);
 }
 
-bool passage_get(struct fields *in, struct passage *passage)
+bool log_run_get(struct fields *in, struct log_run *run)
 {
-    struct logged_burst *burst = &passage->burst;
-    *burst = (struct logged_burst){.first.node = (uint8_t)field_get_number(in), .datagrams = passage->datagrams};
+    struct logged_burst *burst = &run->burst;
+    *burst = (struct logged_burst){.first.node = (uint8_t)field_get_number(in), .datagrams = run->datagrams};
     burst->first.epoch = (uint32_t)field_get_number(in);
     burst->first.lane = (uint8_t)field_get_number(in);
     burst->first.number = field_get_number(in);
@@ -48,10 +48,10 @@ bool passage_get(struct fields *in, struct passage *passage)
     burst->count = field_get_number(in);
     struct text options = field_get_text(in), packed = field_get_text(in);
     struct error ignored;
-    passage->format = (struct message_format){0};
+    run->format = (struct message_format){0};
     in->damaged = in->damaged || !burst->count || burst->count > BURST_MAX_DATAGRAMS ||
-                  (options.length && !message_format_parse(options, &passage->format, &ignored)) ||
-                  !datagrams_unpack(packed, passage->datagrams, burst->count) ||
-                  (passage->datagrams[0].origin.listener >= MAX_LISTENERS && !datagram_is_control(passage->datagrams));
+                  (options.length && !message_format_parse(options, &run->format, &ignored)) ||
+                  !datagrams_unpack(packed, run->datagrams, burst->count) ||
+                  (run->datagrams[0].origin.listener >= MAX_LISTENERS && !datagram_is_control(run->datagrams));
     return !in->damaged;
 }

@@ -3,14 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct roster {
+struct membership {
     const struct fabric *fabric;
-    struct feed feed;
+    struct stream_reader reader;
     uint64_t own_revision;
-    unsigned missed[ROSTER_MAX_MEMBERS + 1];
-    nanos heard[ROSTER_MAX_MEMBERS + 1]; /* monotonic */
+    unsigned missed[MAX_MEMBERS + 1];
+    nanos heard[MAX_MEMBERS + 1]; /* monotonic */
 
-    pthread_mutex_t lock; /* for `members`, which only the roster's thread changes */
+    pthread_mutex_t lock; /* for `members`, which only the thread that follows changes */
     struct members members;
 };
 
@@ -53,7 +53,7 @@ static enum bus_result write_heartbeat(const struct fabric *fabric, const struct
 static bool read_heartbeat(struct text record, uint64_t revision, struct member_state *member, struct error *error)
 {
     struct fields in = {record};
-    if (!fabric_read_format(&in, "a heartbeat", error))
+    if (!record_read_format(&in, "a heartbeat", error))
         return false;
     *member = (struct member_state){.revision = revision};
     struct text name = field_get_text(&in);
@@ -67,11 +67,11 @@ static bool read_heartbeat(struct text record, uint64_t revision, struct member_
         member->holds[(unsigned char)held.data[i]] = true;
     member->watermark = in.rest.length ? (nanos)field_get_number(&in) : NANOS_MIN;
     member->may_lose_live_events = in.rest.length && field_get_number(&in);
-    return (!in.damaged && member->number && presence <= PRESENCE_FORGOTTEN) || fabric_damaged("a heartbeat", error);
+    return (!in.damaged && member->number && presence <= PRESENCE_FORGOTTEN) || record_damaged("a heartbeat", error);
 }
 
-enum bus_result roster_look_up(const struct fabric *fabric, const char *name, struct member_state *member,
-                               struct error *error)
+enum bus_result membership_look_up(const struct fabric *fabric, const char *name, struct member_state *member,
+                                   struct error *error)
 {
     struct bus_message record = {0};
     enum bus_result result = bus_get_last(fabric->bus, &fabric->nodes, key_of(name).text, &record, error);
@@ -84,7 +84,7 @@ enum bus_result roster_look_up(const struct fabric *fabric, const char *name, st
     return result;
 }
 
-bool roster_forget(const struct fabric *fabric, const struct member_state *member, struct error *error)
+bool membership_forget(const struct fabric *fabric, const struct member_state *member, struct error *error)
 {
     struct member_state forgotten = *member;
     forgotten.presence = PRESENCE_FORGOTTEN;
@@ -92,50 +92,51 @@ bool roster_forget(const struct fabric *fabric, const struct member_state *membe
                            error) == BUS_OK;
 }
 
-struct roster *roster_create(const struct fabric *fabric, struct error *error)
+struct membership *membership_create(const struct fabric *fabric, struct error *error)
 {
-    struct roster *roster = calloc(1, sizeof *roster);
-    if (roster ? feed_open(&roster->feed, fabric->bus, &fabric->nodes, 1, error) : error_no_memory(error)) {
-        roster->fabric = fabric;
-        pthread_mutex_init(&roster->lock, NULL);
-        return roster;
+    struct membership *membership = calloc(1, sizeof *membership);
+    if (membership ? stream_reader_open(&membership->reader, fabric->bus, &fabric->nodes, 1, error)
+                   : error_no_memory(error)) {
+        membership->fabric = fabric;
+        pthread_mutex_init(&membership->lock, NULL);
+        return membership;
     }
-    roster_free(roster);
+    membership_free(membership);
     return NULL;
 }
 
-void roster_free(struct roster *roster)
+void membership_free(struct membership *membership)
 {
-    if (roster)
-        feed_close(&roster->feed);
-    free(roster);
+    if (membership)
+        stream_reader_close(&membership->reader);
+    free(membership);
 }
 
-bool roster_beat(struct roster *roster, const struct member_state *own, struct error *error)
+bool membership_beat(struct membership *membership, const struct member_state *own, struct error *error)
 {
     uint64_t revision;
-    if (write_heartbeat(roster->fabric, own, UNGUARDED, &revision, error) != BUS_OK)
+    if (write_heartbeat(membership->fabric, own, UNGUARDED, &revision, error) != BUS_OK)
         return false;
-    if (revision <= roster->own_revision) {
-        bus_set_trusted(roster->fabric->bus, false);
-        roster->fabric->log(
+    if (revision <= membership->own_revision) {
+        bus_set_trusted(membership->fabric->bus, false);
+        membership->fabric->log(
             "NATS has lost messages that it had stored, so this node writes no more until it starts again");
-        return bus_check_trusted(roster->fabric->bus, error);
+        return bus_check_trusted(membership->fabric->bus, error);
     }
-    roster->own_revision = revision;
+    membership->own_revision = revision;
     return true;
 }
 
 /* With the lock held. Returns whether any went down. */
-static bool count_missed_beats(struct roster *roster)
+static bool count_missed_beats(struct membership *membership)
 {
     bool changed = false;
-    for (unsigned number = 1; number <= ROSTER_MAX_MEMBERS; number++) {
-        struct member_state *member = &roster->members.of[number];
+    for (unsigned number = 1; number <= MAX_MEMBERS; number++) {
+        struct member_state *member = &membership->members.of[number];
         /* When the bucket has been unavailable, fewer beats will do after the wait. */
-        bool is_overdue = clock_monotonic() - roster->heard[number] > ROSTER_LEASE + ROSTER_PERIOD;
-        unsigned allowed = is_overdue ? ROSTER_MISSED_BEATS / 3 : ROSTER_MISSED_BEATS;
-        if (member->number && member->presence == PRESENCE_UP && ++roster->missed[number] > allowed) {
+        bool is_overdue = clock_monotonic() - membership->heard[number] > NODE_LEASE + HEARTBEAT_PERIOD;
+        unsigned allowed = is_overdue ? MAX_MISSED_BEATS / 3 : MAX_MISSED_BEATS;
+        if (member->number && member->presence == PRESENCE_UP && ++membership->missed[number] > allowed) {
             member->presence = PRESENCE_DOWN;
             changed = true;
         }
@@ -144,33 +145,33 @@ static bool count_missed_beats(struct roster *roster)
 }
 
 /* Returns whether it changes who should hold what. */
-static bool take_heartbeat(struct roster *roster, const struct member_state *heard)
+static bool take_heartbeat(struct membership *membership, const struct member_state *heard)
 {
-    struct member_state *known = &roster->members.of[heard->number];
+    struct member_state *known = &membership->members.of[heard->number];
     bool changed = !known->number || known->presence != heard->presence ||
                    memcmp(known->holds, heard->holds, sizeof heard->holds) != 0;
-    pthread_mutex_lock(&roster->lock);
+    pthread_mutex_lock(&membership->lock);
     /* A beat that only tells of a change comes early, and must not shorten the others' leases. */
-    if (heard->number == roster->fabric->number && !changed)
-        changed = count_missed_beats(roster);
+    if (heard->number == membership->fabric->number && !changed)
+        changed = count_missed_beats(membership);
     *known = *heard;
-    roster->missed[heard->number] = 0;
-    roster->heard[heard->number] = clock_monotonic();
-    pthread_mutex_unlock(&roster->lock);
+    membership->missed[heard->number] = 0;
+    membership->heard[heard->number] = clock_monotonic();
+    pthread_mutex_unlock(&membership->lock);
     return changed;
 }
 
-bool roster_follow(struct roster *roster, nanos until)
+bool membership_follow(struct membership *membership, nanos until)
 {
-    struct feed *feed = &roster->feed;
+    struct stream_reader *reader = &membership->reader;
     for (bool changed = false;;) {
         struct text record;
         struct member_state heard;
         struct error error;
         nanos left = changed ? 0 : GREATER(until - clock_monotonic(), 0);
-        enum bus_result result = feed_next(feed, left, &record, &error);
-        if (result == BUS_OK && read_heartbeat(record, feed->next - 1, &heard, &error))
-            changed |= take_heartbeat(roster, &heard);
+        enum bus_result result = stream_reader_next(reader, left, &record, &error);
+        if (result == BUS_OK && read_heartbeat(record, reader->next - 1, &heard, &error))
+            changed |= take_heartbeat(membership, &heard);
         if (result == BUS_FAILED) {
             pause_for(LESSER(left, BUS_RETRY_PERIOD));
             return false;
@@ -180,13 +181,13 @@ bool roster_follow(struct roster *roster, nanos until)
     }
 }
 
-struct members *roster_members(struct roster *roster)
+struct members *membership_list(struct membership *membership)
 {
     struct members *copy = malloc(sizeof *copy);
-    pthread_mutex_lock(&roster->lock);
+    pthread_mutex_lock(&membership->lock);
     if (copy)
-        *copy = roster->members;
-    pthread_mutex_unlock(&roster->lock);
+        *copy = membership->members;
+    pthread_mutex_unlock(&membership->lock);
     return copy;
 }
 

@@ -6,12 +6,12 @@
 #pragma once
 
 #include "ctl/cluster/context.h"
-#include "ctl/cluster/feed.h"
+#include "ctl/cluster/stream_reader.h"
 
-#define ROSTER_PERIOD (500 * MILLISECOND)
-#define ROSTER_MISSED_BEATS 6
-#define ROSTER_LEASE (ROSTER_MISSED_BEATS * ROSTER_PERIOD)
-#define ROSTER_MAX_MEMBERS UINT8_MAX
+#define HEARTBEAT_PERIOD (500 * MILLISECOND)
+#define MAX_MISSED_BEATS 6
+#define NODE_LEASE (MAX_MISSED_BEATS * HEARTBEAT_PERIOD)
+#define MAX_MEMBERS UINT8_MAX
 
 enum presence {
     PRESENCE_UP,
@@ -33,7 +33,7 @@ struct member_state {
 
 /* By number, from 1. */
 struct members {
-    struct member_state of[ROSTER_MAX_MEMBERS + 1];
+    struct member_state of[MAX_MEMBERS + 1];
 };
 
 #define MEMBERS_EACH(member, members)                                                                                  \
@@ -41,23 +41,23 @@ struct members {
          (member)++)                                                                                                   \
         if ((member)->number && (member)->presence != PRESENCE_FORGOTTEN)
 
-struct roster;
+struct membership;
 
-struct roster *roster_create(const struct fabric *fabric, struct error *error);
-void roster_free(struct roster *roster);
+struct membership *membership_create(const struct fabric *fabric, struct error *error);
+void membership_free(struct membership *membership);
 
-bool roster_beat(struct roster *roster, const struct member_state *own, struct error *error);
+bool membership_beat(struct membership *membership, const struct member_state *own, struct error *error);
 /* Reads heartbeats until the monotonic time `until`, or until one changes something. Returns whether it is up to date.
  */
-bool roster_follow(struct roster *roster, nanos until);
+bool membership_follow(struct membership *membership, nanos until);
 
 /* The caller frees it. NULL when out of memory. */
-struct members *roster_members(struct roster *roster);
+struct members *membership_list(struct membership *membership);
 
-enum bus_result roster_look_up(const struct fabric *fabric, const char *name, struct member_state *member,
-                               struct error *error);
+enum bus_result membership_look_up(const struct fabric *fabric, const char *name, struct member_state *member,
+                                   struct error *error);
 /* Takes a node that is not up off the list, until it next runs. */
-bool roster_forget(const struct fabric *fabric, const struct member_state *member, struct error *error);
+bool membership_forget(const struct fabric *fabric, const struct member_state *member, struct error *error);
 
 /* Rendezvous hashing: the number of the member that is up and ranks highest for the key, or 0. A member that comes or
  * goes changes the result only for the keys that it wins. */

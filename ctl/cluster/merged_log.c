@@ -10,9 +10,9 @@
 #define TOPIC_LOG_EXTENT "log-extent"
 #define TOPIC_LOG_PAGE "log-page"
 #define PAGE_BYTES (ASK_MAX_BYTES / 2)
-#define PASSAGE_BYTES (ASK_MAX_BYTES / 4)
+#define RUN_BYTES (ASK_MAX_BYTES / 4)
 #define PAGE_TIME (200 * MILLISECOND)
-#define PATIENCE (15 * SECOND)
+#define ANSWER_TIMEOUT (15 * SECOND)
 
 /* ---- A node's own log, for whoever asks ---- */
 
@@ -22,7 +22,7 @@ static bool answer_extent(void *context, struct text question, struct buffer *an
     struct cluster *cluster = context;
     struct store *store = cluster->fabric.store;
     cluster->host.collect(cluster->host.changes.context);
-    forwarder_flush(cluster->forwarder, clock_monotonic() + PATIENCE / 3);
+    forwarder_flush(cluster->forwarder, clock_monotonic() + ANSWER_TIMEOUT / 3);
     struct log_cut end = LOG_CUT_START;
     uint64_t first;
     if (!time_find_start(store, (nanos)field_get_number(&(struct fields){question}), &first, error) ||
@@ -34,22 +34,22 @@ static bool answer_extent(void *context, struct text question, struct buffer *an
     return true;
 }
 
-/* Appends a passage of the burst's plain datagrams from `first` on, and returns where it ends. */
-static size_t put_passage(struct buffer *out, const struct logged_burst *burst, size_t first,
-                          const struct listener_formats *formats)
+/* Appends a log run of the burst's plain datagrams from `first` on, and returns where it ends. */
+static size_t put_run(struct buffer *out, const struct logged_burst *burst, size_t first,
+                      const struct listener_formats *formats)
 {
     if (burst->replicated >> first & 1)
         return first + 1;
     struct origin origin = burst->datagrams[first].origin;
     size_t end = first;
-    for (size_t bytes = 0; end < burst->count && bytes < PASSAGE_BYTES && !(burst->replicated >> end & 1) &&
+    for (size_t bytes = 0; end < burst->count && bytes < RUN_BYTES && !(burst->replicated >> end & 1) &&
                            burst->datagrams[end].origin.listener == origin.listener;)
         bytes += burst->datagrams[end++].length;
     struct logged_burst run = *burst;
     run.first.number += first;
     run.datagrams += first;
     run.count = end - first;
-    passage_put(out, &run, listener_format(formats, origin));
+    log_run_put(out, &run, listener_format(formats, origin));
     return end;
 }
 
@@ -65,13 +65,13 @@ static bool fill_page(struct store *store, struct event_reader *reader, struct b
             return false;
         size_t done = 0;
         while (done < burst.count && page->length < PAGE_BYTES)
-            done = put_passage(page, &burst, done, &epoch.formats);
+            done = put_run(page, &burst, done, &epoch.formats);
         *position = burst.count ? burst.position + done : UINT64_MAX;
     }
     return true;
 }
 
-/* The question is two positions and two times. The answer is the position to go on from, and passages. */
+/* The question is two positions and two times. The answer is the position to go on from, and log runs. */
 static bool answer_page(void *context, struct text question, struct buffer *answer, struct error *error)
 {
     struct store *store = ((struct cluster *)context)->fabric.store;
@@ -101,18 +101,18 @@ bool merged_log_serve(struct cluster *cluster, struct error *error)
 /* ---- Merging ---- */
 
 /* A node's log, or with no name a partition's input: its messages, or its outages, which every partition has. */
-struct tributary {
+struct merge_input {
     struct merged_log *log;
     char node[NODE_NAME_BYTES];
     bool gives_outages;
     nanos clock; /* of the partition */
-    struct feed feed;
-    struct ledger ledger;
+    struct stream_reader reader;
+    struct dedup dedup;
     uint64_t position, end; /* of what has yet to be fetched */
 
     struct buffer page;
     struct fields rest;
-    struct passage head; /* its count is 0 once there is no more */
+    struct log_run head; /* its count is 0 once there is no more */
 };
 
 struct merged_log {
@@ -121,29 +121,28 @@ struct merged_log {
     struct time_range range;
     nanos cutoff;
     uint64_t position;
-    struct tributary *tributaries, *taken;
+    struct merge_input *inputs, *taken;
     size_t count;
 };
 
-static bool fetch_from_node(struct tributary *tributary, struct error *error)
+static bool fetch_from_node(struct merge_input *from, struct error *error)
 {
-    struct merged_log *log = tributary->log;
+    struct merged_log *log = from->log;
     char room[64];
     struct buffer question = buffer_fixed(room, sizeof room);
-    const uint64_t numbers[] = {tributary->position, tributary->end, (uint64_t)log->range.since,
-                                (uint64_t)log->range.until};
+    const uint64_t numbers[] = {from->position, from->end, (uint64_t)log->range.since, (uint64_t)log->range.until};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         field_put_number(&question, numbers[i]);
     struct node_answers answers;
     bool fetched =
-        cluster_ask(log->cluster, tributary->node, TOPIC_LOG_PAGE, buffer_text(&question), PATIENCE, &answers, error);
+        cluster_ask(log->cluster, from->node, TOPIC_LOG_PAGE, buffer_text(&question), ANSWER_TIMEOUT, &answers, error);
     if (fetched && !(fetched = answers.items->answered))
         *error = answers.items->error;
     if (fetched) {
         struct fields in = {buffer_text(&answers.items->body)};
-        tributary->position = field_get_number(&in);
-        buffer_add_text(&tributary->page, in.rest);
-        fetched = !in.damaged || fabric_damaged("a page of events", error);
+        from->position = field_get_number(&in);
+        buffer_add_text(&from->page, in.rest);
+        fetched = !in.damaged || record_damaged("a page of events", error);
     }
     node_answers_free(&answers);
     return fetched;
@@ -152,9 +151,9 @@ static bool fetch_from_node(struct tributary *tributary, struct error *error)
 static bool take_message(void *context, UNUSED const struct input_group *group, const struct input_entry *entry,
                          UNUSED struct error *error)
 {
-    struct tributary *tributary = context;
-    if (entry->kind == FORWARD_MESSAGE && !tributary->gives_outages)
-        buffer_add_text(&tributary->page, entry->message);
+    struct merge_input *from = context;
+    if (entry->kind == FORWARD_MESSAGE && !from->gives_outages)
+        buffer_add_text(&from->page, entry->message);
     return true;
 }
 
@@ -166,70 +165,71 @@ static void note_clock(struct merged_log *log, nanos clock, bool is_of_node)
 }
 
 /* As a partition takes it: the time that its clock has passed stays as it was counted. */
-static void put_outage(struct tributary *tributary, struct outage outage)
+static void put_outage(struct merge_input *from, struct outage outage)
 {
     if (outage.kind & OUTAGE_DELAY)
-        outage.start = GREATER(outage.start, tributary->clock);
+        outage.start = GREATER(outage.start, from->clock);
     struct control_message room;
     struct datagram message = control_message_write(&room, &outage);
     struct logged_burst burst = {
         .arrived = outage.start, .earliest = outage.start, .latest = outage.end, .count = 1, .datagrams = &message};
     if (outage.start != NANOS_MIN && outage.start <= outage.end)
-        passage_put(&tributary->page, &burst, NULL);
+        log_run_put(&from->page, &burst, NULL);
 }
 
 static bool end_group(void *context, const struct input_group *group, UNUSED struct error *error)
 {
-    struct tributary *tributary = context;
-    if (group->kind == GROUP_OUTAGE && tributary->gives_outages)
-        put_outage(tributary, group->outage);
+    struct merge_input *from = context;
+    if (group->kind == GROUP_OUTAGE && from->gives_outages)
+        put_outage(from, group->outage);
     if (group->kind == GROUP_WATERMARK)
-        tributary->clock = GREATER(tributary->clock, group->clock);
+        from->clock = GREATER(from->clock, group->clock);
     if (group->kind == GROUP_WATERMARK || group->kind == GROUP_AT_ONCE)
-        note_clock(tributary->log, group->clock, false);
+        note_clock(from->log, group->clock, false);
     return true;
 }
 
-static bool fetch_from_stream(struct tributary *tributary, struct error *error)
+static bool fetch_from_stream(struct merge_input *from, struct error *error)
 {
-    struct feed *feed = &tributary->feed;
+    struct stream_reader *reader = &from->reader;
     struct text record;
     enum bus_result result;
-    for (nanos deadline = clock_monotonic() + PATIENCE; (result = feed_next(feed, 0, &record, error)) == BUS_FAILED;) {
-        if (clock_monotonic() >= deadline || !bus_is_connected(feed->bus))
+    for (nanos deadline = clock_monotonic() + ANSWER_TIMEOUT;
+         (result = stream_reader_next(reader, 0, &record, error)) == BUS_FAILED;) {
+        if (clock_monotonic() >= deadline || !bus_is_connected(reader->bus))
             return false;
         pause_for(BUS_RETRY_PERIOD);
     }
-    if (feed->skipped)
+    if (reader->skipped)
         return error_set_code(error, STORE_EXPIRED, "retention has overtaken the query; ask again");
-    tributary->position = result == BUS_OK ? feed->next : UINT64_MAX;
-    return result != BUS_OK || input_read(record, &tributary->ledger,
-                                          &(struct input_visitor){tributary, NULL, take_message, end_group}, error);
+    from->position = result == BUS_OK ? reader->next : UINT64_MAX;
+    return result != BUS_OK ||
+           input_read(record, &from->dedup, &(struct input_visitor){from, NULL, take_message, end_group}, error);
 }
 
-static bool read_passage(struct tributary *tributary, struct error *error)
+static bool read_run(struct merge_input *from, struct error *error)
 {
-    tributary->head.burst.count = 0;
-    while (!tributary->rest.rest.length && tributary->position < tributary->end) {
-        buffer_clear(&tributary->page);
-        if (!(tributary->node[0] ? fetch_from_node : fetch_from_stream)(tributary, error))
+    from->head.burst.count = 0;
+    while (!from->rest.rest.length && from->position < from->end) {
+        buffer_clear(&from->page);
+        if (!(from->node[0] ? fetch_from_node : fetch_from_stream)(from, error))
             return false;
-        if (tributary->page.failed)
+        if (from->page.failed)
             return error_no_memory(error);
-        tributary->rest = (struct fields){buffer_text(&tributary->page)};
+        from->rest = (struct fields){buffer_text(&from->page)};
     }
-    return !tributary->rest.rest.length || passage_get(&tributary->rest, &tributary->head) ||
-           fabric_damaged("a logged message", error);
+    return !from->rest.rest.length || log_run_get(&from->rest, &from->head) ||
+           record_damaged("a logged message", error);
 }
 
 /* Moves on from `head`, unless that is wanted. */
-static bool find_wanted(struct tributary *tributary, struct error *error)
+static bool find_wanted(struct merge_input *from, struct error *error)
 {
-    const struct merged_log *log = tributary->log;
-    const struct logged_burst *burst = &tributary->head.burst;
+    const struct merged_log *log = from->log;
+    const struct logged_burst *burst = &from->head.burst;
     while (burst->count &&
            (burst->arrived > log->cutoff || burst->latest < log->range.since || burst->earliest > log->range.until))
-        if (!read_passage(tributary, error))
+        if (!read_run(from, error))
             return false;
     return true;
 }
@@ -248,14 +248,14 @@ static bool add_node(struct merged_log *log, const struct node_answer *answer, s
                      others.message[0] ? "; " : "", others.message);
         return true;
     }
-    struct tributary *tributary = &log->tributaries[log->count++];
+    struct merge_input *from = &log->inputs[log->count++];
     struct fields in = {buffer_text(&answer->body)};
-    tributary->log = log;
-    memcpy(tributary->node, answer->node, sizeof tributary->node);
-    tributary->position = field_get_number(&in);
-    tributary->end = field_get_number(&in);
+    from->log = log;
+    memcpy(from->node, answer->node, sizeof from->node);
+    from->position = field_get_number(&in);
+    from->end = field_get_number(&in);
     note_clock(log, (nanos)field_get_number(&in), true);
-    return read_passage(tributary, error);
+    return read_run(from, error);
 }
 
 static bool add_stream(struct merged_log *log, unsigned partition, bool gives_outages, struct error *error)
@@ -265,16 +265,16 @@ static bool add_stream(struct merged_log *log, unsigned partition, bool gives_ou
     struct bus_extent extent;
     if (bus_extent(fabric->bus, &input, &extent, error) != BUS_OK)
         return false;
-    struct tributary *tributary = &log->tributaries[log->count++];
-    tributary->log = log;
-    tributary->gives_outages = gives_outages;
-    tributary->clock = NANOS_MIN;
-    tributary->position = GREATER(extent.first, 1);
-    tributary->end = extent.last + 1;
-    feed_open_stored(&tributary->feed, fabric->bus, &input, tributary->position);
-    if (!read_passage(tributary, error))
+    struct merge_input *from = &log->inputs[log->count++];
+    from->log = log;
+    from->gives_outages = gives_outages;
+    from->clock = NANOS_MIN;
+    from->position = GREATER(extent.first, 1);
+    from->end = extent.last + 1;
+    stream_reader_open_stored(&from->reader, fabric->bus, &input, from->position);
+    if (!read_run(from, error))
         return false;
-    const struct logged_burst *oldest = &tributary->head.burst;
+    const struct logged_burst *oldest = &from->head.burst;
     nanos kept_from = oldest->count ? oldest->earliest : clock_wall() - fabric->retention.event_age;
     return gives_outages || extent.first <= 1 || log->range.since == NANOS_MIN || log->range.since >= kept_from ||
            error_set_code(error, STORE_EXPIRED,
@@ -293,9 +293,9 @@ static bool open_log(struct burst_source *source, struct time_range range, nanos
     struct buffer question = buffer_fixed(room, sizeof room);
     field_put_number(&question, (uint64_t)range.since);
     struct node_answers answers;
-    bool going = cluster_ask(log->cluster, NULL, TOPIC_LOG_EXTENT, buffer_text(&question), PATIENCE, &answers, error) &&
-                 ((log->tributaries = calloc(answers.count + partitions + 1, sizeof *log->tributaries)) ||
-                  error_no_memory(error));
+    bool going =
+        cluster_ask(log->cluster, NULL, TOPIC_LOG_EXTENT, buffer_text(&question), ANSWER_TIMEOUT, &answers, error) &&
+        ((log->inputs = calloc(answers.count + partitions + 1, sizeof *log->inputs)) || error_no_memory(error));
     for (size_t i = 0; going && i < answers.count; i++)
         going = add_node(log, &answers.items[i], error);
     node_answers_free(&answers);
@@ -304,9 +304,9 @@ static bool open_log(struct burst_source *source, struct time_range range, nanos
     /* Under the event clock they are not by the wall clock, as a replay needs them. */
     going = going && (source->settings.event_clock || add_stream(log, 0, true, error));
     for (size_t i = 0; going && i < log->count; i++) {
-        const struct logged_burst *first = &log->tributaries[i].head.burst;
-        going = find_wanted(&log->tributaries[i], error);
-        if (first->count && !log->tributaries[i].gives_outages)
+        const struct logged_burst *first = &log->inputs[i].head.burst;
+        going = find_wanted(&log->inputs[i], error);
+        if (first->count && !log->inputs[i].gives_outages)
             source->fingerprint = hash_combine(source->fingerprint, hash_bytes(&first->first, sizeof first->first));
     }
     return going;
@@ -322,13 +322,12 @@ static bool next_burst(struct burst_source *source, struct logged_burst *burst, 
                        struct error *error)
 {
     struct merged_log *log = CONTAINER_OF(source, struct merged_log, source);
-    if (log->taken && (!read_passage(log->taken, error) || !find_wanted(log->taken, error)))
+    if (log->taken && (!read_run(log->taken, error) || !find_wanted(log->taken, error)))
         return false;
     log->taken = NULL;
-    for (struct tributary *tributary = log->tributaries; tributary < log->tributaries + log->count; tributary++)
-        if (tributary->head.burst.count &&
-            (!log->taken || comes_before(&tributary->head.burst, &log->taken->head.burst)))
-            log->taken = tributary;
+    for (struct merge_input *from = log->inputs; from < log->inputs + log->count; from++)
+        if (from->head.burst.count && (!log->taken || comes_before(&from->head.burst, &log->taken->head.burst)))
+            log->taken = from;
     *burst = log->taken ? log->taken->head.burst : (struct logged_burst){0};
     burst->position = log->position;
     log->position += burst->count;
@@ -343,11 +342,11 @@ static void free_log(struct burst_source *source)
 {
     struct merged_log *log = CONTAINER_OF(source, struct merged_log, source);
     for (size_t i = 0; i < log->count; i++) {
-        feed_close(&log->tributaries[i].feed);
-        ledger_free(&log->tributaries[i].ledger);
-        buffer_free(&log->tributaries[i].page);
+        stream_reader_close(&log->inputs[i].reader);
+        dedup_free(&log->inputs[i].dedup);
+        buffer_free(&log->inputs[i].page);
     }
-    free(log->tributaries);
+    free(log->inputs);
     free(log);
 }
 

@@ -9,12 +9,12 @@
 
 enum output_kind {
     OUTPUT_MATCHES,
-    OUTPUT_MARK, /* where a reader stood, for others to start from: see mirror.c */
+    OUTPUT_MARK, /* where a reader stood, for others to start from: see output_reader.c */
 };
 
 struct output_header {
     unsigned partition;
-    uint64_t tenure;  /* random, for each time that a node takes the partition */
+    uint64_t owner;   /* random, for each time that a node takes the partition */
     uint64_t through; /* with this record, the stream has the matches of all input up to here */
     nanos made;       /* wall time */
 };
@@ -23,13 +23,13 @@ struct output_match {
     uint64_t position; /* in the partition's input */
     uint8_t node;      /* that found a filter's match; 0 for a rule with state */
     struct stored_notification stored;
-    nanos made; /* its record's; only the mirror sets it */
+    nanos made; /* its record's; only the output reader sets it */
 };
 
 static inline void output_put_header(struct buffer *out, const struct output_header *header)
 {
     const uint64_t numbers[] = {CLUSTER_FIRST_FORMAT, OUTPUT_MATCHES,  header->partition,
-                                header->tenure,       header->through, (uint64_t)header->made};
+                                header->owner,        header->through, (uint64_t)header->made};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         field_put_number(out, numbers[i]);
 }

@@ -1,6 +1,6 @@
 #include "ctl/cluster/partition_owner.h"
 
-#include "ctl/cluster/feed.h"
+#include "ctl/cluster/stream_reader.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,9 +16,9 @@
 #define CHECKPOINT_PERIOD (5 * SECOND)
 /* Checkpoints take at most about one part in this many of the time. */
 #define REST_FACTOR 10
-#define TRIM_PERIOD (2 * BUS_APPEND_PATIENCE)
+#define TRIM_PERIOD (2 * BUS_APPEND_TIMEOUT)
 
-struct tenure {
+struct partition_owner {
     const struct fabric *fabric;
     struct timeline *timeline;
     struct watermarks *watermarks;
@@ -29,8 +29,8 @@ struct tenure {
     atomic_bool ended;
 
     /* The thread's own. */
-    struct feed feed;
-    struct complaint complaint, checkpoint_complaint;
+    struct stream_reader input;
+    struct failure_log failures, checkpoint_failures;
     struct buffer matches, record;
     uint64_t fence;   /* the sequence number of the partition's last record in the output */
     uint64_t emitted; /* what earlier owners wrote, as a position in the input */
@@ -44,78 +44,78 @@ struct tenure {
     pthread_mutex_t matching; /* held while the engine is in use */
     struct engine *engine;
     pthread_mutex_t lock;
-    struct tenure_status status;
+    struct owner_status status;
 };
 
 /* Returns whether to try again. */
-static bool endure(struct tenure *tenure, const struct error *error)
+static bool pause_to_retry(struct partition_owner *owner, const struct error *error)
 {
-    fabric_complain(tenure->fabric, &tenure->complaint, "cannot run a partition", error);
-    pause_for(tenure->task.stopping ? 0 : BUS_RETRY_PERIOD);
-    return !tenure->task.stopping;
+    log_lasting_failure(owner->fabric, &owner->failures, "cannot run a partition", error);
+    pause_for(owner->task.stopping ? 0 : BUS_RETRY_PERIOD);
+    return !owner->task.stopping;
 }
 
 /* ---- Output ---- */
 
 /* Moves the fence to the partition's last record. The header is zeroed when there is none. */
-static bool read_last_output(struct tenure *tenure, struct output_header *header, struct error *error)
+static bool read_last_output(struct partition_owner *owner, struct output_header *header, struct error *error)
 {
-    const struct fabric *fabric = tenure->fabric;
+    const struct fabric *fabric = owner->fabric;
     struct bus_message last = {0};
-    enum bus_result result = bus_get_last(fabric->bus, &fabric->output, tenure->key, &last, error);
+    enum bus_result result = bus_get_last(fabric->bus, &fabric->output, owner->key, &last, error);
     struct fields in = {buffer_text(&last.data)};
-    bool read = result == BUS_ABSENT || (result == BUS_OK && fabric_read_format(&in, "a notification", error));
+    bool read = result == BUS_ABSENT || (result == BUS_OK && record_read_format(&in, "a notification", error));
     *header = (struct output_header){0};
     if (read && result == BUS_OK && field_get_number(&in) == OUTPUT_MATCHES)
         *header = output_get_header(&in);
     if (read)
-        tenure->fence = last.sequence;
+        owner->fence = last.sequence;
     buffer_free(&last.data);
     return read;
 }
 
-static enum bus_result append_output(struct tenure *tenure, uint64_t through, struct error *error)
+static enum bus_result append_output(struct partition_owner *owner, uint64_t through, struct error *error)
 {
-    struct buffer *record = &tenure->record;
+    struct buffer *record = &owner->record;
     buffer_clear(record);
-    output_put_header(record, &(struct output_header){tenure->partition, tenure->id, through, clock_wall()});
-    buffer_add_text(record, buffer_text(&tenure->matches));
+    output_put_header(record, &(struct output_header){owner->partition, owner->id, through, clock_wall()});
+    buffer_add_text(record, buffer_text(&owner->matches));
     if (record->failed) {
         error_format(error, 0, "out of memory");
         return BUS_FAILED;
     }
     struct bus_receipt receipt;
-    enum bus_result result = bus_append(tenure->fabric->bus, &tenure->fabric->output, tenure->key, buffer_text(record),
-                                        (struct bus_guard){GUARD_KEY, tenure->fence}, &receipt, error);
+    enum bus_result result = bus_append(owner->fabric->bus, &owner->fabric->output, owner->key, buffer_text(record),
+                                        (struct bus_guard){GUARD_KEY, owner->fence}, &receipt, error);
     if (result == BUS_OK)
-        tenure->fence = receipt.sequence;
+        owner->fence = receipt.sequence;
     return result;
 }
 
 /* An empty record, after which no earlier owner can write. */
-static bool claim(struct tenure *tenure, struct error *error)
+static bool claim(struct partition_owner *owner, struct error *error)
 {
     struct output_header last;
-    while (!read_last_output(tenure, &last, error) || append_output(tenure, last.through, error) != BUS_OK)
-        if (!endure(tenure, error))
+    while (!read_last_output(owner, &last, error) || append_output(owner, last.through, error) != BUS_OK)
+        if (!pause_to_retry(owner, error))
             return false;
-    tenure->emitted = last.through;
+    owner->emitted = last.through;
     return true;
 }
 
-static bool write_matches(struct tenure *tenure, uint64_t through, struct error *error)
+static bool write_matches(struct partition_owner *owner, uint64_t through, struct error *error)
 {
-    for (enum bus_result result; (result = append_output(tenure, through, error)) != BUS_OK;) {
+    for (enum bus_result result; (result = append_output(owner, through, error)) != BUS_OK;) {
         struct output_header last;
         /* The last record may be this very one, stored unheard; or retention may have deleted it. */
-        bool looked = result == BUS_CONFLICT && read_last_output(tenure, &last, error);
-        tenure->fenced = looked && last.tenure && last.tenure != tenure->id;
-        if (looked && !tenure->fenced && last.through == through)
+        bool looked = result == BUS_CONFLICT && read_last_output(owner, &last, error);
+        owner->fenced = looked && last.owner && last.owner != owner->id;
+        if (looked && !owner->fenced && last.through == through)
             break;
-        if (tenure->fenced || !endure(tenure, error))
+        if (owner->fenced || !pause_to_retry(owner, error))
             return false;
     }
-    buffer_clear(&tenure->matches);
+    buffer_clear(&owner->matches);
     return true;
 }
 
@@ -124,111 +124,111 @@ static bool write_matches(struct tenure *tenure, uint64_t through, struct error 
 /* Whoever waits for `matching` may hold a lock that the rules need on their way here. */
 static bool wait_for_rules(void *context)
 {
-    struct tenure *tenure = context;
-    if (tenure->engine)
-        pthread_mutex_unlock(&tenure->matching);
+    struct partition_owner *owner = context;
+    if (owner->engine)
+        pthread_mutex_unlock(&owner->matching);
     pause_for(MILLISECOND);
-    if (tenure->engine)
-        pthread_mutex_lock(&tenure->matching);
-    return !tenure->task.stopping;
+    if (owner->engine)
+        pthread_mutex_lock(&owner->matching);
+    return !owner->task.stopping;
 }
 
-static bool load_checkpoint(struct tenure *tenure, struct error *error)
+static bool load_checkpoint(struct partition_owner *owner, struct error *error)
 {
-    const struct fabric *fabric = tenure->fabric;
+    const struct fabric *fabric = owner->fabric;
     struct bus_message saved = {0};
     enum bus_result result;
-    while ((result = bus_get_last(fabric->bus, &fabric->state, tenure->key, &saved, error)) == BUS_FAILED &&
-           endure(tenure, error))
+    while ((result = bus_get_last(fabric->bus, &fabric->state, owner->key, &saved, error)) == BUS_FAILED &&
+           pause_to_retry(owner, error))
         continue;
-    struct engine_options options = {fabric, tenure->timeline, tenure->partition, wait_for_rules, tenure};
+    struct engine_options options = {fabric, owner->timeline, owner->partition, wait_for_rules, owner};
     struct engine *engine = result == BUS_FAILED ? NULL : engine_create(&options, buffer_text(&saved.data), error);
     buffer_free(&saved.data);
     if (!engine)
         return false;
-    tenure->checkpoint_revision = saved.sequence;
-    tenure->checkpoint_position = engine_facts(engine).position;
-    tenure->next_checkpoint = clock_monotonic() + CHECKPOINT_PERIOD;
-    pthread_mutex_lock(&tenure->matching);
-    tenure->engine = engine;
-    pthread_mutex_unlock(&tenure->matching);
-    struct bus_stream input = fabric_input(fabric, tenure->partition);
-    return feed_open(&tenure->feed, fabric->bus, &input, tenure->checkpoint_position + 1, error);
+    owner->checkpoint_revision = saved.sequence;
+    owner->checkpoint_position = engine_status(engine).position;
+    owner->next_checkpoint = clock_monotonic() + CHECKPOINT_PERIOD;
+    pthread_mutex_lock(&owner->matching);
+    owner->engine = engine;
+    pthread_mutex_unlock(&owner->matching);
+    struct bus_stream input = fabric_input(fabric, owner->partition);
+    return stream_reader_open(&owner->input, fabric->bus, &input, owner->checkpoint_position + 1, error);
 }
 
 /* Any owner's checkpoint is a true one, so one that has come between is simply followed. */
-static void find_checkpoint_revision(struct tenure *tenure)
+static void find_checkpoint_revision(struct partition_owner *owner)
 {
     struct bus_message found = {0};
     struct error error;
-    if (bus_get_next(tenure->fabric->bus, &tenure->fabric->state, tenure->key, 1, &found, &error) == BUS_OK)
-        tenure->checkpoint_revision = found.sequence;
+    if (bus_get_next(owner->fabric->bus, &owner->fabric->state, owner->key, 1, &found, &error) == BUS_OK)
+        owner->checkpoint_revision = found.sequence;
     buffer_free(&found.data);
 }
 
 /* Only when every match so far is in the output, and the fence shows that nobody has read further. */
-static void take_checkpoint(struct tenure *tenure)
+static void take_checkpoint(struct partition_owner *owner)
 {
-    const struct fabric *fabric = tenure->fabric;
+    const struct fabric *fabric = owner->fabric;
     nanos start = clock_monotonic();
     struct output_header last;
     struct error error;
-    uint64_t position = engine_facts(tenure->engine).position;
-    if (position == tenure->checkpoint_position)
+    uint64_t position = engine_status(owner->engine).position;
+    if (position == owner->checkpoint_position)
         return;
-    tenure->next_checkpoint = start + CHECKPOINT_PERIOD;
-    uint64_t fence = tenure->fence;
-    bool looked = read_last_output(tenure, &last, &error);
-    tenure->fenced = looked && last.tenure && last.tenure != tenure->id;
-    if (!looked || tenure->fenced) {
-        tenure->fence = fence;
+    owner->next_checkpoint = start + CHECKPOINT_PERIOD;
+    uint64_t fence = owner->fence;
+    bool looked = read_last_output(owner, &last, &error);
+    owner->fenced = looked && last.owner && last.owner != owner->id;
+    if (!looked || owner->fenced) {
+        owner->fence = fence;
         return;
     }
     struct buffer saved = {0};
-    pthread_mutex_lock(&tenure->matching);
-    engine_save(tenure->engine, &saved);
-    pthread_mutex_unlock(&tenure->matching);
+    pthread_mutex_lock(&owner->matching);
+    engine_save(owner->engine, &saved);
+    pthread_mutex_unlock(&owner->matching);
     struct bus_receipt receipt;
     error_format(&error, 0, "out of memory");
     enum bus_result result =
         saved.failed ? BUS_FAILED
-                     : bus_append(fabric->bus, &fabric->state, tenure->key, buffer_text(&saved),
-                                  (struct bus_guard){GUARD_KEY, tenure->checkpoint_revision}, &receipt, &error);
+                     : bus_append(fabric->bus, &fabric->state, owner->key, buffer_text(&saved),
+                                  (struct bus_guard){GUARD_KEY, owner->checkpoint_revision}, &receipt, &error);
     buffer_free(&saved);
-    fabric_complain(fabric, &tenure->checkpoint_complaint, "cannot take a partition's checkpoint",
-                    result == BUS_OK ? NULL : &error);
-    tenure->had_parts |= result != BUS_OK;
+    log_lasting_failure(fabric, &owner->checkpoint_failures, "cannot take a partition's checkpoint",
+                        result == BUS_OK ? NULL : &error);
+    owner->had_parts |= result != BUS_OK;
     if (result == BUS_CONFLICT)
-        find_checkpoint_revision(tenure);
+        find_checkpoint_revision(owner);
     if (result != BUS_OK)
         return;
-    tenure->checkpoint_revision = receipt.sequence;
-    tenure->checkpoint_position = position;
-    if (receipt.first != receipt.sequence || tenure->had_parts)
-        bus_purge(fabric->bus, &fabric->state, tenure->key, receipt.first, &error);
-    tenure->had_parts = receipt.first != receipt.sequence;
+    owner->checkpoint_revision = receipt.sequence;
+    owner->checkpoint_position = position;
+    if (receipt.first != receipt.sequence || owner->had_parts)
+        bus_purge(fabric->bus, &fabric->state, owner->key, receipt.first, &error);
+    owner->had_parts = receipt.first != receipt.sequence;
     nanos now = clock_monotonic();
-    tenure->next_checkpoint = now + GREATER(CHECKPOINT_PERIOD, REST_FACTOR * (now - start));
+    owner->next_checkpoint = now + GREATER(CHECKPOINT_PERIOD, REST_FACTOR * (now - start));
 }
 
 /* When a checkpoint has all the input. The limit is an old one's position, since the parts of a record lie before the
  * record, and by now every record that began before that has ended. */
-static void trim_input(struct tenure *tenure)
+static void trim_input(struct partition_owner *owner)
 {
-    const struct fabric *fabric = tenure->fabric;
+    const struct fabric *fabric = owner->fabric;
     uint64_t retained;
     struct error error;
-    if (tenure->trim_limit &&
-        bus_find_retained(fabric->bus, &tenure->feed.stream, fabric->retention.event_age,
+    if (owner->trim_limit &&
+        bus_find_retained(fabric->bus, &owner->input.stream, fabric->retention.event_age,
                           fabric->retention.event_bytes / fabric->charter.partitions, &retained, &error))
-        bus_purge(fabric->bus, &tenure->feed.stream, NULL, LESSER(retained, tenure->trim_limit), &error);
-    tenure->trim_limit = tenure->checkpoint_position;
-    tenure->next_trim = clock_monotonic() + TRIM_PERIOD;
+        bus_purge(fabric->bus, &owner->input.stream, NULL, LESSER(retained, owner->trim_limit), &error);
+    owner->trim_limit = owner->checkpoint_position;
+    owner->next_trim = clock_monotonic() + TRIM_PERIOD;
 }
 
 /* ---- Input ---- */
 
-static void write_input(struct tenure *tenure, const struct input_group *group)
+static void write_input(struct partition_owner *owner, const struct input_group *group)
 {
     char room[128];
     struct buffer record = buffer_fixed(room, sizeof room);
@@ -236,167 +236,167 @@ static void write_input(struct tenure *tenure, const struct input_group *group)
     input_put_group(&record, group, TEXT(""));
     struct bus_receipt receipt;
     struct error error;
-    if (bus_append(tenure->fabric->bus, &tenure->feed.stream, INPUT_KEY, buffer_text(&record), UNGUARDED, &receipt,
+    if (bus_append(owner->fabric->bus, &owner->input.stream, INPUT_KEY, buffer_text(&record), UNGUARDED, &receipt,
                    &error) == BUS_OK)
-        tenure->last_written = receipt.sequence;
+        owner->last_written = receipt.sequence;
     else
-        endure(tenure, &error);
+        pause_to_retry(owner, &error);
 }
 
 /* Nothing but the stream moves the engine, so the passing of time is written there. A node's watermark is heard only
  * once its events are stored, so they lie before this record. */
-static void write_watermark_if_due(struct tenure *tenure, const struct engine_facts *facts, bool has_read_all)
+static void write_watermark_if_due(struct partition_owner *owner, const struct engine_status *state, bool has_read_all)
 {
-    if (tenure->feed.next <= tenure->last_written)
+    if (owner->input.next <= owner->last_written)
         return;
     /* The clock is read first. A change that is not seen here will be given a later time. */
-    struct cluster_clock clock = watermarks_clock(tenure->watermarks);
-    uint32_t changed = timeline_last_change(tenure->timeline);
-    if (changed > facts->announced) {
-        if (!tenure->behind_since || !bus_is_connected(tenure->fabric->bus))
-            tenure->behind_since = clock_monotonic();
-        if (has_read_all && clock_monotonic() - tenure->behind_since >= CHANGE_GRACE)
-            write_input(tenure, &(struct input_group){GROUP_CHANGE, changed, facts->latest});
+    struct cluster_clock clock = watermarks_clock(owner->watermarks);
+    uint32_t changed = timeline_last_change(owner->timeline);
+    if (changed > state->announced) {
+        if (!owner->behind_since || !bus_is_connected(owner->fabric->bus))
+            owner->behind_since = clock_monotonic();
+        if (has_read_all && clock_monotonic() - owner->behind_since >= CHANGE_GRACE)
+            write_input(owner, &(struct input_group){GROUP_CHANGE, changed, state->latest});
         return;
     }
-    tenure->behind_since = 0;
-    if (clock.time >= facts->next_due || (has_read_all && clock.lacks_a_node != facts->lacks_a_node))
-        write_input(tenure,
+    owner->behind_since = 0;
+    if (clock.time >= state->next_due || (has_read_all && clock.lacks_a_node != state->lacks_a_node))
+        write_input(owner,
                     &(struct input_group){GROUP_WATERMARK, .clock = clock.time, .lacks_a_node = clock.lacks_a_node});
-    else if (!tenure->fabric->charter.event_clock && facts->next_due <= clock_wall())
-        watermarks_hurry(tenure->watermarks);
+    else if (!owner->fabric->charter.event_clock && state->next_due <= clock_wall())
+        watermarks_hurry(owner->watermarks);
 }
 
 /* How long to wait for input before looking at the clock again. */
-static nanos poll_period(const struct tenure *tenure)
+static nanos poll_period(const struct partition_owner *owner)
 {
-    nanos due = tenure->status.facts.next_due;
-    if (tenure->fabric->charter.event_clock)
+    nanos due = owner->status.engine.next_due;
+    if (owner->fabric->charter.event_clock)
         return due == NANOS_MAX ? POLL_PERIOD : EVENT_CLOCK_POLL_PERIOD;
     nanos left = nanos_add(due, -clock_wall());
     return GREATER(LESSER(left, POLL_PERIOD), ARRIVAL_CLOCK_POLL_PERIOD);
 }
 
-static bool match_record(struct tenure *tenure, struct text record, struct error *error)
+static bool match_record(struct partition_owner *owner, struct text record, struct error *error)
 {
-    uint64_t position = tenure->feed.next - 1;
+    uint64_t position = owner->input.next - 1;
     /* A record whose parts are gone is no loss: it came so late that its writer has sent it again. */
-    if (tenure->feed.skipped)
+    if (owner->input.skipped)
         return error_set(error, "some of its input has been deleted");
-    pthread_mutex_lock(&tenure->matching);
+    pthread_mutex_lock(&owner->matching);
     bool taken =
-        engine_take(tenure->engine, position, record, position > tenure->emitted ? &tenure->matches : NULL, error);
-    pthread_mutex_unlock(&tenure->matching);
+        engine_take(owner->engine, position, record, position > owner->emitted ? &owner->matches : NULL, error);
+    pthread_mutex_unlock(&owner->matching);
     return taken;
 }
 
-static bool take_turn(struct tenure *tenure, struct error *error)
+static bool take_turn(struct partition_owner *owner, struct error *error)
 {
     enum bus_result result = BUS_OK;
-    for (int count = 0; result == BUS_OK && count < MAX_RECORDS_AT_ONCE && tenure->matches.length < OUTPUT_BYTES &&
-                        !(count && tenure->feed.must_check && tenure->matches.length);
+    for (int count = 0; result == BUS_OK && count < MAX_RECORDS_AT_ONCE && owner->matches.length < OUTPUT_BYTES &&
+                        !(count && owner->input.must_check && owner->matches.length);
          count++) {
         struct text record;
-        result = feed_next(&tenure->feed, count ? 0 : poll_period(tenure), &record, error);
-        if (result == BUS_OK && !match_record(tenure, record, error))
+        result = stream_reader_next(&owner->input, count ? 0 : poll_period(owner), &record, error);
+        if (result == BUS_OK && !match_record(owner, record, error))
             return false;
     }
     if (result == BUS_FAILED)
-        endure(tenure, error);
+        pause_to_retry(owner, error);
     else
-        fabric_complain(tenure->fabric, &tenure->complaint, NULL, NULL);
-    struct engine_facts facts = engine_facts(tenure->engine);
-    if (tenure->matches.length && !write_matches(tenure, facts.position, error))
+        log_lasting_failure(owner->fabric, &owner->failures, NULL, NULL);
+    struct engine_status state = engine_status(owner->engine);
+    if (owner->matches.length && !write_matches(owner, state.position, error))
         return false;
-    pthread_mutex_lock(&tenure->lock);
-    tenure->status = (struct tenure_status){facts, tenure->feed.next - 1, tenure->fence};
-    pthread_mutex_unlock(&tenure->lock);
-    watermarks_note_partition(tenure->watermarks, facts.latest, facts.generation);
+    pthread_mutex_lock(&owner->lock);
+    owner->status = (struct owner_status){state, owner->input.next - 1, owner->fence};
+    pthread_mutex_unlock(&owner->lock);
+    watermarks_note_partition(owner->watermarks, state.latest, state.generation);
     if (result != BUS_FAILED)
-        write_watermark_if_due(tenure, &facts, result == BUS_ABSENT);
-    if (clock_monotonic() >= tenure->next_checkpoint || tenure->task.stopping)
-        take_checkpoint(tenure);
-    if (clock_monotonic() >= tenure->next_trim && !tenure->fenced && result == BUS_ABSENT &&
-        tenure->checkpoint_position == facts.position)
-        trim_input(tenure);
-    return !tenure->fenced;
+        write_watermark_if_due(owner, &state, result == BUS_ABSENT);
+    if (clock_monotonic() >= owner->next_checkpoint || owner->task.stopping)
+        take_checkpoint(owner);
+    if (clock_monotonic() >= owner->next_trim && !owner->fenced && result == BUS_ABSENT &&
+        owner->checkpoint_position == state.position)
+        trim_input(owner);
+    return !owner->fenced;
 }
 
-static void *run_tenure(void *argument)
+static void *run_owner(void *argument)
 {
-    struct tenure *tenure = argument;
+    struct partition_owner *owner = argument;
     struct error error;
-    bool going = claim(tenure, &error) && load_checkpoint(tenure, &error);
+    bool going = claim(owner, &error) && load_checkpoint(owner, &error);
     for (bool last = false; going && !last;) {
-        last = tenure->task.stopping;
-        going = take_turn(tenure, &error);
+        last = owner->task.stopping;
+        going = take_turn(owner, &error);
     }
-    if (tenure->fenced)
-        tenure->fabric->log("another node has taken partition %u", tenure->partition);
-    else if (!going && !tenure->task.stopping)
-        tenure->fabric->log("partition %u must start again: %s", tenure->partition, error.message);
-    tenure->ended = true;
+    if (owner->fenced)
+        owner->fabric->log("another node has taken partition %u", owner->partition);
+    else if (!going && !owner->task.stopping)
+        owner->fabric->log("partition %u must start again: %s", owner->partition, error.message);
+    owner->ended = true;
     return NULL;
 }
 
-struct tenure *tenure_start(const struct fabric *fabric, struct timeline *timeline, struct watermarks *watermarks,
-                            unsigned partition, struct error *error)
+struct partition_owner *partition_owner_start(const struct fabric *fabric, struct timeline *timeline,
+                                              struct watermarks *watermarks, unsigned partition, struct error *error)
 {
-    struct tenure *tenure = malloc(sizeof *tenure);
-    if (!tenure) {
+    struct partition_owner *owner = malloc(sizeof *owner);
+    if (!owner) {
         error_format(error, 0, "out of memory");
         return NULL;
     }
-    *tenure = (struct tenure){fabric,
-                              timeline,
-                              watermarks,
-                              partition,
-                              .id = random_id(),
-                              .had_parts = true,
-                              .status.facts.next_due = NANOS_MAX,
-                              .matching = PTHREAD_MUTEX_INITIALIZER,
-                              .lock = PTHREAD_MUTEX_INITIALIZER};
-    snprintf(tenure->key, sizeof tenure->key, "partition.%u", partition);
-    if (task_start(&tenure->task, "partition", run_tenure, tenure, error))
-        return tenure;
-    free(tenure);
+    *owner = (struct partition_owner){fabric,
+                                      timeline,
+                                      watermarks,
+                                      partition,
+                                      .id = random_id(),
+                                      .had_parts = true,
+                                      .status.engine.next_due = NANOS_MAX,
+                                      .matching = PTHREAD_MUTEX_INITIALIZER,
+                                      .lock = PTHREAD_MUTEX_INITIALIZER};
+    snprintf(owner->key, sizeof owner->key, "partition.%u", partition);
+    if (task_start(&owner->task, "partition", run_owner, owner, error))
+        return owner;
+    free(owner);
     return NULL;
 }
 
-void tenure_release(struct tenure *tenure)
+void partition_owner_release(struct partition_owner *owner)
 {
-    tenure->task.stopping = true;
+    owner->task.stopping = true;
 }
 
-bool tenure_has_ended(const struct tenure *tenure)
+bool partition_owner_has_ended(const struct partition_owner *owner)
 {
-    return tenure->ended;
+    return owner->ended;
 }
 
-void tenure_free(struct tenure *tenure)
+void partition_owner_free(struct partition_owner *owner)
 {
-    if (!tenure)
+    if (!owner)
         return;
-    task_stop(&tenure->task);
-    feed_close(&tenure->feed);
-    engine_free(tenure->engine);
-    buffer_free(&tenure->matches);
-    buffer_free(&tenure->record);
-    free(tenure);
+    task_stop(&owner->task);
+    stream_reader_close(&owner->input);
+    engine_free(owner->engine);
+    buffer_free(&owner->matches);
+    buffer_free(&owner->record);
+    free(owner);
 }
 
-struct tenure_status tenure_status(struct tenure *tenure)
+struct owner_status partition_owner_status(struct partition_owner *owner)
 {
-    pthread_mutex_lock(&tenure->lock);
-    struct tenure_status status = tenure->status;
-    pthread_mutex_unlock(&tenure->lock);
+    pthread_mutex_lock(&owner->lock);
+    struct owner_status status = owner->status;
+    pthread_mutex_unlock(&owner->lock);
     return status;
 }
 
-void tenure_each_rule(struct tenure *tenure, rule_stats_fn *visit, void *context)
+void partition_owner_each_rule(struct partition_owner *owner, rule_stats_fn *visit, void *context)
 {
-    pthread_mutex_lock(&tenure->matching);
-    if (tenure->engine)
-        ruleset_each_rule(engine_rules(tenure->engine), visit, context);
-    pthread_mutex_unlock(&tenure->matching);
+    pthread_mutex_lock(&owner->matching);
+    if (owner->engine)
+        ruleset_each_rule(engine_rules(owner->engine), visit, context);
+    pthread_mutex_unlock(&owner->matching);
 }

@@ -8,22 +8,22 @@
 #include "ctl/cluster/engine.h"
 #include "ctl/cluster/watermarks.h"
 
-struct tenure;
+struct partition_owner;
 
-struct tenure *tenure_start(const struct fabric *fabric, struct timeline *timeline, struct watermarks *watermarks,
-                            unsigned partition, struct error *error);
+struct partition_owner *partition_owner_start(const struct fabric *fabric, struct timeline *timeline,
+                                              struct watermarks *watermarks, unsigned partition, struct error *error);
 /* Asks it to take a last checkpoint and end. */
-void tenure_release(struct tenure *tenure);
-bool tenure_has_ended(const struct tenure *tenure);
+void partition_owner_release(struct partition_owner *owner);
+bool partition_owner_has_ended(const struct partition_owner *owner);
 /* Releases it, and waits. */
-void tenure_free(struct tenure *tenure);
+void partition_owner_free(struct partition_owner *owner);
 
-struct tenure_status {
-    struct engine_facts facts;
+struct owner_status {
+    struct engine_status engine;
     uint64_t done;   /* the output stream has the matches of the input up to here, */
     uint64_t output; /* by this sequence number of its own */
 };
 
-struct tenure_status tenure_status(struct tenure *tenure);
+struct owner_status partition_owner_status(struct partition_owner *owner);
 /* Visits nothing while the state is being loaded. */
-void tenure_each_rule(struct tenure *tenure, rule_stats_fn *visit, void *context);
+void partition_owner_each_rule(struct partition_owner *owner, rule_stats_fn *visit, void *context);

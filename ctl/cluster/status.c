@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #define TOPIC_STATUS "status"
-#define PATIENCE (1500 * MILLISECOND)
+#define ANSWER_TIMEOUT (1500 * MILLISECOND)
 
 /* How many of the stream's messages come after `position`; null when that is not known. */
 static json_t *lag_json(const struct fabric *fabric, const struct bus_stream *stream, uint64_t position,
@@ -30,24 +30,24 @@ static json_t *own_status(struct cluster *cluster, bool reachable)
 {
     const struct fabric *fabric = &cluster->fabric;
     json_t *partitions = json_array();
-    struct tenure_status status;
+    struct owner_status status;
     for (unsigned partition = 0; partition < fabric->charter.partitions; partition++) {
         struct bus_stream input = fabric_input(fabric, partition);
-        if (cluster_tenure_status(cluster, partition, &status))
+        if (cluster_owner_status(cluster, partition, &status))
             json_array_append_new(partitions,
                                   json_pack("{s:i,s:s,s:I,s:o,s:I,s:I,s:I,s:I}", "index", (int)partition, "owner",
                                             fabric->options.node, "position", (json_int_t)status.done, "lag",
                                             lag_json(fabric, &input, status.done, &reachable), "events",
-                                            (json_int_t)status.facts.events, "late", (json_int_t)status.facts.late,
-                                            "duplicates", (json_int_t)status.facts.duplicates, "rule_limit",
-                                            (json_int_t)status.facts.rule_limit));
+                                            (json_int_t)status.engine.events, "late", (json_int_t)status.engine.late,
+                                            "duplicates", (json_int_t)status.engine.duplicates, "rule_limit",
+                                            (json_int_t)status.engine.rule_limit));
     }
     struct forwarder_stats sent = forwarder_stats(cluster->forwarder);
     return json_pack("{s:o,s:{s:s,s:I,s:I,s:I,s:I,s:I,s:o,s:o}}", "partitions", partitions, "node", "http",
                      cluster->host.http, "generation", (json_int_t)timeline_reached(cluster->timeline), "queued_bytes",
                      (json_int_t)sent.queued_bytes, "forwarded_events", (json_int_t)sent.events, "forwarded_bytes",
                      (json_int_t)sent.bytes, "dropped", (json_int_t)sent.dropped, "notification_lag",
-                     lag_json(fabric, &fabric->output, mirror_reached(cluster->mirror), &reachable), "watermark",
+                     lag_json(fabric, &fabric->output, output_reader_reached(cluster->output), &reachable), "watermark",
                      time_json(forwarder_progress(cluster->forwarder).watermark));
 }
 
@@ -103,14 +103,14 @@ static void add_member(struct cluster *cluster, const struct member_state *membe
 json_t *cluster_status(struct cluster *cluster)
 {
     const struct fabric *fabric = &cluster->fabric;
-    struct members *members = roster_members(cluster->roster);
+    struct members *members = membership_list(cluster->membership);
     if (!members)
         return NULL;
     struct node_answers answers = {0};
     struct error problem, ignored;
     bool connected = cluster_is_connected(cluster, &problem);
     if (connected)
-        cluster_ask(cluster, NULL, TOPIC_STATUS, TEXT(""), PATIENCE, &answers, &ignored);
+        cluster_ask(cluster, NULL, TOPIC_STATUS, TEXT(""), ANSWER_TIMEOUT, &answers, &ignored);
     struct member_state *own = &members->of[fabric->number];
     *own = (struct member_state){.number = fabric->number};
     memcpy(own->name, fabric->options.node, sizeof own->name);
@@ -130,7 +130,7 @@ json_t *cluster_status(struct cluster *cluster)
 
 bool cluster_forget(struct cluster *cluster, struct text node, struct error *error)
 {
-    struct members *members = roster_members(cluster->roster);
+    struct members *members = membership_list(cluster->membership);
     if (!members)
         return error_no_memory(error);
     struct member_state found = {0};
@@ -143,5 +143,5 @@ bool cluster_forget(struct cluster *cluster, struct text node, struct error *err
                               (int)LESSER(node.length, NODE_NAME_BYTES), node.data);
     if (found.presence == PRESENCE_UP)
         return error_set_code(error, FORGET_RUNNING, "node %s is running; stop it first", found.name);
-    return roster_forget(&cluster->fabric, &found, error);
+    return membership_forget(&cluster->fabric, &found, error);
 }

@@ -32,7 +32,7 @@ struct watermarks {
     nanos hurried_until; /* the thread's own */
 
     pthread_mutex_t lock; /* guards all below */
-    struct peer peers[ROSTER_MAX_MEMBERS + 1];
+    struct peer peers[MAX_MEMBERS + 1];
     unsigned peer_end; /* past the highest number among the members */
     nanos latest, highest_clock;
     nanos connected, latest_rose; /* monotonic */
@@ -45,7 +45,7 @@ struct watermarks {
 static bool is_away(const struct watermarks *watermarks, const struct peer *peer, nanos now)
 {
     if (peer->presence == PRESENCE_DOWN)
-        return now - GREATER(peer->heard, watermarks->connected) > WATERMARK_PATIENCE;
+        return now - GREATER(peer->heard, watermarks->connected) > WATERMARK_TIMEOUT;
     return peer->presence == PRESENCE_LEFT || (peer->heard && peer->progress.has_stopped);
 }
 
@@ -222,7 +222,7 @@ void watermarks_set_members(struct watermarks *watermarks, const struct members 
     pthread_mutex_lock(&watermarks->lock);
     watermarks->connected = connected;
     watermarks->may_lose_live_events = false;
-    for (unsigned number = 1; number <= ROSTER_MAX_MEMBERS; number++) {
+    for (unsigned number = 1; number <= MAX_MEMBERS; number++) {
         const struct member_state *member = &members->of[number];
         struct peer *peer = &watermarks->peers[number];
         peer->is_member = member->number && member->presence != PRESENCE_FORGOTTEN;

@@ -10,7 +10,7 @@
 
 /* How long a node that has gone silent holds the clock, while this one can reach NATS. It is longer than a node takes
  * to move to another server. */
-#define WATERMARK_PATIENCE (2 * ROSTER_LEASE)
+#define WATERMARK_TIMEOUT (2 * NODE_LEASE)
 
 struct watermarks;
 

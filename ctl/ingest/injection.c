@@ -83,7 +83,7 @@ static bool await_cluster(struct collector *collector, int64_t step, struct erro
 {
     uint64_t run = collector->runs;
     pthread_mutex_unlock(&collector->lock);
-    bool replicated = forwarder_await_cut(collector->forwarder, step, clock_monotonic() + PATIENCE);
+    bool replicated = collector->forwarding->await_cut(collector->forwarding, step, clock_monotonic() + PATIENCE);
     pthread_mutex_lock(&collector->lock);
     return (replicated && collector->runs == run) ||
            error_set_code(
@@ -100,7 +100,7 @@ static bool await_disk(struct collector *collector, struct error *error)
         store_settle(collector->store);
         pthread_mutex_lock(&collector->lock);
         if (collector->runs == run && committer_is_on_disk(collector->committer, step))
-            return !collector->forwarder || await_cluster(collector, step, error);
+            return !collector->forwarding || await_cluster(collector, step, error);
     }
     if (event_log_health(collector->store, error) < LOG_FULL)
         error_format(error, FAILURE_UNAVAILABLE, "the dataplane stopped");
@@ -150,7 +150,8 @@ bool collector_inject(struct collector *collector, uint64_t client, struct text 
                       struct injection_result *result, struct error *error)
 {
     *result = (struct injection_result){0};
-    if (collector->forwarder && !forwarder_await_open(collector->forwarder, clock_monotonic() + CLUSTER_PATIENCE))
+    if (collector->forwarding &&
+        !collector->forwarding->await_open(collector->forwarding, clock_monotonic() + CLUSTER_PATIENCE))
         return error_set_code(error, FAILURE_UNAVAILABLE,
                               "the events were not taken: this node cannot replicate to its cluster for now");
     struct store_stats before = store_stats(collector->store);

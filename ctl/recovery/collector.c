@@ -20,7 +20,7 @@ struct owner {
     char name[];
 };
 
-struct collector *collector_create(struct store *store, struct forwarder *forwarder, bool keep_clock,
+struct collector *collector_create(struct store *store, struct forwarding *forwarding, bool keep_clock,
                                    has_deadlines_fn *has_deadlines, void *context, struct error *error)
 {
     uint64_t floor;
@@ -32,7 +32,7 @@ struct collector *collector_create(struct store *store, struct forwarder *forwar
         return NULL;
     }
     collector->store = store;
-    collector->forwarder = forwarder;
+    collector->forwarding = forwarding;
     collector->keep_clock = keep_clock;
     collector->hold = (struct hold_limit){has_deadlines, context};
     collector->clock = (nanos)floor;
@@ -139,7 +139,8 @@ static struct text owner_of(struct collector *collector, uint64_t rule)
 static size_t take_forward(struct collector *collector, const struct forward_record *head, struct text bytes)
 {
     bool is_match = head->kind == FORWARD_MATCH;
-    forwarder_take(collector->forwarder, head, bytes, is_match ? owner_of(collector, head->match.rule_id) : TEXT(""));
+    collector->forwarding->take(collector->forwarding, head, bytes,
+                                is_match ? owner_of(collector, head->match.rule_id) : TEXT(""));
     collector->read += is_match;
     return bytes.length;
 }
@@ -225,10 +226,10 @@ static void rest(struct collector *collector, const struct pass *pass, bool awai
 {
     if (pass->more)
         usleep(1); /* a mutex is not fair, and others must get their turn */
-    else if ((pass->commit.awaited || (collector->forwarder && pass->commit.stored)) && !awaited)
+    else if ((pass->commit.awaited || (collector->forwarding && pass->commit.stored)) && !awaited)
         usleep(AWAITED_GATHER_MICROSECONDS);
     else if (pass->blocked || pass->paused ||
-             (!awaited && !collector->forwarder && (collector->committer ? pass->commit.stored : pass->records > 0)))
+             (!awaited && !collector->forwarding && (collector->committer ? pass->commit.stored : pass->records > 0)))
         usleep(GATHER_MICROSECONDS);
     else
         link_wait(collector->link, pass->commit.next);
@@ -264,7 +265,7 @@ static void *run_collector(void *argument)
 bool collector_attach(struct collector *collector, struct link *link, struct error *error)
 {
     bool logs = link_settings(link)->event_log;
-    struct committer *committer = logs ? committer_create(collector->store, collector->forwarder, link, error) : NULL;
+    struct committer *committer = logs ? committer_create(collector->store, collector->forwarding, link, error) : NULL;
     if (logs && !committer)
         return false;
     pthread_mutex_lock(&collector->lock);

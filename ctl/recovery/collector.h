@@ -9,10 +9,10 @@
 #include "storage/store.h"
 
 struct collector;
-struct forwarder;
+struct forwarding;
 
-/* With `keep_clock`, the times seen are stored as the clock's floor. `forwarder` is NULL outside a cluster. */
-struct collector *collector_create(struct store *store, struct forwarder *forwarder, bool keep_clock,
+/* With `keep_clock`, the times seen are stored as the clock's floor. `forwarding` is NULL outside a cluster. */
+struct collector *collector_create(struct store *store, struct forwarding *forwarding, bool keep_clock,
                                    has_deadlines_fn *has_deadlines, void *context, struct error *error);
 void collector_free(struct collector *collector);
 
@@ -44,7 +44,7 @@ bool collector_log_all(struct collector *collector, struct error *error);
 /* The counts, with `notifications` taken after catching up, so that it does not lag the others. */
 struct collected collector_caught_up_counts(struct collector *collector);
 
-/* The collector counts the notifications that it stores. In a cluster the mirror stores them, so they are counted with
+/* The collector counts the notifications that it stores. With replication, that stores them, so they are counted with
  * this. */
 void collector_count_match(struct collector *collector, uint64_t rule, nanos now);
 /* As `busiest_list`. */

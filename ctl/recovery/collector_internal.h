@@ -19,7 +19,7 @@ struct injection {
 
 struct collector {
     struct store *store;
-    struct forwarder *forwarder;
+    struct forwarding *forwarding;
     bool keep_clock;
     pthread_t thread;
 

@@ -18,7 +18,7 @@
 
 struct committer {
     struct store *store;
-    struct forwarder *forwarder;
+    struct forwarding *forwarding;
     struct link *link;
     struct cut cut; /* as of the last one */
     uint32_t unstored_generation;
@@ -42,8 +42,8 @@ static void note_on_disk(void *context, int64_t step)
 {
     struct committer *committer = context;
     committer->on_disk = step;
-    if (committer->forwarder)
-        forwarder_note_on_disk(committer->forwarder, step);
+    if (committer->forwarding)
+        committer->forwarding->note_on_disk(committer->forwarding, step);
     else
         link_set_committed(committer->link, step);
 }
@@ -57,8 +57,8 @@ static void check_health(struct committer *committer)
     struct error error;
     committer->health = event_log_health(committer->store, &error);
     link_set_refusal(committer->link, refusals[committer->health]);
-    if (committer->forwarder)
-        link_set_permit(committer->link, forwarder_open_until(committer->forwarder));
+    if (committer->forwarding)
+        link_set_permit(committer->link, committer->forwarding->open_until(committer->forwarding));
 }
 
 /* A cut with a part missing would acknowledge what is lost. */
@@ -109,7 +109,7 @@ static bool follows_gap(struct store *store, bool *after_gap, struct error *erro
     return true;
 }
 
-struct committer *committer_create(struct store *store, struct forwarder *forwarder, struct link *link,
+struct committer *committer_create(struct store *store, struct forwarding *forwarding, struct link *link,
                                    struct error *error)
 {
     uint64_t generation, unlogged;
@@ -134,7 +134,7 @@ struct committer *committer_create(struct store *store, struct forwarder *forwar
     memcpy(epoch.time_path, settings->time_path, sizeof epoch.time_path);
     *committer = (struct committer){
         .store = store,
-        .forwarder = forwarder,
+        .forwarding = forwarding,
         .link = link,
         .cut = {epoch, settings->node, .on_disk = note_on_disk, .context = committer, .step = INT64_MIN},
         .pending_period = PENDING_PERIOD,
@@ -147,8 +147,8 @@ struct committer *committer_create(struct store *store, struct forwarder *forwar
         free(committer);
         return NULL;
     }
-    if (forwarder)
-        forwarder_attach(forwarder, link);
+    if (forwarding)
+        forwarding->attach(forwarding, link);
     check_health(committer);
     return committer;
 }
@@ -237,7 +237,7 @@ static void take_bursts(struct committer *committer)
          (record = link_next_burst(committer->link, committer->target, &packed, marks));) {
         take_burst(committer, record, packed);
         /* Of one publisher's run of marks, only the last need be written. */
-        for (unsigned i = 0; !committer->forwarder && i < record->mark_count; last = marks[i++])
+        for (unsigned i = 0; !committer->forwarding && i < record->mark_count; last = marks[i++])
             if (last.id && last.id != marks[i].id)
                 event_log_put_mark(committer->batch, &last);
     }
@@ -259,8 +259,8 @@ static void close_cut(struct committer *committer, struct commit_pass *pass)
     cut->step = GREATER(cut->step, committer->target);
     if (!cut->epoch.event_clock)
         cut->epoch.clock = cut->step;
-    if (committer->forwarder)
-        forwarder_advance(committer->forwarder, cut->step);
+    if (committer->forwarding)
+        committer->forwarding->advance(committer->forwarding, cut->step);
     /* After a crash, all the time since the last cut counts as down time. */
     if (clock_monotonic() - committer->stored_at >= DEADLINE_CUT_PERIOD && link_has_deadlines(committer->link))
         batch_of(committer);
@@ -272,8 +272,8 @@ static void close_cut(struct committer *committer, struct commit_pass *pass)
     if (reached > 0)
         store_put_number(batch_of(committer), STORE_CLOCK_FLOOR, (uint64_t)reached);
     *pass = (struct commit_pass){true, cut->awaited};
-    if (committer->forwarder && cut->awaited)
-        forwarder_cut(committer->forwarder, cut->step);
+    if (committer->forwarding && cut->awaited)
+        committer->forwarding->cut(committer->forwarding, cut->step);
     store_submit(seal(committer));
 }
 
@@ -296,8 +296,8 @@ uint64_t committer_close(struct committer *committer)
     store_batch_use_reserve(batch_of(committer));
     store_submit(seal(committer));
     store_settle(committer->store);
-    if (committer->forwarder)
-        forwarder_detach(committer->forwarder);
+    if (committer->forwarding)
+        committer->forwarding->detach(committer->forwarding);
     uint64_t beyond = committer->early_count;
     buffer_free(&committer->early);
     free(committer);

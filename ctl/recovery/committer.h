@@ -3,16 +3,16 @@
  * reached the disk, and when to stop logging. It belongs to the collector, which makes one call at a time. */
 #pragma once
 
-#include "ctl/cluster/forwarder.h"
+#include "dataplane/link/forwarding.h"
 #include "dataplane/link/journal.h"
 #include "storage/event_writing.h"
 
 struct committer;
 
-/* Records the epoch, and gives the dataplane the stored marks. With a `forwarder`, a cut is acknowledged only once it
+/* Records the epoch, and gives the dataplane the stored marks. With a `forwarding`, a cut is acknowledged only once it
  * is in the cluster too, and no marks are stored: one on this disk alone would vouch for a message that the cluster may
  * lack. */
-struct committer *committer_create(struct store *store, struct forwarder *forwarder, struct link *link,
+struct committer *committer_create(struct store *store, struct forwarding *forwarding, struct link *link,
                                    struct error *error);
 /* Once the dataplane has stopped and all has been read. Waits for the store, and returns how many notifications lay
  * beyond the last cut, and so are never stored. */

@@ -23,7 +23,7 @@ static void add_group(struct buffer *batch, const char *words)
     buffer_free(&entries);
 }
 
-static void expect_taken(struct ledger *ledger, uint64_t writer, uint64_t number, const char *first, const char *second,
+static void expect_taken(struct dedup *dedup, uint64_t writer, uint64_t number, const char *first, const char *second,
                          const char *expected)
 {
     struct buffer batch = {0}, taken = {0};
@@ -31,7 +31,7 @@ static void expect_taken(struct ledger *ledger, uint64_t writer, uint64_t number
     input_put_header(&batch, writer, number);
     add_group(&batch, first);
     add_group(&batch, second);
-    cr_assert(input_read(buffer_text(&batch), ledger, &(struct input_visitor){&taken, .take = note_entry}, &error));
+    cr_assert(input_read(buffer_text(&batch), dedup, &(struct input_visitor){&taken, .take = note_entry}, &error));
     cr_expect_str_eq(buffer_string(&taken), expected);
     buffer_free(&batch);
     buffer_free(&taken);
@@ -39,31 +39,31 @@ static void expect_taken(struct ledger *ledger, uint64_t writer, uint64_t number
 
 Test(input, a_batch_or_a_message_that_comes_again_is_left_out)
 {
-    struct ledger ledger = {0}, copy = {0};
-    expect_taken(&ledger, 1000, 1, "p1 p2 p1 -1", "p2 p3 q1", "p1 p2 p1 -1 p3 q1 ");
-    expect_taken(&ledger, 1000, 1, "p1 p2 p1 -1", "p2 p3 q1", "");
+    struct dedup dedup = {0}, copy = {0};
+    expect_taken(&dedup, 1000, 1, "p1 p2 p1 -1", "p2 p3 q1", "p1 p2 p1 -1 p3 q1 ");
+    expect_taken(&dedup, 1000, 1, "p1 p2 p1 -1", "p2 p3 q1", "");
     struct buffer saved = {0};
-    ledger_write(&saved, &ledger);
-    ledger_read(&(struct fields){buffer_text(&saved)}, &copy);
+    dedup_write(&saved, &dedup);
+    dedup_read(&(struct fields){buffer_text(&saved)}, &copy);
     expect_taken(&copy, 2000, 1, "p2 p3 p4 -1", "q1 q2", "p4 -1 q2 ");
     expect_taken(&copy, 1000, 2, "p4", "p5", "p5 ");
     buffer_free(&saved);
-    ledger_free(&ledger);
-    ledger_free(&copy);
+    dedup_free(&dedup);
+    dedup_free(&copy);
 }
 
-Test(input, a_full_ledger_forgets_the_silent_half)
+Test(input, a_full_table_forgets_the_silent_half)
 {
-    struct ledger ledger = {0};
-    for (uint64_t source = 1; source <= LEDGER_MAX_SOURCES; source++)
-        ledger_note(&ledger, source, 7);
-    ledger_note(&ledger, 1, 8);
-    ledger_note(&ledger, UINT64_MAX, 1);
-    cr_expect_eq(ledger.sources.count, LEDGER_MAX_SOURCES / 2 + 1);
-    cr_expect_eq(ledger_last(&ledger, 1), 8);
-    cr_expect_eq(ledger_last(&ledger, 2), 0);
-    cr_expect_eq(ledger_last(&ledger, LEDGER_MAX_SOURCES), 7);
-    ledger_free(&ledger);
+    struct dedup dedup = {0};
+    for (uint64_t source = 1; source <= DEDUP_MAX_SOURCES; source++)
+        dedup_note(&dedup, source, 7);
+    dedup_note(&dedup, 1, 8);
+    dedup_note(&dedup, UINT64_MAX, 1);
+    cr_expect_eq(dedup.sources.count, DEDUP_MAX_SOURCES / 2 + 1);
+    cr_expect_eq(dedup_last(&dedup, 1), 8);
+    cr_expect_eq(dedup_last(&dedup, 2), 0);
+    cr_expect_eq(dedup_last(&dedup, DEDUP_MAX_SOURCES), 7);
+    dedup_free(&dedup);
 }
 
 Test(input, a_batch_that_is_cut_short_or_newer_is_refused)
@@ -74,13 +74,13 @@ Test(input, a_batch_that_is_cut_short_or_newer_is_refused)
     size_t header = batch.length;
     add_group(&batch, "p1 p2");
     for (size_t length = header + 1; length < batch.length; length++) {
-        struct ledger ledger = {0};
-        cr_expect_not(input_read((struct text){batch.data, length}, &ledger,
+        struct dedup dedup = {0};
+        cr_expect_not(input_read((struct text){batch.data, length}, &dedup,
                                  &(struct input_visitor){&taken, .take = note_entry}, &error));
-        ledger_free(&ledger);
+        dedup_free(&dedup);
     }
     batch.data[0]++;
-    cr_expect_not(input_read(buffer_text(&batch), &(struct ledger){0},
+    cr_expect_not(input_read(buffer_text(&batch), &(struct dedup){0},
                              &(struct input_visitor){&taken, .take = note_entry}, &error));
     cr_expect(strstr(error.message, "use a newer trawld"));
     buffer_free(&batch);

@@ -1,13 +1,13 @@
 /* Follows a stream: every record from some sequence number on, once and in order. It takes what the stream republishes
- * when that is the next message, and asks for anything else. One thread owns a feed. */
+ * when that is the next message, and asks for anything else. One thread owns a reader. */
 #pragma once
 
 #include "ctl/cluster/bus.h"
 
-/* How often a feed asks whether it has missed the last message. */
-#define FEED_CHECK_PERIOD (500 * MILLISECOND)
+/* How often a reader asks whether it has missed the last message. */
+#define STREAM_CHECK_PERIOD (500 * MILLISECOND)
 
-struct feed {
+struct stream_reader {
     struct bus *bus;
     struct bus_stream stream;
     uint64_t next;   /* the first sequence number that has not been read; the owner may move it */
@@ -22,11 +22,12 @@ struct feed {
     struct bus_message message;
 };
 
-bool feed_open(struct feed *feed, struct bus *bus, const struct bus_stream *stream, uint64_t first,
-               struct error *error);
+bool stream_reader_open(struct stream_reader *reader, struct bus *bus, const struct bus_stream *stream, uint64_t first,
+                        struct error *error);
 /* Hears no copies, and so never waits for more. */
-void feed_open_stored(struct feed *feed, struct bus *bus, const struct bus_stream *stream, uint64_t first);
-void feed_close(struct feed *feed);
+void stream_reader_open_stored(struct stream_reader *reader, struct bus *bus, const struct bus_stream *stream,
+                               uint64_t first);
+void stream_reader_close(struct stream_reader *reader);
 
 /* The record lasts until the next call, and its sequence number is `next - 1`. BUS_ABSENT when none came in time. */
-enum bus_result feed_next(struct feed *feed, nanos wait, struct text *record, struct error *error);
+enum bus_result stream_reader_next(struct stream_reader *reader, nanos wait, struct text *record, struct error *error);

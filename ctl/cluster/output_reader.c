@@ -1,0 +1,273 @@
+/* A node that is new, or has been away for longer than the stream keeps, starts from a mark: a copy of another node's
+ * place, written into the stream. The stream is only ever trimmed up to a mark. */
+#include "ctl/cluster/output_reader.h"
+
+#include "base/vector.h"
+#include "ctl/cluster/stream_reader.h"
+#include "storage/replica.h"
+
+#define WHAT "a notification"
+#define COMMIT_BYTES (2 * MIB)
+#define POLL_PERIOD (100 * MILLISECOND)
+#define MARK_PERIOD (5 * SECOND)
+
+struct mark {
+    uint64_t sequence;                    /* of the last message read */
+    uint64_t position;                    /* how many notifications there have been */
+    uint64_t through[MATCHER_PARTITIONS]; /* each partition's input whose matches are among them */
+};
+
+struct output_reader {
+    const struct fabric *fabric;
+    new_matches_fn *announce;
+    void *context;
+    struct task task;
+    atomic_bool trims;
+
+    /* The thread's own. */
+    struct stream_reader stream;
+    struct failure_log failures;
+    struct mark stored, read;
+    struct buffer fresh; /* the matches between those two */
+    uint64_t marked_position;
+    uint64_t trimmed, trim_due; /* where the stream is to start, and that again until it has been purged */
+    nanos next_mark;
+
+    pthread_mutex_t lock;
+    pthread_cond_t progress;
+    uint64_t reached;
+};
+
+static void put_mark(struct buffer *out, const struct mark *place, unsigned partitions)
+{
+    field_put_number(out, CLUSTER_FIRST_FORMAT);
+    field_put_number(out, OUTPUT_MARK);
+    field_put_number(out, place->sequence);
+    field_put_number(out, place->position);
+    for (unsigned i = 0; i < partitions; i++)
+        field_put_number(out, place->through[i]);
+}
+
+static bool get_mark(struct text record, struct mark *place, unsigned partitions, struct error *error)
+{
+    struct fields in = {record};
+    if (!record_read_format(&in, WHAT, error))
+        return false;
+    in.damaged |= field_get_number(&in) != OUTPUT_MARK;
+    *place = (struct mark){field_get_number(&in)};
+    place->position = field_get_number(&in);
+    for (unsigned i = 0; i < partitions; i++)
+        place->through[i] = field_get_number(&in);
+    return !in.damaged || record_damaged("a mark among the notifications", error);
+}
+
+/* ---- Copying ---- */
+
+static bool take_record(struct output_reader *reader, struct fields in, struct error *error)
+{
+    if (!record_read_format(&in, WHAT, error))
+        return false;
+    if (field_get_number(&in) != OUTPUT_MATCHES)
+        return true;
+    struct output_header header = output_get_header(&in);
+    if (in.damaged)
+        return record_damaged(WHAT, error);
+    uint64_t *through = &reader->read.through[header.partition];
+    while (in.rest.length && !in.damaged) {
+        struct output_match match = output_get_match(&in);
+        if (match.position > *through) {
+            output_put_match(&reader->fresh, &match);
+            field_put_number(&reader->fresh, (uint64_t)header.made);
+            reader->read.position++;
+        }
+    }
+    *through = GREATER(*through, header.through);
+    return in.damaged ? record_damaged(WHAT, error) : !reader->fresh.failed || error_no_memory(error);
+}
+
+static bool commit(struct output_reader *reader, struct store_batch *batch, struct error *error)
+{
+    struct buffer place = {0};
+    put_mark(&place, &reader->read, reader->fabric->charter.partitions);
+    replica_put(batch, REPLICA_PLACE, buffer_text(&place));
+    bool whole = !place.failed || error_no_memory(error);
+    buffer_free(&place);
+    if (!whole)
+        store_batch_free(batch);
+    return whole && store_commit(batch, error);
+}
+
+static bool store_fresh(struct output_reader *reader, struct error *error)
+{
+    size_t count = reader->read.position - reader->stored.position;
+    if (!count)
+        return true;
+    struct output_match *matches = calloc(count, sizeof *matches);
+    struct store_batch *batch = matches ? store_batch_create(reader->fabric->store) : NULL;
+    struct fields in = {buffer_text(&reader->fresh)};
+    for (size_t i = 0; batch && i < count; i++) {
+        matches[i] = output_get_match(&in);
+        matches[i].made = (nanos)field_get_number(&in);
+        store_add_notification(batch, &matches[i].stored);
+    }
+    bool stored = batch ? commit(reader, batch, error) : error_no_memory(error);
+    if (stored)
+        reader->announce(reader->context, reader->stored.position, matches, count);
+    free(matches);
+    return stored;
+}
+
+/* The first mark that was made at `sequence` or later. */
+static bool find_mark(struct output_reader *reader, uint64_t sequence, struct mark *place, struct error *error)
+{
+    const struct fabric *fabric = reader->fabric;
+    struct bus_message mark = {.sequence = sequence};
+    bool found;
+    do
+        found =
+            bus_get_next(fabric->bus, &fabric->output, OUTPUT_MARK_KEY, mark.sequence + 1, &mark, error) == BUS_OK &&
+            get_mark(buffer_text(&mark.data), place, fabric->charter.partitions, error);
+    while (found && place->sequence < sequence);
+    buffer_free(&mark.data);
+    return found;
+}
+
+static bool skip_to_mark(struct output_reader *reader, struct error *error)
+{
+    const struct fabric *fabric = reader->fabric;
+    struct bus_extent extent;
+    if (bus_extent(fabric->bus, &fabric->output, &extent, error) != BUS_OK ||
+        !find_mark(reader, GREATER(GREATER(extent.first, 1) - 1, reader->stored.sequence + 1), &reader->read, error))
+        return false;
+    if (reader->read.position == reader->stored.position)
+        return true;
+    struct store_batch *batch = store_batch_create(fabric->store);
+    if (!batch)
+        return error_no_memory(error);
+    replica_skip_to(batch, reader->read.position);
+    return commit(reader, batch, error);
+}
+
+static bool copy_some(struct output_reader *reader, struct error *error)
+{
+    struct stream_reader *stream = &reader->stream;
+    enum bus_result result = BUS_OK;
+    for (nanos wait = POLL_PERIOD; result == BUS_OK && reader->fresh.length < COMMIT_BYTES; wait = 0) {
+        struct text record;
+        result = stream_reader_next(stream, wait, &record, error);
+        if (stream->skipped || stream->incomplete)
+            return skip_to_mark(reader, error);
+        if (result == BUS_OK && !take_record(reader, (struct fields){record}, error))
+            return false;
+        reader->read.sequence = stream->next - 1;
+    }
+    return (result != BUS_FAILED || reader->read.sequence > reader->stored.sequence) && store_fresh(reader, error);
+}
+
+/* ---- Trimming the stream ---- */
+
+static void mark_and_trim(struct output_reader *reader)
+{
+    const struct fabric *fabric = reader->fabric;
+    struct buffer mark = {0};
+    struct error error;
+    struct mark start;
+    uint64_t retained;
+    reader->next_mark = clock_monotonic() + MARK_PERIOD;
+    put_mark(&mark, &reader->stored, fabric->charter.partitions);
+    if (reader->marked_position != reader->stored.position && !mark.failed &&
+        bus_append(fabric->bus, &fabric->output, OUTPUT_MARK_KEY, buffer_text(&mark), UNGUARDED,
+                   &(struct bus_receipt){0}, &error) == BUS_OK)
+        reader->marked_position = reader->stored.position;
+    buffer_free(&mark);
+    if (!bus_find_retained(fabric->bus, &fabric->output, fabric->retention.retain_age, fabric->retention.retain_bytes,
+                           &retained, &error))
+        return;
+    /* A round later, so that every node has time to read a notification, however short the retention. */
+    uint64_t due = reader->trim_due;
+    reader->trim_due = 0;
+    if (due)
+        bus_purge(fabric->bus, &fabric->output, NULL, due, &error);
+    if (retained > GREATER(reader->trimmed, 1) && find_mark(reader, retained - 1, &start, &error))
+        reader->trimmed = reader->trim_due = start.sequence + 1;
+}
+
+static void *run_reader(void *argument)
+{
+    struct output_reader *reader = argument;
+    while (!reader->task.stopping) {
+        struct error error;
+        bool copied = bus_check_trusted(reader->fabric->bus, &error) && copy_some(reader, &error);
+        *(copied ? &reader->stored : &reader->read) = copied ? reader->read : reader->stored;
+        reader->stream.next = reader->stored.sequence + 1;
+        reader->stream.must_check |= !copied || reader->stream.skipped || reader->stream.incomplete;
+        reader->stream.skipped = reader->stream.incomplete = false;
+        buffer_clear(&reader->fresh);
+        pthread_mutex_lock(&reader->lock);
+        reader->reached = reader->stored.sequence;
+        pthread_cond_broadcast(&reader->progress);
+        pthread_mutex_unlock(&reader->lock);
+        log_lasting_failure(reader->fabric, &reader->failures, "cannot copy the notifications", copied ? NULL : &error);
+        if (!copied)
+            pause_for(BUS_RETRY_PERIOD);
+        else if (reader->trims && clock_monotonic() >= reader->next_mark)
+            mark_and_trim(reader);
+    }
+    return NULL;
+}
+
+struct output_reader *output_reader_start(const struct fabric *fabric, new_matches_fn *announce, void *context,
+                                          struct error *error)
+{
+    struct output_reader *reader = malloc(sizeof *reader);
+    if (!reader) {
+        error_format(error, 0, "out of memory");
+        return NULL;
+    }
+    *reader = (struct output_reader){fabric, announce, context, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .progress = PTHREAD_COND_INITIALIZER};
+    struct buffer saved = {0};
+    bool loaded = replica_get(fabric->store, REPLICA_PLACE, &saved, error) &&
+                  (!saved.length || get_mark(buffer_text(&saved), &reader->stored, fabric->charter.partitions, error));
+    buffer_free(&saved);
+    reader->read = reader->stored;
+    if (loaded &&
+        stream_reader_open(&reader->stream, fabric->bus, &fabric->output, reader->stored.sequence + 1, error) &&
+        task_start(&reader->task, "output", run_reader, reader, error))
+        return reader;
+    output_reader_free(reader);
+    return NULL;
+}
+
+void output_reader_free(struct output_reader *reader)
+{
+    if (!reader)
+        return;
+    task_stop(&reader->task);
+    stream_reader_close(&reader->stream);
+    buffer_free(&reader->fresh);
+    free(reader);
+}
+
+void output_reader_set_trimming(struct output_reader *reader, bool trims)
+{
+    reader->trims = trims;
+}
+
+uint64_t output_reader_reached(struct output_reader *reader)
+{
+    pthread_mutex_lock(&reader->lock);
+    uint64_t reached = reader->reached;
+    pthread_mutex_unlock(&reader->lock);
+    return reached;
+}
+
+bool output_reader_await(struct output_reader *reader, uint64_t sequence, nanos deadline)
+{
+    pthread_mutex_lock(&reader->lock);
+    while (reader->reached < sequence && wait_until(&reader->progress, &reader->lock, deadline))
+        continue;
+    bool reached = reader->reached >= sequence;
+    pthread_mutex_unlock(&reader->lock);
+    return reached;
+}
