@@ -179,13 +179,27 @@ static bool was_sent(const struct merge *merge, const struct target *target, con
     return input->was_sent(input->context, target->edit, ids, node->width);
 }
 
+/* A shard frees the events of a window some time after they have left it. */
+static bool has_left_window(const struct merge *merge, const struct node *node, const struct saved_record *record)
+{
+    struct saved_event events[RULE_MAX_VARIABLES];
+    if (node->outlet.kind != OUTLET_FEEDER || !is_entry(record->partition))
+        return false;
+    read_tuple(node, record->body, merge->format, events);
+    for (unsigned place = 0; place < node->width; place++)
+        if (nanos_add(events[place].time, node->within) <
+            (merge->input->has_clock ? merge->input->clock : merge->held.now))
+            return true;
+    return false;
+}
+
 static bool take_held(void *context, const struct saved_record *record, unsigned format)
 {
     struct merge *merge = context;
     struct donor *donor = find_by_content(&merge->takeover->donors, record->content);
-    if (!donor)
-        return true;
     merge->format = format;
+    if (!donor || has_left_window(merge, donor->node, record))
+        return true;
     donor->entries += is_entry(record->partition);
     for (const struct handoff *handoff = donor->handoffs; handoff; handoff = handoff->next) {
         struct target *target = handoff->target;
@@ -193,7 +207,8 @@ static bool take_held(void *context, const struct saved_record *record, unsigned
         uint64_t key = key_of(target, record, format, &generation);
         bool has_other_windows = target->node->outlet.kind == OUTLET_AGGREGATE &&
                                  (handoff != target->first || takes_rebuilt_windows(merge, target));
-        if (generation < handoff->version || has_other_windows || was_sent(merge, target, record))
+        if (generation < handoff->version || has_other_windows || was_sent(merge, target, record) ||
+            has_left_window(merge, target->node, record))
             continue;
         struct item *item = require_item(merge, target, key);
         if (!item)

@@ -95,6 +95,25 @@ Test(edits, a_deadline_gets_its_new_data_from_the_log)
     appliance_stop(trawl);
 }
 
+Test(edits, events_that_have_left_a_window_are_neither_kept_nor_reported_lost)
+{
+    static const char pair[] = "rule pair onEvent A a -> B b getData a.%s within %s";
+    struct appliance *trawl = appliance_start(ARGS(EVENT_CLOCK));
+    appliance_add_rules(trawl, e2e_format(pair, "n", "10s"));
+    publish(trawl, "(A :n 1 :m 1 :ts 100)");
+    publish(trawl, "(A :n 2 :m 2 :ts 105)");
+    publish(trawl, "(A :n 3 :m 3 :ts 109)");
+    expect_state(trawl, e2e_format(pair, "m", "10s"), "kept");
+    publish(trawl, "(Tick :ts 112)");
+    expect_state(trawl, e2e_format(pair, "n", "10s"), "kept");
+    cr_assert_eq(held_by(trawl, "pair"), 2);
+    expect_state(trawl, e2e_format(pair, "m", "3s"), "kept");
+    cr_assert_eq(held_by(trawl, "pair"), 1);
+    publish(trawl, "(B :ts 112)");
+    cr_assert_str_eq(matches(trawl, ""), "pair=3");
+    appliance_stop(trawl);
+}
+
 Test(edits, a_rebuilt_absence_neither_repeats_nor_misses_a_deadline)
 {
     struct appliance *trawl = appliance_start(ARGS(EVENT_CLOCK));
