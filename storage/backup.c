@@ -60,8 +60,13 @@ static bool load_restoration(void *context, UNUSED uint64_t id, struct fields *f
     return VECTOR_ADD(&store->restorations, restoration) || error_no_memory(error);
 }
 
+/* The ids of events and matches carry the epoch. The backup cannot know which epochs were used after it was made, but a
+ * dataplane starts less often than once a second, so none of them has reached the wall clock's count of seconds. */
 static bool add_restoration(struct store *store, struct error *error)
 {
+    uint64_t epoch, seconds = (uint64_t)(clock_wall() / SECOND);
+    if (!store_get_number(store, STORE_EPOCH, &epoch, error))
+        return false;
     struct restoration restoration = {arc4random(), store->log.end.position, store->events.end};
     struct store_batch *batch = store_batch_create(store);
     if (!batch || !VECTOR_ADD(&store->restorations, restoration)) {
@@ -72,6 +77,7 @@ static bool add_restoration(struct store *store, struct error *error)
     field_put_number(&batch->scratch, restoration.notifications);
     field_put_number(&batch->scratch, restoration.events);
     store_put_scratch(batch, key_of(KEY_RESTORATION, store->restorations.count));
+    store_put_number(batch, STORE_EPOCH, GREATER(epoch, seconds));
     store_batch_use_reserve(batch);
     return store_commit(batch, error);
 }

@@ -1,5 +1,7 @@
 #include "tests/client/numbered.h"
 
+#include <time.h>
+
 static struct run restore(const char *backup, const char *folder)
 {
     return CTL(NULL, "restore", backup, "--data", folder);
@@ -40,6 +42,31 @@ Test(backup, brings_back_rules_matches_state_and_tokens)
     cr_assert_str_eq(read_from(trawl, "start").body, after);
     cr_assert_str_eq(matches(trawl, e2e_format("from=%s", e2e_string(original, "1.token"))), "all=3 pair=7,9");
     expect_failure(read_from(trawl, e2e_string(original, "2.token")), 400, "after the backup");
+    appliance_stop(trawl);
+}
+
+Test(backup, no_id_from_after_it_is_given_out_again)
+{
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, ALL_RULE);
+    const char *backup = e2e_path("backup");
+    EXPECT_EXIT(appliance_ctl(trawl, ARGS("backup", backup), NULL), 0, "");
+    json_t *ids = json_object();
+    for (size_t life = 0; life < 3; life++) {
+        appliance_stop(trawl);
+        time_t stopped = time(NULL);
+        if (life) {
+            WAIT_UNTIL(time(NULL) > stopped);
+            trawl->data = e2e_path(e2e_format("restored%zu", life));
+            EXPECT_EXIT(restore(backup, trawl->data), 0, "");
+        }
+        appliance_restart(trawl);
+        publish(trawl, "(n 1)");
+        json_t *match = e2e_at(appliance_notifications(trawl, ""), "0");
+        json_object_set_new(ids, e2e_string(match, "id"), json_true());
+        json_object_set_new(ids, e2e_string(match, "events.0"), json_true());
+        cr_assert_eq(json_object_size(ids), 2 * (life + 1), "%s", json_dumps(ids, 0));
+    }
     appliance_stop(trawl);
 }
 
