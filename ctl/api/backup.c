@@ -18,7 +18,7 @@ static void free_backup(struct stream *stream)
 {
     struct backup *backup = CONTAINER_OF(stream, struct backup, stream);
     if (backup->writer)
-        store_backup_end(backup->daemon->store, backup->writer);
+        store_backup_end(backup->daemon->registry->store, backup->writer);
     backup->daemon->backing_up = false;
     free(backup);
 }
@@ -30,7 +30,7 @@ static bool fill_backup(struct stream *stream, struct buffer *out)
     bool ended;
     if (archive_write(backup->writer, out, &ended, &error))
         return !ended;
-    daemon_log("a backup failed: %s", error.message);
+    log_line("a backup failed: %s", error.message);
     out->failed = true;
     return false;
 }
@@ -55,8 +55,8 @@ bool route_backup(struct request *request, struct error *error)
         free(backup);
         return false;
     }
-    daemon_settled_position(daemon);
-    *backup = (struct backup){{fill_backup, free_backup}, daemon, store_backup_begin(daemon->store, error)};
+    registry_settled_position(daemon->registry);
+    *backup = (struct backup){{fill_backup, free_backup}, daemon, store_backup_begin(daemon->registry->store, error)};
     if (backup->writer)
         return respond_stream(request, "application/octet-stream", &backup->stream, error);
     free_backup(&backup->stream);

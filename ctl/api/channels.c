@@ -26,7 +26,7 @@ static json_t *channel_json(const struct daemon *daemon, const struct channel_tr
         json_pack("{ss so so si so so sI sb ss? so}", "path", channel->path, "parent",
                   json_text_or_null(text_of(channel->parent->path)), "step", json_text(buffer_text(&step)), "depth",
                   (int)channel->length - 1, "where", json_text_or_null(buffer_text(&condition)), "rate",
-                  daemon->options.dataplane.event_log ? json_real(rate) : json_null(), "subscribers",
+                  daemon->registry->settings->event_log ? json_real(rate) : json_null(), "subscribers",
                   (json_int_t)channel->subscribers, "pinned", channel->pinned, "policy",
                   channel_is_claimed(tree, channel) ? channel->policy : NULL, "reason", reason_json(tree, channel));
     buffer_free(&step);
@@ -37,10 +37,10 @@ static json_t *channel_json(const struct daemon *daemon, const struct channel_tr
 static bool parse_path(struct daemon *daemon, struct text text, bool must_compile, struct path *path,
                        struct error *error)
 {
-    pthread_rwlock_rdlock(&daemon->state);
-    bool parsed =
-        must_compile ? channel_parse(daemon, text, path, error) : path_parse(text, daemon->catalog, path, error);
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
+    bool parsed = must_compile ? channel_parse(daemon->registry, text, path, error)
+                               : path_parse(text, daemon->registry->catalog, path, error);
+    pthread_rwlock_unlock(&daemon->registry->state);
     if (!parsed)
         error->code = FAILURE_BAD_REQUEST;
     return parsed;
@@ -79,7 +79,7 @@ static bool route_tree(struct request *request, struct error *error)
     for (const struct channel *below = first; (below = channel_next(below)) && below->length > first->length;)
         json_array_append_new(list, channel_json(daemon, tree, below));
     json_t *answer = json_pack("{so sI sI sb}", "channels", list, "limit", (json_int_t)tree->limit, "refused",
-                               (json_int_t)tree->refused, "sampling", daemon->options.dataplane.event_log);
+                               (json_int_t)tree->refused, "sampling", daemon->registry->settings->event_log);
     curator_unlock(daemon->curator);
     return respond_json(request, 200, answer, error);
 }

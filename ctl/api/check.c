@@ -7,20 +7,20 @@
 static json_t *taken_names(struct daemon *daemon, const struct rdl_unit *unit)
 {
     json_t *names = json_array();
-    pthread_rwlock_rdlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
     for (size_t i = 0; i < unit->rule_count && json_array_size(names) < MAX_TAKEN_SHOWN; i++)
-        if (rulebook_find(&daemon->rules, unit->rules[i].name, TEXT("")))
+        if (rule_index_find(&daemon->registry->rules, unit->rules[i].name, TEXT("")))
             json_array_append_new(names, json_text(unit->rules[i].name));
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_unlock(&daemon->registry->state);
     return names;
 }
 
 bool route_check_rules(struct request *request, struct error *error)
 {
     struct daemon *daemon = request->daemon;
-    pthread_rwlock_rdlock(&daemon->state);
-    struct catalog *catalog = catalog_copy(daemon->catalog, error);
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
+    struct catalog *catalog = catalog_copy(daemon->registry->catalog, error);
+    pthread_rwlock_unlock(&daemon->registry->state);
     struct rdl_unit *unit =
         catalog ? rdl_compile(request->body, &(struct rdl_options){catalog, .replace_types = true}) : NULL;
     catalog_free(catalog);

@@ -14,10 +14,10 @@ static void *open_log(void *context, struct delta *delta, nanos since, nanos unt
 {
     struct daemon *daemon = context;
     collector_log_all(daemon->collector, error); /* failing that, the log as it stands will do */
-    pthread_rwlock_rdlock(&daemon->state);
-    struct catalog *catalog = catalog_copy(daemon->catalog, error);
-    pthread_rwlock_unlock(&daemon->state);
-    struct replay_options options = {daemon->store, catalog, catalog_count(catalog), .range = {since, until},
+    pthread_rwlock_rdlock(&daemon->registry->state);
+    struct catalog *catalog = catalog_copy(daemon->registry->catalog, error);
+    pthread_rwlock_unlock(&daemon->registry->state);
+    struct replay_options options = {daemon->registry->store, catalog, catalog_count(catalog), .range = {since, until},
                                      .limits = query_limits(daemon)};
     struct stored_edges *stored = catalog ? stored_edges_open(delta, &options, error) : NULL;
     catalog_free(catalog);

@@ -41,7 +41,7 @@ static bool answer_list(void *context, struct text question, struct buffer *answ
 /* Sets `*end` past the last of the page. */
 static bool scan_page(struct daemon *daemon, uint64_t id, struct text page, bool takes_over, uint64_t *end)
 {
-    struct store_batch *batch = takes_over ? store_batch_create(daemon->store) : NULL;
+    struct store_batch *batch = takes_over ? store_batch_create(daemon->registry->store) : NULL;
     struct fields in = {page};
     bool going = batch || !takes_over;
     while (going && in.rest.length) {
@@ -115,15 +115,16 @@ static bool find_subscription(const struct request *request, uint64_t *id, struc
 {
     if (!parse_subscription_id(request, id, error))
         return false;
-    pthread_rwlock_rdlock(&request->daemon->state);
-    const struct stored_subscription *subscription = subscription_require(&request->daemon->subscriptions, *id, error);
+    pthread_rwlock_rdlock(&request->daemon->registry->state);
+    const struct stored_subscription *subscription =
+        subscription_require(&request->daemon->registry->subscriptions, *id, error);
     bool found = subscription && subscription_check_caller(subscription, &request->caller, error) &&
                  (target_kind_of(subscription->target) == TARGET_HTTP ||
                   error_set_code(error, FAILURE_CONFLICT,
                                  "only an http:// or https:// subscriber can refuse a match, and subscription %" PRIu64
                                  " is not one",
                                  *id));
-    pthread_rwlock_unlock(&request->daemon->state);
+    pthread_rwlock_unlock(&request->daemon->registry->state);
     return found;
 }
 
@@ -149,7 +150,7 @@ bool route_list_failed(struct request *request, struct error *error)
     for (struct fields in = {buffer_text(&records)}; read && !records.failed && in.rest.length;) {
         buffer_add_string(&out, in.rest.length < records.length ? "," : "");
         struct failed_match failed = failed_match_get(&in);
-        write_failed(&out, daemon->store, &failed);
+        write_failed(&out, daemon->registry->store, &failed);
     }
     buffer_printf(&out, "],\"complete\":%s}\n", complete ? "true" : "false");
     read = read && (!records.failed || error_no_memory(error));

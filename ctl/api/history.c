@@ -54,7 +54,7 @@ static bool fill(struct stream *stream, struct buffer *out)
 
 bool require_event_log(const struct daemon *daemon, struct error *error)
 {
-    return daemon->options.dataplane.event_log ||
+    return daemon->registry->settings->event_log ||
            error_set_code(error, FAILURE_CONFLICT, "the event log is off; start trawld without --no-event-log");
 }
 
@@ -69,8 +69,9 @@ static bool read_query(const struct request *request, struct history_query *quer
 {
     struct daemon *daemon = request->daemon;
     struct text xpath = request_query(request, "xpath");
-    *query = (struct history_query){daemon->store, xpath.data ? xpath : request->body, .limits = query_limits(daemon),
-                                    .token = request_query(request, "from"), .limit = UINT64_MAX};
+    *query = (struct history_query){daemon->registry->store, xpath.data ? xpath : request->body,
+                                    .limits = query_limits(daemon), .token = request_query(request, "from"),
+                                    .limit = UINT64_MAX};
     if (text_equal(query->token, TEXT("start")))
         query->token = (struct text){0};
     if (!xpath.data == !request->body.length)
@@ -83,9 +84,9 @@ static bool read_query(const struct request *request, struct history_query *quer
 static bool compile(struct answer *answer, const struct request *request, struct history_query *query,
                     struct error *error)
 {
-    pthread_rwlock_rdlock(&answer->daemon->state);
-    query->catalog = answer->catalog = catalog_copy(answer->daemon->catalog, error);
-    pthread_rwlock_unlock(&answer->daemon->state);
+    pthread_rwlock_rdlock(&answer->daemon->registry->state);
+    query->catalog = answer->catalog = catalog_copy(answer->daemon->registry->catalog, error);
+    pthread_rwlock_unlock(&answer->daemon->registry->state);
     if (!answer->catalog)
         return false;
     query->stored_types = catalog_count(answer->catalog);

@@ -81,7 +81,7 @@ static bool write_newest_first(struct latest *latest, struct buffer *out, struct
 
 bool route_latest_notifications(struct request *request, struct error *error)
 {
-    struct latest latest = {request->daemon->store, .limit = DEFAULT_LIMIT, .complete = true};
+    struct latest latest = {request->daemon->registry->store, .limit = DEFAULT_LIMIT, .complete = true};
     if (!request_count(request, "limit", &latest.limit, error))
         return false;
     if (!latest.limit || latest.limit > MAX_LIMIT)

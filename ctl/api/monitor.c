@@ -11,31 +11,29 @@
 bool monitor_read_meters(struct daemon *daemon, struct meter_readings *readings)
 {
     *readings = (struct meter_readings){0};
-    pthread_rwlock_rdlock(&daemon->state);
-    bool running = daemon->link;
+    pthread_rwlock_rdlock(&daemon->registry->state);
+    bool running = daemon->registry->link;
     if (running)
-        link_read_meters(daemon->link, readings);
-    pthread_rwlock_unlock(&daemon->state);
+        link_read_meters(daemon->registry->link, readings);
+    pthread_rwlock_unlock(&daemon->registry->state);
     return running;
 }
 
 const char *monitor_ailment(struct daemon *daemon)
 {
     static const char *const of_store[] = {[LOG_FULL] = "disk_full", [LOG_BROKEN] = "store_failed"};
-    pthread_rwlock_rdlock(&daemon->state);
-    bool running = daemon->link;
-    pthread_rwlock_unlock(&daemon->state);
+    bool running = registry_has_dataplane(daemon->registry);
     struct error error;
-    if (!daemon->leaving && daemon->cluster && !cluster_is_connected(daemon->cluster, &error))
+    if (!daemon->registry->leaving && daemon->cluster && !cluster_is_connected(daemon->cluster, &error))
         return "cluster_cut_off";
-    return daemon->leaving ? "stopping"
-           : !running      ? "dataplane_down"
-                           : of_store[event_log_health(daemon->store, &error)];
+    return daemon->registry->leaving ? "stopping"
+           : !running                ? "dataplane_down"
+                                     : of_store[event_log_health(daemon->registry->store, &error)];
 }
 
 static const char *status_word(struct daemon *daemon, const char *ailment)
 {
-    return ailment ? ailment : rule_flags_count(daemon->flags) ? "rules_flagged" : "ok";
+    return ailment ? ailment : rule_flags_count(daemon->registry->flags) ? "rules_flagged" : "ok";
 }
 
 /* Anyone may ask, so it tells no more than a word. One costly rule must not get the appliance restarted, or taken out
@@ -84,16 +82,16 @@ static json_t *busiest_json(struct daemon *daemon, size_t most)
     nanos now = clock_monotonic(), span = LESSER(busiest_span(now), now - daemon->started);
     size_t count = collector_busiest(daemon->collector, now, top, most);
     json_t *rules = json_array();
-    pthread_rwlock_rdlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
     for (size_t i = 0; i < count; i++) {
-        const struct rule *rule = rulebook_find_id(&daemon->rules, top[i].id);
+        const struct rule *rule = rule_index_find_id(&daemon->registry->rules, top[i].id);
         if (rule)
             json_array_append_new(rules, json_pack("{s:o,s:o,s:s,s:f}", "name", json_text(rule_name(rule)), "owner",
                                                    json_text_or_null(rule_owner(rule)), "kind",
                                                    rule_kind_name(rule->digest.kind), "matches_per_s",
                                                    (double)top[i].matches / nanos_in_seconds((uint64_t)span)));
     }
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_unlock(&daemon->registry->state);
     return rules;
 }
 
@@ -108,9 +106,9 @@ static bool route_monitor(struct request *request, struct error *error)
     json_t *stats = stats_json(daemon, STATS_AT_ONCE);
     nanos uptime = clock_monotonic() - daemon->started;
     struct meter_readings readings;
-    pthread_rwlock_rdlock(&daemon->state);
-    uint64_t epoch = daemon->epoch;
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
+    uint64_t epoch = daemon->registry->epoch;
+    pthread_rwlock_unlock(&daemon->registry->state);
     monitor_read_meters(daemon, &readings);
     const char *ailment = monitor_ailment(daemon);
     return respond_json(request, 200,

@@ -76,7 +76,8 @@ static bool draw_rule(void *context, struct rule *rule, const struct program *pr
 {
     struct drawing *drawing = context;
     struct rule_sharing sharing;
-    if (!drawing->daemon->link || !link_rule_sharing(drawing->daemon->link, rule->id, &sharing, error))
+    if (!drawing->daemon->registry->link ||
+        !link_rule_sharing(drawing->daemon->registry->link, rule->id, &sharing, error))
         return failure_no_dataplane(error);
     drawing->rule = rule;
     struct explain_request request = {rule_name(rule), program, rdl_write_expr, &sharing};
@@ -86,14 +87,15 @@ static bool draw_rule(void *context, struct rule *rule, const struct program *pr
 static bool draw_rules(struct drawing *drawing, const struct rule_page *page, struct error *error)
 {
     struct daemon *daemon = drawing->daemon;
-    struct recompiler recompiler = {daemon->catalog, draw_rule, drawing};
+    struct recompiler recompiler = {daemon->registry->catalog, draw_rule, drawing};
     struct buffer source = {0};
     bool going = true;
     for (size_t i = 0; going && i < page->ids.count; i++) {
         uint64_t id = page->ids.items[i];
         buffer_clear(&source);
-        going = store_get_source(daemon->store, id, &source, error) &&
-                recompiler_add(&recompiler, rulebook_find_id(&daemon->rules, id), buffer_text(&source), error);
+        going =
+            store_get_source(daemon->registry->store, id, &source, error) &&
+            recompiler_add(&recompiler, rule_index_find_id(&daemon->registry->rules, id), buffer_text(&source), error);
     }
     going = going && recompiler_flush(&recompiler, error);
     recompiler_free(&recompiler);
@@ -106,7 +108,8 @@ static bool choose_rules(const struct request *request, struct rule_page *page, 
     struct text name = request_query(request, "rule");
     if (!name.data)
         return rule_page_choose(request, DEFAULT_RULES, MAX_RULES, page, error);
-    const struct rule *rule = rulebook_require(&request->daemon->rules, name, request_query(request, "owner"), error);
+    const struct rule *rule =
+        rule_index_require(&request->daemon->registry->rules, name, request_query(request, "owner"), error);
     page->total = 1;
     return rule && (VECTOR_ADD(&page->ids, rule->id) || error_no_memory(error));
 }
@@ -116,10 +119,10 @@ bool route_network(struct request *request, struct error *error)
     struct daemon *daemon = request->daemon;
     struct drawing drawing = {daemon, NULL, json_array(), json_object(), json_object()};
     struct rule_page page = {0};
-    /* Only between changes do the stored sources, the rulebook and the dataplane agree. */
-    pthread_mutex_lock(&daemon->changing);
+    /* Only between changes do the stored sources, the rule index and the dataplane agree. */
+    pthread_mutex_lock(&daemon->registry->changing);
     bool drawn = choose_rules(request, &page, error) && draw_rules(&drawing, &page, error);
-    pthread_mutex_unlock(&daemon->changing);
+    pthread_mutex_unlock(&daemon->registry->changing);
     json_int_t last = page.ids.count ? (json_int_t)page.ids.items[page.ids.count - 1] : 0;
     drawn = drawn && respond_json(request, 200,
                                   json_pack("{s:O,s:I,s:I}", "nodes", drawing.nodes, "total", (json_int_t)page.total,

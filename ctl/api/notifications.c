@@ -73,7 +73,7 @@ static bool write_matches(struct watcher *watcher, uint64_t end, struct buffer *
         uint64_t position = store_reader_position(watcher->reader);
         /* Until it is among the blocks, it is still looking for the oldest that are kept. */
         if (read && watcher->from_start)
-            watcher->from_start = position <= store_stats(watcher->daemon->store).first;
+            watcher->from_start = position <= store_stats(watcher->daemon->registry->store).first;
         if (read == STORE_READ_FOUND && (position <= end || watcher->follow))
             write_match(watcher, &match, out);
     }
@@ -89,7 +89,7 @@ static bool fill_stored(struct stream *stream, struct buffer *out)
 static bool fill_following(struct stream *stream, struct buffer *out)
 {
     struct watcher *watcher = CONTAINER_OF(stream, struct watcher, stream);
-    struct store *store = watcher->daemon->store;
+    struct store *store = watcher->daemon->registry->store;
     if (!watcher->started) {
         struct token token = current_token(watcher);
         buffer_printf(out, "id: %s\nevent: start\ndata: {\"token\":\"%s\"}\n\n", token.text, token.text);
@@ -117,10 +117,10 @@ bool parse_match_filter(const struct request *request, struct match_filter *filt
     if (owner.data && !match_filter_set_owner(filter, owner))
         return error_no_memory(error);
     for (size_t position = 0; request_next(request, "rule", &position, &name);) {
-        pthread_rwlock_rdlock(&daemon->state);
-        bool live = rulebook_require(&daemon->rules, name, owner, error);
-        pthread_rwlock_unlock(&daemon->state);
-        bool known = live || (!owner.length && store_had_rule(daemon->store, name));
+        pthread_rwlock_rdlock(&daemon->registry->state);
+        bool live = rule_index_require(&daemon->registry->rules, name, owner, error);
+        pthread_rwlock_unlock(&daemon->registry->state);
+        bool known = live || (!owner.length && store_had_rule(daemon->registry->store, name));
         if (!known && glob_is_pattern(name)) {
             if (!match_filter_add_glob(filter, name, error))
                 return false;
@@ -138,8 +138,9 @@ bool parse_match_filter(const struct request *request, struct match_filter *filt
 /* Another node may have given the token out before this one has got so far. */
 static bool parse_token(struct daemon *daemon, struct text token, struct store_place *place, struct error *error)
 {
-    if (!daemon->cluster || !store_token_is_ahead(daemon->store, token) || cluster_catch_up(daemon->cluster, error))
-        return store_parse_place(daemon->store, token, place, error);
+    if (!daemon->cluster || !store_token_is_ahead(daemon->registry->store, token) ||
+        cluster_catch_up(daemon->cluster, error))
+        return store_parse_place(daemon->registry->store, token, place, error);
     return error_set_code(error, FAILURE_UNAVAILABLE,
                           "this node has yet to reach that token; wait, or ask another: %.300s", error->message);
 }
@@ -148,9 +149,9 @@ bool parse_place(struct daemon *daemon, struct text from, uint64_t start, struct
                  struct error *error)
 {
     if (text_equal(from, TEXT("start")))
-        *place = (struct store_place){GREATER(start, store_stats(daemon->store).start), STORE_ACCEPT_ALL};
+        *place = (struct store_place){GREATER(start, store_stats(daemon->registry->store).start), STORE_ACCEPT_ALL};
     else if (text_equal(from, TEXT("now")))
-        *place = (struct store_place){daemon_settled_position(daemon)};
+        *place = (struct store_place){registry_settled_position(daemon->registry)};
     else
         return parse_token(daemon, from, place, error);
     return true;
@@ -170,7 +171,7 @@ static bool find_wanted(struct watcher *watcher)
 {
     struct stored_notification match;
     struct error error;
-    uint64_t end = store_stats(watcher->daemon->store).end;
+    uint64_t end = store_stats(watcher->daemon->registry->store).end;
     for (uint64_t position; (position = store_reader_position(watcher->reader)) < end;) {
         if (store_reader_next(watcher->reader, &match, &error) != STORE_READ_PASSED) {
             store_reader_seek(watcher->reader, position);
@@ -186,11 +187,12 @@ static bool await_match(struct watcher *watcher, nanos wait, struct error *error
     bool going = daemon_add_follower(daemon, error), found = find_wanted(watcher);
     for (nanos deadline = clock_monotonic() + wait; going && !found && clock_monotonic() < deadline;) {
         going = !daemon->stopping || error_set_code(error, FAILURE_UNAVAILABLE, "the appliance is stopping");
-        found = going && store_wait(daemon->store, store_reader_position(watcher->reader), LESSER(wait, WAIT_SLICE)) &&
+        found = going &&
+                store_wait(daemon->registry->store, store_reader_position(watcher->reader), LESSER(wait, WAIT_SLICE)) &&
                 find_wanted(watcher);
     }
     daemon->followers--;
-    watcher->end = store_stats(daemon->store).end;
+    watcher->end = store_stats(daemon->registry->store).end;
     return going;
 }
 
@@ -206,10 +208,10 @@ static bool choose_range(struct watcher *watcher, const struct request *request,
     struct store_filter filter = match_store_filter(&watcher->filter);
     nanos wait;
     if (!parse_wait(request, &wait, error) || !parse_place(request->daemon, from, 0, &place, error) ||
-        !store_check_kept(request->daemon->store, place, filter, error))
+        !store_check_kept(request->daemon->registry->store, place, filter, error))
         return false;
-    watcher->end = watcher->follow || wait ? 0 : daemon_settled_position(request->daemon);
-    watcher->reader = store_reader_open(request->daemon->store, place, filter, error);
+    watcher->end = watcher->follow || wait ? 0 : registry_settled_position(request->daemon->registry);
+    watcher->reader = store_reader_open(request->daemon->registry->store, place, filter, error);
     return watcher->reader && (watcher->follow || !wait || await_match(watcher, wait, error));
 }
 
@@ -229,7 +231,7 @@ bool route_notifications(struct request *request, struct error *error)
         free_watcher(&watcher->stream);
         return false;
     }
-    struct token end = store_token(request->daemon->store, watcher->end);
+    struct token end = store_token(request->daemon->registry->store, watcher->end);
     if (!respond_stream(request, follow ? "text/event-stream" : JSON_LINES_TYPE, &watcher->stream, error))
         return false;
     if (!follow)

@@ -1,5 +1,6 @@
 /* Adding and removing rules. */
 #include "ctl/api/routes.h"
+#include "ctl/recovery/catch_up.h"
 #include "ctl/registry/change.h"
 #include "matcher/explain.h"
 
@@ -46,7 +47,7 @@ void add_rule_warnings(json_t *answer, const struct rdl_unit *unit)
 static json_t *state_json(const struct state_report *state)
 {
     json_t *losses = json_array();
-    for (size_t i = 0; i < LESSER(state->lost, EDITS_MAX_LOSSES); i++) {
+    for (size_t i = 0; i < LESSER(state->lost, CHANGE_MAX_LOSSES); i++) {
         const struct state_loss *loss = &state->losses[i];
         json_array_append_new(losses, json_pack("{s:o,s:o,s:s}", "rule", json_text(loss->rule), "owner",
                                                 json_text_or_null(loss->owner), "message", loss->why.message));
@@ -61,7 +62,7 @@ static json_t *outcome_json(const struct change *change)
         json_pack("{s:I,s:I,s:I,s:I}", "added", (json_int_t)change->added, "replaced", (json_int_t)change->replaced,
                   "unchanged", (json_int_t)change->unchanged, "types", (json_int_t)change->unit->declaration_count);
     add_rule_warnings(outcome, change->unit);
-    const struct backdating *past = &change->backdating;
+    const struct catch_up *past = &change->catch_up;
     if (past->state.kept || past->state.rebuilt || past->state.lost)
         json_object_set_new(outcome, "state", state_json(&past->state));
     if (past->has_since || past->matches)
@@ -78,8 +79,8 @@ bool route_add_rules(struct request *request, struct error *error)
     if (!request_flag(request, "replace", &replace, error))
         return false;
     struct change change;
-    change_begin(&change, request->daemon);
-    if (backdating_parse(&change.backdating, request->daemon, "since", request_query(request, "since"), error) &&
+    change_begin(&change, request->daemon->registry);
+    if (catch_up_parse(&change.catch_up, request->daemon, "since", request_query(request, "since"), error) &&
         change_compile(&change, request->body, replace, error) &&
         (!rdl_unit_is_empty(change.unit) || error_set_code(error, FAILURE_BAD_RULES, RDL_EMPTY_MESSAGE)) &&
         change_add_rules(&change, TEXT(""), replace, error) && change_commit(&change, error))
@@ -98,11 +99,12 @@ static bool remove_rules(struct request *request, json_t *names, struct error *e
     struct text owner = request_query(request, "owner");
     struct change change;
     bool going = names || error_no_memory(error);
-    change_begin(&change, request->daemon);
+    change_begin(&change, request->daemon->registry);
     for (size_t i = 0; going && i < json_array_size(names); i++) {
         const json_t *name = json_array_get(names, i);
-        struct rule *rule = rulebook_require(
-            &request->daemon->rules, (struct text){json_string_value(name), json_string_length(name)}, owner, error);
+        struct rule *rule =
+            rule_index_require(&request->daemon->registry->rules,
+                               (struct text){json_string_value(name), json_string_length(name)}, owner, error);
         going = rule && change_remove_rule(&change, rule, error);
     }
     going = going && change_commit(&change, error);

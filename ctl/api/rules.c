@@ -49,11 +49,11 @@ static void write_rule(struct buffer *out, const struct rule *rule, const struct
 static bool get_stats(struct daemon *daemon, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
                       size_t *count, struct error *error)
 {
-    if (daemon->link && daemon_rule_stats(daemon, selection, id, stats, count, error))
+    if (daemon->registry->link && daemon_rule_stats(daemon, selection, id, stats, count, error))
         return true;
     *stats = NULL;
     *count = 0;
-    return !daemon->link || error->code == LINK_ERROR_GONE;
+    return !daemon->registry->link || error->code == LINK_ERROR_GONE;
 }
 
 struct rule_list {
@@ -68,9 +68,9 @@ static bool fill_list(struct stream *stream, struct buffer *out)
 {
     static const struct rule_stats none;
     struct rule_list *list = CONTAINER_OF(stream, struct rule_list, stream);
-    pthread_rwlock_rdlock(&list->daemon->state);
+    pthread_rwlock_rdlock(&list->daemon->registry->state);
     while (list->next_id < list->id_count && out->length < STREAM_PART_BYTES) {
-        const struct rule *rule = rulebook_find_id(&list->daemon->rules, list->ids[list->next_id++]);
+        const struct rule *rule = rule_index_find_id(&list->daemon->registry->rules, list->ids[list->next_id++]);
         if (!rule)
             continue;
         while (list->next_stats < list->stats_count && list->stats[list->next_stats].id < rule->id)
@@ -79,7 +79,7 @@ static bool fill_list(struct stream *stream, struct buffer *out)
         write_rule(out, rule, known ? &list->stats[list->next_stats] : &none);
         buffer_add_text(out, TEXT("}\n"));
     }
-    pthread_rwlock_unlock(&list->daemon->state);
+    pthread_rwlock_unlock(&list->daemon->registry->state);
     return list->next_id < list->id_count;
 }
 
@@ -116,7 +116,7 @@ static bool take_snapshot(struct rule_list *list, const struct request *request,
     list->ids = page.ids.items;
     list->id_count = page.ids.count;
     *total = page.total;
-    if (chosen && list->id_count <= list->daemon->rules.by_id.count / RULES_WALKED_PER_QUESTION)
+    if (chosen && list->id_count <= list->daemon->registry->rules.by_id.count / RULES_WALKED_PER_QUESTION)
         return get_stats_of_each(list, error);
     return chosen && get_stats(list->daemon, RULES_ALL, 0, &list->stats, &list->stats_count, error);
 }
@@ -127,10 +127,10 @@ bool route_list_rules(struct request *request, struct error *error)
     if (!list)
         return error_no_memory(error);
     *list = (struct rule_list){{fill_list, free_list}, request->daemon};
-    pthread_rwlock_rdlock(&request->daemon->state);
+    pthread_rwlock_rdlock(&request->daemon->registry->state);
     uint64_t total;
     bool taken = take_snapshot(list, request, &total, error);
-    pthread_rwlock_unlock(&request->daemon->state);
+    pthread_rwlock_unlock(&request->daemon->registry->state);
     if (!taken) {
         free_list(&list->stream);
         return false;
@@ -184,9 +184,9 @@ static bool write_explained(struct buffer *out, struct daemon *daemon, struct ru
                             struct error *error)
 {
     struct rule_sharing sharing;
-    bool live = daemon->link && link_rule_sharing(daemon->link, rule->id, &sharing, error);
+    bool live = daemon->registry->link && link_rule_sharing(daemon->registry->link, rule->id, &sharing, error);
     struct explain_request request = {rule_name(rule), NULL, rdl_write_expr, live ? &sharing : NULL};
-    struct recompiler recompiler = {daemon->catalog, keep_program, &request.program};
+    struct recompiler recompiler = {daemon->registry->catalog, keep_program, &request.program};
     bool compiled = recompiler_add(&recompiler, rule, source, error) && recompiler_flush(&recompiler, error);
     if (compiled) {
         buffer_add_text(out, TEXT("{\"name\":"));
@@ -202,12 +202,14 @@ static bool answer_about_rule(struct request *request, rule_writer_fn *write, st
 {
     struct daemon *daemon = request->daemon;
     struct buffer source = {0}, out = {0};
-    /* Only between changes do the stored source, the catalog and the rulebook agree. It also keeps `link` in place. */
-    pthread_mutex_lock(&daemon->changing);
-    struct rule *rule = rulebook_require(&daemon->rules, request->name, request_query(request, "owner"), error);
-    bool written = rule && store_get_source(daemon->store, rule->id, &source, error) &&
+    /* Only between changes do the stored source, the catalog and the rule index agree. It also keeps `link` in place.
+     */
+    pthread_mutex_lock(&daemon->registry->changing);
+    struct rule *rule =
+        rule_index_require(&daemon->registry->rules, request->name, request_query(request, "owner"), error);
+    bool written = rule && store_get_source(daemon->registry->store, rule->id, &source, error) &&
                    write(&out, daemon, rule, buffer_text(&source), error);
-    pthread_mutex_unlock(&daemon->changing);
+    pthread_mutex_unlock(&daemon->registry->changing);
     buffer_free(&source);
     if (!written) {
         buffer_free(&out);

@@ -28,14 +28,14 @@ static int compare_sources(const void *first, const void *second, void *sources)
 
 static bool fetch_sources(struct daemon *daemon, struct sources *sources, struct error *error)
 {
-    const struct watermark_settings *settings = &daemon->options.dataplane.watermarks;
+    const struct watermark_settings *settings = &daemon->registry->settings->watermarks;
     *sources = (struct sources){.newest = NANOS_MIN, .now = clock_wall(), .idle = settings->idle};
     if (!settings->by_source)
         return true;
-    pthread_rwlock_rdlock(&daemon->state);
-    bool fetched =
-        daemon->link ? link_sources(daemon->link, &sources->of, &sources->count, error) : failure_no_dataplane(error);
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
+    bool fetched = daemon->registry->link ? link_sources(daemon->registry->link, &sources->of, &sources->count, error)
+                                          : failure_no_dataplane(error);
+    pthread_rwlock_unlock(&daemon->registry->state);
     for (size_t i = 0; i < sources->count; i++) {
         sources->newest = GREATER(sources->newest, sources->of[i].latest);
         sources->active += !is_idle(sources, &sources->of[i]);
@@ -81,7 +81,7 @@ void sources_add_stats(struct daemon *daemon, json_t *stats)
 {
     struct sources sources;
     struct error error;
-    if (!daemon->options.dataplane.watermarks.by_source || !fetch_sources(daemon, &sources, &error))
+    if (!daemon->registry->settings->watermarks.by_source || !fetch_sources(daemon, &sources, &error))
         return;
     json_object_set_new(stats, "sources_active", json_integer((json_int_t)sources.active));
     json_object_set_new(stats, "source_lag_s",

@@ -61,23 +61,23 @@ bool route_list_types(struct request *request, struct error *error)
 {
     struct daemon *daemon = request->daemon;
     json_t *types = json_array();
-    pthread_rwlock_rdlock(&daemon->state);
-    for (size_t i = 0; i < catalog_count(daemon->catalog); i++) {
-        const struct declaration *type = catalog_at(daemon->catalog, i);
+    pthread_rwlock_rdlock(&daemon->registry->state);
+    for (size_t i = 0; i < catalog_count(daemon->registry->catalog); i++) {
+        const struct declaration *type = catalog_at(daemon->registry->catalog, i);
         if (type->version == 1)
             json_array_append_new(types, type_json(type->current));
     }
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_unlock(&daemon->registry->state);
     return respond_json(request, 200, json_pack("{s:o}", "types", types), error);
 }
 
 bool route_show_type(struct request *request, struct error *error)
 {
-    pthread_rwlock_rdlock(&request->daemon->state);
-    const struct declaration *type = catalog_find(request->daemon->catalog, request->name);
-    type = type ? type : catalog_find_layout(request->daemon->catalog, request->name);
+    pthread_rwlock_rdlock(&request->daemon->registry->state);
+    const struct declaration *type = catalog_find(request->daemon->registry->catalog, request->name);
+    type = type ? type : catalog_find_layout(request->daemon->registry->catalog, request->name);
     json_t *json = type ? type_json(type) : NULL;
-    pthread_rwlock_unlock(&request->daemon->state);
+    pthread_rwlock_unlock(&request->daemon->registry->state);
     if (!type)
         return error_set_code(error, FAILURE_NOT_FOUND,
                               "no type named '%.*s' is declared; list the types with `trawlctl type list`",
@@ -87,12 +87,12 @@ bool route_show_type(struct request *request, struct error *error)
 
 static json_t *link_json(const struct daemon *daemon)
 {
-    enum port_kind kind = daemon->options.dataplane.port.kind;
+    enum port_kind kind = daemon->registry->settings->port.kind;
     if (kind == PORT_SOCKET || kind == PORT_PCAP)
         return json_null();
-    const struct port_facts *facts = &daemon->facts;
+    const struct port_facts *facts = &daemon->registry->facts;
     const uint8_t *bytes = facts->mac.bytes;
-    struct carrier carrier = daemon->link ? link_carrier(daemon->link) : (struct carrier){false};
+    struct carrier carrier = daemon->registry->link ? link_carrier(daemon->registry->link) : (struct carrier){false};
     json_t *mac =
         json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", bytes[0], bytes[1], bytes[2], bytes[3], bytes[4], bytes[5]);
     return json_pack("{s:s,s:b,s:o,s:o,s:s,s:b,s:b}", "device", facts->device, "up", carrier.up, "mbps",
@@ -103,35 +103,36 @@ static json_t *link_json(const struct daemon *daemon)
 bool route_server(struct request *request, struct error *error)
 {
     struct daemon *daemon = request->daemon;
-    const struct dataplane_settings *settings = &daemon->options.dataplane;
+    const struct dataplane_settings *settings = daemon->registry->settings;
     json_t *udp = json_array(), *catalog = json_array(), *layouts = json_array();
-    pthread_rwlock_rdlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
     for (unsigned i = 0; i < settings->listener_count; i++) {
         const struct message_format *format = &settings->formats.of[i];
-        json_array_append_new(udp, json_pack("{s:s,s:i,s:s,s:s?,s:s*}", "address",
-                                             endpoint_format(daemon->facts.listeners[i]).string, "max_datagram",
-                                             (int)daemon->facts.max_datagram, "format", message_format_name(format),
-                                             "type", format->type_length ? format->type : NULL, "records",
-                                             *format->records ? format->records : NULL));
+        json_array_append_new(udp,
+                              json_pack("{s:s,s:i,s:s,s:s?,s:s*}", "address",
+                                        endpoint_format(daemon->registry->facts.listeners[i]).string, "max_datagram",
+                                        (int)daemon->registry->facts.max_datagram, "format",
+                                        message_format_name(format), "type", format->type_length ? format->type : NULL,
+                                        "records", *format->records ? format->records : NULL));
     }
-    for (size_t i = 0; i < catalog_count(daemon->catalog); i++) {
-        const struct declaration *declared = catalog_at(daemon->catalog, i);
+    for (size_t i = 0; i < catalog_count(daemon->registry->catalog); i++) {
+        const struct declaration *declared = catalog_at(daemon->registry->catalog, i);
         const struct declaration_source *source = &declared->source;
         if (!declared->layout)
             json_array_append_new(catalog, declaration_json(source, fields_json(source->fields, source->field_count)));
         else if (declared->current == declared)
             json_array_append_new(layouts, type_json(declared));
     }
-    json_t *dataplane = json_pack("{s:b,s:o,s:I}", "running", daemon->link != NULL, "pid",
-                                  daemon->link ? json_integer(link_pid(daemon->link)) : json_null(), "epoch",
-                                  (json_int_t)daemon->epoch);
+    json_t *dataplane = json_pack("{s:b,s:o,s:I}", "running", daemon->registry->link != NULL, "pid",
+                                  daemon->registry->link ? json_integer(link_pid(daemon->registry->link)) : json_null(),
+                                  "epoch", (json_int_t)daemon->registry->epoch);
     json_t *json =
         json_pack("{s:s,s:s,s:o,s:s,s:s,s:o,s:i,s:i,s:i,s:o,s:o}", "version", TRAWL_VERSION, "port",
                   port_kind_name(settings->port.kind), "udp", udp, "clock",
                   settings->clock == CLOCK_KIND_EVENT ? "event" : "arrival", "time",
                   settings->time_path[0] ? settings->time_path : "ts", "lateness", json_duration(settings->lateness),
-                  "cores", (int)daemon->facts.cores, "lanes", (int)daemon->facts.lanes, "shards",
-                  (int)daemon->facts.shards, "dataplane", dataplane, "catalog", catalog);
+                  "cores", (int)daemon->registry->facts.cores, "lanes", (int)daemon->registry->facts.lanes, "shards",
+                  (int)daemon->registry->facts.shards, "dataplane", dataplane, "catalog", catalog);
     json_object_set_new(json, "layouts", layouts);
     json_object_set_new(json, "by_source", json_boolean(settings->watermarks.by_source));
     json_object_set_new(json, "source", json_text_or_null(text_of(settings->watermarks.source_path)));
@@ -139,7 +140,7 @@ bool route_server(struct request *request, struct error *error)
                         settings->watermarks.idle ? json_duration(settings->watermarks.idle) : json_null());
     json_object_set_new(json, "link", link_json(daemon));
     json_object_set_new(json, "event_log", json_boolean(settings->event_log));
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_unlock(&daemon->registry->state);
     return respond_json(request, 200, json, error);
 }
 
@@ -147,14 +148,15 @@ bool route_flow(struct request *request, struct error *error)
 {
     struct daemon *daemon = request->daemon;
     struct collected counts = collector_counts(daemon->collector);
-    pthread_rwlock_rdlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
     /* Half of the queue, since the kernel gives back a socket's room late and in lumps. */
-    json_int_t window = (daemon->facts.buffer_bytes ? daemon->facts.buffer_bytes
-                                                    : (json_int_t)daemon->facts.backlog * DATAGRAM_CHARGE) /
-                        2;
-    pthread_rwlock_unlock(&daemon->state);
-    uint64_t received = daemon->options.dataplane.port.kind == PORT_SOCKET ? counts.totals.of[TOTAL_packets_received]
-                                                                           : counts.udp_datagrams;
+    json_int_t window =
+        (daemon->registry->facts.buffer_bytes ? daemon->registry->facts.buffer_bytes
+                                              : (json_int_t)daemon->registry->facts.backlog * DATAGRAM_CHARGE) /
+        2;
+    pthread_rwlock_unlock(&daemon->registry->state);
+    uint64_t received = daemon->registry->settings->port.kind == PORT_SOCKET ? counts.totals.of[TOTAL_packets_received]
+                                                                             : counts.udp_datagrams;
     const uint64_t *of = counts.totals.of;
     uint64_t work = of[TOTAL_events_received] + of[TOTAL_shard_messages] + of[TOTAL_rule_limit];
     return respond_json(request, 200,
@@ -189,7 +191,7 @@ static void add_flagged_rules(struct daemon *daemon, json_t *stats)
         count = 0;
     json_t *list = json_array();
     for (size_t i = 0; i < LESSER(count, MAX_FLAGGED_SHOWN); i++) {
-        const struct rule *rule = rulebook_find_id(&daemon->rules, flagged[i].id);
+        const struct rule *rule = rule_index_find_id(&daemon->registry->rules, flagged[i].id);
         if (rule)
             json_array_append_new(list, flagged_json(rule, &flagged[i]));
     }
@@ -200,22 +202,22 @@ static void add_flagged_rules(struct daemon *daemon, json_t *stats)
 
 static void add_rule_counts(struct daemon *daemon, enum stats_effort effort, json_t *stats)
 {
-    pthread_rwlock_rdlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
     size_t types = 0;
-    for (size_t i = 0; i < catalog_count(daemon->catalog); i++)
-        types += catalog_at(daemon->catalog, i)->version == 1;
-    set_count(stats, "rules", daemon->rules.by_id.count);
+    for (size_t i = 0; i < catalog_count(daemon->registry->catalog); i++)
+        types += catalog_at(daemon->registry->catalog, i)->version == 1;
+    set_count(stats, "rules", daemon->registry->rules.by_id.count);
     set_count(stats, "types", types);
-    set_count(stats, "subscriptions", daemon->subscriptions.count);
-    set_count(stats, "dataplane_restarts", daemon->restarts);
+    set_count(stats, "subscriptions", daemon->registry->subscriptions.count);
+    set_count(stats, "dataplane_restarts", daemon->registry->restarts);
     if (effort == STATS_IN_FULL)
         add_flagged_rules(daemon, stats);
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_unlock(&daemon->registry->state);
 }
 
 static void add_delivery_counts(struct daemon *daemon, const struct collected *counts, json_t *stats, json_t *drops)
 {
-    struct store_stats store = store_stats(daemon->store);
+    struct store_stats store = store_stats(daemon->registry->store);
     struct push_status pushed = pusher_totals(daemon->pusher);
     set_count(stats, "notifications_stored", store.stored);
     set_count(stats, "notifications_pushed", pushed.delivered);
@@ -252,8 +254,8 @@ static void add_replay_counts(struct daemon *daemon, json_t *stats)
 
 static void add_log_counts(struct daemon *daemon, const struct totals *totals, json_t *stats, json_t *drops)
 {
-    struct store_stats store = store_stats(daemon->store);
-    struct event_log_extent log = event_log_extent(daemon->store);
+    struct store_stats store = store_stats(daemon->registry->store);
+    struct event_log_extent log = event_log_extent(daemon->registry->store);
     set_count(stats, "events_logged", store.events_logged);
     set_count(stats, "log_messages_kept", log.end - log.first);
     set_count(stats, "log_messages_expired", store.messages_expired);

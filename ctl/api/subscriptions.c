@@ -31,7 +31,7 @@ static void add_rule_names(json_t *json, const struct daemon *daemon, const stru
     json_t *names = json_array();
     struct text owner = {0};
     for (uint32_t i = 0; i < subscription->rule_count; i++) {
-        const struct rule *rule = rulebook_find_id(&daemon->rules, subscription->rules[i]);
+        const struct rule *rule = rule_index_find_id(&daemon->registry->rules, subscription->rules[i]);
         if (rule) {
             json_array_append_new(names, json_text(rule_name(rule)));
             owner = rule_owner(rule);
@@ -56,13 +56,13 @@ static void add_delivery(json_t *json, struct daemon *daemon, const struct store
 {
     enum target_kind kind = target_kind_of(subscription->target);
     struct error refusal;
-    if (kind == TARGET_UDP && !subscription_allowed(subscription, &daemon->options.allow_deliver, &refusal))
+    if (kind == TARGET_UDP && !subscription_allowed(subscription, daemon->registry->targets.allowed, &refusal))
         json_object_set_new(json, "last_error", json_string(refusal.message));
     struct push_status status =
         kind == TARGET_HTTP ? pusher_status(daemon->pusher, subscription->id) : (struct push_status){0};
     json_object_set_new(
         json, "token",
-        json_string(store_token(daemon->store, status.is_known ? status.cursor : subscription->start).text));
+        json_string(store_token(daemon->registry->store, status.is_known ? status.cursor : subscription->start).text));
     if (kind != TARGET_HTTP)
         return;
     if (subscription->agent.length)
@@ -117,10 +117,10 @@ static bool accept_place(struct daemon *daemon, struct stored_subscription *draf
 {
     if (place.position == UINT64_MAX)
         return true;
-    draft->accepted = place.accepted == STORE_ACCEPT_ALL ? store_stats(daemon->store).first : place.accepted;
+    draft->accepted = place.accepted == STORE_ACCEPT_ALL ? store_stats(daemon->registry->store).first : place.accepted;
     struct stored_subscription *sorted = subscription_copy(draft);
-    bool is_kept =
-        sorted ? store_check_kept(daemon->store, place, subscription_filter(sorted), error) : error_no_memory(error);
+    bool is_kept = sorted ? store_check_kept(daemon->registry->store, place, subscription_filter(sorted), error)
+                          : error_no_memory(error);
     free(sorted);
     return is_kept;
 }
@@ -163,7 +163,7 @@ static bool read_draft(const struct request *request, const json_t *body, struct
         draft->target = TEXT("");
         return true;
     }
-    return target_resolve(draft->target, &request->daemon->targets, &draft->address, error);
+    return target_resolve(draft->target, &request->daemon->registry->targets, &draft->address, error);
 }
 
 struct choice {
@@ -176,7 +176,8 @@ static bool add_rule(const struct request *request, const json_t *name, struct c
     if (!json_is_string(name))
         return error_set_code(error, FAILURE_BAD_REQUEST, "\"rules\" must be a list of names");
     struct text text = {json_string_value(name), json_string_length(name)};
-    const struct rule *rule = rulebook_require(&request->daemon->rules, text, request_query(request, "owner"), error);
+    const struct rule *rule =
+        rule_index_require(&request->daemon->registry->rules, text, request_query(request, "owner"), error);
     if (!rule)
         return glob_is_pattern(text) && globs_add(&choice->globs, text, error);
     buffer_add(&choice->ids, &rule->id, sizeof rule->id);
@@ -210,7 +211,7 @@ static bool subscribe(struct request *request, const json_t *body, struct stored
     struct change change;
     struct choice choice = {0};
     const struct stored_subscription *made = NULL;
-    change_begin(&change, request->daemon);
+    change_begin(&change, request->daemon->registry);
     draft.start = place.position;
     change.keeps_start = draft.start != UINT64_MAX;
     struct text channel;
@@ -250,7 +251,7 @@ static bool renew(struct request *request, struct change *change, const json_t *
                   const struct stored_subscription *wanted, struct buffer *headers, struct error *error)
 {
     struct daemon *daemon = request->daemon;
-    const struct stored_subscription *old = subscription_require(&daemon->subscriptions, wanted->id, error);
+    const struct stored_subscription *old = subscription_require(&daemon->registry->subscriptions, wanted->id, error);
     struct store_place place;
     if (!old || !subscription_check_caller(old, &request->caller, error) ||
         !read_from(daemon, body, old->target, &place, error))
@@ -275,7 +276,7 @@ static bool renew(struct request *request, struct change *change, const json_t *
     uint64_t cursor = place.position;
     bool moves = kind == TARGET_HTTP && (wanted->target.data || new_headers || cursor != UINT64_MAX);
     if (moves || wanted->target.data)
-        draft.node = daemon->options.dataplane.node;
+        draft.node = daemon->registry->settings->node;
     const struct stored_subscription *renewed = change_subscribe(change, &draft, error);
     return renewed && change_commit(change, error) && (!moves || pusher_move(daemon->pusher, renewed, cursor, error)) &&
            respond_json(request, 200, subscription_json(daemon, renewed), error);
@@ -285,13 +286,14 @@ bool route_renew(struct request *request, struct error *error)
 {
     struct stored_subscription wanted = {0};
     json_t *body = request_json(request, "lease to from headers", error);
-    bool answered =
-        body && read_lease(body, &wanted.lease, error) && parse_subscription_id(request, &wanted.id, error) &&
-        request_member(body, "to", &wanted.target, error) &&
-        (!wanted.target.data || target_resolve(wanted.target, &request->daemon->targets, &wanted.address, error));
+    bool answered = body && read_lease(body, &wanted.lease, error) &&
+                    parse_subscription_id(request, &wanted.id, error) &&
+                    request_member(body, "to", &wanted.target, error) &&
+                    (!wanted.target.data ||
+                     target_resolve(wanted.target, &request->daemon->registry->targets, &wanted.address, error));
     if (answered) {
         struct change change;
-        change_begin(&change, request->daemon);
+        change_begin(&change, request->daemon->registry);
         struct buffer headers = {0};
         answered = renew(request, &change, body, &wanted, &headers, error);
         change_end(&change);
@@ -307,8 +309,9 @@ bool route_unsubscribe(struct request *request, struct error *error)
     if (!parse_subscription_id(request, &id, error))
         return false;
     struct change change;
-    change_begin(&change, request->daemon);
-    struct stored_subscription *subscription = subscription_require(&request->daemon->subscriptions, id, error);
+    change_begin(&change, request->daemon->registry);
+    struct stored_subscription *subscription =
+        subscription_require(&request->daemon->registry->subscriptions, id, error);
     bool ended = subscription && subscription_check_caller(subscription, &request->caller, error) &&
                  change_unsubscribe(&change, subscription, error) && change_commit(&change, error);
     change_end(&change);
@@ -318,20 +321,21 @@ bool route_unsubscribe(struct request *request, struct error *error)
 bool route_list_subscriptions(struct request *request, struct error *error)
 {
     struct daemon *daemon = request->daemon;
-    pthread_rwlock_rdlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
     size_t count = 0;
-    uint64_t *ids = calloc(daemon->subscriptions.count + 1, sizeof *ids);
+    uint64_t *ids = calloc(daemon->registry->subscriptions.count + 1, sizeof *ids);
     json_t *list = ids ? json_array() : NULL;
     if (ids) {
         const struct stored_subscription *subscription;
-        TABLE_EACH (subscription, &daemon->subscriptions)
+        TABLE_EACH (subscription, &daemon->registry->subscriptions)
             if (caller_owns(&request->caller, subscription->principal))
                 ids[count++] = subscription->id;
         qsort(ids, count, sizeof *ids, rule_id_compare);
     }
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, subscription_json(daemon, subscription_find(&daemon->subscriptions, ids[i])));
-    pthread_rwlock_unlock(&daemon->state);
+        json_array_append_new(list,
+                              subscription_json(daemon, subscription_find(&daemon->registry->subscriptions, ids[i])));
+    pthread_rwlock_unlock(&daemon->registry->state);
     free(ids);
     return respond_json(request, 200, json_pack("{s:o}", "subscriptions", list), error);
 }

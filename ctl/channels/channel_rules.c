@@ -2,12 +2,13 @@
 
 #include "base/rule_id.h"
 
-static bool check_compiles(const struct daemon *daemon, const struct path *path, struct text text, struct error *error)
+static bool check_compiles(const struct registry *registry, const struct path *path, struct text text,
+                           struct error *error)
 {
     struct buffer source = {0};
     path_write_rule(&source, path);
     struct rdl_unit *unit =
-        source.failed ? NULL : rdl_compile(buffer_text(&source), &(struct rdl_options){.known = daemon->catalog});
+        source.failed ? NULL : rdl_compile(buffer_text(&source), &(struct rdl_options){.known = registry->catalog});
     buffer_free(&source);
     if (!unit)
         return error_no_memory(error);
@@ -17,10 +18,10 @@ static bool check_compiles(const struct daemon *daemon, const struct path *path,
     return sound;
 }
 
-bool channel_parse(const struct daemon *daemon, struct text text, struct path *path, struct error *error)
+bool channel_parse(const struct registry *registry, struct text text, struct path *path, struct error *error)
 {
-    if (path_parse(text, daemon->catalog, path, error))
-        return check_compiles(daemon, path, text, error);
+    if (path_parse(text, registry->catalog, path, error))
+        return check_compiles(registry, path, text, error);
     error->code = FAILURE_BAD_REQUEST;
     return false;
 }
@@ -28,7 +29,7 @@ bool channel_parse(const struct daemon *daemon, struct text text, struct path *p
 bool change_open_channel(struct change *change, struct text text, uint64_t *rule, struct error *error)
 {
     struct path path;
-    if (!channel_parse(change->daemon, text, &path, error))
+    if (!channel_parse(change->registry, text, &path, error))
         return false;
     struct buffer source = {0};
     path_write_rule(&source, &path);
@@ -42,19 +43,20 @@ bool change_open_channel(struct change *change, struct text text, uint64_t *rule
     return opened;
 }
 
-static struct rule *channel_rule_of(const struct daemon *daemon, const struct stored_subscription *subscription,
+static struct rule *channel_rule_of(const struct registry *registry, const struct stored_subscription *subscription,
                                     uint32_t index)
 {
     uint64_t id = subscription->rules[index];
-    return rule_id_is_channel(id) ? rulebook_find_id(&daemon->rules, id) : NULL;
+    return rule_id_is_channel(id) ? rule_index_find_id(&registry->rules, id) : NULL;
 }
 
 /* Lists the channels' rules of a subscription. */
-static bool gather(const struct change *change, const struct stored_subscription *subscription, struct rulebook *rules)
+static bool gather(const struct change *change, const struct stored_subscription *subscription,
+                   struct rule_index *rules)
 {
     for (uint32_t i = 0; i < subscription->rule_count; i++) {
-        struct rule *rule = channel_rule_of(change->daemon, subscription, i);
-        if (rule && !rulebook_find_id(rules, rule->id) && !rulebook_add(rules, rule))
+        struct rule *rule = channel_rule_of(change->registry, subscription, i);
+        if (rule && !rule_index_find_id(rules, rule->id) && !rule_index_add(rules, rule))
             return false;
     }
     return true;
@@ -62,21 +64,21 @@ static bool gather(const struct change *change, const struct stored_subscription
 
 bool change_close_channels(struct change *change, struct error *error)
 {
-    struct rulebook left = {0}, kept = {0};
+    struct rule_index left = {0}, kept = {0};
     bool going = true;
     const struct stored_subscription *subscription;
     TABLE_EACH (subscription, &change->ended)
         going = going && gather(change, subscription, &left);
     if (left.by_id.count)
-        TABLE_EACH (subscription, &change->daemon->subscriptions)
+        TABLE_EACH (subscription, &change->registry->subscriptions)
             going =
                 going && (subscription_find(&change->ended, subscription->id) || gather(change, subscription, &kept));
     going = going || error_no_memory(error);
     struct rule *rule;
     TABLE_EACH (rule, &left.by_id)
-        going = going && (rulebook_find_id(&kept, rule->id) || change_remove_rule(change, rule, error));
-    rulebook_forget(&left);
-    rulebook_forget(&kept);
+        going = going && (rule_index_find_id(&kept, rule->id) || change_remove_rule(change, rule, error));
+    rule_index_forget(&left);
+    rule_index_forget(&kept);
     return going;
 }
 
@@ -89,7 +91,7 @@ static struct channel *channel_of(struct channel_tree *tree, const struct rule *
                                                                           : tree_add(tree, &path, true, &ignored);
 }
 
-void channels_count_subscribers(struct daemon *daemon, struct channel_tree *tree)
+void channels_count_subscribers(struct registry *registry, struct channel_tree *tree)
 {
     struct channel *channel;
     TABLE_EACH (channel, &tree->by_path)
@@ -97,15 +99,15 @@ void channels_count_subscribers(struct daemon *daemon, struct channel_tree *tree
     /* Until all are counted, none can be told to be unused, so none is displaced. */
     size_t limit = tree->limit;
     tree->limit = SIZE_MAX;
-    pthread_rwlock_rdlock(&daemon->state);
+    pthread_rwlock_rdlock(&registry->state);
     const struct stored_subscription *subscription;
-    TABLE_EACH (subscription, &daemon->subscriptions) {
+    TABLE_EACH (subscription, &registry->subscriptions) {
         for (uint32_t i = 0; i < subscription->rule_count; i++) {
-            const struct rule *rule = channel_rule_of(daemon, subscription, i);
+            const struct rule *rule = channel_rule_of(registry, subscription, i);
             if (rule && (channel = channel_of(tree, rule)))
                 channel->subscribers++;
         }
     }
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_unlock(&registry->state);
     tree->limit = limit;
 }

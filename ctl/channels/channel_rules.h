@@ -7,8 +7,8 @@
 
 #define CHANNEL_OWNER "(channels)"
 
-/* With either of the daemon's locks held. It also checks that the path's rule would compile. */
-bool channel_parse(const struct daemon *daemon, struct text text, struct path *path, struct error *error);
+/* With either of the registry's locks held. It also checks that the path's rule would compile. */
+bool channel_parse(const struct registry *registry, struct text text, struct path *path, struct error *error);
 
 /* Has the change add the channel's rule, unless that is live. */
 bool change_open_channel(struct change *change, struct text path, uint64_t *rule, struct error *error);
@@ -16,4 +16,4 @@ bool change_open_channel(struct change *change, struct text path, uint64_t *rule
 bool change_close_channels(struct change *change, struct error *error);
 
 /* Sets every channel's `subscribers`, and adds the channels that have some. */
-void channels_count_subscribers(struct daemon *daemon, struct channel_tree *tree);
+void channels_count_subscribers(struct registry *registry, struct channel_tree *tree);

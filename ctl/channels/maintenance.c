@@ -4,6 +4,7 @@
 #include "ctl/channels/rule_sample.h"
 #include "ctl/channels/sampler.h"
 #include "ctl/channels/tree_record.h"
+#include "ctl/daemon/daemon.h"
 #include "storage/channel_record.h"
 
 #include <semaphore.h>
@@ -46,8 +47,8 @@ struct curator *curator_create(struct daemon *daemon, struct error *error)
     curator->daemon = daemon;
     sem_init(&curator->stop, 0, 0);
     pthread_mutex_init(&curator->lock, NULL);
-    bool made = store_get_channels(daemon->store, &curator->stored, error) && load_tree(curator, error) &&
-                sampler_init(&curator->sampler, daemon->store, error);
+    bool made = store_get_channels(daemon->registry->store, &curator->stored, error) && load_tree(curator, error) &&
+                sampler_init(&curator->sampler, daemon->registry->store, error);
     struct policy_settings settings = {daemon->options.channels.busy};
     for (unsigned i = 0; made && i < POLICY_COUNT; i++)
         if (daemon->options.channels.policies & 1U << i)
@@ -78,7 +79,7 @@ void curator_free(struct curator *curator)
 struct channel_tree *curator_lock(struct curator *curator)
 {
     pthread_mutex_lock(&curator->lock);
-    channels_count_subscribers(curator->daemon, &curator->tree);
+    channels_count_subscribers(curator->daemon->registry, &curator->tree);
     return &curator->tree;
 }
 
@@ -93,7 +94,7 @@ static bool store_tree(struct curator *curator, struct error *error)
         return true;
     struct buffer record = {0};
     tree_write(&record, &curator->tree);
-    struct store_batch *batch = record.failed ? NULL : store_batch_create(curator->daemon->store);
+    struct store_batch *batch = record.failed ? NULL : store_batch_create(curator->daemon->registry->store);
     if (batch)
         store_put_channels(batch, buffer_text(&record));
     if (!(batch ? store_commit(batch, error) : error_no_memory(error))) {
@@ -120,12 +121,12 @@ bool curator_commit(struct curator *curator, struct error *error)
 static bool refresh_catalog(struct curator *curator, struct error *error)
 {
     struct daemon *daemon = curator->daemon;
-    pthread_rwlock_rdlock(&daemon->state);
-    if (!curator->catalog || catalog_count(curator->catalog) != catalog_count(daemon->catalog)) {
+    pthread_rwlock_rdlock(&daemon->registry->state);
+    if (!curator->catalog || catalog_count(curator->catalog) != catalog_count(daemon->registry->catalog)) {
         catalog_free(curator->catalog);
-        curator->catalog = catalog_copy(daemon->catalog, error);
+        curator->catalog = catalog_copy(daemon->registry->catalog, error);
     }
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_unlock(&daemon->registry->state);
     return curator->catalog;
 }
 
@@ -139,7 +140,7 @@ static void take_interest(void *context, const struct path *interest)
 
 static bool survey_if_changed(struct curator *curator, struct error *error)
 {
-    uint64_t digest = survey_digest(curator->daemon);
+    uint64_t digest = survey_digest(curator->daemon->registry);
     if (digest == curator->surveyed)
         return true;
     bool wanted = false;
@@ -148,7 +149,7 @@ static bool survey_if_changed(struct curator *curator, struct error *error)
             policies[i]->unsubscribed_all(curator->states[i]);
         wanted |= curator->states[i] && policies[i]->subscribed;
     }
-    if (wanted && !survey_rules(curator->daemon, take_interest, curator, error))
+    if (wanted && !survey_rules(curator->daemon->registry, take_interest, curator, error))
         return false;
     curator->surveyed = digest;
     return true;
@@ -197,7 +198,7 @@ static void *run_curator(void *argument)
         bool failing =
             !refresh_catalog(curator, &error) || !survey_if_changed(curator, &error) || !tend_tree(curator, &error);
         if (failing && !was_failing)
-            daemon_log("cannot tend the channel tree, and will keep trying: %s", error.message);
+            log_line("cannot tend the channel tree, and will keep trying: %s", error.message);
         was_failing = failing;
         nanos worked = thread_time() - start, next = clock_monotonic() + GREATER(ROUND_PERIOD, worked * REST_FACTOR);
         if (sem_clockwait(&curator->stop, CLOCK_MONOTONIC, &(struct timespec){next / SECOND, next % SECOND}) == 0)

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "ctl/channels/path.h"
-#include "ctl/daemon/daemon.h"
+#include "ctl/registry/registry.h"
 
 #define SURVEY_RULES 2048
 
 /* It changes when the sample does, and is 0 when there are no rules. */
-uint64_t survey_digest(struct daemon *daemon);
+uint64_t survey_digest(struct registry *registry);
 
 typedef void interest_fn(void *context, const struct path *interest);
-bool survey_rules(struct daemon *daemon, interest_fn *take, void *context, struct error *error);
+bool survey_rules(struct registry *registry, interest_fn *take, void *context, struct error *error);

@@ -1,18 +1,20 @@
 #include "ctl/cluster/draining.h"
 
 #include "ctl/cluster/cluster.h"
+#include "ctl/daemon/daemon.h"
 #include "ctl/registry/change.h"
 
 struct copies {
+    struct daemon *daemon;
     struct change *change;
-    struct rulebook replaced; /* borrows live rules */
+    struct rule_index replaced; /* borrows live rules */
     struct recompiler filters;
     struct buffer installs;
 };
 
 static bool add_copy(struct copies *copies, struct rule_install copy)
 {
-    struct draining *draining = &copies->change->daemon->draining;
+    struct draining *draining = &copies->daemon->draining;
     copy.id |= DRAINING_ID_FLAG | (draining->copies++ << DRAINING_ID_SHIFT) % DRAINING_ID_FLAG;
     copy.backdated = false;
     buffer_add(&copies->installs, &copy, sizeof copy);
@@ -22,7 +24,7 @@ static bool add_copy(struct copies *copies, struct rule_install copy)
 static bool copy_if_ended(void *context, const struct rule_install *old)
 {
     struct copies *copies = context;
-    bool ends = rulebook_find_id(&copies->replaced, old->id) || rulebook_find_id(&copies->change->doomed, old->id);
+    bool ends = rule_index_find_id(&copies->replaced, old->id) || rule_index_find_id(&copies->change->doomed, old->id);
     return !ends || add_copy(copies, *old);
 }
 
@@ -35,7 +37,7 @@ static bool copy_filter(void *copies, struct rule *rule, const struct program *p
 static bool make_copies(struct copies *copies, struct error *error)
 {
     struct change *change = copies->change;
-    struct daemon *daemon = change->daemon;
+    struct daemon *daemon = copies->daemon;
     const struct rule_update *updates = (const struct rule_update *)change->updates.data;
     struct buffer source = {0};
     bool going = true;
@@ -43,9 +45,9 @@ static bool make_copies(struct copies *copies, struct error *error)
         struct rule *rule = updates[i].rule;
         buffer_clear(&source);
         if (rule->digest.has_state)
-            going = rulebook_add(&copies->replaced, rule) || error_no_memory(error);
+            going = rule_index_add(&copies->replaced, rule) || error_no_memory(error);
         else if (rule->version && updates[i].digest.has_state)
-            going = store_get_source(daemon->store, rule->id, &source, error) &&
+            going = store_get_source(daemon->registry->store, rule->id, &source, error) &&
                     recompiler_add(&copies->filters, rule, buffer_text(&source), error);
     }
     buffer_free(&source);
@@ -56,15 +58,15 @@ static bool make_copies(struct copies *copies, struct error *error)
             error_no_memory(error));
 }
 
-bool draining_send(struct change *change, struct ruleset_change rules, struct error *error)
+bool draining_send(struct daemon *daemon, struct change *change, struct ruleset_change rules, struct error *error)
 {
-    struct copies copies = {change, .filters = {change->daemon->catalog, copy_filter, &copies}};
+    struct copies copies = {daemon, change, .filters = {change->registry->catalog, copy_filter, &copies}};
     buffer_add_text(&copies.installs, buffer_text(&change->installs));
     bool made = make_copies(&copies, error) && (!copies.installs.failed || error_no_memory(error));
     rules.installs = (const struct rule_install *)copies.installs.data;
     rules.install_count = copies.installs.length / sizeof *rules.installs;
-    bool sent = made && link_change(change->daemon->link, &rules, error);
-    rulebook_forget(&copies.replaced);
+    bool sent = made && link_change(change->registry->link, &rules, error);
+    rule_index_forget(&copies.replaced);
     recompiler_free(&copies.filters);
     buffer_free(&copies.installs);
     return sent;
@@ -72,7 +74,7 @@ bool draining_send(struct change *change, struct ruleset_change rules, struct er
 
 void draining_tend(struct daemon *daemon)
 {
-    if (!daemon->cluster || pthread_mutex_trylock(&daemon->changing))
+    if (!daemon->cluster || pthread_mutex_trylock(&daemon->registry->changing))
         return;
     struct draining *draining = &daemon->draining;
     struct draining_rule *rules = draining->rules.items;
@@ -82,11 +84,12 @@ void draining_tend(struct daemon *daemon)
     size_t count = 0;
     for (; count < draining->rules.count && rules[count].ended <= in_effect; count++)
         buffer_add(&ids, &rules[count].id, sizeof rules->id);
-    struct ruleset_change removal = {(uint32_t)daemon->generation, .removals = (const uint64_t *)ids.data, count};
-    if (count && !ids.failed && daemon->link && link_change(daemon->link, &removal, &error)) {
+    struct ruleset_change removal = {(uint32_t)daemon->registry->generation, .removals = (const uint64_t *)ids.data,
+                                     count};
+    if (count && !ids.failed && daemon->registry->link && link_change(daemon->registry->link, &removal, &error)) {
         draining->rules.count -= count;
         memmove(rules, rules + count, draining->rules.count * sizeof *rules);
     }
     buffer_free(&ids);
-    pthread_mutex_unlock(&daemon->changing);
+    pthread_mutex_unlock(&daemon->registry->changing);
 }

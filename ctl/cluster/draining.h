@@ -21,6 +21,6 @@ struct draining {
 };
 
 /* As `link_change` for the change's `rules`, with the copies added. */
-bool draining_send(struct change *change, struct ruleset_change rules, struct error *error);
+bool draining_send(struct daemon *daemon, struct change *change, struct ruleset_change rules, struct error *error);
 /* Removes those that have drained, unless a change is under way. */
 void draining_tend(struct daemon *daemon);

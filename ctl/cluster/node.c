@@ -77,7 +77,7 @@ bool clustering_open(struct daemon *daemon, struct error *error)
     if (!options->cluster.servers[0])
         return join_check_single(daemon->store, error);
     json_object_seed(0); /* Jansson's first use must not be a race */
-    struct fabric fabric = {options->cluster, options->store, options->dataplane.limits, daemon->store, daemon_log};
+    struct fabric fabric = {options->cluster, options->store, options->dataplane.limits, daemon->store, log_line};
     daemon->cluster = cluster_open(&fabric, &options->dataplane, error);
     if (!daemon->cluster)
         return false;
@@ -98,7 +98,7 @@ static void announce(void *context, uint64_t position, const struct output_match
 
 static uint64_t epoch_of(void *context)
 {
-    return ((struct daemon *)context)->epoch;
+    return ((struct daemon *)context)->registry->epoch;
 }
 
 static void collect(void *context)

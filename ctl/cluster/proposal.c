@@ -1,6 +1,7 @@
 #include "ctl/cluster/proposal.h"
 
 #include "ctl/cluster/cluster.h"
+#include "ctl/cluster/relay.h"
 #include "ctl/registry/change.h"
 #include "storage/replica.h"
 
@@ -8,24 +9,29 @@
 
 /* ---- Proposing ---- */
 
-void proposal_begin(struct proposal *proposal, struct daemon *daemon)
+static void begin_change(struct replication *self)
 {
-    struct config *config = cluster_config(daemon->cluster);
-    pthread_mutex_lock(&daemon->proposing);
-    *proposal = (struct proposal){.is_open = true};
-    bool is_current =
+    struct proposal *proposal = (struct proposal *)self;
+    struct config *config = cluster_config(proposal->daemon->cluster);
+    pthread_mutex_lock(&proposal->lock);
+    proposal->revision = 0;
+    proposal->is_current =
         config ? config_catch_up(config, &proposal->obstacle) : error_set(&proposal->obstacle, "this node is starting");
-    pthread_mutex_lock(&daemon->changing);
-    proposal->base = is_current ? config_revision(config) : 0;
 }
 
-void proposal_end(struct proposal *proposal, struct daemon *daemon)
+static uint64_t base_generation(struct replication *self)
 {
-    if (!proposal->is_open)
-        return;
-    pthread_mutex_unlock(&daemon->proposing);
-    if (proposal->revision)
-        cluster_spread(daemon->cluster, proposal->revision);
+    struct proposal *proposal = (struct proposal *)self;
+    return proposal->base = proposal->is_current ? config_revision(cluster_config(proposal->daemon->cluster)) : 0;
+}
+
+static void end_change(struct replication *self)
+{
+    struct proposal *proposal = (struct proposal *)self;
+    uint64_t revision = proposal->revision;
+    pthread_mutex_unlock(&proposal->lock);
+    if (revision)
+        cluster_spread(proposal->daemon->cluster, revision);
 }
 
 /* What no dataplane would load must not reach the other nodes, which cannot refuse it. */
@@ -62,13 +68,13 @@ static void list_stateful(const struct change *change, struct buffer *out)
     buffer_free(&ids);
 }
 
-static bool store_in_cluster(struct change *change, struct error *error)
+static bool store_in_cluster(struct proposal *proposal, struct change *change, struct error *error)
 {
-    struct daemon *daemon = change->daemon;
+    struct daemon *daemon = proposal->daemon;
     struct buffer stateful = {0}, writes = {0};
     list_stateful(change, &stateful);
     uint64_t subscription = replica_export(change->batch, &writes), revision = 0;
-    struct config_change record = {change->generation, daemon->last_rule, daemon->last_subscription,
+    struct config_change record = {change->generation, daemon->registry->last_rule, daemon->registry->last_subscription,
                                    buffer_text(&stateful), buffer_text(&writes)};
     bool whole = !stateful.failed && !writes.failed;
     enum bus_result result =
@@ -76,7 +82,7 @@ static bool store_in_cluster(struct change *change, struct error *error)
     buffer_free(&stateful);
     buffer_free(&writes);
     if (result == BUS_OK) {
-        change->proposal.revision = revision;
+        proposal->revision = revision;
         return true;
     }
     if (result == BUS_CONFLICT)
@@ -87,16 +93,42 @@ static bool store_in_cluster(struct change *change, struct error *error)
                  : error_no_memory(error);
 }
 
-bool proposal_make(struct change *change, struct error *error)
+static bool propose(struct replication *self, struct change *change, struct error *error)
 {
-    if (!change->proposal.base)
+    struct proposal *proposal = (struct proposal *)self;
+    if (!proposal->base)
         return error_set_code(
             error, FAILURE_UNAVAILABLE,
             "rules and subscriptions cannot change while this node is cut off from the cluster: %.300s",
-            change->proposal.obstacle.message);
-    if (change->grows && !change->daemon->link)
+            proposal->obstacle.message);
+    if (change->grows && !change->registry->link)
         return failure_no_dataplane(error);
-    return try_rules(change, error) && store_in_cluster(change, error);
+    return try_rules(change, error) && store_in_cluster(proposal, change, error);
+}
+
+static bool send_rules(struct replication *self, struct change *change, struct ruleset_change rules,
+                       struct error *error)
+{
+    return draining_send(((struct proposal *)self)->daemon, change, rules, error);
+}
+
+static void changed(struct replication *self)
+{
+    relay_review(((struct proposal *)self)->daemon->relay);
+}
+
+static void settle(struct replication *self)
+{
+    cluster_settle(((struct proposal *)self)->daemon->cluster);
+}
+
+struct replication *proposal_init(struct proposal *proposal, struct daemon *daemon)
+{
+    *proposal = (struct proposal){
+        {.begin_change = begin_change, base_generation, propose, send_rules, changed, end_change, settle},
+        daemon,
+        PTHREAD_MUTEX_INITIALIZER};
+    return &proposal->replication;
 }
 
 /* ---- Adopting: the timeline of rules with state ---- */
@@ -106,7 +138,7 @@ struct chronicle {
     uint32_t generation;
     bool drops_state;
     struct buffer stateful; /* ids, ascending */
-    struct rulebook rules;
+    struct rule_index rules;
     struct recompiler recompiler;
 };
 
@@ -136,7 +168,7 @@ static bool chronicle_rule(void *context, const struct stored_rule *stored, stru
         !bsearch(&stored->id, chronicle->stateful.data, chronicle->stateful.length / sizeof stored->id,
                  sizeof stored->id, rule_id_compare))
         return true;
-    struct rule *rule = rulebook_create(&chronicle->rules, stored->id, stored->name, stored->owner);
+    struct rule *rule = rule_index_create(&chronicle->rules, stored->id, stored->name, stored->owner);
     return rule ? recompiler_add(&chronicle->recompiler, rule, stored->source, error) : error_no_memory(error);
 }
 
@@ -152,20 +184,21 @@ static bool extend_timeline(struct daemon *daemon, const struct config_change *r
     struct chronicle chronicle = {cluster_timeline(daemon->cluster), record->generation, record->drops_state};
     if (timeline_reached(chronicle.timeline) >= record->generation)
         return true;
-    if (!replica_visit(daemon->store, record->writes, &(struct replica_visitor){&chronicle, chronicle_catalog}, error))
+    if (!replica_visit(daemon->registry->store, record->writes,
+                       &(struct replica_visitor){&chronicle, chronicle_catalog}, error))
         return false;
     for (struct fields in = {record->stateful}; in.rest.length && !in.damaged;)
         buffer_add(&chronicle.stateful, &(uint64_t){field_get_number(&in)}, sizeof(uint64_t));
     chronicle.recompiler = (struct recompiler){timeline_catalog(chronicle.timeline), chronicle_program, &chronicle};
     bool extended =
         (!chronicle.stateful.failed || error_no_memory(error)) &&
-        replica_visit(daemon->store, record->writes,
+        replica_visit(daemon->registry->store, record->writes,
                       &(struct replica_visitor){&chronicle, NULL, chronicle_rule, chronicle_removal}, error) &&
         recompiler_flush(&chronicle.recompiler, error);
     if (extended)
         timeline_reach(chronicle.timeline, record->generation);
     recompiler_free(&chronicle.recompiler);
-    rulebook_free(&chronicle.rules);
+    rule_index_free(&chronicle.rules);
     buffer_free(&chronicle.stateful);
     return extended;
 }
@@ -185,12 +218,10 @@ static bool adopt_program(void *context, struct rule *rule, const struct program
 static bool adopt_rule(void *context, const struct stored_rule *stored, struct error *error)
 {
     struct change *change = context;
-    struct daemon *daemon = change->daemon;
     if (stored->version != change->generation)
         return true;
-    struct rule *rule = rulebook_find_id(&daemon->rules, stored->id);
-    if (!rule && (!(rule = rulebook_create(&change->new_rules, stored->id, stored->name, stored->owner)) ||
-                  (stored->owner.length && !collector_set_owner(daemon->collector, stored->id, stored->owner))))
+    struct rule *rule = rule_index_find_id(&change->registry->rules, stored->id);
+    if (!rule && !(rule = rule_index_create(&change->new_rules, stored->id, stored->name, stored->owner)))
         return error_no_memory(error);
     return recompiler_add(&change->recompiler, rule, stored->source, error);
 }
@@ -198,7 +229,7 @@ static bool adopt_rule(void *context, const struct stored_rule *stored, struct e
 static bool adopt_removal(void *context, uint64_t id, struct error *error)
 {
     struct change *change = context;
-    struct rule *rule = rulebook_find_id(&change->daemon->rules, id);
+    struct rule *rule = rule_index_find_id(&change->registry->rules, id);
     return !rule || change_remove_rule(change, rule, error);
 }
 
@@ -214,26 +245,26 @@ static bool adopt_subscription(void *context, const struct stored_subscription *
 static bool adopt_ending(void *context, uint64_t id, struct error *error)
 {
     struct change *change = context;
-    struct stored_subscription *subscription = subscription_find(&change->daemon->subscriptions, id);
+    struct stored_subscription *subscription = subscription_find(&change->registry->subscriptions, id);
     return !subscription || change_unsubscribe(change, subscription, error);
 }
 
-static bool adopt(struct change *change, const struct config_change *record, struct error *error)
+static bool adopt(struct daemon *daemon, struct change *change, const struct config_change *record, struct error *error)
 {
-    struct daemon *daemon = change->daemon;
     const struct catalog *catalog = timeline_catalog(cluster_timeline(daemon->cluster));
     change->by_agent = true; /* the node that made the change has told any agent */
-    change->new_catalog = catalog_count(catalog) != catalog_count(daemon->catalog);
+    change->new_catalog = catalog_count(catalog) != catalog_count(daemon->registry->catalog);
     change->recompiler = (struct recompiler){catalog, adopt_program, change};
     if (!change->batch ||
         (change->new_catalog && !(change->unit = rdl_compile(TEXT(""), &(struct rdl_options){catalog}))))
         return error_no_memory(error);
     struct replica_visitor visitor = {change, NULL, adopt_rule, adopt_removal, adopt_subscription, adopt_ending};
-    if (!replica_visit(daemon->store, record->writes, &visitor, error) || !recompiler_flush(&change->recompiler, error))
+    if (!replica_visit(daemon->registry->store, record->writes, &visitor, error) ||
+        !recompiler_flush(&change->recompiler, error))
         return false;
     replica_import(change->batch, record->writes);
-    daemon->last_rule = GREATER(daemon->last_rule, record->last_rule);
-    daemon->last_subscription = GREATER(daemon->last_subscription, record->last_subscription);
+    daemon->registry->last_rule = GREATER(daemon->registry->last_rule, record->last_rule);
+    daemon->registry->last_subscription = GREATER(daemon->registry->last_subscription, record->last_subscription);
     return change_commit(change, error);
 }
 
@@ -243,8 +274,8 @@ bool proposal_adopt(void *context, const struct config_change *record, struct er
     if (!extend_timeline(daemon, record, error))
         return false;
     struct change change;
-    change_begin_adopted(&change, daemon, record->generation);
-    bool adopted = record->generation <= daemon->generation || adopt(&change, record, error);
+    change_begin_adopted(&change, daemon->registry, record->generation);
+    bool adopted = record->generation <= daemon->registry->generation || adopt(daemon, &change, record, error);
     change_end(&change);
     return adopted;
 }

@@ -2,25 +2,23 @@
  * other nodes make it from what was stored. */
 #pragma once
 
-#include "ctl/daemon/daemon.h"
+#include "ctl/registry/replication.h"
 
-struct change;
+#include <pthread.h>
+
 struct config_change;
+struct daemon;
 
 struct proposal {
-    bool is_open;  /* the change began on this node */
-    uint64_t base; /* the revision of the configuration that it builds on; 0 when that cannot be known */
+    struct replication replication;
+    struct daemon *daemon;
+    pthread_mutex_t lock; /* held for each change that begins on this node, and taken before the registry's locks */
+    bool is_current;      /* this node had all earlier changes when it began */
     struct error obstacle;
-    uint64_t revision; /* once it is stored there */
+    uint64_t base, revision; /* of the configuration: what it builds on, and its own once it is stored there */
 };
 
-/* Takes `changing`, once this node is up to date. */
-void proposal_begin(struct proposal *proposal, struct daemon *daemon);
-/* From then on the change is made, even if this node has to try again. Fails with FAILURE_RACED when another node's
- * change came first. */
-bool proposal_make(struct change *change, struct error *error);
-/* After `changing` is released: waits for the other nodes. */
-void proposal_end(struct proposal *proposal, struct daemon *daemon);
+struct replication *proposal_init(struct proposal *proposal, struct daemon *daemon);
 
 /* An `apply` for `struct config_listener`; the context is the daemon. */
 bool proposal_adopt(void *context, const struct config_change *record, struct error *error);

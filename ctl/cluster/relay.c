@@ -121,19 +121,19 @@ static struct stored_subscription *compare_duties(struct relay *relay, const str
     struct daemon *daemon = relay->daemon;
     struct stored_subscription *wanted = NULL;
     const struct stored_subscription *subscription;
-    pthread_rwlock_rdlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
     for (size_t i = relay->pushes.count; i--;) {
-        subscription = subscription_find(&daemon->subscriptions, relay->pushes.items[i].id);
+        subscription = subscription_find(&daemon->registry->subscriptions, relay->pushes.items[i].id);
         if (subscription && falls_to_this_node(relay, members, subscription))
             continue;
         pusher_give_up(daemon->pusher, relay->pushes.items[i].id);
         relay->pushes.items[i] = relay->pushes.items[--relay->pushes.count];
     }
-    TABLE_EACH (subscription, &daemon->subscriptions)
+    TABLE_EACH (subscription, &daemon->registry->subscriptions)
         if (!wanted && target_kind_of(subscription->target) == TARGET_HTTP &&
             falls_to_this_node(relay, members, subscription) && !find_duty(&relay->pushes, subscription->id))
             wanted = subscription_copy(subscription);
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_unlock(&daemon->registry->state);
     return wanted;
 }
 
@@ -187,7 +187,7 @@ static bool is_owed(const struct relay *relay, const struct stored_subscription 
 /* The number before the first of `count`. At home they are the dataplane's, so that the subscriber sees one run. */
 static uint64_t take_sequences(struct relay *relay, const struct stored_subscription *subscription, uint64_t count)
 {
-    struct link *link = relay->daemon->link;
+    struct link *link = relay->daemon->registry->link;
     struct error error;
     uint64_t last = 0;
     if (subscription->node == relay->fabric->number && link &&
@@ -218,7 +218,7 @@ static void send_news(struct relay *relay, const struct stored_subscription *sub
     uint64_t owed = 0;
     for (size_t i = 0; i < news->count; i++)
         owed += is_owed(relay, subscription, news, i);
-    if (!owed || !subscription_allowed(subscription, &relay->daemon->options.allow_deliver, &error))
+    if (!owed || !subscription_allowed(subscription, relay->daemon->registry->targets.allowed, &error))
         return;
     struct notification_extras extras = {subscription->id, take_sequences(relay, subscription, owed)};
     nanos oldest = oldest_to_send(relay, subscription);
@@ -242,15 +242,15 @@ void relay_announce(struct relay *relay, uint64_t position, const struct output_
     struct daemon *daemon = relay->daemon;
     struct members *members = NULL;
     const struct stored_subscription *subscription;
-    pthread_rwlock_rdlock(&daemon->state);
-    TABLE_EACH (subscription, &daemon->subscriptions) {
+    pthread_rwlock_rdlock(&daemon->registry->state);
+    TABLE_EACH (subscription, &daemon->registry->subscriptions) {
         if (target_kind_of(subscription->target) != TARGET_UDP)
             continue;
         members = members ? members : cluster_members(daemon->cluster);
         if (members && falls_to_this_node(relay, members, subscription))
             send_news(relay, subscription, &(struct news){position, matches, count});
     }
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_unlock(&daemon->registry->state);
     free(members);
 }
 

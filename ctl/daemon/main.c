@@ -44,19 +44,19 @@ static int prepare_process(void)
 
 static void announce(const struct daemon *daemon)
 {
-    daemon_log("events to udp://%s, control at %s://%s; %zu rules loaded",
-               endpoint_format(daemon->facts.listeners[0]).string, access_scheme(&daemon->options.access),
-               endpoint_format(daemon->options.http).string, daemon->rules.by_id.count);
-    const struct dataplane_settings *settings = &daemon->options.dataplane;
+    log_line("events to udp://%s, control at %s://%s; %zu rules loaded",
+             endpoint_format(daemon->registry->facts.listeners[0]).string, access_scheme(&daemon->options.access),
+             endpoint_format(daemon->options.http).string, daemon->registry->rules.by_id.count);
+    const struct dataplane_settings *settings = daemon->registry->settings;
     for (unsigned i = 0; i < settings->formats.count; i++) {
         const struct message_format *format = &settings->formats.of[i];
-        if (format->kind == FORMAT_LAYOUT && !catalog_find_layout(daemon->catalog, text_of(format->layout)))
-            daemon_log("warning: '%s' is neither a built-in format nor a declared layout, so udp://%s rejects "
-                       "everything until `trawlctl rule add` declares it",
-                       format->layout, endpoint_format(daemon->facts.listeners[i]).string);
+        if (format->kind == FORMAT_LAYOUT && !catalog_find_layout(daemon->registry->catalog, text_of(format->layout)))
+            log_line("warning: '%s' is neither a built-in format nor a declared layout, so udp://%s rejects "
+                     "everything until `trawlctl rule add` declares it",
+                     format->layout, endpoint_format(daemon->registry->facts.listeners[i]).string);
     }
     if (settings->clock == CLOCK_KIND_ARRIVAL && (settings->lateness || strcmp(settings->time_path, "ts") != 0))
-        daemon_log("warning: --time and --lateness do nothing without --clock event");
+        log_line("warning: --time and --lateness do nothing without --clock event");
 }
 
 static bool serve(struct daemon *daemon, int stop_fd, struct error *error)
@@ -65,7 +65,7 @@ static bool serve(struct daemon *daemon, int stop_fd, struct error *error)
     if (!server)
         return false;
     daemon->options.http = http_address(server);
-    daemon->targets.api = daemon->options.http;
+    daemon->registry->targets.api = daemon->options.http;
     bool started = supervisor_start(daemon, error) && clustering_start(daemon, error);
     if (started)
         announce(daemon);
@@ -101,11 +101,11 @@ static bool salvage(const struct options *options, struct error *error)
     struct salvage_report report;
     if (!store_salvage(options->data, options->salvage, &report, error))
         return false;
-    daemon_log("salvaged; notifications lost: %" PRIu64 "; messages lost from the event log: %" PRIu64 "%s",
-               report.notifications_lost, report.messages_lost, report.state_lost ? "; the rules' state is lost" : "");
-    daemon_log("a lost write at the end, or a lost change to rules or subscriptions, leaves no trace; check them once "
-               "trawld runs with --data %s",
-               options->salvage);
+    log_line("salvaged; notifications lost: %" PRIu64 "; messages lost from the event log: %" PRIu64 "%s",
+             report.notifications_lost, report.messages_lost, report.state_lost ? "; the rules' state is lost" : "");
+    log_line("a lost write at the end, or a lost change to rules or subscriptions, leaves no trace; check them once "
+             "trawld runs with --data %s",
+             options->salvage);
     return true;
 }
 
@@ -114,7 +114,7 @@ int main(int count, char **arguments)
     static struct daemon daemon;
     struct error error;
     if (!options_parse(&daemon.options, count, (const char *const *)arguments, &error)) {
-        daemon_log("%s\nSee trawld --help.", error.message);
+        log_line("%s\nSee trawld --help.", error.message);
         return EXIT_USAGE;
     }
     if (daemon.options.action == OPTIONS_HELP) {
@@ -122,7 +122,7 @@ int main(int count, char **arguments)
     } else if (daemon.options.action == OPTIONS_VERSION) {
         puts("trawld " TRAWL_VERSION);
     } else if (daemon.options.salvage[0] ? !salvage(&daemon.options, &error) : !run(&daemon, &error)) {
-        daemon_log("%s", error.message);
+        log_line("%s", error.message);
         return EXIT_FAILURE;
     }
     return EXIT_SUCCESS;

@@ -2,6 +2,7 @@ daemon_libraries = [api_dep, fipa_dep, cluster_dep, dependency('libsystemd', inc
 daemon_lib = static_library('daemon',
   files(
     'daemon.c',
+    'hooks.c',
     'options.c',
     'supervisor.c',
   ),

@@ -188,8 +188,8 @@ static void note_failure(struct courier *courier, struct mailbox *mailbox, const
     bool is_first = !mailbox->delay;
     error_format(&mailbox->last_error, 0, "%s", message);
     if (is_first)
-        daemon_log("cannot reply to the agents at %.200s, and will keep trying: %s", mailbox->url,
-                   mailbox->last_error.message);
+        log_line("cannot reply to the agents at %.200s, and will keep trying: %s", mailbox->url,
+                 mailbox->last_error.message);
     courier->stats.of[COURIER_FAILURES]++;
     mailbox->next_try = delivery_back_off(&mailbox->delay);
 }
@@ -215,7 +215,7 @@ static void finish_request(void *context, void *owner, CURLcode result)
     const char *failure = delivery_failure(&mailbox->guard, result);
     mailbox->sending = false;
     if (delivery_refusal(&mailbox->guard, result) && ++mailbox->refusals == DELIVERY_MOST_REFUSALS) {
-        daemon_log("a reply to the agents at %.200s is dropped: %s", mailbox->url, failure);
+        log_line("a reply to the agents at %.200s is dropped: %s", mailbox->url, failure);
         retire_letter(context, mailbox, COURIER_REFUSED);
         mailbox->delay = 0;
     } else if (failure) {

@@ -208,9 +208,9 @@ static void set_aside(struct push *push, unsigned status)
         return;
     }
     if (clock_monotonic() >= push->refusing_until)
-        daemon_log("subscription %" PRIu64 " refused a match with status %u; see `trawlctl subscription failed %" PRIu64
-                   "`",
-                   push->subscription->id, status, push->subscription->id);
+        log_line("subscription %" PRIu64 " refused a match with status %u; see `trawlctl subscription failed %" PRIu64
+                 "`",
+                 push->subscription->id, status, push->subscription->id);
     push->refusing_until = clock_monotonic() + REFUSING_PERIOD;
     pusher->totals.set_aside += !push->retried.length;
     move_on(push);

@@ -71,11 +71,11 @@ static bool query(struct dialogue *dialogue, struct error *error)
     const struct value *name = class_asked_for(dialogue);
     if (!name)
         return error_set_code(error, FAILURE_UNSUPPORTED, "the content of a query-ref must be (class NAME)");
-    pthread_rwlock_rdlock(&dialogue->daemon->state);
-    const struct declaration *type = catalog_find(dialogue->daemon->catalog, value_text(name));
+    pthread_rwlock_rdlock(&dialogue->daemon->registry->state);
+    const struct declaration *type = catalog_find(dialogue->daemon->registry->catalog, value_text(name));
     if (type)
         describe_class(dialogue, type);
-    pthread_rwlock_unlock(&dialogue->daemon->state);
+    pthread_rwlock_unlock(&dialogue->daemon->registry->state);
     dialogue->act = TEXT("inform");
     return type ||
            error_set_code(error, FAILURE_NOT_FOUND, "no type named '%.*s' is declared", BRIEFLY(value_text(name)));

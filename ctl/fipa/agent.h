@@ -41,7 +41,8 @@ bool agent_write_parcel(struct buffer *out, const struct stored_subscription *su
 
 /* Has the change tell an agent with an address that its subscription is over. */
 struct change;
-bool agent_announce_end(struct change *change, const struct stored_subscription *subscription, struct error *error);
+bool agent_announce_end(struct daemon *daemon, struct change *change, const struct stored_subscription *subscription,
+                        struct error *error);
 
 /* Takes from the envelope what the message leaves out. */
 void dialogue_open_parcel(struct dialogue *dialogue, const struct mtp_parcel *parcel);

@@ -21,7 +21,7 @@ bool dialogue_check_sender(const struct dialogue *dialogue, struct text *princip
     if (!dialogue->daemon->tokens)
         return true;
     const struct stored_subscription *subscription;
-    TABLE_EACH (subscription, &dialogue->daemon->subscriptions) {
+    TABLE_EACH (subscription, &dialogue->daemon->registry->subscriptions) {
         if (!text_equal(subscription->agent, sender))
             continue;
         if (!caller_owns(dialogue->caller, subscription->principal))
@@ -38,7 +38,7 @@ bool dialogue_check_sender(const struct dialogue *dialogue, struct text *princip
 bool dialogue_check_declarations(const struct dialogue *dialogue, const struct change *change, struct error *error)
 {
     return caller_may(dialogue->caller, ROLE_ADMIN) ||
-           catalog_count(change->unit->catalog) == catalog_count(dialogue->daemon->catalog) ||
+           catalog_count(change->unit->catalog) == catalog_count(dialogue->daemon->registry->catalog) ||
            error_set_code(error, FAILURE_FORBIDDEN,
                           "only an admin may declare a type; have it added with `trawlctl rule add`, or leave it out");
 }

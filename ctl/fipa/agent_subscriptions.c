@@ -1,6 +1,7 @@
 /* An agent's `subscribe`, `cancel` and `unsubscribe`. Its rules and its subscription begin and end together. */
 #include "ctl/channels/channel_rules.h"
 #include "ctl/fipa/agent.h"
+#include "ctl/recovery/catch_up.h"
 #include "ctl/registry/change.h"
 
 #include <inttypes.h>
@@ -43,10 +44,10 @@ static struct text without_parentheses(struct text content)
 }
 
 /* The agent's subscription that has this rule. */
-static struct stored_subscription *subscription_with(const struct daemon *daemon, const struct rule *rule)
+static struct stored_subscription *subscription_with(const struct registry *registry, const struct rule *rule)
 {
     struct stored_subscription *subscription;
-    TABLE_EACH (subscription, &daemon->subscriptions)
+    TABLE_EACH (subscription, &registry->subscriptions)
         if (subscription->agent.length && subscription_covers(subscription, rule->id))
             return subscription;
     return NULL;
@@ -58,15 +59,15 @@ static const struct stored_subscription *find_renewed(const struct change *chang
 {
     const struct stored_subscription *renewed = NULL;
     for (size_t i = 0; i < change->unit->rule_count; i++) {
-        const struct rule *rule = rulebook_find(&change->daemon->rules, change->unit->rules[i].name, draft->agent);
+        const struct rule *rule = rule_index_find(&change->registry->rules, change->unit->rules[i].name, draft->agent);
         if (rule && i == 0)
-            renewed = subscription_with(change->daemon, rule);
+            renewed = subscription_with(change->registry, rule);
         if (!rule || !renewed || !subscription_covers(renewed, rule->id))
             return NULL;
     }
     size_t live = 0;
     for (uint32_t i = 0; renewed && i < renewed->rule_count; i++)
-        live += rulebook_find_id(&change->daemon->rules, renewed->rules[i]) != NULL;
+        live += rule_index_find_id(&change->registry->rules, renewed->rules[i]) != NULL;
     return renewed && live == change->unit->rule_count && text_equal(renewed->conversation, draft->conversation)
                ? renewed
                : NULL;
@@ -119,7 +120,7 @@ struct agreement {
 static void add_losses(struct dialogue *dialogue, const struct state_report *state)
 {
     struct buffer losses = {0};
-    for (size_t i = 0; i < LESSER(state->lost, EDITS_MAX_LOSSES); i++)
+    for (size_t i = 0; i < LESSER(state->lost, CHANGE_MAX_LOSSES); i++)
         buffer_printf(&losses, "%s%.*s: %s.", i ? " " : "", TEXT_ARGS(state->losses[i].rule),
                       state->losses[i].why.message);
     if (losses.length)
@@ -143,7 +144,7 @@ static bool agree(void *context, struct error *error)
     char room[512];
     struct buffer url = buffer_fixed(room, sizeof room);
     buffer_printf(&url, "%.*s/v1/subscriptions/%" PRIu64 "/messages", TEXT_ARGS(dialogue->origin), subscription->id);
-    struct token token = store_token(dialogue->daemon->store, subscription->start);
+    struct token token = store_token(dialogue->daemon->registry->store, subscription->start);
     dialogue->act = TEXT("agree");
     buffer_add_string(&dialogue->content, "((subscription");
     dialogue_add_slot(dialogue, "id", value_int((int64_t)subscription->id));
@@ -158,25 +159,25 @@ static bool agree(void *context, struct error *error)
         dialogue_add_slot(dialogue, "to", value_string(subscription->target));
     else if (unsent)
         dialogue_add_slot(dialogue, "not-sent", value_string(text_of(unsent->message)));
-    add_losses(dialogue, &change->backdating.state);
+    add_losses(dialogue, &change->catch_up.state);
     buffer_add_string(&dialogue->content, "))");
     return !goes_by_letter(dialogue) ||
-           dialogue_prepare_reply(dialogue, subscription->id, change->batch, &change->letters, error);
+           dialogue_prepare_reply(dialogue, subscription->id, change->batch, &dialogue->daemon->letters, error);
 }
 
 static bool commit(struct agreement agreement, struct error *error)
 {
     struct dialogue *dialogue = agreement.dialogue;
-    struct backdating *backdating = &agreement.change->backdating;
+    struct catch_up *catch_up = &agreement.change->catch_up;
     const struct stored_subscription *subscription = agreement.subscription;
     struct daemon *daemon = dialogue->daemon;
-    const struct stored_subscription *old = subscription_find(&daemon->subscriptions, subscription->id);
+    const struct stored_subscription *old = subscription_find(&daemon->registry->subscriptions, subscription->id);
     bool moves = old && !text_equal(old->target, subscription->target);
     /* What became of replaced rules' state is known only part way through the change. */
-    backdating->before_sending = agree;
-    backdating->context = &agreement;
-    bool made = (backdating->wanted || agree(&agreement, error)) && change_commit(agreement.change, error);
-    backdating->context = NULL;
+    catch_up->before_sending = agree;
+    catch_up->context = &agreement;
+    bool made = (catch_up->wanted || agree(&agreement, error)) && change_commit(agreement.change, error);
+    catch_up->context = NULL;
     if (!made)
         return false;
     dialogue->posted = goes_by_letter(dialogue);
@@ -196,10 +197,10 @@ bool agent_subscribe(struct dialogue *dialogue, struct error *error)
     draft.target = dialogue->address;
     struct text source = dialogue->message->content.data ? without_parentheses(dialogue->message->content) : TEXT("");
     struct change change;
-    change_begin(&change, dialogue->daemon);
+    change_begin(&change, dialogue->daemon->registry);
     bool compiled = dialogue_check_sender(dialogue, &draft.principal, error) &&
-                    backdating_parse(&change.backdating, dialogue->daemon, ":X-since",
-                                     acl_find(dialogue->message, TEXT("X-since")), error) &&
+                    catch_up_parse(&change.catch_up, dialogue->daemon, ":X-since",
+                                   acl_find(dialogue->message, TEXT("X-since")), error) &&
                     change_compile(&change, source, false, error) &&
                     dialogue_check_declarations(dialogue, &change, error);
     const struct stored_subscription *subscription = compiled ? add_rules(&change, draft, dialogue, error) : NULL;
@@ -213,7 +214,7 @@ static bool end_conversation(struct change *change, const struct acl_message *me
 {
     struct text conversation = acl_find(message, TEXT("conversation-id"));
     struct stored_subscription *subscription;
-    TABLE_EACH (subscription, &change->daemon->subscriptions)
+    TABLE_EACH (subscription, &change->registry->subscriptions)
         if (text_equal(subscription->agent, message->sender.name) &&
             text_equal(subscription->conversation, conversation) && !change_unsubscribe(change, subscription, error))
             return false;
@@ -226,10 +227,10 @@ static bool end_conversation(struct change *change, const struct acl_message *me
 }
 
 /* The content is NAME or `rule NAME`, with anything after it, so that the whole rule may be repeated. */
-static struct text named_rule(const struct rulebook *rules, const struct acl_message *message)
+static struct text named_rule(const struct rule_index *rules, const struct acl_message *message)
 {
     struct text content = without_parentheses(message->content);
-    if (rulebook_find(rules, content, message->sender.name))
+    if (rule_index_find(rules, content, message->sender.name))
         return content;
     if (content.length > 4 && text_equal_caseless((struct text){content.data, 4}, TEXT("rule")) &&
         ascii_is_space(content.data[4]))
@@ -249,8 +250,8 @@ static bool choose_what_ends(struct change *change, const struct acl_message *me
         text_equal(message->act, TEXT("cancel")) && acl_find(message, TEXT("conversation-id")).length;
     if (by_conversation || !text_trim(message->content).length)
         return end_conversation(change, message, error);
-    const struct rulebook *rules = &change->daemon->rules;
-    struct rule *rule = rulebook_require(rules, named_rule(rules, message), message->sender.name, error);
+    const struct rule_index *rules = &change->registry->rules;
+    struct rule *rule = rule_index_require(rules, named_rule(rules, message), message->sender.name, error);
     return rule && change_remove_rule(change, rule, error);
 }
 
@@ -259,7 +260,7 @@ bool agent_unsubscribe(struct dialogue *dialogue, struct error *error)
     if (!check_sender(dialogue->message, error))
         return false;
     struct change change;
-    change_begin(&change, dialogue->daemon);
+    change_begin(&change, dialogue->daemon->registry);
     change.by_agent = true;
     bool ended = dialogue_check_sender(dialogue, &(struct text){0}, error) &&
                  choose_what_ends(&change, dialogue->message, error) && change_commit(&change, error);

@@ -48,7 +48,7 @@ bool dialogue_find_address(struct dialogue *dialogue, struct error *error)
         if (!text_starts_with(url, TEXT("http://")) && !text_starts_with(url, TEXT("https://")))
             continue;
         tried++;
-        if (target_resolve(url, &dialogue->daemon->targets, &unused, error)) {
+        if (target_resolve(url, &dialogue->daemon->registry->targets, &unused, error)) {
             dialogue->address = url;
             return true;
         }
@@ -94,7 +94,7 @@ bool dialogue_prepare_reply(struct dialogue *dialogue, uint64_t leads, struct st
 bool dialogue_post_reply(struct dialogue *dialogue, struct error *error)
 {
     struct letters letters = {0};
-    struct store_batch *batch = store_batch_create(dialogue->daemon->store);
+    struct store_batch *batch = store_batch_create(dialogue->daemon->registry->store);
     if (!dialogue_prepare_reply(dialogue, 0, batch, &letters, error)) {
         store_batch_free(batch);
         return false;
@@ -119,13 +119,14 @@ bool agent_write_parcel(struct buffer *out, const struct stored_subscription *su
     return !out->failed || error_no_memory(error);
 }
 
-bool agent_announce_end(struct change *change, const struct stored_subscription *subscription, struct error *error)
+bool agent_announce_end(struct daemon *daemon, struct change *change, const struct stored_subscription *subscription,
+                        struct error *error)
 {
     struct agent_message ending;
     agent_make_message(subscription, TEXT("failure"), &ending);
     ending.message.content = subscription_has_expired(subscription, clock_wall())
                                  ? TEXT("((error \"the subscription's lease ran out\"))")
                                  : TEXT("((error \"the subscription, or its last rule, was removed\"))");
-    return prepare_letter(change->daemon->courier, &ending.message, 0, subscription->principal, change->batch,
-                          &change->letters, error);
+    return prepare_letter(daemon->courier, &ending.message, 0, subscription->principal, change->batch, &daemon->letters,
+                          error);
 }

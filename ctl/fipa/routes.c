@@ -99,7 +99,7 @@ static bool pull_until(struct pull *pull, uint64_t end, struct error *error)
 
 static bool wait_for_match(struct pull *pull, nanos wait, struct error *error)
 {
-    struct store *store = pull->daemon->store;
+    struct store *store = pull->daemon->registry->store;
     bool going = daemon_add_follower(pull->daemon, error);
     for (nanos deadline = clock_monotonic() + wait;
          going && !pull->count && !pull->daemon->stopping && clock_monotonic() < deadline;)
@@ -111,10 +111,10 @@ static bool wait_for_match(struct pull *pull, nanos wait, struct error *error)
 
 static bool copy_subscription(struct pull *pull, uint64_t id, struct error *error)
 {
-    pthread_rwlock_rdlock(&pull->daemon->state);
-    const struct stored_subscription *live = subscription_require(&pull->daemon->subscriptions, id, error);
+    pthread_rwlock_rdlock(&pull->daemon->registry->state);
+    const struct stored_subscription *live = subscription_require(&pull->daemon->registry->subscriptions, id, error);
     pull->subscription = live ? subscription_copy(live) : NULL;
-    pthread_rwlock_unlock(&pull->daemon->state);
+    pthread_rwlock_unlock(&pull->daemon->registry->state);
     if (!pull->subscription)
         return live && error_no_memory(error);
     return pull->subscription->agent.length ||
@@ -128,9 +128,9 @@ static bool open_reader(struct pull *pull, const struct request *request, struct
     struct store_place place;
     struct store_filter filter = subscription_filter(pull->subscription);
     if (!parse_place(pull->daemon, from.data ? from : TEXT("start"), pull->subscription->start, &place, error) ||
-        !store_check_kept(pull->daemon->store, place, filter, error))
+        !store_check_kept(pull->daemon->registry->store, place, filter, error))
         return false;
-    pull->reader = store_reader_open(pull->daemon->store, place, filter, error);
+    pull->reader = store_reader_open(pull->daemon->registry->store, place, filter, error);
     return pull->reader;
 }
 
@@ -139,7 +139,7 @@ static bool answer_pull(struct pull *pull, struct request *request, nanos wait, 
     enum acl_representation representation = subscription_representation(pull->subscription);
     bool xml = representation != ACL_STRING;
     buffer_add_string(&pull->out, xml ? "<messages>\n" : "");
-    if (!pull_until(pull, daemon_settled_position(pull->daemon), error) ||
+    if (!pull_until(pull, registry_settled_position(pull->daemon->registry), error) ||
         (!pull->count && pull->limit && wait && !wait_for_match(pull, wait, error)))
         return false;
     buffer_add_string(&pull->out, xml ? "</messages>\n" : "");

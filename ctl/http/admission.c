@@ -7,7 +7,7 @@
 
 static void log_news(const char *message)
 {
-    daemon_log("%s", message);
+    log_line("%s", message);
 }
 
 bool admission_open(struct daemon *daemon, struct error *error)
@@ -16,7 +16,7 @@ bool admission_open(struct daemon *daemon, struct error *error)
     bool exposed = !address_is_loopback(daemon->options.http.address);
     if (!access->tokens[0]) {
         if (exposed)
-            daemon_log("warning: the API asks for no credentials, so anyone who can reach it can change the rules");
+            log_line("warning: the API asks for no credentials, so anyone who can reach it can change the rules");
         return true;
     }
     if (!(daemon->tokens = tokens_open(access->tokens, log_news, error))) {
@@ -24,9 +24,9 @@ bool admission_open(struct daemon *daemon, struct error *error)
         return false;
     }
     if (!tokens_count(daemon->tokens))
-        daemon_log("warning: %s has no tokens yet; make one with `trawlctl token add`", access->tokens);
+        log_line("warning: %s has no tokens yet; make one with `trawlctl token add`", access->tokens);
     if (exposed && !access_uses_tls(access))
-        daemon_log("warning: without --tls-cert, tokens cross the network unencrypted");
+        log_line("warning: without --tls-cert, tokens cross the network unencrypted");
     return true;
 }
 

@@ -1,3 +1,4 @@
+#include "ctl/recovery/catch_up.h"
 #include "ctl/api/routes.h"
 #include "ctl/cluster/node.h"
 #include "ctl/recovery/past_matches.h"
@@ -15,6 +16,7 @@
 #define BURSTS_BETWEEN_LOOKS 256
 
 struct past {
+    struct daemon *daemon;
     struct change *change;
     struct edits edits;
     struct recompiler recompiler; /* of the old versions */
@@ -27,12 +29,12 @@ struct past {
     unsigned bursts;
 };
 
-bool backdating_parse(struct backdating *backdating, const struct daemon *daemon, const char *name, struct text text,
-                      struct error *error)
+bool catch_up_parse(struct catch_up *catch_up, const struct daemon *daemon, const char *name, struct text text,
+                    struct error *error)
 {
-    backdating->wanted = backdating->has_since = text.data;
+    catch_up->wanted = catch_up->has_since = text.data;
     return !text.data || (clustering_refuse(daemon, "beginning a rule in the past", error) &&
-                          require_event_log(daemon, error) && parse_time(name, text, &backdating->since, error));
+                          require_event_log(daemon, error) && parse_time(name, text, &catch_up->since, error));
 }
 
 static bool take_old_program(void *context, struct rule *rule, const struct program *program,
@@ -46,14 +48,14 @@ static bool take_old_program(void *context, struct rule *rule, const struct prog
 
 static bool compile_old_versions(struct past *past, struct error *error)
 {
-    const struct daemon *daemon = past->change->daemon;
+    const struct daemon *daemon = past->daemon;
     struct buffer source = {0};
     bool going = true;
-    past->recompiler = (struct recompiler){daemon->catalog, take_old_program, &past->edits};
+    past->recompiler = (struct recompiler){daemon->registry->catalog, take_old_program, &past->edits};
     for (size_t i = 0; going && i < past->edits.rules.count; i++) {
-        struct rule *rule = rulebook_find_id(&daemon->rules, past->edits.rules.items[i].id);
+        struct rule *rule = rule_index_find_id(&daemon->registry->rules, past->edits.rules.items[i].id);
         buffer_clear(&source);
-        going = !rule || (store_get_source(daemon->store, rule->id, &source, error) &&
+        going = !rule || (store_get_source(daemon->registry->store, rule->id, &source, error) &&
                           recompiler_add(&past->recompiler, rule, buffer_text(&source), error));
     }
     buffer_free(&source);
@@ -64,7 +66,7 @@ static bool plan_edits(struct past *past, struct error *error)
 {
     const struct rule_update *updates = (const struct rule_update *)past->change->updates.data;
     const struct rule_install *installs = (const struct rule_install *)past->change->installs.data;
-    const struct daemon *daemon = past->change->daemon;
+    const struct daemon *daemon = past->daemon;
     bool by_source = daemon_clock_settings(daemon).watermarks.by_source && !daemon->cluster;
     for (size_t i = 0; i < past->change->updates.length / sizeof *updates; i++) {
         const struct rule *rule = updates[i].rule;
@@ -88,18 +90,19 @@ static bool link_did(bool done, struct error *error)
 
 static bool has_log(const struct past *past)
 {
-    return past->change->daemon->options.dataplane.event_log;
+    return past->change->registry->settings->event_log;
 }
 
 /* While input is held: brings `end` up to the present, and fetches the old versions' state. */
 static bool read_present(struct past *past, struct error *error)
 {
-    struct daemon *daemon = past->change->daemon;
+    struct daemon *daemon = past->daemon;
     buffer_clear(&past->held);
-    return (!has_log(past) ||
-            (collector_log_all(daemon->collector, error) && log_cut_update(daemon->store, &past->end, error))) &&
-           (!past->replaced.count ||
-            link_did(link_export(daemon->link, past->replaced.items, past->replaced.count, &past->held, error), error));
+    return (!has_log(past) || (collector_log_all(daemon->collector, error) &&
+                               log_cut_update(daemon->registry->store, &past->end, error))) &&
+           (!past->replaced.count || link_did(link_export(daemon->registry->link, past->replaced.items,
+                                                          past->replaced.count, &past->held, error),
+                                              error));
 }
 
 /* ---- The replay ---- */
@@ -112,26 +115,26 @@ static void take_match(void *context, const struct notification *match)
 static bool may_go_on(void *context, struct error *error)
 {
     struct past *past = context;
-    struct daemon *daemon = past->change->daemon;
+    struct daemon *daemon = past->daemon;
     if (past->matches.found.length + store_batch_bytes(past->change->batch) > BACKDATE_MAX_BYTES)
         return error_set_code(
             error, FAILURE_TOO_LARGE, "the rules' past matches and state are over the limit of %zu MiB; %s",
             BACKDATE_MAX_BYTES / MIB,
-            past->change->backdating.has_since ? "begin at a later time, or read the matches with `trawlctl history`"
-                                               : "replace fewer rules at once, or remove them and add them afresh");
+            past->change->catch_up.has_since ? "begin at a later time, or read the matches with `trawlctl history`"
+                                             : "replace fewer rules at once, or remove them and add them afresh");
     if (past->matches.found.failed)
         return error_no_memory(error);
     /* The supervisor is waiting for this change to end. */
     bool gone = ++past->bursts % BURSTS_BETWEEN_LOOKS == 0 &&
-                poll(&(struct pollfd){link_exit_fd(daemon->link), POLLIN}, 1, 0) > 0;
-    return (!gone && !daemon->leaving) || failure_no_dataplane(error);
+                poll(&(struct pollfd){link_exit_fd(daemon->registry->link), POLLIN}, 1, 0) > 0;
+    return (!gone && !daemon->registry->leaving) || failure_no_dataplane(error);
 }
 
 static bool list_rules(struct past *past)
 {
     const struct change *change = past->change;
-    bool asked = change->backdating.has_since, listed = true;
-    bool store_forgets = store_stats(change->daemon->store).first > 0;
+    bool asked = change->catch_up.has_since, listed = true;
+    bool store_forgets = store_stats(change->registry->store).first > 0;
     for (size_t i = 0; listed && i < past->edits.rules.count; i++) {
         struct rule_edit edit = past->edits.rules.items[i].versions;
         if (edit_had_state(&past->edits.rules.items[i]))
@@ -149,13 +152,13 @@ static bool list_rules(struct past *past)
 /* Outages put deadlines off, so only the waiting matches themselves can say how far back they began. */
 static bool look_at_deadlines(struct past *past, struct error *error)
 {
-    struct link *link = past->change->daemon->link;
+    struct link *link = past->change->registry->link;
     bool matters = false;
     for (size_t i = 0; i < past->edits.rules.count; i++)
         matters |= takeover_needs_replay(past->edits.takeover, i) &&
                    past->edits.rules.items[i].versions.before.program->kind == RULE_ABSENCE;
     if (!matters)
-        return log_cut_update(past->change->daemon->store, &past->end, error);
+        return log_cut_update(past->change->registry->store, &past->end, error);
     if (!link_did(link_hold(link, error), error))
         return false;
     bool read = read_present(past, error);
@@ -167,15 +170,15 @@ static bool look_at_deadlines(struct past *past, struct error *error)
 static bool open_replay(struct past *past, struct error *error)
 {
     struct change *change = past->change;
-    struct daemon *daemon = change->daemon;
+    struct daemon *daemon = past->daemon;
     struct replay_start from;
     if (!look_at_deadlines(past, error) || !edits_find_start(&past->edits, past->end.clock, &from, error) ||
         !past_matches_read_store(&past->matches, error))
         return false;
     struct replay_options options = {
-        .store = daemon->store,
+        .store = daemon->registry->store,
         .catalog = change->unit->catalog,
-        .stored_types = catalog_count(daemon->catalog),
+        .stored_types = catalog_count(daemon->registry->catalog),
         .rules = past->replayed.items,
         .rule_count = past->replayed.count,
         .hindsight = true,
@@ -196,7 +199,7 @@ static bool open_replay(struct past *past, struct error *error)
 
 static bool replay_to_end(struct past *past, struct error *error)
 {
-    return log_cut_update(past->change->daemon->store, &past->end, error) &&
+    return log_cut_update(past->change->registry->store, &past->end, error) &&
            replayer_run(past->replayer, past->end, may_go_on, error);
 }
 
@@ -223,12 +226,12 @@ static bool catch_up(struct past *past, struct error *error)
 static bool finish_replay(struct past *past, struct checkpoint *rebuilt, struct error *error)
 {
     struct change *change = past->change;
-    struct clock_settings settings = daemon_clock_settings(change->daemon);
+    struct clock_settings settings = daemon_clock_settings(past->daemon);
     if (!replay_to_end(past, error) || !replayer_set_clock(past->replayer, &settings, error))
         return false;
     struct replay_facts facts = replayer_facts(past->replayer);
-    change->backdating.after_gap = facts.after_gap;
-    change->backdating.limited = facts.limit_hits;
+    change->catch_up.after_gap = facts.after_gap;
+    change->catch_up.limited = facts.limit_hits;
     if (facts.after_gap)
         edits_fall_short(&past->edits, "some of the events are missing from the log");
     if (facts.limit_hits)
@@ -246,7 +249,7 @@ static bool merge_state(struct past *past, struct text rebuilt, struct error *er
     struct takeover_input input = {.held = buffer_text(&past->held),
                                    .rebuilt = saved.rest,
                                    .is_whole = true,
-                                   .adds_past = past->change->backdating.has_since,
+                                   .adds_past = past->change->catch_up.has_since,
                                    .has_clock = true,
                                    .clock = past->end.clock,
                                    .was_sent = past_matches_was_sent,
@@ -266,39 +269,38 @@ static bool make_seed(struct past *past, struct error *error)
     buffer_free(&rebuilt.state);
     if (!made)
         return false;
-    edits_report(&past->edits, false, &change->backdating.state);
+    edits_report(&past->edits, false, &change->catch_up.state);
     /* Without the log, no state outlasts the dataplane: the seed is only the lane's empty part. */
     struct text stored = {past->seed.data, has_log(past) ? past->seed.length : sizeof(uint64_t)};
     store_put_seed(change->batch, change->generation, past->end.clock, stored);
     return may_go_on(past, error) && store_batch_fits(change->batch, error);
 }
 
-static bool send_change(struct change *change, send_change_fn *send, struct error *error)
+static bool send_change(struct change *change, change_send_fn *send, struct error *error)
 {
-    const struct backdating *backdating = &change->backdating;
-    return (!backdating->before_sending || backdating->before_sending(backdating->context, error)) &&
-           send(change, error);
+    const struct catch_up *catch_up = &change->catch_up;
+    return (!catch_up->before_sending || catch_up->before_sending(catch_up->context, error)) && send(change, error);
 }
 
-static bool join_present(struct past *past, send_change_fn *send, struct error *error)
+static bool join_present(struct past *past, change_send_fn *send, struct error *error)
 {
-    struct daemon *daemon = past->change->daemon;
-    if (!link_did(link_hold(daemon->link, error), error))
+    struct daemon *daemon = past->daemon;
+    if (!link_did(link_hold(daemon->registry->link, error), error))
         return false;
     bool sent = make_seed(past, error) && send_change(past->change, send, error);
-    bool joined = sent && link_did(link_import(daemon->link, buffer_text(&past->seed), error), error);
+    bool joined = sent && link_did(link_import(daemon->registry->link, buffer_text(&past->seed), error), error);
     if (sent && !joined) {
-        daemon->must_reload = true; /* input stays held until then */
+        daemon->registry->must_reload = true; /* input stays held until then */
         return false;
     }
     struct error gone; /* the next dataplane gets what is stored */
-    link_begin(daemon->link, &gone);
+    link_begin(daemon->registry->link, &gone);
     return joined;
 }
 
-static bool send_with_past(struct past *past, send_change_fn *send, struct error *error)
+static bool send_with_past(struct past *past, change_send_fn *send, struct error *error)
 {
-    if (!past->change->daemon->link)
+    if (!past->change->registry->link)
         return failure_no_dataplane(error);
     if (!list_rules(past))
         return error_no_memory(error);
@@ -310,27 +312,27 @@ static bool send_with_past(struct past *past, send_change_fn *send, struct error
 }
 
 /* Each partition takes over its own state, so the plan is all that this node knows. */
-static bool send_to_cluster(struct past *past, send_change_fn *send, struct error *error)
+static bool send_to_cluster(struct past *past, change_send_fn *send, struct error *error)
 {
     edits_fall_short(&past->edits, "a cluster replays no events for an edit");
-    edits_report(&past->edits, true, &past->change->backdating.state);
+    edits_report(&past->edits, true, &past->change->catch_up.state);
     return send_change(past->change, send, error);
 }
 
-bool backdate(struct change *change, send_change_fn *send, struct error *error)
+bool catch_up_send(struct daemon *daemon, struct change *change, change_send_fn *send, struct error *error)
 {
-    struct past past = {change, {change->daemon->store}, .matches = {&past.edits}, .end = LOG_CUT_START};
+    struct past past = {daemon, change, {change->registry->store}, .matches = {&past.edits}, .end = LOG_CUT_START};
     bool done = plan_edits(&past, error);
     if (done && !past.edits.rules.count)
         done = send_change(change, send, error);
     else if (done)
-        done = change->daemon->cluster ? send_to_cluster(&past, send, error) : send_with_past(&past, send, error);
-    const struct state_report *state = &change->backdating.state;
-    for (size_t i = 0; done && i < LESSER(state->lost, EDITS_MAX_LOSSES); i++)
-        daemon_log("rule '%.*s' was replaced, and lost state: %s", BRIEFLY(state->losses[i].rule),
-                   state->losses[i].why.message);
-    change->backdating.matches = past.matches.stored;
-    change->backdating.repeats = past.matches.repeats;
+        done = daemon->cluster ? send_to_cluster(&past, send, error) : send_with_past(&past, send, error);
+    const struct state_report *state = &change->catch_up.state;
+    for (size_t i = 0; done && i < LESSER(state->lost, CHANGE_MAX_LOSSES); i++)
+        log_line("rule '%.*s' was replaced, and lost state: %s", BRIEFLY(state->losses[i].rule),
+                 state->losses[i].why.message);
+    change->catch_up.matches = past.matches.stored;
+    change->catch_up.repeats = past.matches.repeats;
     replayer_free(past.replayer);
     past_matches_free(&past.matches);
     edits_free(&past.edits);

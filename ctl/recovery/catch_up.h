@@ -9,27 +9,9 @@
 #include "ctl/daemon/daemon.h"
 #include "ctl/recovery/edits.h"
 
-struct change;
-
-struct backdating {
-    bool wanted; /* the change may have such a rule */
-    bool has_since;
-    nanos since;
-    /* May be NULL. With `wanted`, it is called once `state` is known, and before the change takes effect. */
-    bool (*before_sending)(void *context, struct error *error);
-    void *context;
-
-    /* What came of it. */
-    uint64_t matches;
-    uint64_t repeats; /* past matches that an earlier version of their rule had made, and so were left out */
-    bool after_gap, limited;
-    struct state_report state;
-};
-
 /* From a request's text, whose `data` is NULL when there is none. `name` is for messages. */
-bool backdating_parse(struct backdating *backdating, const struct daemon *daemon, const char *name, struct text text,
-                      struct error *error);
+bool catch_up_parse(struct catch_up *catch_up, const struct daemon *daemon, const char *name, struct text text,
+                    struct error *error);
 
 /* Calls `send`, which gives the change to the dataplane, at the moment when the past meets the present. */
-typedef bool send_change_fn(struct change *change, struct error *error);
-bool backdate(struct change *change, send_change_fn *send, struct error *error);
+bool catch_up_send(struct daemon *daemon, struct change *change, change_send_fn *send, struct error *error);

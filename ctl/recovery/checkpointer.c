@@ -69,7 +69,8 @@ struct checkpoint_stats checkpointer_stats(struct checkpointer *checkpointer)
 /* With the rebuild's output, if it has any. */
 static bool store_checkpoint(struct checkpointer *checkpointer, struct rebuild *rebuild, struct error *error)
 {
-    struct store_batch *batch = rebuild->output ? rebuild->output : store_batch_create(rebuild->daemon->store);
+    struct store_batch *batch =
+        rebuild->output ? rebuild->output : store_batch_create(rebuild->daemon->registry->store);
     rebuild->output = NULL;
     if (batch ? !checkpoint_commit(batch, &rebuild->checkpoint, error) : !error_no_memory(error))
         return false;
@@ -88,7 +89,7 @@ static bool always(UNUSED void *context, UNUSED struct error *error)
 
 static struct feed_state feeds_of(struct rebuild *rebuild, replay_check_fn *may_go_on)
 {
-    return (struct feed_state){rebuild->daemon->store, rebuild->catalog, may_go_on, rebuild};
+    return (struct feed_state){rebuild->daemon->registry->store, rebuild->catalog, may_go_on, rebuild};
 }
 
 /* It comes before the rules' checkpoint, which lets the log go. A full disk must not keep that from happening. */
@@ -99,7 +100,7 @@ static bool checkpoint_feeds(struct feed_state *feeds, uint64_t end, struct erro
 
 static bool has_layout_listener(const struct daemon *daemon)
 {
-    const struct listener_formats *formats = &daemon->options.dataplane.formats;
+    const struct listener_formats *formats = &daemon->registry->settings->formats;
     for (unsigned i = 0; i < formats->count; i++)
         if (formats->of[i].kind == FORMAT_LAYOUT)
             return true;
@@ -110,7 +111,7 @@ static bool recover_feeds(struct rebuild *rebuild, struct link *link, struct err
 {
     struct feed_state feeds = feeds_of(rebuild, always);
     struct buffer saved = {0};
-    bool is_needed = rebuild->daemon->options.dataplane.event_log && has_layout_listener(rebuild->daemon);
+    bool is_needed = rebuild->daemon->registry->settings->event_log && has_layout_listener(rebuild->daemon);
     bool done = checkpoint_feeds(&feeds, rebuild->end.position, error) &&
                 (!is_needed || feed_state_export(&feeds, &saved, error));
     feed_state_free(&feeds);
@@ -141,13 +142,13 @@ static bool snapshot_is_due(const struct checkpointer *checkpointer)
 {
     struct error error;
     return owes_snapshot(checkpointer) && clock_monotonic() >= checkpointer->next_snapshot &&
-           log_is_whole(checkpointer->daemon->store, &error);
+           log_is_whole(checkpointer->daemon->registry->store, &error);
 }
 
 /* On a full disk, the commits that tell of the gap wait in memory, and a crash would lose them. */
 static void record_gap(struct checkpointer *checkpointer)
 {
-    struct store *store = checkpointer->daemon->store;
+    struct store *store = checkpointer->daemon->registry->store;
     struct error error;
     if (checkpointer->daemon->cluster || checkpointer->gap_recorded || !owes_snapshot(checkpointer) ||
         event_log_health(store, &error) != LOG_FULL)
@@ -159,19 +160,19 @@ static void record_gap(struct checkpointer *checkpointer)
     store_put_number(batch, STORE_UNLOGGED, count_unlogged(checkpointer) - checkpointer->unlogged_covered);
     checkpointer->gap_recorded = store_commit(batch, &error);
     if (checkpointer->gap_recorded)
-        daemon_log("the event log has a gap; the rules' state will be saved whole once the disk has room");
+        log_line("the event log has a gap; the rules' state will be saved whole once the disk has room");
 }
 
 static bool store_snapshot(struct checkpointer *checkpointer, struct rebuild *rebuild, struct error *error)
 {
-    rebuild->output = store_batch_create(rebuild->daemon->store);
+    rebuild->output = store_batch_create(rebuild->daemon->registry->store);
     if (!rebuild->output)
         return error_no_memory(error);
     store_put_number(rebuild->output, STORE_UNLOGGED, 0);
     if (!store_checkpoint(checkpointer, rebuild, error))
         return false;
     if (atomic_exchange(&checkpointer->gap_recorded, false))
-        daemon_log("the rules' state has been saved whole");
+        log_line("the rules' state has been saved whole");
     return true;
 }
 
@@ -179,15 +180,15 @@ static bool store_snapshot(struct checkpointer *checkpointer, struct rebuild *re
 static bool export_state(struct rebuild *rebuild, struct error *error)
 {
     struct daemon *daemon = rebuild->daemon;
-    rebuild->checkpoint.generation = (uint32_t)daemon->generation;
+    rebuild->checkpoint.generation = (uint32_t)daemon->registry->generation;
     rebuild->checkpoint.settings = daemon_clock_settings(daemon);
-    return link_export(daemon->link, NULL, 0, &rebuild->checkpoint.state, error);
+    return link_export(daemon->registry->link, NULL, 0, &rebuild->checkpoint.state, error);
 }
 
 /* Once the log has all that came before the export, and nothing after it. */
 static bool place_snapshot(struct rebuild *rebuild, struct error *error)
 {
-    return log_cut_update(rebuild->daemon->store, &rebuild->checkpoint.cut, error);
+    return log_cut_update(rebuild->daemon->registry->store, &rebuild->checkpoint.cut, error);
 }
 
 /* With `changing` held. */
@@ -195,16 +196,16 @@ static bool take_snapshot(struct checkpointer *checkpointer, struct rebuild *reb
                           struct error *error)
 {
     struct daemon *daemon = checkpointer->daemon;
-    if (!daemon->link || daemon->must_reload)
+    if (!daemon->registry->link || daemon->registry->must_reload)
         return failure_no_dataplane(error);
     nanos start = clock_monotonic();
-    bool held = link_hold(daemon->link, error);
+    bool held = link_hold(daemon->registry->link, error);
     *unlogged = count_unlogged(checkpointer);
-    bool taken = held && collector_log_all(daemon->collector, error) && log_is_whole(daemon->store, error) &&
+    bool taken = held && collector_log_all(daemon->collector, error) && log_is_whole(daemon->registry->store, error) &&
                  place_snapshot(rebuild, error) && export_state(rebuild, error);
     struct error gone; /* the supervisor sees to that */
     if (held)
-        link_begin(daemon->link, &gone);
+        link_begin(daemon->registry->link, &gone);
     nanos now = clock_monotonic();
     checkpointer->next_snapshot = now + LESSER(REST_FACTOR * (now - start), LONGEST_INTERVAL);
     if (!taken)
@@ -218,39 +219,39 @@ void checkpointer_begin_stop(struct checkpointer *checkpointer)
     struct error error;
     checkpointer->stopping = true;
     pthread_mutex_lock(&checkpointer->turn);
-    if (!checkpointer->has_thread || daemon->cluster || !daemon->link || daemon->must_reload)
+    if (!checkpointer->has_thread || daemon->cluster || !daemon->registry->link || daemon->registry->must_reload)
         return;
     /* What is waiting in the port may go unlogged too. */
-    bool may_owe = owes_snapshot(checkpointer) || !log_is_whole(daemon->store, &error);
-    if (!may_owe || !link_drain(daemon->link, &error) || !owes_snapshot(checkpointer))
+    bool may_owe = owes_snapshot(checkpointer) || !log_is_whole(daemon->registry->store, &error);
+    if (!may_owe || !link_drain(daemon->registry->link, &error) || !owes_snapshot(checkpointer))
         return;
     struct rebuild *last = &checkpointer->last;
     if (!rebuild_plan(last, daemon, &error) ||
-        (last->has_state && !(link_hold(daemon->link, &error) && export_state(last, &error)))) {
-        daemon_log("cannot save the rules' state, so it will lack the events that were not logged: %s", error.message);
+        (last->has_state && !(link_hold(daemon->registry->link, &error) && export_state(last, &error)))) {
+        log_line("cannot save the rules' state, so it will lack the events that were not logged: %s", error.message);
         last->has_state = false;
     }
-    checkpointer->before_stop = store_stats(daemon->store);
+    checkpointer->before_stop = store_stats(daemon->registry->store);
 }
 
 /* A snapshot that is ahead of the log would lose the matches that the log lacks, and match resent events twice. */
 static bool log_has_caught_up(const struct checkpointer *checkpointer, struct error *error)
 {
-    struct store_stats now = store_stats(checkpointer->daemon->store), before = checkpointer->before_stop;
+    struct store_stats now = store_stats(checkpointer->daemon->registry->store), before = checkpointer->before_stop;
     return (now.dropped_disk_full == before.dropped_disk_full && now.events_dropped == before.events_dropped &&
-            event_log_health(checkpointer->daemon->store, error) != LOG_BROKEN) ||
+            event_log_health(checkpointer->daemon->registry->store, error) != LOG_BROKEN) ||
            error_set(error, "the last commits could not be written");
 }
 
 void checkpointer_end_stop(struct checkpointer *checkpointer)
 {
     struct rebuild *last = &checkpointer->last;
-    struct feed_state feeds = {checkpointer->daemon->store, last->catalog, always};
+    struct feed_state feeds = {checkpointer->daemon->registry->store, last->catalog, always};
     struct error error;
     if (last->has_state && !(log_has_caught_up(checkpointer, &error) && place_snapshot(last, &error) &&
                              checkpoint_feeds(&feeds, last->checkpoint.cut.position, &error) &&
                              store_snapshot(checkpointer, last, &error)))
-        daemon_log("cannot save the rules' state, so it will lack the events that were not logged: %s", error.message);
+        log_line("cannot save the rules' state, so it will lack the events that were not logged: %s", error.message);
     feed_state_free(&feeds);
     rebuild_free(last);
     pthread_mutex_unlock(&checkpointer->turn);
@@ -270,7 +271,7 @@ static void take_checkpoint(struct checkpointer *checkpointer)
     struct daemon *daemon = checkpointer->daemon;
     struct rebuild rebuild;
     struct error error;
-    pthread_mutex_lock(&daemon->changing);
+    pthread_mutex_lock(&daemon->registry->changing);
     pthread_mutex_lock(&checkpointer->turn);
     nanos start = clock_monotonic();
     uint64_t unlogged = count_unlogged(checkpointer);
@@ -278,7 +279,7 @@ static void take_checkpoint(struct checkpointer *checkpointer)
     rebuild.has_state &= !daemon->cluster; /* of a node's own state, only the feeds have a checkpoint */
     if (done && rebuild.has_state && is_snapshot)
         done = take_snapshot(checkpointer, &rebuild, &unlogged, &error);
-    pthread_mutex_unlock(&daemon->changing);
+    pthread_mutex_unlock(&daemon->registry->changing);
     if (done && rebuild.has_state && !is_snapshot && (done = rebuild_run(&rebuild, is_wanted, &error)))
         replayer_save(rebuild.replayer, SAVE_EVERYTHING, &rebuild.checkpoint);
     struct feed_state feeds = feeds_of(&rebuild, is_wanted);
@@ -301,13 +302,13 @@ static void take_checkpoint(struct checkpointer *checkpointer)
                                  : STATELESS_INTERVAL;
     bool failed = !done && error.code != FAILURE_UNAVAILABLE;
     if (failed && !checkpointer->failing)
-        daemon_log("cannot take a checkpoint, so the event log after the last one is kept: %s", error.message);
+        log_line("cannot take a checkpoint, so the event log after the last one is kept: %s", error.message);
     checkpointer->failing = failed;
 }
 
 static bool is_due(const struct checkpointer *checkpointer)
 {
-    struct event_log_extent log = event_log_extent(checkpointer->daemon->store);
+    struct event_log_extent log = event_log_extent(checkpointer->daemon->registry->store);
     if (log.end <= checkpointer->position)
         return false;
     double share = (double)(log.end - checkpointer->position) / (double)GREATER(log.end - log.first, 1);
@@ -352,18 +353,17 @@ static bool work_out_state(struct rebuild *rebuild, struct error *error)
     if (!rebuild_run(rebuild, always, error))
         return false;
     if (replayer_facts(rebuild->replayer).after_gap)
-        daemon_log(
-            "some events since the last checkpoint were not logged, so the rules' state lacks them; matches that "
-            "they may have changed will have \"gap\":true");
+        log_line("some events since the last checkpoint were not logged, so the rules' state lacks them; matches that "
+                 "they may have changed will have \"gap\":true");
     if (rebuild->has_state && rebuild->end.position && settings.event_clock != rebuild->checkpoint.settings.event_clock)
-        daemon_log("--clock has changed, so the rules start with no state");
-    rebuild->output = store_batch_create(daemon->store);
+        log_line("--clock has changed, so the rules start with no state");
+    rebuild->output = store_batch_create(daemon->registry->store);
     if (!rebuild->output)
         return error_no_memory(error);
     if (!replayer_set_clock(rebuild->replayer, &settings, error))
         return false;
     replayer_save(rebuild->replayer, SAVE_EVERYTHING, &rebuild->checkpoint);
-    rebuild->checkpoint.cut.epoch = (uint32_t)daemon->epoch;
+    rebuild->checkpoint.cut.epoch = (uint32_t)daemon->registry->epoch;
     return (!rebuild->checkpoint.state.failed && !rebuild->json.failed) || error_no_memory(error);
 }
 
@@ -385,8 +385,9 @@ static bool forget(struct checkpointer *checkpointer, struct rebuild *rebuild, s
 {
     struct daemon *daemon = rebuild->daemon;
     rebuild->has_state = false;
-    rebuild->checkpoint = (struct checkpoint){{(uint32_t)daemon->epoch, false, rebuild->end.position, NANOS_MIN},
-                                              (uint32_t)daemon->generation};
+    rebuild->checkpoint =
+        (struct checkpoint){{(uint32_t)daemon->registry->epoch, false, rebuild->end.position, NANOS_MIN},
+                            (uint32_t)daemon->registry->generation};
     return daemon->cluster || store_checkpoint(checkpointer, rebuild, error) || error->code == STORE_DISK_FULL;
 }
 
@@ -394,7 +395,7 @@ bool checkpointer_recover(struct checkpointer *checkpointer, struct link *link, 
 {
     struct daemon *daemon = checkpointer->daemon;
     /* A node's dataplane has no rule state; the partitions have checkpoints of their own. */
-    bool logs = daemon->options.dataplane.event_log && !daemon->cluster;
+    bool logs = daemon->registry->settings->event_log && !daemon->cluster;
     struct rebuild rebuild;
     checkpointer->interrupted = true;
     pthread_mutex_lock(&checkpointer->turn);

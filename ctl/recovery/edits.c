@@ -244,7 +244,7 @@ void edits_report(const struct edits *edits, bool from_plan, struct state_report
             buffer_printf(&why, "it may miss events that were waiting for their watermark, because %s",
                           rule->shortfall);
         }
-        if (why.length && report->lost < EDITS_MAX_LOSSES)
+        if (why.length && report->lost < CHANGE_MAX_LOSSES)
             report->losses[report->lost] = loss;
         if (why.length)
             report->lost++;

@@ -4,9 +4,8 @@
 
 #include "base/vector.h"
 #include "ctl/recovery/time_range.h"
+#include "ctl/registry/change.h"
 #include "matcher/takeover.h"
-
-#define EDITS_MAX_LOSSES 20
 
 struct edited_rule {
     uint64_t id;
@@ -54,17 +53,6 @@ struct replay_start {
 bool edits_find_start(struct edits *edits, nanos clock, struct replay_start *start, struct error *error);
 /* Notes a shortfall for each rule that needs a replay and has none yet. */
 void edits_fall_short(struct edits *edits, const char *reason);
-
-struct state_loss {
-    struct text rule, owner;
-    struct error why;
-};
-
-/* Counts of replaced rules that had state. */
-struct state_report {
-    size_t kept, rebuilt, lost;
-    struct state_loss losses[EDITS_MAX_LOSSES]; /* the first */
-};
 
 /* After the merge; or with `from_plan`, what a merge without a replay loses of whatever state there is. */
 void edits_report(const struct edits *edits, bool from_plan, struct state_report *report);

@@ -6,7 +6,7 @@
 
 struct clock_settings daemon_clock_settings(const struct daemon *daemon)
 {
-    const struct dataplane_settings *given = &daemon->options.dataplane;
+    const struct dataplane_settings *given = daemon->registry->settings;
     struct clock_settings settings = {given->clock == CLOCK_KIND_EVENT};
     if (settings.event_clock) {
         settings.lateness = given->lateness;
@@ -19,7 +19,7 @@ struct clock_settings daemon_clock_settings(const struct daemon *daemon)
 
 struct matcher_limits daemon_replay_limits(const struct daemon *daemon)
 {
-    const struct dataplane_settings *settings = &daemon->options.dataplane;
+    const struct dataplane_settings *settings = daemon->registry->settings;
     struct matcher_limits limits = settings->limits;
     size_t shards = settings->shards ? settings->shards : settings_core_count(settings);
     limits.rule_state = LESSER(limits.rule_state, limits.total_state) * shards;
@@ -39,14 +39,14 @@ void batch_add_match(struct store_batch *batch, const struct notification *match
 static bool copy_rules(struct rebuild *rebuild, bool filters_too, struct error *error)
 {
     struct daemon *daemon = rebuild->daemon;
-    if (daemon->stateless_generation == daemon->generation && !filters_too)
+    if (daemon->stateless_generation == daemon->registry->generation && !filters_too)
         return true;
     const struct rule *live;
-    TABLE_EACH (live, &daemon->rules.by_id)
-        if ((live->digest.has_state || filters_too) && !rulebook_add_copy(&rebuild->rules, live))
+    TABLE_EACH (live, &daemon->registry->rules.by_id)
+        if ((live->digest.has_state || filters_too) && !rule_index_add_copy(&rebuild->rules, live))
             return error_no_memory(error);
     if (!rebuild->rules.by_id.count)
-        daemon->stateless_generation = daemon->generation;
+        daemon->stateless_generation = daemon->registry->generation;
     return true;
 }
 
@@ -54,19 +54,19 @@ bool rebuild_plan(struct rebuild *rebuild, struct daemon *daemon, struct error *
 {
     *rebuild = (struct rebuild){daemon};
     struct checkpoint *checkpoint = &rebuild->checkpoint;
-    if (!checkpoint_read(daemon->store, false, checkpoint, error))
+    if (!checkpoint_read(daemon->registry->store, false, checkpoint, error))
         return false;
     rebuild->end = checkpoint->cut;
     /* Events that were held for a lateness that is now gone are matched here, so every rule must be. */
     bool releases = checkpoint->settings.lateness && !daemon_clock_settings(daemon).lateness;
-    if (!log_cut_update(daemon->store, &rebuild->end, error) || !copy_rules(rebuild, releases, error) ||
-        !(rebuild->catalog = catalog_copy(daemon->catalog, error)))
+    if (!log_cut_update(daemon->registry->store, &rebuild->end, error) || !copy_rules(rebuild, releases, error) ||
+        !(rebuild->catalog = catalog_copy(daemon->registry->catalog, error)))
         return false;
     rebuild->has_state = rebuild->rules.by_id.count || checkpoint->settings.lateness;
     if (!rebuild->has_state) {
         checkpoint->cut = rebuild->end;
         checkpoint->settings.event_clock = rebuild->end.event_clock;
-        checkpoint->generation = (uint32_t)daemon->generation;
+        checkpoint->generation = (uint32_t)daemon->registry->generation;
     }
     return true;
 }
@@ -83,14 +83,14 @@ static bool take_program(void *context, struct rule *rule, const struct program 
 static bool compile_rules(struct rebuild *rebuild, struct error *error)
 {
     rebuild->recompiler = (struct recompiler){rebuild->catalog, take_program, rebuild};
-    return recompiler_take_stored(&rebuild->recompiler, rebuild->daemon->store, &rebuild->rules, error);
+    return recompiler_take_stored(&rebuild->recompiler, rebuild->daemon->registry->store, &rebuild->rules, error);
 }
 
 static void take_match(void *context, const struct notification *match)
 {
     struct rebuild *rebuild = context;
     if (rebuild->output)
-        batch_add_match(rebuild->output, match, rule_owner(rulebook_find_id(&rebuild->rules, match->rule_id)),
+        batch_add_match(rebuild->output, match, rule_owner(rule_index_find_id(&rebuild->rules, match->rule_id)),
                         &rebuild->json);
 }
 
@@ -98,10 +98,10 @@ bool rebuild_run(struct rebuild *rebuild, replay_check_fn *may_go_on, struct err
 {
     struct daemon *daemon = rebuild->daemon;
     if (!compile_rules(rebuild, error) ||
-        (rebuild->has_state && !checkpoint_read(daemon->store, true, &rebuild->checkpoint, error)))
+        (rebuild->has_state && !checkpoint_read(daemon->registry->store, true, &rebuild->checkpoint, error)))
         return false;
     struct replay_options options = {
-        .store = daemon->store,
+        .store = daemon->registry->store,
         .catalog = rebuild->catalog,
         .stored_types = catalog_count(rebuild->catalog),
         .rules = (struct rule_install *)rebuild->installs.data,
@@ -123,7 +123,7 @@ void rebuild_free(struct rebuild *rebuild)
     replayer_free(rebuild->replayer);
     store_batch_free(rebuild->output);
     recompiler_free(&rebuild->recompiler);
-    rulebook_free(&rebuild->rules);
+    rule_index_free(&rebuild->rules);
     catalog_free(rebuild->catalog);
     buffer_free(&rebuild->installs);
     buffer_free(&rebuild->json);

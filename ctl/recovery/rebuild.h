@@ -17,7 +17,7 @@ struct rebuild {
     struct store_batch *output; /* once it is set, matches go there; `changing` must then be held */
 
     struct catalog *catalog;
-    struct rulebook rules; /* copies */
+    struct rule_index rules; /* copies */
     struct recompiler recompiler;
     struct buffer installs, json;
 };

@@ -116,7 +116,7 @@ static void *run_thinner(void *argument)
         struct error error;
         bool more = false, failing = !do_round(thinner, &more, &error);
         if (failing && !was_failing)
-            daemon_log("cannot apply --retain-type, and will keep trying: %s", error.message);
+            log_line("cannot apply --retain-type, and will keep trying: %s", error.message);
         was_failing = failing;
         nanos next = clock_monotonic() + (more && !failing ? 0 : ROUND_PERIOD);
         if (sem_clockwait(&thinner->stop, CLOCK_MONOTONIC, &(struct timespec){next / SECOND, next % SECOND}) == 0)

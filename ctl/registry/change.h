@@ -1,6 +1,6 @@
 /* A change to rules, types and subscriptions, which takes effect whole or not at all. There is one at a time.
  *
- *     change_begin(&change, daemon);
+ *     change_begin(&change, registry);
  *     bool done = change_remove_rule(&change, rule, error) && change_commit(&change, error);
  *     change_end(&change);
  *
@@ -8,15 +8,49 @@
  * cost of a change follows its own size, and not the number of live rules. */
 #pragma once
 
-#include "ctl/cluster/proposal.h"
-#include "ctl/recovery/catch_up.h"
 #include "ctl/registry/recompiler.h"
+#include "ctl/registry/registry.h"
 
 #define CHANGE_MAX_DIAGNOSTICS 20
+#define CHANGE_MAX_LOSSES 20
+
+struct state_loss {
+    struct text rule, owner;
+    struct error why;
+};
+
+/* Counts of replaced rules that had state. */
+struct state_report {
+    size_t kept, rebuilt, lost;
+    struct state_loss losses[CHANGE_MAX_LOSSES]; /* the first */
+};
+
+/* For rules that go live with a past: those added with --since, and those that replace a rule with state. */
+struct catch_up {
+    bool wanted; /* the change may have such a rule */
+    bool has_since;
+    nanos since;
+    /* May be NULL. With `wanted`, it is called once `state` is known, and before the change takes effect. */
+    bool (*before_sending)(void *context, struct error *error);
+    void *context;
+
+    /* What came of it. */
+    uint64_t matches;
+    uint64_t repeats; /* past matches that an earlier version of their rule had made, and so were left out */
+    bool after_gap, limited;
+    struct state_report state;
+};
+
+enum change_outcome {
+    CHANGE_UNSENT, /* the dataplane has not been asked */
+    CHANGE_MADE,
+    CHANGE_REFUSED,
+    CHANGE_ABANDONED, /* a dataplane that is on its way out may have matched under rules that will never be stored */
+};
 
 struct change {
-    struct daemon *daemon;
-    struct backdating backdating; /* set before rules are added */
+    struct registry *registry;
+    struct catch_up catch_up; /* set before rules are added */
 
     /* What became of a rule file. */
     struct rdl_unit *unit;
@@ -27,18 +61,21 @@ struct change {
     bool opens_channel; /* the rule that it adds is a channel's */
     bool by_agent;      /* set by the caller when an agent ends its own subscriptions, and so needs no telling */
 
-    /* The change's own. */
-    struct proposal proposal; /* in a cluster */
+    /* What it does, for hooks to read. */
+    bool is_adopted; /* another node has made it already */
+    enum change_outcome outcome;
     struct store_batch *batch;
     uint32_t generation;
-    bool new_catalog, grows, committed;
-    struct rulebook new_rules;
-    struct rulebook doomed, rewritten; /* these borrow live rules */
-    struct buffer installs, updates;   /* of `struct rule_install` and `struct rule_update` */
+    bool new_catalog, grows;
+    struct rule_index new_rules;
+    struct rule_index doomed, rewritten; /* these borrow live rules */
+    struct buffer installs, updates;     /* of `struct rule_install` and `struct rule_update` */
     struct recompiler recompiler;
-    struct stored_subscription *subscription; /* to add, or to put in the place of the one with its id */
-    struct table ended;                       /* borrows live subscriptions */
-    struct letters letters;                   /* to agents, which go if the change is made */
+    struct stored_subscription *subscription; /* to add, or to put in the place of `previous` */
+    struct stored_subscription *previous;     /* this and those in `ended` last until `change_end` */
+    struct table ended;
+
+    bool holds_changing, is_finished;
 };
 
 struct rule_update {
@@ -49,9 +86,9 @@ struct rule_update {
     nanos since; /* from when its past matches are wanted, or NANOS_MAX */
 };
 
-void change_begin(struct change *change, struct daemon *daemon);
+void change_begin(struct change *change, struct registry *registry);
 /* For one that is in the cluster's configuration already. */
-void change_begin_adopted(struct change *change, struct daemon *daemon, uint32_t generation);
+void change_begin_adopted(struct change *change, struct registry *registry, uint32_t generation);
 bool change_commit(struct change *change, struct error *error);
 void change_end(struct change *change);
 
@@ -69,3 +106,14 @@ bool change_unsubscribe(struct change *change, struct stored_subscription *subsc
  * copy that lasts until `change_end`. */
 const struct stored_subscription *change_subscribe(struct change *change, const struct stored_subscription *draft,
                                                    struct error *error);
+
+/* ---- For hooks ---- */
+
+/* The rules that have gone, or that never came to be. */
+static inline struct rule_index *change_discarded_rules(struct change *change)
+{
+    return change->outcome == CHANGE_MADE ? &change->doomed : &change->new_rules;
+}
+
+/* What is on disk cannot be taken back, so memory must follow it. Without enough, this ends trawld. */
+void change_require_memory(bool had_enough);

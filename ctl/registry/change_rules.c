@@ -16,7 +16,7 @@ static bool fail_with_diagnostics(struct change *change, enum failure failure, s
 bool change_compile(struct change *change, struct text source, bool replace_types, struct error *error)
 {
     struct rdl_unit *unit = change->unit =
-        rdl_compile(source, &(struct rdl_options){change->daemon->catalog, replace_types});
+        rdl_compile(source, &(struct rdl_options){change->registry->catalog, replace_types});
     if (!unit || !change->batch)
         return error_no_memory(error);
     if (!unit->diagnostic_count)
@@ -30,7 +30,7 @@ static bool check_names_are_free(struct change *change, struct text owner, struc
     size_t taken = 0;
     for (size_t i = 0; i < change->unit->rule_count && taken < CHANGE_MAX_DIAGNOSTICS; i++) {
         const struct rdl_rule *rule = &change->unit->rules[i];
-        if (!rulebook_find(&change->daemon->rules, rule->name, owner))
+        if (!rule_index_find(&change->registry->rules, rule->name, owner))
             continue;
         struct rdl_diagnostic diagnostic = {rule->line, rule->column};
         error_format(error, 0, "a rule named '%.*s' already exists; choose another name, or %s", TEXT_ARGS(rule->name),
@@ -51,7 +51,7 @@ static bool read_start(const struct change *change, const struct rule *rule, str
         return true;
     struct buffer copy = {0};
     struct stored_rule stored;
-    bool read = store_get_rule(change->daemon->store, rule->id, &copy, &stored, error);
+    bool read = store_get_rule(change->registry->store, rule->id, &copy, &stored, error);
     if (read)
         *start = stored.start;
     buffer_free(&copy);
@@ -76,8 +76,8 @@ static bool install(struct change *change, struct rule *rule, const struct progr
         update.start.since = LESSER(update.start.since, since);
     else if (update.digest.has_state)
         update.start = (struct rule_start){change->generation, since};
-    update.backdated |= rule->digest.has_state && update.digest.has_state && !change->daemon->cluster;
-    change->backdating.wanted |= rule->digest.has_state;
+    update.backdated |= rule->digest.has_state && update.digest.has_state && !change->registry->replication;
+    change->catch_up.wanted |= rule->digest.has_state;
     struct rule_install install = {rule->id, change->generation, rule_name(rule), program, update.backdated};
     buffer_add(&change->installs, &install, sizeof install);
     buffer_add(&change->updates, &update, sizeof update);
@@ -97,20 +97,21 @@ static bool keep_rule(struct change *change, struct rule *rule, struct text sour
 
 static bool add_rule(struct change *change, const struct rdl_rule *compiled, struct text owner, struct error *error)
 {
-    struct daemon *daemon = change->daemon;
-    struct rule *rule = rulebook_find(&daemon->rules, compiled->name, owner);
+    struct registry *registry = change->registry;
+    struct rule *rule = rule_index_find(&registry->rules, compiled->name, owner);
     if (rule && rule->digest.hash == rule_digest_of(compiled->program).hash)
         return keep_rule(change, rule, compiled->source, error);
     if (rule) {
         change->replaced++;
     } else {
-        rule = rulebook_create(&change->new_rules, ++daemon->last_rule | (change->opens_channel ? RULE_ID_CHANNEL : 0),
-                               compiled->name, owner);
-        if (!rule || (owner.length && !collector_set_owner(daemon->collector, rule->id, owner)))
+        rule =
+            rule_index_create(&change->new_rules, ++registry->last_rule | (change->opens_channel ? RULE_ID_CHANNEL : 0),
+                              compiled->name, owner);
+        if (!rule)
             return error_no_memory(error);
         change->added++;
     }
-    nanos since = change->backdating.has_since ? change->backdating.since : NANOS_MAX;
+    nanos since = change->catch_up.has_since ? change->catch_up.since : NANOS_MAX;
     return install(change, rule, compiled->program, compiled->source, since, error);
 }
 
@@ -122,12 +123,12 @@ static bool take_recompiled(void *context, struct rule *rule, const struct progr
         return true;
     for (unsigned variable = 0; variable < program->variable_count; variable++) {
         struct text type = program_type(program, variable);
-        if (catalog_find(change->daemon->catalog, type) && !catalog_find(change->unit->catalog, type))
+        if (catalog_find(change->registry->catalog, type) && !catalog_find(change->unit->catalog, type))
             return error_set_code(error, FAILURE_CONFLICT, "rule '%.*s': the alias '%.*s' would be gone",
                                   BRIEFLY(rule_name(rule)), BRIEFLY(type));
     }
     struct buffer source = {0};
-    bool installed = store_get_source(change->daemon->store, rule->id, &source, error) &&
+    bool installed = store_get_source(change->registry->store, rule->id, &source, error) &&
                      install(change, rule, program, buffer_text(&source), NANOS_MAX, error);
     buffer_free(&source);
     return installed;
@@ -138,14 +139,14 @@ static bool may_use_new_type(const struct change *change, const struct rule *rul
     const uint64_t *bits = (const uint64_t *)type_bits->data;
     for (size_t i = 0; i < type_bits->length / sizeof *bits; i++)
         if ((rule->digest.type_bits & bits[i]) == bits[i])
-            return !rulebook_find_id(&change->rewritten, rule->id);
+            return !rule_index_find_id(&change->rewritten, rule->id);
     return false;
 }
 
 static bool list_new_types(const struct change *change, struct buffer *type_bits)
 {
     const struct catalog *catalog = change->unit->catalog;
-    for (size_t i = catalog_count(change->daemon->catalog); i < catalog_count(catalog); i++) {
+    for (size_t i = catalog_count(change->registry->catalog); i < catalog_count(catalog); i++) {
         const struct declaration_source *type = &catalog_at(catalog, i)->source;
         uint64_t bits[] = {rule_type_bits(type->name), rule_type_bits(type->alias)};
         buffer_add(type_bits, bits, type->alias.length ? sizeof bits : sizeof bits[0]);
@@ -157,8 +158,8 @@ static bool list_new_types(const struct change *change, struct buffer *type_bits
 static bool list_rewritten(struct change *change, struct text owner)
 {
     for (size_t i = 0; i < change->unit->rule_count; i++) {
-        struct rule *rule = rulebook_find(&change->daemon->rules, change->unit->rules[i].name, owner);
-        if (rule && !rulebook_add(&change->rewritten, rule))
+        struct rule *rule = rule_index_find(&change->registry->rules, change->unit->rules[i].name, owner);
+        if (rule && !rule_index_add(&change->rewritten, rule))
             return false;
     }
     return true;
@@ -170,11 +171,11 @@ static bool recheck_live_rules(struct change *change, struct text owner, struct 
     change->recompiler = (struct recompiler){change->unit->catalog, take_recompiled, change};
     bool going = (list_new_types(change, &type_bits) && list_rewritten(change, owner)) || error_no_memory(error);
     struct rule *rule;
-    TABLE_EACH (rule, &change->daemon->rules.by_id) {
+    TABLE_EACH (rule, &change->registry->rules.by_id) {
         if (!going || !may_use_new_type(change, rule, &type_bits))
             continue;
         buffer_clear(&source);
-        going = store_get_source(change->daemon->store, rule->id, &source, error) &&
+        going = store_get_source(change->registry->store, rule->id, &source, error) &&
                 recompiler_add(&change->recompiler, rule, buffer_text(&source), error);
     }
     buffer_free(&type_bits);
@@ -195,7 +196,7 @@ bool change_add_rules(struct change *change, struct text owner, bool replace, st
     change->grows = true;
     if (!replace && !check_names_are_free(change, owner, error))
         return false;
-    change->new_catalog = catalog_count(unit->catalog) != catalog_count(change->daemon->catalog);
+    change->new_catalog = catalog_count(unit->catalog) != catalog_count(change->registry->catalog);
     if (change->new_catalog) {
         if (!recheck_live_rules(change, owner, error))
             return false;
@@ -210,6 +211,6 @@ bool change_add_rules(struct change *change, struct text owner, bool replace, st
 
 uint64_t change_rule_id(const struct change *change, struct text name, struct text owner)
 {
-    const struct rule *rule = rulebook_find(&change->daemon->rules, name, owner);
-    return (rule ? rule : rulebook_find(&change->new_rules, name, owner))->id;
+    const struct rule *rule = rule_index_find(&change->registry->rules, name, owner);
+    return (rule ? rule : rule_index_find(&change->new_rules, name, owner))->id;
 }

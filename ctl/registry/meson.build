@@ -5,11 +5,13 @@ registry_lib = static_library('registry',
     'change_rules.c',
     'glob.c',
     'recompiler.c',
+    'registry.c',
     'rule_flags.c',
     'rule_index.c',
     'rule_stats.c',
     'subscription.c',
     'target.c',
+    'udp_routes.c',
   ),
   dependencies: registry_libraries)
 registry_dep = declare_dependency(link_with: registry_lib, dependencies: registry_libraries)

@@ -69,7 +69,7 @@ bool recompiler_add(struct recompiler *recompiler, struct rule *rule, struct tex
     return recompiler->sources.length < CHUNK_BYTES || recompiler_flush(recompiler, error);
 }
 
-bool recompiler_take_stored(struct recompiler *recompiler, struct store *store, const struct rulebook *rules,
+bool recompiler_take_stored(struct recompiler *recompiler, struct store *store, const struct rule_index *rules,
                             struct error *error)
 {
     struct buffer copy = {0};

@@ -21,6 +21,6 @@ bool recompiler_add(struct recompiler *recompiler, struct rule *rule, struct tex
 /* Compiles what is still pending. */
 bool recompiler_flush(struct recompiler *recompiler, struct error *error);
 /* Adds each of these rules that the store still has in that version, and flushes. */
-bool recompiler_take_stored(struct recompiler *recompiler, struct store *store, const struct rulebook *rules,
+bool recompiler_take_stored(struct recompiler *recompiler, struct store *store, const struct rule_index *rules,
                             struct error *error);
 void recompiler_free(struct recompiler *recompiler);

@@ -24,7 +24,7 @@ struct flag {
 
 struct rule_flags {
     struct store *store;
-    const struct rulebook *rules;
+    const struct rule_index *rules;
     pthread_mutex_t lock;
     struct table by_rule;
     atomic_size_t raised;
@@ -58,7 +58,7 @@ static bool load_flag(void *context, const struct stored_flag *stored, struct er
     return true;
 }
 
-struct rule_flags *rule_flags_open(struct store *store, const struct rulebook *rules, struct error *error)
+struct rule_flags *rule_flags_open(struct store *store, const struct rule_index *rules, struct error *error)
 {
     struct rule_flags *flags = malloc(sizeof *flags);
     if (!flags) {
@@ -125,7 +125,7 @@ void rule_flags_raise(struct rule_flags *flags, uint64_t epoch, const struct rul
     struct store_batch *batch = NULL;
     pthread_mutex_lock(&flags->lock);
     for (size_t i = 0; i < count; i++) {
-        const struct rule *rule = rulebook_find_id(flags->rules, stats[i].id);
+        const struct rule *rule = rule_index_find_id(flags->rules, stats[i].id);
         struct flag *flag = rule ? require_flag(flags, rule->id) : NULL;
         if (!flag || !take_counts(flag, epoch, rule->version, &stats[i]))
             continue;
@@ -171,7 +171,7 @@ void rule_flags_expire(struct rule_flags *flags, struct flag_time now)
     struct flag *flag;
     pthread_mutex_lock(&flags->lock);
     TABLE_EACH (flag, &flags->by_rule) {
-        const struct rule *rule = rulebook_find_id(flags->rules, flag->stored.rule);
+        const struct rule *rule = rule_index_find_id(flags->rules, flag->stored.rule);
         if (flag->is_raised)
             review(flags, flag, rule, now);
         if (!flag->is_saved && (!flag->is_raised || now.wall >= nanos_add(flag->saved_at, SAVING_INTERVAL)))
@@ -197,7 +197,7 @@ void rule_flags_each(struct rule_flags *flags, rule_stats_fn *visit, void *conte
     const struct flag *flag;
     pthread_mutex_lock(&flags->lock);
     TABLE_EACH (flag, &flags->by_rule) {
-        const struct rule *rule = flag->is_raised ? rulebook_find_id(flags->rules, flag->stored.rule) : NULL;
+        const struct rule *rule = flag->is_raised ? rule_index_find_id(flags->rules, flag->stored.rule) : NULL;
         struct rule_stats stats = {flag->stored.rule};
         memcpy(stats.limited, flag->stored.hits, sizeof stats.limited);
         if (rule)

@@ -1,6 +1,6 @@
 /* Which rules may be missing matches. The matcher only counts how often a rule hits a limit, and starts from zero with
  * each run. This turns a rise in those counts into a flag, keeps it in the store, and lowers it once the events that
- * the rule passed over have left its window. Any thread may call it, with the rulebook held still. */
+ * the rule passed over have left its window. Any thread may call it, with the rule index held still. */
 #pragma once
 
 #include "ctl/registry/rule_index.h"
@@ -12,7 +12,7 @@
 
 struct rule_flags;
 
-struct rule_flags *rule_flags_open(struct store *store, const struct rulebook *rules, struct error *error);
+struct rule_flags *rule_flags_open(struct store *store, const struct rule_index *rules, struct error *error);
 void rule_flags_free(struct rule_flags *flags);
 
 struct flag_time {

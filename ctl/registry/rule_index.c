@@ -54,79 +54,80 @@ static bool has_id(const void *rule, const void *id)
     return ((const struct rule *)rule)->id == *(const uint64_t *)id;
 }
 
-bool rulebook_add(struct rulebook *book, struct rule *rule)
+bool rule_index_add(struct rule_index *index, struct rule *rule)
 {
-    if (!table_add(&book->by_id, hash_word(rule->id), rule))
+    if (!table_add(&index->by_id, hash_word(rule->id), rule))
         return false;
-    if (table_add(&book->by_name, hash_name(rule_name(rule), rule_owner(rule)), rule))
+    if (table_add(&index->by_name, hash_name(rule_name(rule), rule_owner(rule)), rule))
         return true;
-    table_remove(&book->by_id, hash_word(rule->id), rule);
+    table_remove(&index->by_id, hash_word(rule->id), rule);
     return false;
 }
 
-struct rule *rulebook_create(struct rulebook *book, uint64_t id, struct text name, struct text owner)
+struct rule *rule_index_create(struct rule_index *index, uint64_t id, struct text name, struct text owner)
 {
     struct rule *rule = rule_create(id, name, owner);
-    if (rule && rulebook_add(book, rule))
+    if (rule && rule_index_add(index, rule))
         return rule;
     free(rule);
     return NULL;
 }
 
-void rulebook_remove(struct rulebook *book, struct rule *rule)
+void rule_index_remove(struct rule_index *index, struct rule *rule)
 {
-    table_remove(&book->by_id, hash_word(rule->id), rule);
-    table_remove(&book->by_name, hash_name(rule_name(rule), rule_owner(rule)), rule);
+    table_remove(&index->by_id, hash_word(rule->id), rule);
+    table_remove(&index->by_name, hash_name(rule_name(rule), rule_owner(rule)), rule);
 }
 
-void rulebook_free(struct rulebook *book)
+void rule_index_free(struct rule_index *index)
 {
     struct rule *rule;
-    TABLE_EACH (rule, &book->by_id)
+    TABLE_EACH (rule, &index->by_id)
         free(rule);
-    rulebook_forget(book);
+    rule_index_forget(index);
 }
 
-bool rulebook_add_copy(struct rulebook *book, const struct rule *rule)
+bool rule_index_add_copy(struct rule_index *index, const struct rule *rule)
 {
     size_t size = sizeof *rule + rule->name_length + rule->owner_length;
     struct rule *copy = malloc(size);
-    if (copy && rulebook_add(book, memcpy(copy, rule, size)))
+    if (copy && rule_index_add(index, memcpy(copy, rule, size)))
         return true;
     free(copy);
     return false;
 }
 
-void rulebook_forget(struct rulebook *book)
+void rule_index_forget(struct rule_index *index)
 {
-    table_free(&book->by_id);
-    table_free(&book->by_name);
-    *book = (struct rulebook){0};
+    table_free(&index->by_id);
+    table_free(&index->by_name);
+    *index = (struct rule_index){0};
 }
 
-struct rule *rulebook_find(const struct rulebook *book, struct text name, struct text owner)
+struct rule *rule_index_find(const struct rule_index *index, struct text name, struct text owner)
 {
-    return table_find(&book->by_name, hash_name(name, owner), has_name, &(struct full_name){name, owner});
+    return table_find(&index->by_name, hash_name(name, owner), has_name, &(struct full_name){name, owner});
 }
 
-struct rule *rulebook_find_id(const struct rulebook *book, uint64_t id)
+struct rule *rule_index_find_id(const struct rule_index *index, uint64_t id)
 {
-    return table_find(&book->by_id, hash_word(id), has_id, &id);
+    return table_find(&index->by_id, hash_word(id), has_id, &id);
 }
 
-static const struct rule *find_of_any_owner(const struct rulebook *book, struct text name)
+static const struct rule *find_of_any_owner(const struct rule_index *index, struct text name)
 {
     const struct rule *rule;
-    TABLE_EACH (rule, &book->by_id)
+    TABLE_EACH (rule, &index->by_id)
         if (text_equal(rule_name(rule), name))
             return rule;
     return NULL;
 }
 
-struct rule *rulebook_require(const struct rulebook *book, struct text name, struct text owner, struct error *error)
+struct rule *rule_index_require(const struct rule_index *index, struct text name, struct text owner,
+                                struct error *error)
 {
-    struct rule *rule = rulebook_find(book, name, owner);
-    const struct rule *namesake = rule || owner.length ? NULL : find_of_any_owner(book, name);
+    struct rule *rule = rule_index_find(index, name, owner);
+    const struct rule *namesake = rule || owner.length ? NULL : find_of_any_owner(index, name);
     if (namesake)
         error_format(error, FAILURE_NOT_FOUND, "the rule '%.*s' is private to agent %.*s; name the agent with --owner",
                      BRIEFLY(name), BRIEFLY(rule_owner(namesake)));

@@ -42,27 +42,28 @@ struct rule_digest rule_digest_of(const struct program *program);
 /* A Bloom filter's bits: a rule that lacks any of them does not use the type. */
 uint64_t rule_type_bits(struct text type);
 
-/* A zeroed rulebook is empty. */
-struct rulebook {
+/* A zeroed rule index is empty. */
+struct rule_index {
     struct table by_name, by_id;
 };
 
 /* Takes the rule, unless it fails for lack of memory. */
-bool rulebook_add(struct rulebook *book, struct rule *rule);
+bool rule_index_add(struct rule_index *index, struct rule *rule);
 /* Makes a rule and adds it. NULL when out of memory. */
-struct rule *rulebook_create(struct rulebook *book, uint64_t id, struct text name, struct text owner);
+struct rule *rule_index_create(struct rule_index *index, uint64_t id, struct text name, struct text owner);
 /* Gives the rule back to the caller. */
-void rulebook_remove(struct rulebook *book, struct rule *rule);
-void rulebook_free(struct rulebook *book);
-/* Empties a rulebook that only borrows its rules. */
-void rulebook_forget(struct rulebook *book);
+void rule_index_remove(struct rule_index *index, struct rule *rule);
+void rule_index_free(struct rule_index *index);
+/* Empties a rule index that only borrows its rules. */
+void rule_index_forget(struct rule_index *index);
 /* False when out of memory. */
-bool rulebook_add_copy(struct rulebook *book, const struct rule *rule);
+bool rule_index_add_copy(struct rule_index *index, const struct rule *rule);
 
-struct rule *rulebook_find(const struct rulebook *book, struct text name, struct text owner);
-struct rule *rulebook_find_id(const struct rulebook *book, uint64_t id);
-/* As `rulebook_find`, but says that there is none. */
-struct rule *rulebook_require(const struct rulebook *book, struct text name, struct text owner, struct error *error);
+struct rule *rule_index_find(const struct rule_index *index, struct text name, struct text owner);
+struct rule *rule_index_find_id(const struct rule_index *index, uint64_t id);
+/* As `rule_index_find`, but says that there is none. */
+struct rule *rule_index_require(const struct rule_index *index, struct text name, struct text owner,
+                                struct error *error);
 
 /* For qsort and bsearch, over ids or structs that start with one. */
 int rule_id_compare(const void *a, const void *b);

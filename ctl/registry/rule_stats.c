@@ -60,7 +60,8 @@ static bool tally_matchers(struct daemon *daemon, struct tally *tally, struct er
 {
     struct rule_stats *stats = NULL;
     size_t count = 0;
-    if (daemon->link && !link_rule_stats(daemon->link, tally->selection, tally->id, &stats, &count, error))
+    if (daemon->registry->link &&
+        !link_rule_stats(daemon->registry->link, tally->selection, tally->id, &stats, &count, error))
         return false;
     for (size_t i = 0; i < count; i++)
         add_to_tally(tally, TEXT(""), &stats[i]);
@@ -73,44 +74,47 @@ static bool tally_matchers(struct daemon *daemon, struct tally *tally, struct er
 /* Where the event clock is not logged, wall time stands in for it. */
 static struct flag_time time_now(struct daemon *daemon)
 {
-    const struct dataplane_settings *settings = &daemon->options.dataplane;
+    const struct dataplane_settings *settings = daemon->registry->settings;
     struct flag_time now = {clock_wall(), clock_wall()};
     struct logged_epoch epoch;
     struct error error;
     if (settings->clock == CLOCK_KIND_EVENT && settings->event_log && !daemon->cluster)
-        now.clock = event_log_epoch(daemon->store, (uint32_t)daemon->epoch, &epoch, &error) && epoch.number
-                        ? epoch.clock
-                        : NANOS_MIN;
+        now.clock =
+            event_log_epoch(daemon->registry->store, (uint32_t)daemon->registry->epoch, &epoch, &error) && epoch.number
+                ? epoch.clock
+                : NANOS_MIN;
     return now;
 }
 
 /* After a failure, the next call tries again. */
 static void raise_flags(struct daemon *daemon)
 {
-    pthread_mutex_lock(&daemon->flagging);
+    pthread_mutex_lock(&daemon->registry->flagging);
     struct totals totals = collector_counts(daemon->collector).totals;
     uint64_t hits = totals.of[TOTAL_rule_limit] + totals.of[TOTAL_event_too_costly] +
                     (daemon->cluster ? cluster_counts(daemon->cluster).rule_limit : 0);
     struct tally tally = {RULES_FLAGGED};
     struct error error;
-    if (hits != daemon->limit_hits && tally_matchers(daemon, &tally, &error) && !tally.failed) {
+    if (hits != daemon->registry->limit_hits && tally_matchers(daemon, &tally, &error) && !tally.failed) {
         sum_tally(&tally);
-        rule_flags_raise(daemon->flags, daemon->epoch, tally.stats.items, tally.stats.count, time_now(daemon));
-        daemon->limit_hits = hits;
+        rule_flags_raise(daemon->registry->flags, daemon->registry->epoch, tally.stats.items, tally.stats.count,
+                         time_now(daemon));
+        daemon->registry->limit_hits = hits;
     }
     free(tally.stats.items);
-    pthread_mutex_unlock(&daemon->flagging);
+    pthread_mutex_unlock(&daemon->registry->flagging);
 }
 
 nanos daemon_review_flags(struct daemon *daemon)
 {
     nanos start = clock_monotonic();
-    if (pthread_mutex_trylock(&daemon->changing) != 0)
+    if (pthread_mutex_trylock(&daemon->registry->changing) != 0)
         return start;
     raise_flags(daemon);
-    if (daemon->link && rule_flags_count(daemon->flags)) /* the rulebook is empty until the first start */
-        rule_flags_expire(daemon->flags, time_now(daemon));
-    pthread_mutex_unlock(&daemon->changing);
+    if (daemon->registry->link &&
+        rule_flags_count(daemon->registry->flags)) /* the rule index is empty until the first start */
+        rule_flags_expire(daemon->registry->flags, time_now(daemon));
+    pthread_mutex_unlock(&daemon->registry->changing);
     return start + (clock_monotonic() - start) * REVIEW_SHARE;
 }
 
@@ -122,7 +126,7 @@ static bool tally_this_node(struct daemon *daemon, struct tally *tally, struct e
         return false;
     for (size_t i = 0; i < tally->stats.count; i++)
         memset(tally->stats.items[i].limited, 0, sizeof tally->stats.items[i].limited);
-    rule_flags_each(daemon->flags, add_to_tally, tally);
+    rule_flags_each(daemon->registry->flags, add_to_tally, tally);
     return true;
 }
 
@@ -133,9 +137,9 @@ static bool answer_rules(void *context, struct text question, struct buffer *ans
     struct fields in = {question};
     uint64_t selection = field_get_number(&in);
     struct tally tally = {(enum rule_selection)LESSER(selection, RULES_FLAGGED), field_get_number(&in)};
-    pthread_rwlock_rdlock(&daemon->state);
+    pthread_rwlock_rdlock(&daemon->registry->state);
     bool counted = tally_this_node(daemon, &tally, error);
-    pthread_rwlock_unlock(&daemon->state);
+    pthread_rwlock_unlock(&daemon->registry->state);
     sum_tally(&tally);
     field_put_number(answer, tally.stats.count > RULES_IN_A_PAGE);
     field_put_number(answer, STAT_COUNT);

@@ -68,7 +68,7 @@ struct store_filter subscription_filter(const struct stored_subscription *subscr
     return (struct store_filter){is_wanted, subscription};
 }
 
-void subscription_expand(const struct stored_subscription *subscription, const struct rulebook *rules,
+void subscription_expand(const struct stored_subscription *subscription, const struct rule_index *rules,
                          struct buffer *ids)
 {
     if (!subscription->globs.length)

@@ -34,7 +34,7 @@ bool subscription_wants(const struct stored_subscription *subscription, const st
 /* The subscription must outlast it. */
 struct store_filter subscription_filter(const struct stored_subscription *subscription);
 /* Appends the ids of the rules that it has only through a glob. */
-void subscription_expand(const struct stored_subscription *subscription, const struct rulebook *rules,
+void subscription_expand(const struct stored_subscription *subscription, const struct rule_index *rules,
                          struct buffer *ids);
 
 /* `encoding` names an encoding, or for an agent an ACL representation. */

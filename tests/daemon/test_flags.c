@@ -50,7 +50,7 @@ static size_t raised_at(struct rule_flags *flags, nanos wall, nanos clock)
     return rule_flags_count(flags);
 }
 
-static struct rule_flags *reopen(struct rule_flags *flags, struct store *store, const struct rulebook *rules)
+static struct rule_flags *reopen(struct rule_flags *flags, struct store *store, const struct rule_index *rules)
 {
     struct error error;
     rule_flags_free(flags);
@@ -64,10 +64,10 @@ Test(flags, are_lowered_once_the_missed_events_have_left_the_window)
 {
     static const struct rule_digest digests[] = {
         {.kind = RULE_FILTER}, {.kind = RULE_WINDOW, .reach = HOUR_LONG}, {.kind = RULE_CURRENT}};
-    struct rulebook rules = {0};
+    struct rule_index rules = {0};
     struct rule_stats stats[COUNT_OF(digests)];
     for (size_t i = 0; i < COUNT_OF(digests); i++) {
-        struct rule *rule = rulebook_create(&rules, i + 1, (struct text){&"abc"[i], 1}, TEXT(""));
+        struct rule *rule = rule_index_create(&rules, i + 1, (struct text){&"abc"[i], 1}, TEXT(""));
         cr_assert(rule);
         rule->digest = digests[i];
         stats[i] = (struct rule_stats){rule->id, .limited[RULE_LIMIT_STATE] = 5};
@@ -94,5 +94,5 @@ Test(flags, are_lowered_once_the_missed_events_have_left_the_window)
     cr_assert_eq(rule_flags_count(flags), 2);
     rule_flags_free(flags);
     store_close(store);
-    rulebook_free(&rules);
+    rule_index_free(&rules);
 }

@@ -1,0 +1,189 @@
+#include "ctl/registry/registry.h"
+
+#include "ctl/registry/recompiler.h"
+#include "ctl/registry/replication.h"
+#include "ctl/registry/rule_flags.h"
+#include "ctl/registry/udp_routes.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <poll.h>
+#include <stdlib.h>
+
+static void init_locks(struct registry *registry)
+{
+    /* By default, a stream of requests could keep a change waiting for ever. */
+    pthread_rwlockattr_t attributes;
+    pthread_rwlockattr_init(&attributes);
+    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+    pthread_rwlock_init(&registry->state, &attributes);
+    pthread_rwlockattr_destroy(&attributes);
+    pthread_mutex_init(&registry->changing, NULL);
+    pthread_mutex_init(&registry->editing, NULL);
+    pthread_mutex_init(&registry->flagging, NULL);
+}
+
+static bool read_subscription(void *context, const struct stored_subscription *stored, UNUSED uint64_t cursor,
+                              struct error *error)
+{
+    struct registry *registry = context;
+    struct stored_subscription *subscription = subscription_copy(stored);
+    if (subscription && table_add(&registry->subscriptions, hash_word(stored->id), subscription))
+        return true;
+    free(subscription);
+    return error_no_memory(error);
+}
+
+static bool read_store(struct registry *registry, struct error *error)
+{
+    struct store *store = registry->store;
+    uint64_t epoch;
+    if (!store_get_number(store, STORE_EPOCH, &epoch, error))
+        return false;
+    registry->epoch = epoch;
+    registry->catalog = store_get_catalog(store, error);
+    registry->flags = registry->catalog ? rule_flags_open(store, &registry->rules, error) : NULL;
+    return registry->flags && store_get_number(store, STORE_GENERATION, &registry->generation, error) &&
+           store_get_number(store, STORE_LAST_RULE, &registry->last_rule, error) &&
+           store_get_number(store, STORE_LAST_SUBSCRIPTION, &registry->last_subscription, error) &&
+           store_each_subscription(store, read_subscription, registry, error);
+}
+
+struct registry *registry_open(struct store *store, const struct dataplane_settings *settings,
+                               const struct allow_list *allowed, struct error *error)
+{
+    struct registry *registry = malloc(sizeof *registry);
+    if (!registry) {
+        error_no_memory(error);
+        return NULL;
+    }
+    *registry = (struct registry){store, settings, {allowed}};
+    init_locks(registry);
+    if (read_store(registry, error))
+        return registry;
+    registry_free(registry);
+    return NULL;
+}
+
+void registry_free(struct registry *registry)
+{
+    if (!registry)
+        return;
+    rule_flags_free(registry->flags);
+    catalog_free(registry->catalog);
+    rule_index_free(&registry->rules);
+    struct stored_subscription *subscription;
+    TABLE_EACH (subscription, &registry->subscriptions)
+        free(subscription);
+    table_free(&registry->subscriptions);
+    free(registry);
+}
+
+void registry_add_hooks(struct registry *registry, const struct registry_hooks *hooks)
+{
+    assert(registry->hook_count < REGISTRY_MAX_HOOKS);
+    registry->hooks[registry->hook_count++] = *hooks;
+}
+
+struct loading {
+    struct registry *registry;
+    struct recompiler recompiler;
+    struct buffer installs;
+};
+
+static bool take_program(void *context, struct rule *rule, const struct program *program, struct error *error)
+{
+    struct loading *loading = context;
+    struct rule_install install = {rule->id, rule->version, rule_name(rule), program, rule->backdated};
+    /* After a restart it is known already, and other threads are reading it. */
+    if (!rule->digest.type_bits)
+        rule->digest = rule_digest_of(program);
+    buffer_add(&loading->installs, &install, sizeof install);
+    return !loading->installs.failed || error_no_memory(error);
+}
+
+/* The first start also fills the rule index, before any other thread reads it. */
+static bool load_rule(void *context, const struct stored_rule *stored, struct error *error)
+{
+    struct loading *loading = context;
+    struct registry *registry = loading->registry;
+    struct rule *rule = rule_index_find_id(&registry->rules, stored->id);
+    if (!rule) {
+        rule = rule_index_create(&registry->rules, stored->id, stored->name, stored->owner);
+        if (!rule)
+            return error_no_memory(error);
+        rule->version = stored->version;
+        rule->backdated = stored->backdated;
+    }
+    return recompiler_add(&loading->recompiler, rule, stored->source, error);
+}
+
+static bool load_rules(struct registry *registry, struct link *link, struct error *error)
+{
+    struct loading loading = {registry, {registry->catalog, take_program, &loading}};
+    bool loaded = store_each_rule(registry->store, load_rule, &loading, error) &&
+                  recompiler_flush(&loading.recompiler, error) &&
+                  link_change(link,
+                              &(struct ruleset_change){(uint32_t)registry->generation, registry->catalog,
+                                                       (const struct rule_install *)loading.installs.data,
+                                                       loading.installs.length / sizeof(struct rule_install)},
+                              error);
+    recompiler_free(&loading.recompiler);
+    buffer_free(&loading.installs);
+    malloc_trim(0);
+    if (!loaded)
+        error_prefix(error, "cannot load the stored rules");
+    return loaded;
+}
+
+static void load_subscriptions(struct registry *registry, struct link *link)
+{
+    const struct stored_subscription *subscription;
+    struct error error;
+    TABLE_EACH (subscription, &registry->subscriptions) {
+        if (target_kind_of(subscription->target) != TARGET_UDP || subscription_has_expired(subscription, clock_wall()))
+            continue;
+        if (!subscription_allowed(subscription, registry->targets.allowed, &error) ||
+            !udp_route_add(registry, link, subscription, TEXT(""), &error))
+            log_line("subscription %" PRIu64 " gets nothing: %s", subscription->id, error.message);
+    }
+}
+
+bool registry_load(struct registry *registry, struct link *link, struct error *error)
+{
+    if (!load_rules(registry, link, error))
+        return false;
+    load_subscriptions(registry, link);
+    return true;
+}
+
+void registry_set_link(struct registry *registry, struct link *link)
+{
+    pthread_rwlock_wrlock(&registry->state);
+    registry->link = link;
+    if (link) {
+        registry->restarts += registry->facts.cores > 0;
+        registry->facts = *link_facts(link);
+    }
+    pthread_rwlock_unlock(&registry->state);
+}
+
+bool registry_has_dataplane(struct registry *registry)
+{
+    pthread_rwlock_rdlock(&registry->state);
+    bool running = registry->link && poll(&(struct pollfd){link_exit_fd(registry->link), POLLIN}, 1, 0) <= 0;
+    pthread_rwlock_unlock(&registry->state);
+    return running;
+}
+
+uint64_t registry_settled_position(struct registry *registry)
+{
+    for (size_t i = 0; i < registry->hook_count; i++)
+        if (registry->hooks[i].settle)
+            registry->hooks[i].settle(registry->hooks[i].context);
+    if (registry->replication)
+        registry->replication->settle(registry->replication);
+    store_settle(registry->store);
+    return store_stats(registry->store).end;
+}

@@ -1,0 +1,9 @@
+/* The dataplane sends a udp:// subscription's matches itself. This tells it where to. */
+#pragma once
+
+#include "ctl/registry/registry.h"
+
+/* Does nothing for other kinds of subscription. `coming` are the ids of rules that its globs fit and that are about to
+ * be added. */
+bool udp_route_add(const struct registry *registry, struct link *link, const struct stored_subscription *subscription,
+                   struct text coming, struct error *error);
