@@ -1,4 +1,9 @@
-http_libraries = [base_dep, jansson, threads, dependency('gnutls', include_type: 'system'),
+# Apart, so that trawlctl needs no HTTP server.
+tokens_libraries = [base_dep, threads, dependency('gnutls', include_type: 'system')]
+tokens_lib = static_library('tokens', files('tokens.c'), dependencies: tokens_libraries)
+tokens_dep = declare_dependency(link_with: tokens_lib, dependencies: tokens_libraries)
+
+http_libraries = [tokens_dep, jansson,
                   dependency('libmicrohttpd', include_type: 'system'), matcher_dep]
 http_lib = static_library('http',
   files(
@@ -10,7 +15,6 @@ http_lib = static_library('http',
     'respond.c',
     'server.c',
     'tls.c',
-    'tokens.c',
   ),
   dependencies: http_libraries)
 http_dep = declare_dependency(link_with: http_lib, dependencies: http_libraries)

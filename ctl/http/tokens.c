@@ -208,6 +208,14 @@ bool tokens_identify(struct tokens *tokens, struct text secret, struct caller *c
     return known;
 }
 
+struct text token_from_header(struct text header)
+{
+    struct text scheme = TEXT("Bearer ");
+    if (!text_equal_caseless((struct text){header.data, LESSER(header.length, scheme.length)}, scheme))
+        return TEXT("");
+    return text_trim((struct text){header.data + scheme.length, header.length - scheme.length});
+}
+
 static void write_hex(struct buffer *out, const unsigned char *bytes)
 {
     for (size_t i = 0; i < DIGEST_BYTES; i++)

@@ -16,5 +16,8 @@ size_t tokens_count(struct tokens *tokens);
 /* First takes up any change to the file. Its time does not depend on how much of any token `secret` has right. */
 bool tokens_identify(struct tokens *tokens, struct text secret, struct caller *caller);
 
+/* The secret in an Authorization header. Empty for any scheme but Bearer. */
+struct text token_from_header(struct text header);
+
 /* Makes a new secret, and the line of the file that admits it, with no newline. */
 bool token_make(const char *name, const char *roles, struct buffer *secret, struct buffer *line, struct error *error);

@@ -6,5 +6,5 @@ programs += {'trawlctl': {
                    'rule_file.c', 'rules.c', 'run.c',
                    'run_clock.c', 'screen.c', 'stats.c', 'top.c', 'top_draw.c', 'top_frame.c',
                    'subscriptions.c', 'token.c', 'udp_link.c', 'watch.c'),
-  'dependencies': [delta_dep, http_dep, input_dep, rdl_dep, pipeline_dep, client_dep, archive_dep, doctor_dep],
+  'dependencies': [delta_dep, tokens_dep, input_dep, rdl_dep, pipeline_dep, client_dep, archive_dep, doctor_dep],
 }}
