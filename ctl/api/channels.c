@@ -67,10 +67,10 @@ static struct channel *require_channel(struct daemon *daemon, const struct chann
 static bool route_tree(struct request *request, struct error *error)
 {
     struct daemon *daemon = request->daemon;
-    struct channel_tree *tree = curator_lock(daemon->curator);
+    struct channel_tree *tree = channels_lock(daemon->channels);
     const struct channel *first = &tree->top;
     if (request->name.length && !(first = require_channel(daemon, tree, request->name, error))) {
-        curator_unlock(daemon->curator);
+        channels_unlock(daemon->channels);
         return false;
     }
     json_t *list = json_array();
@@ -80,7 +80,7 @@ static bool route_tree(struct request *request, struct error *error)
         json_array_append_new(list, channel_json(daemon, tree, below));
     json_t *answer = json_pack("{so sI sI sb}", "channels", list, "limit", (json_int_t)tree->limit, "refused",
                                (json_int_t)tree->refused, "sampling", daemon->registry->settings->event_log);
-    curator_unlock(daemon->curator);
+    channels_unlock(daemon->channels);
     return respond_json(request, 200, answer, error);
 }
 
@@ -91,9 +91,9 @@ static bool pin_and_answer(struct request *request, struct channel_tree *tree, s
     struct daemon *daemon = request->daemon;
     if (channel)
         tree_pin(tree, channel, pinned);
-    bool stored = channel && curator_commit(daemon->curator, error);
+    bool stored = channel && channels_commit(daemon->channels, error);
     json_t *answer = stored ? channel_json(daemon, tree, channel) : NULL;
-    curator_unlock(daemon->curator);
+    channels_unlock(daemon->channels);
     return stored && respond_json(request, status, answer, error);
 }
 
@@ -107,7 +107,7 @@ static bool route_add(struct request *request, struct error *error)
     json_decref(body);
     if (!parsed)
         return false;
-    struct channel_tree *tree = curator_lock(request->daemon->curator);
+    struct channel_tree *tree = channels_lock(request->daemon->channels);
     struct channel *channel = tree_add(tree, &path, false, error);
     error->code = FAILURE_CONFLICT;
     return pin_and_answer(request, tree, channel, true, 201, error);
@@ -123,21 +123,21 @@ static bool route_pin(struct request *request, struct error *error)
     json_decref(body);
     if (!sound)
         return error_set_code(error, FAILURE_BAD_REQUEST, "\"pinned\" must be true or false");
-    struct channel_tree *tree = curator_lock(request->daemon->curator);
+    struct channel_tree *tree = channels_lock(request->daemon->channels);
     return pin_and_answer(request, tree, require_channel(request->daemon, tree, request->name, error), pinned, 200,
                           error);
 }
 
 static bool route_remove(struct request *request, struct error *error)
 {
-    struct curator *curator = request->daemon->curator;
-    struct channel_tree *tree = curator_lock(curator);
+    struct channels *channels = request->daemon->channels;
+    struct channel_tree *tree = channels_lock(channels);
     struct channel *channel = require_channel(request->daemon, tree, request->name, error);
     size_t removed = channel ? tree_remove(tree, channel, error) : 0;
     if (channel && !removed)
         error->code = FAILURE_CONFLICT;
-    bool stored = removed && curator_commit(curator, error);
-    curator_unlock(curator);
+    bool stored = removed && channels_commit(channels, error);
+    channels_unlock(channels);
     return stored && respond_json(request, 200, json_pack("{sI}", "removed", (json_int_t)removed), error);
 }
 

@@ -62,7 +62,7 @@ static bool gather(const struct change *change, const struct stored_subscription
     return true;
 }
 
-bool change_close_channels(struct change *change, struct error *error)
+bool channel_rules_remove_unused(UNUSED void *context, struct change *change, struct error *error)
 {
     struct rule_index left = {0}, kept = {0};
     bool going = true;

@@ -2,9 +2,9 @@ channels_libraries = [registry_dep, recovery_dep, libm]
 channels_lib = static_library('channels',
   files(
     'channel_rules.c',
+    'channels.c',
     'filter_monitoring.c',
     'interest.c',
-    'maintenance.c',
     'path.c',
     'policy.c',
     'rule_sample.c',

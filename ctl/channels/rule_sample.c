@@ -6,54 +6,56 @@
 
 #include <stdlib.h>
 
-struct survey {
+struct sample {
     interest_fn *take;
     void *context;
     struct rule_index rules;
     struct catalog *catalog;
 };
 
-uint64_t survey_digest(struct registry *registry)
+uint64_t rule_sample_digest(struct registry *registry)
 {
     uint64_t digest = 0;
     const struct rule *rule;
     pthread_rwlock_rdlock(&registry->state);
-    for (size_t count = 0, at = 0; count < SURVEY_RULES && (rule = table_next(&registry->rules.by_id, &at)); count++)
+    for (size_t count = 0, at = 0; count < RULE_SAMPLE_SIZE && (rule = table_next(&registry->rules.by_id, &at));
+         count++)
         digest += hash_combine(hash_word(rule->id), rule->version);
     pthread_rwlock_unlock(&registry->state);
     return digest;
 }
 
-static bool copy_sample(struct survey *survey, const struct registry *registry, struct error *error)
+static bool copy_sample(struct sample *sample, const struct registry *registry, struct error *error)
 {
     const struct rule *live;
-    for (size_t at = 0; survey->rules.by_id.count < SURVEY_RULES && (live = table_next(&registry->rules.by_id, &at));)
-        if (!rule_index_add_copy(&survey->rules, live))
+    for (size_t at = 0;
+         sample->rules.by_id.count < RULE_SAMPLE_SIZE && (live = table_next(&registry->rules.by_id, &at));)
+        if (!rule_index_add_copy(&sample->rules, live))
             return error_no_memory(error);
-    return (survey->catalog = catalog_copy(registry->catalog, error));
+    return (sample->catalog = catalog_copy(registry->catalog, error));
 }
 
 static bool take_program(void *context, UNUSED struct rule *rule, const struct program *program,
                          UNUSED struct error *error)
 {
-    const struct survey *survey = context;
+    const struct sample *sample = context;
     struct path interest;
     for (unsigned variable = 0; variable < program->variable_count; variable++)
         if (interest_of(program, variable, &interest))
-            survey->take(survey->context, &interest);
+            sample->take(sample->context, &interest);
     return true;
 }
 
-bool survey_rules(struct registry *registry, interest_fn *take, void *context, struct error *error)
+bool rule_sample_read(struct registry *registry, interest_fn *take, void *context, struct error *error)
 {
-    struct survey survey = {take, context};
+    struct sample sample = {take, context};
     pthread_rwlock_rdlock(&registry->state);
-    bool going = copy_sample(&survey, registry, error);
+    bool going = copy_sample(&sample, registry, error);
     pthread_rwlock_unlock(&registry->state);
-    struct recompiler recompiler = {survey.catalog, take_program, &survey};
-    going = going && recompiler_take_stored(&recompiler, registry->store, &survey.rules, error);
+    struct recompiler recompiler = {sample.catalog, take_program, &sample};
+    going = going && recompiler_take_stored(&recompiler, registry->store, &sample.rules, error);
     recompiler_free(&recompiler);
-    rule_index_free(&survey.rules);
-    catalog_free(survey.catalog);
+    rule_index_free(&sample.rules);
+    catalog_free(sample.catalog);
     return going;
 }

@@ -4,10 +4,10 @@
 #include "ctl/channels/path.h"
 #include "ctl/registry/registry.h"
 
-#define SURVEY_RULES 2048
+#define RULE_SAMPLE_SIZE 2048
 
 /* It changes when the sample does, and is 0 when there are no rules. */
-uint64_t survey_digest(struct registry *registry);
+uint64_t rule_sample_digest(struct registry *registry);
 
 typedef void interest_fn(void *context, const struct path *interest);
-bool survey_rules(struct registry *registry, interest_fn *take, void *context, struct error *error);
+bool rule_sample_read(struct registry *registry, interest_fn *take, void *context, struct error *error);

@@ -53,8 +53,8 @@ bool daemon_open(struct daemon *daemon, struct error *error)
     daemon->checkpointer = checkpointer_create(daemon, error);
     if (!daemon->checkpointer)
         return false;
-    daemon->curator = curator_create(daemon, error);
-    if (!daemon->curator)
+    daemon->channels = channels_create(daemon->registry, options->channels, error);
+    if (!daemon->channels)
         return false;
     if (options->type_retention.count) {
         daemon->thinner = thinner_start(store, &options->type_retention, error);
@@ -70,7 +70,7 @@ bool daemon_open(struct daemon *daemon, struct error *error)
 
 void daemon_close(struct daemon *daemon)
 {
-    curator_free(daemon->curator);
+    channels_free(daemon->channels);
     cluster_free(daemon->cluster);
     free(daemon->draining.rules.items);
     holder_free(daemon->holder);

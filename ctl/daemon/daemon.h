@@ -23,7 +23,7 @@ struct daemon {
     struct cluster *cluster; /* NULL on a single appliance, like the next two */
     struct relay *relay;
     struct holder *holder; /* of this node's edges, for Delta */
-    struct curator *curator;
+    struct channels *channels;
     atomic_bool stopping; /* the last notification has been stored */
     atomic_bool backing_up;
     atomic_ulong requests_refused;

@@ -1,12 +1,6 @@
 /* What the other parts do before and after a change. */
-#include "ctl/channels/channel_rules.h"
 #include "ctl/fipa/agent.h"
 #include "ctl/recovery/catch_up.h"
-
-static bool close_channels(UNUSED void *context, struct change *change, struct error *error)
-{
-    return change_close_channels(change, error);
-}
 
 /* ---- Agents ---- */
 
@@ -102,7 +96,6 @@ static void settle(void *context)
 void daemon_add_hooks(struct daemon *daemon)
 {
     struct registry *registry = daemon->registry;
-    registry_add_hooks(registry, &(struct registry_hooks){.prepare = close_channels});
     registry_add_hooks(registry, &(struct registry_hooks){daemon, tell_agents});
     registry_add_hooks(registry, &(struct registry_hooks){daemon, check_room, .applied = deliver, drop_letters});
     registry_add_hooks(registry, &(struct registry_hooks){daemon, .send = send_held, .finish = release, settle});

@@ -69,7 +69,7 @@ static bool serve(struct daemon *daemon, int stop_fd, struct error *error)
     bool started = supervisor_start(daemon, error) && clustering_start(daemon, error);
     if (started)
         announce(daemon);
-    started = started && curator_start(daemon->curator, error) && http_start(server, error);
+    started = started && channels_start(daemon->channels, error) && http_start(server, error);
     if (started) {
         puts("trawld: ready");
         fflush(stdout);

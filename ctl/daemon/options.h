@@ -1,7 +1,7 @@
 /* trawld's flags and configuration file. One table describes each setting for both, and for --help. */
 #pragma once
 
-#include "ctl/channels/maintenance.h"
+#include "ctl/channels/channels.h"
 #include "ctl/cluster/options.h"
 #include "ctl/http/access_options.h"
 #include "ctl/recovery/type_retention.h"
