@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "client/http.h"
+#include "client/api.h"
 #include "client/id_set.h"
 #include "client/support.h"
 

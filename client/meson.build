@@ -1,6 +1,6 @@
 client_libraries = [codec_dep, jansson, threads, dependency('libcurl', include_type: 'system')]
 client_lib = static_library('client',
-  files('credentials.c', 'http.c', 'id_set.c', 'listener.c', 'listener_push.c', 'publisher.c', 'sender.c', 'spool.c', 'support.c',
+  files('api.c', 'credentials.c', 'id_set.c', 'listener.c', 'listener_push.c', 'publisher.c', 'sender.c', 'spool.c', 'support.c',
         'window.c'),
   dependencies: client_libraries)
 client_dep = declare_dependency(link_with: client_lib, dependencies: client_libraries)

@@ -4,7 +4,7 @@
  * the open message whenever it could send it, so events share a datagram only when they queue up. */
 #pragma once
 
-#include "client/http.h"
+#include "client/api.h"
 #include "client/spool.h"
 #include "codec/packet.h"
 #include "codec/reliable.h"

@@ -1,7 +1,5 @@
 #include "client/support.h"
 
-#include "client/http.h"
-
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <poll.h>
@@ -11,6 +9,17 @@
 const char *trawl_version(void)
 {
     return TRAWL_VERSION;
+}
+
+struct text member_text(const json_t *object, const char *name)
+{
+    const json_t *member = json_object_get(object, name);
+    return json_is_string(member) ? (struct text){json_string_value(member), json_string_length(member)} : TEXT("");
+}
+
+uint64_t member_count(const json_t *object, const char *name)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, name));
 }
 
 bool setting_keep(char **setting, const char *value, struct error *error)

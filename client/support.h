@@ -19,6 +19,10 @@ static inline nanos deadline_after(int timeout_ms)
     return timeout_ms < 0 ? NANOS_MAX : clock_monotonic() + timeout_ms * MILLISECOND;
 }
 
+/* Members of an answer; "" or 0 when missing. */
+struct text member_text(const json_t *object, const char *name);
+uint64_t member_count(const json_t *object, const char *name);
+
 /* Replaces a setting with a copy of `value`. */
 bool setting_keep(char **setting, const char *value, struct error *error);
 

@@ -2,7 +2,8 @@
  * an arena. To publish the events of an `inform`, give its bytes to codec/decode.h instead. */
 #pragma once
 
-#include "codec/encode.h"
+#include "codec/decoder.h"
+#include "codec/encoding.h"
 
 /* Room for the longest rule. A message that publishes is held to an event's limit. */
 #define ACL_MAX_BYTES (2 * MIB)

@@ -1,7 +1,7 @@
 /* Trawl's own binary events, laid out as docs/events.md says; private to codec/. */
 #pragma once
 
-#include "codec/decode.h"
+#include "codec/decoder.h"
 
 /* No UTF-8 text starts with a byte from 0xB0 to 0xBF. Those up to 0xB7 are kept for versions of this layout, and the
  * rest for envelopes, such as one with a publisher's id and sequence number. */

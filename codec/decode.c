@@ -1,22 +1,12 @@
 /* Walks a message: tells each event's encoding, steps into arrays and ACL content, and steps over what is bad. */
 #include "codec/decode.h"
 
-#include "codec/acl_internal.h"
 #include "codec/binary.h"
+#include "codec/fipa/acl_internal.h"
 #include "codec/formats.h"
 #include "codec/json_internal.h"
 #include "codec/resync.h"
-#include "codec/xml.h"
-
-const char *reject_reason_name(enum reject_reason reason)
-{
-    static const char *const names[] = {
-#define X(upper, lower) #lower,
-        REJECT_REASONS(X)
-#undef X
-    };
-    return (size_t)reason < COUNT_OF(names) ? names[reason] : "unknown";
-}
+#include "codec/xml/xml.h"
 
 /* C programs often send a string's NUL too. */
 static ALWAYS_INLINE const char *skip_padding(const char *at, const char *end)
@@ -91,26 +81,6 @@ static NO_INLINE bool reject_stranger(const struct decoder *decoder, struct deco
     }
     resync(cursor, cursor->at);
     return false;
-}
-
-/* Does event_conform's work for the usual event, which is undeclared, or has its declared attributes in their order and
- * of their very kinds. */
-static ALWAYS_INLINE bool conform_quickly(struct event *event, const struct catalog *catalog)
-{
-    const struct declaration *declaration = event->declaration = catalog_find(catalog, event->type);
-    if (!declaration)
-        return true;
-    if (event->member_count > declaration->field_count)
-        return false;
-    event->type = declaration->source.name;
-    const struct field *field = declaration->fields;
-    struct member *member = event->members;
-    for (uint32_t i = 0, count = event->member_count; i < count; i++, field++, member++) {
-        if (!field_holds(field->kind, &member->value) || !text_equal(member_name(member), field->name))
-            return false;
-        member->field = (int32_t)i;
-    }
-    return true;
 }
 
 static ALWAYS_INLINE bool read_event(struct decoder *decoder, struct decode_cursor *cursor, struct event *event,
@@ -298,33 +268,6 @@ static enum decode_result next_in_text(struct decoder *decoder, struct event *ev
         }
         return result;
     }
-}
-
-enum decode_result decoder_conform(struct decoder *decoder, struct event *event, struct error *error)
-{
-    if (LIKELY(conform_quickly(event, decoder->catalog)) || event_conform(event, decoder->catalog, error))
-        return DECODE_EVENT;
-    error->code = REJECT_WRONG_KIND;
-    return DECODE_REJECTED;
-}
-
-enum decode_result decoder_end(struct decoder *decoder, struct error *error)
-{
-    if (decoder->result_count)
-        return DECODE_END;
-    decoder->result_count++;
-    error_format(error, REJECT_UNKNOWN_ENCODING, "the message is empty: it holds no event");
-    return DECODE_REJECTED;
-}
-
-NO_INLINE enum decode_result decoder_give_up(struct decoder *decoder, struct error *error)
-{
-    decoder->message.at = decoder->message.end;
-    decoder->message.closer = 0;
-    decoder->acl = NULL;
-    error_format(error, REJECT_OVER_LIMIT, "the message has more than the limit of %d events; split it",
-                 MESSAGE_MAX_EVENTS);
-    return DECODE_REJECTED;
 }
 
 static NO_INLINE enum decode_result next_counted(struct decoder *decoder, struct event *event, struct error *error)

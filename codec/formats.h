@@ -2,6 +2,7 @@
  * `decoder_next`: it moves `decoder->message.at`, and counts its results. */
 #pragma once
 
+#include "codec/binary.h"
 #include "codec/reader.h"
 
 decode_fn fixed_decode, text_decode, syslog_decode;
@@ -18,6 +19,26 @@ static ALWAYS_INLINE bool decoder_count_result(struct decoder *decoder, struct e
         return true;
     decoder_give_up(decoder, error);
     return false;
+}
+
+/* Does event_conform's work for the usual event, which is undeclared, or has its declared attributes in their order and
+ * of their very kinds. */
+static ALWAYS_INLINE bool conform_quickly(struct event *event, const struct catalog *catalog)
+{
+    const struct declaration *declaration = event->declaration = catalog_find(catalog, event->type);
+    if (!declaration)
+        return true;
+    if (event->member_count > declaration->field_count)
+        return false;
+    event->type = declaration->source.name;
+    const struct field *field = declaration->fields;
+    struct member *member = event->members;
+    for (uint32_t i = 0, count = event->member_count; i < count; i++, field++, member++) {
+        if (!field_holds(field->kind, &member->value) || !text_equal(member_name(member), field->name))
+            return false;
+        member->field = (int32_t)i;
+    }
+    return true;
 }
 
 /* Gives the event its declaration, or rejects it. */

@@ -1,10 +1,12 @@
 codec_lib = static_library('codec',
-  files('acl.c', 'acl_string.c', 'acl_write.c', 'acl_xml.c', 'binary.c', 'decode.c', 'encode.c',
-        'fixed.c', 'sequence_hashes.c', 'sequence_run.c', 'sequencer.c', 'json_read.c',
-        'json_write.c', 'mime.c', 'mtp_read.c', 'mtp_write.c',
-        'packet.c', 'reader.c', 'records.c', 'reliable.c', 'resync.c', 'sl_read.c', 'sl_write.c', 'text.c', 'xml_any.c', 'xml_plain.c',
-        'xml_repair.c', 'syslog_write.c'),
-  files('screening.c', 'sender.c', 'spelling.c', 'syslog_devices.c', 'syslog_pairs.c', 'syslog_read.c',
-        'syslog_time.c', 'xml_event.c'),
+  files(
+    'binary.c', 'decode.c', 'encode.c', 'encoding.c', 'formats.c', 'json_read.c', 'json_write.c', 'packet.c', 'reader.c', 'records.c', 'reject.c',
+    'reliable.c', 'resync.c', 'searchable.c', 'sender.c', 'text.c', 'text_value.c',
+    'fipa/acl_message.c', 'fipa/acl_string.c', 'fipa/acl_write.c', 'fipa/acl_xml.c', 'fipa/mime.c', 'fipa/mtp_read.c',
+    'fipa/mtp_write.c', 'fipa/sl_read.c', 'fipa/sl_write.c',
+    'layout/fixed.c', 'layout/sequence_hashes.c', 'layout/sequence_run.c', 'layout/sequencer.c',
+    'syslog/devices.c', 'syslog/pairs.c', 'syslog/read.c', 'syslog/time.c', 'syslog/write.c',
+    'xml/any.c', 'xml/event.c', 'xml/plain.c', 'xml/repair.c',
+  ),
   dependencies: [base_dep, libxml2, threads])
 codec_dep = declare_dependency(link_with: codec_lib, dependencies: base_dep)

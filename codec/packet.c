@@ -1,4 +1,6 @@
-#include "codec/packet_inline.h"
+#include "codec/packet.h"
+
+#include "codec/checksum.h"
 
 #include <netinet/in.h>
 

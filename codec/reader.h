@@ -4,7 +4,7 @@
 
 #include "base/bounds.h"
 #include "base/utf8.h"
-#include "codec/decode.h"
+#include "codec/decoder.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>

@@ -1,6 +1,6 @@
 #include "codec/records.h"
 
-#include "codec/decode.h"
+#include "codec/reject.h"
 
 static bool in_object(const struct records_finder *finder)
 {

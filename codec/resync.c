@@ -1,6 +1,6 @@
 #include "codec/resync.h"
 
-#include "codec/acl_internal.h"
+#include "codec/fipa/acl_internal.h"
 
 /* An SL string may span lines, so each attempt from a new line may read to the end of the message. */
 #define MAX_UNBALANCED_SL 32

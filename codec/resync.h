@@ -1,7 +1,7 @@
 /* Finding where a bad event ends, so that those after it are still read; private to codec/. */
 #pragma once
 
-#include "codec/decode.h"
+#include "codec/decoder.h"
 
 /* The end of the JSON value at `at`, judged only by its brackets and quotes. NULL when they do not balance. */
 const char *resync_skip_json(const char *at, const char *end);

@@ -1,8 +1,8 @@
 /* What a sequencer remembers; private to it and to its saved form, whose version must change with any of this. */
 #pragma once
 
-#include "codec/sequence_hashes.h"
-#include "codec/sequence_run.h"
+#include "codec/layout/sequence_hashes.h"
+#include "codec/layout/sequence_run.h"
 
 /* A run that passes this is started anew. */
 #define LAST_POSITION ((int64_t)1 << 62)

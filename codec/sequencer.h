@@ -6,25 +6,8 @@
  * so a late copy that fills a gap is new however it is packed. Nothing here allocates or locks after creation. */
 #pragma once
 
-#include "codec/fixed.h"
-
-#define SEQUENCE_COUNTS(X)                                                                                             \
-    X(sequence_duplicates)                                                                                             \
-    X(sequence_gaps)                                                                                                   \
-    X(sequence_missed)                                                                                                 \
-    X(sequence_recovered)                                                                                              \
-    X(sequence_restarts)                                                                                               \
-    X(sequence_streams_forgotten)                                                                                      \
-    X(sequence_too_old)
-
-struct sequence_counts {
-#define X(name) uint64_t name;
-    SEQUENCE_COUNTS(X)
-#undef X
-};
-
-#define SEQUENCE_MAX_STREAMS 262144
-#define SEQUENCE_MAX_GAPS 1024 /* in one stream */
+#include "codec/layout/fixed.h"
+#include "codec/layout/sequence_counts.h"
 
 /* The most that one datagram takes of the arena. */
 #define SEQUENCE_COPY_BYTES (73 * KIB)

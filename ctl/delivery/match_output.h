@@ -4,6 +4,7 @@
 
 #include "base/table.h"
 #include "codec/acl.h"
+#include "codec/encode.h"
 #include "storage/reader.h"
 
 /* Picks matches by their rule's name and owner, so that it holds across a rule's removal and return. A zeroed filter

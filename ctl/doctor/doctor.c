@@ -1,3 +1,5 @@
+#include "ctl/doctor/doctor.h"
+
 #include "ctl/doctor/exam.h"
 
 #define WANTED_SOCKET_BUFFER (32L << 20)

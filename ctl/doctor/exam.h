@@ -1,7 +1,7 @@
 /* One examination, for the files that make it up. */
 #pragma once
 
-#include "ctl/doctor/doctor.h"
+#include "ctl/doctor/request.h"
 #include "ctl/doctor/sysfs.h"
 
 #define PCI_DEVICES "/sys/bus/pci/devices"

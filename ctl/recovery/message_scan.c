@@ -2,6 +2,7 @@
 
 #include "base/control_message.h"
 #include "codec/acl.h"
+#include "codec/encode.h"
 #include "ctl/recovery/type_history.h"
 
 #include <stdlib.h>

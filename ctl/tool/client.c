@@ -1,7 +1,7 @@
 #include "ctl/tool/client.h"
 
 #include "base/bounds.h"
-#include "ctl/tool/console.h"
+#include "ctl/tool/output.h"
 #include "rdl/rdl.h"
 
 #include <stdlib.h>
@@ -9,8 +9,8 @@
 /* So that `history | head -1` ends without waiting for another result. */
 static void attend_to_reader(void)
 {
-    console_flush();
-    console_exit_if_unread();
+    output_flush();
+    output_exit_if_unread();
 }
 
 struct client *client_create(const struct arguments *arguments)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/catalog.h"
-#include "client/http.h"
+#include "client/api.h"
 #include "ctl/tool/options.h"
 
 /* Finds the server from --server or $TRAWL_SERVER, and does not connect yet. NULL after saying why. */

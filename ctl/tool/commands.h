@@ -1,8 +1,8 @@
 /* trawlctl's commands. To add one, declare it here and give it a row in commands.c. */
 #pragma once
 
-#include "ctl/tool/console.h"
 #include "ctl/tool/options.h"
+#include "ctl/tool/output.h"
 
 /* Its operands and options have been checked against the command's row. It says what went wrong itself. */
 typedef enum exit_status command_fn(const struct arguments *arguments);

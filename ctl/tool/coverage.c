@@ -1,7 +1,7 @@
 #include "ctl/tool/coverage.h"
 
 #include "base/table.h"
-#include "ctl/tool/console.h"
+#include "ctl/tool/output.h"
 #include "rdl/suggest.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #include "base/bounds.h"
 #include "base/utf8.h"
 #include "ctl/input/repeats.h"
-#include "ctl/tool/console.h"
+#include "ctl/tool/output.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -106,7 +106,7 @@ void feed_reject(struct feed *feed, const char *why)
 {
     if (feed->is_preview)
         return;
-    if (++feed->rejected <= MAX_REJECTS_ON_TERMINAL || !console_is_watched())
+    if (++feed->rejected <= MAX_REJECTS_ON_TERMINAL || !output_is_watched())
         feed_say(feed, "error", why);
     else if (feed->rejected == MAX_REJECTS_ON_TERMINAL + 1)
         say("trawlctl: further bad records are only counted; send standard error to a file to see them all");
@@ -118,7 +118,7 @@ static void tick(struct feed *feed)
     if (now < feed->next_tick)
         return;
     feed->next_tick = now + TICK;
-    console_flush();
+    output_flush();
     double part = input_progress(feed->input), rate = (double)feed->position * SECOND / (double)(now - feed->started);
     if (part >= 0)
         say_progress("%s%.0f%%, %" PRIu64 " records, %.0f a second", feed->is_preview ? "checking the order: " : "",

@@ -1,7 +1,7 @@
 #include "ctl/tool/grid.h"
 
 #include "base/utf8.h"
-#include "ctl/tool/console.h"
+#include "ctl/tool/output.h"
 
 #include <locale.h>
 #include <wchar.h>
@@ -41,7 +41,7 @@ void grid_end_row(struct grid *grid)
 /* Returns what follows the row. */
 static const char *print_row(const struct grid *grid, const char *cell)
 {
-    struct buffer *out = console_out();
+    struct buffer *out = output_buffer();
     size_t owed = 0; /* spaces, written only when something comes after them */
     for (size_t column = 0; *cell != '\n'; column++) {
         struct text text = {cell, strcspn(cell, "\t")};
@@ -55,14 +55,14 @@ static const char *print_row(const struct grid *grid, const char *cell)
         cell += text.length + 1;
     }
     buffer_add_char(out, '\n');
-    console_flush_when_full();
+    output_flush_when_full();
     return cell + 1;
 }
 
 void grid_print(struct grid *grid)
 {
     const char *row = buffer_string(&grid->cells);
-    console_out()->failed |= grid->cells.failed;
+    output_buffer()->failed |= grid->cells.failed;
     while (*row && !grid->cells.failed)
         row = print_row(grid, row);
     buffer_free(&grid->cells);

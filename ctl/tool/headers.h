@@ -1,8 +1,8 @@
 /* --header: what a subscriber is sent with each match. A header may be a secret, so no message quotes one. */
 #pragma once
 
-#include "ctl/tool/console.h"
 #include "ctl/tool/options.h"
+#include "ctl/tool/output.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
 #include "ctl/tool/listing.h"
 
 #include "ctl/tool/client.h"
-#include "ctl/tool/console.h"
+#include "ctl/tool/output.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -18,9 +18,9 @@ void print_json(const json_t *json)
     static int escaping = -1;
     if (escaping < 0)
         escaping = isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0;
-    json_dump_callback(json, add_to_buffer, console_out(), JSON_COMPACT | (size_t)escaping);
-    buffer_add_char(console_out(), '\n');
-    console_flush_when_full();
+    json_dump_callback(json, add_to_buffer, output_buffer(), JSON_COMPACT | (size_t)escaping);
+    buffer_add_char(output_buffer(), '\n');
+    output_flush_when_full();
 }
 
 void write_scalar(struct buffer *out, const json_t *value)
@@ -81,7 +81,7 @@ static void print_table(const json_t *rows, const struct listing_column *columns
 void print_listing(const json_t *rows, const struct listing_column *columns, size_t column_count,
                    const char *when_empty)
 {
-    if (console_wants_json())
+    if (output_wants_json())
         for (size_t i = 0; i < json_array_size(rows); i++)
             print_json(json_array_get(rows, i));
     else if (json_array_size(rows))

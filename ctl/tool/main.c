@@ -124,7 +124,7 @@ static enum exit_status without_command(const struct arguments *arguments)
         return STATUS_USAGE;
     }
     if (arguments->options[OPTION_HELP]) {
-        describe_program(console_out(), group);
+        describe_program(output_buffer(), group);
         return STATUS_OK;
     }
     struct buffer usage = {0};
@@ -147,7 +147,7 @@ static bool check_operands(const struct command *command, const struct arguments
 static enum exit_status dispatch(struct arguments *arguments)
 {
     if (arguments->options[OPTION_VERSION]) {
-        buffer_add_string(console_out(), "trawlctl " TRAWL_VERSION "\n");
+        buffer_add_string(output_buffer(), "trawlctl " TRAWL_VERSION "\n");
         return STATUS_OK;
     }
     if (arguments->operand_count && strcmp(arguments->operands[0], "help") == 0) {
@@ -158,13 +158,13 @@ static enum exit_status dispatch(struct arguments *arguments)
     if (!command)
         return without_command(arguments);
     if (arguments->options[OPTION_HELP]) {
-        describe_command(console_out(), command);
+        describe_command(output_buffer(), command);
         return STATUS_OK;
     }
     if (!arguments_check(arguments, command->options | COMMON_OPTIONS, command->name) ||
         !options_exclusive(arguments, OPTION_JSON, OPTION_TABLE) || !check_operands(command, arguments))
         return STATUS_USAGE;
-    console_init(arguments->options[OPTION_JSON], arguments->options[OPTION_TABLE]);
+    output_init(arguments->options[OPTION_JSON], arguments->options[OPTION_TABLE]);
     return command->run(arguments);
 }
 
@@ -172,7 +172,7 @@ int main(int argc, char **argv)
 {
     struct arguments arguments;
     enum exit_status status = arguments_parse(argc, argv, &arguments) ? dispatch(&arguments) : STATUS_USAGE;
-    console_flush();
+    output_flush();
     say_verbatim(TEXT("")); /* takes away any progress line */
     return status;
 }

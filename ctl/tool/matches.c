@@ -3,8 +3,8 @@
 #include "base/utf8.h"
 #include "codec/encode.h"
 #include "codec/json.h"
-#include "ctl/tool/console.h"
 #include "ctl/tool/grid.h"
+#include "ctl/tool/output.h"
 
 #include <stdlib.h>
 
@@ -27,7 +27,7 @@ static struct text string_member(const struct value *object, struct text name)
 /* Rows are printed as they come, so a column widens when it must and never narrows. */
 static void print_cell(size_t *width, struct text text)
 {
-    struct buffer *out = console_out();
+    struct buffer *out = output_buffer();
     size_t start = out->length;
     utf8_write_printable(out, text);
     size_t used = out->failed ? 0 : display_width((struct text){out->data + start, out->length - start});
@@ -56,16 +56,16 @@ static void print_row(const struct value *match)
         print_cell(&rule_width, TEXT("RULE"));
         if (positions.length)
             print_cell(&events_width, TEXT("EVENTS"));
-        buffer_add_string(console_out(), "DATA\n");
+        buffer_add_string(output_buffer(), "DATA\n");
     }
     print_cell(&time_width, time);
     print_cell(&rule_width, rule);
     if (positions.length)
         print_cell(&events_width, buffer_text(&positions));
     if (data && data->kind == VALUE_OBJECT)
-        write_members(console_out(), data->members, data->length);
+        write_members(output_buffer(), data->members, data->length);
     if (value_member(match, TEXT("gap")))
-        buffer_add_string(console_out(), "  (gap: input may have been lost)");
+        buffer_add_string(output_buffer(), "  (gap: input may have been lost)");
 }
 
 static bool parse_match(struct text json, struct value *match)
@@ -81,14 +81,14 @@ static bool parse_match(struct text json, struct value *match)
 void match_print(struct text json)
 {
     struct value match;
-    if (console_wants_json())
-        buffer_add_text(console_out(), json);
+    if (output_wants_json())
+        buffer_add_text(output_buffer(), json);
     else if (parse_match(json, &match))
         print_row(&match);
     else
-        utf8_write_printable(console_out(), json);
-    buffer_add_char(console_out(), '\n');
-    console_flush_when_full();
+        utf8_write_printable(output_buffer(), json);
+    buffer_add_char(output_buffer(), '\n');
+    output_flush_when_full();
 }
 
 struct entry {
@@ -122,8 +122,8 @@ static int compare_entries(const void *first, const void *second, void *context)
 void match_batch_print(struct match_batch *batch)
 {
     if (batch->entries.failed || batch->events.failed || batch->json.failed) {
-        console_out()->failed = true;
-        console_flush();
+        output_buffer()->failed = true;
+        output_flush();
     }
     struct entry *entries = (struct entry *)batch->entries.data;
     size_t count = batch->entries.length / sizeof *entries;

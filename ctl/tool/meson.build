@@ -1,10 +1,12 @@
 programs += {'trawlctl': {
-  'sources': files('backup.c', 'channel_watch.c', 'channels.c',
-                   'client.c', 'cluster.c', 'commands.c', 'console.c', 'coverage.c', 'decode.c', 'delta.c', 'doctor.c',
-                   'event_sort.c', 'feed.c', 'grid.c',
-                   'headers.c', 'history.c', 'http_capture.c', 'listing.c', 'main.c', 'matches.c', 'options.c', 'publish.c', 'publish_reliably.c', 'publish_target.c',
-                   'rule_file.c', 'rules.c', 'run.c',
-                   'run_clock.c', 'screen.c', 'stats.c', 'top.c', 'top_draw.c', 'top_frame.c',
-                   'subscriptions.c', 'token.c', 'udp_link.c', 'watch.c'),
+  'sources': files(
+    'client.c', 'commands.c', 'coverage.c', 'event_sort.c', 'feed.c', 'grid.c', 'headers.c', 'http_capture.c',
+    'listing.c', 'main.c', 'matches.c', 'options.c', 'output.c', 'rule_file.c', 'screen.c', 'udp_link.c',
+    'commands/backup.c', 'commands/channel_watch.c', 'commands/channels.c', 'commands/cluster.c', 'commands/decode.c',
+    'commands/delta.c', 'commands/doctor.c', 'commands/history.c', 'commands/publish.c', 'commands/publish_reliably.c',
+    'commands/publish_target.c', 'commands/rules.c', 'commands/run.c', 'commands/run_clock.c', 'commands/stats.c',
+    'commands/subscriptions.c', 'commands/token.c', 'commands/top.c', 'commands/top_draw.c', 'commands/top_frame.c',
+    'commands/watch.c',
+  ),
   'dependencies': [delta_dep, tokens_dep, input_dep, rdl_dep, pipeline_dep, client_dep, archive_dep, doctor_dep],
 }}

@@ -1,7 +1,7 @@
 #include "ctl/tool/options.h"
 
 #include "base/number.h"
-#include "ctl/tool/console.h"
+#include "ctl/tool/output.h"
 #include "rdl/suggest.h"
 
 #include <inttypes.h>

@@ -103,8 +103,8 @@ size_t rule_file_warn(const char *path, const struct rdl_unit *unit)
 
 static void print_verdict(const char *path, const struct rdl_unit *unit, size_t warnings)
 {
-    struct buffer *out = console_out();
-    if (console_wants_json()) {
+    struct buffer *out = output_buffer();
+    if (output_wants_json()) {
         buffer_add_string(out, "{\"file\":");
         json_write_string(out, text_of(path));
         buffer_printf(out, ",\"rules\":%zu,\"types\":%zu,\"warnings\":%zu}\n", unit->rule_count,

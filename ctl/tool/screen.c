@@ -1,6 +1,6 @@
 #include "ctl/tool/screen.h"
 
-#include "ctl/tool/console.h"
+#include "ctl/tool/output.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -77,7 +77,7 @@ void screen_size(size_t *rows, size_t *columns)
 /* Each line is erased only as it is written, so that the screen does not flicker. */
 void screen_show(struct text lines)
 {
-    struct buffer *out = console_out();
+    struct buffer *out = output_buffer();
     buffer_add_string(out, "\033[H\033[K");
     for (size_t i = 0; i + 1 < lines.length; i++) {
         buffer_add_char(out, lines.data[i]);
@@ -85,7 +85,7 @@ void screen_show(struct text lines)
             buffer_add_string(out, "\033[K");
     }
     buffer_add_string(out, "\033[J");
-    console_flush();
+    output_flush();
 }
 
 enum screen_event screen_wait(int milliseconds)

@@ -2,7 +2,7 @@
 
 #include "client/support.h"
 #include "codec/packet.h"
-#include "ctl/tool/console.h"
+#include "ctl/tool/output.h"
 
 #include <errno.h>
 #include <inttypes.h>

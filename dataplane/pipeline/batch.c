@@ -1,6 +1,6 @@
 #include "dataplane/pipeline/batch.h"
 
-#include "codec/screening.h"
+#include "codec/searchable.h"
 #include "codec/sender.h"
 #include "codec/sequencer.h"
 #include "matcher/alpha/prefilter.h"
@@ -62,7 +62,7 @@ static unsigned screen_dismiss(struct screen *screen, const struct prefilter *pr
         screen->resting--;
         return 0;
     }
-    if (UNLIKELY(format) ? !(message = screening_part(format, message)).length : !message_is_text(message))
+    if (UNLIKELY(format) ? !(message = searchable_part(format, message)).length : !message_is_text(message))
         return 0;
     unsigned events = prefilter_dismiss(prefilter, evaluator_scan_scratch(evaluator), message);
     screen->passed += !events;
@@ -70,7 +70,7 @@ static unsigned screen_dismiss(struct screen *screen, const struct prefilter *pr
         screen->resting = screen->passed * 2 > SCREEN_SAMPLE ? SCREEN_REST : 0;
         screen->scanned = screen->passed = 0;
     }
-    return UNLIKELY(format) && events ? screening_count(format, message, events) : events;
+    return UNLIKELY(format) && events ? searchable_count(format, message, events) : events;
 }
 
 /* A type that the listener gives is not in the message, so the pre-filter cannot look for its name. */

@@ -2,6 +2,7 @@
  * A backtick stands for a double quote in every argument, to spare the backslashes. */
 #pragma once
 
+#include "codec/encode.h"
 #include "tests/codec/properties.h"
 
 #include <criterion/criterion.h>

@@ -1,11 +1,12 @@
 #include "tests/codec/properties.h"
+#include "codec/encode.h"
 
 #include "base/number.h"
 #include "base/timestamp.h"
 #include "base/utf8.h"
 #include "codec/json.h"
-#include "codec/screening.h"
-#include "codec/xml.h"
+#include "codec/searchable.h"
+#include "codec/xml/xml.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -195,7 +196,7 @@ const char *check_decoding_as(const char *options, struct text message)
 {
     struct message_format format;
     struct decoder decoder = sample_decoder(options, &format);
-    struct text part = screening_part(&format, message);
+    struct text part = searchable_part(&format, message);
     bool judged = part.length && prefilter_may_judge(part);
     struct event event;
     struct error error = {.code = -1};
@@ -212,7 +213,7 @@ const char *check_decoding_as(const char *options, struct text message)
         if (failure)
             return failure;
     }
-    unsigned screened = judged ? screening_count(&format, part, 0) : 0;
+    unsigned screened = judged ? searchable_count(&format, part, 0) : 0;
     if (screened && screened != count)
         return "the pre-filter would count another number of events";
     return count ? NULL : "the message gave no result";

@@ -1,5 +1,7 @@
 #include "tests/layouts/rig.h"
 
+#include "codec/decode.h"
+
 #include "codec/json.h"
 #include "dataplane/pipeline/saved_sequencer.h"
 

@@ -1,0 +1,58 @@
+/* Requests to the appliance's HTTP API, which docs/api.md describes. One thread owns a client. */
+#pragma once
+
+#include "client/support.h"
+
+#include <jansson.h>
+#include <netinet/in.h>
+#include <stdatomic.h>
+
+#define API_MAX_TOKEN 256 /* with its NUL */
+
+struct client;
+
+/* With no `url`, the server is $TRAWL_SERVER or the default. It does not connect yet. `hint` tells users how they name
+ * a server. `between_lines`, which may be NULL, is called after each run of lines, and each second without one. */
+struct client *client_open(const char *url, const char *hint, void (*between_lines)(void), struct error *error);
+/* For the agents' "server" setting: frees the old client once there is a new one, which takes its credentials. */
+bool client_replace(struct client **client, const char *url, struct error *error);
+/* "server", and those of credentials.h, which start as the environment has them. Opens a client if there is none. */
+bool client_has_setting(const char *name);
+bool client_set(struct client **client, const char *name, const char *value, struct error *error);
+void client_free(struct client *client);
+
+/* The server's host, as its URL has it. */
+const char *client_host(const struct client *client);
+/* This end of the latest connection, with port 0. False unless that was IPv4. */
+bool client_local_address(const struct client *client, struct sockaddr_in *address);
+
+struct request {
+    const char *method, *path;
+    struct text body;
+    const char *content_type; /* NULL when there is no body */
+
+    /* When set, takes each line of a successful answer as it comes, without its end. False ends the request. */
+    bool (*on_line)(void *context, struct text line);
+    void *context;
+    nanos max_silence; /* 0 for the default, which allows for compiling a large rule file */
+
+    bool (*on_bytes)(void *context, struct text bytes); /* like `on_line`, for an answer that is not text */
+    atomic_bool *cancel;                                /* may be NULL; looked at about once a second */
+};
+
+struct answer {
+    long status;                   /* 0 when there was none */
+    bool complete;                 /* it arrived whole, or `on_line` ended it */
+    bool untrusted;                /* the server's certificate was refused, so trying again will not help */
+    json_t *json;                  /* the body, unless `on_line` took it; the caller drops it */
+    struct error failure;          /* what to tell the user, unless the call returned true */
+    char end_token[API_MAX_TOKEN]; /* the Trawl-End-Token header, or "" */
+};
+
+/* True for a whole answer with a 2xx status. */
+bool client_call(struct client *client, const struct request *request, struct answer *answer);
+
+/* Appends a name, percent-encoded. */
+void url_add_name(struct buffer *url, const char *name);
+/* Appends "?name=value" or "&name=value", unless `value` is NULL. */
+void url_add_parameter(struct buffer *url, const char *name, const char *value);

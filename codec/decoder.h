@@ -1,0 +1,59 @@
+/* The state of decoding, which decode.h and the reader of each format share. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/event.h"
+#include "base/message_format.h"
+#include "base/timestamp.h"
+#include "codec/records.h"
+#include "codec/reject.h"
+
+/* An arena with this much free holds the events of any message within the limits. */
+#define DECODE_ARENA_BYTES (128 * MIB)
+
+/* A place in a message, or in an ACL message's content. */
+struct decode_cursor {
+    const char *start, *at, *end;
+    char closer;        /* ']' within a JSON array of events, ')' within SL's outer parentheses, otherwise 0 */
+    bool after_item;    /* in an array, a comma is due */
+    uint8_t unbalanced; /* events that left a bracket open; after one, only line breaks tell bad events apart */
+};
+
+enum decode_result {
+    DECODE_EVENT,    /* conformed to the catalog; valid while the message, the arena and the catalog are */
+    DECODE_REJECTED, /* one event, or all that is left of the message, is bad. Go on until DECODE_END */
+    DECODE_END,
+};
+
+struct decoder;
+typedef enum decode_result decode_fn(struct decoder *decoder, struct event *event, struct error *error);
+
+/* The caller sets the first five fields, and may keep them from message to message. */
+struct decoder {
+    const struct catalog *catalog;
+    struct arena *arena;
+    struct text forced_type; /* when not empty, every event has this type, and JSON's `type` is an attribute */
+    nanos arrived;           /* gives its year to a syslog time that has none */
+    bool reads_file;         /* messages are the lines of a log, so each syslog time follows on from the last */
+
+    uint64_t slow_xml_count; /* messages that went through libxml2 */
+    uint64_t ignored_count;  /* messages that their layout ignores */
+
+    /* The decoder's own. */
+    const struct message_format *format; /* NULL when the first bytes tell the encoding */
+    decode_fn *read_format;
+    const struct zone *zone;
+    int64_t last_day, last_second; /* of the last syslog times with no year and with no zone; 0 before the first */
+    uint32_t result_count;
+    bool content_is_new;
+    const struct value *acl; /* not NULL while `content` is being read */
+    struct decode_cursor message, content;
+    struct records_finder finder;
+    const struct fixed_layout *layout;
+    uint32_t messages_passed;
+    uint16_t repeats; /* as in `struct datagram` */
+};
+
+/* A quicker way for a run of messages that are each one complete binary event. Returns how many of the first messages
+ * were, and gave an event each; the next needs `decoder_start`. */
+size_t decode_simple_messages(struct decoder *decoder, const struct text *messages, size_t count, struct event *events);

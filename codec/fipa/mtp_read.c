@@ -1,0 +1,184 @@
+/* Reads the envelope, and brings the message into UTF-8. */
+#include "codec/fipa/acl_internal.h"
+#include "codec/fipa/mime.h"
+#include "codec/xml/xml.h"
+
+#include "base/number.h"
+
+#include <iconv.h>
+#include <stdio.h>
+
+enum envelope_field {
+    FIELD_TO,
+    FIELD_FROM,
+    FIELD_INTENDED_RECEIVER,
+    FIELD_REPRESENTATION,
+    FIELD_ENCODING,
+    FIELD_COUNT
+};
+
+static const char *const field_names[FIELD_COUNT] = {"to", "from", "intended-receiver", "acl-representation",
+                                                     "payload-encoding"};
+
+/* Once a document is in UTF-8, the encoding that it declares is wrong. */
+static struct text without_declaration(struct text xml)
+{
+    const char *close = text_starts_with(xml, TEXT("<?xml ")) ? memmem(xml.data, xml.length, "?>", 2) : NULL;
+    return close ? text_trim(text_between(close + 2, xml.data + xml.length)) : xml;
+}
+
+/* JADE writes an envelope in Latin-1 without saying so, and escapes nothing. */
+static bool repair_envelope(struct text *xml, struct arena *arena, struct error *error)
+{
+    bool latin = !utf8_valid(*xml);
+    if (!latin && !memchr(xml->data, '&', xml->length))
+        return true;
+    struct text source = latin ? without_declaration(*xml) : *xml;
+    size_t size = source.length * TEXT("&amp;").length;
+    char *room = arena_alloc(arena, size), meant;
+    if (!room)
+        return error_set_code(error, REJECT_OVER_LIMIT, ARENA_FULL, arena->capacity / KIB);
+    struct buffer out = buffer_fixed(room, size);
+    for (const char *at = source.data, *end = at + source.length; at < end; at++) {
+        char bytes[4] = {*at};
+        if (*at == '&' && !(end - at > 1 && at[1] == '#') && !xml_named_entity(at, end, &meant))
+            buffer_add_string(&out, "&amp;");
+        else
+            buffer_add(&out, bytes, latin ? utf8_encode((unsigned char)*at, bytes) : 1);
+    }
+    *xml = buffer_text(&out);
+    return true;
+}
+
+static int64_t index_of(const struct xml_node *params)
+{
+    struct value index;
+    for (const struct xml_node *attribute = params->attributes; attribute; attribute = attribute->next)
+        if (sl_is(attribute->name, TEXT("index")) && number_parse(attribute->text, &index) && index.kind == VALUE_INT)
+            return index.integer;
+    return 0;
+}
+
+/* Each platform on the way may add <params>, and the one with the highest index has the last word. */
+static const struct xml_node *find_field(const struct xml_node *envelope, enum envelope_field field)
+{
+    const struct xml_node *found = NULL;
+    int64_t highest = 0;
+    for (const struct xml_node *params = envelope->children; params; params = params->next) {
+        const struct xml_node *node = sl_is(params->name, TEXT("params")) ? params->children : NULL;
+        while (node && !sl_is(node->name, text_of(field_names[field])))
+            node = node->next;
+        if (node && (!found || index_of(params) >= highest)) {
+            found = node;
+            highest = index_of(params);
+        }
+    }
+    return found;
+}
+
+static struct text field_text(const struct xml_node *envelope, enum envelope_field field)
+{
+    const struct xml_node *node = find_field(envelope, field);
+    return node ? node->text : TEXT("");
+}
+
+/* Leaves `agent` alone when the field names none. */
+static bool read_agent(struct reader *reader, const struct xml_node *envelope, enum envelope_field field,
+                       struct acl_agent *agent)
+{
+    const struct xml_node *node = find_field(envelope, field);
+    struct vector agents = {0};
+    if (node && !acl_read_xml_agents(reader, node, &agents))
+        return false;
+    if (agents.count)
+        *agent = *(const struct acl_agent *)agents.items;
+    return true;
+}
+
+static const struct xml_node *read_envelope(struct text xml, struct arena *arena, struct mtp_parcel *parcel,
+                                            struct error *error)
+{
+    if (text_starts_with(xml, BYTE_ORDER_MARK))
+        xml = text_between(xml.data + BYTE_ORDER_MARK.length, xml.data + xml.length);
+    xml = text_trim(xml);
+    if (xml.length > MTP_MAX_ENVELOPE_BYTES) {
+        error_format(error, REJECT_OVER_LIMIT, "it is longer than the limit of %zu KiB", MTP_MAX_ENVELOPE_BYTES / KIB);
+        return NULL;
+    }
+    if (!repair_envelope(&xml, arena, error))
+        return NULL;
+    struct reader reader;
+    reader_init(&reader, xml, REJECT_BAD_XML, arena, error);
+    if (!text_starts_with(xml, TEXT("<")))
+        return reader_expected(&reader, xml.data, "<envelope>");
+    struct xml_node *root;
+    const char *resume;
+    if (!xml_read_plain(&reader, xml.data, &root) && !xml_read_any(&reader, xml.data, &root, &resume))
+        return NULL;
+    if (!sl_is(root->name, TEXT("envelope")))
+        return reader_fail(&reader, xml.data, "the first part must be <envelope>, not <%.*s>",
+                           EXCERPT_ARGS(root->name));
+    bool read = read_agent(&reader, root, FIELD_TO, &parcel->to) &&
+                read_agent(&reader, root, FIELD_INTENDED_RECEIVER, &parcel->to) &&
+                read_agent(&reader, root, FIELD_FROM, &parcel->from);
+    return read ? root : NULL;
+}
+
+static bool is_charset_name(struct text name)
+{
+    for (size_t i = 0; i < name.length; i++)
+        if (!xml_is_name_char(name.data[i]))
+            return false;
+    return name.length <= 40;
+}
+
+static bool transcode(struct text *payload, struct text charset, struct arena *arena, struct error *error)
+{
+    if (!charset.length || sl_is(charset, TEXT("utf-8")) || sl_is(charset, TEXT("us-ascii")))
+        return true;
+    char name[48];
+    snprintf(name, sizeof name, "%.*s", EXCERPT_ARGS(charset));
+    iconv_t converter = is_charset_name(charset) ? iconv_open("UTF-8", name) : NULL;
+    if (!converter || (intptr_t)converter == -1)
+        return error_set_code(error, REJECT_BAD_ACL, "the payload-encoding '%s' is not known; send UTF-8", name);
+    size_t in_left = payload->length, out_left = LESSER(4 * payload->length, ACL_MAX_BYTES);
+    char *in = (char *)payload->data, *room = arena_alloc(arena, out_left), *out = room;
+    bool converted = room && iconv(converter, &in, &in_left, &out, &out_left) != (size_t)-1 &&
+                     iconv(converter, NULL, NULL, &out, &out_left) != (size_t)-1;
+    iconv_close(converter);
+    if (converted) {
+        *payload = without_declaration(text_trim(text_between(room, out)));
+        return true;
+    }
+    if (!room || out_left < 4)
+        return error_set_code(error, REJECT_OVER_LIMIT, "the ACL message is longer than the limit of %zu MiB in UTF-8",
+                              ACL_MAX_BYTES / MIB);
+    return error_set_code(error, REJECT_BAD_ACL, "byte %td of the message is not %s, which its envelope says it is",
+                          in - payload->data, name);
+}
+
+bool mtp_read(struct text type, struct text body, struct arena *arena, struct mtp_parcel *parcel, struct error *error)
+{
+    *parcel = (struct mtp_parcel){0};
+    struct mime_part parts[2];
+    if (!mtp_split(type, body, parts, error))
+        return false;
+    const struct xml_node *envelope = read_envelope(parts[0].body, arena, parcel, error);
+    if (!envelope) {
+        *parcel = (struct mtp_parcel){0};
+        error_prefix(error, "the envelope");
+        return false;
+    }
+    /* The part's own type says nothing: JADE calls everything application/text. */
+    struct text representation = field_text(envelope, FIELD_REPRESENTATION);
+    if (representation.length && !sl_is(representation, TEXT(MTP_STRING_REPRESENTATION)) &&
+        !sl_is(representation, TEXT(MTP_XML_REPRESENTATION)))
+        return error_set_code(error, REJECT_BAD_ACL,
+                              "the acl-representation '%.*s' is not taken; send " MTP_STRING_REPRESENTATION
+                              " or " MTP_XML_REPRESENTATION,
+                              EXCERPT_ARGS(representation));
+    struct text charset = field_text(envelope, FIELD_ENCODING);
+    parcel->payload = parts[1].body;
+    return transcode(&parcel->payload, charset.length ? charset : mime_parameter(parts[1].type, TEXT("charset")), arena,
+                     error);
+}

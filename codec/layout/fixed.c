@@ -1,0 +1,391 @@
+/* Events from the messages of a fixed layout. */
+#include "codec/layout/fixed.h"
+
+#include "base/number.h"
+#include "codec/formats.h"
+#include "codec/layout/fixed_frame.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define EACH_BYTE(byte) (0x0101010101010101U * (byte))
+#define FLOAT_DIGITS_END 1e9 /* nine digits tell any two floats apart */
+#define FLOAT_MAX_DECIMALS 22
+
+/* ---- Values ---- */
+
+/* A float that was 22.1 gives the double 22.1, so that it equals that literal. */
+static struct value widen_float(float real)
+{
+    double magnitude = fabs((double)real), power = 1;
+    for (int decimals = 0; decimals <= FLOAT_MAX_DECIMALS && magnitude * power < FLOAT_DIGITS_END; decimals++) {
+        double digits = rint(magnitude * power);
+        if ((float)(digits / power) == (float)magnitude)
+            return value_double(copysign(digits / power, (double)real));
+        power *= 10;
+    }
+    return value_double((double)real);
+}
+
+static struct value float_value(uint64_t bits, size_t width)
+{
+    float narrow;
+    double wide;
+    memcpy(&narrow, &(uint32_t){(uint32_t)bits}, sizeof narrow);
+    memcpy(&wide, &bits, sizeof wide);
+    return width == sizeof narrow ? widen_float(narrow) : value_double(wide);
+}
+
+static struct value scaled_value(uint64_t digits, bool negative, unsigned scale)
+{
+    /* A whole number that no double holds must still equal its literal. */
+    if (UNLIKELY(digits >> 53)) {
+        uint64_t unit = 1;
+        for (unsigned i = 0; i < scale; i++)
+            unit *= 10;
+        if (digits % unit == 0)
+            return value_int(negative ? -(int64_t)(digits / unit) : (int64_t)(digits / unit));
+    }
+    return number_from_decimal((struct decimal){digits, -(int)scale, negative});
+}
+
+static ALWAYS_INLINE bool take_unsigned(const struct fixed_field *field, uint64_t bits, struct value *value)
+{
+    if (field->scale) {
+        *value = scaled_value(bits, false, field->scale);
+        return true;
+    }
+    *value = value_int((int64_t)bits);
+    return bits <= INT64_MAX;
+}
+
+/* `bits` are at the top of the word. */
+static ALWAYS_INLINE bool take_signed(const struct fixed_field *field, uint64_t bits, struct value *value)
+{
+    int64_t integer = (int64_t)bits >> field->place.right;
+    if (field->scale)
+        *value = scaled_value(integer < 0 ? 0 - (uint64_t)integer : (uint64_t)integer, integer < 0, field->scale);
+    else
+        *value = value_int(integer);
+    return true;
+}
+
+static NO_INLINE bool take_text(const char *at, size_t width, struct value *value)
+{
+    const char *end = at + strnlen(at, width);
+    while (at < end && *at == ' ')
+        at++;
+    while (at < end && end[-1] == ' ')
+        end--;
+    *value = value_string(text_between(at, end));
+    return utf8_valid(value_text(value));
+}
+
+/* Takes ASCII that is padded on the right with spaces or with NULs in a few instructions. */
+static ALWAYS_INLINE bool take_short_text(const struct wire_place *place, const char *base, uint64_t window,
+                                          struct value *value)
+{
+    uint64_t text = le64toh(window) << place->left >> place->right, marks = text & ~EACH_BYTE(' ');
+    unsigned unused = (unsigned)__builtin_clzll(marks | 1) & ~7U;
+    uint64_t kept = text | (~(UINT64_MAX >> unused) & EACH_BYTE('!'));
+    if (UNLIKELY(((kept - EACH_BYTE('!')) | kept) & EACH_BYTE(0x80)))
+        return take_text(base + place->offset, place->width, value);
+    *value = value_string((struct text){base + place->offset, 8 - unused / 8});
+    return true;
+}
+
+static NO_INLINE bool take_other(const struct fixed_field *field, const char *base, const char *loadable,
+                                 struct value *value)
+{
+    const struct wire_place *place = &field->place;
+    if (place->kind == WIRE_TEXT)
+        return take_text(base + place->offset, place->width, value);
+    uint64_t bits = wire_bits(place, loadable);
+    if (field->nullable && bits == field->null)
+        *value = value_unknown();
+    else if (place->kind == WIRE_UNSIGNED)
+        return take_unsigned(field, bits, value);
+    else if (place->kind == WIRE_SIGNED)
+        return take_signed(field, bits << place->right, value);
+    else
+        *value = place->kind == WIRE_FLOAT ? float_value(bits, place->width) : value_bool(bits);
+    return true;
+}
+
+/* False for text that is not UTF-8, and for an integer that is too large. */
+static ALWAYS_INLINE bool take_field(const struct fixed_field *field, const char *base, const char *loadable,
+                                     struct value *value)
+{
+    const struct wire_place *place = &field->place;
+    uint64_t window = wire_window(place, loadable);
+    if (field->step == STEP_BIG_UNSIGNED)
+        return take_unsigned(field, be64toh(window) << place->left >> place->right, value);
+    if (field->step == STEP_LITTLE_UNSIGNED)
+        return take_unsigned(field, le64toh(window) << place->left >> place->right, value);
+    if (field->step == STEP_SHORT_TEXT)
+        return take_short_text(place, base, window, value);
+    if (field->step == STEP_BIG_SIGNED)
+        return take_signed(field, be64toh(window) << place->left, value);
+    if (field->step == STEP_LITTLE_SIGNED)
+        return take_signed(field, le64toh(window) << place->left, value);
+    return take_other(field, base, loadable, value);
+}
+
+/* ---- Messages ---- */
+
+static ALWAYS_INLINE struct value *name_member(struct member *member, const struct fixed_field *field)
+{
+    member->name = field->name.data;
+    member->name_length = (uint32_t)field->name.length;
+    member->field = field->position;
+    return &member->value;
+}
+
+static NO_INLINE const struct fixed_field *read_header(const struct fixed_layout *layout,
+                                                       const struct fixed_field *field, struct text packet,
+                                                       uint32_t index, struct member *member)
+{
+    uint64_t spare;
+    const char *loadable = wire_loadable(packet.data, packet.data + packet.length, &spare);
+    const struct fixed_sequence *sequence = &layout->sequence;
+    for (const struct fixed_field *end = field + layout->header_fields; field < end; field++) {
+        struct value *value = name_member(member++, field);
+        if (field->place.kind != WIRE_SEQUENCE) {
+            if (!take_field(field, packet.data, loadable, value))
+                return field;
+            continue;
+        }
+        uint64_t number = wire_bits(&sequence->place, loadable) + (sequence->per_packet ? 0 : index);
+        if (!take_unsigned(field, number & wire_mask(&sequence->place), value))
+            return field;
+    }
+    return NULL;
+}
+
+/* Fills a member for each field of the datagram's message number `index`. Returns the field that is bad, or NULL. */
+static ALWAYS_INLINE const struct fixed_field *read_fields(const struct fixed_layout *layout,
+                                                           const struct fixed_message *message, struct text packet,
+                                                           uint32_t index, const char *start, struct member *member)
+{
+    const struct fixed_field *field = message->fields, *end = field + message->field_count;
+    if (layout->header_fields) {
+        const struct fixed_field *bad = read_header(layout, field, packet, index, member);
+        if (UNLIKELY(bad))
+            return bad;
+        field += layout->header_fields;
+        member += layout->header_fields;
+    }
+    uint64_t spare;
+    const char *loadable = wire_loadable(start, packet.data + packet.length, &spare);
+    for (; field < end; field++)
+        if (UNLIKELY(!take_field(field, start, loadable, name_member(member++, field))))
+            return field;
+    return NULL;
+}
+
+/* ---- The quick way ---- */
+
+const struct fixed_layout *layout_finder_look(struct layout_finder *finder, struct origin origin)
+{
+    const struct message_format *format = &finder->formats->of[origin.listener];
+    const struct declaration *declared =
+        format->kind == FORMAT_LAYOUT ? catalog_find_layout(finder->catalog, text_of(format->layout)) : NULL;
+    finder->known |= 1U << origin.listener;
+    return finder->layouts[origin.listener] = declared ? declared->layout : NULL;
+}
+
+struct fixed_output {
+    struct event *events;
+    struct member *members;
+    const struct member *members_end;
+};
+
+/* Leaves whatever is unusual or wrong to `fixed_decode`. */
+static ALWAYS_INLINE bool read_usual(const struct fixed_layout *layout, struct text packet, struct fixed_output *out,
+                                     struct fixed_yield *yield)
+{
+    if (UNLIKELY(!fixed_has_header(layout, packet)))
+        return false;
+    const char *end = packet.data + packet.length;
+    uint32_t index = 0, ignored = 0;
+    for (const char *at = packet.data + layout->header_size; at < end; index++) {
+        struct fixed_frame frame;
+        if (UNLIKELY(fixed_frame_at(layout, at, end, &frame)))
+            return false;
+        at = frame.start + frame.size;
+        const struct fixed_message *message = fixed_frame_message(layout, &frame, end);
+        if (UNLIKELY(!message || !message->fits)) {
+            if (!fixed_ignores(layout, message))
+                return false;
+            ignored++;
+            continue;
+        }
+        if (UNLIKELY(frame.size < message->least_size || out->members + message->field_count > out->members_end ||
+                     read_fields(layout, message, packet, index, frame.start, out->members)))
+            return false;
+        *out->events++ = (struct event){message->name, message->declaration, out->members, message->field_count};
+        out->members += message->field_count;
+    }
+    *yield = (struct fixed_yield){(uint16_t)(index - ignored), (uint16_t)ignored};
+    return fixed_count_agrees(layout, packet, index);
+}
+
+size_t fixed_decode_run(struct layout_finder *finder, struct arena *arena, const struct datagram *datagrams,
+                        size_t count, size_t event_goal, struct event *events, struct fixed_yield *yields)
+{
+    struct member *members = (struct member *)(arena->base + arena->used);
+    struct fixed_output out = {events, members, members + (arena->capacity - arena->used) / 2 / sizeof *members};
+    const struct event *goal = events + event_goal;
+    const struct fixed_layout *layout = NULL;
+    size_t done = 0;
+    for (const struct datagram *datagram = datagrams; done < count && out.events < goal; done++, datagram++) {
+        if (!done || !origin_equal(datagram->origin, datagram[-1].origin))
+            if (!(layout = layout_finder_find(finder, datagram->origin)))
+                break;
+        if (datagram->repeats == REPEATS_ALL)
+            yields[done] = (struct fixed_yield){0};
+        else if (UNLIKELY(datagram->repeats ||
+                          !read_usual(layout, (struct text){datagram->bytes, datagram->length}, &out, &yields[done])))
+            break;
+    }
+    arena->used = (size_t)((char *)out.members - arena->base);
+    return done;
+}
+
+/* ---- What is wrong ---- */
+
+static void report_unknown_type(const struct fixed_layout *layout, uint64_t type, const char *advice,
+                                struct error *error)
+{
+    char room[64];
+    struct buffer shown = buffer_fixed(room, sizeof room);
+    fixed_type_write(&shown, layout, type);
+    error_format(error, REJECT_UNKNOWN_MESSAGE, "the layout has no message of type %s; %s", buffer_string(&shown),
+                 advice);
+}
+
+static void report_frame(const struct fixed_layout *layout, enum frame_fault fault, const char *at, const char *end,
+                         struct error *error)
+{
+    if (fault == FRAME_UNKNOWN_SIZE)
+        report_unknown_type(layout, fixed_type_at(layout, at, end), "declare it", error);
+    else if (fault == FRAME_BAD_LENGTH)
+        error_format(error, REJECT_BAD_LAYOUT, "its length is %" PRIu64 ", and a message needs at least %u bytes",
+                     wire_read(&layout->length, at, end), layout->least_message);
+    else
+        error_format(error, REJECT_BAD_LAYOUT, "it is cut short by the end of the datagram, %td bytes on", end - at);
+}
+
+static NO_INLINE void report_unsound(const struct fixed_layout *layout, struct text packet, struct error *error)
+{
+    const char *end = packet.data + packet.length;
+    if (!fixed_has_header(layout, packet)) {
+        error_format(error, REJECT_BAD_LAYOUT, "the datagram has %zu bytes, and needs from %u to %d", packet.length,
+                     layout->least_packet, LAYOUT_MAX_BYTES);
+        return;
+    }
+    uint32_t count = 0;
+    struct fixed_frame frame;
+    for (const char *at = packet.data + layout->header_size; at < end; at = frame.start + frame.size, count++) {
+        enum frame_fault fault = fixed_frame_at(layout, at, end, &frame);
+        if (fault) {
+            report_frame(layout, fault, at, end, error);
+            error_prefix(error, "message %u, at byte %td", count + 1, at - packet.data);
+            return;
+        }
+    }
+    error_format(error, REJECT_BAD_LAYOUT, "the header counts %" PRIu64 " messages, but the datagram has %u",
+                 wire_read(&layout->count, packet.data, end), count);
+}
+
+static bool report_field(const struct fixed_message *message, const struct fixed_field *field, struct error *error)
+{
+    if (field->place.kind == WIRE_TEXT)
+        return error_set_code(error, REJECT_BAD_UTF8, "%.*s.%.*s is not UTF-8; check its offset and width",
+                              TEXT_ARGS(message->name), TEXT_ARGS(field->name));
+    return error_set_code(error, REJECT_WRONG_KIND,
+                          "%.*s.%.*s is above 2^63 - 1, the largest int; declare it as i64, or give that value as its "
+                          "'null'",
+                          TEXT_ARGS(message->name), TEXT_ARGS(field->name));
+}
+
+/* ---- One result at a time ---- */
+
+static bool read_message(struct decoder *decoder, const struct fixed_message *message, const struct fixed_frame *frame,
+                         struct event *event, struct error *error)
+{
+    const struct fixed_layout *layout = decoder->layout;
+    struct text packet = text_between(decoder->message.start, decoder->message.end);
+    if (!message) {
+        report_unknown_type(layout, fixed_type_at(layout, frame->start, decoder->message.end),
+                            "declare it, or list it after 'ignore'", error);
+        return false;
+    }
+    if (frame->size < message->least_size)
+        return error_set_code(error, REJECT_BAD_LAYOUT, "it has %zu bytes, and %.*s needs %u", frame->size,
+                              TEXT_ARGS(message->name), message->least_size);
+    struct reader reader = {.arena = decoder->arena, .error = error};
+    struct member *members = reader_alloc(&reader, message->field_count * sizeof *members);
+    if (!members)
+        return false;
+    const struct fixed_field *bad =
+        read_fields(layout, message, packet, decoder->messages_passed - 1, frame->start, members);
+    if (bad)
+        return report_field(message, bad, error);
+    *event = (struct event){message->name, message->declaration, members, message->field_count};
+    return message->fits || decoder_conform(decoder, event, error) == DECODE_EVENT;
+}
+
+/* A datagram whose messages do not add up is rejected whole, so that a sound copy of it can stand in. */
+static bool open_datagram(struct decoder *decoder, struct error *error)
+{
+    struct text packet = text_between(decoder->message.start, decoder->message.end);
+    const char *name = decoder->format->layout;
+    const struct declaration *declared = catalog_find_layout(decoder->catalog, text_of(name));
+    if (!declared)
+        return error_set_code(error, REJECT_UNKNOWN_LAYOUT,
+                              "no layout named '%s' is declared; add the rule file that declares it", name);
+    decoder->layout = declared->layout;
+    if (fixed_count_messages(decoder->layout, packet) == FIXED_UNSOUND) {
+        report_unsound(decoder->layout, packet, error);
+        error_prefix(error, "layout %s", name);
+        return false;
+    }
+    decoder->message.at += decoder->layout->header_size;
+    decoder->messages_passed = 0;
+    return true;
+}
+
+static bool is_repeat(const struct decoder *decoder, uint32_t index)
+{
+    return index / 8 < decoder->repeats && (unsigned char)decoder->message.end[index / 8] >> index % 8 & 1;
+}
+
+enum decode_result fixed_decode(struct decoder *decoder, struct event *event, struct error *error)
+{
+    struct decode_cursor *cursor = &decoder->message;
+    if (decoder->repeats == REPEATS_ALL)
+        return DECODE_END;
+    if (!decoder->result_count++ && !open_datagram(decoder, error)) {
+        cursor->at = cursor->end;
+        return DECODE_REJECTED;
+    }
+    struct fixed_frame frame;
+    while (fixed_frame_at(decoder->layout, cursor->at, cursor->end, &frame) == FRAME_SOUND) {
+        ptrdiff_t offset = cursor->at - cursor->start;
+        cursor->at = frame.start + frame.size;
+        if (is_repeat(decoder, decoder->messages_passed++))
+            continue;
+        const struct fixed_message *message = fixed_frame_message(decoder->layout, &frame, cursor->end);
+        if (fixed_ignores(decoder->layout, message)) {
+            decoder->ignored_count++;
+            continue;
+        }
+        if (read_message(decoder, message, &frame, event, error))
+            return DECODE_EVENT;
+        error_prefix(error, "layout %s: message %u, at byte %td", decoder->format->layout, decoder->messages_passed,
+                     offset);
+        return DECODE_REJECTED;
+    }
+    return DECODE_END;
+}

@@ -1,0 +1,251 @@
+/* `trawlctl delta` and `trawlctl delta import`. */
+#include "ctl/delta/delta.h"
+
+#include "codec/json.h"
+#include "ctl/delta/html_import.h"
+#include "ctl/tool/client.h"
+#include "ctl/tool/commands.h"
+#include "ctl/tool/feed.h"
+#include "ctl/tool/grid.h"
+#include "ctl/tool/rule_file.h"
+
+#include <iconv.h>
+#include <inttypes.h>
+
+/* The server says nothing until it has the whole result, and keeps to the time limit itself. */
+#define SERVER_GRACE (60 * SECOND)
+#define QUERY_LABEL "query"
+
+struct printer {
+    bool dot, has_rows, has_value;
+    struct grid grid;
+};
+
+static void add_member_cell(struct grid *grid, const json_t *member)
+{
+    struct buffer cell = {0};
+    const json_t *pair = json_object_get(member, "pair");
+    for (size_t i = 0; i < json_array_size(pair); i++) {
+        buffer_add_string(&cell, i ? ", " : "<");
+        buffer_add(&cell, json_string_value(json_array_get(pair, i)), json_string_length(json_array_get(pair, i)));
+        buffer_add_string(&cell, i ? ">" : "");
+    }
+    buffer_add_text(&cell, member_text(member, "vertex"));
+    if (json_object_get(member, "set"))
+        buffer_printf(&cell, "{set %" PRIu64 "%s%s}", member_count(member, "set"),
+                      json_object_get(member, "copy_of") ? ", a copy of " : "", member_text(member, "copy_of").data);
+    grid_add(grid, buffer_text(&cell));
+    buffer_free(&cell);
+}
+
+static void add_row(struct printer *printer, const json_t *member)
+{
+    static const char *const headings[] = {"SET", "LABEL", "MEMBER"};
+    struct grid *grid = &printer->grid;
+    if (!printer->has_rows) {
+        for (size_t i = 0; i < COUNT_OF(headings); i++)
+            grid_add(grid, text_of(headings[i]));
+        grid_end_row(grid);
+    }
+    printer->has_rows = true;
+    char room[24];
+    struct buffer set = buffer_fixed(room, sizeof room);
+    buffer_printf(&set, "%" PRIu64, member_count(member, "in"));
+    grid_add(grid, buffer_text(&set));
+    grid_add(grid, member_text(member, "label"));
+    add_member_cell(grid, member);
+    grid_end_row(grid);
+}
+
+static bool print_line(void *context, struct text line)
+{
+    struct printer *printer = context;
+    size_t comment = printer->dot && text_starts_with(line, TEXT("// ")) ? 3 : 0;
+    bool warning = comment || text_starts_with(line, TEXT("{\"warning\":"));
+    if (!warning && (printer->dot || output_wants_json())) {
+        buffer_add_text(output_buffer(), line);
+        buffer_add_char(output_buffer(), '\n');
+        output_flush_when_full();
+        return true;
+    }
+    json_t *json = json_loadb(line.data + comment, line.length - comment, JSON_ALLOW_NUL, NULL);
+    const json_t *value = json_object_get(json, "value");
+    printer->has_value |= value != NULL;
+    if (warning)
+        say_warning("%s", member_text(json_object_get(json, "warning"), "message").data);
+    else if (value)
+        buffer_add_string(output_buffer(), json_is_true(value) ? "true\n" : "false\n");
+    else
+        add_row(printer, json);
+    json_decref(json);
+    return true;
+}
+
+static bool warn(UNUSED void *context, struct text line)
+{
+    say_warning("%.*s", TEXT_ARGS(line));
+    return true;
+}
+
+/* Every line has its end. */
+static void each_line(struct text lines, bool (*take)(void *context, struct text line), void *context)
+{
+    for (size_t at = 0, length; at < lines.length; at += length + 1) {
+        length = (size_t)((const char *)memchr(lines.data + at, '\n', lines.length - at) - lines.data) - at;
+        take(context, (struct text){lines.data + at, length});
+    }
+}
+
+static bool ask_server(const struct arguments *arguments, struct text query, nanos time, struct printer *printer)
+{
+    const char *const *options = arguments->options;
+    struct client *client = client_create(arguments);
+    if (!client)
+        return false;
+    struct buffer path = {0};
+    buffer_add_string(&path, "/v1/delta");
+    url_add_parameter(&path, "edges", options[OPTION_EDGES]);
+    url_add_parameter(&path, "since", options[OPTION_SINCE]);
+    url_add_parameter(&path, "until", options[OPTION_UNTIL]);
+    url_add_parameter(&path, "timeout", options[OPTION_TIMEOUT]);
+    url_add_parameter(&path, "memory", options[OPTION_MEMORY]);
+    url_add_parameter(&path, "format", printer->dot ? "dot" : NULL);
+    struct request request = {"POST",  buffer_string(&path),         query, "text/plain", print_line,
+                              printer, nanos_add(time, SERVER_GRACE)};
+    struct answer answer;
+    bool success = client_call(client, &request, &answer);
+    if (!success && !rule_file_say_refusal(QUERY_LABEL, answer.json))
+        say("trawlctl: %s", answer.failure.message);
+    json_decref(answer.json);
+    buffer_free(&path);
+    client_free(client);
+    return success;
+}
+
+/* As with `run`, the good records of a file still give a result. */
+static bool read_file(const struct arguments *arguments, struct feed *feed, struct delta *delta,
+                      struct printer *printer)
+{
+    const char *rules = arguments->options[OPTION_RULES];
+    struct rdl_unit *unit = rules ? rule_file_compile(rules) : NULL;
+    feed->options.catalog = unit ? unit->catalog : NULL;
+    bool started = (unit || !rules) && feed_start(feed, (char *const *)&arguments->options[OPTION_FILE], 1);
+    struct error error;
+    bool going = started;
+    while (going && feed_next(feed))
+        going = delta_add_event(delta, feed->options.catalog, &feed->record.event, &error);
+    bool all_good = started && feed_finish(feed);
+    if (unit)
+        rdl_unit_free(unit);
+    if (!started || feed->failed)
+        return false;
+    struct text result;
+    if (!going || !delta_evaluate(delta, &error) ||
+        !delta_write(delta, printer->dot ? DELTA_DOT : DELTA_JSON, &result, &error))
+        return say_error("%s", error.message);
+    each_line(delta_warnings(delta), warn, NULL);
+    each_line(result, print_line, printer);
+    return all_good;
+}
+
+static bool check_options(const struct arguments *arguments, struct delta_limits *limits)
+{
+    static const enum option of_files[] = {OPTION_RULES,         OPTION_TYPE,        OPTION_FORMAT,
+                                           OPTION_CHARSET,       OPTION_DELIMITER,   OPTION_DECIMAL_COMMA,
+                                           OPTION_DECIMAL_POINT, OPTION_HEADER_LINE, OPTION_CAPTURE_PORT};
+    const char *file = arguments->options[OPTION_FILE];
+    for (size_t i = 0; !file && i < COUNT_OF(of_files); i++)
+        if (arguments->options[of_files[i]])
+            return say_error("options that describe a file need --file; for a result in DOT, give --dot");
+    if (file && strcmp(file, "-") == 0 && strcmp(arguments->operands[0], "-") == 0)
+        return say_error("the query and the events cannot both come from standard input");
+    return options_exclusive(arguments, OPTION_FILE, OPTION_SINCE) &&
+           options_exclusive(arguments, OPTION_FILE, OPTION_UNTIL) &&
+           options_exclusive(arguments, OPTION_DOT, OPTION_JSON) && option_time(arguments, OPTION_SINCE) &&
+           option_time(arguments, OPTION_UNTIL) && option_duration(arguments, OPTION_TIMEOUT, &limits->time) &&
+           (limits->time || option_refuse(arguments, OPTION_TIMEOUT, "a duration above zero")) &&
+           option_size(arguments, OPTION_MEMORY, &limits->memory) &&
+           (limits->memory <= DELTA_MAX_MEMORY || option_refuse(arguments, OPTION_MEMORY, "a size of at most 16G"));
+}
+
+static enum exit_status run_query(const struct arguments *arguments, struct text query,
+                                  const struct delta_limits *limits, struct feed *feed)
+{
+    const char *edges = arguments->options[OPTION_EDGES];
+    struct printer printer = {arguments->options[OPTION_DOT]};
+    struct rdl_diagnostic diagnostic = {0};
+    struct error error;
+    enum exit_status status = STATUS_FAILED;
+    struct delta *delta = delta_create(limits, &error);
+    if (!delta || !delta_compile(delta, query, &diagnostic, &error)) {
+        if (diagnostic.line)
+            rule_file_say_error(QUERY_LABEL, &diagnostic);
+        else
+            say("trawlctl: %s", error.message);
+    } else if (!delta_select(delta, text_of(edges ? edges : DELTA_DEFAULT_EDGES), &error)) {
+        say("trawlctl: %s", error.message);
+        status = STATUS_USAGE;
+    } else {
+        status = status_of(arguments->options[OPTION_FILE] ? read_file(arguments, feed, delta, &printer)
+                                                           : ask_server(arguments, query, limits->time, &printer));
+    }
+    if (printer.has_rows)
+        grid_print(&printer.grid);
+    else if (status == STATUS_OK && !output_wants_json() && !printer.dot && !printer.has_value)
+        buffer_add_string(output_buffer(), "the empty set\n");
+    delta_free(delta);
+    return status;
+}
+
+enum exit_status command_delta(const struct arguments *arguments)
+{
+    struct delta_limits limits = {DELTA_DEFAULT_TIME, DELTA_DEFAULT_MEMORY};
+    struct feed feed = {0};
+    if (!check_options(arguments, &limits) || !feed_read_options(arguments, &feed.options))
+        return STATUS_USAGE;
+    const char *operand = arguments->operands[0];
+    if (strcmp(operand, "-") != 0)
+        return run_query(arguments, text_of(operand), &limits, &feed);
+    struct buffer query = {0};
+    enum exit_status status =
+        file_read(operand, &query) ? run_query(arguments, buffer_text(&query), &limits, &feed) : STATUS_FAILED;
+    buffer_free(&query);
+    return status;
+}
+
+static void print_link(struct text from, struct text label, struct text to)
+{
+    struct member members[] = {member_of(TEXT("from"), value_string(from)),
+                               member_of(TEXT("label"), value_string(label)), member_of(TEXT("to"), value_string(to))};
+    json_write_event(output_buffer(), &(struct event){TEXT("Link"), NULL, members, COUNT_OF(members)});
+    buffer_add_char(output_buffer(), '\n');
+    output_flush_when_full();
+}
+
+static void say_problem(const char *path, const char *message)
+{
+    say("%s: error: %s", path, message);
+}
+
+static bool is_charset(const char *name)
+{
+    iconv_t converter = iconv_open("UTF-8", name);
+    return converter != (iconv_t)-1 && iconv_close(converter) == 0;
+}
+
+enum exit_status command_delta_import(const struct arguments *arguments)
+{
+    struct html_import import = {arguments->operands[0], arguments->options[OPTION_BASE],
+                                 arguments->options[OPTION_CHARSET], print_link, say_problem};
+    if ((import.base && !html_base_is_valid(import.base) &&
+         !option_refuse(arguments, OPTION_BASE, "the folder's URL, such as https://example.org/docs/")) ||
+        (import.charset && !is_charset(import.charset) &&
+         !option_refuse(arguments, OPTION_CHARSET, "a name that `iconv -l` lists")))
+        return STATUS_USAGE;
+    struct error error;
+    if (!html_import(&import, &error))
+        return status_of(say_error("%s", error.message));
+    say("%" PRIu64 " link%s from %" PRIu64 " page%s; left out %" PRIu64 " with no page to go to, such as mailto:",
+        COUNTED(import.links), COUNTED(import.pages), import.other_links);
+    return status_of(!import.problems);
+}

@@ -1,0 +1,70 @@
+/* `trawlctl token add`. */
+#include "ctl/http/tokens.h"
+#include "ctl/tool/commands.h"
+#include "ctl/tool/listing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Refuses a file that trawld would, which is also most files named by mistake. */
+static bool check_file(const char *path)
+{
+    struct error error;
+    struct tokens *tokens = tokens_open(path, NULL, &error);
+    bool valid = tokens;
+    tokens_free(tokens);
+    return valid || say_error("%s", error.message);
+}
+
+/* In one write, so that a running trawld never reads half a line. */
+static bool append_line(int file, struct text line)
+{
+    struct stat facts;
+    char last = '\n', room[512];
+    if (fstat(file, &facts) != 0 || (facts.st_size && pread(file, &last, 1, facts.st_size - 1) != 1))
+        return false;
+    struct buffer out = buffer_fixed(room, sizeof room);
+    buffer_printf(&out, "%s%.*s\n", last == '\n' ? "" : "\n", TEXT_ARGS(line));
+    return write(file, out.data, out.length) == (ssize_t)out.length && fsync(file) == 0;
+}
+
+static bool add_to_file(const char *path, struct text line)
+{
+    int file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0)
+        return say_error("cannot open %s: %s", path, strerror(errno));
+    struct stat facts;
+    bool added = ((fstat(file, &facts) == 0 && S_ISREG(facts.st_mode)) || say_error("%s is not a plain file", path)) &&
+                 check_file(path) &&
+                 (append_line(file, line) || say_error("cannot write to %s: %s", path, strerror(errno)));
+    close(file);
+    return added;
+}
+
+enum exit_status command_token_add(const struct arguments *arguments)
+{
+    const char *path = arguments->operands[0], *name = arguments->operands[1], *roles = arguments->operands[2];
+    char secret_room[128], line_room[256];
+    struct buffer secret = buffer_fixed(secret_room, sizeof secret_room);
+    struct buffer line = buffer_fixed(line_room, sizeof line_room);
+    struct error error;
+    if (!token_make(name, roles, &secret, &line, &error)) {
+        say("trawlctl: %s", error.message);
+        return STATUS_USAGE;
+    }
+    if (!add_to_file(path, buffer_text(&line)))
+        return STATUS_FAILED;
+    /* Bare even in a pipe, so that it can go straight into a file for --token-file. */
+    if (arguments->options[OPTION_JSON]) {
+        json_t *json = json_pack("{ss ss ss}", "name", name, "roles", roles, "token", buffer_string(&secret));
+        print_json(json);
+        json_decref(json);
+    } else {
+        buffer_printf(output_buffer(), "%s\n", buffer_string(&secret));
+    }
+    if (output_is_watched())
+        say("%s has only this token's digest, so it cannot be shown again", path);
+    return STATUS_OK;
+}

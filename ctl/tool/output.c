@@ -1,0 +1,140 @@
+#include "ctl/tool/output.h"
+
+#include "base/utf8.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define FLUSH_BYTES (64 * KIB)
+#define ERASE_LINE "\r\033[K"
+
+static struct {
+    struct buffer out;
+    bool json, watched, progress_shown;
+} output;
+
+void output_init(bool force_json, bool force_table)
+{
+    output.json = force_json || (!force_table && !isatty(STDOUT_FILENO));
+    output.watched = isatty(STDERR_FILENO);
+}
+
+bool output_wants_json(void)
+{
+    return output.json;
+}
+
+bool output_is_watched(void)
+{
+    return output.watched;
+}
+
+struct buffer *output_buffer(void)
+{
+    return &output.out;
+}
+
+static bool write_all(int fd, struct text bytes)
+{
+    while (bytes.length) {
+        ssize_t written = write(fd, bytes.data, bytes.length);
+        if (written >= 0)
+            bytes = (struct text){bytes.data + written, bytes.length - (size_t)written};
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+static void erase_progress(void)
+{
+    if (output.progress_shown)
+        write_all(STDERR_FILENO, TEXT(ERASE_LINE));
+    output.progress_shown = false;
+}
+
+void output_flush(void)
+{
+    if (!output.out.length && !output.out.failed)
+        return;
+    erase_progress();
+    if (output.out.failed || !write_all(STDOUT_FILENO, buffer_text(&output.out))) {
+        if (output.out.failed || errno != EPIPE)
+            fprintf(stderr, "trawlctl: cannot write the results: %s\n", strerror(output.out.failed ? ENOMEM : errno));
+        quick_exit(STATUS_FAILED);
+    }
+    buffer_clear(&output.out);
+}
+
+void output_exit_if_unread(void)
+{
+    struct pollfd out = {.fd = STDOUT_FILENO};
+    if (poll(&out, 1, 0) > 0 && out.revents & POLLERR)
+        quick_exit(STATUS_FAILED);
+}
+
+void output_flush_when_full(void)
+{
+    if (output.out.length >= FLUSH_BYTES)
+        output_flush();
+}
+
+void say_verbatim(struct text lines)
+{
+    output_flush();
+    erase_progress();
+    write_all(STDERR_FILENO, lines);
+}
+
+static __attribute__((format(printf, 2, 0))) void say_line(const char *ending, const char *format, va_list arguments)
+{
+    struct buffer words = {0}, line = {0};
+    buffer_vprintf(&words, format, arguments);
+    utf8_write_printable(&line, buffer_text(&words));
+    buffer_add_string(&line, ending);
+    say_verbatim(buffer_text(&line));
+    buffer_free(&words);
+    buffer_free(&line);
+}
+
+void say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say_line("\n", format, arguments);
+    va_end(arguments);
+}
+
+void say_progress(const char *format, ...)
+{
+    if (!output.watched)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    say_line("", format, arguments);
+    va_end(arguments);
+    output.progress_shown = true;
+}
+
+void write_printable_lines(struct buffer *out, struct text text)
+{
+    size_t start = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        bool crlf = text.data[i] == '\r' && i + 1 < text.length && text.data[i + 1] == '\n';
+        if (text.data[i] != '\n' && text.data[i] != '\t' && !crlf)
+            continue;
+        utf8_write_printable(out, (struct text){text.data + start, i - start});
+        i += crlf;
+        buffer_add_char(out, text.data[i]);
+        start = i + 1;
+    }
+    if (start < text.length)
+        utf8_write_printable(out, (struct text){text.data + start, text.length - start});
+    if (!text_ends_with(text, TEXT("\n")))
+        buffer_add_char(out, '\n');
+}
