@@ -7,7 +7,7 @@ matcher_lib = static_library('matcher',
         'rete/expiry.c', 'rete/foresight.c', 'rete/join.c', 'rete/pool.c', 'rete/records.c', 'rete/shard.c',
         'rete/state.c', 'rete/store.c', 'rete/terminal.c', 'rete/transfer.c', 'rete/transfer_bytes.c', 'rete/wheel.c'),
   files('explain_graph.c', 'lookup_plan.c', 'expr/extract.c', 'rete/lookup.c', 'rete/range_index.c', 'rete/spans.c',
-        'rete/outages.c'),
+        'rete/outages.c', 'rete/snapshot.c'),
   files('takeover/merge.c', 'takeover/plan.c'),
   dependencies: [base_dep, hyperscan, pcre2])
 matcher_dep = declare_dependency(link_with: matcher_lib, dependencies: [base_dep, hyperscan, pcre2])

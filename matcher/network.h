@@ -18,6 +18,7 @@ struct event_type {
     size_t pinned;                  /* upkeep is reading this many of the first indexes */
     size_t dead_alphas;
     size_t users;
+    struct attribute *const *snapshot_slots; /* a copy of the schema's, with only their paths, which a snapshot owns */
 };
 
 struct rete {

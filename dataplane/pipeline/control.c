@@ -7,7 +7,7 @@
 /* After a change this large, the memory that building it used is worth giving back. */
 #define TRIM_RULES 10000
 
-static void let_cores_run(struct pipeline *pipeline)
+void pipeline_let_cores_run(struct pipeline *pipeline)
 {
     if (pipeline->options.synchronize)
         pipeline->options.synchronize(pipeline->options.synchronize_context);
@@ -30,9 +30,10 @@ static void settle(struct pipeline *pipeline)
 {
     do {
         while (!cores_have_caught_up(pipeline, ruleset_view(pipeline->ruleset)))
-            let_cores_run(pipeline);
+            pipeline_let_cores_run(pipeline);
+        snapshot_before_unlinking(pipeline);
         ruleset_unlink(pipeline->ruleset);
-        let_cores_run(pipeline);
+        pipeline_let_cores_run(pipeline);
     } while (ruleset_collect(pipeline->ruleset));
 }
 
@@ -44,6 +45,7 @@ static void do_upkeep(struct pipeline *pipeline, struct upkeep *upkeep)
 
 bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *change, struct error *error)
 {
+    snapshot_before_change(pipeline);
     bool applied = ruleset_apply(pipeline->ruleset, change, error);
     if (applied) {
         pipeline->graves = ruleset_graves(pipeline->ruleset);

@@ -23,6 +23,9 @@ struct ordering {
     struct waiting_event *released[SEARCH_MAX_EVENTS]; /* taken from the heap, and yet to be matched */
     size_t released_count;
     nanos released_until, limit;
+    /* A snapshot still needs the held events from this one up to that arrival. NULL when it needs none. */
+    const struct waiting_event *unsaved;
+    uint64_t unsaved_end;
 };
 
 struct lane {
@@ -69,6 +72,8 @@ struct pipeline_core {
     struct pipeline_progress progress;
     nanos received; /* when the burst that it is matching was submitted */
     unsigned shards_buried;
+    bool in_snapshot, saves_waiting;
+    unsigned snapshot_turn;
 
     CACHE_ALIGNED _Atomic uint32_t settled; /* its shards hold nothing for rules that ended by this generation */
     _Atomic nanos shown_due;                /* `next_due`, for other threads */
@@ -84,11 +89,32 @@ struct pipeline {
     struct pipeline_core *shard_owners[PIPELINE_MAX_SHARDS];
 
     struct arbiter arbiter;
+    struct pipeline_snapshot *snapshot; /* NULL between two */
+    uint32_t snapshots;
 
     /* The nodes that ended with a generation, for the cores to bury. */
     CACHE_ALIGNED struct node *graves;
     _Atomic uint32_t graves_generation;
 };
+
+/* Returns once every core has polled. In control.c. */
+void pipeline_let_cores_run(struct pipeline *pipeline);
+
+/* ---- resume.c ---- */
+
+/* The lane's saved text, up to the text that has its waiting events; and one of those. */
+void lane_save_clock(struct buffer *out, const struct lane *lane);
+void lane_save_waiting(struct buffer *out, const struct waiting_event *waiting);
+
+/* ---- snapshot.c ---- */
+
+void snapshot_before_change(struct pipeline *pipeline);
+void snapshot_before_unlinking(struct pipeline *pipeline);
+void snapshot_begin_shards(struct pipeline_core *core);
+/* For an event that has just been taken from the heap, while some are `unsaved`. */
+void snapshot_keep_waiting(struct pipeline_core *lane, const struct waiting_event *waiting);
+/* Writes a slice, while the core is `in_snapshot`. */
+void snapshot_poll(struct pipeline_core *core);
 
 /* ---- lane.c ---- */
 
@@ -133,6 +159,8 @@ void partition_deliver(void *context, unsigned partition, const struct arrival *
 void exchange_publish(struct pipeline_core *lane, nanos time, uint64_t datagrams);
 /* Under the event clock, has every shard's core note the end of a burst, which a watermark could skip. */
 void exchange_end_burst(struct pipeline_core *lane, nanos time, uint64_t datagrams);
+/* Has every shard begin the snapshot, after all that the lane has finished. */
+void exchange_mark_snapshot(struct pipeline_core *lane);
 bool exchange_has_credit(struct pipeline_core *lane);
 
 /* Matches what the lanes have sent to this core's shards, and buries what rule changes have ended. */

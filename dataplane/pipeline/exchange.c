@@ -14,6 +14,8 @@ struct message {
 #define END_OF_BURST PIPELINE_MAX_SHARDS
 /* Likewise: an outage follows the message, for all of the core's shards. */
 #define OUTAGE (PIPELINE_MAX_SHARDS + 1)
+/* Likewise: they begin a snapshot. */
+#define SNAPSHOT (PIPELINE_MAX_SHARDS + 2)
 
 void core_advance_shards(struct pipeline_core *core, nanos time)
 {
@@ -93,32 +95,45 @@ void exchange_end_burst(struct pipeline_core *lane, nanos time, uint64_t datagra
             send_message(lane, pipeline->cores[core].inboxes[0], END_OF_BURST, &end, sizeof(struct message));
 }
 
-static void take_outage(struct pipeline_core *core, nanos time, const struct outage *outage)
+static void take_notice(struct pipeline_core *core, unsigned kind, nanos time, const struct outage *outage)
 {
     core_advance_shards(core, time);
-    for (unsigned i = 0; i < core->shard_count; i++)
+    if (kind == SNAPSHOT)
+        snapshot_begin_shards(core);
+    for (unsigned i = 0; kind == OUTAGE && i < core->shard_count; i++)
         shard_add_outage(core->shards[i], outage);
 }
 
-void pipeline_add_outage(struct pipeline_core *lane, const struct outage *outage)
+static void tell_all_shards(struct pipeline_core *lane, unsigned kind, const struct outage *outage)
 {
     struct pipeline *pipeline = lane->pipeline;
     struct stamp stamp = {.id.number = lane->lane->watermark.datagrams + 1,
                           .time = lane->lane->clock,
                           .generation = lane->lane->view->generation};
     if (core_calls_own_shards(lane))
-        take_outage(lane, stamp.time, outage);
+        take_notice(lane, kind, stamp.time, outage);
     for (unsigned core = 0; core < pipeline->options.cores; core++) {
         struct ring *ring = pipeline->cores[core].inboxes[lane->number];
         if (!ring)
             continue;
         struct message *message = reserve_message(lane, ring, sizeof *message + sizeof *outage);
-        *message = (struct message){{stamp}, OUTAGE, lane->received};
+        *message = (struct message){{stamp}, kind, lane->received};
         memcpy(message + 1, outage, sizeof *outage);
         ring_commit(ring, sizeof *message + sizeof *outage);
     }
+}
+
+void pipeline_add_outage(struct pipeline_core *lane, const struct outage *outage)
+{
+    tell_all_shards(lane, OUTAGE, outage);
     if (lane->sink.outage)
-        lane->sink.outage(lane->sink.context, outage, stamp.time);
+        lane->sink.outage(lane->sink.context, outage, lane->lane->clock);
+}
+
+void exchange_mark_snapshot(struct pipeline_core *lane)
+{
+    tell_all_shards(lane, SNAPSHOT, &(struct outage){0});
+    publish_rings(lane);
 }
 
 void exchange_deliver(void *context, unsigned shard, const struct arrival *arrival)
@@ -226,8 +241,8 @@ static void take_message(struct pipeline_core *core, const struct message *messa
         return;
     }
     core->generation = GREATER(core->generation, stamp->generation);
-    if (message->shard == OUTAGE) {
-        take_outage(core, stamp->time, (const struct outage *)(message + 1));
+    if (message->shard != END_OF_BURST) {
+        take_notice(core, message->shard, stamp->time, (const struct outage *)(message + 1));
         return;
     }
     if (stamp->time > core->next_due)

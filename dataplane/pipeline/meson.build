@@ -1,5 +1,5 @@
 pipeline_lib = static_library('pipeline', files('arbiter.c', 'batch.c',
   'control.c', 'exchange.c', 'lane.c', 'ordering.c', 'partition.c', 'pipeline.c', 'reorder.c', 'resume.c',
-  'saved_sequencer.c', 'source_table.c', 'watermarks.c'),
+  'saved_sequencer.c', 'snapshot.c', 'source_table.c', 'watermarks.c'),
   dependencies: [codec_dep, matcher_dep])
 pipeline_dep = declare_dependency(link_with: pipeline_lib, dependencies: [codec_dep, matcher_dep])

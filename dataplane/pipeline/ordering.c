@@ -79,6 +79,8 @@ static bool release_one(struct pipeline_core *core, nanos until)
     struct waiting_event *waiting = reorder_take(&ordering->reorder, until);
     if (!waiting)
         return false;
+    if (UNLIKELY(ordering->unsaved))
+        snapshot_keep_waiting(core, waiting);
     ordering->released_until = GREATER(ordering->released_until, waiting->origin.time);
     ordering->released[ordering->released_count++] = waiting;
     if (ordering->released_count == COUNT_OF(ordering->released))

@@ -1,5 +1,6 @@
 #include "dataplane/pipeline/core.h"
 
+#include "dataplane/pipeline/snapshot.h"
 #include "matcher/rete/transfer_bytes.h"
 
 #include <assert.h>
@@ -144,6 +145,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
     if (!pipeline)
         return;
+    pipeline_drop_snapshot(pipeline);
     for (unsigned shard = 0; shard < pipeline->options.shards; shard++)
         shard_destroy(pipeline->shards[shard]);
     ruleset_destroy(pipeline->ruleset);
@@ -176,7 +178,11 @@ struct pipeline_core *pipeline_attach(struct pipeline *pipeline, unsigned number
 bool pipeline_poll(struct pipeline_core *core, nanos now)
 {
     bool busy = core->lane ? lane_poll(core, now) : helper_poll(core);
-    return exchange_poll(core) || busy;
+    busy |= exchange_poll(core);
+    if (LIKELY(!core->in_snapshot))
+        return busy;
+    snapshot_poll(core);
+    return true;
 }
 
 struct pipeline_progress pipeline_progress(const struct pipeline_core *core)

@@ -51,7 +51,12 @@ bool reorder_hold(struct reorder *reorder, const struct waiting_event *event)
     struct waiting_event *waiting = reorder->count < reorder->capacity ? copy_event(&reorder->pool, event) : NULL;
     if (!waiting)
         return false;
-    struct reorder_place place = {event->origin.time, reorder->arrivals++, waiting};
+    waiting->arrival = reorder->arrivals++;
+    waiting->older = reorder->newest;
+    waiting->newer = NULL;
+    *(reorder->newest ? &reorder->newest->newer : &reorder->oldest) = waiting;
+    reorder->newest = waiting;
+    struct reorder_place place = {event->origin.time, waiting->arrival, waiting};
     size_t at = reorder->count++;
     for (; at > 0 && precedes(&place, &reorder->heap[(at - 1) / 2]); at = (at - 1) / 2)
         reorder->heap[at] = reorder->heap[(at - 1) / 2];
@@ -65,6 +70,8 @@ struct waiting_event *reorder_take(struct reorder *reorder, nanos until)
     if (!reorder->count || heap[0].time > until)
         return NULL;
     struct waiting_event *earliest = heap[0].waiting;
+    *(earliest->older ? &earliest->older->newer : &reorder->oldest) = earliest->newer;
+    *(earliest->newer ? &earliest->newer->older : &reorder->newest) = earliest->older;
     struct reorder_place last = heap[--reorder->count];
     size_t at = 0;
     for (size_t child; (child = at * 2 + 1) < reorder->count; at = child) {
@@ -80,17 +87,4 @@ struct waiting_event *reorder_take(struct reorder *reorder, nanos until)
 void reorder_free(struct reorder *reorder, struct waiting_event *waiting)
 {
     pool_free(&reorder->pool, waiting);
-}
-
-static int compare_places(const void *a, const void *b)
-{
-    return precedes(b, a) - precedes(a, b);
-}
-
-void reorder_each(struct reorder *reorder, waiting_fn *visit, void *context)
-{
-    if (reorder->count) /* a sorted array is still a heap */
-        qsort(reorder->heap, reorder->count, sizeof *reorder->heap, compare_places);
-    for (size_t i = 0; i < reorder->count; i++)
-        visit(context, reorder->heap[i].waiting);
 }

@@ -10,6 +10,10 @@ struct waiting_event {
     struct event_origin origin;
     enum routing routing; /* the rules that have yet to see it */
     uint32_t unwanted_in; /* one more than a generation in which none of those wants it; or 0 */
+
+    /* The reorder sets these. */
+    uint64_t arrival;
+    struct waiting_event *older, *newer;
 };
 
 struct reorder {
@@ -17,6 +21,7 @@ struct reorder {
     struct reorder_place *heap;
     size_t count, capacity;
     uint64_t arrivals;
+    struct waiting_event *oldest, *newest; /* by arrival */
 };
 
 bool reorder_init(struct reorder *reorder, size_t bytes, struct error *error);
@@ -28,7 +33,3 @@ bool reorder_hold(struct reorder *reorder, const struct waiting_event *event);
 /* The earliest event if its time is at most `until`; otherwise NULL. The caller frees it. */
 struct waiting_event *reorder_take(struct reorder *reorder, nanos until);
 void reorder_free(struct reorder *reorder, struct waiting_event *waiting);
-
-/* In the order that they will be taken. */
-typedef void waiting_fn(void *context, const struct waiting_event *waiting);
-void reorder_each(struct reorder *reorder, waiting_fn *visit, void *context);

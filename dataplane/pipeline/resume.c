@@ -11,7 +11,7 @@
 
 enum lane_part {
     PART_WATERMARKS = 1,
-    PART_WAITING, /* in the order of their release */
+    PART_WAITING, /* those of one time in the order of their arrival */
 };
 
 void pipeline_replay(struct pipeline_core *core, const struct datagram *datagrams, size_t count,
@@ -59,7 +59,7 @@ bool event_restore(struct text bytes, struct arena *arena, struct event *event)
     return take_event(&(struct byte_reader){bytes, arena}, event);
 }
 
-static void put_waiting(void *out, const struct waiting_event *waiting)
+void lane_save_waiting(struct buffer *out, const struct waiting_event *waiting)
 {
     put_event_id(out, &waiting->origin.id);
     put_number(out, (uint64_t)waiting->origin.time);
@@ -68,23 +68,24 @@ static void put_waiting(void *out, const struct waiting_event *waiting)
     event_save(out, &waiting->event);
 }
 
-static size_t open_part(struct buffer *out, enum lane_part kind)
+void lane_save_clock(struct buffer *out, const struct lane *lane)
 {
-    put_number(out, kind);
-    return open_text(out);
-}
-
-static void put_lane(struct buffer *out, struct pipeline_core *core)
-{
-    struct lane *lane = core->lane;
     put_number(out, LANE_MARK);
     put_number(out, LANE_FORMAT);
     put_number(out, (uint64_t)lane->clock);
-    size_t part = open_part(out, PART_WATERMARKS);
+    put_number(out, PART_WATERMARKS);
+    size_t part = open_text(out);
     watermarks_save(&lane->ordering.marks, out);
     close_text(out, part);
-    part = open_part(out, PART_WAITING);
-    reorder_each(&lane->ordering.reorder, put_waiting, out);
+    put_number(out, PART_WAITING);
+}
+
+static void put_lane(struct buffer *out, const struct lane *lane)
+{
+    lane_save_clock(out, lane);
+    size_t part = open_text(out);
+    for (const struct waiting_event *waiting = lane->ordering.reorder.oldest; waiting; waiting = waiting->newer)
+        lane_save_waiting(out, waiting);
     close_text(out, part);
 }
 
@@ -92,7 +93,7 @@ void pipeline_save(struct pipeline_core *core, enum saved_state what, struct buf
 {
     size_t opened = open_text(out);
     if (what == SAVE_EVERYTHING)
-        put_lane(out, core);
+        put_lane(out, core->lane);
     close_text(out, opened);
     pipeline_export(core, ALL_PARTITIONS, out);
 }

@@ -167,6 +167,8 @@ static void forget_oldest(struct shard *shard, struct node *node, struct group *
 {
     const struct aggregation *aggregation = node->aggregation;
     struct sample *sample = group->oldest;
+    if (UNLIKELY(group->unsaved))
+        snapshot_keep_oldest_sample(shard, group);
     for (unsigned i = 0; i < aggregation->measure_count; i++) {
         const struct measure *measure = &aggregation->measures[i];
         void *running = group->measures + measure->in_group, *kept = sample->measures + measure->in_sample;
@@ -250,6 +252,8 @@ struct group *group_create(struct shard *shard, struct node *node, struct key ke
 void group_drop(struct shard *shard, struct node *node, struct entry *entry)
 {
     struct group *group = (struct group *)entry;
+    if (UNLIKELY(shard->snapshot))
+        snapshot_keep_entry(shard, node, entry);
     while (group->oldest)
         forget_oldest(shard, node, group);
     for (unsigned i = 0; i < node->aggregation->measure_count; i++) {
@@ -269,6 +273,8 @@ void group_drop(struct shard *shard, struct node *node, struct entry *entry)
 void group_expire(struct shard *shard, struct node *node, struct entry *entry, nanos now)
 {
     struct group *group = (struct group *)entry;
+    if (UNLIKELY(shard->snapshot))
+        snapshot_keep_entry(shard, node, entry);
     slide(shard, node, group, now);
     if (!group->oldest) {
         group_drop(shard, node, entry);
@@ -295,17 +301,9 @@ static struct value result_of(const struct group *group, unsigned op, const stru
 
 void group_mark_incomplete(struct shard *shard, struct node *node, struct group *group)
 {
-    nanos until = is_windowed(node) ? nanos_add(shard->now, node->within) | 1 : NANOS_MAX; /* 0 means never */
-    state_of(shard, node)->incomplete_until = until;
+    note_incomplete(shard, node, is_windowed(node) ? nanos_add(shard->now, node->within) : NANOS_MAX);
     if (group)
-        group->incomplete_until = until;
-}
-
-bool group_lacks_lost_event(const struct shard *shard, const struct node *node, const struct group *group)
-{
-    const struct node_state *state = state_of(shard, node);
-    return UNLIKELY(state->lost_at) &&
-           (is_windowed(node) ? nanos_add(shard->now, -node->within) : group->last_time) <= state->lost_at;
+        group->incomplete_until = state_of(shard, node)->incomplete_until;
 }
 
 static void offer_to_rules(struct shard *shard, struct node *node, const struct tuple *tuple, const struct scope *scope)
@@ -331,8 +329,9 @@ static void enter(struct shard *shard, struct node *node, struct group *group, c
     bool faulted = note_fault(shard, node);
     if (faulted)
         note_loss(shard, node);
-    bool lacks_event =
-        UNLIKELY(state_of(shard, node)->lost_at) && (faulted || group_lacks_lost_event(shard, node, group));
+    bool lacks_event = faulted || group_lacks_lost_event(node, group, shard->now, state_of(shard, node)->lost_at);
+    if (UNLIKELY(shard->snapshot))
+        snapshot_keep_entry(shard, node, &group->entry);
     if (!is_windowed(node))
         group->last_time = own_time(shard, tuple->events[0]);
     slide(shard, node, group, shard->now);

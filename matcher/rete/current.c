@@ -104,7 +104,7 @@ void latest_take(struct shard *shard, struct node *latest, const struct tuple *t
     if (current)
         current->own_time = time, current->hidden_until = hidden_until;
     else
-        state->incomplete_until = shard->now | 1; /* 0 means never */
+        note_incomplete(shard, latest, shard->now);
 }
 
 void latest_forget(struct shard *shard, struct node *latest, int partition)
@@ -115,7 +115,7 @@ void latest_forget(struct shard *shard, struct node *latest, int partition)
         if (partition == ALL_PARTITIONS || entry->partition == partition)
             token_drop(shard, latest, (struct token *)entry);
     }
-    state->incomplete_until = shard->now | 1;
+    note_incomplete(shard, latest, shard->now);
 }
 
 struct walk {

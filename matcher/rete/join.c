@@ -261,7 +261,7 @@ static void visit_bucket(struct shard *shard, struct node *guest, struct bucket 
     if (bucket->feeder->outlet.kind != OUTLET_PENDING)
         join_bucket(shard, guest, bucket, probe);
     else if (!(bucket->is_indexed ? cancel_indexed : cancel_listed)(shard, bucket, probe))
-        state_of(shard, guest)->incomplete_until = nanos_add(shard->now, guest->within) | 1; /* 0 means never */
+        note_incomplete(shard, guest, nanos_add(shard->now, guest->within));
 }
 
 void prober_take(struct shard *shard, struct node *prober, const struct tuple *tuple)

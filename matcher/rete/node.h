@@ -24,6 +24,14 @@ struct entry {
     struct entry *older, *newer;
     nanos due; /* it is looked at again once the clock is past this */
     uint8_t partition;
+    uint64_t saved_early : 1; /* a snapshot has it already, although its cursor has yet to come here */
+    uint64_t serial : 55;     /* rises along the list */
+};
+
+/* What a node's `incomplete_until` and `lost_at` were when a snapshot began, if they have changed since. */
+struct kept_silence {
+    nanos incomplete_until, lost_at;
+    uint32_t snapshot;
 };
 
 struct node_state {
@@ -36,6 +44,7 @@ struct node_state {
     nanos incomplete_until; /* what it missed at a limit could make a false match until then */
     nanos lost_at;          /* when it last went without an event that may have been meant for it */
     _Atomic uint64_t skipped, suppressed, late, limited[RULE_LIMIT_COUNT];
+    struct kept_silence kept;
 } CACHE_ALIGNED;
 
 /* One running aggregate of a group. */
@@ -106,6 +115,7 @@ struct node {
     XXH128_hash_t shape;                          /* likewise, but whatever their rule, version and `within` */
     struct event_type *types[RULE_MAX_VARIABLES]; /* of each place in the tuple */
     uint32_t users;
+    uint32_t snapshot_place; /* in the last snapshot that had it */
     bool shared;
     struct node *next_grave;
     struct node_use *uses; /* TERMINAL: every node of the rule */

@@ -2,7 +2,6 @@
 
 #include "matcher/view.h"
 
-#define LEAST_POOL_BYTES (2 * MIB)
 #define KEY_ROOM_BYTES (32 * MIB)
 #define CANDIDATE_BYTES (256 * MIB)
 #define FOUND_BYTES (256 * MIB)
@@ -22,7 +21,7 @@ struct shard *shard_create(const struct shard_options *options, struct error *er
     shard->options = *options;
     shard->now = NANOS_MIN;
     shard->key_room = buffer_fixed(key_room, KEY_ROOM_BYTES);
-    size_t capacity = GREATER(options->limits.total_state / options->count, LEAST_POOL_BYTES);
+    size_t capacity = GREATER(options->limits.total_state / options->count, SHARD_LEAST_POOL_BYTES);
     if (pool_init(&shard->pool, capacity, error) && records_init(&shard->records, capacity / CACHE_LINE, error) &&
         arena_init(&shard->candidates, CANDIDATE_BYTES, error) && arena_init(&shard->found, FOUND_BYTES, error))
         return shard;

@@ -41,6 +41,8 @@ struct arrival {
 size_t row_copy_size(const struct row *row);
 const struct value *row_copy(const struct row *row, char **room);
 
+#define SHARD_LEAST_POOL_BYTES (2 * MIB)
+
 struct shard_options {
     unsigned index, count;
     struct matcher_limits limits;

@@ -14,7 +14,16 @@ void note_late(const struct shard *shard, const struct node *node)
 
 void note_loss(const struct shard *shard, const struct node *node)
 {
+    if (shard->snapshot)
+        snapshot_keep_silence(shard, state_of(shard, node));
     state_of(shard, node)->lost_at = shard->now ? shard->now : 1;
+}
+
+void note_incomplete(const struct shard *shard, const struct node *node, nanos until)
+{
+    if (shard->snapshot)
+        snapshot_keep_silence(shard, state_of(shard, node));
+    state_of(shard, node)->incomplete_until = until | 1; /* 0 means never */
 }
 
 /* No memory may outgrow the room that is left, so the largest stop first and a small one can always grow. */
@@ -42,6 +51,8 @@ void entry_append(struct shard *shard, struct node *node, struct entry *entry, n
 {
     struct node_state *state = state_of(shard, node);
     entry->due = due;
+    entry->saved_early = false;
+    entry->serial = ++shard->last_serial;
     entry->older = state->newest;
     entry->newer = NULL;
     *(state->newest ? &state->newest->newer : &state->oldest) = entry;
@@ -52,8 +63,10 @@ void entry_append(struct shard *shard, struct node *node, struct entry *entry, n
     }
 }
 
-void entry_unlink(const struct shard *shard, const struct node *node, struct entry *entry)
+void entry_unlink(struct shard *shard, const struct node *node, struct entry *entry)
 {
+    if (UNLIKELY(shard->snapshot))
+        snapshot_unlink_entry(shard, node, entry);
     struct node_state *state = state_of(shard, node);
     *(entry->older ? &entry->older->newer : &state->oldest) = entry->newer;
     *(entry->newer ? &entry->newer->older : &state->newest) = entry->older;

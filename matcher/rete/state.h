@@ -45,6 +45,8 @@ struct shard {
     struct arena found;      /* what the lookups under way have found */
     nanos now;
     uint64_t sequence;
+    uint64_t last_serial;            /* of any entry */
+    struct shard_snapshot *snapshot; /* NULL unless one is being written */
     uint32_t generation;
     uint32_t turns;
     /* Of the event being matched. */
@@ -131,12 +133,20 @@ static inline bool node_tests_pass(const struct shard *shard, struct node *node,
     return node_test(shard, node, scope) == VERDICT_PASSED;
 }
 
+/* ---- snapshot.c: while `shard->snapshot` is set, these write what it needs before that changes ---- */
+
+void snapshot_keep_entry(struct shard *shard, const struct node *node, struct entry *entry);
+void snapshot_unlink_entry(struct shard *shard, const struct node *node, struct entry *entry);
+void snapshot_keep_silence(const struct shard *shard, struct node_state *state);
+
 /* ---- state.c: memory, lists, budgets and keys ---- */
 
 void note_limit(const struct shard *shard, const struct node *node, enum rule_limit limit);
 void note_late(const struct shard *shard, const struct node *node);
 /* Sets the node's `lost_at`. */
 void note_loss(const struct shard *shard, const struct node *node);
+/* Sets its `incomplete_until`. */
+void note_incomplete(const struct shard *shard, const struct node *node, nanos until);
 
 /* Charges the block, and `extra` bytes, to the node. NULL, and counted, when the node is at a limit. */
 void *state_alloc(struct shard *shard, const struct node *node, size_t size, size_t extra);
@@ -144,7 +154,7 @@ void state_free(struct shard *shard, const struct node *node, void *block, size_
 
 /* Makes the entry the node's newest. With a `due` short of NANOS_MAX, the node's own timer will see to it. */
 void entry_append(struct shard *shard, struct node *node, struct entry *entry, nanos due);
-void entry_unlink(const struct shard *shard, const struct node *node, struct entry *entry);
+void entry_unlink(struct shard *shard, const struct node *node, struct entry *entry);
 
 /* Charges the node a unit for each held event that it examines. False, and counted, when its budget is spent. */
 bool work_step(const struct shard *shard, const struct node *node, uint64_t work);

@@ -7,14 +7,12 @@
  * own times. */
 #include "matcher/rete/transfer.h"
 
-#include "matcher/rete/group.h"
+#include "matcher/rete/export.h"
 #include "matcher/ruleset_inside.h"
 
 #define FORMAT 2
 /* In place of a partition: the record is the node's `incomplete_until`, which concerns them all. */
 #define EVERY_PARTITION MATCHER_PARTITIONS
-
-typedef VECTOR(struct node *) node_list;
 
 static int by_content_then_age(const void *first, const void *second)
 {
@@ -48,7 +46,7 @@ static void sort_nodes(node_list *nodes)
     nodes->count = kept;
 }
 
-static bool list_nodes(const struct ruleset *ruleset, node_list *nodes)
+bool export_list_nodes(const struct ruleset *ruleset, node_list *nodes)
 {
     const struct rule *rule;
     TABLE_EACH (rule, &ruleset->rules)
@@ -75,13 +73,13 @@ void saved_event_put(struct buffer *out, const struct saved_event *event)
     close_text(out, attributes);
 }
 
-static void put_event(struct buffer *out, const struct held *event, const struct schema *schema)
+static void put_event(struct buffer *out, const struct held *event, struct attribute *const *slots)
 {
     size_t attributes = open_event(
         out, &(struct saved_event){event->id, event->time, event->sequence, event->generation, event->identity});
     for (size_t slot = 0; slot < event->width; slot++) {
-        if (schema->slots.items[slot] && event->values[slot].kind != VALUE_UNKNOWN) {
-            put_text(out, schema->slots.items[slot]->path);
+        if (slots[slot] && event->values[slot].kind != VALUE_UNKNOWN) {
+            put_text(out, slots[slot]->path);
             put_value(out, &event->values[slot]);
         }
     }
@@ -94,26 +92,34 @@ static void put_key(struct buffer *out, const struct keyed_record *keyed)
     put_text(out, keyed_key(keyed).bytes);
 }
 
-/* A lost event is saved as the silence that it causes. 0 for none. */
-static nanos incomplete_until(const struct shard *shard, const struct node *node)
+static struct kept_silence silence_at(const struct moment *moment, const struct node *node)
 {
-    const struct node_state *state = state_of(shard, node);
-    nanos lost_at = node->outlet.kind == OUTLET_PENDING     ? state_of(shard, node->host)->lost_at
-                    : node->outlet.kind == OUTLET_AGGREGATE ? state->lost_at
-                                                            : 0;
-    if (!lost_at)
-        return state->incomplete_until;
-    nanos until = node->within == NANOS_MAX ? NANOS_MAX : nanos_add(lost_at, node->within) | 1;
-    return state->incomplete_until ? GREATER(state->incomplete_until, until) : until;
+    const struct node_state *state = state_of(moment->shard, node);
+    bool has_changed = moment->snapshot && state->kept.snapshot == moment->snapshot;
+    return has_changed ? state->kept : (struct kept_silence){state->incomplete_until, state->lost_at};
 }
 
-static void put_group(struct buffer *out, const struct shard *shard, const struct node *node, const struct group *group)
+/* A lost event is saved as the silence that it causes. 0 for none. */
+static nanos incomplete_until(const struct moment *moment, const struct node *node)
+{
+    struct kept_silence own = silence_at(moment, node);
+    nanos lost_at = node->outlet.kind == OUTLET_PENDING     ? silence_at(moment, node->host).lost_at
+                    : node->outlet.kind == OUTLET_AGGREGATE ? own.lost_at
+                                                            : 0;
+    if (!lost_at)
+        return own.incomplete_until;
+    nanos until = node->within == NANOS_MAX ? NANOS_MAX : nanos_add(lost_at, node->within) | 1;
+    return own.incomplete_until ? GREATER(own.incomplete_until, until) : until;
+}
+
+static void put_group(struct buffer *out, const struct moment *moment, const struct node *node,
+                      const struct group *group)
 {
     const struct aggregation *aggregation = node->aggregation;
     struct value arguments[RULE_MAX_AGGREGATES];
+    bool lacks_event = group_lacks_lost_event(node, group, moment->now, silence_at(moment, node).lost_at);
     put_key(out, &group->keyed);
-    put_number(out, (uint64_t)(group_lacks_lost_event(shard, node, group) ? incomplete_until(shard, node)
-                                                                          : group->incomplete_until));
+    put_number(out, (uint64_t)(lacks_event ? incomplete_until(moment, node) : group->incomplete_until));
     for (unsigned i = 0; i < aggregation->measure_count; i++) {
         const struct measure *measure = &aggregation->measures[i];
         arguments[i] =
@@ -123,23 +129,28 @@ static void put_group(struct buffer *out, const struct shard *shard, const struc
     put_value(out, &list);
     if (node->within == NANOS_MAX)
         put_number(out, (uint64_t)group->last_time);
-    for (const struct sample *sample = group->oldest; sample; sample = sample->newer) {
-        sample_arguments(node, sample, arguments);
-        put_number(out, (uint64_t)sample->time);
-        put_value(out, &list);
-    }
 }
 
-static void put_entry(struct buffer *out, const struct shard *shard, const struct node *node, const struct entry *entry)
+void export_sample(struct buffer *out, const struct node *node, const struct sample *sample)
+{
+    struct value arguments[RULE_MAX_AGGREGATES];
+    sample_arguments(node, sample, arguments);
+    struct value list = value_list(arguments, node->aggregation->measure_count);
+    put_number(out, (uint64_t)sample->time);
+    put_value(out, &list);
+}
+
+void export_entry(struct buffer *out, const struct moment *moment, const struct node *node, const struct entry *entry)
 {
     if (node->outlet.kind == OUTLET_AGGREGATE) {
-        put_group(out, shard, node, (const struct group *)entry);
+        put_group(out, moment, node, (const struct group *)entry);
     } else if (node->outlet.kind == OUTLET_TERMINAL) {
         put_key(out, &((const struct silence *)entry)->keyed);
         put_number(out, (uint64_t)entry->due);
     } else {
         for (unsigned i = 0; i < node->width; i++)
-            put_event(out, ((const struct token *)entry)->events[i], &node->types[i]->schema);
+            put_event(out, ((const struct token *)entry)->events[i],
+                      moment->snapshot ? node->types[i]->snapshot_slots : node->types[i]->schema.slots.items);
         if (node->outlet.kind == OUTLET_LATEST)
             put_number(out, (uint64_t)latest_own_time((const struct token *)entry));
     }
@@ -152,22 +163,30 @@ size_t saved_record_open(struct buffer *out, uint64_t content, uint64_t partitio
     return open_text(out);
 }
 
+void export_silence(struct buffer *out, const struct moment *moment, const struct node *node)
+{
+    nanos until = incomplete_until(moment, node);
+    if (!until)
+        return;
+    size_t record = saved_record_open(out, node->content, EVERY_PARTITION);
+    put_number(out, (uint64_t)until);
+    close_text(out, record);
+}
+
 static void put_node(struct buffer *out, const struct shard *shard, const struct node *node, int partition)
 {
-    const struct node_state *state = state_of(shard, node);
-    for (const struct entry *entry = state->oldest; entry; entry = entry->newer) {
+    struct moment present = {shard, shard->now};
+    for (const struct entry *entry = state_of(shard, node)->oldest; entry; entry = entry->newer) {
         if (partition != ALL_PARTITIONS && entry->partition != partition)
             continue;
         size_t record = saved_record_open(out, node->content, entry->partition);
-        put_entry(out, shard, node, entry);
+        export_entry(out, &present, node, entry);
+        if (node->outlet.kind == OUTLET_AGGREGATE)
+            for (const struct sample *sample = ((const struct group *)entry)->oldest; sample; sample = sample->newer)
+                export_sample(out, node, sample);
         close_text(out, record);
     }
-    nanos until = incomplete_until(shard, node);
-    if (until) {
-        size_t record = saved_record_open(out, node->content, EVERY_PARTITION);
-        put_number(out, (uint64_t)until);
-        close_text(out, record);
-    }
+    export_silence(out, &present, node);
 }
 
 static void put_outages(struct buffer *out, const struct outage_list *list)
@@ -190,12 +209,17 @@ void saved_head_put(struct buffer *out, const struct saved_head *head)
     buffer_add_text(out, head->outages);
 }
 
-/* Frees the list. */
-static void export_nodes(const struct shard *shard, node_list nodes, int partition, struct buffer *out)
+void export_head(struct buffer *out, const struct shard *shard)
 {
     saved_head_put(out, &(struct saved_head){shard->now, shard->sequence, TEXT("")});
     put_outages(out, &shard->outages.delays);
     put_outages(out, &shard->outages.losses);
+}
+
+/* Frees the list. */
+static void export_nodes(const struct shard *shard, node_list nodes, int partition, struct buffer *out)
+{
+    export_head(out, shard);
     for (size_t i = 0; i < nodes.count; i++)
         if (!i || nodes.items[i - 1]->content != nodes.items[i]->content)
             put_node(out, shard, nodes.items[i], partition);
@@ -205,7 +229,7 @@ static void export_nodes(const struct shard *shard, node_list nodes, int partiti
 void shard_export(const struct shard *shard, const struct ruleset *ruleset, int partition, struct buffer *out)
 {
     node_list nodes = {0};
-    out->failed |= !list_nodes(ruleset, &nodes);
+    out->failed |= !export_list_nodes(ruleset, &nodes);
     export_nodes(shard, nodes, partition, out);
 }
 
@@ -427,7 +451,7 @@ bool shard_import(struct shard *shard, const struct ruleset *ruleset, struct tex
     take_outages(&outages, &shard->outages.losses);
 
     node_list nodes = {0};
-    bool ready = arena_init(&arena, GIB, error) && (list_nodes(ruleset, &nodes) || error_no_memory(error));
+    bool ready = arena_init(&arena, GIB, error) && (export_list_nodes(ruleset, &nodes) || error_no_memory(error));
     /* The work on these entries was paid for when they were made. */
     struct work_terms *terms = &shard->options.evaluator->turn.terms, usual = *terms;
     terms->allowance = UINT32_MAX;

@@ -3,6 +3,7 @@
 #include "codec/encode.h"
 #include "dataplane/pipeline/pipeline.h"
 #include "rdl/rdl.h"
+#include "tests/matcher/snapshot_check.h"
 #include "tests/property/outcome.h"
 
 #include <criterion/criterion.h>
@@ -44,6 +45,7 @@ struct round {
 
     struct outcome expected, actual;
     struct error rejection;
+    struct snapshot_check snapshot;
 };
 
 static void on_notification(void *context, const struct notification *notification)
@@ -314,6 +316,12 @@ static void send_burst(struct round *round)
     pipeline_submit(round->core, datagrams, count, round->now);
 }
 
+static void check_snapshot(struct round *round)
+{
+    if (round->snapshot.running && !snapshot_check_read(&round->snapshot, round->pipeline))
+        error_format(&round->rejection, 0, "a snapshot differs from the state at its start");
+}
+
 static void play(struct round *round)
 {
     struct world *world = &round->world;
@@ -323,6 +331,9 @@ static void play(struct round *round)
     change_rules(round, 1 + scale / 4 + below(world, scale), 0);
     while (round->sample_count < MAX_EVENTS) {
         send_burst(round);
+        check_snapshot(round);
+        if (!round->snapshot.running && round->datagram_count % 8 == 0)
+            snapshot_check_begin(&round->snapshot, round->pipeline, round->core);
         bool change = changing && one_in(world, 1 + 40 / round->max_burst);
         if (change || one_in(world, 3)) {
             pass_time(round, one_in(world, 4) * SECOND);
@@ -337,6 +348,8 @@ static void play(struct round *round)
     }
     bool drain = one_in(world, 2);
     settle(round);
+    while (round->snapshot.running)
+        check_snapshot(round);
     pipeline_finish(round->core, drain);
     release(round, NANOS_MAX);
     round->clock = drain ? NANOS_MAX : round->clock;

@@ -1,0 +1,24 @@
+/* Writing the parts of a shard's state, for transfer.c and snapshot.c. */
+#pragma once
+
+#include "matcher/rete/group.h"
+#include "matcher/rete/transfer.h"
+
+typedef VECTOR(struct node *) node_list;
+
+/* The nodes with entries, by content. Of several with one content, the first has all that the others do. */
+bool export_list_nodes(const struct ruleset *ruleset, node_list *nodes);
+
+/* When the state that is being written was the shard's. */
+struct moment {
+    const struct shard *shard;
+    nanos now;
+    uint32_t snapshot; /* 0 for the present */
+};
+
+void export_head(struct buffer *out, const struct shard *shard);
+/* The body of an entry's record. A group's samples must follow it. */
+void export_entry(struct buffer *out, const struct moment *moment, const struct node *node, const struct entry *entry);
+void export_sample(struct buffer *out, const struct node *node, const struct sample *sample);
+/* A whole record, if what the node has missed keeps it silent. */
+void export_silence(struct buffer *out, const struct moment *moment, const struct node *node);
