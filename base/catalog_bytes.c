@@ -4,20 +4,14 @@
 #include "base/catalog.h"
 
 #include "base/bounds.h"
-#include "base/utf8.h"
+#include "base/bytes.h"
 
 #define FORMAT 1
 #define LAYOUT_MARK 0xffff
 
-static void write_number(struct buffer *out, size_t number)
-{
-    buffer_add_char(out, (char)(number & 0xff));
-    buffer_add_char(out, (char)(number >> 8));
-}
-
 static void write_text(struct buffer *out, struct text text)
 {
-    write_number(out, text.length);
+    bytes_put_uint(out, text.length, 2);
     buffer_add_text(out, text);
 }
 
@@ -29,63 +23,42 @@ void catalog_write(struct buffer *out, const struct catalog *catalog)
         write_text(out, source->name);
         write_text(out, source->alias);
         write_text(out, source->parent);
-        write_number(out, source->layout.length ? LAYOUT_MARK : source->field_count);
+        bytes_put_uint(out, source->layout.length ? LAYOUT_MARK : source->field_count, 2);
         if (source->layout.length) {
-            write_number(out, source->layout.length & 0xffff);
-            write_number(out, source->layout.length >> 16);
+            bytes_put_uint(out, source->layout.length, 4);
             buffer_add_text(out, source->layout);
         }
         for (uint32_t field = 0; field < source->field_count; field++) {
             write_text(out, source->fields[field].name);
-            write_number(out, source->fields[field].kind);
+            bytes_put_uint(out, source->fields[field].kind, 2);
         }
     }
 }
 
-static bool read_number(struct text *rest, uint32_t *number)
+static struct text read_text(struct byte_reader *in)
 {
-    if (rest->length < 2)
-        return false;
-    *number = (unsigned char)rest->data[0] | (uint32_t)(unsigned char)rest->data[1] << 8;
-    *rest = (struct text){rest->data + 2, rest->length - 2};
-    return true;
+    return bytes_require_utf8(in, bytes_get(in, bytes_get_uint(in, 2)));
 }
 
-static bool read_text(struct text *rest, struct text *text)
+static bool read_source(struct byte_reader *in, struct declaration_source *source, struct field *fields)
 {
-    uint32_t length;
-    if (!read_number(rest, &length) || length > rest->length)
-        return false;
-    *text = (struct text){rest->data, length};
-    *rest = (struct text){rest->data + length, rest->length - length};
-    return utf8_valid(*text);
-}
-
-static bool read_layout(struct text *rest, struct declaration_source *source)
-{
-    uint32_t low, high;
-    if (!read_number(rest, &low) || !read_number(rest, &high) || (high << 16 | low) > rest->length)
-        return false;
-    *source = (struct declaration_source){source->name, .layout = {rest->data, high << 16 | low}};
-    *rest = (struct text){rest->data + source->layout.length, rest->length - source->layout.length};
-    return source->layout.length;
-}
-
-static bool read_source(struct text *rest, struct declaration_source *source, struct field *fields)
-{
-    if (!read_text(rest, &source->name) || !read_text(rest, &source->alias) || !read_text(rest, &source->parent) ||
-        !read_number(rest, &source->field_count) || !source->name.length)
-        return false;
-    if (source->field_count > EVENT_MAX_ATTRIBUTES)
-        return source->field_count == LAYOUT_MARK && read_layout(rest, source);
-    source->fields = fields;
-    for (uint32_t i = 0; i < source->field_count; i++) {
-        uint32_t kind;
-        if (!read_text(rest, &fields[i].name) || !read_number(rest, &kind) || kind > FIELD_BOOL)
-            return false;
-        fields[i].kind = (enum field_kind)kind;
+    source->name = read_text(in);
+    source->alias = read_text(in);
+    source->parent = read_text(in);
+    source->field_count = (uint32_t)bytes_get_uint(in, 2);
+    if (source->field_count == LAYOUT_MARK) {
+        *source = (struct declaration_source){source->name, .layout = bytes_get(in, bytes_get_uint(in, 4))};
+        return bytes_require(in, source->name.length && source->layout.length);
     }
-    return true;
+    source->fields = fields;
+    bytes_require(in, source->name.length && source->field_count <= EVENT_MAX_ATTRIBUTES);
+    for (uint32_t i = 0; !in->failed && i < source->field_count; i++) {
+        fields[i].name = read_text(in);
+        uint64_t kind = bytes_get_uint(in, 2);
+        if (bytes_require(in, kind <= FIELD_BOOL))
+            fields[i].kind = (enum field_kind)kind;
+    }
+    return !in->failed;
 }
 
 static bool read_versions(struct catalog *catalog, struct text bytes, struct error *error)
@@ -93,10 +66,10 @@ static bool read_versions(struct catalog *catalog, struct text bytes, struct err
     if (!bytes.length || bytes.data[0] != FORMAT)
         return error_set(error, "the declarations are not in format %d, the only one this release reads", FORMAT);
     struct field fields[EVENT_MAX_ATTRIBUTES];
-    for (struct text rest = {bytes.data + 1, bytes.length - 1}; rest.length;) {
+    for (struct byte_reader in = {{bytes.data + 1, bytes.length - 1}}; in.rest.length;) {
         struct declaration_source source = {0};
-        if (!read_source(&rest, &source, fields))
-            return error_set(error, "the declarations are damaged at byte %zu", bytes.length - rest.length);
+        if (!read_source(&in, &source, fields))
+            return error_set(error, "the declarations are damaged at byte %td", in.rest.data - bytes.data);
         if (!catalog_declare(catalog, &source, error))
             return false;
     }

@@ -1,8 +1,7 @@
 #include "base/datagram.h"
 
+#include "base/bytes.h"
 #include "base/macros.h"
-
-#include <endian.h>
 
 #define NEW_ORIGIN 1U
 #define MAX_PREFIX_BITS 35
@@ -16,48 +15,32 @@ static uint64_t origin_word(struct origin origin)
     return origin.address | (uint64_t)origin.port << 32 | (uint64_t)origin.listener << 48;
 }
 
-static char *put_word(char *at, uint64_t word)
-{
-    return mempcpy(at, &(uint64_t){htole64(word)}, sizeof word);
-}
-
 static bool take_word(const char **at, const char *end, uint64_t *word)
 {
     if (UNLIKELY((size_t)(end - *at) < sizeof *word))
         return false;
-    memcpy(word, *at, sizeof *word);
-    *word = le64toh(*word);
+    *word = le_load(*at, sizeof *word);
     *at += sizeof *word;
     return true;
-}
-
-static char *put_prefix(char *at, uint64_t prefix)
-{
-    for (; prefix >= 0x80; prefix >>= 7)
-        *at++ = (char)(prefix | 0x80);
-    *at++ = (char)prefix;
-    return at;
 }
 
 /* Its bytes are followed by the bits, and then by `repeats`. A whole repeat has no bits. */
 static NO_INLINE char *pack_repeats(char *at, const struct datagram *datagram)
 {
     uint64_t kept = (uint64_t)datagram->length + (datagram->repeats == REPEATS_ALL ? 0 : datagram->repeats);
-    at = put_prefix(at, (kept + sizeof datagram->repeats) << 1 | NEW_ORIGIN);
-    at = put_word(at, origin_word(datagram->origin) | HAS_REPEATS);
+    at = varint_store(at, (kept + sizeof datagram->repeats) << 1 | NEW_ORIGIN);
+    at = le_store(at, origin_word(datagram->origin) | HAS_REPEATS, 8);
     if (kept)
         at = mempcpy(at, datagram->bytes, kept);
-    return mempcpy(at, &(uint16_t){htole16(datagram->repeats)}, sizeof datagram->repeats);
+    return le_store(at, datagram->repeats, sizeof datagram->repeats);
 }
 
 static NO_INLINE bool unpack_repeats(struct datagram *datagram)
 {
-    uint16_t repeats;
-    if (datagram->length < sizeof repeats)
+    if (datagram->length < sizeof datagram->repeats)
         return false;
-    datagram->length -= sizeof repeats;
-    memcpy(&repeats, datagram->bytes + datagram->length, sizeof repeats);
-    datagram->repeats = le16toh(repeats);
+    datagram->length -= sizeof datagram->repeats;
+    datagram->repeats = (uint16_t)le_load(datagram->bytes + datagram->length, sizeof datagram->repeats);
     if (datagram->repeats == REPEATS_ALL)
         return true;
     bool fits = datagram->repeats <= datagram->length;
@@ -79,13 +62,13 @@ size_t datagrams_pack(char *out, const struct datagram *datagrams, size_t count)
         }
         origin |= (datagram->publisher ? HAS_PUBLISHER : 0) | (datagram->identity ? HAS_IDENTITIES : 0);
         bool is_new = origin != previous || datagram->publisher != previous_publisher;
-        at = put_prefix(at, (uint64_t)datagram->length << 1 | (is_new ? NEW_ORIGIN : 0));
+        at = varint_store(at, (uint64_t)datagram->length << 1 | (is_new ? NEW_ORIGIN : 0));
         if (is_new)
-            at = put_word(at, origin);
+            at = le_store(at, origin, 8);
         if (is_new && datagram->publisher)
-            at = put_word(at, datagram->publisher);
+            at = le_store(at, datagram->publisher, 8);
         if (datagram->identity)
-            at = put_word(at, datagram->identity);
+            at = le_store(at, datagram->identity, 8);
         previous = origin;
         previous_publisher = datagram->publisher;
         if (LIKELY(datagram->length))

@@ -1,7 +1,7 @@
 /* The byte form of a layout, which docs/storage.md gives, and the tables that are worked out from it. */
 #include "base/fixed_layout.h"
 
-#include "base/utf8.h"
+#include "base/bytes.h"
 #include "base/value.h"
 
 #include <inttypes.h>
@@ -73,47 +73,27 @@ void fixed_layout_write(struct buffer *out, const struct fixed_layout *layout)
 
 /* ---- Reading ---- */
 
-/* Once it is damaged, every number read is 0. */
-struct source {
-    struct text rest;
-    bool damaged, out_of_memory;
+struct layout_reader {
+    struct byte_reader bytes;
+    bool out_of_memory;
 };
 
-static void require(struct source *in, bool condition)
+static uint64_t take(struct byte_reader *in, unsigned size, uint64_t most)
 {
-    in->damaged |= !condition;
+    uint64_t number = bytes_get_uint(in, size);
+    return bytes_require(in, number <= most) ? number : 0;
 }
 
-static struct text take_bytes(struct source *in, size_t size)
+static struct text take_name(struct byte_reader *in)
 {
-    require(in, size <= in->rest.length);
-    struct text taken = {in->rest.data, in->damaged ? 0 : size};
-    in->rest = (struct text){taken.data + taken.length, in->rest.length - taken.length};
-    return taken;
+    return bytes_require_utf8(in, bytes_get(in, bytes_get_uint(in, 1)));
 }
 
-static uint64_t take(struct source *in, unsigned size, uint64_t most)
-{
-    struct text bytes = take_bytes(in, size);
-    uint64_t number = 0;
-    for (size_t i = bytes.length; i--;)
-        number = number << 8 | (unsigned char)bytes.data[i];
-    require(in, number <= most);
-    return in->damaged ? 0 : number;
-}
-
-static struct text take_name(struct source *in)
-{
-    struct text name = take_bytes(in, take(in, 1, UINT8_MAX));
-    require(in, utf8_valid(name));
-    return name;
-}
-
-static void *allocate(struct source *in, size_t count, size_t size)
+static void *allocate(struct byte_reader *in, size_t count, size_t size)
 {
     void *memory = calloc(count + 1, size);
-    in->out_of_memory |= !memory;
-    require(in, memory);
+    CONTAINER_OF(in, struct layout_reader, bytes)->out_of_memory |= !memory;
+    bytes_require(in, memory);
     return memory;
 }
 
@@ -130,26 +110,26 @@ static void aim(struct wire_place *place)
 #define KIND(name) (1U << WIRE_##name)
 #define WHOLE_KINDS (KIND(UNSIGNED) | KIND(SIGNED) | KIND(TEXT))
 
-static struct wire_place take_place(struct source *in, unsigned kinds)
+static struct wire_place take_place(struct byte_reader *in, unsigned kinds)
 {
     struct wire_place place = {.kind = (uint8_t)take(in, 1, WIRE_SOURCE)};
     place.big_endian = take(in, 1, place.kind != WIRE_TEXT);
     place.offset = (uint16_t)take(in, 2, LAYOUT_MAX_BYTES);
     place.width = (uint16_t)take(in, 2, place.kind == WIRE_TEXT ? LAYOUT_MAX_BYTES : 8);
     bool has_bytes = place.kind != WIRE_NONE && place.kind < WIRE_SEQUENCE;
-    require(in, kinds >> place.kind & 1);
-    require(in, has_bytes ? place.width && wire_end(&place) <= LAYOUT_MAX_BYTES : !wire_end(&place));
-    require(in, place.kind != WIRE_FLOAT || place.width == 4 || place.width == 8);
+    bytes_require(in, kinds >> place.kind & 1);
+    bytes_require(in, has_bytes ? place.width && wire_end(&place) <= LAYOUT_MAX_BYTES : !wire_end(&place));
+    bytes_require(in, place.kind != WIRE_FLOAT || place.width == 4 || place.width == 8);
     aim(&place);
     return place;
 }
 
-static void take_key(struct source *in, struct fixed_layout *layout, struct wire_place *key)
+static void take_key(struct byte_reader *in, struct fixed_layout *layout, struct wire_place *key)
 {
     struct fixed_sequence *sequence = &layout->sequence;
     *key = take_place(in, WHOLE_KINDS | KIND(SOURCE));
-    require(in, sequence->word_count + wire_word_count(key) <= LAYOUT_MAX_KEY_WORDS);
-    for (uint32_t i = 0; !in->damaged && i < wire_word_count(key); i++) {
+    bytes_require(in, sequence->word_count + wire_word_count(key) <= LAYOUT_MAX_KEY_WORDS);
+    for (uint32_t i = 0; !in->failed && i < wire_word_count(key); i++) {
         struct wire_place *word = &sequence->words[sequence->word_count++];
         *word =
             (struct wire_place){(uint16_t)(key->offset + 8 * i), (uint16_t)LESSER(key->width - 8 * i, 8), key->kind};
@@ -158,7 +138,7 @@ static void take_key(struct source *in, struct fixed_layout *layout, struct wire
     layout->least_packet = GREATER(layout->least_packet, wire_end(key));
 }
 
-static void take_sequence(struct source *in, struct fixed_layout *layout)
+static void take_sequence(struct byte_reader *in, struct fixed_layout *layout)
 {
     struct fixed_sequence *sequence = &layout->sequence;
     const char *start = in->rest.data;
@@ -186,7 +166,7 @@ static enum fixed_step step_for(const struct fixed_field *field)
     return STEP_OTHER;
 }
 
-static void take_field(struct source *in, const struct fixed_layout *layout, struct fixed_message *message)
+static void take_field(struct byte_reader *in, const struct fixed_layout *layout, struct fixed_message *message)
 {
     bool in_header = message->field_count < layout->header_fields;
     struct fixed_field *field = &message->fields[message->field_count++];
@@ -198,16 +178,16 @@ static void take_field(struct source *in, const struct fixed_layout *layout, str
     field->nullable = take(in, 1, is_integer);
     field->null = take(in, 8, UINT64_MAX);
     field->step = (uint8_t)step_for(field);
-    require(in, field->name.length);
+    bytes_require(in, field->name.length);
     for (const struct fixed_field *other = message->fields; other < field; other++)
-        require(in, !text_equal(other->name, field->name));
+        bytes_require(in, !text_equal(other->name, field->name));
     if (in_header)
-        require(in, wire_end(&field->place) <= layout->header_size);
+        bytes_require(in, wire_end(&field->place) <= layout->header_size);
     else
         message->least_size = GREATER(message->least_size, wire_end(&field->place));
 }
 
-static void take_message(struct source *in, struct fixed_layout *layout)
+static void take_message(struct byte_reader *in, struct fixed_layout *layout)
 {
     struct fixed_message *message = &layout->messages[layout->message_count++];
     message->type = take(in, 8, layout->type.kind ? wire_mask(&layout->type) : 0);
@@ -216,16 +196,16 @@ static void take_message(struct source *in, struct fixed_layout *layout)
     message->least_size = GREATER(message->size, layout->least_message);
     uint64_t count = take(in, 2, message->name.length ? LAYOUT_MAX_FIELDS : 0);
     message->fields = allocate(in, count, sizeof *message->fields);
-    while (!in->damaged && message->field_count < count)
+    while (!in->failed && message->field_count < count)
         take_field(in, layout, message);
-    require(in, !message->name.length || count >= layout->shared_fields);
-    require(in, !message->size || message->size == message->least_size);
-    require(in, !fixed_layout_message(layout, message->type));
+    bytes_require(in, !message->name.length || count >= layout->shared_fields);
+    bytes_require(in, !message->size || message->size == message->least_size);
+    bytes_require(in, !fixed_layout_message(layout, message->type));
     message->next_alike = layout->by_type[fixed_type_slot(message->type)];
     layout->by_type[fixed_type_slot(message->type)] = message;
 }
 
-static void take_framing(struct source *in, struct fixed_layout *layout)
+static void take_framing(struct byte_reader *in, struct fixed_layout *layout)
 {
     layout->big_endian = take(in, 1, 1);
     layout->header_size = (uint32_t)take(in, 2, LAYOUT_MAX_BYTES);
@@ -234,42 +214,42 @@ static void take_framing(struct source *in, struct fixed_layout *layout)
     layout->length_is_prefix = take(in, 1, layout->length.kind && !layout->length.offset);
     layout->length_extra = (uint32_t)take(in, 2, LAYOUT_MAX_BYTES);
     layout->type = take_place(in, KIND(NONE) | WHOLE_KINDS);
-    require(in, layout->type.width <= 8 && layout->length.width <= 4);
+    bytes_require(in, layout->type.width <= 8 && layout->length.width <= 4);
     layout->least_packet = GREATER(GREATER(layout->header_size, 1), wire_end(&layout->count));
     layout->prefix_size = layout->length_is_prefix ? layout->length.width : 0;
     layout->least_message = GREATER(wire_end(&layout->length) - layout->prefix_size, wire_end(&layout->type));
     layout->least_message = GREATER(layout->least_message, 1);
 }
 
-static void take_layout(struct source *in, struct fixed_layout *layout)
+static void take_layout(struct byte_reader *in, struct fixed_layout *layout)
 {
-    require(in, take(in, 1, FORMAT) == FORMAT);
+    bytes_require(in, take(in, 1, FORMAT) == FORMAT);
     take_framing(in, layout);
     take_sequence(in, layout);
     layout->ignores_others = take(in, 1, 1);
     layout->header_fields = (uint32_t)take(in, 2, LAYOUT_MAX_FIELDS);
     layout->shared_fields = (uint32_t)take(in, 2, LAYOUT_MAX_FIELDS);
     uint64_t count = take(in, 2, LAYOUT_MAX_MESSAGES);
-    require(in, layout->header_fields <= layout->shared_fields);
+    bytes_require(in, layout->header_fields <= layout->shared_fields);
     layout->messages = allocate(in, count, sizeof *layout->messages);
     bool makes_events = false;
-    while (!in->damaged && layout->message_count < count) {
+    while (!in->failed && layout->message_count < count) {
         take_message(in, layout);
         makes_events |= layout->messages[layout->message_count - 1].name.length > 0;
     }
-    require(in, makes_events && !in->rest.length);
+    bytes_require(in, makes_events && !in->rest.length);
 }
 
 struct fixed_layout *fixed_layout_read(struct text name, struct text bytes, struct error *error)
 {
-    struct source in = {bytes};
-    struct fixed_layout *layout = allocate(&in, 0, sizeof *layout);
+    struct layout_reader in = {{bytes}};
+    struct fixed_layout *layout = allocate(&in.bytes, 0, sizeof *layout);
     if (layout) {
         layout->name = name;
         layout->digest = hash_text(bytes);
-        take_layout(&in, layout);
+        take_layout(&in.bytes, layout);
     }
-    if (!in.damaged)
+    if (!in.bytes.failed)
         return layout;
     fixed_layout_free(layout);
     if (in.out_of_memory)

@@ -1,0 +1,65 @@
+#include "base/bytes.h"
+
+#include <criterion/criterion.h>
+
+#define RECORD                                                                                                         \
+    "\xac\x02"                                                                                                         \
+    "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"                                                                         \
+    "\x02hi"                                                                                                           \
+    "\x03\x02\x01"                                                                                                     \
+    "\x02\0\0\0\0\0\0\0ok"
+
+static void write_record(struct buffer *out)
+{
+    bytes_put_varint(out, 300);
+    bytes_put_varint(out, UINT64_MAX);
+    bytes_put_text(out, TEXT("hi"));
+    bytes_put_uint(out, 0x010203, 3);
+    size_t opened = bytes_open_text64(out);
+    buffer_add_string(out, "ok");
+    bytes_close_text64(out, opened);
+}
+
+static bool read_record(struct byte_reader *in)
+{
+    return bytes_get_varint(in) == 300 && bytes_get_varint(in) == UINT64_MAX &&
+           text_equal(bytes_get_text(in), TEXT("hi")) && bytes_get_uint(in, 3) == 0x010203 &&
+           text_equal(bytes_get_text64(in), TEXT("ok"));
+}
+
+Test(bytes, a_record_has_exactly_these_bytes)
+{
+    struct buffer out = {0};
+    write_record(&out);
+    cr_assert(text_equal(buffer_text(&out), TEXT(RECORD)));
+    struct byte_reader in = {TEXT(RECORD)};
+    cr_assert(read_record(&in) && !in.failed && !in.rest.length);
+    buffer_free(&out);
+}
+
+Test(bytes, a_varint_may_fill_a_fixed_buffer_but_not_pass_it)
+{
+    char room[2];
+    struct buffer out = buffer_fixed(room, sizeof room);
+    bytes_put_varint(&out, 300);
+    cr_assert(!out.failed && out.length == 2);
+    bytes_put_varint(&out, 0);
+    cr_assert(out.failed && out.length == 2);
+}
+
+Test(bytes, a_record_cut_anywhere_fails_the_reader)
+{
+    for (size_t length = 0; length < sizeof RECORD - 1; length++) {
+        struct byte_reader in = {{RECORD, length}};
+        cr_assert(!read_record(&in) && in.failed && !in.rest.length, "cut at %zu", length);
+    }
+}
+
+Test(bytes, a_failed_reader_gives_nothing_more)
+{
+    struct byte_reader endless = {TEXT("\x80\x80\x80\x80\x80\x80\x80\x80\x80\x80\x01")};
+    cr_assert(bytes_get_varint(&endless) == 0 && endless.failed);
+    struct byte_reader varint = {TEXT(RECORD), .failed = true}, fixed = varint;
+    cr_assert(bytes_get_varint(&varint) == 0 && !varint.rest.length);
+    cr_assert(bytes_get_u64(&fixed) == 0 && !fixed.rest.length);
+}
