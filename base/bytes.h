@@ -11,7 +11,7 @@
 
 #define VARINT_MAX_BYTES 10
 
-/* ---- In memory whose size the caller has checked. A width is 1 to 8 bytes, and a store returns its end. ---- */
+/* ---- In memory whose size the caller has checked. A width is at most 8 bytes, and a store returns its end. ---- */
 
 static ALWAYS_INLINE char *le_store(char *at, uint64_t number, size_t width)
 {

@@ -1,5 +1,6 @@
 #include "codec/binary.h"
 
+#include "base/bytes.h"
 #include "base/number.h"
 #include "base/utf8.h"
 #include "codec/json_internal.h"
@@ -315,16 +316,9 @@ size_t decode_simple_messages(struct decoder *decoder, const struct text *messag
 
 /* Writing. */
 
-static void write_varint(struct buffer *out, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        buffer_add_char(out, (char)(number | 0x80));
-    buffer_add_char(out, (char)number);
-}
-
 static void write_integer(struct buffer *out, int64_t integer)
 {
-    write_varint(out, (uint64_t)integer << 1 ^ (integer < 0 ? UINT64_MAX : 0));
+    bytes_put_varint(out, (uint64_t)integer << 1 ^ (integer < 0 ? UINT64_MAX : 0));
 }
 
 static void write_number(struct buffer *out, const struct value *number)
@@ -339,7 +333,7 @@ static void write_number(struct buffer *out, const struct value *number)
     if (number->has_digits && number_from_decimal(decimal).real == number->real) {
         buffer_add_char(out, decimal.negative ? NUMBER_NEGATIVE_DECIMAL : NUMBER_DECIMAL);
         write_integer(out, decimal.exponent);
-        write_varint(out, decimal.digits);
+        bytes_put_varint(out, decimal.digits);
         return;
     }
     uint64_t bits = htole64((uint64_t)number->integer);
@@ -356,7 +350,7 @@ static void write_field(struct buffer *out, enum field_kind kind, const struct v
     } else if (kind == FIELD_BOOL) {
         buffer_add_char(out, (char)value->integer);
     } else {
-        write_varint(out, value->length);
+        bytes_put_varint(out, value->length);
         buffer_add_text(out, value_text(value));
     }
 }
@@ -382,7 +376,7 @@ static void write_extras(struct buffer *out, const struct event *event, const st
 
     /* The length is known only now: write it last, then move it to the front. */
     size_t length = out->length - start;
-    write_varint(out, length);
+    bytes_put_varint(out, length);
     if (out->failed)
         return;
     char prefix[10], *json = out->data + start;

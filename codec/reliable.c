@@ -1,8 +1,7 @@
 #include "codec/reliable.h"
 
+#include "base/bytes.h"
 #include "base/macros.h"
-
-#include <endian.h>
 
 #define PREFIX_BYTES 10 /* version, kind and publisher */
 #define STATUS_BYTES 44
@@ -13,16 +12,8 @@
 
 static uint64_t take(const char **at, size_t size)
 {
-    uint64_t number = 0;
-    memcpy(&number, *at, size);
     *at += size;
-    return le64toh(number);
-}
-
-static char *put(char *at, uint64_t number, size_t size)
-{
-    number = htole64(number);
-    return mempcpy(at, &number, size);
+    return le_load(*at - size, size);
 }
 
 static char *put_text(char *at, struct text text, size_t most)
@@ -32,7 +23,7 @@ static char *put_text(char *at, struct text text, size_t most)
 
 static char *put_prefix(char *at, enum reliable_kind kind, uint64_t publisher)
 {
-    return put(put(put(at, RELIABLE_VERSION_1, 1), kind, 1), publisher, 8);
+    return le_store(le_store(le_store(at, RELIABLE_VERSION_1, 1), kind, 1), publisher, 8);
 }
 
 static bool read_message(const char *at, const char *end, struct reliable_message *message)
@@ -100,7 +91,7 @@ bool reliable_read(struct text bytes, struct reliable_datagram *datagram)
 size_t reliable_write_header(char out[static RELIABLE_HEADER_BYTES], uint64_t publisher, uint64_t sequence,
                              uint64_t acknowledged)
 {
-    put(put(put_prefix(out, RELIABLE_MESSAGE, publisher), sequence, 8), sequence - acknowledged, 2);
+    le_store(le_store(put_prefix(out, RELIABLE_MESSAGE, publisher), sequence, 8), sequence - acknowledged, 2);
     return RELIABLE_HEADER_BYTES;
 }
 
@@ -115,9 +106,9 @@ size_t reliable_write_status(char out[static RELIABLE_MAX_REPLY], uint64_t publi
 {
     size_t held = round_up(LESSER(status->held.length, RELIABLE_MAX_WINDOW / 8), 8);
     char *at = put_prefix(out, RELIABLE_STATUS, publisher);
-    at = put(put(put(at, status->acknowledged, 8), status->received, 8), status->rejected, 8);
-    at = put(put(put(at, status->epoch, 4), status->window, 2), status->max_message, 2);
-    at = put(put(at, status->refusal, 1), held / 8, 1);
+    at = le_store(le_store(le_store(at, status->acknowledged, 8), status->received, 8), status->rejected, 8);
+    at = le_store(le_store(le_store(at, status->epoch, 4), status->window, 2), status->max_message, 2);
+    at = le_store(le_store(at, status->refusal, 1), held / 8, 1);
     put_text(memset(at, 0, held), status->held, held);
     return STATUS_BYTES + held;
 }
@@ -127,7 +118,7 @@ size_t reliable_write_rejection(char out[static RELIABLE_MAX_REPLY], uint64_t pu
 {
     size_t reason = LESSER(rejection->reason.length, MAX_REASON_BYTES);
     char *at = put_prefix(out, RELIABLE_REJECTION, publisher);
-    at = put(put(put(at, rejection->sequence, 8), rejection->index, 2), reason, 1);
+    at = le_store(le_store(le_store(at, rejection->sequence, 8), rejection->index, 2), reason, 1);
     at = put_text(at, rejection->reason, reason);
     return (size_t)(put_text(at, rejection->error, RELIABLE_MAX_REPLY - REJECTION_BYTES - reason) - out);
 }

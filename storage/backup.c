@@ -49,13 +49,13 @@ void store_backup_end(struct store *store, struct archive_writer *writer)
     remove_checkpoint(store);
 }
 
-static bool load_restoration(void *context, UNUSED uint64_t id, struct fields *fields, struct error *error)
+static bool load_restoration(void *context, UNUSED uint64_t id, struct byte_reader *fields, struct error *error)
 {
     struct store *store = context;
-    struct restoration restoration = {.identity = (uint32_t)field_get_number(fields)};
-    restoration.notifications = field_get_number(fields);
-    restoration.events = field_get_number(fields);
-    if (fields->damaged)
+    struct restoration restoration = {.identity = (uint32_t)bytes_get_varint(fields)};
+    restoration.notifications = bytes_get_varint(fields);
+    restoration.events = bytes_get_varint(fields);
+    if (fields->failed)
         return store_damaged("the record of a restore is unreadable", error);
     return VECTOR_ADD(&store->restorations, restoration) || error_no_memory(error);
 }
@@ -73,9 +73,9 @@ static bool add_restoration(struct store *store, struct error *error)
         store_batch_free(batch);
         return error_no_memory(error);
     }
-    field_put_number(&batch->scratch, restoration.identity);
-    field_put_number(&batch->scratch, restoration.notifications);
-    field_put_number(&batch->scratch, restoration.events);
+    bytes_put_varint(&batch->scratch, restoration.identity);
+    bytes_put_varint(&batch->scratch, restoration.notifications);
+    bytes_put_varint(&batch->scratch, restoration.events);
     store_put_scratch(batch, key_of(KEY_RESTORATION, store->restorations.count));
     store_put_number(batch, STORE_EPOCH, GREATER(epoch, seconds));
     store_batch_use_reserve(batch);

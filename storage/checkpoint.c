@@ -50,21 +50,19 @@ static struct key part_key(const struct shelf *shelf, uint64_t offset)
 
 static void add_hash(struct buffer *value)
 {
-    uint64_t hash = htole64(XXH3_64bits(value->data, value->length));
-    buffer_add(value, &hash, sizeof hash);
+    bytes_put_u64(value, XXH3_64bits(value->data, value->length));
 }
 
 /* The fields after the format and before the hash. */
-static bool open_value(const struct buffer *value, const char *damage, struct fields *fields, struct error *error)
+static bool open_value(const struct buffer *value, const char *damage, struct byte_reader *fields, struct error *error)
 {
-    uint64_t hash;
-    if (value->length <= sizeof hash)
+    if (value->length <= sizeof(uint64_t))
         return store_damaged(damage, error);
-    *fields = (struct fields){{value->data, value->length - sizeof hash}};
-    memcpy(&hash, value->data + fields->rest.length, sizeof hash);
-    if (le64toh(hash) != XXH3_64bits(fields->rest.data, fields->rest.length))
+    *fields = (struct byte_reader){{value->data, value->length - sizeof(uint64_t)}};
+    if (le_load(value->data + fields->rest.length, sizeof(uint64_t)) !=
+        XXH3_64bits(fields->rest.data, fields->rest.length))
         return store_damaged(damage, error);
-    uint64_t format = field_get_number(fields);
+    uint64_t format = bytes_get_varint(fields);
     return format == FORMAT ||
            error_set(error,
                      "the stored rule state is in format %" PRIu64 ", and this release reads only %d; run the "
@@ -88,10 +86,10 @@ static void put_header(struct store_batch *batch, const struct checkpoint *check
                                 (uint64_t)settings->lateness,
                                 (uint64_t)settings->max_ahead};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        field_put_number(&batch->scratch, numbers[i]);
-    field_put_text(&batch->scratch, text_of(settings->time_path));
-    field_put_watermarks(&batch->scratch, &settings->watermarks);
-    field_put_number(&batch->scratch, cut->unlogged);
+        bytes_put_varint(&batch->scratch, numbers[i]);
+    bytes_put_text(&batch->scratch, text_of(settings->time_path));
+    watermark_settings_put(&batch->scratch, &settings->watermarks);
+    bytes_put_varint(&batch->scratch, cut->unlogged);
     add_hash(&batch->scratch);
     store_put_scratch(batch, key_of(KEY_CHECKPOINT, shelf->subject));
 }
@@ -101,23 +99,23 @@ static bool parse_header(const struct buffer *value, struct checkpoint *checkpoi
 {
     const char *damage = unreadable[shelf->subject];
     struct clock_settings *settings = &checkpoint->settings;
-    struct fields fields;
+    struct byte_reader fields;
     if (!open_value(value, damage, &fields, error))
         return false;
-    checkpoint->cut.epoch = (uint32_t)field_get_number(&fields);
-    checkpoint->cut.position = field_get_number(&fields);
-    checkpoint->cut.clock = (nanos)field_get_number(&fields);
-    checkpoint->generation = (uint32_t)field_get_number(&fields);
-    shelf->slot = field_get_number(&fields);
-    shelf->length = field_get_number(&fields);
-    shelf->hash = field_get_number(&fields);
-    checkpoint->cut.event_clock = settings->event_clock = field_get_number(&fields);
-    settings->lateness = (nanos)field_get_number(&fields);
-    settings->max_ahead = (nanos)field_get_number(&fields);
-    struct text path = field_get_text(&fields);
-    field_get_watermarks(&fields, &settings->watermarks);
-    checkpoint->cut.unlogged = fields.rest.length ? field_get_number(&fields) : 0;
-    if (fields.damaged || path.length >= sizeof settings->time_path)
+    checkpoint->cut.epoch = (uint32_t)bytes_get_varint(&fields);
+    checkpoint->cut.position = bytes_get_varint(&fields);
+    checkpoint->cut.clock = (nanos)bytes_get_varint(&fields);
+    checkpoint->generation = (uint32_t)bytes_get_varint(&fields);
+    shelf->slot = bytes_get_varint(&fields);
+    shelf->length = bytes_get_varint(&fields);
+    shelf->hash = bytes_get_varint(&fields);
+    checkpoint->cut.event_clock = settings->event_clock = bytes_get_varint(&fields);
+    settings->lateness = (nanos)bytes_get_varint(&fields);
+    settings->max_ahead = (nanos)bytes_get_varint(&fields);
+    struct text path = bytes_get_text(&fields);
+    watermark_settings_get(&fields, &settings->watermarks);
+    checkpoint->cut.unlogged = fields.rest.length ? bytes_get_varint(&fields) : 0;
+    if (fields.failed || path.length >= sizeof settings->time_path)
         return store_damaged(damage, error);
     if (path.length)
         memcpy(settings->time_path, path.data, path.length);
@@ -197,16 +195,17 @@ static bool write_later_parts(struct store *store, const struct shelf *shelf, co
 
 /* A seed's state is in parts too, since RocksDB decompresses the whole of a value to read any key beside it. One
  * without parts has its state in place of the empty text. */
-static bool parse_seed(struct fields *fields, uint64_t version, nanos *clock, struct text *state, struct shelf *shelf)
+static bool parse_seed(struct byte_reader *fields, uint64_t version, nanos *clock, struct text *state,
+                       struct shelf *shelf)
 {
-    *clock = (nanos)field_get_number(fields);
-    *state = field_get_text(fields);
+    *clock = (nanos)bytes_get_varint(fields);
+    *state = bytes_get_text(fields);
     *shelf = (struct shelf){OF_RULES, FIRST_SEED_SLOT + version};
     if (!state->length) {
-        shelf->length = field_get_number(fields);
-        shelf->hash = field_get_number(fields);
+        shelf->length = bytes_get_varint(fields);
+        shelf->hash = bytes_get_varint(fields);
     }
-    return !fields->damaged;
+    return !fields->failed;
 }
 
 struct sweep {
@@ -214,13 +213,13 @@ struct sweep {
     uint32_t generation;
 };
 
-static bool sweep_seed(void *context, uint64_t version, struct fields *fields, UNUSED struct error *error)
+static bool sweep_seed(void *context, uint64_t version, struct byte_reader *fields, UNUSED struct error *error)
 {
     const struct sweep *sweep = context;
     if (version > sweep->generation)
         return true;
     struct shelf shelf;
-    field_get_number(fields); /* the format */
+    bytes_get_varint(fields); /* the format */
     if (parse_seed(fields, version, &(nanos){0}, &(struct text){0}, &shelf))
         delete_parts(sweep->batch, &shelf);
     store_delete_key(sweep->batch, key_of(KEY_SEED, version));
@@ -271,11 +270,11 @@ void store_put_seed(struct store_batch *batch, uint32_t version, nanos clock, st
                           XXH3_64bits(state.data, state.length)};
     for (uint64_t offset = 0; offset < shelf.length; offset += PART_BYTES)
         put_part(batch, &shelf, state.data, offset);
-    field_put_number(&batch->scratch, FORMAT);
-    field_put_number(&batch->scratch, (uint64_t)clock);
-    field_put_text(&batch->scratch, TEXT(""));
-    field_put_number(&batch->scratch, shelf.length);
-    field_put_number(&batch->scratch, shelf.hash);
+    bytes_put_varint(&batch->scratch, FORMAT);
+    bytes_put_varint(&batch->scratch, (uint64_t)clock);
+    bytes_put_text(&batch->scratch, TEXT(""));
+    bytes_put_varint(&batch->scratch, shelf.length);
+    bytes_put_varint(&batch->scratch, shelf.hash);
     add_hash(&batch->scratch);
     store_put_scratch(batch, key_of(KEY_SEED, version));
 }
@@ -285,7 +284,7 @@ bool store_get_seed(struct store *store, uint32_t version, struct buffer *copy, 
 {
     static const char damage[] =
         "the state of a rule that was replaced, or added with --since, is missing or unreadable";
-    struct fields fields;
+    struct byte_reader fields;
     if (!store_get(store, key_of(KEY_SEED, version), copy, error) || !open_value(copy, damage, &fields, error))
         return false;
     struct shelf shelf;
@@ -301,15 +300,15 @@ bool store_get_seed(struct store *store, uint32_t version, struct buffer *copy, 
 
 void store_put_catalog_mark(struct store_batch *batch, struct catalog_mark mark)
 {
-    field_put_number(&batch->scratch, mark.count);
+    bytes_put_varint(&batch->scratch, mark.count);
     store_put_scratch(batch, key_of(KEY_CATALOG_MARK, mark.generation));
 }
 
-static bool take_mark(void *marks, uint64_t generation, struct fields *fields, struct error *error)
+static bool take_mark(void *marks, uint64_t generation, struct byte_reader *fields, struct error *error)
 {
-    struct catalog_mark mark = {(uint32_t)generation, field_get_number(fields)};
+    struct catalog_mark mark = {(uint32_t)generation, bytes_get_varint(fields)};
     buffer_add(marks, &mark, sizeof mark);
-    return !fields->damaged || store_damaged("the history of the declarations is unreadable", error);
+    return !fields->failed || store_damaged("the history of the declarations is unreadable", error);
 }
 
 bool store_get_catalog_marks(struct store *store, struct buffer *marks, struct error *error)

@@ -12,44 +12,44 @@ void burst_put(struct buffer *block, const struct stored_burst *burst, nanos *pr
 {
     const struct logged_burst *head = &burst->head;
     bool own_times = head->earliest != head->arrived || head->latest != head->arrived;
-    field_put_number(block, (head->after_gap ? BURST_AFTER_GAP : 0) | (own_times ? BURST_OWN_TIMES : 0) |
+    bytes_put_varint(block, (head->after_gap ? BURST_AFTER_GAP : 0) | (own_times ? BURST_OWN_TIMES : 0) |
                                 (burst->deleted ? BURST_THINNED : 0) | (head->replicated ? BURST_REPLICATED : 0));
-    field_put_number(block, head->count);
-    field_put_number(block, head->first.lane);
-    field_put_number(block, head->first.number);
-    field_put_number(block, head->generation);
-    field_put_number(block, (uint64_t)head->arrived - (uint64_t)*previous);
+    bytes_put_varint(block, head->count);
+    bytes_put_varint(block, head->first.lane);
+    bytes_put_varint(block, head->first.number);
+    bytes_put_varint(block, head->generation);
+    bytes_put_varint(block, (uint64_t)head->arrived - (uint64_t)*previous);
     if (own_times) {
-        field_put_number(block, (uint64_t)head->earliest);
-        field_put_number(block, (uint64_t)head->latest - (uint64_t)head->earliest);
+        bytes_put_varint(block, (uint64_t)head->earliest);
+        bytes_put_varint(block, (uint64_t)head->latest - (uint64_t)head->earliest);
     }
     if (burst->deleted)
-        field_put_number(block, burst->deleted);
+        bytes_put_varint(block, burst->deleted);
     if (head->replicated)
-        field_put_number(block, head->replicated);
-    field_put_text(block, burst->packed);
+        bytes_put_varint(block, head->replicated);
+    bytes_put_text(block, burst->packed);
     *previous = head->arrived;
 }
 
-struct stored_burst burst_get(struct fields *block, nanos *previous)
+struct stored_burst burst_get(struct byte_reader *block, nanos *previous)
 {
-    uint64_t flags = field_get_number(block);
+    uint64_t flags = bytes_get_varint(block);
     struct stored_burst burst = {.head.after_gap = flags & BURST_AFTER_GAP};
     struct logged_burst *head = &burst.head;
-    head->count = field_get_number(block);
-    head->first.lane = (uint8_t)field_get_number(block);
-    head->first.number = field_get_number(block);
-    head->generation = (uint32_t)field_get_number(block);
-    *previous = (nanos)((uint64_t)*previous + field_get_number(block));
+    head->count = bytes_get_varint(block);
+    head->first.lane = (uint8_t)bytes_get_varint(block);
+    head->first.number = bytes_get_varint(block);
+    head->generation = (uint32_t)bytes_get_varint(block);
+    *previous = (nanos)((uint64_t)*previous + bytes_get_varint(block));
     head->arrived = head->earliest = head->latest = *previous;
     if (flags & BURST_OWN_TIMES) {
-        head->earliest = (nanos)field_get_number(block);
-        head->latest = (nanos)((uint64_t)head->earliest + field_get_number(block));
+        head->earliest = (nanos)bytes_get_varint(block);
+        head->latest = (nanos)((uint64_t)head->earliest + bytes_get_varint(block));
     }
-    burst.deleted = flags & BURST_THINNED ? field_get_number(block) : 0;
-    head->replicated = flags & BURST_REPLICATED ? field_get_number(block) : 0;
-    burst.packed = field_get_text(block);
-    block->damaged |= !head->count || head->count > BURST_MAX_DATAGRAMS;
+    burst.deleted = flags & BURST_THINNED ? bytes_get_varint(block) : 0;
+    head->replicated = flags & BURST_REPLICATED ? bytes_get_varint(block) : 0;
+    burst.packed = bytes_get_text(block);
+    block->failed |= !head->count || head->count > BURST_MAX_DATAGRAMS;
     return burst;
 }
 
@@ -65,23 +65,23 @@ void entry_put(struct store_batch *batch, const struct block_entry *entry)
                                 entry->node,
                                 entry->after_gap};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        field_put_number(&batch->scratch, numbers[i]);
+        bytes_put_varint(&batch->scratch, numbers[i]);
     store_put_scratch(batch, key_of(KEY_BLOCK_ENTRY, entry->end));
 }
 
-struct block_entry entry_get(struct fields *fields, uint64_t end)
+struct block_entry entry_get(struct byte_reader *fields, uint64_t end)
 {
     struct block_entry entry;
     entry.end = end;
-    entry.first = field_get_number(fields);
-    entry.bytes = field_get_number(fields);
-    entry.committed = (nanos)field_get_number(fields);
-    entry.earliest = (nanos)field_get_number(fields);
-    entry.latest = (nanos)field_get_number(fields);
-    entry.latest_so_far = (nanos)field_get_number(fields);
-    entry.epoch = (uint32_t)field_get_number(fields);
-    entry.node = (uint8_t)field_get_number(fields);
-    entry.after_gap = field_get_number(fields);
+    entry.first = bytes_get_varint(fields);
+    entry.bytes = bytes_get_varint(fields);
+    entry.committed = (nanos)bytes_get_varint(fields);
+    entry.earliest = (nanos)bytes_get_varint(fields);
+    entry.latest = (nanos)bytes_get_varint(fields);
+    entry.latest_so_far = (nanos)bytes_get_varint(fields);
+    entry.epoch = (uint32_t)bytes_get_varint(fields);
+    entry.node = (uint8_t)bytes_get_varint(fields);
+    entry.after_gap = bytes_get_varint(fields);
     return entry;
 }
 
@@ -90,13 +90,13 @@ struct entry_list {
     size_t count;
 };
 
-static bool take_entry(void *context, uint64_t end, struct fields *fields, struct error *error)
+static bool take_entry(void *context, uint64_t end, struct byte_reader *fields, struct error *error)
 {
     struct entry_list *list = context;
     struct block_entry *entry = &list->entries[list->count++];
     *entry = entry_get(fields, end);
     bool follows = list->count == 1 || entry[-1].end == entry->first;
-    return (!fields->damaged && entry->first < end && follows) ||
+    return (!fields->failed && entry->first < end && follows) ||
            store_damaged("the index of its events is unreadable", error);
 }
 

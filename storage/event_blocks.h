@@ -2,9 +2,9 @@
  * own. Each block has a small entry in the default family, so that searching and retention never read a block. */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/vector.h"
 #include "storage/event_writing.h"
-#include "storage/fields.h"
 
 struct block_entry {
     uint64_t first, end, bytes;
@@ -49,10 +49,10 @@ struct stored_burst {
 
 /* `*previous` is the arrival of the block's last burst, or 0. */
 void burst_put(struct buffer *block, const struct stored_burst *burst, nanos *previous);
-struct stored_burst burst_get(struct fields *block, nanos *previous);
+struct stored_burst burst_get(struct byte_reader *block, nanos *previous);
 
 void entry_put(struct store_batch *batch, const struct block_entry *entry);
-struct block_entry entry_get(struct fields *fields, uint64_t end);
+struct block_entry entry_get(struct byte_reader *fields, uint64_t end);
 /* Copies up to `*count` entries, from that of the block which holds `position`, and sets how many there were. */
 bool entries_get(struct store *store, uint64_t position, struct block_entry *entries, size_t *count,
                  struct error *error);

@@ -41,7 +41,7 @@ void events_put_state(struct store_batch *batch, const struct event_state *state
                                 (uint64_t)state->latest,
                                 (uint64_t)state->expired_until};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        field_put_number(&batch->scratch, numbers[i]);
+        bytes_put_varint(&batch->scratch, numbers[i]);
     store_put_scratch(batch, STATE_KEY);
 }
 
@@ -49,20 +49,20 @@ bool events_load_state(struct store *store, struct error *error)
 {
     struct buffer value = {0};
     bool read = store_get(store, STATE_KEY, &value, error);
-    struct fields fields = {buffer_text(&value)};
+    struct byte_reader fields = {buffer_text(&value)};
     struct event_state *state = &store->events;
     *state = (struct event_state){.floor = UINT64_MAX, .latest = NANOS_MIN, .expired_until = NANOS_MIN};
     if (value.length) {
-        state->first = field_get_number(&fields);
-        state->end = field_get_number(&fields);
-        state->bytes = field_get_number(&fields);
-        state->floor = field_get_number(&fields);
-        state->committed = (nanos)field_get_number(&fields);
-        state->latest = (nanos)field_get_number(&fields);
-        state->expired_until = (nanos)field_get_number(&fields);
+        state->first = bytes_get_varint(&fields);
+        state->end = bytes_get_varint(&fields);
+        state->bytes = bytes_get_varint(&fields);
+        state->floor = bytes_get_varint(&fields);
+        state->committed = (nanos)bytes_get_varint(&fields);
+        state->latest = (nanos)bytes_get_varint(&fields);
+        state->expired_until = (nanos)bytes_get_varint(&fields);
     }
     buffer_free(&value);
-    if (!read || fields.damaged || state->first > state->end)
+    if (!read || fields.failed || state->first > state->end)
         return read && store_damaged("the extent of its events is unreadable", error);
     struct block_entry last;
     return state->first == state->end || entries_get(store, state->end - 1, &last, &(size_t){1}, error);
@@ -118,10 +118,10 @@ void event_log_make_cut(struct store_batch *batch, const struct cut *cut)
 
 void event_log_put_mark(struct store_batch *batch, const struct publisher_mark *mark)
 {
-    field_put_number(&batch->scratch, mark->id);
-    field_put_number(&batch->scratch, mark->sequence);
-    field_put_number(&batch->scratch, mark->rejected);
-    field_put_number(&batch->scratch, (uint64_t)mark->heard);
+    bytes_put_varint(&batch->scratch, mark->id);
+    bytes_put_varint(&batch->scratch, mark->sequence);
+    bytes_put_varint(&batch->scratch, mark->rejected);
+    bytes_put_varint(&batch->scratch, (uint64_t)mark->heard);
     store_put_scratch(batch, key_of(KEY_PUBLISHER, mark->slot));
 }
 
@@ -130,14 +130,14 @@ struct mark_visit {
     void *context;
 };
 
-static bool take_mark(void *context, uint64_t slot, struct fields *fields, struct error *error)
+static bool take_mark(void *context, uint64_t slot, struct byte_reader *fields, struct error *error)
 {
     const struct mark_visit *visit = context;
-    struct publisher_mark mark = {.id = field_get_number(fields), .slot = (uint32_t)slot};
-    mark.sequence = field_get_number(fields);
-    mark.rejected = field_get_number(fields);
-    mark.heard = (nanos)field_get_number(fields);
-    if (fields->damaged || slot >= PUBLISHER_SLOTS)
+    struct publisher_mark mark = {.id = bytes_get_varint(fields), .slot = (uint32_t)slot};
+    mark.sequence = bytes_get_varint(fields);
+    mark.rejected = bytes_get_varint(fields);
+    mark.heard = (nanos)bytes_get_varint(fields);
+    if (fields->failed || slot >= PUBLISHER_SLOTS)
         return store_damaged("a publisher's mark is unreadable", error);
     visit->visit(visit->context, &mark);
     return true;
@@ -154,21 +154,21 @@ bool event_log_each_mark(struct store *store, publisher_mark_fn *visit, void *co
 
 static void put_formats(struct buffer *out, const struct listener_formats *formats)
 {
-    field_put_number(out, formats->count);
+    bytes_put_varint(out, formats->count);
     for (unsigned i = 0; i < formats->count; i++) {
         char room[2 * sizeof *formats->of];
         struct buffer options = buffer_fixed(room, sizeof room);
         message_format_write(&options, &formats->of[i]);
-        field_put_text(out, buffer_text(&options));
+        bytes_put_text(out, buffer_text(&options));
     }
 }
 
-static bool take_formats(struct fields *fields, struct listener_formats *formats, struct error *error)
+static bool take_formats(struct byte_reader *fields, struct listener_formats *formats, struct error *error)
 {
-    uint64_t count = fields->rest.length ? field_get_number(fields) : 0;
-    fields->damaged |= count > MAX_LISTENERS;
-    for (; !fields->damaged && formats->count < count; formats->count++) {
-        if (!message_format_parse(field_get_text(fields), &formats->of[formats->count], error)) {
+    uint64_t count = fields->rest.length ? bytes_get_varint(fields) : 0;
+    fields->failed |= count > MAX_LISTENERS;
+    for (; !fields->failed && formats->count < count; formats->count++) {
+        if (!message_format_parse(bytes_get_text(fields), &formats->of[formats->count], error)) {
             error_prefix(error, "the event log has messages that this version cannot read");
             return false;
         }
@@ -182,33 +182,33 @@ static void put_epoch(struct store_batch *batch, const struct logged_epoch *epoc
                                 (uint64_t)epoch->max_ahead, state->epoch_first, state->end,
                                 (uint64_t)epoch->clock,     epoch->unlogged};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        field_put_number(&batch->scratch, numbers[i]);
-    field_put_text(&batch->scratch, text_of(epoch->time_path));
+        bytes_put_varint(&batch->scratch, numbers[i]);
+    bytes_put_text(&batch->scratch, text_of(epoch->time_path));
     put_formats(&batch->scratch, &epoch->formats);
-    field_put_watermarks(&batch->scratch, &epoch->watermarks);
-    field_put_number(&batch->scratch, epoch->ends_in_gap);
+    watermark_settings_put(&batch->scratch, &epoch->watermarks);
+    bytes_put_varint(&batch->scratch, epoch->ends_in_gap);
     store_put_scratch(batch, key_of(KEY_EPOCH, epoch->number));
 }
 
-static bool take_epoch(void *context, uint64_t number, struct fields *fields, struct error *error)
+static bool take_epoch(void *context, uint64_t number, struct byte_reader *fields, struct error *error)
 {
     struct logged_epoch *epoch = context;
     epoch->number = (uint32_t)number;
-    epoch->generation = (uint32_t)field_get_number(fields);
-    epoch->event_clock = field_get_number(fields);
-    epoch->lateness = (nanos)field_get_number(fields);
-    epoch->max_ahead = (nanos)field_get_number(fields);
-    epoch->first = field_get_number(fields);
-    epoch->end = field_get_number(fields);
-    epoch->clock = (nanos)field_get_number(fields);
-    epoch->unlogged = field_get_number(fields);
-    struct text path = field_get_text(fields);
+    epoch->generation = (uint32_t)bytes_get_varint(fields);
+    epoch->event_clock = bytes_get_varint(fields);
+    epoch->lateness = (nanos)bytes_get_varint(fields);
+    epoch->max_ahead = (nanos)bytes_get_varint(fields);
+    epoch->first = bytes_get_varint(fields);
+    epoch->end = bytes_get_varint(fields);
+    epoch->clock = (nanos)bytes_get_varint(fields);
+    epoch->unlogged = bytes_get_varint(fields);
+    struct text path = bytes_get_text(fields);
     snprintf(epoch->time_path, sizeof epoch->time_path, "%.*s", TEXT_ARGS(path));
     if (!take_formats(fields, &epoch->formats, error))
         return false;
-    field_get_watermarks(fields, &epoch->watermarks);
-    epoch->ends_in_gap = fields->rest.length && field_get_number(fields);
-    return !fields->damaged || store_damaged("an epoch is unreadable", error);
+    watermark_settings_get(fields, &epoch->watermarks);
+    epoch->ends_in_gap = fields->rest.length && bytes_get_varint(fields);
+    return !fields->failed || store_damaged("an epoch is unreadable", error);
 }
 
 bool event_log_epoch(struct store *store, uint32_t from, struct logged_epoch *epoch, struct error *error)

@@ -18,7 +18,7 @@ struct event_reader {
 
     struct block_entry entry; /* of the open block */
     struct text block;
-    struct fields rest;
+    struct byte_reader rest;
     nanos previous_arrival;
 
     struct stored_burst burst; /* the open one, which ends at `burst_end` */
@@ -171,7 +171,7 @@ static bool open_next_block(struct event_reader *reader, struct error *error)
     reader->next_entry++;
     reader->entry = entry;
     reader->block = block;
-    reader->rest = (struct fields){block};
+    reader->rest = (struct byte_reader){block};
     reader->previous_arrival = 0;
     reader->burst_end = entry.first;
     reader->after_gap |= entry.after_gap && reader->position == entry.first;
@@ -189,7 +189,7 @@ static bool open_next_burst(struct event_reader *reader, struct error *error)
     head->first.node = reader->entry.node;
     reader->burst_end += head->count;
     reader->after_gap |= head->after_gap && reader->position == head->position;
-    bool whole = !reader->rest.damaged && reader->burst_end <= reader->entry.end;
+    bool whole = !reader->rest.failed && reader->burst_end <= reader->entry.end;
     if (whole && (reader->burst_end <= reader->position || !is_wanted(reader, head->earliest, head->latest)))
         skip_to(reader, reader->burst_end);
     else if (!whole || !datagrams_unpack(reader->burst.packed, reader->datagrams, head->count))

@@ -42,10 +42,10 @@ static bool thin_bursts(struct rewriting *rewriting, struct text block, bool *ch
 {
     nanos read_up_to = 0, written_up_to = 0;
     buffer_clear(&rewriting->block);
-    for (struct fields rest = {block}; rest.rest.length;) {
+    for (struct byte_reader rest = {block}; rest.rest.length;) {
         struct stored_burst burst = burst_get(&rest, &read_up_to);
         uint64_t deleted = burst.deleted;
-        if (rest.damaged)
+        if (rest.failed)
             return store_damaged("a burst of events is unreadable", error);
         if (!thin_burst(rewriting, &burst, error))
             return false;
@@ -109,7 +109,7 @@ bool event_log_thin(struct store *store, const struct thinning *thinning, bool *
     buffer_free(&rewriting.block);
     buffer_free(&rewriting.packed);
     rewriting.batch->events.thinned_from = entries[0].first;
-    field_put_number(&rewriting.batch->scratch, entries[count - 1].end);
+    bytes_put_varint(&rewriting.batch->scratch, entries[count - 1].end);
     store_put_scratch(rewriting.batch, key_of(KEY_THINNED, thinning->key));
     if (done)
         done = store_commit(rewriting.batch, error);

@@ -28,19 +28,19 @@ struct failed_matches {
 
 void failed_match_put(struct buffer *out, const struct failed_match *failed)
 {
-    field_put_number(out, failed->position);
-    field_put_number(out, (uint64_t)failed->refused);
-    field_put_number(out, failed->status);
+    bytes_put_varint(out, failed->position);
+    bytes_put_varint(out, (uint64_t)failed->refused);
+    bytes_put_varint(out, failed->status);
     notification_put(out, &failed->match);
 }
 
-struct failed_match failed_match_get(struct fields *in)
+struct failed_match failed_match_get(struct byte_reader *in)
 {
-    struct failed_match failed = {.position = field_get_number(in)};
-    failed.refused = (nanos)field_get_number(in);
-    failed.status = (uint32_t)field_get_number(in);
+    struct failed_match failed = {.position = bytes_get_varint(in)};
+    failed.refused = (nanos)bytes_get_varint(in);
+    failed.status = (uint32_t)bytes_get_varint(in);
     failed.match = notification_get(in);
-    in->damaged |= !failed.match.json.length;
+    in->failed |= !failed.match.json.length;
     return failed;
 }
 
@@ -203,11 +203,11 @@ uint64_t failed_matches_dropped(struct failed_matches *all)
     return dropped;
 }
 
-static bool load_entry(void *context, uint64_t number, struct fields *fields, struct error *error)
+static bool load_entry(void *context, uint64_t number, struct byte_reader *fields, struct error *error)
 {
     uint32_t bytes = (uint32_t)fields->rest.length;
     struct failed_match failed = failed_match_get(fields);
-    if (fields->damaged)
+    if (fields->failed)
         return store_damaged("a match that a subscriber refused is unreadable", error);
     struct list *list = open_list(context, number >> SERIAL_BITS);
     if (!list)

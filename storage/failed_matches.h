@@ -2,7 +2,7 @@
  * call these. An index in memory changes at once, and the records when the batch is written. */
 #pragma once
 
-#include "storage/fields.h"
+#include "base/bytes.h"
 #include "storage/store.h"
 
 /* For one subscription. Past either, its oldest are dropped and counted. */
@@ -17,7 +17,7 @@ struct failed_match {
 };
 
 void failed_match_put(struct buffer *out, const struct failed_match *failed);
-struct failed_match failed_match_get(struct fields *in);
+struct failed_match failed_match_get(struct byte_reader *in);
 
 struct failed_matches;
 

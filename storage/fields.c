@@ -34,23 +34,3 @@ struct text field_get_text(struct fields *fields)
 {
     return take(fields, field_get_number(fields));
 }
-
-void field_put_watermarks(struct buffer *out, const struct watermark_settings *settings)
-{
-    field_put_number(out, settings->by_source);
-    field_put_number(out, (uint64_t)settings->idle);
-    field_put_text(out, text_of(settings->source_path));
-}
-
-void field_get_watermarks(struct fields *fields, struct watermark_settings *settings)
-{
-    *settings = (struct watermark_settings){0};
-    if (!fields->rest.length)
-        return;
-    settings->by_source = field_get_number(fields);
-    settings->idle = (nanos)field_get_number(fields);
-    struct text path = field_get_text(fields);
-    fields->damaged |= path.length >= sizeof settings->source_path;
-    if (!fields->damaged && path.length)
-        memcpy(settings->source_path, path.data, path.length);
-}

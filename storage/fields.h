@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/watermark_settings.h"
 
 #include <stdint.h>
 
@@ -32,7 +31,3 @@ struct fields {
 
 uint64_t field_get_number(struct fields *fields);
 struct text field_get_text(struct fields *fields);
-
-/* They come last in a record, and one of the store's format 1 ends before them. */
-void field_put_watermarks(struct buffer *out, const struct watermark_settings *settings);
-void field_get_watermarks(struct fields *fields, struct watermark_settings *settings);

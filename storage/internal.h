@@ -1,10 +1,10 @@
 /* What the store's own files share. */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/thread.h"
 #include "base/vector.h"
 #include "storage/event_blocks.h"
-#include "storage/fields.h"
 #include "storage/store.h"
 #include "storage/sync_mark.h"
 
@@ -159,16 +159,16 @@ bool store_get(struct store *store, struct key key, struct buffer *out, struct e
 /* Leaves `number` alone when there is none. */
 bool store_get_counter(struct store *store, struct key key, uint64_t *number, struct error *error);
 /* Visits up to `most` records of the key's kind, from that key on. */
-typedef bool record_fn(void *context, uint64_t id, struct fields *fields, struct error *error);
+typedef bool record_fn(void *context, uint64_t id, struct byte_reader *fields, struct error *error);
 bool store_walk(struct store *store, struct key first, size_t most, record_fn *visit, void *context,
                 struct error *error);
 /* Puts `batch->scratch` under the key, and clears it. */
 void store_put_scratch(struct store_batch *batch, struct key key);
 void store_delete_key(struct store_batch *batch, struct key key);
 
-bool store_parse_rule(uint64_t id, struct fields *fields, struct stored_rule *rule, struct error *error);
-bool store_visit_subscription(struct store *store, uint64_t id, struct fields *fields, stored_subscription_fn *visit,
-                              void *context, struct error *error);
+bool store_parse_rule(uint64_t id, struct byte_reader *fields, struct stored_rule *rule, struct error *error);
+bool store_visit_subscription(struct store *store, uint64_t id, struct byte_reader *fields,
+                              stored_subscription_fn *visit, void *context, struct error *error);
 
 /* A token is a letter for its kind, the store's identity and a position. */
 struct token store_write_token(char kind, uint32_t identity, uint64_t position);
@@ -207,10 +207,10 @@ void retention_stop(struct retention *retention);
 bool retention_run(struct retention *retention, nanos now);
 
 void notification_put(struct buffer *out, const struct stored_notification *notification);
-struct stored_notification notification_get(struct fields *records);
+struct stored_notification notification_get(struct byte_reader *records);
 void sparse_put_span(struct store_batch *batch, const struct sparse_span *sparse);
 void sparse_put(struct store_batch *batch, struct key key, const struct sparse_record *record);
-bool sparse_get(struct fields *fields, struct sparse_record *record, struct stored_notification *notification,
+bool sparse_get(struct byte_reader *fields, struct sparse_record *record, struct stored_notification *notification,
                 struct error *error);
 
 void log_put_block(struct store_batch *batch, const struct log_span *span, struct text records);

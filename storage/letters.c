@@ -4,11 +4,11 @@
 
 void store_put_letter(struct store_batch *batch, const struct stored_letter *letter)
 {
-    field_put_number(&batch->scratch, letter->leads);
-    field_put_number(&batch->scratch, (uint64_t)letter->posted);
-    field_put_text(&batch->scratch, letter->url);
-    field_put_text(&batch->scratch, letter->body);
-    field_put_text(&batch->scratch, letter->caller);
+    bytes_put_varint(&batch->scratch, letter->leads);
+    bytes_put_varint(&batch->scratch, (uint64_t)letter->posted);
+    bytes_put_text(&batch->scratch, letter->url);
+    bytes_put_text(&batch->scratch, letter->body);
+    bytes_put_text(&batch->scratch, letter->caller);
     store_put_scratch(batch, key_of(KEY_LETTER, letter->id));
 }
 
@@ -22,17 +22,17 @@ struct walk {
     void *context;
 };
 
-static bool visit_letter(void *context, uint64_t id, struct fields *fields, struct error *error)
+static bool visit_letter(void *context, uint64_t id, struct byte_reader *fields, struct error *error)
 {
     const struct walk *walk = context;
     struct stored_letter letter = {id};
-    letter.leads = field_get_number(fields);
-    letter.posted = (nanos)field_get_number(fields);
-    letter.url = field_get_text(fields);
-    letter.body = field_get_text(fields);
+    letter.leads = bytes_get_varint(fields);
+    letter.posted = (nanos)bytes_get_varint(fields);
+    letter.url = bytes_get_text(fields);
+    letter.body = bytes_get_text(fields);
     if (fields->rest.length)
-        letter.caller = field_get_text(fields);
-    return (!fields->damaged || store_damaged("a reply to an agent is unreadable", error)) &&
+        letter.caller = bytes_get_text(fields);
+    return (!fields->failed || store_damaged("a reply to an agent is unreadable", error)) &&
            walk->visit(walk->context, &letter, error);
 }
 

@@ -13,18 +13,18 @@ static void end_block(struct store_batch *batch)
 
 void notification_put(struct buffer *out, const struct stored_notification *notification)
 {
-    field_put_number(out, notification->rule_id);
-    field_put_number(out, notification->rule_version);
-    field_put_text(out, notification->owner);
-    field_put_text(out, notification->json);
+    bytes_put_varint(out, notification->rule_id);
+    bytes_put_varint(out, notification->rule_version);
+    bytes_put_text(out, notification->owner);
+    bytes_put_text(out, notification->json);
 }
 
-struct stored_notification notification_get(struct fields *records)
+struct stored_notification notification_get(struct byte_reader *records)
 {
-    struct stored_notification notification = {.rule_id = field_get_number(records)};
-    notification.rule_version = (uint32_t)field_get_number(records);
-    notification.owner = field_get_text(records);
-    notification.json = field_get_text(records);
+    struct stored_notification notification = {.rule_id = bytes_get_varint(records)};
+    notification.rule_version = (uint32_t)bytes_get_varint(records);
+    notification.owner = bytes_get_text(records);
+    notification.json = bytes_get_text(records);
     return notification;
 }
 
@@ -38,14 +38,14 @@ void store_add_notification(struct store_batch *batch, const struct stored_notif
 
 static void put_point(struct buffer *out, struct log_point point)
 {
-    field_put_number(out, point.position);
-    field_put_number(out, point.offset);
+    bytes_put_varint(out, point.position);
+    bytes_put_varint(out, point.offset);
 }
 
-static struct log_point get_point(struct fields *fields)
+static struct log_point get_point(struct byte_reader *fields)
 {
-    uint64_t position = field_get_number(fields);
-    return (struct log_point){position, field_get_number(fields)};
+    uint64_t position = bytes_get_varint(fields);
+    return (struct log_point){position, bytes_get_varint(fields)};
 }
 
 /* The state of the log and the head of a block have one layout. */
@@ -53,14 +53,14 @@ static void put_span(struct buffer *out, const struct log_span *span)
 {
     put_point(out, span->first);
     put_point(out, span->end);
-    field_put_number(out, (uint64_t)span->committed);
+    bytes_put_varint(out, (uint64_t)span->committed);
 }
 
-static struct log_span get_span(struct fields *fields)
+static struct log_span get_span(struct byte_reader *fields)
 {
     struct log_span span = {.first = get_point(fields)};
     span.end = get_point(fields);
-    span.committed = (nanos)field_get_number(fields);
+    span.committed = (nanos)bytes_get_varint(fields);
     return span;
 }
 
@@ -72,47 +72,47 @@ void log_put_state(struct store_batch *batch, const struct log_span *log)
 
 void sparse_put_span(struct store_batch *batch, const struct sparse_span *sparse)
 {
-    field_put_number(&batch->scratch, sparse->start);
-    field_put_number(&batch->scratch, sparse->count);
-    field_put_number(&batch->scratch, sparse->bytes);
+    bytes_put_varint(&batch->scratch, sparse->start);
+    bytes_put_varint(&batch->scratch, sparse->count);
+    bytes_put_varint(&batch->scratch, sparse->bytes);
     store_put_scratch(batch, SPARSE_SPAN_KEY);
 }
 
 void sparse_put(struct store_batch *batch, struct key key, const struct sparse_record *record)
 {
-    field_put_number(&batch->scratch, record->until);
-    field_put_number(&batch->scratch, (uint64_t)record->committed);
-    field_put_text(&batch->scratch, record->notification);
+    bytes_put_varint(&batch->scratch, record->until);
+    bytes_put_varint(&batch->scratch, (uint64_t)record->committed);
+    bytes_put_text(&batch->scratch, record->notification);
     store_put_scratch(batch, key);
 }
 
-bool sparse_get(struct fields *fields, struct sparse_record *record, struct stored_notification *notification,
+bool sparse_get(struct byte_reader *fields, struct sparse_record *record, struct stored_notification *notification,
                 struct error *error)
 {
-    record->until = field_get_number(fields);
-    record->committed = (nanos)field_get_number(fields);
-    record->notification = field_get_text(fields);
-    struct fields inner = {record->notification};
+    record->until = bytes_get_varint(fields);
+    record->committed = (nanos)bytes_get_varint(fields);
+    record->notification = bytes_get_text(fields);
+    struct byte_reader inner = {record->notification};
     *notification = notification_get(&inner);
-    return (!fields->damaged && !inner.damaged) || store_damaged("an older notification is unreadable", error);
+    return (!fields->failed && !inner.failed) || store_damaged("an older notification is unreadable", error);
 }
 
 bool log_load_state(struct store *store, struct error *error)
 {
     struct buffer value = {0};
     bool read = store_get(store, key_of(KEY_LOG, 0), &value, error);
-    struct fields fields = {buffer_text(&value)};
+    struct byte_reader fields = {buffer_text(&value)};
     if (value.length)
         store->log = get_span(&fields);
     store->sparse = (struct sparse_span){store->log.first.position};
     if (read && (read = store_get(store, SPARSE_SPAN_KEY, &value, error)) && value.length) {
         fields.rest = buffer_text(&value);
-        store->sparse.start = field_get_number(&fields);
-        store->sparse.count = field_get_number(&fields);
-        store->sparse.bytes = field_get_number(&fields);
+        store->sparse.start = bytes_get_varint(&fields);
+        store->sparse.count = bytes_get_varint(&fields);
+        store->sparse.bytes = bytes_get_varint(&fields);
     }
     buffer_free(&value);
-    return read && (!fields.damaged || store_damaged("the extent of its notifications is unreadable", error));
+    return read && (!fields.failed || store_damaged("the extent of its notifications is unreadable", error));
 }
 
 void log_put_block(struct store_batch *batch, const struct log_span *span, struct text records)
@@ -162,10 +162,10 @@ bool log_get_block(struct store *store, uint64_t position, struct buffer *copy, 
         return false;
     if (copy->failed)
         return error_no_memory(error);
-    struct fields fields = {buffer_text(copy)};
+    struct byte_reader fields = {buffer_text(copy)};
     block->span = get_span(&fields);
     block->records = fields.rest;
-    if (fields.damaged || position < block->span.first.position || position >= block->span.end.position)
+    if (fields.failed || position < block->span.first.position || position >= block->span.end.position)
         return store_damaged("a block of notifications is missing", error);
     return true;
 }

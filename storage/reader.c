@@ -18,9 +18,9 @@ struct store_reader {
     struct store_place place;
     uint64_t missed_from, missed;
 
-    struct buffer copy;    /* of a block, or of some of the sparse run with a position before each notification */
-    struct fields records; /* those of it from the reader's position on */
-    uint64_t copy_end;     /* the position up to which it has all that is kept */
+    struct buffer copy;         /* of a block, or of some of the sparse run with a position before each notification */
+    struct byte_reader records; /* those of it from the reader's position on */
+    uint64_t copy_end;          /* the position up to which it has all that is kept */
     bool is_sparse;
 };
 
@@ -103,7 +103,7 @@ struct loss_search {
     uint64_t until;
 };
 
-static bool consider_loss(void *context, UNUSED uint64_t rule, struct fields *fields, struct error *error)
+static bool consider_loss(void *context, UNUSED uint64_t rule, struct byte_reader *fields, struct error *error)
 {
     struct loss_search *search = context;
     struct sparse_record loss;
@@ -207,7 +207,7 @@ struct token store_reader_token(const struct store_reader *reader)
 void store_reader_seek(struct store_reader *reader, uint64_t position)
 {
     reader->place.position = position;
-    reader->records = (struct fields){0};
+    reader->records = (struct byte_reader){0};
     reader->copy_end = 0;
 }
 
@@ -224,7 +224,7 @@ struct sparse_copy {
     uint64_t count, end;
 };
 
-static bool copy_sparse(void *context, uint64_t position, struct fields *fields, struct error *error)
+static bool copy_sparse(void *context, uint64_t position, struct byte_reader *fields, struct error *error)
 {
     struct sparse_copy *copy = context;
     struct sparse_record record;
@@ -232,7 +232,7 @@ static bool copy_sparse(void *context, uint64_t position, struct fields *fields,
         return true;
     if (!sparse_get(fields, &record, &(struct stored_notification){0}, error))
         return false;
-    field_put_number(copy->out, position);
+    bytes_put_varint(copy->out, position);
     buffer_add_text(copy->out, record.notification);
     if (++copy->count == SPARSE_AT_ONCE)
         copy->end = position + 1;
@@ -248,7 +248,7 @@ static bool load_sparse(struct store_reader *reader, const struct store_stats *k
     if (!store_walk(reader->store, from, SPARSE_AT_ONCE, copy_sparse, &copy, error) ||
         !store_check_kept(reader->store, reader->place, reader->filter, error))
         return false;
-    reader->records = (struct fields){buffer_text(&reader->copy)};
+    reader->records = (struct byte_reader){buffer_text(&reader->copy)};
     reader->copy_end = copy.end;
     return true;
 }
@@ -265,7 +265,7 @@ static bool load(struct store_reader *reader, struct error *error)
         return load_sparse(reader, &kept, error);
     if (!found)
         return false;
-    reader->records = (struct fields){block.records};
+    reader->records = (struct byte_reader){block.records};
     reader->copy_end = block.span.end.position;
     for (uint64_t position = block.span.first.position; block.records.length && position < wanted; position++)
         notification_get(&reader->records);
@@ -289,9 +289,9 @@ enum store_read store_reader_next(struct store_reader *reader, struct stored_not
         return STORE_READ_PASSED;
     }
     if (reader->is_sparse)
-        pass_over_deleted(reader, field_get_number(&reader->records));
+        pass_over_deleted(reader, bytes_get_varint(&reader->records));
     *notification = notification_get(&reader->records);
-    if (reader->records.damaged) {
+    if (reader->records.failed) {
         store_damaged("a notification is unreadable", error);
         return STORE_READ_FAILED;
     }

@@ -39,7 +39,7 @@ bool store_walk(struct store *store, struct key first, size_t most, record_fn *v
         const char *key = rocksdb_iter_key(iterator, &key_length);
         if (key_length != sizeof first || key[0] != first.bytes[0])
             break;
-        struct fields fields = {0};
+        struct byte_reader fields = {0};
         fields.rest.data = rocksdb_iter_value(iterator, &fields.rest.length);
         uint64_t id;
         memcpy(&id, key + 1, sizeof id);
@@ -62,7 +62,7 @@ static bool each_record(struct store *store, enum key_kind kind, record_fn *visi
 
 void store_put_number(struct store_batch *batch, enum store_number which, uint64_t value)
 {
-    field_put_number(&batch->scratch, value);
+    bytes_put_varint(&batch->scratch, value);
     store_put_scratch(batch, key_of(KEY_NUMBER, which));
 }
 
@@ -70,11 +70,11 @@ bool store_get_counter(struct store *store, struct key key, uint64_t *number, st
 {
     struct buffer value = {0};
     bool read = store_get(store, key, &value, error);
-    struct fields fields = {buffer_text(&value)};
+    struct byte_reader fields = {buffer_text(&value)};
     if (value.length)
-        *number = field_get_number(&fields);
+        *number = bytes_get_varint(&fields);
     buffer_free(&value);
-    return read && (!fields.damaged || store_damaged("a counter is unreadable", error));
+    return read && (!fields.failed || store_damaged("a counter is unreadable", error));
 }
 
 bool store_get_number(struct store *store, enum store_number which, uint64_t *value, struct error *error)
@@ -103,32 +103,32 @@ struct catalog *store_get_catalog(struct store *store, struct error *error)
 
 void store_put_rule(struct store_batch *batch, const struct stored_rule *rule)
 {
-    field_put_number(&batch->scratch, rule->version);
-    field_put_text(&batch->scratch, rule->name);
-    field_put_text(&batch->scratch, rule->owner);
-    field_put_text(&batch->scratch, rule->source);
-    field_put_number(&batch->scratch, rule->backdated);
+    bytes_put_varint(&batch->scratch, rule->version);
+    bytes_put_text(&batch->scratch, rule->name);
+    bytes_put_text(&batch->scratch, rule->owner);
+    bytes_put_text(&batch->scratch, rule->source);
+    bytes_put_varint(&batch->scratch, rule->backdated);
     if (rule->start.generation) {
-        field_put_number(&batch->scratch, rule->start.generation);
-        field_put_number(&batch->scratch, (uint64_t)rule->start.since);
+        bytes_put_varint(&batch->scratch, rule->start.generation);
+        bytes_put_varint(&batch->scratch, (uint64_t)rule->start.since);
     }
     store_put_scratch(batch, key_of(KEY_RULE, rule->id));
 }
 
-bool store_parse_rule(uint64_t id, struct fields *fields, struct stored_rule *rule, struct error *error)
+bool store_parse_rule(uint64_t id, struct byte_reader *fields, struct stored_rule *rule, struct error *error)
 {
     rule->id = id;
-    rule->version = (uint32_t)field_get_number(fields);
-    rule->name = field_get_text(fields);
-    rule->owner = field_get_text(fields);
-    rule->source = field_get_text(fields);
-    rule->backdated = fields->rest.length && field_get_number(fields);
+    rule->version = (uint32_t)bytes_get_varint(fields);
+    rule->name = bytes_get_text(fields);
+    rule->owner = bytes_get_text(fields);
+    rule->source = bytes_get_text(fields);
+    rule->backdated = fields->rest.length && bytes_get_varint(fields);
     rule->start = (struct rule_start){rule->version, rule->backdated ? NANOS_MIN : NANOS_MAX};
     if (fields->rest.length) {
-        rule->start.generation = (uint32_t)field_get_number(fields);
-        rule->start.since = (nanos)field_get_number(fields);
+        rule->start.generation = (uint32_t)bytes_get_varint(fields);
+        rule->start.since = (nanos)bytes_get_varint(fields);
     }
-    return !fields->damaged || store_damaged("a rule is missing or unreadable", error);
+    return !fields->failed || store_damaged("a rule is missing or unreadable", error);
 }
 
 static struct buffer former_name_key(char room[static 1 + NAME_MAX_BYTES], struct text name)
@@ -165,7 +165,7 @@ bool store_get_rule(struct store *store, uint64_t id, struct buffer *copy, struc
 {
     *rule = (struct stored_rule){0};
     return store_get(store, key_of(KEY_RULE, id), copy, error) &&
-           (!copy->length || store_parse_rule(id, &(struct fields){buffer_text(copy)}, rule, error));
+           (!copy->length || store_parse_rule(id, &(struct byte_reader){buffer_text(copy)}, rule, error));
 }
 
 bool store_get_source(struct store *store, uint64_t rule, struct buffer *out, struct error *error)
@@ -173,7 +173,7 @@ bool store_get_source(struct store *store, uint64_t rule, struct buffer *out, st
     struct buffer value = {0};
     struct stored_rule stored;
     bool read = store_get(store, key_of(KEY_RULE, rule), &value, error) &&
-                store_parse_rule(rule, &(struct fields){buffer_text(&value)}, &stored, error);
+                store_parse_rule(rule, &(struct byte_reader){buffer_text(&value)}, &stored, error);
     if (read)
         buffer_add_text(out, stored.source);
     buffer_free(&value);
@@ -187,7 +187,7 @@ struct walk {
     void *context;
 };
 
-static bool visit_rule(void *context, uint64_t id, struct fields *fields, struct error *error)
+static bool visit_rule(void *context, uint64_t id, struct byte_reader *fields, struct error *error)
 {
     struct walk *walk = context;
     struct stored_rule rule;
@@ -204,33 +204,33 @@ bool store_each_rule(struct store *store, stored_rule_fn *visit, void *context, 
 void store_put_subscription(struct store_batch *batch, const struct stored_subscription *subscription)
 {
     struct buffer *out = &batch->scratch;
-    field_put_number(out, subscription->rule_count);
+    bytes_put_varint(out, subscription->rule_count);
     for (uint32_t i = 0; i < subscription->rule_count; i++)
-        field_put_number(out, subscription->rules[i]);
-    field_put_text(out, subscription->target);
-    field_put_text(out, subscription->encoding);
-    field_put_number(out, subscription->address);
-    field_put_number(out, (uint64_t)subscription->lease);
-    field_put_number(out, (uint64_t)subscription->expires);
-    field_put_number(out, subscription->start);
-    field_put_text(out, subscription->agent);
-    field_put_text(out, subscription->addressee);
-    field_put_text(out, subscription->conversation);
-    field_put_text(out, subscription->reply_with);
-    field_put_text(out, subscription->principal);
-    field_put_text(out, subscription->globs);
-    field_put_text(out, subscription->glob_owner);
-    field_put_text(out, subscription->headers);
-    field_put_text(out, subscription->recipient);
-    field_put_text(out, subscription->own_address);
-    field_put_number(out, subscription->node);
-    field_put_number(out, subscription->accepted);
+        bytes_put_varint(out, subscription->rules[i]);
+    bytes_put_text(out, subscription->target);
+    bytes_put_text(out, subscription->encoding);
+    bytes_put_varint(out, subscription->address);
+    bytes_put_varint(out, (uint64_t)subscription->lease);
+    bytes_put_varint(out, (uint64_t)subscription->expires);
+    bytes_put_varint(out, subscription->start);
+    bytes_put_text(out, subscription->agent);
+    bytes_put_text(out, subscription->addressee);
+    bytes_put_text(out, subscription->conversation);
+    bytes_put_text(out, subscription->reply_with);
+    bytes_put_text(out, subscription->principal);
+    bytes_put_text(out, subscription->globs);
+    bytes_put_text(out, subscription->glob_owner);
+    bytes_put_text(out, subscription->headers);
+    bytes_put_text(out, subscription->recipient);
+    bytes_put_text(out, subscription->own_address);
+    bytes_put_varint(out, subscription->node);
+    bytes_put_varint(out, subscription->accepted);
     store_put_scratch(batch, key_of(KEY_SUBSCRIPTION, subscription->id));
 }
 
 void store_put_cursor(struct store_batch *batch, uint64_t subscription, uint64_t position)
 {
-    field_put_number(&batch->scratch, position);
+    bytes_put_varint(&batch->scratch, position);
     store_put_scratch(batch, key_of(KEY_CURSOR, subscription));
 }
 
@@ -240,52 +240,52 @@ void store_delete_subscription(struct store_batch *batch, uint64_t id)
     store_delete_key(batch, key_of(KEY_CURSOR, id));
 }
 
-static bool visit_subscription(void *context, uint64_t id, struct fields *fields, struct error *error)
+static bool visit_subscription(void *context, uint64_t id, struct byte_reader *fields, struct error *error)
 {
     struct walk *walk = context;
-    uint64_t rule_count = field_get_number(fields);
+    uint64_t rule_count = bytes_get_varint(fields);
     if (rule_count > fields->rest.length)
         return store_damaged("a subscription is unreadable", error);
     uint64_t *rules = calloc(rule_count + 1, sizeof *rules);
     if (!rules)
         return error_no_memory(error);
     for (uint64_t i = 0; i < rule_count; i++)
-        rules[i] = field_get_number(fields);
+        rules[i] = bytes_get_varint(fields);
     struct stored_subscription subscription = {.id = id, .rules = rules, .rule_count = (uint32_t)rule_count};
-    subscription.target = field_get_text(fields);
-    subscription.encoding = field_get_text(fields);
-    subscription.address = (uint32_t)field_get_number(fields);
-    subscription.lease = (nanos)field_get_number(fields);
-    subscription.expires = (nanos)field_get_number(fields);
-    subscription.start = field_get_number(fields);
-    subscription.agent = field_get_text(fields);
-    subscription.addressee = field_get_text(fields);
-    subscription.conversation = field_get_text(fields);
-    subscription.reply_with = field_get_text(fields);
+    subscription.target = bytes_get_text(fields);
+    subscription.encoding = bytes_get_text(fields);
+    subscription.address = (uint32_t)bytes_get_varint(fields);
+    subscription.lease = (nanos)bytes_get_varint(fields);
+    subscription.expires = (nanos)bytes_get_varint(fields);
+    subscription.start = bytes_get_varint(fields);
+    subscription.agent = bytes_get_text(fields);
+    subscription.addressee = bytes_get_text(fields);
+    subscription.conversation = bytes_get_text(fields);
+    subscription.reply_with = bytes_get_text(fields);
     if (fields->rest.length) {
-        subscription.principal = field_get_text(fields);
-        subscription.globs = field_get_text(fields);
-        subscription.glob_owner = field_get_text(fields);
-        subscription.headers = field_get_text(fields);
+        subscription.principal = bytes_get_text(fields);
+        subscription.globs = bytes_get_text(fields);
+        subscription.glob_owner = bytes_get_text(fields);
+        subscription.headers = bytes_get_text(fields);
     }
     if (fields->rest.length) {
-        subscription.recipient = field_get_text(fields);
-        subscription.own_address = field_get_text(fields);
+        subscription.recipient = bytes_get_text(fields);
+        subscription.own_address = bytes_get_text(fields);
     }
     if (fields->rest.length)
-        subscription.node = (uint8_t)field_get_number(fields);
+        subscription.node = (uint8_t)bytes_get_varint(fields);
     if (fields->rest.length)
-        subscription.accepted = field_get_number(fields);
+        subscription.accepted = bytes_get_varint(fields);
     uint64_t cursor = subscription.start;
-    bool going = (!fields->damaged || store_damaged("a subscription is unreadable", error)) &&
+    bool going = (!fields->failed || store_damaged("a subscription is unreadable", error)) &&
                  store_get_counter(walk->store, key_of(KEY_CURSOR, id), &cursor, error) &&
                  walk->visit_subscription(walk->context, &subscription, cursor, error);
     free(rules);
     return going;
 }
 
-bool store_visit_subscription(struct store *store, uint64_t id, struct fields *fields, stored_subscription_fn *visit,
-                              void *context, struct error *error)
+bool store_visit_subscription(struct store *store, uint64_t id, struct byte_reader *fields,
+                              stored_subscription_fn *visit, void *context, struct error *error)
 {
     return visit_subscription(&(struct walk){store, .visit_subscription = visit, .context = context}, id, fields,
                               error);

@@ -54,10 +54,10 @@ static void export_write(struct export *export, struct write write)
 {
     if (!is_shared(write.key))
         return;
-    field_put_text(export->out, write.key);
-    field_put_number(export->out, write.is_put);
+    bytes_put_text(export->out, write.key);
+    bytes_put_varint(export->out, write.is_put);
     if (write.is_put)
-        field_put_text(export->out, write.value);
+        bytes_put_text(export->out, write.value);
     uint64_t id = write.key.data[0] == KEY_SUBSCRIPTION || write.key.data[0] == KEY_CURSOR ? id_of(write.key) : 0;
     export->has_more |= !id || (export->subscription && export->subscription != id);
     export->subscription = id;
@@ -81,21 +81,21 @@ uint64_t replica_export(const struct store_batch *batch, struct buffer *writes)
     return export.has_more ? 0 : export.subscription;
 }
 
-static bool next_write(struct fields *in, struct write *write)
+static bool next_write(struct byte_reader *in, struct write *write)
 {
     if (!in->rest.length)
         return false;
-    write->key = field_get_text(in);
-    write->is_put = field_get_number(in);
-    write->value = write->is_put ? field_get_text(in) : TEXT("");
-    in->damaged |= !is_shared(write->key);
-    return !in->damaged;
+    write->key = bytes_get_text(in);
+    write->is_put = bytes_get_varint(in);
+    write->value = write->is_put ? bytes_get_text(in) : TEXT("");
+    in->failed |= !is_shared(write->key);
+    return !in->failed;
 }
 
 void replica_import(struct store_batch *batch, struct text writes)
 {
     struct write write;
-    for (struct fields in = {writes}; next_write(&in, &write);) {
+    for (struct byte_reader in = {writes}; next_write(&in, &write);) {
         if (write.is_put)
             rocksdb_writebatch_put(batch->writes, write.key.data, write.key.length, write.value.data,
                                    write.value.length);
@@ -108,7 +108,7 @@ static bool visit_write(struct store *store, const struct write *write, const st
                         struct error *error)
 {
     char kind = write->key.data[0];
-    struct fields value = {write->value};
+    struct byte_reader value = {write->value};
     struct stored_rule rule;
     if (kind == KEY_CATALOG && write->is_put && visitor->catalog)
         return visitor->catalog(visitor->context, write->value, error);
@@ -127,9 +127,9 @@ static bool visit_write(struct store *store, const struct write *write, const st
 
 bool replica_visit(struct store *store, struct text writes, const struct replica_visitor *visitor, struct error *error)
 {
-    struct fields in = {writes};
+    struct byte_reader in = {writes};
     for (struct write write; next_write(&in, &write);)
         if (!visit_write(store, &write, visitor, error))
             return false;
-    return !in.damaged || error_set(error, "a change from another node is damaged, or is from a newer release");
+    return !in.failed || error_set(error, "a change from another node is damaged, or is from a newer release");
 }

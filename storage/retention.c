@@ -220,7 +220,7 @@ static void evict_oldest(struct retention *retention, struct producer *producer)
     note_loss(producer, delete_oldest(retention, producer), retention->log.committed);
 }
 
-static bool load_entry(void *context, uint64_t position, struct fields *fields, struct error *error)
+static bool load_entry(void *context, uint64_t position, struct byte_reader *fields, struct error *error)
 {
     struct sparse_record record;
     struct stored_notification match;
@@ -254,7 +254,7 @@ struct sweep {
     bool has_ended;
 };
 
-static bool sweep_entry(void *context, uint64_t position, struct fields *fields, struct error *error)
+static bool sweep_entry(void *context, uint64_t position, struct byte_reader *fields, struct error *error)
 {
     struct sweep *sweep = context;
     struct retention *retention = sweep->retention;
@@ -275,7 +275,7 @@ static bool sweep_entry(void *context, uint64_t position, struct fields *fields,
     return true;
 }
 
-static bool sweep_loss(void *context, uint64_t rule, struct fields *fields, struct error *error)
+static bool sweep_loss(void *context, uint64_t rule, struct byte_reader *fields, struct error *error)
 {
     struct retention *retention = context;
     struct sparse_record loss;
@@ -311,7 +311,7 @@ static bool count_blocks(struct retention *retention, uint64_t *position, uint64
         if (!may_go_on(retention, error) ||
             !log_get_block(retention->store, *position, &retention->copy, &block, error))
             return false;
-        for (struct fields records = {block.records}; records.rest.length && !records.damaged;) {
+        for (struct byte_reader records = {block.records}; records.rest.length && !records.failed;) {
             size_t before = records.rest.length;
             struct producer *producer = producer_of(retention, notification_get(&records), error);
             if (!producer)
@@ -363,7 +363,7 @@ static uint64_t total_bytes(const struct retention *retention)
 static bool thin_block(struct retention *retention, const struct block *block, uint64_t level, struct error *error)
 {
     uint64_t position = block->span.first.position;
-    for (struct fields records = {block->records}; records.rest.length && !records.damaged; position++) {
+    for (struct byte_reader records = {block->records}; records.rest.length && !records.failed; position++) {
         struct text bytes = records.rest;
         struct producer *producer = producer_of(retention, notification_get(&records), error);
         if (!producer)

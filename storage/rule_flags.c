@@ -4,10 +4,10 @@
 
 void store_put_flag(struct store_batch *batch, const struct stored_flag *flag)
 {
-    field_put_number(&batch->scratch, (uint64_t)flag->wall);
-    field_put_number(&batch->scratch, (uint64_t)flag->clock);
+    bytes_put_varint(&batch->scratch, (uint64_t)flag->wall);
+    bytes_put_varint(&batch->scratch, (uint64_t)flag->clock);
     for (size_t i = 0; i < COUNT_OF(flag->hits); i++)
-        field_put_number(&batch->scratch, flag->hits[i]);
+        bytes_put_varint(&batch->scratch, flag->hits[i]);
     store_put_scratch(batch, key_of(KEY_RULE_FLAG, flag->rule));
 }
 
@@ -21,14 +21,14 @@ struct flag_walk {
     void *context;
 };
 
-static bool visit_flag(void *context, uint64_t id, struct fields *fields, struct error *error)
+static bool visit_flag(void *context, uint64_t id, struct byte_reader *fields, struct error *error)
 {
     const struct flag_walk *walk = context;
-    struct stored_flag flag = {id, (nanos)field_get_number(fields)};
-    flag.clock = (nanos)field_get_number(fields);
+    struct stored_flag flag = {id, (nanos)bytes_get_varint(fields)};
+    flag.clock = (nanos)bytes_get_varint(fields);
     for (size_t i = 0; i < COUNT_OF(flag.hits); i++)
-        flag.hits[i] = field_get_number(fields);
-    return (!fields->damaged || store_damaged("a rule's flag is unreadable", error)) &&
+        flag.hits[i] = bytes_get_varint(fields);
+    return (!fields->failed || store_damaged("a rule's flag is unreadable", error)) &&
            walk->visit(walk->context, &flag, error);
 }
 

@@ -145,16 +145,16 @@ static bool put_lost_events(struct salvage *salvage, struct block_entry entry, u
     return going;
 }
 
-static bool copy_event_block(void *context, uint64_t end, struct fields *fields, struct error *error)
+static bool copy_event_block(void *context, uint64_t end, struct byte_reader *fields, struct error *error)
 {
     struct salvage *salvage = context;
     struct block_entry entry = entry_get(fields, end);
     struct text block = {0};
     bool going = true;
-    if (!fields->damaged && entry.first >= salvage->events.end &&
+    if (!fields->failed && entry.first >= salvage->events.end &&
         block_get(salvage->from, &entry, &block, &(struct error){0})) {
         nanos previous = 0;
-        for (struct fields rest = {block}; rest.rest.length && !rest.damaged;) {
+        for (struct byte_reader rest = {block}; rest.rest.length && !rest.failed;) {
             uint32_t generation = burst_get(&rest, &previous).head.generation;
             salvage->generation = GREATER(salvage->generation, generation);
         }

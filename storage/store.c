@@ -105,7 +105,7 @@ static bool write_identity(struct store *store, struct error *error)
 {
     char bytes[16], *failure = NULL;
     struct buffer value = buffer_fixed(bytes, sizeof bytes);
-    field_put_number(&value, arc4random());
+    bytes_put_varint(&value, arc4random());
     struct key key = key_of(KEY_IDENTITY, 0);
     rocksdb_put(store->db, store->writing, key.bytes, sizeof key, value.data, value.length, &failure);
     if (!failure)
@@ -194,10 +194,10 @@ static bool load_identity(struct store *store, struct error *error)
 {
     struct buffer value = {0};
     bool read = store_get(store, key_of(KEY_IDENTITY, 0), &value, error);
-    struct fields fields = {buffer_text(&value)};
-    store->identity = (uint32_t)field_get_number(&fields);
+    struct byte_reader fields = {buffer_text(&value)};
+    store->identity = (uint32_t)bytes_get_varint(&fields);
     buffer_free(&value);
-    return read && (!fields.damaged || store_damaged("its identity is missing", error));
+    return read && (!fields.failed || store_damaged("its identity is missing", error));
 }
 
 static bool has_reached(struct store *store, uint64_t acknowledged, struct error *error)

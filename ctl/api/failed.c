@@ -24,15 +24,15 @@ static bool ask(struct daemon *daemon, const char *node, const char *topic, cons
     char room[32];
     struct buffer question = buffer_fixed(room, sizeof room);
     for (int i = 0; i < 3; i++)
-        field_put_number(&question, numbers[i]);
+        bytes_put_varint(&question, numbers[i]);
     return cluster_ask(daemon->cluster, node, topic, buffer_text(&question), patience, answers, error);
 }
 
 static bool answer_list(void *context, struct text question, struct buffer *answer, struct error *error)
 {
     struct failed_matches *all = pusher_failed_matches(((struct daemon *)context)->pusher);
-    struct fields in = {question};
-    uint64_t id = field_get_number(&in), from = field_get_number(&in), taken = field_get_number(&in);
+    struct byte_reader in = {question};
+    uint64_t id = bytes_get_varint(&in), from = bytes_get_varint(&in), taken = bytes_get_varint(&in);
     if (taken)
         failed_matches_remove(all, id, 0, taken);
     return failed_matches_read(all, id, from, PAGE_BYTES, answer, error);
@@ -42,11 +42,11 @@ static bool answer_list(void *context, struct text question, struct buffer *answ
 static bool scan_page(struct daemon *daemon, uint64_t id, struct text page, bool takes_over, uint64_t *end)
 {
     struct store_batch *batch = takes_over ? store_batch_create(daemon->registry->store) : NULL;
-    struct fields in = {page};
+    struct byte_reader in = {page};
     bool going = batch || !takes_over;
     while (going && in.rest.length) {
         struct failed_match failed = failed_match_get(&in);
-        going = !in.damaged && failed.position >= *end &&
+        going = !in.failed && failed.position >= *end &&
                 (!batch || failed_matches_add(pusher_failed_matches(daemon->pusher), id, &failed, batch));
         *end = failed.position + 1;
     }
@@ -94,12 +94,12 @@ static bool fetch_from_others(struct daemon *daemon, uint64_t id, struct buffer 
 static bool answer_retry(void *context, struct text question, struct buffer *answer, UNUSED struct error *error)
 {
     struct daemon *daemon = context;
-    uint64_t id = field_get_number(&(struct fields){question});
+    uint64_t id = bytes_get_varint(&(struct byte_reader){question});
     if (!pusher_status(daemon->pusher, id).is_known)
         return true;
     bool complete = fetch_from_others(daemon, id, NULL);
-    field_put_number(answer, pusher_retry(daemon->pusher, id));
-    field_put_number(answer, complete);
+    bytes_put_varint(answer, pusher_retry(daemon->pusher, id));
+    bytes_put_varint(answer, complete);
     return true;
 }
 
@@ -147,7 +147,7 @@ bool route_list_failed(struct request *request, struct error *error)
                 failed_matches_read(pusher_failed_matches(daemon->pusher), id, 0, SIZE_MAX, &records, error);
     bool complete = read && fetch_from_others(daemon, id, &records);
     buffer_add_string(&out, "{\"failed\":[");
-    for (struct fields in = {buffer_text(&records)}; read && !records.failed && in.rest.length;) {
+    for (struct byte_reader in = {buffer_text(&records)}; read && !records.failed && in.rest.length;) {
         buffer_add_string(&out, in.rest.length < records.length ? "," : "");
         struct failed_match failed = failed_match_get(&in);
         write_failed(&out, daemon->registry->store, &failed);
@@ -166,12 +166,12 @@ static bool retry_in_cluster(struct daemon *daemon, uint64_t id, uint64_t *count
     struct node_answers answers;
     bool asked = ask(daemon, NULL, TOPIC_RETRY, (uint64_t[]){id, 0, 0}, RETRY_PATIENCE, &answers, error), found = false;
     for (size_t i = 0; asked && i < answers.count; i++) {
-        struct fields in = {buffer_text(&answers.items[i].body)};
+        struct byte_reader in = {buffer_text(&answers.items[i].body)};
         if (!in.rest.length)
             continue;
         found = true;
-        *count = field_get_number(&in);
-        *complete = field_get_number(&in);
+        *count = bytes_get_varint(&in);
+        *complete = bytes_get_varint(&in);
     }
     node_answers_free(&answers);
     if (asked && !found)

@@ -158,7 +158,7 @@ static void find_retry(struct push *push)
     struct error error;
     bool going = failed_matches_read_due(push->pusher->failed, push->subscription->id, &push->retried, &error);
     if (going && (push->has_retries = push->retried.length)) {
-        push->match = failed_match_get(&(struct fields){buffer_text(&push->retried)});
+        push->match = failed_match_get(&(struct byte_reader){buffer_text(&push->retried)});
         going = write_match(push, store_token(push->pusher->store, push->match.position + 1), &error);
     }
     if (going)

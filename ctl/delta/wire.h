@@ -5,9 +5,8 @@
  * stream of records, which may be cut anywhere. */
 #pragma once
 
+#include "base/bytes.h"
 #include "ctl/delta/query.h"
-
-#include <endian.h>
 
 #define WIRE_VERSION 1
 #define WIRE_HEADER_BYTES 10
@@ -37,8 +36,9 @@ enum wire_record {
 
 static inline void wire_put_number(struct budget *budget, byte_list *out, uint64_t number, size_t size)
 {
-    number = htole64(number);
-    bytes_add(budget, out, (struct text){(const char *)&number, size});
+    char bytes[sizeof number];
+    le_store(bytes, number, size);
+    bytes_add(budget, out, (struct text){bytes, size});
 }
 
 static inline void wire_put_text(struct budget *budget, byte_list *out, struct text text)
@@ -58,9 +58,7 @@ static inline struct text wire_take(struct budget *budget, struct text *in, size
 
 static inline uint64_t wire_take_number(struct budget *budget, struct text *in, size_t size)
 {
-    uint64_t number = 0;
-    memcpy(&number, wire_take(budget, in, size).data, size);
-    return le64toh(number);
+    return le_load(wire_take(budget, in, size).data, size);
 }
 
 static inline struct text wire_take_text(struct budget *budget, struct text *in)

@@ -1,10 +1,10 @@
 #include "ctl/recovery/catch_up.h"
+#include "base/value_bytes.h"
 #include "ctl/api/routes.h"
 #include "ctl/cluster/node.h"
 #include "ctl/recovery/past_matches.h"
 #include "ctl/recovery/rebuild.h"
 #include "ctl/registry/change.h"
-#include "matcher/rete/transfer_bytes.h"
 
 #include <poll.h>
 
@@ -245,7 +245,7 @@ static bool finish_replay(struct past *past, struct checkpoint *rebuilt, struct 
 static bool merge_state(struct past *past, struct text rebuilt, struct error *error)
 {
     struct byte_reader saved = {rebuilt};
-    take_text(&saved); /* the lane's part, which is empty */
+    bytes_get_text64(&saved); /* the lane's part, which is empty */
     struct takeover_input input = {.held = buffer_text(&past->held),
                                    .rebuilt = saved.rest,
                                    .is_whole = true,
@@ -256,7 +256,7 @@ static bool merge_state(struct past *past, struct text rebuilt, struct error *er
                                    .context = &past->matches};
     for (size_t i = 0; i < past->edits.rules.count; i++)
         input.is_whole &= !past->edits.rules.items[i].shortfall;
-    put_text(&past->seed, TEXT(""));
+    bytes_put_text64(&past->seed, TEXT(""));
     return takeover_merge(past->edits.takeover, &input, &past->seed, error);
 }
 

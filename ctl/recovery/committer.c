@@ -1,7 +1,7 @@
 #include "ctl/recovery/committer.h"
 
+#include "base/bytes.h"
 #include "storage/checkpoint.h"
-#include "storage/fields.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -167,11 +167,11 @@ void committer_take(struct committer *committer, int64_t step, const struct stor
         return;
     }
     struct buffer *early = &committer->early;
-    field_put_number(early, (uint64_t)step);
-    field_put_number(early, stored->rule_id);
-    field_put_number(early, stored->rule_version);
-    field_put_text(early, stored->owner);
-    field_put_text(early, stored->json);
+    bytes_put_varint(early, (uint64_t)step);
+    bytes_put_varint(early, stored->rule_id);
+    bytes_put_varint(early, stored->rule_version);
+    bytes_put_text(early, stored->owner);
+    bytes_put_text(early, stored->json);
     require_memory(!early->failed);
     committer->early_count++;
 }
@@ -181,12 +181,12 @@ static void take_early(struct committer *committer)
     struct buffer early = committer->early;
     committer->early = (struct buffer){0};
     committer->early_count = 0;
-    for (struct fields fields = {buffer_text(&early)}; fields.rest.length;) {
-        int64_t step = (int64_t)field_get_number(&fields);
-        struct stored_notification stored = {.rule_id = field_get_number(&fields)};
-        stored.rule_version = (uint32_t)field_get_number(&fields);
-        stored.owner = field_get_text(&fields);
-        stored.json = field_get_text(&fields);
+    for (struct byte_reader fields = {buffer_text(&early)}; fields.rest.length;) {
+        int64_t step = (int64_t)bytes_get_varint(&fields);
+        struct stored_notification stored = {.rule_id = bytes_get_varint(&fields)};
+        stored.rule_version = (uint32_t)bytes_get_varint(&fields);
+        stored.owner = bytes_get_text(&fields);
+        stored.json = bytes_get_text(&fields);
         committer_take(committer, step, &stored);
     }
     buffer_free(&early);

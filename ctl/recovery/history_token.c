@@ -1,8 +1,8 @@
-/* A token is a letter for its format, then in hexadecimal: numbers as storage/fields.h writes them, and a check. */
+/* A token is a letter for its format, then in hexadecimal: numbers as base/bytes.h writes them, and a check. */
 #include "ctl/recovery/history_token.h"
 
+#include "base/bytes.h"
 #include "base/hash.h"
-#include "storage/fields.h"
 
 #define FORMAT 'h'
 #define MAX_BYTES 128
@@ -22,19 +22,19 @@ static uint32_t check_of(struct text bytes, uint64_t seal)
 
 static void put_cut(struct buffer *out, const struct log_cut *cut)
 {
-    field_put_number(out, cut->position);
-    field_put_number(out, cut->event_clock);
+    bytes_put_varint(out, cut->position);
+    bytes_put_varint(out, cut->event_clock);
     if (cut->event_clock)
-        field_put_number(out, from_earliest((uint64_t)cut->clock));
+        bytes_put_varint(out, from_earliest((uint64_t)cut->clock));
 }
 
-static struct log_cut get_cut(struct fields *fields)
+static struct log_cut get_cut(struct byte_reader *fields)
 {
     struct log_cut cut = LOG_CUT_START;
-    cut.position = field_get_number(fields);
-    cut.event_clock = field_get_number(fields);
+    cut.position = bytes_get_varint(fields);
+    cut.event_clock = bytes_get_varint(fields);
     if (cut.event_clock)
-        cut.clock = (nanos)from_earliest(field_get_number(fields));
+        cut.clock = (nanos)from_earliest(bytes_get_varint(fields));
     return cut;
 }
 
@@ -42,12 +42,12 @@ void history_token_write(struct buffer *out, const struct history_token *token, 
 {
     char room[MAX_BYTES];
     struct buffer bytes = buffer_fixed(room, sizeof room);
-    field_put_number(&bytes, from_earliest((uint64_t)token->range.since));
-    field_put_number(&bytes, (uint64_t)token->range.until ^ NANOS_MAX);
+    bytes_put_varint(&bytes, from_earliest((uint64_t)token->range.since));
+    bytes_put_varint(&bytes, (uint64_t)token->range.until ^ NANOS_MAX);
     put_cut(&bytes, &token->anchor);
-    field_put_number(&bytes, token->skip);
+    bytes_put_varint(&bytes, token->skip);
     put_cut(&bytes, token->end.event_clock ? &token->end : &LOG_CUT_START);
-    field_put_number(&bytes, check_of(buffer_text(&bytes), seal));
+    bytes_put_varint(&bytes, check_of(buffer_text(&bytes), seal));
     buffer_add_char(out, FORMAT);
     for (size_t i = 0; i < bytes.length; i++)
         buffer_add(out, (char[]){digits[(unsigned char)room[i] >> 4], digits[room[i] & 15]}, 2);
@@ -69,14 +69,14 @@ bool history_token_parse(struct text text, uint64_t seal, struct history_token *
     char room[MAX_BYTES];
     struct buffer bytes = buffer_fixed(room, sizeof room);
     bool is_hex = read_hex(text, &bytes);
-    struct fields fields = {buffer_text(&bytes)};
-    token->range.since = (nanos)from_earliest(field_get_number(&fields));
-    token->range.until = (nanos)(field_get_number(&fields) ^ NANOS_MAX);
+    struct byte_reader fields = {buffer_text(&bytes)};
+    token->range.since = (nanos)from_earliest(bytes_get_varint(&fields));
+    token->range.until = (nanos)(bytes_get_varint(&fields) ^ NANOS_MAX);
     token->anchor = get_cut(&fields);
-    token->skip = field_get_number(&fields);
+    token->skip = bytes_get_varint(&fields);
     token->end = get_cut(&fields);
     uint32_t check = check_of((struct text){room, bytes.length - fields.rest.length}, seal);
-    if (is_hex && field_get_number(&fields) == check && !fields.damaged && !fields.rest.length)
+    if (is_hex && bytes_get_varint(&fields) == check && !fields.failed && !fields.rest.length)
         return true;
     return error_set_code(error, STORE_BAD_TOKEN,
                           "'%.*s' is not a token of this query on this store; give the token of one of its results, "

@@ -1,7 +1,7 @@
 #include "ctl/recovery/past_matches.h"
 
+#include "base/bytes.h"
 #include "codec/encode.h"
-#include "storage/fields.h"
 
 static uint64_t key_of(const struct past_matches *past, size_t edit, const struct event_id *events, size_t count)
 {
@@ -76,23 +76,23 @@ void past_matches_take(struct past_matches *past, const struct notification *mat
     } else if (past->found.length <= BACKDATE_MAX_BYTES) {
         buffer_clear(&past->json);
         encode_notification(&past->json, ENCODING_JSON, match, NULL);
-        field_put_number(&past->found, edit);
-        field_put_number(&past->found, key);
-        field_put_number(&past->found, (uint64_t)match->time);
-        field_put_text(&past->found, buffer_text(&past->json));
+        bytes_put_varint(&past->found, edit);
+        bytes_put_varint(&past->found, key);
+        bytes_put_varint(&past->found, (uint64_t)match->time);
+        bytes_put_text(&past->found, buffer_text(&past->json));
         past->found.failed |= past->json.failed;
     }
 }
 
 bool past_matches_store(struct past_matches *past, nanos clock, struct store_batch *batch, struct error *error)
 {
-    for (struct fields fields = {buffer_text(&past->found)}; fields.rest.length && !past->found.failed;) {
-        size_t edit = field_get_number(&fields);
-        uint64_t key = field_get_number(&fields);
-        nanos time = (nanos)field_get_number(&fields);
+    for (struct byte_reader fields = {buffer_text(&past->found)}; fields.rest.length && !past->found.failed;) {
+        size_t edit = bytes_get_varint(&fields);
+        uint64_t key = bytes_get_varint(&fields);
+        nanos time = (nanos)bytes_get_varint(&fields);
         const struct edited_rule *rule = &past->edits->rules.items[edit];
         struct stored_notification match = {rule->id, rule->versions.after.version, rule->owner,
-                                            field_get_text(&fields)};
+                                            bytes_get_text(&fields)};
         if (rule->misses_held && time < rule->since && time <= clock)
             continue; /* the old version has had its event */
         if (match_set_has(&past->sent, key)) {

@@ -1,10 +1,10 @@
 #include "ctl/registry/rule_stats.h"
 
+#include "base/bytes.h"
 #include "base/vector.h"
 #include "ctl/cluster/node.h"
 #include "ctl/registry/rule_flags.h"
 #include "storage/event_log.h"
-#include "storage/fields.h"
 
 /* Finding the flagged rules takes a walk over all, which may use one part in this many of the time. */
 #define REVIEW_SHARE 20
@@ -134,20 +134,20 @@ static bool tally_this_node(struct daemon *daemon, struct tally *tally, struct e
 static bool answer_rules(void *context, struct text question, struct buffer *answer, struct error *error)
 {
     struct daemon *daemon = context;
-    struct fields in = {question};
-    uint64_t selection = field_get_number(&in);
-    struct tally tally = {(enum rule_selection)LESSER(selection, RULES_FLAGGED), field_get_number(&in)};
+    struct byte_reader in = {question};
+    uint64_t selection = bytes_get_varint(&in);
+    struct tally tally = {(enum rule_selection)LESSER(selection, RULES_FLAGGED), bytes_get_varint(&in)};
     pthread_rwlock_rdlock(&daemon->registry->state);
     bool counted = tally_this_node(daemon, &tally, error);
     pthread_rwlock_unlock(&daemon->registry->state);
     sum_tally(&tally);
-    field_put_number(answer, tally.stats.count > RULES_IN_A_PAGE);
-    field_put_number(answer, STAT_COUNT);
+    bytes_put_varint(answer, tally.stats.count > RULES_IN_A_PAGE);
+    bytes_put_varint(answer, STAT_COUNT);
     for (size_t i = 0; i < LESSER(tally.stats.count, RULES_IN_A_PAGE); i++) {
         uint64_t numbers[STAT_COUNT];
         memcpy(numbers, &tally.stats.items[i], sizeof numbers);
         for (size_t stat = 0; stat < STAT_COUNT; stat++)
-            field_put_number(answer, numbers[stat]);
+            bytes_put_varint(answer, numbers[stat]);
     }
     free(tally.stats.items);
     answer->failed |= tally.failed;
@@ -160,15 +160,15 @@ bool clustering_serve_rule_stats(struct daemon *daemon, struct error *error)
 }
 
 /* Returns the id to go on from, or 0. */
-static uint64_t take_page(struct tally *tally, struct fields in)
+static uint64_t take_page(struct tally *tally, struct byte_reader in)
 {
-    bool has_more = field_get_number(&in);
-    uint64_t width = field_get_number(&in);
+    bool has_more = bytes_get_varint(&in);
+    uint64_t width = bytes_get_varint(&in);
     struct rule_stats stats = {0};
-    while (in.rest.length && !in.damaged && width) {
+    while (in.rest.length && !in.failed && width) {
         uint64_t numbers[STAT_COUNT] = {0};
-        for (uint64_t stat = 0; stat < width && !in.damaged; stat++) {
-            uint64_t number = field_get_number(&in);
+        for (uint64_t stat = 0; stat < width && !in.failed; stat++) {
+            uint64_t number = bytes_get_varint(&in);
             if (stat < STAT_COUNT)
                 numbers[stat] = number;
         }
@@ -187,12 +187,12 @@ static void tally_other_node(struct cluster *cluster, const char *node, struct t
         struct buffer question = buffer_fixed(room, sizeof room);
         struct node_answers answers;
         struct error error;
-        field_put_number(&question, tally->selection);
-        field_put_number(&question, next);
+        bytes_put_varint(&question, tally->selection);
+        bytes_put_varint(&question, next);
         bool answered =
             cluster_ask(cluster, node, TOPIC_RULES, buffer_text(&question), RULES_PATIENCE, &answers, &error) &&
             answers.items->answered;
-        next = answered ? take_page(tally, (struct fields){buffer_text(&answers.items->body)}) : 0;
+        next = answered ? take_page(tally, (struct byte_reader){buffer_text(&answers.items->body)}) : 0;
         node_answers_free(&answers);
     } while (next);
 }

@@ -1,4 +1,5 @@
 /* Sending commands to the dataplane. */
+#include "base/bytes.h"
 #include "dataplane/link/channel.h"
 #include "dataplane/link/link_private.h"
 
@@ -10,38 +11,37 @@
 /* A body goes out in chunks as it is written, so that a million rules are never copied whole. */
 struct writer {
     int socket; /* -1 only measures */
-    size_t size, held;
+    size_t size;
     bool failed;
-    char chunk[CHUNK_BYTES];
+    struct buffer chunk;
 };
 
 typedef void body_fn(struct writer *writer, const void *argument);
 
-static void writer_flush(struct writer *writer)
+static void send_bytes(struct writer *writer, const void *bytes, size_t size)
 {
-    writer->failed = writer->failed || !channel_write(writer->socket, writer->chunk, writer->held);
-    writer->held = 0;
+    writer->failed = writer->failed || !channel_write(writer->socket, bytes, size);
 }
 
-static void writer_add(struct writer *writer, const char *bytes, size_t size)
+static void writer_flush(struct writer *writer)
 {
-    writer->size += size;
-    while (size && writer->socket >= 0) {
-        size_t part = LESSER(size, CHUNK_BYTES - writer->held);
-        memcpy(writer->chunk + writer->held, bytes, part);
-        writer->held += part;
-        bytes += part;
-        size -= part;
-        if (writer->held == CHUNK_BYTES)
-            writer_flush(writer);
-    }
+    send_bytes(writer, writer->chunk.data, writer->chunk.length);
+    buffer_clear(&writer->chunk);
 }
 
 static void write_part(struct writer *writer, const void *bytes, size_t size)
 {
-    static const char padding[8];
-    writer_add(writer, bytes, size);
-    writer_add(writer, padding, round_up(size, 8) - size);
+    size_t padded = round_up(size, 8);
+    writer->size += padded;
+    if (writer->socket < 0)
+        return;
+    if (writer->chunk.length + padded > CHUNK_BYTES)
+        writer_flush(writer);
+    if (padded > CHUNK_BYTES)
+        send_bytes(writer, bytes, size);
+    else
+        buffer_add(&writer->chunk, bytes, size);
+    bytes_put_uint(&writer->chunk, 0, padded - size);
 }
 
 static bool gone(struct error *error)
@@ -73,7 +73,8 @@ bool link_await_reply(struct link *link, void **body, size_t *size, struct error
 static bool ask(struct link *link, enum command command, body_fn *write_body, const void *argument, void **reply,
                 size_t *reply_size, struct error *error)
 {
-    struct writer writer = {.socket = -1};
+    char chunk[CHUNK_BYTES];
+    struct writer writer = {.socket = -1, .chunk = buffer_fixed(chunk, sizeof chunk)};
     write_body(&writer, argument);
     struct message_header header = {command, writer.size};
 

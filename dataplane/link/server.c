@@ -1,6 +1,7 @@
 #include "dataplane/link/server.h"
 
 #include "base/arena.h"
+#include "base/bytes.h"
 #include "dataplane/link/channel.h"
 
 #include <errno.h>
@@ -36,14 +37,10 @@ void link_server_close(struct link_server *server)
 }
 
 /* The next part of a body, or NULL when it is too short. */
-static const void *take_part(struct text *body, size_t size)
+static const void *take_part(struct byte_reader *body, size_t size)
 {
-    const char *part = body->data;
-    size = round_up(size, 8);
-    if (size > body->length)
-        return NULL;
-    *body = (struct text){body->data + size, body->length - size};
-    return part;
+    struct text part = bytes_get(body, round_up(size, 8));
+    return body->failed ? NULL : part.data;
 }
 
 static bool malformed(struct error *error)
@@ -51,13 +48,13 @@ static bool malformed(struct error *error)
     return error_set(error, "the dataplane was sent a malformed command");
 }
 
-static bool read_install(struct text *body, struct rule_install *install)
+static bool read_install(struct byte_reader *body, struct rule_install *install)
 {
     const struct install_body *head = take_part(body, sizeof *head);
     const char *name = head ? take_part(body, head->name_length) : NULL;
-    if (!name || body->length < sizeof(struct program))
+    if (!name || body->rest.length < sizeof(struct program))
         return false;
-    const struct program *program = take_part(body, ((const struct program *)body->data)->size);
+    const struct program *program = take_part(body, ((const struct program *)body->rest.data)->size);
     *install = (struct rule_install){head->id, head->version, {name, head->name_length}, program, head->backdated};
     return program != NULL;
 }
@@ -65,9 +62,9 @@ static bool read_install(struct text *body, struct rule_install *install)
 /* An install takes more bytes in the body than its `struct rule_install`, so those fit in as much room again. */
 _Static_assert(sizeof(struct rule_install) <= sizeof(struct install_body) + sizeof(struct program), "installs fit");
 
-static bool read_change(struct text body, struct link_request *request, struct error *error)
+static bool read_change(struct byte_reader body, struct link_request *request, struct error *error)
 {
-    struct rule_install *installs = (struct rule_install *)(request->memory + round_up(body.length, 8));
+    struct rule_install *installs = (struct rule_install *)(request->memory + round_up(body.rest.length, 8));
     const struct change_body *head = take_part(&body, sizeof *head);
     const uint64_t *removals = head ? take_part(&body, head->removal_count * sizeof *removals) : NULL;
     const char *catalog = removals ? take_part(&body, head->catalog_size) : NULL;
@@ -86,7 +83,7 @@ static bool read_change(struct text body, struct link_request *request, struct e
     return true;
 }
 
-static bool read_subscription(struct text body, struct link_request *request, struct error *error)
+static bool read_subscription(struct byte_reader body, struct link_request *request, struct error *error)
 {
     const struct subscribe_body *head = take_part(&body, sizeof *head);
     const uint64_t *rules = head ? take_part(&body, head->rule_count * sizeof *rules) : NULL;
@@ -97,13 +94,11 @@ static bool read_subscription(struct text body, struct link_request *request, st
     return true;
 }
 
-static bool read_state(struct text body, struct link_request *request, struct error *error)
+static bool read_state(struct byte_reader body, struct link_request *request, struct error *error)
 {
     const uint64_t *length = take_part(&body, sizeof *length);
-    if (!length || *length > body.length)
-        return malformed(error);
-    request->state = (struct text){body.data, *length};
-    return true;
+    request->state = bytes_get(&body, length ? *length : 0);
+    return !body.failed || malformed(error);
 }
 
 static bool read_exactly(struct text body, void *into, size_t size, struct error *error)
@@ -129,7 +124,7 @@ bool link_server_receive(struct link_server *server, struct link_request *reques
     request->command = (enum command)header.kind;
     switch (request->command) {
     case COMMAND_CHANGE:
-        return read_change(body, request, error);
+        return read_change((struct byte_reader){body}, request, error);
     case COMMAND_BEGIN:
     case COMMAND_HOLD:
     case COMMAND_DRAIN:
@@ -137,12 +132,12 @@ bool link_server_receive(struct link_server *server, struct link_request *reques
         return true;
     case COMMAND_IMPORT:
     case COMMAND_RESUME_FEEDS:
-        return read_state(body, request, error);
+        return read_state((struct byte_reader){body}, request, error);
     case COMMAND_EXPORT:
         request->rule_ids = body;
         return true;
     case COMMAND_SUBSCRIBE:
-        return read_subscription(body, request, error);
+        return read_subscription((struct byte_reader){body}, request, error);
     case COMMAND_SEQUENCES:
         return read_exactly(body, &request->sequences, sizeof request->sequences, error);
     case COMMAND_RULE_STATS:

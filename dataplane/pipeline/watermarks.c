@@ -213,7 +213,7 @@ bool watermarks_read_source(const struct watermarks *marks, size_t place, struct
 
 void watermarks_save(const struct watermarks *marks, struct buffer *out)
 {
-#define X(name) put_number(out, (uint64_t)marks->name);
+#define X(name) bytes_put_u64(out, (uint64_t)marks->name);
     WATERMARK_TIMES(X)
 #undef X
     for (size_t i = 0; i < marks->table.holding; i++) {
@@ -222,19 +222,19 @@ void watermarks_save(const struct watermarks *marks, struct buffer *out)
         const uint64_t numbers[] = {source->key,   facts->kind, (uint64_t)facts->latest, (uint64_t)facts->heard,
                                     facts->events, facts->late};
         for (size_t n = 0; n < COUNT_OF(numbers); n++)
-            put_number(out, numbers[n]);
-        put_text(out, text_of(facts->name));
+            bytes_put_u64(out, numbers[n]);
+        bytes_put_text64(out, text_of(facts->name));
     }
 }
 
 static void restore_source(struct watermarks *marks, struct byte_reader *in)
 {
-    uint64_t key = take_number(in), kind = take_number(in);
-    struct source_facts facts = {(enum source_kind)kind, .latest = (nanos)take_number(in)};
-    facts.heard = (nanos)take_number(in);
-    facts.events = take_number(in);
-    facts.late = take_number(in);
-    struct text name = take_text(in);
+    uint64_t key = bytes_get_u64(in), kind = bytes_get_u64(in);
+    struct source_facts facts = {(enum source_kind)kind, .latest = (nanos)bytes_get_u64(in)};
+    facts.heard = (nanos)bytes_get_u64(in);
+    facts.events = bytes_get_u64(in);
+    facts.late = bytes_get_u64(in);
+    struct text name = bytes_get_text64(in);
     in->failed |= !key || kind > SOURCE_KIND_ATTRIBUTE || name.length >= sizeof facts.name;
     struct tracked_source *source =
         in->failed || !marks->table.sources ? NULL : source_table_restore(&marks->table, key);
@@ -247,7 +247,7 @@ static void restore_source(struct watermarks *marks, struct byte_reader *in)
 
 void watermarks_restore(struct watermarks *marks, struct byte_reader *in)
 {
-#define X(name) marks->name = (nanos)take_number(in);
+#define X(name) marks->name = (nanos)bytes_get_u64(in);
     WATERMARK_TIMES(X)
 #undef X
     while (in->rest.length && !in->failed)

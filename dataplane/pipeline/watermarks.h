@@ -11,9 +11,9 @@
 #pragma once
 
 #include "base/outage.h"
+#include "base/value_bytes.h"
 #include "base/watermark_settings.h"
 #include "dataplane/pipeline/source_table.h"
-#include "matcher/rete/transfer_bytes.h"
 
 /* What is saved, besides the sources. NANOS_MIN is "never". */
 #define WATERMARK_TIMES(X)                                                                                             \

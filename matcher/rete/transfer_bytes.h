@@ -1,29 +1,16 @@
-/* The numbers, texts and values that exported state is made of. */
+/* Earlier names for base/value_bytes.h. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/buffer.h"
-#include "base/event.h"
+#include "base/value_bytes.h"
 
-void put_number(struct buffer *out, uint64_t number);
-void put_text(struct buffer *out, struct text text);
-void put_value(struct buffer *out, const struct value *value);
-void put_event_id(struct buffer *out, const struct event_id *id);
-
-/* What is written between these two becomes one text. */
-size_t open_text(struct buffer *out);
-void close_text(struct buffer *out, size_t opened);
-
-/* On bad input it sets `failed`, and from then on gives zeros and has nothing left. */
-struct byte_reader {
-    struct text rest;
-    struct arena *arena; /* for lists and objects; strings stay where they are */
-    bool failed;
-    unsigned format; /* of the whole, for the parts that differ between formats */
-};
-
-uint64_t take_number(struct byte_reader *in);
-struct text take_text(struct byte_reader *in);
-struct value take_value(struct byte_reader *in);
-struct event_id take_event_id(struct byte_reader *in);
-void *take_memory(struct byte_reader *in, size_t size);
+#define put_number bytes_put_u64
+#define take_number bytes_get_u64
+#define put_text bytes_put_text64
+#define take_text bytes_get_text64
+#define put_value bytes_put_value
+#define take_value bytes_get_value
+#define put_event_id bytes_put_event_id
+#define take_event_id bytes_get_event_id
+#define take_memory bytes_allocate
+#define open_text bytes_open_text64
+#define close_text bytes_close_text64

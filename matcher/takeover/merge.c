@@ -36,7 +36,7 @@ static bool each_record(struct text state, struct saved_head *latest, record_fn 
                         struct error *error)
 {
     for (struct byte_reader shards = {state}; shards.rest.length;) {
-        struct byte_reader in = {take_text(&shards)};
+        struct byte_reader in = {bytes_get_text64(&shards)};
         struct saved_head head = {0};
         if (!saved_head_take(&in, &head, error))
             return false;
@@ -312,7 +312,7 @@ static void put_suppress_time(struct buffer *out, const struct item *item)
     struct text group = group_of(item->held);
     struct byte_reader time = {{group.data + group.length, item->held.length - group.length}};
     buffer_add_text(out, group);
-    put_number(out, (uint64_t)nanos_add((nanos)take_number(&time), item->handoff->shift));
+    bytes_put_u64(out, (uint64_t)nanos_add((nanos)bytes_get_u64(&time), item->handoff->shift));
 }
 
 static void put_item(struct buffer *out, const struct merge *merge, const struct item *item)
@@ -333,7 +333,7 @@ static void put_item(struct buffer *out, const struct merge *merge, const struct
         put_suppress_time(out, item);
     else
         buffer_add_text(out, item->handoff ? item->held : item->rebuilt);
-    close_text(out, record);
+    bytes_close_text64(out, record);
 }
 
 /* As one shard's. The replay's outages come along only with entries of its own. */
@@ -344,11 +344,11 @@ static void put_side(struct buffer *out, const struct merge *merge, struct saved
     if (merge->input->has_clock)
         head.now = GREATER(head.now, merge->input->clock);
     head.sequence = merge->moments.count;
-    size_t shard = open_text(out);
+    size_t shard = bytes_open_text64(out);
     saved_head_put(out, &head);
     for (size_t i = first; i < end; i++)
         put_item(out, merge, &merge->items.items[i]);
-    close_text(out, shard);
+    bytes_close_text64(out, shard);
 }
 
 bool takeover_merge(struct takeover *takeover, const struct takeover_input *input, struct buffer *out,

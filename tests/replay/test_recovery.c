@@ -209,7 +209,7 @@ struct damage {
 };
 
 /* Changes the last byte of a record. */
-static bool spoil(void *context, uint64_t id, struct fields *fields, UNUSED struct error *error)
+static bool spoil(void *context, uint64_t id, struct byte_reader *fields, UNUSED struct error *error)
 {
     const struct damage *damage = context;
     struct buffer *value = &damage->batch->scratch;

@@ -473,7 +473,7 @@ Test(store, bounds_and_keeps_the_matches_that_were_refused)
     cr_assert_eq(failed_matches_count(all, 3), 0, "there is no such subscription");
     struct buffer page = {0};
     cr_assert(failed_matches_read(all, 1, 0, 1, &page, &error));
-    struct fields in = {buffer_text(&page)};
+    struct byte_reader in = {buffer_text(&page)};
     cr_assert(failed_match_get(&in).position == 5 && !in.rest.length);
     buffer_free(&page);
     failed_matches_free(all);
