@@ -30,6 +30,7 @@ python = import('python').find_installation(modules: 'yaml')
 programs = {}
 
 subdir('base')
+subdir('net')
 subdir('codec')
 subdir('rdl')
 subdir('matcher')

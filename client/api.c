@@ -8,26 +8,24 @@
 #include <stdlib.h>
 
 #define DEFAULT_SERVER "http://127.0.0.1:7401"
-#define CONNECT_SECONDS 5L
+#define CONNECT_TIMEOUT (5 * SECOND)
 #define DEFAULT_MAX_SILENCE (600 * SECOND)
 #define MAX_ANSWER_BYTES (256 * MIB) /* or of one line of it */
 
 struct client {
-    CURL *curl;
+    struct http_client *http;
     struct buffer base; /* the URL, with no slash at its end */
     char *host;
     struct credentials credentials;
-    char detail[CURL_ERROR_SIZE];
     const char *hint;
     void (*between_lines)(void);
-    struct sockaddr_in local; /* its family is 0 when it is unknown */
 };
 
 struct transfer {
     struct client *client;
     const struct request *request;
     struct buffer body;
-    bool stopped;
+    bool stopped, too_long;
 };
 
 static bool parse_server(struct client *client, const char *given, struct error *error)
@@ -50,8 +48,8 @@ struct client *client_open(const char *url, const char *hint, void (*between_lin
     const char *given = url ? url : getenv("TRAWL_SERVER");
     struct client *client = malloc(sizeof *client);
     if (client)
-        *client = (struct client){curl_easy_init(), .hint = hint, .between_lines = between_lines};
-    if (!client || !client->curl)
+        *client = (struct client){http_client_create(), .hint = hint, .between_lines = between_lines};
+    if (!client || !client->http)
         error_format(error, 0, "cannot start libcurl");
     else if (parse_server(client, given && *given ? given : DEFAULT_SERVER, error) &&
              credentials_from_environment(&client->credentials, error))
@@ -92,7 +90,7 @@ void client_free(struct client *client)
 {
     if (!client)
         return;
-    curl_easy_cleanup(client->curl);
+    http_client_free(client->http);
     curl_free(client->host);
     credentials_free(&client->credentials);
     buffer_free(&client->base);
@@ -106,15 +104,8 @@ const char *client_host(const struct client *client)
 
 bool client_local_address(const struct client *client, struct sockaddr_in *address)
 {
-    *address = client->local;
-    return address->sin_family == AF_INET;
-}
-
-static bool is_success(CURL *curl)
-{
-    long status = 0;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-    return status / 100 == 2;
+    *address = (struct sockaddr_in){.sin_family = AF_INET};
+    return inet_pton(AF_INET, http_client_local_address(client->http), &address->sin_addr) == 1;
 }
 
 /* `searched` bytes of the body are known to have no line end. */
@@ -132,100 +123,71 @@ static void pass_on_lines(struct transfer *transfer, size_t searched)
     body->length -= start;
 }
 
-static size_t receive(char *bytes, UNUSED size_t one, size_t length, void *context)
+static bool receive(void *context, long status, struct text bytes)
 {
     struct transfer *transfer = context;
-    if (transfer->request->on_bytes && is_success(transfer->client->curl)) {
-        transfer->stopped = !transfer->request->on_bytes(transfer->request->context, (struct text){bytes, length});
-        return transfer->stopped ? 0 : length;
-    }
+    const struct request *request = transfer->request;
+    if (request->on_bytes && status / 100 == 2)
+        return request->on_bytes(request->context, bytes);
     size_t earlier = transfer->body.length;
-    buffer_add(&transfer->body, bytes, length);
-    if (transfer->body.failed || transfer->body.length > MAX_ANSWER_BYTES)
-        return 0;
-    if (transfer->request->on_line && is_success(transfer->client->curl))
+    buffer_add_text(&transfer->body, bytes);
+    transfer->too_long = transfer->body.failed || transfer->body.length > MAX_ANSWER_BYTES;
+    if (request->on_line && status / 100 == 2 && !transfer->too_long)
         pass_on_lines(transfer, earlier);
-    return transfer->stopped ? 0 : length;
+    return !transfer->stopped && !transfer->too_long;
 }
 
-static int is_cancelled(void *context, UNUSED curl_off_t to_get, UNUSED curl_off_t got, UNUSED curl_off_t to_send,
-                        UNUSED curl_off_t sent)
+static bool goes_on(void *context)
 {
     const struct transfer *transfer = context;
     if (transfer->request->on_line && transfer->client->between_lines)
         transfer->client->between_lines();
-    return transfer->request->cancel && *transfer->request->cancel;
+    return !transfer->request->cancel || !*transfer->request->cancel;
 }
 
-static int note_connection(void *context, UNUSED char *remote, char *local, UNUSED int remote_port,
-                           UNUSED int local_port)
-{
-    struct sockaddr_in *address = context;
-    address->sin_family = inet_pton(AF_INET, local, &address->sin_addr) == 1 ? AF_INET : 0;
-    return CURL_PREREQFUNC_OK;
-}
-
-static CURLcode perform(struct transfer *transfer)
+static struct http_result perform(struct transfer *transfer)
 {
     const struct request *request = transfer->request;
-    CURL *curl = transfer->client->curl;
-    struct buffer url = {0}, content_type = {0};
-    struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
-    buffer_printf(&url, "%s%s", buffer_string(&transfer->client->base), request->path);
-    curl_easy_reset(curl); /* which keeps the connection */
-    curl_easy_setopt(curl, CURLOPT_URL, buffer_string(&url));
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
-    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "libtrawl/" TRAWL_VERSION);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, note_connection);
-    curl_easy_setopt(curl, CURLOPT_PREREQDATA, &transfer->client->local);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME,
-                     (long)((request->max_silence ? request->max_silence : DEFAULT_MAX_SILENCE) / SECOND));
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->client->detail);
-    credentials_apply(&transfer->client->credentials, curl);
-    const char *host = transfer->client->host;
-    if (strncmp(host, "127.", 4) == 0 || strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
-        strcmp(host, "0.0.0.0") == 0)
-        curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    if (request->content_type) {
-        buffer_printf(&content_type, "Content-Type: %s", request->content_type);
-        headers = curl_slist_append(headers, buffer_string(&content_type));
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body.data ? request->body.data : "");
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.length);
-    }
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    CURLcode result = curl_easy_perform(curl);
-    curl_slist_free_all(headers);
+    struct client *client = transfer->client;
+    struct http_policy policy = credentials_policy(&client->credentials);
+    policy.use_proxy = strncmp(client->host, "127.", 4) != 0 && strcasecmp(client->host, "localhost") != 0 &&
+                       strcmp(client->host, "[::1]") != 0 && strcmp(client->host, "0.0.0.0") != 0;
+    struct buffer url = {0};
+    buffer_printf(&url, "%s%s", buffer_string(&client->base), request->path);
+    struct http_call call = {&policy,
+                             request->method,
+                             buffer_string(&url),
+                             .path_as_is = true,
+                             .content_type = request->content_type,
+                             .body = request->body,
+                             .connect_timeout = CONNECT_TIMEOUT,
+                             .max_silence = request->max_silence ? request->max_silence : DEFAULT_MAX_SILENCE,
+                             .on_body = receive,
+                             .on_progress = goes_on,
+                             .context = transfer};
+    struct http_result result = http_client_call(client->http, &call);
     buffer_free(&url);
-    buffer_free(&content_type);
-    return result;
+    return transfer->too_long ? (struct http_result){HTTP_BROKEN, result.status, "it is too long"} : result;
 }
 
-static bool judge(struct client *client, CURLcode result, const struct request *request, struct answer *answer)
+static bool judge(struct client *client, struct http_result result, const struct request *request,
+                  struct answer *answer)
 {
     const char *base = buffer_string(&client->base);
     struct text message = member_text(json_object_get(answer->json, "error"), "message");
     struct error *failure = &answer->failure;
-    if (result == CURLE_COULDNT_CONNECT || result == CURLE_COULDNT_RESOLVE_HOST)
+    if (result.outcome == HTTP_UNREACHABLE)
         return error_set(failure, "cannot reach trawld at %s (%s); start it, or give %s or $TRAWL_SERVER", base,
-                         curl_easy_strerror(result), client->hint);
-    answer->untrusted = result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
+                         result.reason, client->hint);
     if (answer->untrusted)
         return error_set(failure, "cannot trust %s (%s); name its authority's certificate in $TRAWL_CA_FILE", base,
-                         client->detail);
+                         result.reason);
     if (message.length)
         return error_set(failure, "%.*s", TEXT_ARGS(message));
     if (!answer->complete)
-        return error_set(failure, "no whole answer came from %s (%s)%s", base, curl_easy_strerror(result),
-                         answer->status || result == CURLE_OPERATION_TIMEDOUT
+        return error_set(failure, "no whole answer came from %s (%s)%s", base,
+                         *result.reason ? result.reason : "its last line is cut short",
+                         answer->status || result.outcome == HTTP_TIMED_OUT
                              ? ""
                              : "; https:// is for a trawld with --tls-cert, and http:// for one without");
     if (answer->status / 100 != 2 || !(request->on_line || request->on_bytes || json_is_object(answer->json)))
@@ -237,13 +199,11 @@ static bool judge(struct client *client, CURLcode result, const struct request *
 bool client_call(struct client *client, const struct request *request, struct answer *answer)
 {
     struct transfer transfer = {client, request};
-    CURLcode result = perform(&transfer);
-    *answer = (struct answer){.complete = result == CURLE_OK || transfer.stopped};
-    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &answer->status);
-    struct curl_header *header;
-    if (answer->status && curl_easy_header(client->curl, "Trawl-End-Token", 0, CURLH_HEADER, -1, &header) == CURLHE_OK)
-        snprintf(answer->end_token, sizeof answer->end_token, "%s", header->value);
-    if (!request->on_line || !is_success(client->curl))
+    struct http_result result = perform(&transfer);
+    *answer = (struct answer){result.status, result.outcome == HTTP_ANSWERED, result.outcome == HTTP_UNTRUSTED};
+    const char *end_token = http_client_header(client->http, "Trawl-End-Token");
+    snprintf(answer->end_token, sizeof answer->end_token, "%s", end_token ? end_token : "");
+    if (!request->on_line || result.status / 100 != 2)
         answer->json = json_loadb(buffer_string(&transfer.body), transfer.body.length, JSON_ALLOW_NUL, NULL);
     else if (transfer.body.length && !transfer.stopped)
         answer->complete = false;

@@ -69,16 +69,10 @@ bool credentials_from_environment(struct credentials *credentials, struct error 
            take_variable(credentials, "ca-file", "TRAWL_CA_FILE", error);
 }
 
-void credentials_apply(const struct credentials *credentials, CURL *request)
+struct http_policy credentials_policy(const struct credentials *credentials)
 {
-    if (credentials->token) {
-        curl_easy_setopt(request, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-        curl_easy_setopt(request, CURLOPT_XOAUTH2_BEARER, credentials->token);
-    }
-    if (credentials->ca_file) {
-        curl_easy_setopt(request, CURLOPT_CAINFO, credentials->ca_file);
-        curl_easy_setopt(request, CURLOPT_CAPATH, NULL);
-    }
+    return (struct http_policy){"libtrawl/" TRAWL_VERSION, credentials->token, credentials->ca_file,
+                                .only_ca_file = true};
 }
 
 void credentials_free(struct credentials *credentials)

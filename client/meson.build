@@ -1,4 +1,4 @@
-client_libraries = [codec_dep, jansson, threads, dependency('libcurl', include_type: 'system')]
+client_libraries = [codec_dep, net_dep, jansson, threads]
 client_lib = static_library('client',
   files('api.c', 'credentials.c', 'id_set.c', 'listener.c', 'listener_push.c', 'publisher.c', 'sender.c', 'spool.c', 'support.c',
         'window.c'),

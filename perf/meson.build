@@ -1,7 +1,7 @@
 perf_libraries = [
   client_dep, dataplane_dep, rdl_dep, delta_dep, input_dep, hyperscan, pcre2, jansson, threads,
   cc.find_library('rte_net_ring'), cc.find_library('clips'),
-  dependency('libcurl', include_type: 'system'), dependency('libnats', include_type: 'system')]
+  dependency('libnats', include_type: 'system')]
 perf_lib = static_library('perf',
   files('clips/peer.c', 'clips/conditions.c', 'clips/engine.c', 'clips/patterns.c', 'clips/templates.c',
         'common/child.c', 'common/figures.c', 'common/machine.c', 'common/options.c',
