@@ -14,7 +14,7 @@ struct service {
     struct bus_subscription questions;
     ask_fn *answer;
     void *context;
-    struct task task;
+    struct thread thread;
 };
 
 static void name_subject(char subject[static BUS_SUBJECT_BYTES], const struct cluster *cluster, const char *node,
@@ -40,19 +40,18 @@ static void answer_question(struct service *service, const natsMsg *question)
     buffer_free(&reply);
 }
 
-static void *run_service(void *argument)
+static void run_service(void *argument)
 {
     struct service *service = argument;
-    while (!service->task.stopping) {
+    while (!service->thread.stopping) {
         natsMsg *question = NULL;
         natsStatus status = bus_receive(&service->questions, POLL_PERIOD, &question);
         if (status == NATS_OK)
             answer_question(service, question);
-        else if (status != NATS_TIMEOUT && !service->task.stopping)
+        else if (status != NATS_TIMEOUT && !service->thread.stopping)
             pause_for(BUS_RETRY_PERIOD);
         natsMsg_Destroy(question);
     }
-    return NULL;
 }
 
 bool cluster_serve(struct cluster *cluster, const char *topic, ask_fn *answer, void *context, struct error *error)
@@ -65,16 +64,16 @@ bool cluster_serve(struct cluster *cluster, const char *topic, ask_fn *answer, v
     char subject[BUS_SUBJECT_BYTES];
     name_subject(subject, cluster, cluster->fabric.options.node, topic);
     return bus_subscribe(&service->questions, cluster->fabric.bus, subject, MAX_PENDING_BYTES, error) &&
-           task_start(&service->task, "answerer", run_service, service, error);
+           thread_start(&service->thread, "answerer", run_service, service, error);
 }
 
 void services_stop(struct cluster *cluster)
 {
     for (struct service *service = cluster->services; service; service = service->next)
-        service->task.stopping = true;
+        thread_request_stop(&service->thread);
     for (struct service *service; (service = cluster->services);) {
         cluster->services = service->next;
-        task_stop(&service->task);
+        thread_stop(&service->thread);
         bus_unsubscribe(&service->questions);
         free(service);
     }

@@ -199,7 +199,7 @@ static void hand_over(struct coordinator *coordinator)
     beat(coordinator);
 }
 
-static void *run_coordinator(void *argument)
+static void run_coordinator(void *argument)
 {
     struct cluster *cluster = argument;
     const struct fabric *fabric = &cluster->fabric;
@@ -224,7 +224,6 @@ static void *run_coordinator(void *argument)
         output_reader_set_trimming(cluster->output, cluster->owners[0]);
     }
     hand_over(&coordinator);
-    return NULL;
 }
 
 bool cluster_owner_status(struct cluster *cluster, unsigned partition, struct owner_status *status)
@@ -414,7 +413,7 @@ bool cluster_start(struct cluster *cluster, const struct cluster_host *host, str
         !cluster_serve(cluster, TOPIC_CONFIG, answer_config, cluster, error) ||
         !cluster_serve(cluster, TOPIC_DRAIN, answer_drain, cluster, error) || !status_serve(cluster, error) ||
         !merged_log_serve(cluster, error) ||
-        !task_start(&cluster->coordinator, "coordinator", run_coordinator, cluster, error))
+        !thread_start(&cluster->coordinator, "coordinator", run_coordinator, cluster, error))
         return false;
     struct error problem;
     struct forwarding *input = forwarder_input(cluster->forwarder);
@@ -434,7 +433,7 @@ void cluster_leave(struct cluster *cluster)
     if (unsent)
         cluster->fabric.log("%llu bytes never reached the cluster; none of them was acknowledged",
                             (unsigned long long)unsent);
-    task_stop(&cluster->coordinator);
+    thread_stop(&cluster->coordinator);
     services_stop(cluster);
 }
 
@@ -442,7 +441,7 @@ void cluster_free(struct cluster *cluster)
 {
     if (!cluster)
         return;
-    task_stop(&cluster->coordinator);
+    thread_stop(&cluster->coordinator);
     services_stop(cluster);
     if (cluster->fabric.bus)
         bus_shut(cluster->fabric.bus);

@@ -15,7 +15,7 @@
 struct config {
     const struct fabric *fabric;
     struct config_listener listener;
-    struct task task;
+    struct thread thread;
     struct stream_reader reader;
     _Atomic nanos confirmed;
 
@@ -25,6 +25,31 @@ struct config {
     struct error problem;
 };
 
+void config_change_write(struct buffer *out, const struct config_change *change)
+{
+    const uint64_t numbers[] = {CLUSTER_FORMAT, random_id(), change->generation, change->last_rule,
+                                change->last_subscription};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        field_put_number(out, numbers[i]);
+    field_put_text(out, change->stateful);
+    field_put_text(out, change->writes);
+}
+
+bool config_change_read(struct text record, struct config_change *change, struct error *error)
+{
+    struct fields in = {record};
+    unsigned format = record_read_format(&in, WHAT, error);
+    if (!format)
+        return false;
+    field_get_number(&in); /* it tells equal proposals apart */
+    *change = (struct config_change){(uint32_t)field_get_number(&in), .drops_state = format == CLUSTER_FIRST_FORMAT};
+    change->last_rule = field_get_number(&in);
+    change->last_subscription = field_get_number(&in);
+    change->stateful = field_get_text(&in);
+    change->writes = field_get_text(&in);
+    return !in.damaged || record_damaged(WHAT, error);
+}
+
 static bool take_record(struct config *config, struct text record, struct error *error)
 {
     if (!config->revision) {
@@ -32,25 +57,17 @@ static bool take_record(struct config *config, struct text record, struct error 
         bus_set_trusted(config->fabric->bus, is_own);
         return is_own;
     }
-    struct fields in = {record};
-    unsigned format = record_read_format(&in, WHAT, error);
-    if (!format)
-        return false;
-    field_get_number(&in); /* it tells equal proposals apart */
-    struct config_change change = {(uint32_t)field_get_number(&in), .drops_state = format == CLUSTER_FIRST_FORMAT};
-    change.last_rule = field_get_number(&in);
-    change.last_subscription = field_get_number(&in);
-    change.stateful = field_get_text(&in);
-    change.writes = field_get_text(&in);
-    return in.damaged ? record_damaged(WHAT, error) : config->listener.apply(config->listener.context, &change, error);
+    struct config_change change;
+    return config_change_read(record, &change, error) &&
+           config->listener.apply(config->listener.context, &change, error);
 }
 
-static void *run_config(void *argument)
+static void run_config(void *argument)
 {
     struct config *config = argument;
     struct stream_reader *reader = &config->reader;
     struct failure_log failures = {0};
-    while (!config->task.stopping) {
+    while (!config->thread.stopping) {
         struct text record;
         struct error error;
         enum bus_result result = stream_reader_next(reader, POLL_PERIOD, &record, &error);
@@ -69,7 +86,6 @@ static void *run_config(void *argument)
         if (failed)
             pause_for(BUS_RETRY_PERIOD);
     }
-    return NULL;
 }
 
 struct config *config_start(const struct fabric *fabric, struct config_listener listener, struct error *error)
@@ -82,7 +98,7 @@ struct config *config_start(const struct fabric *fabric, struct config_listener 
     *config =
         (struct config){fabric, listener, .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER};
     if (stream_reader_open(&config->reader, fabric->bus, &fabric->config, 1, error) &&
-        task_start(&config->task, "config", run_config, config, error))
+        thread_start(&config->thread, "config", run_config, config, error))
         return config;
     config_free(config);
     return NULL;
@@ -92,7 +108,7 @@ void config_free(struct config *config)
 {
     if (!config)
         return;
-    task_stop(&config->task);
+    thread_stop(&config->thread);
     stream_reader_close(&config->reader);
     free(config);
 }
@@ -121,7 +137,7 @@ struct error config_problem(struct config *config)
 bool config_await(struct config *config, uint64_t revision, nanos deadline)
 {
     pthread_mutex_lock(&config->lock);
-    while (config->revision < revision && wait_until(&config->progress, &config->lock, deadline))
+    while (config->revision < revision && condition_wait_until(&config->progress, &config->lock, deadline))
         continue;
     bool reached = config->revision >= revision;
     pthread_mutex_unlock(&config->lock);
@@ -173,12 +189,7 @@ enum bus_result config_propose(struct config *config, const struct config_change
                                uint64_t *revision, struct error *error)
 {
     struct buffer record = {0};
-    const uint64_t numbers[] = {CLUSTER_FORMAT, random_id(), change->generation, change->last_rule,
-                                change->last_subscription};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        field_put_number(&record, numbers[i]);
-    field_put_text(&record, change->stateful);
-    field_put_text(&record, change->writes);
+    config_change_write(&record, change);
     char key[48];
     snprintf(key, sizeof key, "%s.%" PRIu64, subscription ? "subscription" : "rules",
              subscription ? subscription : change->generation);

@@ -13,6 +13,10 @@ struct config_change {
     bool drops_state; /* it is in format 1, and so the rules that it replaces began with no state */
 };
 
+void config_change_write(struct buffer *out, const struct config_change *change);
+/* The change borrows from the record. */
+bool config_change_read(struct text record, struct config_change *change, struct error *error);
+
 struct config_listener {
     void *context;
     /* After a failure it is called again with the same change. */

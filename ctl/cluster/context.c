@@ -71,21 +71,10 @@ void task_stop(struct task *task)
     task->started = false;
 }
 
-static struct timespec timespec_of(nanos time)
-{
-    return (struct timespec){time / SECOND, time % SECOND};
-}
-
 void pause_for(nanos duration)
 {
-    struct timespec time = timespec_of(GREATER(duration, 0));
-    nanosleep(&time, NULL);
-}
-
-bool wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, nanos deadline)
-{
-    struct timespec time = timespec_of(deadline);
-    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &time) == 0;
+    if (duration > 0)
+        nanosleep(&(struct timespec){duration / SECOND, duration % SECOND}, NULL);
 }
 
 void log_lasting_failure(const struct fabric *fabric, struct failure_log *failures, const char *about,

@@ -2,6 +2,7 @@
  * node's place in it. Nothing here changes once the node has joined. */
 #pragma once
 
+#include "base/thread.h"
 #include "ctl/cluster/bus.h"
 #include "dataplane/link/settings.h"
 #include "storage/fields.h"
@@ -63,8 +64,6 @@ bool task_start(struct task *task, const char *name, void *(*run)(void *), void 
 void task_stop(struct task *task);
 
 void pause_for(nanos duration);
-/* False once the monotonic time `deadline` has passed. */
-bool wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, nanos deadline);
 
 /* Says why something keeps failing, once for each spell. `failure` is NULL when it has worked. */
 struct failure_log {

@@ -20,7 +20,7 @@
 struct queue {
     struct forwarder *forwarder;
     unsigned partition;
-    struct task task;
+    struct thread thread;
     pthread_cond_t work;
     struct buffer groups;
     size_t head; /* where those that are not yet stored begin */
@@ -222,7 +222,7 @@ static bool send_batch(struct queue *queue, struct text batch)
     struct failure_log failures = {0};
     struct error error;
     while (bus_append(fabric->bus, &stream, INPUT_KEY, batch, UNGUARDED, &(struct bus_receipt){0}, &error) != BUS_OK) {
-        if (queue->task.stopping)
+        if (queue->thread.stopping)
             return false;
         log_lasting_failure(fabric, &failures, "cannot forward to a partition", &error);
         pause_for(BUS_RETRY_PERIOD);
@@ -230,16 +230,16 @@ static bool send_batch(struct queue *queue, struct text batch)
     return true;
 }
 
-static void *run_queue(void *argument)
+static void run_queue(void *argument)
 {
     struct queue *queue = argument;
     struct forwarder *forwarder = queue->forwarder;
     nanos rest = fabric_has_single_clock(forwarder->fabric) ? WATERMARK_PERIOD : 60 * SECOND;
     struct buffer batch = {0};
     pthread_mutex_lock(&forwarder->lock);
-    for (uint64_t number = 1; !queue->task.stopping;) {
+    for (uint64_t number = 1; !queue->thread.stopping;) {
         if (queue->stored == queue->added) {
-            if (!wait_until(&queue->work, &forwarder->lock, clock_monotonic() + rest))
+            if (!condition_wait_until(&queue->work, &forwarder->lock, clock_monotonic() + rest))
                 enqueue_watermark(queue);
             continue;
         }
@@ -259,7 +259,6 @@ static void *run_queue(void *argument)
     }
     pthread_mutex_unlock(&forwarder->lock);
     buffer_free(&batch);
-    return NULL;
 }
 
 /* ---- From the dataplane ---- */
@@ -564,7 +563,7 @@ static bool await_cut(struct forwarding *self, int64_t step, nanos deadline)
     struct forwarder *forwarder = forwarder_of(self);
     pthread_mutex_lock(&forwarder->lock);
     while (forwarder->link && forwarder->replicated < step &&
-           wait_until(&forwarder->progress, &forwarder->lock, deadline))
+           condition_wait_until(&forwarder->progress, &forwarder->lock, deadline))
         continue;
     bool replicated = forwarder->replicated >= step;
     pthread_mutex_unlock(&forwarder->lock);
@@ -576,7 +575,7 @@ bool forwarder_flush(struct forwarder *forwarder, nanos deadline)
     struct barrier barrier = {0};
     pthread_mutex_lock(&forwarder->lock);
     set_barrier(forwarder, &barrier, 0);
-    while (!is_passed(forwarder, &barrier) && wait_until(&forwarder->progress, &forwarder->lock, deadline))
+    while (!is_passed(forwarder, &barrier) && condition_wait_until(&forwarder->progress, &forwarder->lock, deadline))
         continue;
     bool flushed = is_passed(forwarder, &barrier);
     pthread_mutex_unlock(&forwarder->lock);
@@ -610,7 +609,7 @@ struct forwarder *forwarder_start(const struct fabric *fabric, struct error *err
     for (unsigned i = 0; i < forwarder->count; i++)
         queues[i] = (struct queue){forwarder, i, .work = PTHREAD_COND_INITIALIZER, .clock = NANOS_MIN};
     for (unsigned i = 0; i < forwarder->count; i++) {
-        if (!task_start(&queues[i].task, "forwarder", run_queue, &queues[i], error)) {
+        if (!thread_start(&queues[i].thread, "forwarder", run_queue, &queues[i], error)) {
             forwarder_free(forwarder);
             return NULL;
         }
@@ -624,12 +623,12 @@ void forwarder_free(struct forwarder *forwarder)
         return;
     pthread_mutex_lock(&forwarder->lock);
     for (unsigned i = 0; i < forwarder->count; i++) {
-        forwarder->queues[i].task.stopping = true;
+        thread_request_stop(&forwarder->queues[i].thread);
         pthread_cond_signal(&forwarder->queues[i].work);
     }
     pthread_mutex_unlock(&forwarder->lock);
     for (unsigned i = 0; i < forwarder->count; i++) {
-        task_stop(&forwarder->queues[i].task);
+        thread_stop(&forwarder->queues[i].thread);
         buffer_free(&forwarder->queues[i].groups);
     }
     buffer_free(&forwarder->scratch);

@@ -14,7 +14,7 @@ struct cluster {
     struct config *config;
     struct output_reader *output;
     struct service *services;
-    struct task coordinator;
+    struct thread coordinator;
     _Atomic nanos returned;           /* wall time: when heartbeats last began to be stored */
     _Atomic uint32_t flushed, marked; /* the latest changes of the timeline for which this node has done each */
     _Atomic nanos heard;              /* monotonic: when the last heartbeat that was stored was sent */

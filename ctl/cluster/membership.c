@@ -25,32 +25,24 @@ static struct heartbeat_key key_of(const char *name)
     return key;
 }
 
-static enum bus_result write_heartbeat(const struct fabric *fabric, const struct member_state *member,
-                                       struct bus_guard guard, uint64_t *revision, struct error *error)
+void heartbeat_write(struct buffer *out, const struct member_state *member)
 {
-    char room[NODE_NAME_BYTES + 2 * MATCHER_PARTITIONS + 64];
-    struct buffer out = buffer_fixed(room, sizeof room);
-    field_put_number(&out, CLUSTER_FIRST_FORMAT);
-    field_put_text(&out, text_of(member->name));
-    field_put_number(&out, member->number);
-    field_put_number(&out, member->presence);
-    field_put_number(&out, member->epoch);
+    field_put_number(out, CLUSTER_FIRST_FORMAT);
+    field_put_text(out, text_of(member->name));
+    field_put_number(out, member->number);
+    field_put_number(out, member->presence);
+    field_put_number(out, member->epoch);
     char held[MATCHER_PARTITIONS];
     size_t count = 0;
     for (unsigned partition = 0; partition < MATCHER_PARTITIONS; partition++)
         if (member->holds[partition])
             held[count++] = (char)partition;
-    field_put_text(&out, (struct text){held, count});
-    field_put_number(&out, (uint64_t)member->watermark);
-    field_put_number(&out, member->may_lose_live_events);
-    struct bus_receipt receipt = {0};
-    enum bus_result result =
-        bus_append(fabric->bus, &fabric->nodes, key_of(member->name).text, buffer_text(&out), guard, &receipt, error);
-    *revision = receipt.sequence;
-    return result;
+    field_put_text(out, (struct text){held, count});
+    field_put_number(out, (uint64_t)member->watermark);
+    field_put_number(out, member->may_lose_live_events);
 }
 
-static bool read_heartbeat(struct text record, uint64_t revision, struct member_state *member, struct error *error)
+bool heartbeat_read(struct text record, uint64_t revision, struct member_state *member, struct error *error)
 {
     struct fields in = {record};
     if (!record_read_format(&in, "a heartbeat", error))
@@ -70,12 +62,25 @@ static bool read_heartbeat(struct text record, uint64_t revision, struct member_
     return (!in.damaged && member->number && presence <= PRESENCE_FORGOTTEN) || record_damaged("a heartbeat", error);
 }
 
+static enum bus_result store_heartbeat(const struct fabric *fabric, const struct member_state *member,
+                                       struct bus_guard guard, uint64_t *revision, struct error *error)
+{
+    char room[NODE_NAME_BYTES + 2 * MATCHER_PARTITIONS + 64];
+    struct buffer out = buffer_fixed(room, sizeof room);
+    heartbeat_write(&out, member);
+    struct bus_receipt receipt = {0};
+    enum bus_result result =
+        bus_append(fabric->bus, &fabric->nodes, key_of(member->name).text, buffer_text(&out), guard, &receipt, error);
+    *revision = receipt.sequence;
+    return result;
+}
+
 enum bus_result membership_look_up(const struct fabric *fabric, const char *name, struct member_state *member,
                                    struct error *error)
 {
     struct bus_message record = {0};
     enum bus_result result = bus_get_last(fabric->bus, &fabric->nodes, key_of(name).text, &record, error);
-    if (result == BUS_OK && !read_heartbeat(buffer_text(&record.data), record.sequence, member, error))
+    if (result == BUS_OK && !heartbeat_read(buffer_text(&record.data), record.sequence, member, error))
         result = BUS_FAILED;
     /* A heartbeat that has no watermark still shows until when its node ran. */
     if (result == BUS_OK && member->watermark == NANOS_MIN && !fabric->charter.event_clock)
@@ -88,7 +93,7 @@ bool membership_forget(const struct fabric *fabric, const struct member_state *m
 {
     struct member_state forgotten = *member;
     forgotten.presence = PRESENCE_FORGOTTEN;
-    return write_heartbeat(fabric, &forgotten, (struct bus_guard){GUARD_KEY, member->revision}, &forgotten.revision,
+    return store_heartbeat(fabric, &forgotten, (struct bus_guard){GUARD_KEY, member->revision}, &forgotten.revision,
                            error) == BUS_OK;
 }
 
@@ -115,7 +120,7 @@ void membership_free(struct membership *membership)
 bool membership_beat(struct membership *membership, const struct member_state *own, struct error *error)
 {
     uint64_t revision;
-    if (write_heartbeat(membership->fabric, own, UNGUARDED, &revision, error) != BUS_OK)
+    if (store_heartbeat(membership->fabric, own, UNGUARDED, &revision, error) != BUS_OK)
         return false;
     if (revision <= membership->own_revision) {
         bus_set_trusted(membership->fabric->bus, false);
@@ -170,7 +175,7 @@ bool membership_follow(struct membership *membership, nanos until)
         struct error error;
         nanos left = changed ? 0 : GREATER(until - clock_monotonic(), 0);
         enum bus_result result = stream_reader_next(reader, left, &record, &error);
-        if (result == BUS_OK && read_heartbeat(record, reader->next - 1, &heard, &error))
+        if (result == BUS_OK && heartbeat_read(record, reader->next - 1, &heard, &error))
             changed |= take_heartbeat(membership, &heard);
         if (result == BUS_FAILED) {
             pause_for(LESSER(left, BUS_RETRY_PERIOD));

@@ -31,6 +31,9 @@ struct member_state {
     bool holds[MATCHER_PARTITIONS];
 };
 
+void heartbeat_write(struct buffer *out, const struct member_state *member);
+bool heartbeat_read(struct text record, uint64_t revision, struct member_state *member, struct error *error);
+
 /* By number, from 1. */
 struct members {
     struct member_state of[MAX_MEMBERS + 1];

@@ -26,36 +26,21 @@ struct output_match {
     nanos made; /* its record's; only the output reader sets it */
 };
 
-static inline void output_put_header(struct buffer *out, const struct output_header *header)
-{
-    const uint64_t numbers[] = {CLUSTER_FIRST_FORMAT, OUTPUT_MATCHES,  header->partition,
-                                header->owner,        header->through, (uint64_t)header->made};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        field_put_number(out, numbers[i]);
-}
+/* How far a reader has got. */
+struct output_mark {
+    uint64_t sequence;                    /* of the last message read */
+    uint64_t position;                    /* how many notifications there have been */
+    uint64_t through[MATCHER_PARTITIONS]; /* each partition's input whose matches are among them */
+};
 
-/* After the format and the kind. */
-static inline struct output_header output_get_header(struct fields *in)
-{
-    uint64_t partition = field_get_number(in);
-    struct output_header header = {(unsigned)partition, field_get_number(in)};
-    header.through = field_get_number(in);
-    header.made = (nanos)field_get_number(in);
-    in->damaged |= partition >= MATCHER_PARTITIONS;
-    return header;
-}
+/* A record of matches is a header and then any number of them. */
+void output_put_header(struct buffer *out, const struct output_header *header);
+void output_put_match(struct buffer *out, const struct output_match *match);
+/* A record of another kind reads as a zeroed header and no matches. */
+bool output_read_header(struct fields *in, struct output_header *header, struct error *error);
+struct output_match output_get_match(struct fields *in);
+/* Moves `mark` past the record. Appends each match that is new to `fresh`, followed by the time that it was made. */
+bool output_read_new(struct text record, struct output_mark *mark, struct buffer *fresh, struct error *error);
 
-static inline void output_put_match(struct buffer *out, const struct output_match *match)
-{
-    field_put_number(out, match->position);
-    field_put_number(out, match->node);
-    match_put(out, &match->stored);
-}
-
-static inline struct output_match output_get_match(struct fields *in)
-{
-    struct output_match match = {field_get_number(in)};
-    match.node = (uint8_t)field_get_number(in);
-    match.stored = match_get(in);
-    return match;
-}
+void output_put_mark(struct buffer *out, const struct output_mark *mark, unsigned partitions);
+bool output_read_mark(struct text record, struct output_mark *mark, unsigned partitions, struct error *error);

@@ -6,28 +6,21 @@
 #include "ctl/cluster/stream_reader.h"
 #include "storage/replica.h"
 
-#define WHAT "a notification"
 #define COMMIT_BYTES (2 * MIB)
 #define POLL_PERIOD (100 * MILLISECOND)
 #define MARK_PERIOD (5 * SECOND)
-
-struct mark {
-    uint64_t sequence;                    /* of the last message read */
-    uint64_t position;                    /* how many notifications there have been */
-    uint64_t through[MATCHER_PARTITIONS]; /* each partition's input whose matches are among them */
-};
 
 struct output_reader {
     const struct fabric *fabric;
     new_matches_fn *announce;
     void *context;
-    struct task task;
+    struct thread thread;
     atomic_bool trims;
 
     /* The thread's own. */
     struct stream_reader stream;
     struct failure_log failures;
-    struct mark stored, read;
+    struct output_mark stored, read;
     struct buffer fresh; /* the matches between those two */
     uint64_t marked_position;
     uint64_t trimmed, trim_due; /* where the stream is to start, and that again until it has been purged */
@@ -38,57 +31,12 @@ struct output_reader {
     uint64_t reached;
 };
 
-static void put_mark(struct buffer *out, const struct mark *place, unsigned partitions)
-{
-    field_put_number(out, CLUSTER_FIRST_FORMAT);
-    field_put_number(out, OUTPUT_MARK);
-    field_put_number(out, place->sequence);
-    field_put_number(out, place->position);
-    for (unsigned i = 0; i < partitions; i++)
-        field_put_number(out, place->through[i]);
-}
-
-static bool get_mark(struct text record, struct mark *place, unsigned partitions, struct error *error)
-{
-    struct fields in = {record};
-    if (!record_read_format(&in, WHAT, error))
-        return false;
-    in.damaged |= field_get_number(&in) != OUTPUT_MARK;
-    *place = (struct mark){field_get_number(&in)};
-    place->position = field_get_number(&in);
-    for (unsigned i = 0; i < partitions; i++)
-        place->through[i] = field_get_number(&in);
-    return !in.damaged || record_damaged("a mark among the notifications", error);
-}
-
 /* ---- Copying ---- */
-
-static bool take_record(struct output_reader *reader, struct fields in, struct error *error)
-{
-    if (!record_read_format(&in, WHAT, error))
-        return false;
-    if (field_get_number(&in) != OUTPUT_MATCHES)
-        return true;
-    struct output_header header = output_get_header(&in);
-    if (in.damaged)
-        return record_damaged(WHAT, error);
-    uint64_t *through = &reader->read.through[header.partition];
-    while (in.rest.length && !in.damaged) {
-        struct output_match match = output_get_match(&in);
-        if (match.position > *through) {
-            output_put_match(&reader->fresh, &match);
-            field_put_number(&reader->fresh, (uint64_t)header.made);
-            reader->read.position++;
-        }
-    }
-    *through = GREATER(*through, header.through);
-    return in.damaged ? record_damaged(WHAT, error) : !reader->fresh.failed || error_no_memory(error);
-}
 
 static bool commit(struct output_reader *reader, struct store_batch *batch, struct error *error)
 {
     struct buffer place = {0};
-    put_mark(&place, &reader->read, reader->fabric->charter.partitions);
+    output_put_mark(&place, &reader->read, reader->fabric->charter.partitions);
     replica_put(batch, REPLICA_PLACE, buffer_text(&place));
     bool whole = !place.failed || error_no_memory(error);
     buffer_free(&place);
@@ -118,7 +66,7 @@ static bool store_fresh(struct output_reader *reader, struct error *error)
 }
 
 /* The first mark that was made at `sequence` or later. */
-static bool find_mark(struct output_reader *reader, uint64_t sequence, struct mark *place, struct error *error)
+static bool find_mark(struct output_reader *reader, uint64_t sequence, struct output_mark *place, struct error *error)
 {
     const struct fabric *fabric = reader->fabric;
     struct bus_message mark = {.sequence = sequence};
@@ -126,7 +74,7 @@ static bool find_mark(struct output_reader *reader, uint64_t sequence, struct ma
     do
         found =
             bus_get_next(fabric->bus, &fabric->output, OUTPUT_MARK_KEY, mark.sequence + 1, &mark, error) == BUS_OK &&
-            get_mark(buffer_text(&mark.data), place, fabric->charter.partitions, error);
+            output_read_mark(buffer_text(&mark.data), place, fabric->charter.partitions, error);
     while (found && place->sequence < sequence);
     buffer_free(&mark.data);
     return found;
@@ -157,7 +105,7 @@ static bool copy_some(struct output_reader *reader, struct error *error)
         result = stream_reader_next(stream, wait, &record, error);
         if (stream->skipped || stream->incomplete)
             return skip_to_mark(reader, error);
-        if (result == BUS_OK && !take_record(reader, (struct fields){record}, error))
+        if (result == BUS_OK && !output_read_new(record, &reader->read, &reader->fresh, error))
             return false;
         reader->read.sequence = stream->next - 1;
     }
@@ -171,10 +119,10 @@ static void mark_and_trim(struct output_reader *reader)
     const struct fabric *fabric = reader->fabric;
     struct buffer mark = {0};
     struct error error;
-    struct mark start;
+    struct output_mark start;
     uint64_t retained;
     reader->next_mark = clock_monotonic() + MARK_PERIOD;
-    put_mark(&mark, &reader->stored, fabric->charter.partitions);
+    output_put_mark(&mark, &reader->stored, fabric->charter.partitions);
     if (reader->marked_position != reader->stored.position && !mark.failed &&
         bus_append(fabric->bus, &fabric->output, OUTPUT_MARK_KEY, buffer_text(&mark), UNGUARDED,
                    &(struct bus_receipt){0}, &error) == BUS_OK)
@@ -192,10 +140,10 @@ static void mark_and_trim(struct output_reader *reader)
         reader->trimmed = reader->trim_due = start.sequence + 1;
 }
 
-static void *run_reader(void *argument)
+static void run_reader(void *argument)
 {
     struct output_reader *reader = argument;
-    while (!reader->task.stopping) {
+    while (!reader->thread.stopping) {
         struct error error;
         bool copied = bus_check_trusted(reader->fabric->bus, &error) && copy_some(reader, &error);
         *(copied ? &reader->stored : &reader->read) = copied ? reader->read : reader->stored;
@@ -213,7 +161,6 @@ static void *run_reader(void *argument)
         else if (reader->trims && clock_monotonic() >= reader->next_mark)
             mark_and_trim(reader);
     }
-    return NULL;
 }
 
 struct output_reader *output_reader_start(const struct fabric *fabric, new_matches_fn *announce, void *context,
@@ -227,13 +174,14 @@ struct output_reader *output_reader_start(const struct fabric *fabric, new_match
     *reader = (struct output_reader){fabric, announce, context, .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .progress = PTHREAD_COND_INITIALIZER};
     struct buffer saved = {0};
-    bool loaded = replica_get(fabric->store, REPLICA_PLACE, &saved, error) &&
-                  (!saved.length || get_mark(buffer_text(&saved), &reader->stored, fabric->charter.partitions, error));
+    bool loaded =
+        replica_get(fabric->store, REPLICA_PLACE, &saved, error) &&
+        (!saved.length || output_read_mark(buffer_text(&saved), &reader->stored, fabric->charter.partitions, error));
     buffer_free(&saved);
     reader->read = reader->stored;
     if (loaded &&
         stream_reader_open(&reader->stream, fabric->bus, &fabric->output, reader->stored.sequence + 1, error) &&
-        task_start(&reader->task, "output", run_reader, reader, error))
+        thread_start(&reader->thread, "output", run_reader, reader, error))
         return reader;
     output_reader_free(reader);
     return NULL;
@@ -243,7 +191,7 @@ void output_reader_free(struct output_reader *reader)
 {
     if (!reader)
         return;
-    task_stop(&reader->task);
+    thread_stop(&reader->thread);
     stream_reader_close(&reader->stream);
     buffer_free(&reader->fresh);
     free(reader);
@@ -265,7 +213,7 @@ uint64_t output_reader_reached(struct output_reader *reader)
 bool output_reader_await(struct output_reader *reader, uint64_t sequence, nanos deadline)
 {
     pthread_mutex_lock(&reader->lock);
-    while (reader->reached < sequence && wait_until(&reader->progress, &reader->lock, deadline))
+    while (reader->reached < sequence && condition_wait_until(&reader->progress, &reader->lock, deadline))
         continue;
     bool reached = reader->reached >= sequence;
     pthread_mutex_unlock(&reader->lock);

@@ -25,7 +25,7 @@ struct partition_owner {
     unsigned partition;
     char key[24]; /* of its output, and of its checkpoint */
     uint64_t id;
-    struct task task;
+    struct thread thread;
     atomic_bool ended;
 
     /* The thread's own. */
@@ -51,8 +51,8 @@ struct partition_owner {
 static bool pause_to_retry(struct partition_owner *owner, const struct error *error)
 {
     log_lasting_failure(owner->fabric, &owner->failures, "cannot run a partition", error);
-    pause_for(owner->task.stopping ? 0 : BUS_RETRY_PERIOD);
-    return !owner->task.stopping;
+    pause_for(owner->thread.stopping ? 0 : BUS_RETRY_PERIOD);
+    return !owner->thread.stopping;
 }
 
 /* ---- Output ---- */
@@ -64,10 +64,8 @@ static bool read_last_output(struct partition_owner *owner, struct output_header
     struct bus_message last = {0};
     enum bus_result result = bus_get_last(fabric->bus, &fabric->output, owner->key, &last, error);
     struct fields in = {buffer_text(&last.data)};
-    bool read = result == BUS_ABSENT || (result == BUS_OK && record_read_format(&in, "a notification", error));
     *header = (struct output_header){0};
-    if (read && result == BUS_OK && field_get_number(&in) == OUTPUT_MATCHES)
-        *header = output_get_header(&in);
+    bool read = result == BUS_ABSENT || (result == BUS_OK && output_read_header(&in, header, error));
     if (read)
         owner->fence = last.sequence;
     buffer_free(&last.data);
@@ -130,7 +128,7 @@ static bool wait_for_rules(void *context)
     pause_for(MILLISECOND);
     if (owner->engine)
         pthread_mutex_lock(&owner->matching);
-    return !owner->task.stopping;
+    return !owner->thread.stopping;
 }
 
 static bool load_checkpoint(struct partition_owner *owner, struct error *error)
@@ -314,7 +312,7 @@ static bool take_turn(struct partition_owner *owner, struct error *error)
     watermarks_note_partition(owner->watermarks, state.latest, state.generation);
     if (result != BUS_FAILED)
         write_watermark_if_due(owner, &state, result == BUS_ABSENT);
-    if (clock_monotonic() >= owner->next_checkpoint || owner->task.stopping)
+    if (clock_monotonic() >= owner->next_checkpoint || owner->thread.stopping)
         take_checkpoint(owner);
     if (clock_monotonic() >= owner->next_trim && !owner->fenced && result == BUS_ABSENT &&
         owner->checkpoint_position == state.position)
@@ -322,21 +320,20 @@ static bool take_turn(struct partition_owner *owner, struct error *error)
     return !owner->fenced;
 }
 
-static void *run_owner(void *argument)
+static void run_owner(void *argument)
 {
     struct partition_owner *owner = argument;
     struct error error;
     bool going = claim(owner, &error) && load_checkpoint(owner, &error);
     for (bool last = false; going && !last;) {
-        last = owner->task.stopping;
+        last = owner->thread.stopping;
         going = take_turn(owner, &error);
     }
     if (owner->fenced)
         owner->fabric->log("another node has taken partition %u", owner->partition);
-    else if (!going && !owner->task.stopping)
+    else if (!going && !owner->thread.stopping)
         owner->fabric->log("partition %u must start again: %s", owner->partition, error.message);
     owner->ended = true;
-    return NULL;
 }
 
 struct partition_owner *partition_owner_start(const struct fabric *fabric, struct timeline *timeline,
@@ -357,7 +354,7 @@ struct partition_owner *partition_owner_start(const struct fabric *fabric, struc
                                       .matching = PTHREAD_MUTEX_INITIALIZER,
                                       .lock = PTHREAD_MUTEX_INITIALIZER};
     snprintf(owner->key, sizeof owner->key, "partition.%u", partition);
-    if (task_start(&owner->task, "partition", run_owner, owner, error))
+    if (thread_start(&owner->thread, "partition", run_owner, owner, error))
         return owner;
     free(owner);
     return NULL;
@@ -365,7 +362,7 @@ struct partition_owner *partition_owner_start(const struct fabric *fabric, struc
 
 void partition_owner_release(struct partition_owner *owner)
 {
-    owner->task.stopping = true;
+    thread_request_stop(&owner->thread);
 }
 
 bool partition_owner_has_ended(const struct partition_owner *owner)
@@ -377,7 +374,7 @@ void partition_owner_free(struct partition_owner *owner)
 {
     if (!owner)
         return;
-    task_stop(&owner->task);
+    thread_stop(&owner->thread);
     stream_reader_close(&owner->input);
     engine_free(owner->engine);
     buffer_free(&owner->matches);

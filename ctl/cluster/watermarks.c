@@ -11,11 +11,6 @@
 #define IDLE_TRUST SECOND
 #define MAX_PENDING_BYTES (4 * MIB)
 
-enum message_kind {
-    MESSAGE_WATERMARK,
-    MESSAGE_HURRY,
-};
-
 struct peer {
     bool is_member;
     enum presence presence;
@@ -26,7 +21,7 @@ struct peer {
 struct watermarks {
     const struct fabric *fabric;
     struct forwarder *forwarder;
-    struct task task;
+    struct thread thread;
     struct bus_subscription messages;
     _Atomic nanos next_hurry;
     nanos hurried_until; /* the thread's own */
@@ -39,6 +34,38 @@ struct watermarks {
     uint32_t generation;
     bool may_lose_live_events; /* some member */
 };
+
+/* ---- Messages ---- */
+
+void watermark_message_write(struct buffer *out, const struct watermark_message *message)
+{
+    const struct node_progress *own = &message->progress;
+    const uint64_t numbers[] = {
+        CLUSTER_FORMAT,       message->is_hurry, message->node,    (uint64_t)own->watermark, (uint64_t)own->away_since,
+        (uint64_t)own->began, own->is_idle,      own->has_stopped, (uint64_t)own->latest,    message->generation};
+    for (size_t i = 0; i < (message->is_hurry ? 2 : COUNT_OF(numbers)); i++)
+        field_put_number(out, numbers[i]);
+}
+
+bool watermark_message_read(struct text bytes, struct watermark_message *message)
+{
+    struct fields in = {bytes};
+    if (!record_read_format(&in, "a watermark", &(struct error){0}))
+        return false;
+    *message = (struct watermark_message){.is_hurry = field_get_number(&in)};
+    if (message->is_hurry)
+        return true;
+    struct node_progress *progress = &message->progress;
+    message->node = (uint8_t)field_get_number(&in);
+    progress->watermark = (nanos)field_get_number(&in);
+    progress->away_since = (nanos)field_get_number(&in);
+    progress->began = (nanos)field_get_number(&in);
+    progress->is_idle = field_get_number(&in);
+    progress->has_stopped = field_get_number(&in);
+    progress->latest = (nanos)field_get_number(&in);
+    message->generation = (uint32_t)field_get_number(&in);
+    return !in.damaged;
+}
 
 /* ---- The clock. With the lock held. ---- */
 
@@ -100,42 +127,32 @@ static bool find_down_time(const struct watermarks *watermarks, const struct nod
 
 /* ---- The thread ---- */
 
-static void take_message(struct watermarks *watermarks, struct fields in)
+static void take_message(struct watermarks *watermarks, struct text bytes)
 {
-    if (field_get_number(&in) != CLUSTER_FORMAT)
+    struct watermark_message message;
+    if (!watermark_message_read(bytes, &message))
         return;
-    if (field_get_number(&in) == MESSAGE_HURRY) {
+    if (message.is_hurry) {
         watermarks->hurried_until = clock_monotonic() + HURRY_TIME;
         return;
     }
-    uint8_t number = (uint8_t)field_get_number(&in);
-    struct node_progress progress = {(nanos)field_get_number(&in)};
-    progress.away_since = (nanos)field_get_number(&in);
-    progress.began = (nanos)field_get_number(&in);
-    progress.is_idle = field_get_number(&in);
-    progress.has_stopped = field_get_number(&in);
-    progress.latest = (nanos)field_get_number(&in);
-    uint32_t generation = (uint32_t)field_get_number(&in);
-    if (in.damaged)
-        return;
     pthread_mutex_lock(&watermarks->lock);
-    watermarks->peers[number].progress = progress;
-    watermarks->peers[number].heard = clock_monotonic();
+    watermarks->peers[message.node].progress = message.progress;
+    watermarks->peers[message.node].heard = clock_monotonic();
     pthread_mutex_unlock(&watermarks->lock);
-    watermarks_note_partition(watermarks, progress.latest, generation);
+    watermarks_note_partition(watermarks, message.progress.latest, message.generation);
 }
 
-static void send_numbers(struct watermarks *watermarks, const uint64_t *numbers, size_t count)
+static void send_message(struct watermarks *watermarks, const struct watermark_message *message)
 {
     struct bus *bus = watermarks->fabric->bus;
     char room[256], subject[BUS_SUBJECT_BYTES];
-    struct buffer message = buffer_fixed(room, sizeof room);
+    struct buffer bytes = buffer_fixed(room, sizeof room);
     struct error error;
-    for (size_t i = 0; i < count; i++)
-        field_put_number(&message, numbers[i]);
+    watermark_message_write(&bytes, message);
     snprintf(subject, sizeof subject, "%s.watermark", watermarks->fabric->options.name);
     if (bus_check_trusted(bus, &error) && bus_is_connected(bus))
-        bus_send(bus, subject, NULL, buffer_text(&message));
+        bus_send(bus, subject, NULL, buffer_text(&bytes));
 }
 
 /* Returns how many nodes there may be. */
@@ -145,31 +162,23 @@ static unsigned tell_progress(struct watermarks *watermarks)
     nanos down_since = NANOS_MAX;
     pthread_mutex_lock(&watermarks->lock);
     bool resumes = own.awaits_resume && find_down_time(watermarks, &own, &down_since);
-    const uint64_t numbers[] = {CLUSTER_FORMAT,
-                                MESSAGE_WATERMARK,
-                                watermarks->fabric->number,
-                                (uint64_t)own.watermark,
-                                (uint64_t)own.away_since,
-                                (uint64_t)own.began,
-                                own.is_idle,
-                                own.has_stopped,
-                                (uint64_t)GREATER(own.latest, watermarks->latest),
-                                watermarks->generation};
+    own.latest = GREATER(own.latest, watermarks->latest);
+    struct watermark_message message = {false, watermarks->fabric->number, own, watermarks->generation};
     unsigned nodes = watermarks->peer_end;
     pthread_mutex_unlock(&watermarks->lock);
     if (resumes)
         forwarder_resume(watermarks->forwarder, own.began, down_since);
     /* Until then it does not know what it promised before. */
     if (nodes)
-        send_numbers(watermarks, numbers, COUNT_OF(numbers));
+        send_message(watermarks, &message);
     return nodes ? nodes - 1 : 1;
 }
 
-static void *run_watermarks(void *argument)
+static void run_watermarks(void *argument)
 {
     struct watermarks *watermarks = argument;
     nanos told = 0, hurried_period = HURRIED_PERIOD_PER_NODE;
-    while (!watermarks->task.stopping) {
+    while (!watermarks->thread.stopping) {
         nanos now = clock_monotonic(), left = told + (now < watermarks->hurried_until ? hurried_period : PERIOD) - now;
         if (left <= 0) {
             hurried_period = tell_progress(watermarks) * HURRIED_PERIOD_PER_NODE;
@@ -180,12 +189,11 @@ static void *run_watermarks(void *argument)
         natsMsg *message = NULL;
         natsStatus status = bus_receive(&watermarks->messages, left + MILLISECOND - 1, &message);
         if (status == NATS_OK)
-            take_message(watermarks, (struct fields){bus_text(message)});
+            take_message(watermarks, bus_text(message));
         else if (status != NATS_TIMEOUT)
             pause_for(left);
         natsMsg_Destroy(message);
     }
-    return NULL;
 }
 
 struct watermarks *watermarks_start(const struct fabric *fabric, struct forwarder *forwarder, struct error *error)
@@ -200,7 +208,7 @@ struct watermarks *watermarks_start(const struct fabric *fabric, struct forwarde
     char subject[BUS_SUBJECT_BYTES];
     snprintf(subject, sizeof subject, "%s.watermark", fabric->options.name);
     if (bus_subscribe(&watermarks->messages, fabric->bus, subject, MAX_PENDING_BYTES, error) &&
-        task_start(&watermarks->task, "watermarks", run_watermarks, watermarks, error))
+        thread_start(&watermarks->thread, "watermarks", run_watermarks, watermarks, error))
         return watermarks;
     watermarks_free(watermarks);
     return NULL;
@@ -210,7 +218,7 @@ void watermarks_free(struct watermarks *watermarks)
 {
     if (!watermarks)
         return;
-    task_stop(&watermarks->task);
+    thread_stop(&watermarks->thread);
     bus_unsubscribe(&watermarks->messages);
     free(watermarks);
 }
@@ -249,7 +257,7 @@ void watermarks_hurry(struct watermarks *watermarks)
 {
     nanos now = clock_monotonic(), due = watermarks->next_hurry;
     if (now >= due && atomic_compare_exchange_strong(&watermarks->next_hurry, &due, now + HURRY_TIME / 2))
-        send_numbers(watermarks, (const uint64_t[]){CLUSTER_FORMAT, MESSAGE_HURRY}, 2);
+        send_message(watermarks, &(struct watermark_message){.is_hurry = true});
 }
 
 void watermarks_note_partition(struct watermarks *watermarks, nanos latest, uint32_t generation)

@@ -12,6 +12,16 @@
  * to move to another server. */
 #define WATERMARK_TIMEOUT (2 * NODE_LEASE)
 
+struct watermark_message {
+    bool is_hurry; /* it asks for watermarks more often, and holds nothing else */
+    uint8_t node;
+    struct node_progress progress; /* but for `awaits_resume` and `may_lose_live_events` */
+    uint32_t generation;
+};
+
+void watermark_message_write(struct buffer *out, const struct watermark_message *message);
+bool watermark_message_read(struct text bytes, struct watermark_message *message);
+
 struct watermarks;
 
 struct watermarks *watermarks_start(const struct fabric *fabric, struct forwarder *forwarder, struct error *error);
