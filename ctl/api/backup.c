@@ -1,6 +1,7 @@
 /* Streaming a backup. The client names no path: it gets the bytes, and keeps them where it likes. */
 #include "storage/backup.h"
-#include "ctl/cluster/node.h"
+#include "ctl/api/routes.h"
+#include "ctl/registry/replication.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -45,7 +46,7 @@ static bool take_turn(struct daemon *daemon, struct error *error)
 
 bool route_backup(struct request *request, struct error *error)
 {
-    if (!clustering_refuse(request->daemon, "a backup", error))
+    if (!replication_refuse(request->daemon->registry->replication, "a backup", error))
         return false;
     struct daemon *daemon = request->daemon;
     struct backup *backup = malloc(sizeof *backup);

@@ -1,14 +1,10 @@
 #include "ctl/api/delta_edges.h"
 
 #include "ctl/api/queries.h"
-#include "ctl/cluster/ask.h"
 #include "ctl/delta/holder.h"
 #include "ctl/delta/remote.h"
 #include "ctl/delta/stored.h"
-
-#define TOPIC "delta"
-/* For one question, which may wait behind those of other queries. */
-#define NODE_PATIENCE (20 * SECOND)
+#include "ctl/registry/replication.h"
 
 static void *open_log(void *context, struct delta *delta, nanos since, nanos until, struct error *error)
 {
@@ -36,49 +32,37 @@ static void close_log(void *stored)
     stored_edges_free(stored);
 }
 
-static bool answer_node(void *holder, struct text question, struct buffer *answer, UNUSED struct error *error)
+bool daemon_answer_delta(void *context, struct text question, struct buffer *answer, struct error *error)
 {
-    lower_thread_priority(); /* the topic has a thread to itself */
-    holder_answer(holder, question, answer);
+    struct daemon *daemon = context;
+    struct edge_loader loader = {open_log, read_log, close_log, daemon, query_limits(daemon).total_state};
+    if (!daemon->holder && !(daemon->holder = holder_create(&loader)))
+        return error_no_memory(error);
+    lower_thread_priority();
+    holder_answer(daemon->holder, question, answer);
     return true;
 }
 
-bool clustering_serve_delta(struct daemon *daemon, struct error *error)
-{
-    daemon->holder =
-        holder_create(&(struct edge_loader){open_log, read_log, close_log, daemon, query_limits(daemon).total_state});
-    return daemon->holder ? cluster_serve(daemon->cluster, TOPIC, answer_node, daemon->holder, error)
-                          : error_no_memory(error);
-}
+_Static_assert(FAILURE_UNAVAILABLE > (int)DELTA_UNAVAILABLE, "it must differ from the codes that `take` gives");
 
 /* Without one node's edges, a negation or an equality would be wrong and not merely incomplete. */
-static bool refuse_without(struct error *error)
+static bool ask_nodes(void *context, struct text question, remote_take_fn *take, void *taker, struct error *error)
 {
-    error->code = DELTA_UNAVAILABLE;
-    error_prefix(error, "Delta needs the edges of every node");
-    return false;
-}
-
-static bool ask_nodes(void *cluster, struct text question, remote_take_fn *take, void *taker, struct error *error)
-{
-    struct node_answers answers;
-    bool taken = cluster_ask(cluster, NULL, TOPIC, question, NODE_PATIENCE, &answers, error) || refuse_without(error);
-    for (size_t i = 0; taken && i < answers.count; i++) {
-        const struct node_answer *answer = &answers.items[i];
-        if (!answer->answered)
-            *error = answer->error;
-        taken = answer->answered ? take(taker, answer->node, buffer_text(&answer->body), error) : refuse_without(error);
+    struct replication *replication = context;
+    bool taken = replication->ask_all(replication, question, take, taker, error);
+    if (!taken && error->code == FAILURE_UNAVAILABLE) {
+        error->code = DELTA_UNAVAILABLE;
+        error_prefix(error, "Delta needs the edges of every node");
     }
-    node_answers_free(&answers);
     return taken;
 }
 
 bool daemon_evaluate_delta(struct daemon *daemon, struct delta *delta, struct text edges, struct time_range range,
                            struct error *error)
 {
-    if (daemon->cluster)
-        return remote_evaluate(delta, &(struct remote_holders){ask_nodes, daemon->cluster}, edges, range.since,
-                               range.until, error);
+    if (daemon->registry->replication)
+        return remote_evaluate(delta, &(struct remote_holders){ask_nodes, daemon->registry->replication}, edges,
+                               range.since, range.until, error);
     struct stored_edges *stored = open_log(daemon, delta, range.since, range.until, error);
     bool going = stored, done = false;
     while (going && !done)

@@ -9,5 +9,5 @@
 bool daemon_evaluate_delta(struct daemon *daemon, struct delta *delta, struct text edges, struct time_range range,
                            struct error *error);
 
-/* Makes `daemon->holder`, which answers the frontiers that the nodes send to this one. */
-bool clustering_serve_delta(struct daemon *daemon, struct error *error);
+/* A `replica_answer_fn` for the frontiers that the nodes send to this one. The context is the daemon. */
+bool daemon_answer_delta(void *context, struct text question, struct buffer *answer, struct error *error);

@@ -5,6 +5,3 @@
 
 bool route_list_failed(struct request *request, struct error *error);
 bool route_retry_failed(struct request *request, struct error *error);
-
-/* In a cluster, before it starts. */
-bool failed_serve_nodes(struct daemon *daemon, struct error *error);

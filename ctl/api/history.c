@@ -2,8 +2,9 @@
 #include "ctl/recovery/history.h"
 #include "ctl/api/queries.h"
 #include "ctl/api/routes.h"
-#include "ctl/cluster/merged_log.h"
+#include "ctl/recovery/burst_source.h"
 #include "ctl/recovery/rebuild.h"
+#include "ctl/registry/replication.h"
 
 #include <stdlib.h>
 
@@ -118,10 +119,11 @@ static bool open_query(struct answer *answer, const struct request *request, str
         return false;
     collector_log_all(daemon->collector, error); /* failing that, the log as it stands will do */
     struct clock_settings settings = daemon_clock_settings(daemon);
-    if (daemon->cluster && !(query.source_of_events = answer->events = merged_log_create(daemon->cluster, &settings)))
+    struct replication *replication = daemon->registry->replication;
+    if (replication && !(query.source_of_events = answer->events = replication->open_events(replication, &settings)))
         return error_no_memory(error);
     answer->history = history_create(&query, error);
-    if (!answer->history && daemon->cluster && error->code == FAILURE_INTERNAL)
+    if (!answer->history && replication && error->code == FAILURE_INTERNAL)
         return error_set_code(error, FAILURE_UNAVAILABLE, "history needs the cluster: %.400s", error->message);
     return answer->history;
 }

@@ -1,7 +1,7 @@
 /* /healthz, and /v1/monitor, which is cheap enough to read every second. */
 #include "ctl/api/monitor.h"
 
-#include "ctl/cluster/cluster.h"
+#include "ctl/registry/replication.h"
 #include "ctl/registry/rule_flags.h"
 #include "storage/event_writing.h"
 
@@ -24,7 +24,8 @@ const char *monitor_ailment(struct daemon *daemon)
     static const char *const of_store[] = {[LOG_FULL] = "disk_full", [LOG_BROKEN] = "store_failed"};
     bool running = registry_has_dataplane(daemon->registry);
     struct error error;
-    if (!daemon->registry->leaving && daemon->cluster && !cluster_is_connected(daemon->cluster, &error))
+    struct replication *replication = daemon->registry->replication;
+    if (!daemon->registry->leaving && replication && !replication->is_connected(replication, &error))
         return "cluster_cut_off";
     return daemon->registry->leaving ? "stopping"
            : !running                ? "dataplane_down"

@@ -1,8 +1,8 @@
 /* Reading and following stored notifications. Each watcher has its own reader, and is fed only as fast as it takes. */
 #include "ctl/api/routes.h"
-#include "ctl/cluster/cluster.h"
 #include "ctl/delivery/match_output.h"
 #include "ctl/registry/glob.h"
+#include "ctl/registry/replication.h"
 
 #include <stdlib.h>
 
@@ -138,8 +138,9 @@ bool parse_match_filter(const struct request *request, struct match_filter *filt
 /* Another node may have given the token out before this one has got so far. */
 static bool parse_token(struct daemon *daemon, struct text token, struct store_place *place, struct error *error)
 {
-    if (!daemon->cluster || !store_token_is_ahead(daemon->registry->store, token) ||
-        cluster_catch_up(daemon->cluster, error))
+    struct replication *replication = daemon->registry->replication;
+    if (!replication || !store_token_is_ahead(daemon->registry->store, token) ||
+        replication->catch_up(replication, error))
         return store_parse_place(daemon->registry->store, token, place, error);
     return error_set_code(error, FAILURE_UNAVAILABLE,
                           "this node has yet to reach that token; wait, or ask another: %.300s", error->message);

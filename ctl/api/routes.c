@@ -4,7 +4,6 @@
 #include "ctl/api/delta.h"
 #include "ctl/api/failed.h"
 #include "ctl/api/monitor.h"
-#include "ctl/cluster/node.h"
 
 static const struct route api_routes[] = {
     {"GET", "/v1/openapi.json", "", 0, route_openapi, ROLE_SUBSCRIBE | ROLE_PUBLISH},

@@ -63,3 +63,7 @@ bool parse_place(struct daemon *daemon, struct text from, uint64_t start, struct
                  struct error *error);
 
 void sources_add_stats(struct daemon *daemon, json_t *stats);
+
+/* ---- cluster.c ---- */
+
+extern const struct route cluster_routes[];

@@ -1,7 +1,7 @@
 /* The routes that describe the appliance: /v1/server, flow, stats and types. */
 #include "base/fixed_layout.h"
 #include "ctl/api/routes.h"
-#include "ctl/cluster/node.h"
+#include "ctl/registry/replication.h"
 #include "ctl/registry/rule_stats.h"
 #include "rdl/rdl.h"
 #include "storage/event_log.h"
@@ -278,7 +278,9 @@ json_t *stats_json(struct daemon *daemon, enum stats_effort effort)
     add_rule_counts(daemon, effort, stats);
     if (in_full)
         sources_add_stats(daemon, stats);
-    clustering_add_stats(daemon, stats, drops);
+    struct replication *replication = daemon->registry->replication;
+    if (replication)
+        replication->add_stats(replication, stats, drops);
     set_count(stats, "uptime_s", (uint64_t)((clock_monotonic() - daemon->started) / SECOND));
     json_object_set_new(stats, "drops", drops);
     return stats;

@@ -89,7 +89,7 @@ static json_t *subscription_json(struct daemon *daemon, const struct stored_subs
     json_object_set_new(json, "expires", subscription->lease ? json_timestamp(subscription->expires) : json_null());
     if (subscription->principal.length)
         json_object_set_new(json, "by", json_text(subscription->principal));
-    if (daemon->cluster)
+    if (daemon->registry->replication)
         json_object_set_new(json, "node", json_integer(subscription->node));
     add_delivery(json, daemon, subscription);
     return json;

@@ -1,9 +1,10 @@
 /* An answer is a number, which is 0 or else an error's code plus 1, and then the body or the error's message. */
 #include "ctl/cluster/ask.h"
 
-#include "ctl/cluster/internal.h"
+#include "ctl/cluster/membership.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define MAX_PENDING_BYTES (64 * MIB)
 #define POLL_PERIOD (100 * MILLISECOND)
@@ -12,7 +13,7 @@ struct service {
     struct service *next;
     struct cluster *cluster;
     struct bus_subscription questions;
-    ask_fn *answer;
+    replica_answer_fn *answer;
     void *context;
     struct thread thread;
 };
@@ -20,7 +21,7 @@ struct service {
 static void name_subject(char subject[static BUS_SUBJECT_BYTES], const struct cluster *cluster, const char *node,
                          const char *topic)
 {
-    snprintf(subject, BUS_SUBJECT_BYTES, "%s.ask.%.47s.%.100s", cluster->fabric.options.name, node, topic);
+    snprintf(subject, BUS_SUBJECT_BYTES, "%s.ask.%.47s.%.100s", cluster->env.options.name, node, topic);
 }
 
 /* ---- Answering ---- */
@@ -32,10 +33,10 @@ static void answer_question(struct service *service, const natsMsg *question)
     bool answered = service->answer(service->context, bus_text(question), &body, &error) &&
                     (!body.failed || error_no_memory(&error)) &&
                     (body.length <= ASK_MAX_BYTES || error_set(&error, "the answer is over the limit of 512 KiB"));
-    field_put_number(&reply, answered ? 0 : (uint64_t)error.code + 1);
+    bytes_put_varint(&reply, answered ? 0 : (uint64_t)error.code + 1);
     buffer_add_text(&reply, answered ? buffer_text(&body) : text_of(error.message));
     if (!reply.failed && natsMsg_GetReply(question))
-        bus_send(service->cluster->fabric.bus, natsMsg_GetReply(question), NULL, buffer_text(&reply));
+        bus_send(service->cluster->env.bus, natsMsg_GetReply(question), NULL, buffer_text(&reply));
     buffer_free(&body);
     buffer_free(&reply);
 }
@@ -54,7 +55,8 @@ static void run_service(void *argument)
     }
 }
 
-bool cluster_serve(struct cluster *cluster, const char *topic, ask_fn *answer, void *context, struct error *error)
+bool cluster_serve(struct cluster *cluster, const char *topic, replica_answer_fn *answer, void *context,
+                   struct error *error)
 {
     struct service *service = malloc(sizeof *service);
     if (!service)
@@ -62,8 +64,8 @@ bool cluster_serve(struct cluster *cluster, const char *topic, ask_fn *answer, v
     *service = (struct service){cluster->services, cluster, {0}, answer, context};
     cluster->services = service;
     char subject[BUS_SUBJECT_BYTES];
-    name_subject(subject, cluster, cluster->fabric.options.node, topic);
-    return bus_subscribe(&service->questions, cluster->fabric.bus, subject, MAX_PENDING_BYTES, error) &&
+    name_subject(subject, cluster, cluster->env.options.node, topic);
+    return bus_subscribe(&service->questions, cluster->env.bus, subject, MAX_PENDING_BYTES, error) &&
            thread_start(&service->thread, "answerer", run_service, service, error);
 }
 
@@ -91,7 +93,7 @@ struct request {
 
 static bool open_request(struct request *request, struct error *error)
 {
-    struct bus *bus = request->cluster->fabric.bus;
+    struct bus *bus = request->cluster->env.bus;
     if (!bus_check_connected(bus, error))
         return false;
     if (natsInbox_Create(&request->inbox) != NATS_OK)
@@ -112,7 +114,7 @@ static void send_question(struct request *request, const struct member_state *me
     char subject[BUS_SUBJECT_BYTES], reply[BUS_SUBJECT_BYTES];
     name_subject(subject, request->cluster, member->name, topic);
     snprintf(reply, sizeof reply, "%s.%zu", request->inbox, index);
-    request->is_awaited[index] = answer->is_up && bus_send(request->cluster->fabric.bus, subject, reply, question);
+    request->is_awaited[index] = answer->is_up && bus_send(request->cluster->env.bus, subject, reply, question);
     request->awaited += request->is_awaited[index];
 }
 
@@ -124,9 +126,9 @@ static void take_reply(struct request *request, const natsMsg *reply, struct nod
     request->is_awaited[index] = false;
     request->awaited--;
     struct node_answer *answer = &answers->items[index];
-    struct fields in = {bus_text(reply)};
-    uint64_t outcome = field_get_number(&in);
-    if (in.damaged) /* the server's word that nobody is listening */
+    struct byte_reader in = {bus_text(reply)};
+    uint64_t outcome = bytes_get_varint(&in);
+    if (in.failed) /* the server's word that nobody is listening */
         return;
     if (outcome)
         error_format(&answer->error, (int)(outcome - 1), "node %s: %.*s", answer->node, TEXT_ARGS(in.rest));
@@ -160,7 +162,7 @@ bool cluster_ask(struct cluster *cluster, const char *node, const char *topic, s
     bool asked =
         ((members && answers->items) || error_no_memory(error)) &&
         (question.length <= ASK_MAX_BYTES || error_set(error, "the question is over the limit of 512 KiB")) &&
-        (members->of[cluster->fabric.number].number || error_set(error, "this node has yet to reach the cluster")) &&
+        (members->of[cluster->env.number].number || error_set(error, "this node has yet to reach the cluster")) &&
         open_request(&request, error);
     if (asked) {
         MEMBERS_EACH(member, members)

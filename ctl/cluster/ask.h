@@ -2,20 +2,14 @@
  * on each node, which answers its questions in turn. */
 #pragma once
 
-#include "ctl/cluster/options.h"
-
-#include "base/buffer.h"
-#include "base/error.h"
-#include "base/timestamp.h"
+#include "ctl/cluster/env.h"
 
 #define ASK_MAX_BYTES (512 * KIB)
 
-struct cluster;
-
-typedef bool ask_fn(void *context, struct text question, struct buffer *answer, struct error *error);
-
-/* Before `cluster_start`. A topic is a word. */
-bool cluster_serve(struct cluster *cluster, const char *topic, ask_fn *answer, void *context, struct error *error);
+/* A topic is a word. */
+bool cluster_serve(struct cluster *cluster, const char *topic, replica_answer_fn *answer, void *context,
+                   struct error *error);
+void services_stop(struct cluster *cluster);
 
 struct node_answer {
     char node[NODE_NAME_BYTES];

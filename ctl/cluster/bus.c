@@ -1,6 +1,6 @@
 #include "ctl/cluster/bus.h"
 
-#include "storage/fields.h"
+#include "base/bytes.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -177,7 +177,7 @@ static enum bus_result publish_parts(struct bus *bus, const struct call *whole, 
                  at / BUS_PART_BYTES);
         uint64_t sequence;
         result = publish(bus, &call, &sequence, error);
-        field_put_number(list, sequence);
+        bytes_put_varint(list, sequence);
         *first = at ? *first : sequence;
         guard->sequence = guard->kind == GUARD_STREAM ? sequence : guard->sequence;
     }
@@ -275,9 +275,9 @@ enum bus_result bus_assemble(struct bus *bus, const struct bus_stream *stream, s
     struct buffer whole = {0};
     struct bus_message part = {0};
     enum bus_result result = BUS_OK;
-    for (struct fields list = {{message->data.data + 1, message->data.length - 1}};
-         result == BUS_OK && list.rest.length && !list.damaged;) {
-        result = get(bus, stream, json_pack("{s:I}", "seq", (json_int_t)field_get_number(&list)), &part, error);
+    for (struct byte_reader list = {{message->data.data + 1, message->data.length - 1}};
+         result == BUS_OK && list.rest.length && !list.failed;) {
+        result = get(bus, stream, json_pack("{s:I}", "seq", (json_int_t)bytes_get_varint(&list)), &part, error);
         if (result == BUS_OK && part.data.length)
             buffer_add(&whole, part.data.data + 1, part.data.length - 1);
     }

@@ -13,7 +13,7 @@
 #define PROPOSAL_TIMEOUT (10 * SECOND)
 
 struct config {
-    const struct fabric *fabric;
+    const struct cluster_env *env;
     struct config_listener listener;
     struct thread thread;
     struct stream_reader reader;
@@ -30,31 +30,31 @@ void config_change_write(struct buffer *out, const struct config_change *change)
     const uint64_t numbers[] = {CLUSTER_FORMAT, random_id(), change->generation, change->last_rule,
                                 change->last_subscription};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        field_put_number(out, numbers[i]);
-    field_put_text(out, change->stateful);
-    field_put_text(out, change->writes);
+        bytes_put_varint(out, numbers[i]);
+    bytes_put_text(out, change->stateful);
+    bytes_put_text(out, change->writes);
 }
 
 bool config_change_read(struct text record, struct config_change *change, struct error *error)
 {
-    struct fields in = {record};
+    struct byte_reader in = {record};
     unsigned format = record_read_format(&in, WHAT, error);
     if (!format)
         return false;
-    field_get_number(&in); /* it tells equal proposals apart */
-    *change = (struct config_change){(uint32_t)field_get_number(&in), .drops_state = format == CLUSTER_FIRST_FORMAT};
-    change->last_rule = field_get_number(&in);
-    change->last_subscription = field_get_number(&in);
-    change->stateful = field_get_text(&in);
-    change->writes = field_get_text(&in);
-    return !in.damaged || record_damaged(WHAT, error);
+    bytes_get_varint(&in); /* it tells equal proposals apart */
+    *change = (struct config_change){(uint32_t)bytes_get_varint(&in), .drops_state = format == CLUSTER_FIRST_FORMAT};
+    change->last_rule = bytes_get_varint(&in);
+    change->last_subscription = bytes_get_varint(&in);
+    change->stateful = bytes_get_text(&in);
+    change->writes = bytes_get_text(&in);
+    return !in.failed || record_damaged(WHAT, error);
 }
 
 static bool take_record(struct config *config, struct text record, struct error *error)
 {
     if (!config->revision) {
-        bool is_own = join_check_charter(config->fabric, record, error);
-        bus_set_trusted(config->fabric->bus, is_own);
+        bool is_own = join_check_settings(config->env, record, error);
+        bus_set_trusted(config->env->bus, is_own);
         return is_own;
     }
     struct config_change change;
@@ -82,33 +82,43 @@ static void run_config(void *argument)
         config->problem = failed ? error : (struct error){0};
         pthread_cond_broadcast(&config->progress);
         pthread_mutex_unlock(&config->lock);
-        log_lasting_failure(config->fabric, &failures, "cannot follow the cluster's rules", failed ? &error : NULL);
+        log_lasting_failure(config->env, &failures, "cannot follow the cluster's rules", failed ? &error : NULL);
+        config->listener.tend(config->listener.context);
         if (failed)
             pause_for(BUS_RETRY_PERIOD);
     }
 }
 
-struct config *config_start(const struct fabric *fabric, struct config_listener listener, struct error *error)
+struct config *config_create(const struct cluster_env *env, struct error *error)
 {
     struct config *config = malloc(sizeof *config);
     if (!config) {
         error_format(error, 0, "out of memory");
         return NULL;
     }
-    *config =
-        (struct config){fabric, listener, .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER};
-    if (stream_reader_open(&config->reader, fabric->bus, &fabric->config, 1, error) &&
-        thread_start(&config->thread, "config", run_config, config, error))
+    *config = (struct config){env, .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER};
+    if (stream_reader_open(&config->reader, env->bus, &env->config, 1, error))
         return config;
     config_free(config);
     return NULL;
+}
+
+bool config_start(struct config *config, struct config_listener listener, struct error *error)
+{
+    config->listener = listener;
+    return thread_start(&config->thread, "config", run_config, config, error);
+}
+
+void config_stop(struct config *config)
+{
+    if (config)
+        thread_stop(&config->thread);
 }
 
 void config_free(struct config *config)
 {
     if (!config)
         return;
-    thread_stop(&config->thread);
     stream_reader_close(&config->reader);
     free(config);
 }
@@ -146,10 +156,10 @@ bool config_await(struct config *config, uint64_t revision, nanos deadline)
 
 bool config_catch_up(struct config *config, struct error *error)
 {
-    const struct fabric *fabric = config->fabric;
+    const struct cluster_env *env = config->env;
     struct bus_extent extent;
     /* Twice, since one silence says little. */
-    for (int attempt = 1; bus_extent(fabric->bus, &fabric->config, &extent, error) != BUS_OK; attempt++)
+    for (int attempt = 1; bus_extent(env->bus, &env->config, &extent, error) != BUS_OK; attempt++)
         if (attempt == 2)
             return false;
     return config_await(config, extent.last, clock_monotonic() + CATCH_UP_TIMEOUT) ||
@@ -157,28 +167,28 @@ bool config_catch_up(struct config *config, struct error *error)
 }
 
 /* BUS_CONFLICT when the key does not have this record after the revision `base`. */
-static enum bus_result find_proposal(const struct fabric *fabric, const char *key, struct text record, uint64_t base,
+static enum bus_result find_proposal(const struct cluster_env *env, const char *key, struct text record, uint64_t base,
                                      uint64_t *revision, struct error *error)
 {
     struct bus_message found = {0};
-    enum bus_result result = bus_get_last(fabric->bus, &fabric->config, key, &found, error);
+    enum bus_result result = bus_get_last(env->bus, &env->config, key, &found, error);
     bool is_there = result == BUS_OK && found.sequence > base && text_equal(buffer_text(&found.data), record);
     *revision = found.sequence;
     buffer_free(&found.data);
     return is_there ? BUS_OK : result == BUS_FAILED ? BUS_FAILED : BUS_CONFLICT;
 }
 
-static enum bus_result append_change(const struct fabric *fabric, const char *key, struct text record, uint64_t base,
+static enum bus_result append_change(const struct cluster_env *env, const char *key, struct text record, uint64_t base,
                                      uint64_t *revision, struct error *error)
 {
     nanos deadline = clock_monotonic() + PROPOSAL_TIMEOUT;
     for (bool unsure = false;; unsure = true) {
         struct bus_receipt receipt = {0};
-        enum bus_result result = bus_append(fabric->bus, &fabric->config, key, record,
-                                            (struct bus_guard){GUARD_STREAM, base}, &receipt, error);
+        enum bus_result result =
+            bus_append(env->bus, &env->config, key, record, (struct bus_guard){GUARD_STREAM, base}, &receipt, error);
         *revision = receipt.sequence;
         if (result == BUS_CONFLICT && unsure) /* perhaps with an attempt of its own that was stored unheard */
-            result = find_proposal(fabric, key, record, base, revision, error);
+            result = find_proposal(env, key, record, base, revision, error);
         if (result != BUS_FAILED || clock_monotonic() >= deadline)
             return result;
         pause_for(BUS_RETRY_PERIOD);
@@ -197,7 +207,7 @@ enum bus_result config_propose(struct config *config, const struct config_change
     if (record.failed)
         error_format(error, 0, "out of memory");
     else
-        result = append_change(config->fabric, key, buffer_text(&record), change->generation - 1, revision, error);
+        result = append_change(config->env, key, buffer_text(&record), change->generation - 1, revision, error);
     buffer_free(&record);
     return result;
 }

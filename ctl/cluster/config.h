@@ -3,7 +3,7 @@
  * A thread reads them all, from the first, each time that trawld starts. */
 #pragma once
 
-#include "ctl/cluster/context.h"
+#include "ctl/cluster/env.h"
 
 struct config_change {
     uint32_t generation;
@@ -21,11 +21,15 @@ struct config_listener {
     void *context;
     /* After a failure it is called again with the same change. */
     bool (*apply)(void *context, const struct config_change *change, struct error *error);
+    /* Between changes, several times a second. */
+    void (*tend)(void *context);
 };
 
 struct config;
 
-struct config *config_start(const struct fabric *fabric, struct config_listener listener, struct error *error);
+struct config *config_create(const struct cluster_env *env, struct error *error);
+bool config_start(struct config *config, struct config_listener listener, struct error *error);
+void config_stop(struct config *config);
 void config_free(struct config *config);
 
 /* The last revision that has been applied. */

@@ -74,25 +74,25 @@ void dedup_note(struct dedup *dedup, uint64_t source, uint64_t number)
 
 void dedup_write(struct buffer *out, const struct dedup *dedup)
 {
-    field_put_number(out, dedup->notes);
-    field_put_number(out, dedup->sources.count);
+    bytes_put_varint(out, dedup->notes);
+    bytes_put_varint(out, dedup->sources.count);
     const struct source *source;
     TABLE_EACH (source, &dedup->sources) {
-        field_put_number(out, source->id);
-        field_put_number(out, source->last);
-        field_put_number(out, source->noted);
+        bytes_put_varint(out, source->id);
+        bytes_put_varint(out, source->last);
+        bytes_put_varint(out, source->noted);
     }
 }
 
-void dedup_read(struct fields *in, struct dedup *dedup)
+void dedup_read(struct byte_reader *in, struct dedup *dedup)
 {
-    dedup->notes = field_get_number(in);
-    uint64_t count = field_get_number(in);
-    in->damaged |= count > DEDUP_MAX_SOURCES;
-    for (; count && !in->damaged; count--) {
-        struct source source = {field_get_number(in)};
-        source.last = field_get_number(in);
-        source.noted = field_get_number(in);
+    dedup->notes = bytes_get_varint(in);
+    uint64_t count = bytes_get_varint(in);
+    in->failed |= count > DEDUP_MAX_SOURCES;
+    for (; count && !in->failed; count--) {
+        struct source source = {bytes_get_varint(in)};
+        source.last = bytes_get_varint(in);
+        source.noted = bytes_get_varint(in);
         add_source(dedup, source);
     }
 }

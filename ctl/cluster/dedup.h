@@ -3,8 +3,8 @@
  * has the same one. A zeroed dedup table is empty. */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/table.h"
-#include "storage/fields.h"
 
 /* At this many sources, the half that has been silent longest is forgotten. */
 #define DEDUP_MAX_SOURCES 131072
@@ -21,5 +21,5 @@ void dedup_note(struct dedup *dedup, uint64_t source, uint64_t number);
 
 void dedup_write(struct buffer *out, const struct dedup *dedup);
 /* Into an empty dedup table. */
-void dedup_read(struct fields *in, struct dedup *dedup);
+void dedup_read(struct byte_reader *in, struct dedup *dedup);
 void dedup_free(struct dedup *dedup);

@@ -1,11 +1,10 @@
 #include "ctl/cluster/draining.h"
 
-#include "ctl/cluster/cluster.h"
-#include "ctl/daemon/daemon.h"
 #include "ctl/registry/change.h"
 
 struct copies {
-    struct daemon *daemon;
+    struct draining *draining;
+    struct timeline *timeline;
     struct change *change;
     struct rule_index replaced; /* borrows live rules */
     struct recompiler filters;
@@ -14,7 +13,7 @@ struct copies {
 
 static bool add_copy(struct copies *copies, struct rule_install copy)
 {
-    struct draining *draining = &copies->daemon->draining;
+    struct draining *draining = copies->draining;
     copy.id |= DRAINING_ID_FLAG | (draining->copies++ << DRAINING_ID_SHIFT) % DRAINING_ID_FLAG;
     copy.backdated = false;
     buffer_add(&copies->installs, &copy, sizeof copy);
@@ -37,7 +36,6 @@ static bool copy_filter(void *copies, struct rule *rule, const struct program *p
 static bool make_copies(struct copies *copies, struct error *error)
 {
     struct change *change = copies->change;
-    struct daemon *daemon = copies->daemon;
     const struct rule_update *updates = (const struct rule_update *)change->updates.data;
     struct buffer source = {0};
     bool going = true;
@@ -47,20 +45,20 @@ static bool make_copies(struct copies *copies, struct error *error)
         if (rule->digest.has_state)
             going = rule_index_add(&copies->replaced, rule) || error_no_memory(error);
         else if (rule->version && updates[i].digest.has_state)
-            going = store_get_source(daemon->registry->store, rule->id, &source, error) &&
+            going = store_get_source(change->registry->store, rule->id, &source, error) &&
                     recompiler_add(&copies->filters, rule, buffer_text(&source), error);
     }
     buffer_free(&source);
     bool ends_any = copies->replaced.by_id.count || change->doomed.by_id.count;
     return going && recompiler_flush(&copies->filters, error) &&
-           (!ends_any ||
-            timeline_each_live(cluster_timeline(daemon->cluster), change->generation - 1, copy_if_ended, copies) ||
+           (!ends_any || timeline_each_live(copies->timeline, change->generation - 1, copy_if_ended, copies) ||
             error_no_memory(error));
 }
 
-bool draining_send(struct daemon *daemon, struct change *change, struct ruleset_change rules, struct error *error)
+bool draining_send(struct draining *draining, struct timeline *timeline, struct change *change,
+                   struct ruleset_change rules, struct error *error)
 {
-    struct copies copies = {daemon, change, .filters = {change->registry->catalog, copy_filter, &copies}};
+    struct copies copies = {draining, timeline, change, .filters = {change->registry->catalog, copy_filter, &copies}};
     buffer_add_text(&copies.installs, buffer_text(&change->installs));
     bool made = make_copies(&copies, error) && (!copies.installs.failed || error_no_memory(error));
     rules.installs = (const struct rule_install *)copies.installs.data;
@@ -72,24 +70,21 @@ bool draining_send(struct daemon *daemon, struct change *change, struct ruleset_
     return sent;
 }
 
-void draining_tend(struct daemon *daemon)
+void draining_tend(struct draining *draining, struct registry *registry, uint32_t in_effect)
 {
-    if (!daemon->cluster || pthread_mutex_trylock(&daemon->registry->changing))
+    if (pthread_mutex_trylock(&registry->changing))
         return;
-    struct draining *draining = &daemon->draining;
     struct draining_rule *rules = draining->rules.items;
-    uint32_t in_effect = cluster_generation_in_effect(daemon->cluster);
     struct buffer ids = {0};
     struct error error;
     size_t count = 0;
     for (; count < draining->rules.count && rules[count].ended <= in_effect; count++)
         buffer_add(&ids, &rules[count].id, sizeof rules->id);
-    struct ruleset_change removal = {(uint32_t)daemon->registry->generation, .removals = (const uint64_t *)ids.data,
-                                     count};
-    if (count && !ids.failed && daemon->registry->link && link_change(daemon->registry->link, &removal, &error)) {
+    struct ruleset_change removal = {(uint32_t)registry->generation, .removals = (const uint64_t *)ids.data, count};
+    if (count && !ids.failed && registry->link && link_change(registry->link, &removal, &error)) {
         draining->rules.count -= count;
         memmove(rules, rules + count, draining->rules.count * sizeof *rules);
     }
     buffer_free(&ids);
-    pthread_mutex_unlock(&daemon->registry->changing);
+    pthread_mutex_unlock(&registry->changing);
 }

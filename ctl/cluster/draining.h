@@ -4,23 +4,24 @@
 #pragma once
 
 #include "base/vector.h"
-#include "matcher/ruleset.h"
+#include "ctl/cluster/timeline.h"
 
 struct change;
-struct daemon;
+struct registry;
 
 struct draining_rule {
     uint64_t id;
     uint32_t ended; /* the generation */
 };
 
-/* Zeroed at first, and guarded by the daemon's `changing`. */
+/* Zeroed at first, and guarded by the registry's `changing`. */
 struct draining {
     VECTOR(struct draining_rule) rules; /* oldest first */
     uint64_t copies;                    /* that have been made */
 };
 
 /* As `link_change` for the change's `rules`, with the copies added. */
-bool draining_send(struct daemon *daemon, struct change *change, struct ruleset_change rules, struct error *error);
-/* Removes those that have drained, unless a change is under way. */
-void draining_tend(struct daemon *daemon);
+bool draining_send(struct draining *draining, struct timeline *timeline, struct change *change,
+                   struct ruleset_change rules, struct error *error);
+/* Removes those that ended by the generation `in_effect`, unless a change is under way. */
+void draining_tend(struct draining *draining, struct registry *registry, uint32_t in_effect);

@@ -58,9 +58,9 @@ static nanos clock_of(const struct engine *engine)
     return pipeline_progress(engine->core).time;
 }
 
-static size_t share_of_state(const struct fabric *fabric)
+static size_t share_of_state(const struct cluster_env *env)
 {
-    return fabric->limits.total_state / fabric->charter.partitions;
+    return env->limits.total_state / env->settings.partitions;
 }
 
 /* Marks the matches that rest on the time from the clock's until `end`. */
@@ -73,7 +73,7 @@ static void note_loss(struct engine *engine, nanos end)
 static void take_outage(struct engine *engine, struct outage outage)
 {
     /* What was lost may have had any time that is still open. */
-    if (engine->options.fabric->charter.event_clock && outage.kind & OUTAGE_LOSS)
+    if (engine->options.env->settings.event_clock && outage.kind & OUTAGE_LOSS)
         note_loss(engine, GREATER(outage.end, engine->status.latest));
     /* The time that the clock has passed stays as it was counted. */
     if (outage.kind & OUTAGE_DELAY)
@@ -108,7 +108,7 @@ static bool has_state_for(const struct engine *engine, uint64_t rule)
  * partitions have the other version at its time. */
 static void settle_match(struct engine *engine, uint8_t node, struct text bytes)
 {
-    struct output_match match = {engine->status.position, node, match_get(&(struct fields){bytes})};
+    struct output_match match = {engine->status.position, node, match_get(&(struct byte_reader){bytes})};
     if (engine->out && !has_state_for(engine, match.stored.rule_id))
         output_put_match(engine->out, &match);
 }
@@ -141,7 +141,7 @@ static bool schedule(struct engine *engine, enum queued_kind kind, const struct 
     if (!reorder_queue_add(&engine->waiting, kind, stamp, bytes))
         return error_no_memory(error);
     bool going = stamp->time > clock_of(engine) || advance(engine, clock_of(engine), error);
-    while (going && engine->waiting.bytes > share_of_state(engine->options.fabric)) {
+    while (going && engine->waiting.bytes > share_of_state(engine->options.env)) {
         nanos earliest = reorder_queue_earliest(&engine->waiting);
         uint64_t before = engine->status.events;
         note_loss(engine, earliest);
@@ -166,7 +166,7 @@ static void pass_match_on(struct engine *engine, const struct input_group *group
     struct output_match match = {engine->status.position, group->id.node, entry->match};
     struct text json = match.stored.json;
     nanos clock = clock_of(engine);
-    bool is_behind = group->kind == GROUP_AT_ONCE && engine->options.fabric->charter.event_clock && entry->time < clock;
+    bool is_behind = group->kind == GROUP_AT_ONCE && engine->options.env->settings.event_clock && entry->time < clock;
     const char *start = is_behind ? memmem(json.data, json.length, member, strlen(member)) : NULL;
     size_t head = start ? (size_t)(start - json.data) + strlen(member) : json.length;
     const char *end = memchr(json.data + head, '"', json.length - head);
@@ -225,7 +225,7 @@ static bool take_entry(void *context, const struct input_group *group, const str
     stamp.time = nanos_add(stamp.time, -stamp.lateness);
     stamp.lateness = 0;
     /* Its node had been given up, so events that should have followed it have gone by. */
-    if (!engine->options.fabric->charter.event_clock && stamp.time < clock_of(engine))
+    if (!engine->options.env->settings.event_clock && stamp.time < clock_of(engine))
         note_loss(engine, NANOS_MIN);
     return schedule(engine, QUEUED_EVENT, &stamp, entry->event.bytes, error);
 }
@@ -235,7 +235,7 @@ static bool end_group(void *context, const struct input_group *group, struct err
     struct engine *engine = context;
     switch (group->kind) {
     case GROUP_AT_ONCE: /* under the arrival clock, only events and the owner moved the clock */
-        return (!engine->options.fabric->charter.event_clock && group->id.node) || advance(engine, group->clock, error);
+        return (!engine->options.env->settings.event_clock && group->id.node) || advance(engine, group->clock, error);
     case GROUP_WATERMARK:
         engine->status.lacks_a_node = group->lacks_a_node;
         return advance(engine, group->clock, error);
@@ -266,13 +266,13 @@ bool engine_take(struct engine *engine, uint64_t position, struct text record, s
 
 static bool open_pipeline(struct engine *engine, struct error *error)
 {
-    const struct fabric *fabric = engine->options.fabric;
+    const struct cluster_env *env = engine->options.env;
     struct pipeline_options options = pipeline_default_options();
-    options.clock = fabric->charter.event_clock ? CLOCK_KIND_EVENT : CLOCK_KIND_ARRIVAL;
+    options.clock = env->settings.event_clock ? CLOCK_KIND_EVENT : CLOCK_KIND_ARRIVAL;
     options.prefilter = false;
-    options.limits = fabric->limits;
-    options.limits.total_state = share_of_state(fabric);
-    options.partitions = fabric->charter.partitions;
+    options.limits = env->limits;
+    options.limits.total_state = share_of_state(env);
+    options.partitions = env->settings.partitions;
     options.own_partition = (int)engine->options.partition;
     engine->pipeline = pipeline_create(&options, error);
     if (engine->pipeline)
@@ -283,34 +283,34 @@ static bool open_pipeline(struct engine *engine, struct error *error)
 
 void engine_save(struct engine *engine, struct buffer *out)
 {
-    field_put_number(out, CLUSTER_FORMAT);
-    field_put_number(out, engine->status.position);
-    field_put_number(out, engine->status.generation);
+    bytes_put_varint(out, CLUSTER_FORMAT);
+    bytes_put_varint(out, engine->status.position);
+    bytes_put_varint(out, engine->status.generation);
     dedup_write(out, &engine->dedup);
-    field_put_number(out, engine->status.announced);
-    field_put_number(out, (uint64_t)engine->status.latest);
-    field_put_number(out, engine->status.lacks_a_node);
+    bytes_put_varint(out, engine->status.announced);
+    bytes_put_varint(out, (uint64_t)engine->status.latest);
+    bytes_put_varint(out, engine->status.lacks_a_node);
     reorder_queue_write(out, &engine->waiting);
     pipeline_save(engine->core, SAVE_EVERYTHING, out);
 }
 
-static bool restore(struct engine *engine, struct fields in, struct error *error)
+static bool restore(struct engine *engine, struct byte_reader in, struct error *error)
 {
     unsigned format = record_read_format(&in, WHAT, error);
     if (!format)
         return false;
-    engine->status.position = field_get_number(&in);
-    uint32_t generation = (uint32_t)field_get_number(&in);
+    engine->status.position = bytes_get_varint(&in);
+    uint32_t generation = (uint32_t)bytes_get_varint(&in);
     dedup_read(&in, &engine->dedup);
     if (format > CLUSTER_FIRST_FORMAT) {
-        engine->status.announced = (uint32_t)field_get_number(&in);
-        engine->status.latest = (nanos)field_get_number(&in);
-        engine->status.lacks_a_node = field_get_number(&in);
+        engine->status.announced = (uint32_t)bytes_get_varint(&in);
+        engine->status.latest = (nanos)bytes_get_varint(&in);
+        engine->status.lacks_a_node = bytes_get_varint(&in);
         if (!reorder_queue_read(&in, &engine->waiting))
             return error_no_memory(error);
     }
-    if (in.damaged || engine->dedup.failed)
-        return in.damaged ? record_damaged(WHAT, error) : error_no_memory(error);
+    if (in.failed || engine->dedup.failed)
+        return in.failed ? record_damaged(WHAT, error) : error_no_memory(error);
     if (!reach(engine, generation, error) || !pipeline_restore(engine->core, in.rest, error))
         return false;
     pipeline_advance(engine->core, NANOS_MIN); /* which finds the next deadline */
@@ -325,7 +325,8 @@ struct engine *engine_create(const struct engine_options *options, struct text c
         return NULL;
     }
     *engine = (struct engine){.options = *options, .status.latest = NANOS_MIN};
-    if (open_pipeline(engine, error) && (!checkpoint.length || restore(engine, (struct fields){checkpoint}, error)))
+    if (open_pipeline(engine, error) &&
+        (!checkpoint.length || restore(engine, (struct byte_reader){checkpoint}, error)))
         return engine;
     engine_free(engine);
     return NULL;

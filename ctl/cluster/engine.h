@@ -10,7 +10,7 @@
 #define ENGINE_ERROR_BEHIND 1
 
 struct engine_options {
-    const struct fabric *fabric;
+    const struct cluster_env *env;
     struct timeline *timeline;
     unsigned partition;
     bool (*wait)(void *context); /* a moment, for the timeline; false to give up */

@@ -45,7 +45,7 @@ struct barrier {
 
 struct forwarder {
     struct forwarding methods;
-    const struct fabric *fabric;
+    const struct cluster_env *env;
     uint64_t writer;
     unsigned count;
     struct queue *queues;
@@ -82,11 +82,11 @@ static struct forwarder *forwarder_of(struct forwarding *methods)
 }
 
 /* A reliable message with a part missing would be acknowledged. */
-static void require_memory(const struct forwarder *forwarder, bool had_enough)
+static void require_memory(bool had_enough)
 {
     if (had_enough)
         return;
-    forwarder->fabric->log("out of memory; all that was acknowledged is in the cluster, so start trawld again");
+    log_line("out of memory; all that was acknowledged is in the cluster, so start trawld again");
     _Exit(EXIT_FAILURE);
 }
 
@@ -96,7 +96,7 @@ static void enqueue(struct queue *queue, const struct input_group *group, struct
 {
     size_t before = queue->groups.length;
     input_put_group(&queue->groups, group, entries);
-    require_memory(queue->forwarder, !queue->groups.failed);
+    require_memory(!queue->groups.failed);
     queue->added += queue->groups.length - before;
     queue->forwarder->stats.queued_bytes += queue->groups.length - before;
     queue->clock = GREATER(queue->clock, group->clock);
@@ -187,11 +187,11 @@ static void acknowledge(struct forwarder *forwarder)
 static size_t fill_batch(const struct queue *queue, struct buffer *batch)
 {
     struct text waiting = {queue->groups.data + queue->head, queue->groups.length - queue->head};
-    struct fields rest = {waiting};
+    struct byte_reader rest = {waiting};
     while (rest.rest.length && waiting.length - rest.rest.length < BATCH_BYTES)
         input_get_group(&rest, CLUSTER_FORMAT, &(struct input_group){0});
     buffer_add(batch, waiting.data, waiting.length - rest.rest.length);
-    require_memory(queue->forwarder, !batch->failed);
+    require_memory(!batch->failed);
     return waiting.length - rest.rest.length;
 }
 
@@ -217,14 +217,14 @@ static void dequeue(struct queue *queue, size_t bytes)
 /* The same batch until it is stored. One that was stored unheard is stored twice, and read once. */
 static bool send_batch(struct queue *queue, struct text batch)
 {
-    const struct fabric *fabric = queue->forwarder->fabric;
-    struct bus_stream stream = fabric_input(fabric, queue->partition);
+    const struct cluster_env *env = queue->forwarder->env;
+    struct bus_stream stream = env_input(env, queue->partition);
     struct failure_log failures = {0};
     struct error error;
-    while (bus_append(fabric->bus, &stream, INPUT_KEY, batch, UNGUARDED, &(struct bus_receipt){0}, &error) != BUS_OK) {
+    while (bus_append(env->bus, &stream, INPUT_KEY, batch, UNGUARDED, &(struct bus_receipt){0}, &error) != BUS_OK) {
         if (queue->thread.stopping)
             return false;
-        log_lasting_failure(fabric, &failures, "cannot forward to a partition", &error);
+        log_lasting_failure(env, &failures, "cannot forward to a partition", &error);
         pause_for(BUS_RETRY_PERIOD);
     }
     return true;
@@ -234,7 +234,7 @@ static void run_queue(void *argument)
 {
     struct queue *queue = argument;
     struct forwarder *forwarder = queue->forwarder;
-    nanos rest = fabric_has_single_clock(forwarder->fabric) ? WATERMARK_PERIOD : 60 * SECOND;
+    nanos rest = env_has_single_clock(forwarder->env) ? WATERMARK_PERIOD : 60 * SECOND;
     struct buffer batch = {0};
     pthread_mutex_lock(&forwarder->lock);
     for (uint64_t number = 1; !queue->thread.stopping;) {
@@ -314,7 +314,7 @@ static struct text log_run_of(struct forwarder *forwarder, const struct forward_
     buffer_clear(&forwarder->scratch);
     log_run_put(&forwarder->scratch, &burst,
                 listener_format(&link_settings(forwarder->link)->formats, record->message.origin));
-    require_memory(forwarder, !forwarder->scratch.failed);
+    require_memory(!forwarder->scratch.failed);
     return buffer_text(&forwarder->scratch);
 }
 
@@ -343,7 +343,7 @@ static void stage_entry(struct forwarder *forwarder, struct stage *stages, const
     }
     struct stage *stage = &stages[partition_of(forwarder, record)];
     input_put_entry(&stage->entries, &entry);
-    require_memory(forwarder, !stage->entries.failed);
+    require_memory(!stage->entries.failed);
     stage->counts[record->kind]++;
     stage->durable |= record->durable;
     stage->has_plain_event |= record->kind == FORWARD_EVENT && !record->durable;
@@ -351,10 +351,10 @@ static void stage_entry(struct forwarder *forwarder, struct stage *stages, const
 
 static void end_burst(struct forwarder *forwarder, struct stage *stages, const struct forward_record *record)
 {
-    bool is_single = fabric_has_single_clock(forwarder->fabric);
+    bool is_single = env_has_single_clock(forwarder->env);
     struct input_group group = {is_single ? GROUP_AT_ONCE : GROUP_BURST, record->generation, record->time, record->id};
     struct forwarder_stats *stats = &forwarder->stats;
-    bool is_live = forwarder->fabric->charter.event_clock && record->burst.latest > clock_wall() - LIVE_SKEW;
+    bool is_live = forwarder->env->settings.event_clock && record->burst.latest > clock_wall() - LIVE_SKEW;
     pthread_mutex_lock(&forwarder->lock);
     for (unsigned i = 0; i < forwarder->count; i++) {
         struct stage *stage = &stages[i];
@@ -376,7 +376,7 @@ static void end_burst(struct forwarder *forwarder, struct stage *stages, const s
     }
     if (is_single && group.clock > forwarder->watermark.clock)
         forwarder->watermark = group;
-    if (forwarder->fabric->charter.event_clock)
+    if (forwarder->env->settings.event_clock)
         forwarder->clock = GREATER(forwarder->clock, group.clock);
     forwarder->has_sources = !record->burst.is_silent;
     forwarder->own.latest = GREATER(forwarder->own.latest, record->burst.latest);
@@ -398,7 +398,7 @@ static void take(struct forwarding *self, const struct forward_record *record, s
     struct stage **stages = &forwarder->stages[record->id.lane];
     if (!*stages)
         *stages = calloc(forwarder->count, sizeof **stages);
-    require_memory(forwarder, *stages);
+    require_memory(*stages);
     if (record->kind == FORWARD_BURST_END)
         end_burst(forwarder, *stages, record);
     else if (record->kind == FORWARD_OUTAGE)
@@ -427,7 +427,7 @@ static void advance(struct forwarding *self, int64_t step)
     struct forwarder *forwarder = forwarder_of(self);
     if (step == INT64_MIN)
         return;
-    bool event_clock = forwarder->fabric->charter.event_clock;
+    bool event_clock = forwarder->env->settings.event_clock;
     struct node_progress *own = &forwarder->own;
     pthread_mutex_lock(&forwarder->lock);
     if (own->began == NANOS_MAX) {
@@ -457,13 +457,13 @@ static void note_on_disk(struct forwarding *self, int64_t step)
 
 struct node_progress forwarder_progress(struct forwarder *forwarder)
 {
-    const struct fabric *fabric = forwarder->fabric;
+    const struct cluster_env *env = forwarder->env;
     pthread_mutex_lock(&forwarder->lock);
     struct node_progress own = forwarder->own;
     nanos now = clock_monotonic();
     bool has_sent_all = !forwarder->stats.queued_bytes, runs = own.began != NANOS_MAX;
-    own.is_idle = fabric->charter.event_clock && runs && !own.awaits_resume && has_sent_all &&
-                  !forwarder->has_sources && now - forwarder->disturbed >= fabric->idle;
+    own.is_idle = env->settings.event_clock && runs && !own.awaits_resume && has_sent_all && !forwarder->has_sources &&
+                  now - forwarder->disturbed >= env->idle;
     own.has_stopped = !runs && has_sent_all && now - forwarder->detached >= RESTART_TIMEOUT;
     own.awaits_resume &= runs;
     own.may_lose_live_events = now < forwarder->live_until;
@@ -491,7 +491,7 @@ void forwarder_recall(struct forwarder *forwarder, nanos watermark, bool may_los
 
 void forwarder_resume(struct forwarder *forwarder, nanos began, nanos down_since)
 {
-    bool event_clock = forwarder->fabric->charter.event_clock;
+    bool event_clock = forwarder->env->settings.event_clock;
     struct node_progress *own = &forwarder->own;
     pthread_mutex_lock(&forwarder->lock);
     if (own->began == began) {
@@ -584,10 +584,10 @@ bool forwarder_flush(struct forwarder *forwarder, nanos deadline)
 
 /* ---- Starting and stopping ---- */
 
-struct forwarder *forwarder_start(const struct fabric *fabric, struct error *error)
+struct forwarder *forwarder_start(const struct cluster_env *env, struct error *error)
 {
     struct forwarder *forwarder = malloc(sizeof *forwarder);
-    struct queue *queues = calloc(fabric->charter.partitions, sizeof *queues);
+    struct queue *queues = calloc(env->settings.partitions, sizeof *queues);
     if (!forwarder || !queues) {
         free(forwarder);
         free(queues);
@@ -596,9 +596,9 @@ struct forwarder *forwarder_start(const struct fabric *fabric, struct error *err
     }
     *forwarder =
         (struct forwarder){{attach, take, advance, cut, detach, note_on_disk, open_until, await_open, await_cut},
-                           fabric,
+                           env,
                            random_id(),
-                           fabric->charter.partitions,
+                           env->settings.partitions,
                            queues,
                            .lock = PTHREAD_MUTEX_INITIALIZER,
                            .progress = PTHREAD_COND_INITIALIZER,

@@ -9,7 +9,7 @@
  * Any thread may call these. */
 #pragma once
 
-#include "ctl/cluster/context.h"
+#include "ctl/cluster/env.h"
 #include "dataplane/link/forwarding.h"
 
 /* Past the first, reliable messages are refused. Past the second, what comes of plain ones is dropped and counted. */
@@ -18,7 +18,7 @@
 
 struct forwarder;
 
-struct forwarder *forwarder_start(const struct fabric *fabric, struct error *error);
+struct forwarder *forwarder_start(const struct cluster_env *env, struct error *error);
 void forwarder_free(struct forwarder *forwarder);
 /* Its `open_until` is the time from `forwarder_permit`, or 0 while too much is queued. */
 struct forwarding *forwarder_input(struct forwarder *forwarder);

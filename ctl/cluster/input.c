@@ -4,114 +4,115 @@
 
 void input_put_header(struct buffer *out, uint64_t writer, uint64_t number)
 {
-    field_put_number(out, CLUSTER_FORMAT);
-    field_put_number(out, writer);
-    field_put_number(out, number);
+    bytes_put_varint(out, CLUSTER_FORMAT);
+    bytes_put_varint(out, writer);
+    bytes_put_varint(out, number);
 }
 
 void input_put_group(struct buffer *out, const struct input_group *group, struct text entries)
 {
-    field_put_number(out, group->kind);
+    bytes_put_varint(out, group->kind);
     if (group->kind == GROUP_OUTAGE) {
-        field_put_number(out, group->outage.kind);
-        field_put_number(out, (uint64_t)group->outage.start);
-        field_put_number(out, (uint64_t)group->outage.end);
+        bytes_put_varint(out, group->outage.kind);
+        bytes_put_varint(out, (uint64_t)group->outage.start);
+        bytes_put_varint(out, (uint64_t)group->outage.end);
         return;
     }
-    field_put_number(out, group->kind == GROUP_WATERMARK ? group->lacks_a_node : group->generation);
-    field_put_number(out, (uint64_t)group->clock);
+    bytes_put_varint(out, group->kind == GROUP_WATERMARK ? group->lacks_a_node : group->generation);
+    bytes_put_varint(out, (uint64_t)group->clock);
     if (group->kind > GROUP_BURST)
         return;
-    field_put_number(out, group->id.node);
-    field_put_number(out, group->id.epoch);
-    field_put_number(out, group->id.lane);
-    field_put_text(out, entries);
+    bytes_put_varint(out, group->id.node);
+    bytes_put_varint(out, group->id.epoch);
+    bytes_put_varint(out, group->id.lane);
+    bytes_put_text(out, entries);
 }
 
-struct text input_get_group(struct fields *in, unsigned format, struct input_group *group)
+struct text input_get_group(struct byte_reader *in, unsigned format, struct input_group *group)
 {
-    uint64_t kind = format == CLUSTER_FIRST_FORMAT ? GROUP_AT_ONCE : field_get_number(in);
-    in->damaged |= kind >= GROUP_KINDS;
+    uint64_t kind = format == CLUSTER_FIRST_FORMAT ? GROUP_AT_ONCE : bytes_get_varint(in);
+    in->failed |= kind >= GROUP_KINDS;
     *group = (struct input_group){(enum group_kind)kind, .clock = NANOS_MIN};
     if (kind == GROUP_OUTAGE) {
-        group->outage.kind = (enum outage_kind)(field_get_number(in) & OUTAGE_DOWN);
-        group->outage.start = (nanos)field_get_number(in);
-        group->outage.end = (nanos)field_get_number(in);
+        group->outage.kind = (enum outage_kind)(bytes_get_varint(in) & OUTAGE_DOWN);
+        group->outage.start = (nanos)bytes_get_varint(in);
+        group->outage.end = (nanos)bytes_get_varint(in);
         return TEXT("");
     }
     if (kind == GROUP_WATERMARK)
-        group->lacks_a_node = field_get_number(in);
+        group->lacks_a_node = bytes_get_varint(in);
     else
-        group->generation = (uint32_t)field_get_number(in);
-    group->clock = (nanos)field_get_number(in);
+        group->generation = (uint32_t)bytes_get_varint(in);
+    group->clock = (nanos)bytes_get_varint(in);
     if (kind > GROUP_BURST)
         return TEXT("");
-    group->id.node = (uint8_t)field_get_number(in);
-    group->id.epoch = (uint32_t)field_get_number(in);
-    group->id.lane = (uint8_t)field_get_number(in);
-    return field_get_text(in);
+    group->id.node = (uint8_t)bytes_get_varint(in);
+    group->id.epoch = (uint32_t)bytes_get_varint(in);
+    group->id.lane = (uint8_t)bytes_get_varint(in);
+    return bytes_get_text(in);
 }
 
 void match_put(struct buffer *out, const struct stored_notification *match)
 {
-    field_put_number(out, match->rule_id);
-    field_put_number(out, match->rule_version);
-    field_put_text(out, match->owner);
-    field_put_text(out, match->json);
+    bytes_put_varint(out, match->rule_id);
+    bytes_put_varint(out, match->rule_version);
+    bytes_put_text(out, match->owner);
+    bytes_put_text(out, match->json);
 }
 
-struct stored_notification match_get(struct fields *in)
+struct stored_notification match_get(struct byte_reader *in)
 {
-    struct stored_notification match = {field_get_number(in)};
-    match.rule_version = (uint32_t)field_get_number(in);
-    match.owner = field_get_text(in);
-    match.json = field_get_text(in);
-    in->damaged |= !text_starts_with(match.json, TEXT("{\"rule\":")) || !text_ends_with(match.json, TEXT("}"));
+    struct stored_notification match = {bytes_get_varint(in)};
+    match.rule_version = (uint32_t)bytes_get_varint(in);
+    match.owner = bytes_get_text(in);
+    match.json = bytes_get_text(in);
+    in->failed |= !text_starts_with(match.json, TEXT("{\"rule\":")) || !text_ends_with(match.json, TEXT("}"));
     return match;
 }
 
 void input_put_entry(struct buffer *out, const struct input_entry *entry)
 {
-    field_put_number(out, entry->kind);
-    field_put_number(out, entry->publisher);
-    field_put_number(out, entry->sequence);
-    field_put_number(out, (uint64_t)entry->time);
+    bytes_put_varint(out, entry->kind);
+    bytes_put_varint(out, entry->publisher);
+    bytes_put_varint(out, entry->sequence);
+    bytes_put_varint(out, (uint64_t)entry->time);
     if (entry->kind == FORWARD_MATCH) {
-        field_put_number(out, entry->is_draining);
+        bytes_put_varint(out, entry->is_draining);
         match_put(out, &entry->match);
     } else if (entry->kind == FORWARD_MESSAGE) {
-        field_put_text(out, entry->message);
+        bytes_put_text(out, entry->message);
     } else {
-        field_put_number(out, entry->event.id.number);
-        field_put_number(out, entry->event.id.index);
-        field_put_number(out, (uint64_t)entry->event.lateness);
-        field_put_number(out, entry->event.identity);
-        field_put_text(out, entry->event.bytes);
+        bytes_put_varint(out, entry->event.id.number);
+        bytes_put_varint(out, entry->event.id.index);
+        bytes_put_varint(out, (uint64_t)entry->event.lateness);
+        bytes_put_varint(out, entry->event.identity);
+        bytes_put_text(out, entry->event.bytes);
     }
 }
 
-static bool get_entry(struct fields *in, unsigned format, const struct input_group *group, struct input_entry *entry)
+static bool get_entry(struct byte_reader *in, unsigned format, const struct input_group *group,
+                      struct input_entry *entry)
 {
-    uint64_t kind = field_get_number(in);
+    uint64_t kind = bytes_get_varint(in);
     entry->kind = (enum forward_kind)kind;
-    entry->publisher = field_get_number(in);
-    entry->sequence = field_get_number(in);
-    entry->time = (nanos)field_get_number(in);
+    entry->publisher = bytes_get_varint(in);
+    entry->sequence = bytes_get_varint(in);
+    entry->time = (nanos)bytes_get_varint(in);
     if (kind == FORWARD_MATCH) {
-        entry->is_draining = format > CLUSTER_FIRST_FORMAT && field_get_number(in);
+        entry->is_draining = format > CLUSTER_FIRST_FORMAT && bytes_get_varint(in);
         entry->match = match_get(in);
     } else if (kind == FORWARD_MESSAGE) {
-        entry->message = field_get_text(in);
+        entry->message = bytes_get_text(in);
     } else {
         entry->event.id = group->id;
-        entry->event.id.number = field_get_number(in);
-        entry->event.id.index = (uint16_t)field_get_number(in);
-        entry->event.lateness = (nanos)field_get_number(in);
-        entry->event.identity = format == CLUSTER_FIRST_FORMAT ? 0 : field_get_number(in);
-        entry->event.bytes = field_get_text(in);
-        in->damaged |= kind != FORWARD_EVENT || entry->event.lateness < 0 || !entry->event.bytes.length;
+        entry->event.id.number = bytes_get_varint(in);
+        entry->event.id.index = (uint16_t)bytes_get_varint(in);
+        entry->event.lateness = (nanos)bytes_get_varint(in);
+        entry->event.identity = format == CLUSTER_FIRST_FORMAT ? 0 : bytes_get_varint(in);
+        entry->event.bytes = bytes_get_text(in);
+        in->failed |= kind != FORWARD_EVENT || entry->event.lateness < 0 || !entry->event.bytes.length;
     }
-    return !in->damaged;
+    return !in->failed;
 }
 
 static bool read_group(unsigned format, const struct input_group *group, struct text entries, struct dedup *dedup,
@@ -120,7 +121,7 @@ static bool read_group(unsigned format, const struct input_group *group, struct 
     if (visitor->begin && !visitor->begin(visitor->context, group, error))
         return false;
     struct input_entry entry;
-    for (struct fields in = {entries}; in.rest.length;) {
+    for (struct byte_reader in = {entries}; in.rest.length;) {
         if (!get_entry(&in, format, group, &entry))
             return record_damaged(WHAT, error);
         if (entry.publisher && entry.sequence <= dedup_last(dedup, entry.publisher))
@@ -129,7 +130,7 @@ static bool read_group(unsigned format, const struct input_group *group, struct 
             return false;
     }
     /* Only now, since a message has many entries. */
-    for (struct fields in = {entries}; in.rest.length && get_entry(&in, format, group, &entry);)
+    for (struct byte_reader in = {entries}; in.rest.length && get_entry(&in, format, group, &entry);)
         if (entry.publisher)
             dedup_note(dedup, entry.publisher, entry.sequence);
     return !visitor->end || visitor->end(visitor->context, group, error);
@@ -137,20 +138,20 @@ static bool read_group(unsigned format, const struct input_group *group, struct 
 
 bool input_read(struct text record, struct dedup *dedup, struct input_visitor *visitor, struct error *error)
 {
-    struct fields in = {record};
+    struct byte_reader in = {record};
     unsigned format = record_read_format(&in, WHAT, error);
     if (!format)
         return false;
-    uint64_t writer = field_get_number(&in), number = field_get_number(&in);
+    uint64_t writer = bytes_get_varint(&in), number = bytes_get_varint(&in);
     if (writer && number <= dedup_last(dedup, writer))
-        return !in.damaged || record_damaged(WHAT, error);
+        return !in.failed || record_damaged(WHAT, error);
     if (writer)
         dedup_note(dedup, writer, number);
-    while (in.rest.length && !in.damaged) {
+    while (in.rest.length && !in.failed) {
         struct input_group group;
         struct text entries = input_get_group(&in, format, &group);
-        if (!in.damaged && !read_group(format, &group, entries, dedup, visitor, error))
+        if (!in.failed && !read_group(format, &group, entries, dedup, visitor, error))
             return false;
     }
-    return in.damaged ? record_damaged(WHAT, error) : !dedup->failed || error_no_memory(error);
+    return in.failed ? record_damaged(WHAT, error) : !dedup->failed || error_no_memory(error);
 }

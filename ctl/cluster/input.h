@@ -5,8 +5,8 @@
  * message that the partition has had already, from whichever node. */
 #pragma once
 
-#include "ctl/cluster/context.h"
 #include "ctl/cluster/dedup.h"
+#include "ctl/cluster/env.h"
 #include "dataplane/link/forward.h"
 
 #define INPUT_KEY "batch"
@@ -51,11 +51,11 @@ struct input_entry {
 void input_put_header(struct buffer *out, uint64_t writer, uint64_t number);
 void input_put_group(struct buffer *out, const struct input_group *group, struct text entries);
 /* Returns its entries. */
-struct text input_get_group(struct fields *in, unsigned format, struct input_group *group);
+struct text input_get_group(struct byte_reader *in, unsigned format, struct input_group *group);
 void input_put_entry(struct buffer *out, const struct input_entry *entry);
 
 void match_put(struct buffer *out, const struct stored_notification *match);
-struct stored_notification match_get(struct fields *in);
+struct stored_notification match_get(struct byte_reader *in);
 
 /* For each group: `begin`, `take` for each new entry, and `end`. Only `take` is required. */
 struct input_visitor {

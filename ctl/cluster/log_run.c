@@ -15,12 +15,12 @@ void log_run_put(struct buffer *out, const struct logged_burst *burst, const str
                                 burst->after_gap,
                                 burst->count};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        field_put_number(out, numbers[i]);
+        bytes_put_varint(out, numbers[i]);
     char room[sizeof *format + 128];
     struct buffer options = buffer_fixed(room, sizeof room);
     if (format)
         message_format_write(&options, format);
-    field_put_text(out, buffer_text(&options));
+    bytes_put_text(out, buffer_text(&options));
 
     size_t most = burst->count * DATAGRAM_PACKING_BYTES;
     for (size_t i = 0; i < burst->count; i++)
@@ -28,30 +28,30 @@ void log_run_put(struct buffer *out, const struct logged_burst *burst, const str
     struct buffer packed = {0};
     if (buffer_reserve(&packed, most))
         packed.length = datagrams_pack(packed.data, burst->datagrams, burst->count);
-    field_put_text(out, buffer_text(&packed));
+    bytes_put_text(out, buffer_text(&packed));
     out->failed |= packed.failed || options.failed;
     buffer_free(&packed);
 }
 
-bool log_run_get(struct fields *in, struct log_run *run)
+bool log_run_get(struct byte_reader *in, struct log_run *run)
 {
     struct logged_burst *burst = &run->burst;
-    *burst = (struct logged_burst){.first.node = (uint8_t)field_get_number(in), .datagrams = run->datagrams};
-    burst->first.epoch = (uint32_t)field_get_number(in);
-    burst->first.lane = (uint8_t)field_get_number(in);
-    burst->first.number = field_get_number(in);
-    burst->generation = (uint32_t)field_get_number(in);
-    burst->arrived = (nanos)field_get_number(in);
-    burst->earliest = (nanos)(field_get_number(in) ^ (uint64_t)burst->arrived);
-    burst->latest = (nanos)(field_get_number(in) ^ (uint64_t)burst->earliest);
-    burst->after_gap = field_get_number(in);
-    burst->count = field_get_number(in);
-    struct text options = field_get_text(in), packed = field_get_text(in);
+    *burst = (struct logged_burst){.first.node = (uint8_t)bytes_get_varint(in), .datagrams = run->datagrams};
+    burst->first.epoch = (uint32_t)bytes_get_varint(in);
+    burst->first.lane = (uint8_t)bytes_get_varint(in);
+    burst->first.number = bytes_get_varint(in);
+    burst->generation = (uint32_t)bytes_get_varint(in);
+    burst->arrived = (nanos)bytes_get_varint(in);
+    burst->earliest = (nanos)(bytes_get_varint(in) ^ (uint64_t)burst->arrived);
+    burst->latest = (nanos)(bytes_get_varint(in) ^ (uint64_t)burst->earliest);
+    burst->after_gap = bytes_get_varint(in);
+    burst->count = bytes_get_varint(in);
+    struct text options = bytes_get_text(in), packed = bytes_get_text(in);
     struct error ignored;
     run->format = (struct message_format){0};
-    in->damaged = in->damaged || !burst->count || burst->count > BURST_MAX_DATAGRAMS ||
-                  (options.length && !message_format_parse(options, &run->format, &ignored)) ||
-                  !datagrams_unpack(packed, run->datagrams, burst->count) ||
-                  (run->datagrams[0].origin.listener >= MAX_LISTENERS && !datagram_is_control(run->datagrams));
-    return !in->damaged;
+    in->failed = in->failed || !burst->count || burst->count > BURST_MAX_DATAGRAMS ||
+                 (options.length && !message_format_parse(options, &run->format, &ignored)) ||
+                 !datagrams_unpack(packed, run->datagrams, burst->count) ||
+                 (run->datagrams[0].origin.listener >= MAX_LISTENERS && !datagram_is_control(run->datagrams));
+    return !in->failed;
 }

@@ -2,9 +2,9 @@
  * History is made of them: the input streams keep those of reliable messages, and each node serves its plain ones. */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/message_format.h"
 #include "storage/event_log.h"
-#include "storage/fields.h"
 
 struct log_run {
     struct logged_burst burst; /* without a position */
@@ -15,4 +15,4 @@ struct log_run {
 /* `format` is NULL for the default. */
 void log_run_put(struct buffer *out, const struct logged_burst *burst, const struct message_format *format);
 /* It borrows from the input, which is marked as damaged on failure. */
-bool log_run_get(struct fields *in, struct log_run *run);
+bool log_run_get(struct byte_reader *in, struct log_run *run);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 struct membership {
-    const struct fabric *fabric;
+    const struct cluster_env *env;
     struct stream_reader reader;
     uint64_t own_revision;
     unsigned missed[MAX_MEMBERS + 1];
@@ -27,42 +27,44 @@ static struct heartbeat_key key_of(const char *name)
 
 void heartbeat_write(struct buffer *out, const struct member_state *member)
 {
-    field_put_number(out, CLUSTER_FIRST_FORMAT);
-    field_put_text(out, text_of(member->name));
-    field_put_number(out, member->number);
-    field_put_number(out, member->presence);
-    field_put_number(out, member->epoch);
+    bytes_put_varint(out, CLUSTER_FIRST_FORMAT);
+    bytes_put_text(out, text_of(member->name));
+    bytes_put_varint(out, member->number);
+    bytes_put_varint(out, member->presence);
+    bytes_put_varint(out, member->epoch);
     char held[MATCHER_PARTITIONS];
     size_t count = 0;
     for (unsigned partition = 0; partition < MATCHER_PARTITIONS; partition++)
         if (member->holds[partition])
             held[count++] = (char)partition;
-    field_put_text(out, (struct text){held, count});
-    field_put_number(out, (uint64_t)member->watermark);
-    field_put_number(out, member->may_lose_live_events);
+    bytes_put_text(out, (struct text){held, count});
+    bytes_put_varint(out, (uint64_t)member->watermark);
+    bytes_put_varint(out, member->may_lose_live_events);
 }
 
 bool heartbeat_read(struct text record, uint64_t revision, struct member_state *member, struct error *error)
 {
-    struct fields in = {record};
+    struct byte_reader in = {record};
     if (!record_read_format(&in, "a heartbeat", error))
         return false;
     *member = (struct member_state){.revision = revision};
-    struct text name = field_get_text(&in);
+    struct text name = bytes_get_text(&in);
     snprintf(member->name, sizeof member->name, "%.*s", TEXT_ARGS(name));
-    member->number = (uint8_t)field_get_number(&in);
-    uint64_t presence = field_get_number(&in);
+    uint64_t number = bytes_get_varint(&in);
+    member->number = (uint8_t)number;
+    uint64_t presence = bytes_get_varint(&in);
     member->presence = (enum presence)presence;
-    member->epoch = field_get_number(&in);
-    struct text held = field_get_text(&in);
+    member->epoch = bytes_get_varint(&in);
+    struct text held = bytes_get_text(&in);
     for (size_t i = 0; i < held.length; i++)
         member->holds[(unsigned char)held.data[i]] = true;
-    member->watermark = in.rest.length ? (nanos)field_get_number(&in) : NANOS_MIN;
-    member->may_lose_live_events = in.rest.length && field_get_number(&in);
-    return (!in.damaged && member->number && presence <= PRESENCE_FORGOTTEN) || record_damaged("a heartbeat", error);
+    member->watermark = in.rest.length ? (nanos)bytes_get_varint(&in) : NANOS_MIN;
+    member->may_lose_live_events = in.rest.length && bytes_get_varint(&in);
+    in.failed |= !cluster_name_is_valid(name) || !number || number > MAX_MEMBERS || presence > PRESENCE_FORGOTTEN;
+    return !in.failed || record_damaged("a heartbeat", error);
 }
 
-static enum bus_result store_heartbeat(const struct fabric *fabric, const struct member_state *member,
+static enum bus_result store_heartbeat(const struct cluster_env *env, const struct member_state *member,
                                        struct bus_guard guard, uint64_t *revision, struct error *error)
 {
     char room[NODE_NAME_BYTES + 2 * MATCHER_PARTITIONS + 64];
@@ -70,39 +72,39 @@ static enum bus_result store_heartbeat(const struct fabric *fabric, const struct
     heartbeat_write(&out, member);
     struct bus_receipt receipt = {0};
     enum bus_result result =
-        bus_append(fabric->bus, &fabric->nodes, key_of(member->name).text, buffer_text(&out), guard, &receipt, error);
+        bus_append(env->bus, &env->nodes, key_of(member->name).text, buffer_text(&out), guard, &receipt, error);
     *revision = receipt.sequence;
     return result;
 }
 
-enum bus_result membership_look_up(const struct fabric *fabric, const char *name, struct member_state *member,
+enum bus_result membership_look_up(const struct cluster_env *env, const char *name, struct member_state *member,
                                    struct error *error)
 {
     struct bus_message record = {0};
-    enum bus_result result = bus_get_last(fabric->bus, &fabric->nodes, key_of(name).text, &record, error);
+    enum bus_result result = bus_get_last(env->bus, &env->nodes, key_of(name).text, &record, error);
     if (result == BUS_OK && !heartbeat_read(buffer_text(&record.data), record.sequence, member, error))
         result = BUS_FAILED;
     /* A heartbeat that has no watermark still shows until when its node ran. */
-    if (result == BUS_OK && member->watermark == NANOS_MIN && !fabric->charter.event_clock)
+    if (result == BUS_OK && member->watermark == NANOS_MIN && !env->settings.event_clock)
         member->watermark = record.time;
     buffer_free(&record.data);
     return result;
 }
 
-bool membership_forget(const struct fabric *fabric, const struct member_state *member, struct error *error)
+bool membership_forget(const struct cluster_env *env, const struct member_state *member, struct error *error)
 {
     struct member_state forgotten = *member;
     forgotten.presence = PRESENCE_FORGOTTEN;
-    return store_heartbeat(fabric, &forgotten, (struct bus_guard){GUARD_KEY, member->revision}, &forgotten.revision,
+    return store_heartbeat(env, &forgotten, (struct bus_guard){GUARD_KEY, member->revision}, &forgotten.revision,
                            error) == BUS_OK;
 }
 
-struct membership *membership_create(const struct fabric *fabric, struct error *error)
+struct membership *membership_create(const struct cluster_env *env, struct error *error)
 {
     struct membership *membership = calloc(1, sizeof *membership);
-    if (membership ? stream_reader_open(&membership->reader, fabric->bus, &fabric->nodes, 1, error)
+    if (membership ? stream_reader_open(&membership->reader, env->bus, &env->nodes, 1, error)
                    : error_no_memory(error)) {
-        membership->fabric = fabric;
+        membership->env = env;
         pthread_mutex_init(&membership->lock, NULL);
         return membership;
     }
@@ -120,13 +122,12 @@ void membership_free(struct membership *membership)
 bool membership_beat(struct membership *membership, const struct member_state *own, struct error *error)
 {
     uint64_t revision;
-    if (store_heartbeat(membership->fabric, own, UNGUARDED, &revision, error) != BUS_OK)
+    if (store_heartbeat(membership->env, own, UNGUARDED, &revision, error) != BUS_OK)
         return false;
     if (revision <= membership->own_revision) {
-        bus_set_trusted(membership->fabric->bus, false);
-        membership->fabric->log(
-            "NATS has lost messages that it had stored, so this node writes no more until it starts again");
-        return bus_check_trusted(membership->fabric->bus, error);
+        bus_set_trusted(membership->env->bus, false);
+        log_line("NATS has lost messages that it had stored, so this node writes no more until it starts again");
+        return bus_check_trusted(membership->env->bus, error);
     }
     membership->own_revision = revision;
     return true;
@@ -157,7 +158,7 @@ static bool take_heartbeat(struct membership *membership, const struct member_st
                    memcmp(known->holds, heard->holds, sizeof heard->holds) != 0;
     pthread_mutex_lock(&membership->lock);
     /* A beat that only tells of a change comes early, and must not shorten the others' leases. */
-    if (heard->number == membership->fabric->number && !changed)
+    if (heard->number == membership->env->number && !changed)
         changed = count_missed_beats(membership);
     *known = *heard;
     membership->missed[heard->number] = 0;

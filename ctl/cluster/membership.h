@@ -5,7 +5,7 @@
  * One thread beats and follows; any may read. */
 #pragma once
 
-#include "ctl/cluster/context.h"
+#include "ctl/cluster/env.h"
 #include "ctl/cluster/stream_reader.h"
 
 #define HEARTBEAT_PERIOD (500 * MILLISECOND)
@@ -46,7 +46,7 @@ struct members {
 
 struct membership;
 
-struct membership *membership_create(const struct fabric *fabric, struct error *error);
+struct membership *membership_create(const struct cluster_env *env, struct error *error);
 void membership_free(struct membership *membership);
 
 bool membership_beat(struct membership *membership, const struct member_state *own, struct error *error);
@@ -57,10 +57,10 @@ bool membership_follow(struct membership *membership, nanos until);
 /* The caller frees it. NULL when out of memory. */
 struct members *membership_list(struct membership *membership);
 
-enum bus_result membership_look_up(const struct fabric *fabric, const char *name, struct member_state *member,
+enum bus_result membership_look_up(const struct cluster_env *env, const char *name, struct member_state *member,
                                    struct error *error);
 /* Takes a node that is not up off the list, until it next runs. */
-bool membership_forget(const struct fabric *fabric, const struct member_state *member, struct error *error);
+bool membership_forget(const struct cluster_env *env, const struct member_state *member, struct error *error);
 
 /* Rendezvous hashing: the number of the member that is up and ranks highest for the key, or 0. A member that comes or
  * goes changes the result only for the keys that it wins. */

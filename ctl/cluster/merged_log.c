@@ -1,8 +1,12 @@
 #include "ctl/cluster/merged_log.h"
 
 #include "base/control_message.h"
-#include "ctl/cluster/internal.h"
+#include "ctl/cluster/ask.h"
+#include "ctl/cluster/barrier.h"
+#include "ctl/cluster/input.h"
 #include "ctl/cluster/log_run.h"
+#include "ctl/cluster/stream_reader.h"
+#include "ctl/cluster/watermarks.h"
 #include "ctl/recovery/replayer.h"
 
 #include <stdlib.h>
@@ -20,17 +24,16 @@
 static bool answer_extent(void *context, struct text question, struct buffer *answer, struct error *error)
 {
     struct cluster *cluster = context;
-    struct store *store = cluster->fabric.store;
-    cluster->host.collect(cluster->host.changes.context);
-    forwarder_flush(cluster->forwarder, clock_monotonic() + ANSWER_TIMEOUT / 3);
+    struct store *store = cluster->env.store;
+    barrier_flush(cluster, clock_monotonic() + ANSWER_TIMEOUT / 3);
     struct log_cut end = LOG_CUT_START;
     uint64_t first;
-    if (!time_find_start(store, (nanos)field_get_number(&(struct fields){question}), &first, error) ||
+    if (!time_find_start(store, (nanos)bytes_get_varint(&(struct byte_reader){question}), &first, error) ||
         !log_cut_update(store, &end, error))
         return false;
-    field_put_number(answer, first);
-    field_put_number(answer, GREATER(first, end.position));
-    field_put_number(answer, (uint64_t)end.clock);
+    bytes_put_varint(answer, first);
+    bytes_put_varint(answer, GREATER(first, end.position));
+    bytes_put_varint(answer, (uint64_t)end.clock);
     return true;
 }
 
@@ -74,17 +77,17 @@ static bool fill_page(struct store *store, struct event_reader *reader, struct b
 /* The question is two positions and two times. The answer is the position to go on from, and log runs. */
 static bool answer_page(void *context, struct text question, struct buffer *answer, struct error *error)
 {
-    struct store *store = ((struct cluster *)context)->fabric.store;
-    struct fields in = {question};
-    uint64_t position = field_get_number(&in), end = field_get_number(&in);
-    nanos since = (nanos)field_get_number(&in), until = (nanos)field_get_number(&in);
+    struct store *store = ((struct cluster *)context)->env.store;
+    struct byte_reader in = {question};
+    uint64_t position = bytes_get_varint(&in), end = bytes_get_varint(&in);
+    nanos since = (nanos)bytes_get_varint(&in), until = (nanos)bytes_get_varint(&in);
     struct event_reader *reader = event_reader_create(store, position, end, error);
     if (!reader)
         return false;
     event_reader_restrict(reader, since, until);
     struct buffer page = {0};
     bool filled = fill_page(store, reader, &page, &position, error);
-    field_put_number(answer, position);
+    bytes_put_varint(answer, position);
     buffer_add_text(answer, buffer_text(&page));
     answer->failed |= page.failed;
     buffer_free(&page);
@@ -111,7 +114,7 @@ struct merge_input {
     uint64_t position, end; /* of what has yet to be fetched */
 
     struct buffer page;
-    struct fields rest;
+    struct byte_reader rest;
     struct log_run head; /* its count is 0 once there is no more */
 };
 
@@ -132,17 +135,17 @@ static bool fetch_from_node(struct merge_input *from, struct error *error)
     struct buffer question = buffer_fixed(room, sizeof room);
     const uint64_t numbers[] = {from->position, from->end, (uint64_t)log->range.since, (uint64_t)log->range.until};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        field_put_number(&question, numbers[i]);
+        bytes_put_varint(&question, numbers[i]);
     struct node_answers answers;
     bool fetched =
         cluster_ask(log->cluster, from->node, TOPIC_LOG_PAGE, buffer_text(&question), ANSWER_TIMEOUT, &answers, error);
     if (fetched && !(fetched = answers.items->answered))
         *error = answers.items->error;
     if (fetched) {
-        struct fields in = {buffer_text(&answers.items->body)};
-        from->position = field_get_number(&in);
+        struct byte_reader in = {buffer_text(&answers.items->body)};
+        from->position = bytes_get_varint(&in);
         buffer_add_text(&from->page, in.rest);
-        fetched = !in.damaged || record_damaged("a page of events", error);
+        fetched = !in.failed || record_damaged("a page of events", error);
     }
     node_answers_free(&answers);
     return fetched;
@@ -160,7 +163,7 @@ static bool take_message(void *context, UNUSED const struct input_group *group, 
 /* A node's clock is the cluster's only when no partition waits for the others. */
 static void note_clock(struct merged_log *log, nanos clock, bool is_of_node)
 {
-    if (log->source.settings.event_clock && (!is_of_node || fabric_has_single_clock(&log->cluster->fabric)))
+    if (log->source.settings.event_clock && (!is_of_node || env_has_single_clock(&log->cluster->env)))
         log->source.clock = GREATER(log->source.clock, clock);
 }
 
@@ -216,7 +219,7 @@ static bool read_run(struct merge_input *from, struct error *error)
             return false;
         if (from->page.failed)
             return error_no_memory(error);
-        from->rest = (struct fields){buffer_text(&from->page)};
+        from->rest = (struct byte_reader){buffer_text(&from->page)};
     }
     return !from->rest.rest.length || log_run_get(&from->rest, &from->head) ||
            record_damaged("a logged message", error);
@@ -249,21 +252,21 @@ static bool add_node(struct merged_log *log, const struct node_answer *answer, s
         return true;
     }
     struct merge_input *from = &log->inputs[log->count++];
-    struct fields in = {buffer_text(&answer->body)};
+    struct byte_reader in = {buffer_text(&answer->body)};
     from->log = log;
     memcpy(from->node, answer->node, sizeof from->node);
-    from->position = field_get_number(&in);
-    from->end = field_get_number(&in);
-    note_clock(log, (nanos)field_get_number(&in), true);
+    from->position = bytes_get_varint(&in);
+    from->end = bytes_get_varint(&in);
+    note_clock(log, (nanos)bytes_get_varint(&in), true);
     return read_run(from, error);
 }
 
 static bool add_stream(struct merged_log *log, unsigned partition, bool gives_outages, struct error *error)
 {
-    const struct fabric *fabric = &log->cluster->fabric;
-    struct bus_stream input = fabric_input(fabric, partition);
+    const struct cluster_env *env = &log->cluster->env;
+    struct bus_stream input = env_input(env, partition);
     struct bus_extent extent;
-    if (bus_extent(fabric->bus, &input, &extent, error) != BUS_OK)
+    if (bus_extent(env->bus, &input, &extent, error) != BUS_OK)
         return false;
     struct merge_input *from = &log->inputs[log->count++];
     from->log = log;
@@ -271,11 +274,11 @@ static bool add_stream(struct merged_log *log, unsigned partition, bool gives_ou
     from->clock = NANOS_MIN;
     from->position = GREATER(extent.first, 1);
     from->end = extent.last + 1;
-    stream_reader_open_stored(&from->reader, fabric->bus, &input, from->position);
+    stream_reader_open_stored(&from->reader, env->bus, &input, from->position);
     if (!read_run(from, error))
         return false;
     const struct logged_burst *oldest = &from->head.burst;
-    nanos kept_from = oldest->count ? oldest->earliest : clock_wall() - fabric->retention.event_age;
+    nanos kept_from = oldest->count ? oldest->earliest : clock_wall() - env->retention.event_age;
     return gives_outages || extent.first <= 1 || log->range.since == NANOS_MIN || log->range.since >= kept_from ||
            error_set_code(error, STORE_EXPIRED,
                           "retention has deleted some of the cluster's events from that time on; give a later time, or "
@@ -285,13 +288,13 @@ static bool add_stream(struct merged_log *log, unsigned partition, bool gives_ou
 static bool open_log(struct burst_source *source, struct time_range range, nanos cutoff, struct error *error)
 {
     struct merged_log *log = CONTAINER_OF(source, struct merged_log, source);
-    unsigned partitions = log->cluster->fabric.charter.partitions;
+    unsigned partitions = log->cluster->env.settings.partitions;
     log->range = range;
     log->cutoff = cutoff;
     source->clock = source->settings.event_clock ? watermarks_clock(log->cluster->watermarks).time : cutoff;
     char room[16];
     struct buffer question = buffer_fixed(room, sizeof room);
-    field_put_number(&question, (uint64_t)range.since);
+    bytes_put_varint(&question, (uint64_t)range.since);
     struct node_answers answers;
     bool going =
         cluster_ask(log->cluster, NULL, TOPIC_LOG_EXTENT, buffer_text(&question), ANSWER_TIMEOUT, &answers, error) &&
@@ -350,11 +353,11 @@ static void free_log(struct burst_source *source)
     free(log);
 }
 
-struct burst_source *merged_log_create(struct cluster *cluster, const struct clock_settings *settings)
+struct burst_source *merged_log_create(struct replication *self, const struct clock_settings *settings)
 {
     struct merged_log *log = malloc(sizeof *log);
     if (!log)
         return NULL;
-    *log = (struct merged_log){{*settings, open_log, next_burst, free_log}, cluster};
+    *log = (struct merged_log){{*settings, open_log, next_burst, free_log}, cluster_of(self)};
     return &log->source;
 }

@@ -2,8 +2,10 @@
  * messages from the input streams, without their duplicates. They are merged by the time at which they arrived. */
 #pragma once
 
-#include "ctl/cluster/cluster.h"
+#include "ctl/cluster/env.h"
 #include "ctl/recovery/burst_source.h"
 
-/* NULL when out of memory. */
-struct burst_source *merged_log_create(struct cluster *cluster, const struct clock_settings *settings);
+bool merged_log_serve(struct cluster *cluster, struct error *error);
+
+/* For `struct replication`. */
+struct burst_source *merged_log_create(struct replication *self, const struct clock_settings *settings);

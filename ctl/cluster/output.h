@@ -37,8 +37,8 @@ struct output_mark {
 void output_put_header(struct buffer *out, const struct output_header *header);
 void output_put_match(struct buffer *out, const struct output_match *match);
 /* A record of another kind reads as a zeroed header and no matches. */
-bool output_read_header(struct fields *in, struct output_header *header, struct error *error);
-struct output_match output_get_match(struct fields *in);
+bool output_read_header(struct byte_reader *in, struct output_header *header, struct error *error);
+struct output_match output_get_match(struct byte_reader *in);
 /* Moves `mark` past the record. Appends each match that is new to `fresh`, followed by the time that it was made. */
 bool output_read_new(struct text record, struct output_mark *mark, struct buffer *fresh, struct error *error);
 

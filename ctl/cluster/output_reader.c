@@ -11,7 +11,7 @@
 #define MARK_PERIOD (5 * SECOND)
 
 struct output_reader {
-    const struct fabric *fabric;
+    const struct cluster_env *env;
     new_matches_fn *announce;
     void *context;
     struct thread thread;
@@ -36,7 +36,7 @@ struct output_reader {
 static bool commit(struct output_reader *reader, struct store_batch *batch, struct error *error)
 {
     struct buffer place = {0};
-    output_put_mark(&place, &reader->read, reader->fabric->charter.partitions);
+    output_put_mark(&place, &reader->read, reader->env->settings.partitions);
     replica_put(batch, REPLICA_PLACE, buffer_text(&place));
     bool whole = !place.failed || error_no_memory(error);
     buffer_free(&place);
@@ -51,11 +51,11 @@ static bool store_fresh(struct output_reader *reader, struct error *error)
     if (!count)
         return true;
     struct output_match *matches = calloc(count, sizeof *matches);
-    struct store_batch *batch = matches ? store_batch_create(reader->fabric->store) : NULL;
-    struct fields in = {buffer_text(&reader->fresh)};
+    struct store_batch *batch = matches ? store_batch_create(reader->env->store) : NULL;
+    struct byte_reader in = {buffer_text(&reader->fresh)};
     for (size_t i = 0; batch && i < count; i++) {
         matches[i] = output_get_match(&in);
-        matches[i].made = (nanos)field_get_number(&in);
+        matches[i].made = (nanos)bytes_get_varint(&in);
         store_add_notification(batch, &matches[i].stored);
     }
     bool stored = batch ? commit(reader, batch, error) : error_no_memory(error);
@@ -68,13 +68,12 @@ static bool store_fresh(struct output_reader *reader, struct error *error)
 /* The first mark that was made at `sequence` or later. */
 static bool find_mark(struct output_reader *reader, uint64_t sequence, struct output_mark *place, struct error *error)
 {
-    const struct fabric *fabric = reader->fabric;
+    const struct cluster_env *env = reader->env;
     struct bus_message mark = {.sequence = sequence};
     bool found;
     do
-        found =
-            bus_get_next(fabric->bus, &fabric->output, OUTPUT_MARK_KEY, mark.sequence + 1, &mark, error) == BUS_OK &&
-            output_read_mark(buffer_text(&mark.data), place, fabric->charter.partitions, error);
+        found = bus_get_next(env->bus, &env->output, OUTPUT_MARK_KEY, mark.sequence + 1, &mark, error) == BUS_OK &&
+                output_read_mark(buffer_text(&mark.data), place, env->settings.partitions, error);
     while (found && place->sequence < sequence);
     buffer_free(&mark.data);
     return found;
@@ -82,14 +81,14 @@ static bool find_mark(struct output_reader *reader, uint64_t sequence, struct ou
 
 static bool skip_to_mark(struct output_reader *reader, struct error *error)
 {
-    const struct fabric *fabric = reader->fabric;
+    const struct cluster_env *env = reader->env;
     struct bus_extent extent;
-    if (bus_extent(fabric->bus, &fabric->output, &extent, error) != BUS_OK ||
+    if (bus_extent(env->bus, &env->output, &extent, error) != BUS_OK ||
         !find_mark(reader, GREATER(GREATER(extent.first, 1) - 1, reader->stored.sequence + 1), &reader->read, error))
         return false;
     if (reader->read.position == reader->stored.position)
         return true;
-    struct store_batch *batch = store_batch_create(fabric->store);
+    struct store_batch *batch = store_batch_create(env->store);
     if (!batch)
         return error_no_memory(error);
     replica_skip_to(batch, reader->read.position);
@@ -116,26 +115,26 @@ static bool copy_some(struct output_reader *reader, struct error *error)
 
 static void mark_and_trim(struct output_reader *reader)
 {
-    const struct fabric *fabric = reader->fabric;
+    const struct cluster_env *env = reader->env;
     struct buffer mark = {0};
     struct error error;
     struct output_mark start;
     uint64_t retained;
     reader->next_mark = clock_monotonic() + MARK_PERIOD;
-    output_put_mark(&mark, &reader->stored, fabric->charter.partitions);
+    output_put_mark(&mark, &reader->stored, env->settings.partitions);
     if (reader->marked_position != reader->stored.position && !mark.failed &&
-        bus_append(fabric->bus, &fabric->output, OUTPUT_MARK_KEY, buffer_text(&mark), UNGUARDED,
-                   &(struct bus_receipt){0}, &error) == BUS_OK)
+        bus_append(env->bus, &env->output, OUTPUT_MARK_KEY, buffer_text(&mark), UNGUARDED, &(struct bus_receipt){0},
+                   &error) == BUS_OK)
         reader->marked_position = reader->stored.position;
     buffer_free(&mark);
-    if (!bus_find_retained(fabric->bus, &fabric->output, fabric->retention.retain_age, fabric->retention.retain_bytes,
-                           &retained, &error))
+    if (!bus_find_retained(env->bus, &env->output, env->retention.retain_age, env->retention.retain_bytes, &retained,
+                           &error))
         return;
     /* A round later, so that every node has time to read a notification, however short the retention. */
     uint64_t due = reader->trim_due;
     reader->trim_due = 0;
     if (due)
-        bus_purge(fabric->bus, &fabric->output, NULL, due, &error);
+        bus_purge(env->bus, &env->output, NULL, due, &error);
     if (retained > GREATER(reader->trimmed, 1) && find_mark(reader, retained - 1, &start, &error))
         reader->trimmed = reader->trim_due = start.sequence + 1;
 }
@@ -145,7 +144,7 @@ static void run_reader(void *argument)
     struct output_reader *reader = argument;
     while (!reader->thread.stopping) {
         struct error error;
-        bool copied = bus_check_trusted(reader->fabric->bus, &error) && copy_some(reader, &error);
+        bool copied = bus_check_trusted(reader->env->bus, &error) && copy_some(reader, &error);
         *(copied ? &reader->stored : &reader->read) = copied ? reader->read : reader->stored;
         reader->stream.next = reader->stored.sequence + 1;
         reader->stream.must_check |= !copied || reader->stream.skipped || reader->stream.incomplete;
@@ -155,7 +154,7 @@ static void run_reader(void *argument)
         reader->reached = reader->stored.sequence;
         pthread_cond_broadcast(&reader->progress);
         pthread_mutex_unlock(&reader->lock);
-        log_lasting_failure(reader->fabric, &reader->failures, "cannot copy the notifications", copied ? NULL : &error);
+        log_lasting_failure(reader->env, &reader->failures, "cannot copy the notifications", copied ? NULL : &error);
         if (!copied)
             pause_for(BUS_RETRY_PERIOD);
         else if (reader->trims && clock_monotonic() >= reader->next_mark)
@@ -163,7 +162,7 @@ static void run_reader(void *argument)
     }
 }
 
-struct output_reader *output_reader_start(const struct fabric *fabric, new_matches_fn *announce, void *context,
+struct output_reader *output_reader_start(const struct cluster_env *env, new_matches_fn *announce, void *context,
                                           struct error *error)
 {
     struct output_reader *reader = malloc(sizeof *reader);
@@ -171,16 +170,15 @@ struct output_reader *output_reader_start(const struct fabric *fabric, new_match
         error_format(error, 0, "out of memory");
         return NULL;
     }
-    *reader = (struct output_reader){fabric, announce, context, .lock = PTHREAD_MUTEX_INITIALIZER,
+    *reader = (struct output_reader){env, announce, context, .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .progress = PTHREAD_COND_INITIALIZER};
     struct buffer saved = {0};
     bool loaded =
-        replica_get(fabric->store, REPLICA_PLACE, &saved, error) &&
-        (!saved.length || output_read_mark(buffer_text(&saved), &reader->stored, fabric->charter.partitions, error));
+        replica_get(env->store, REPLICA_PLACE, &saved, error) &&
+        (!saved.length || output_read_mark(buffer_text(&saved), &reader->stored, env->settings.partitions, error));
     buffer_free(&saved);
     reader->read = reader->stored;
-    if (loaded &&
-        stream_reader_open(&reader->stream, fabric->bus, &fabric->output, reader->stored.sequence + 1, error) &&
+    if (loaded && stream_reader_open(&reader->stream, env->bus, &env->output, reader->stored.sequence + 1, error) &&
         thread_start(&reader->thread, "output", run_reader, reader, error))
         return reader;
     output_reader_free(reader);

@@ -10,7 +10,7 @@ typedef void new_matches_fn(void *context, uint64_t position, const struct outpu
 
 struct output_reader;
 
-struct output_reader *output_reader_start(const struct fabric *fabric, new_matches_fn *announce, void *context,
+struct output_reader *output_reader_start(const struct cluster_env *env, new_matches_fn *announce, void *context,
                                           struct error *error);
 void output_reader_free(struct output_reader *reader);
 

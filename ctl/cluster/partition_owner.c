@@ -19,7 +19,7 @@
 #define TRIM_PERIOD (2 * BUS_APPEND_TIMEOUT)
 
 struct partition_owner {
-    const struct fabric *fabric;
+    const struct cluster_env *env;
     struct timeline *timeline;
     struct watermarks *watermarks;
     unsigned partition;
@@ -50,7 +50,7 @@ struct partition_owner {
 /* Returns whether to try again. */
 static bool pause_to_retry(struct partition_owner *owner, const struct error *error)
 {
-    log_lasting_failure(owner->fabric, &owner->failures, "cannot run a partition", error);
+    log_lasting_failure(owner->env, &owner->failures, "cannot run a partition", error);
     pause_for(owner->thread.stopping ? 0 : BUS_RETRY_PERIOD);
     return !owner->thread.stopping;
 }
@@ -60,10 +60,10 @@ static bool pause_to_retry(struct partition_owner *owner, const struct error *er
 /* Moves the fence to the partition's last record. The header is zeroed when there is none. */
 static bool read_last_output(struct partition_owner *owner, struct output_header *header, struct error *error)
 {
-    const struct fabric *fabric = owner->fabric;
+    const struct cluster_env *env = owner->env;
     struct bus_message last = {0};
-    enum bus_result result = bus_get_last(fabric->bus, &fabric->output, owner->key, &last, error);
-    struct fields in = {buffer_text(&last.data)};
+    enum bus_result result = bus_get_last(env->bus, &env->output, owner->key, &last, error);
+    struct byte_reader in = {buffer_text(&last.data)};
     *header = (struct output_header){0};
     bool read = result == BUS_ABSENT || (result == BUS_OK && output_read_header(&in, header, error));
     if (read)
@@ -83,7 +83,7 @@ static enum bus_result append_output(struct partition_owner *owner, uint64_t thr
         return BUS_FAILED;
     }
     struct bus_receipt receipt;
-    enum bus_result result = bus_append(owner->fabric->bus, &owner->fabric->output, owner->key, buffer_text(record),
+    enum bus_result result = bus_append(owner->env->bus, &owner->env->output, owner->key, buffer_text(record),
                                         (struct bus_guard){GUARD_KEY, owner->fence}, &receipt, error);
     if (result == BUS_OK)
         owner->fence = receipt.sequence;
@@ -133,13 +133,13 @@ static bool wait_for_rules(void *context)
 
 static bool load_checkpoint(struct partition_owner *owner, struct error *error)
 {
-    const struct fabric *fabric = owner->fabric;
+    const struct cluster_env *env = owner->env;
     struct bus_message saved = {0};
     enum bus_result result;
-    while ((result = bus_get_last(fabric->bus, &fabric->state, owner->key, &saved, error)) == BUS_FAILED &&
+    while ((result = bus_get_last(env->bus, &env->state, owner->key, &saved, error)) == BUS_FAILED &&
            pause_to_retry(owner, error))
         continue;
-    struct engine_options options = {fabric, owner->timeline, owner->partition, wait_for_rules, owner};
+    struct engine_options options = {env, owner->timeline, owner->partition, wait_for_rules, owner};
     struct engine *engine = result == BUS_FAILED ? NULL : engine_create(&options, buffer_text(&saved.data), error);
     buffer_free(&saved.data);
     if (!engine)
@@ -150,8 +150,8 @@ static bool load_checkpoint(struct partition_owner *owner, struct error *error)
     pthread_mutex_lock(&owner->matching);
     owner->engine = engine;
     pthread_mutex_unlock(&owner->matching);
-    struct bus_stream input = fabric_input(fabric, owner->partition);
-    return stream_reader_open(&owner->input, fabric->bus, &input, owner->checkpoint_position + 1, error);
+    struct bus_stream input = env_input(env, owner->partition);
+    return stream_reader_open(&owner->input, env->bus, &input, owner->checkpoint_position + 1, error);
 }
 
 /* Any owner's checkpoint is a true one, so one that has come between is simply followed. */
@@ -159,7 +159,7 @@ static void find_checkpoint_revision(struct partition_owner *owner)
 {
     struct bus_message found = {0};
     struct error error;
-    if (bus_get_next(owner->fabric->bus, &owner->fabric->state, owner->key, 1, &found, &error) == BUS_OK)
+    if (bus_get_next(owner->env->bus, &owner->env->state, owner->key, 1, &found, &error) == BUS_OK)
         owner->checkpoint_revision = found.sequence;
     buffer_free(&found.data);
 }
@@ -167,7 +167,7 @@ static void find_checkpoint_revision(struct partition_owner *owner)
 /* Only when every match so far is in the output, and the fence shows that nobody has read further. */
 static void take_checkpoint(struct partition_owner *owner)
 {
-    const struct fabric *fabric = owner->fabric;
+    const struct cluster_env *env = owner->env;
     nanos start = clock_monotonic();
     struct output_header last;
     struct error error;
@@ -190,10 +190,10 @@ static void take_checkpoint(struct partition_owner *owner)
     error_format(&error, 0, "out of memory");
     enum bus_result result =
         saved.failed ? BUS_FAILED
-                     : bus_append(fabric->bus, &fabric->state, owner->key, buffer_text(&saved),
+                     : bus_append(env->bus, &env->state, owner->key, buffer_text(&saved),
                                   (struct bus_guard){GUARD_KEY, owner->checkpoint_revision}, &receipt, &error);
     buffer_free(&saved);
-    log_lasting_failure(fabric, &owner->checkpoint_failures, "cannot take a partition's checkpoint",
+    log_lasting_failure(env, &owner->checkpoint_failures, "cannot take a partition's checkpoint",
                         result == BUS_OK ? NULL : &error);
     owner->had_parts |= result != BUS_OK;
     if (result == BUS_CONFLICT)
@@ -203,7 +203,7 @@ static void take_checkpoint(struct partition_owner *owner)
     owner->checkpoint_revision = receipt.sequence;
     owner->checkpoint_position = position;
     if (receipt.first != receipt.sequence || owner->had_parts)
-        bus_purge(fabric->bus, &fabric->state, owner->key, receipt.first, &error);
+        bus_purge(env->bus, &env->state, owner->key, receipt.first, &error);
     owner->had_parts = receipt.first != receipt.sequence;
     nanos now = clock_monotonic();
     owner->next_checkpoint = now + GREATER(CHECKPOINT_PERIOD, REST_FACTOR * (now - start));
@@ -213,13 +213,13 @@ static void take_checkpoint(struct partition_owner *owner)
  * record, and by now every record that began before that has ended. */
 static void trim_input(struct partition_owner *owner)
 {
-    const struct fabric *fabric = owner->fabric;
+    const struct cluster_env *env = owner->env;
     uint64_t retained;
     struct error error;
     if (owner->trim_limit &&
-        bus_find_retained(fabric->bus, &owner->input.stream, fabric->retention.event_age,
-                          fabric->retention.event_bytes / fabric->charter.partitions, &retained, &error))
-        bus_purge(fabric->bus, &owner->input.stream, NULL, LESSER(retained, owner->trim_limit), &error);
+        bus_find_retained(env->bus, &owner->input.stream, env->retention.event_age,
+                          env->retention.event_bytes / env->settings.partitions, &retained, &error))
+        bus_purge(env->bus, &owner->input.stream, NULL, LESSER(retained, owner->trim_limit), &error);
     owner->trim_limit = owner->checkpoint_position;
     owner->next_trim = clock_monotonic() + TRIM_PERIOD;
 }
@@ -234,7 +234,7 @@ static void write_input(struct partition_owner *owner, const struct input_group 
     input_put_group(&record, group, TEXT(""));
     struct bus_receipt receipt;
     struct error error;
-    if (bus_append(owner->fabric->bus, &owner->input.stream, INPUT_KEY, buffer_text(&record), UNGUARDED, &receipt,
+    if (bus_append(owner->env->bus, &owner->input.stream, INPUT_KEY, buffer_text(&record), UNGUARDED, &receipt,
                    &error) == BUS_OK)
         owner->last_written = receipt.sequence;
     else
@@ -251,7 +251,7 @@ static void write_watermark_if_due(struct partition_owner *owner, const struct e
     struct cluster_clock clock = watermarks_clock(owner->watermarks);
     uint32_t changed = timeline_last_change(owner->timeline);
     if (changed > state->announced) {
-        if (!owner->behind_since || !bus_is_connected(owner->fabric->bus))
+        if (!owner->behind_since || !bus_is_connected(owner->env->bus))
             owner->behind_since = clock_monotonic();
         if (has_read_all && clock_monotonic() - owner->behind_since >= CHANGE_GRACE)
             write_input(owner, &(struct input_group){GROUP_CHANGE, changed, state->latest});
@@ -261,7 +261,7 @@ static void write_watermark_if_due(struct partition_owner *owner, const struct e
     if (clock.time >= state->next_due || (has_read_all && clock.lacks_a_node != state->lacks_a_node))
         write_input(owner,
                     &(struct input_group){GROUP_WATERMARK, .clock = clock.time, .lacks_a_node = clock.lacks_a_node});
-    else if (!owner->fabric->charter.event_clock && state->next_due <= clock_wall())
+    else if (!owner->env->settings.event_clock && state->next_due <= clock_wall())
         watermarks_hurry(owner->watermarks);
 }
 
@@ -269,7 +269,7 @@ static void write_watermark_if_due(struct partition_owner *owner, const struct e
 static nanos poll_period(const struct partition_owner *owner)
 {
     nanos due = owner->status.engine.next_due;
-    if (owner->fabric->charter.event_clock)
+    if (owner->env->settings.event_clock)
         return due == NANOS_MAX ? POLL_PERIOD : EVENT_CLOCK_POLL_PERIOD;
     nanos left = nanos_add(due, -clock_wall());
     return GREATER(LESSER(left, POLL_PERIOD), ARRIVAL_CLOCK_POLL_PERIOD);
@@ -302,7 +302,7 @@ static bool take_turn(struct partition_owner *owner, struct error *error)
     if (result == BUS_FAILED)
         pause_to_retry(owner, error);
     else
-        log_lasting_failure(owner->fabric, &owner->failures, NULL, NULL);
+        log_lasting_failure(owner->env, &owner->failures, NULL, NULL);
     struct engine_status state = engine_status(owner->engine);
     if (owner->matches.length && !write_matches(owner, state.position, error))
         return false;
@@ -330,13 +330,13 @@ static void run_owner(void *argument)
         going = take_turn(owner, &error);
     }
     if (owner->fenced)
-        owner->fabric->log("another node has taken partition %u", owner->partition);
+        log_line("another node has taken partition %u", owner->partition);
     else if (!going && !owner->thread.stopping)
-        owner->fabric->log("partition %u must start again: %s", owner->partition, error.message);
+        log_line("partition %u must start again: %s", owner->partition, error.message);
     owner->ended = true;
 }
 
-struct partition_owner *partition_owner_start(const struct fabric *fabric, struct timeline *timeline,
+struct partition_owner *partition_owner_start(const struct cluster_env *env, struct timeline *timeline,
                                               struct watermarks *watermarks, unsigned partition, struct error *error)
 {
     struct partition_owner *owner = malloc(sizeof *owner);
@@ -344,7 +344,7 @@ struct partition_owner *partition_owner_start(const struct fabric *fabric, struc
         error_format(error, 0, "out of memory");
         return NULL;
     }
-    *owner = (struct partition_owner){fabric,
+    *owner = (struct partition_owner){env,
                                       timeline,
                                       watermarks,
                                       partition,

@@ -10,7 +10,7 @@
 
 struct partition_owner;
 
-struct partition_owner *partition_owner_start(const struct fabric *fabric, struct timeline *timeline,
+struct partition_owner *partition_owner_start(const struct cluster_env *env, struct timeline *timeline,
                                               struct watermarks *watermarks, unsigned partition, struct error *error);
 /* Asks it to take a last checkpoint and end. */
 void partition_owner_release(struct partition_owner *owner);

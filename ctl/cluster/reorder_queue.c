@@ -57,8 +57,8 @@ struct queued *reorder_queue_take(struct reorder_queue *queue, nanos time)
 
 void reorder_queue_write(struct buffer *out, const struct reorder_queue *queue)
 {
-    field_put_number(out, queue->added);
-    field_put_number(out, queue->heap.count);
+    bytes_put_varint(out, queue->added);
+    bytes_put_varint(out, queue->heap.count);
     for (size_t i = 0; i < queue->heap.count; i++) {
         const struct queued *item = queue->heap.items[i];
         const struct stamp *stamp = &item->stamp;
@@ -67,27 +67,27 @@ void reorder_queue_write(struct buffer *out, const struct reorder_queue *queue)
             stamp->identity, stamp->generation, stamp->id.node,        stamp->id.epoch,
             stamp->id.lane,  stamp->id.number,  stamp->id.index};
         for (size_t field = 0; field < COUNT_OF(numbers); field++)
-            field_put_number(out, numbers[field]);
-        field_put_text(out, (struct text){item->bytes, item->length});
+            bytes_put_varint(out, numbers[field]);
+        bytes_put_text(out, (struct text){item->bytes, item->length});
     }
 }
 
-bool reorder_queue_read(struct fields *in, struct reorder_queue *queue)
+bool reorder_queue_read(struct byte_reader *in, struct reorder_queue *queue)
 {
-    queue->added = field_get_number(in);
-    for (uint64_t count = field_get_number(in); count && !in->damaged; count--) {
-        uint64_t kind = field_get_number(in), order = field_get_number(in);
-        in->damaged |= kind > QUEUED_CHANGE;
-        struct stamp stamp = {.time = (nanos)field_get_number(in)};
-        stamp.lateness = (nanos)field_get_number(in);
-        stamp.identity = field_get_number(in);
-        stamp.generation = (uint32_t)field_get_number(in);
-        stamp.id.node = (uint8_t)field_get_number(in);
-        stamp.id.epoch = (uint32_t)field_get_number(in);
-        stamp.id.lane = (uint8_t)field_get_number(in);
-        stamp.id.number = field_get_number(in);
-        stamp.id.index = (uint16_t)field_get_number(in);
-        if (!insert(queue, (enum queued_kind)kind, &stamp, order, field_get_text(in)))
+    queue->added = bytes_get_varint(in);
+    for (uint64_t count = bytes_get_varint(in); count && !in->failed; count--) {
+        uint64_t kind = bytes_get_varint(in), order = bytes_get_varint(in);
+        in->failed |= kind > QUEUED_CHANGE;
+        struct stamp stamp = {.time = (nanos)bytes_get_varint(in)};
+        stamp.lateness = (nanos)bytes_get_varint(in);
+        stamp.identity = bytes_get_varint(in);
+        stamp.generation = (uint32_t)bytes_get_varint(in);
+        stamp.id.node = (uint8_t)bytes_get_varint(in);
+        stamp.id.epoch = (uint32_t)bytes_get_varint(in);
+        stamp.id.lane = (uint8_t)bytes_get_varint(in);
+        stamp.id.number = bytes_get_varint(in);
+        stamp.id.index = (uint16_t)bytes_get_varint(in);
+        if (!insert(queue, (enum queued_kind)kind, &stamp, order, bytes_get_text(in)))
             return false;
     }
     return true;

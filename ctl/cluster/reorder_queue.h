@@ -2,9 +2,9 @@
  * keeps the order of the stream, but a change comes last. A zeroed queue is empty. */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/vector.h"
 #include "matcher/rete/shard.h"
-#include "storage/fields.h"
 
 /* These are stored: only add to them. */
 enum queued_kind {
@@ -37,5 +37,5 @@ struct queued *reorder_queue_take(struct reorder_queue *queue, nanos time);
 
 void reorder_queue_write(struct buffer *out, const struct reorder_queue *queue);
 /* Into an empty queue. False when out of memory. */
-bool reorder_queue_read(struct fields *in, struct reorder_queue *queue);
+bool reorder_queue_read(struct byte_reader *in, struct reorder_queue *queue);
 void reorder_queue_free(struct reorder_queue *queue);

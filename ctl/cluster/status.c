@@ -1,5 +1,9 @@
-/* The state of the whole cluster, which each node gives its own part of. */
-#include "ctl/cluster/internal.h"
+#include "ctl/cluster/status.h"
+
+#include "ctl/cluster/ask.h"
+#include "ctl/cluster/coordinator.h"
+#include "ctl/cluster/output_reader.h"
+#include "ctl/registry/registry.h"
 
 #include <stdlib.h>
 
@@ -7,12 +11,12 @@
 #define ANSWER_TIMEOUT (1500 * MILLISECOND)
 
 /* How many of the stream's messages come after `position`; null when that is not known. */
-static json_t *lag_json(const struct fabric *fabric, const struct bus_stream *stream, uint64_t position,
+static json_t *lag_json(const struct cluster_env *env, const struct bus_stream *stream, uint64_t position,
                         bool *reachable)
 {
     struct bus_extent extent;
     struct error error;
-    *reachable = *reachable && bus_extent(fabric->bus, stream, &extent, &error) == BUS_OK;
+    *reachable = *reachable && bus_extent(env->bus, stream, &extent, &error) == BUS_OK;
     return *reachable ? json_integer((json_int_t)(extent.last - LESSER(position, extent.last))) : json_null();
 }
 
@@ -28,26 +32,27 @@ static json_t *time_json(nanos time)
 
 static json_t *own_status(struct cluster *cluster, bool reachable)
 {
-    const struct fabric *fabric = &cluster->fabric;
+    const struct cluster_env *env = &cluster->env;
     json_t *partitions = json_array();
     struct owner_status status;
-    for (unsigned partition = 0; partition < fabric->charter.partitions; partition++) {
-        struct bus_stream input = fabric_input(fabric, partition);
-        if (cluster_owner_status(cluster, partition, &status))
+    for (unsigned partition = 0; partition < env->settings.partitions; partition++) {
+        struct bus_stream input = env_input(env, partition);
+        if (coordinator_partition_status(cluster->coordinator, partition, &status))
             json_array_append_new(partitions,
                                   json_pack("{s:i,s:s,s:I,s:o,s:I,s:I,s:I,s:I}", "index", (int)partition, "owner",
-                                            fabric->options.node, "position", (json_int_t)status.done, "lag",
-                                            lag_json(fabric, &input, status.done, &reachable), "events",
+                                            env->options.node, "position", (json_int_t)status.done, "lag",
+                                            lag_json(env, &input, status.done, &reachable), "events",
                                             (json_int_t)status.engine.events, "late", (json_int_t)status.engine.late,
                                             "duplicates", (json_int_t)status.engine.duplicates, "rule_limit",
                                             (json_int_t)status.engine.rule_limit));
     }
     struct forwarder_stats sent = forwarder_stats(cluster->forwarder);
     return json_pack("{s:o,s:{s:s,s:I,s:I,s:I,s:I,s:I,s:o,s:o}}", "partitions", partitions, "node", "http",
-                     cluster->host.http, "generation", (json_int_t)timeline_reached(cluster->timeline), "queued_bytes",
-                     (json_int_t)sent.queued_bytes, "forwarded_events", (json_int_t)sent.events, "forwarded_bytes",
-                     (json_int_t)sent.bytes, "dropped", (json_int_t)sent.dropped, "notification_lag",
-                     lag_json(fabric, &fabric->output, output_reader_reached(cluster->output), &reachable), "watermark",
+                     endpoint_format(cluster->registry->targets.api).string, "generation",
+                     (json_int_t)timeline_reached(cluster->timeline), "queued_bytes", (json_int_t)sent.queued_bytes,
+                     "forwarded_events", (json_int_t)sent.events, "forwarded_bytes", (json_int_t)sent.bytes, "dropped",
+                     (json_int_t)sent.dropped, "notification_lag",
+                     lag_json(env, &env->output, output_reader_reached(cluster->output), &reachable), "watermark",
                      time_json(forwarder_progress(cluster->forwarder).watermark));
 }
 
@@ -74,7 +79,7 @@ static json_t *status_of(struct cluster *cluster, const struct member_state *mem
     for (size_t i = 0; i < answers->count; i++)
         if (answers->items[i].answered && strcmp(answers->items[i].node, member->name) == 0)
             return json_loadb(answers->items[i].body.data, answers->items[i].body.length, 0, NULL);
-    return member->number == cluster->fabric.number ? own_status(cluster, false) : NULL;
+    return member->number == cluster->env.number ? own_status(cluster, false) : NULL;
 }
 
 static void add_member(struct cluster *cluster, const struct member_state *member, const struct node_answers *answers,
@@ -100,36 +105,38 @@ static void add_member(struct cluster *cluster, const struct member_state *membe
     json_decref(status);
 }
 
-json_t *cluster_status(struct cluster *cluster)
+json_t *status_json(struct replication *self)
 {
-    const struct fabric *fabric = &cluster->fabric;
+    struct cluster *cluster = cluster_of(self);
+    const struct cluster_env *env = &cluster->env;
     struct members *members = membership_list(cluster->membership);
     if (!members)
         return NULL;
     struct node_answers answers = {0};
     struct error problem, ignored;
-    bool connected = cluster_is_connected(cluster, &problem);
+    bool connected = coordinator_is_connected(cluster->coordinator, &problem);
     if (connected)
         cluster_ask(cluster, NULL, TOPIC_STATUS, TEXT(""), ANSWER_TIMEOUT, &answers, &ignored);
-    struct member_state *own = &members->of[fabric->number];
-    *own = (struct member_state){.number = fabric->number};
-    memcpy(own->name, fabric->options.node, sizeof own->name);
+    struct member_state *own = &members->of[env->number];
+    *own = (struct member_state){.number = env->number};
+    memcpy(own->name, env->options.node, sizeof own->name);
 
     json_t *nodes = json_array(), *partitions = json_array();
-    for (unsigned i = 0; i < fabric->charter.partitions; i++)
+    for (unsigned i = 0; i < env->settings.partitions; i++)
         json_array_append_new(partitions, json_pack("{s:i,s:n}", "index", (int)i, "owner"));
     MEMBERS_EACH(member, members)
     add_member(cluster, member, &answers, nodes, partitions);
     node_answers_free(&answers);
     free(members);
-    return json_pack("{s:b,s:s,s:s,s:b,s:s?,s:i,s:I,s:o,s:o}", "enabled", true, "name", fabric->options.name, "node",
-                     fabric->options.node, "connected", connected, "problem", connected ? NULL : problem.message,
-                     "replicas", (int)fabric->charter.replicas, "generation",
+    return json_pack("{s:b,s:s,s:s,s:b,s:s?,s:i,s:I,s:o,s:o}", "enabled", true, "name", env->options.name, "node",
+                     env->options.node, "connected", connected, "problem", connected ? NULL : problem.message,
+                     "replicas", (int)env->settings.replicas, "generation",
                      (json_int_t)timeline_reached(cluster->timeline), "nodes", nodes, "partitions", partitions);
 }
 
-bool cluster_forget(struct cluster *cluster, struct text node, struct error *error)
+bool status_forget(struct replication *self, struct text node, struct error *error)
 {
+    struct cluster *cluster = cluster_of(self);
     struct members *members = membership_list(cluster->membership);
     if (!members)
         return error_no_memory(error);
@@ -139,9 +146,12 @@ bool cluster_forget(struct cluster *cluster, struct text node, struct error *err
         found = *member;
     free(members);
     if (!found.number)
-        return error_set_code(error, FORGET_UNKNOWN, "there is no node named '%.*s'; see `trawlctl cluster status`",
+        return error_set_code(error, FAILURE_NOT_FOUND, "there is no node named '%.*s'; see `trawlctl cluster status`",
                               (int)LESSER(node.length, NODE_NAME_BYTES), node.data);
     if (found.presence == PRESENCE_UP)
-        return error_set_code(error, FORGET_RUNNING, "node %s is running; stop it first", found.name);
-    return membership_forget(&cluster->fabric, &found, error);
+        return error_set_code(error, FAILURE_CONFLICT, "node %s is running; stop it first", found.name);
+    if (membership_forget(&cluster->env, &found, error))
+        return true;
+    error->code = FAILURE_UNAVAILABLE;
+    return false;
 }

@@ -19,7 +19,7 @@ struct peer {
 };
 
 struct watermarks {
-    const struct fabric *fabric;
+    const struct cluster_env *env;
     struct forwarder *forwarder;
     struct thread thread;
     struct bus_subscription messages;
@@ -44,27 +44,27 @@ void watermark_message_write(struct buffer *out, const struct watermark_message 
         CLUSTER_FORMAT,       message->is_hurry, message->node,    (uint64_t)own->watermark, (uint64_t)own->away_since,
         (uint64_t)own->began, own->is_idle,      own->has_stopped, (uint64_t)own->latest,    message->generation};
     for (size_t i = 0; i < (message->is_hurry ? 2 : COUNT_OF(numbers)); i++)
-        field_put_number(out, numbers[i]);
+        bytes_put_varint(out, numbers[i]);
 }
 
 bool watermark_message_read(struct text bytes, struct watermark_message *message)
 {
-    struct fields in = {bytes};
+    struct byte_reader in = {bytes};
     if (!record_read_format(&in, "a watermark", &(struct error){0}))
         return false;
-    *message = (struct watermark_message){.is_hurry = field_get_number(&in)};
+    *message = (struct watermark_message){.is_hurry = bytes_get_varint(&in)};
     if (message->is_hurry)
         return true;
     struct node_progress *progress = &message->progress;
-    message->node = (uint8_t)field_get_number(&in);
-    progress->watermark = (nanos)field_get_number(&in);
-    progress->away_since = (nanos)field_get_number(&in);
-    progress->began = (nanos)field_get_number(&in);
-    progress->is_idle = field_get_number(&in);
-    progress->has_stopped = field_get_number(&in);
-    progress->latest = (nanos)field_get_number(&in);
-    message->generation = (uint32_t)field_get_number(&in);
-    return !in.damaged;
+    message->node = (uint8_t)bytes_get_varint(&in);
+    progress->watermark = (nanos)bytes_get_varint(&in);
+    progress->away_since = (nanos)bytes_get_varint(&in);
+    progress->began = (nanos)bytes_get_varint(&in);
+    progress->is_idle = bytes_get_varint(&in);
+    progress->has_stopped = bytes_get_varint(&in);
+    progress->latest = (nanos)bytes_get_varint(&in);
+    message->generation = (uint32_t)bytes_get_varint(&in);
+    return !in.failed;
 }
 
 /* ---- The clock. With the lock held. ---- */
@@ -97,7 +97,7 @@ static struct cluster_clock read_clock(const struct watermarks *watermarks)
     }
     if (clock.time == NANOS_MAX)
         clock.time = has_idle ? highest : NANOS_MIN;
-    if (fabric_has_single_clock(watermarks->fabric))
+    if (env_has_single_clock(watermarks->env))
         clock.time = NANOS_MIN;
     return clock;
 }
@@ -110,7 +110,7 @@ static bool find_down_time(const struct watermarks *watermarks, const struct nod
     *down_since = own->away_since;
     for (unsigned number = 1; number < watermarks->peer_end; number++) {
         const struct peer *peer = &watermarks->peers[number];
-        if (!peer->is_member || number == watermarks->fabric->number)
+        if (!peer->is_member || number == watermarks->env->number)
             continue;
         const struct node_progress *other = &peer->progress;
         bool is_live = !is_away(watermarks, peer, now);
@@ -120,7 +120,7 @@ static bool find_down_time(const struct watermarks *watermarks, const struct nod
         *down_since = GREATER(*down_since, last_seen);
     }
     /* Under the event clock, down time took nothing from reliable publishers, and has no place among past events. */
-    if (watermarks->fabric->charter.event_clock && !watermarks->may_lose_live_events)
+    if (watermarks->env->settings.event_clock && !watermarks->may_lose_live_events)
         *down_since = NANOS_MAX;
     return watermarks->peer_end;
 }
@@ -145,12 +145,12 @@ static void take_message(struct watermarks *watermarks, struct text bytes)
 
 static void send_message(struct watermarks *watermarks, const struct watermark_message *message)
 {
-    struct bus *bus = watermarks->fabric->bus;
+    struct bus *bus = watermarks->env->bus;
     char room[256], subject[BUS_SUBJECT_BYTES];
     struct buffer bytes = buffer_fixed(room, sizeof room);
     struct error error;
     watermark_message_write(&bytes, message);
-    snprintf(subject, sizeof subject, "%s.watermark", watermarks->fabric->options.name);
+    snprintf(subject, sizeof subject, "%s.watermark", watermarks->env->options.name);
     if (bus_check_trusted(bus, &error) && bus_is_connected(bus))
         bus_send(bus, subject, NULL, buffer_text(&bytes));
 }
@@ -163,7 +163,7 @@ static unsigned tell_progress(struct watermarks *watermarks)
     pthread_mutex_lock(&watermarks->lock);
     bool resumes = own.awaits_resume && find_down_time(watermarks, &own, &down_since);
     own.latest = GREATER(own.latest, watermarks->latest);
-    struct watermark_message message = {false, watermarks->fabric->number, own, watermarks->generation};
+    struct watermark_message message = {false, watermarks->env->number, own, watermarks->generation};
     unsigned nodes = watermarks->peer_end;
     pthread_mutex_unlock(&watermarks->lock);
     if (resumes)
@@ -196,18 +196,18 @@ static void run_watermarks(void *argument)
     }
 }
 
-struct watermarks *watermarks_start(const struct fabric *fabric, struct forwarder *forwarder, struct error *error)
+struct watermarks *watermarks_start(const struct cluster_env *env, struct forwarder *forwarder, struct error *error)
 {
     struct watermarks *watermarks = malloc(sizeof *watermarks);
     if (!watermarks) {
         error_format(error, 0, "out of memory");
         return NULL;
     }
-    *watermarks = (struct watermarks){fabric, forwarder, .lock = PTHREAD_MUTEX_INITIALIZER, .latest = NANOS_MIN,
+    *watermarks = (struct watermarks){env, forwarder, .lock = PTHREAD_MUTEX_INITIALIZER, .latest = NANOS_MIN,
                                       .highest_clock = NANOS_MIN};
     char subject[BUS_SUBJECT_BYTES];
-    snprintf(subject, sizeof subject, "%s.watermark", fabric->options.name);
-    if (bus_subscribe(&watermarks->messages, fabric->bus, subject, MAX_PENDING_BYTES, error) &&
+    snprintf(subject, sizeof subject, "%s.watermark", env->options.name);
+    if (bus_subscribe(&watermarks->messages, env->bus, subject, MAX_PENDING_BYTES, error) &&
         thread_start(&watermarks->thread, "watermarks", run_watermarks, watermarks, error))
         return watermarks;
     watermarks_free(watermarks);

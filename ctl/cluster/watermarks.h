@@ -24,7 +24,7 @@ bool watermark_message_read(struct text bytes, struct watermark_message *message
 
 struct watermarks;
 
-struct watermarks *watermarks_start(const struct fabric *fabric, struct forwarder *forwarder, struct error *error);
+struct watermarks *watermarks_start(const struct cluster_env *env, struct forwarder *forwarder, struct error *error);
 void watermarks_free(struct watermarks *watermarks);
 
 /* The clock stands still until the first call. `connected` is the monotonic time since which this node's heartbeats

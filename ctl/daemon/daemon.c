@@ -1,7 +1,6 @@
 #include "ctl/daemon/daemon.h"
 
-#include "ctl/cluster/node.h"
-#include "ctl/cluster/relay.h"
+#include "ctl/cluster/cluster.h"
 #include "ctl/delta/holder.h"
 
 #include <stdlib.h>
@@ -29,13 +28,22 @@ static bool has_deadlines(void *context, uint64_t id, uint32_t version)
     return may_have;
 }
 
+static bool open_cluster(struct daemon *daemon, struct error *error)
+{
+    struct options *options = &daemon->options;
+    if (!options->cluster.servers[0])
+        return cluster_check_single(daemon->store, error);
+    daemon->cluster = cluster_open(&options->cluster, daemon->store, &options->store, &options->dataplane, error);
+    return daemon->cluster;
+}
+
 bool daemon_open(struct daemon *daemon, struct error *error)
 {
     const struct options *options = &daemon->options;
     core_list_avoid(&options->dataplane.cores);
     daemon->started = clock_monotonic();
     struct store *store = daemon->store = store_open(options->data, &options->store, error);
-    if (!store || !clustering_open(daemon, error))
+    if (!store || !open_cluster(daemon, error))
         return false;
     if (store_stats(store).was_torn)
         log_line("the store's last write was torn, as by a power cut; it had not been acknowledged, and is dropped");
@@ -43,10 +51,10 @@ bool daemon_open(struct daemon *daemon, struct error *error)
     if (!daemon->registry)
         return false;
     daemon->registry->targets.api = options->http;
-    if (daemon->cluster)
-        daemon->registry->replication = proposal_init(&daemon->proposal, daemon);
+    struct replication *replication = daemon->cluster ? cluster_replication(daemon->cluster) : NULL;
+    daemon->registry->replication = replication;
     daemon_add_hooks(daemon);
-    daemon->collector = collector_create(store, daemon->cluster ? cluster_forwarder(daemon->cluster) : NULL,
+    daemon->collector = collector_create(store, replication ? replication->input : NULL,
                                          options->dataplane.clock == CLOCK_KIND_ARRIVAL, has_deadlines, daemon, error);
     if (!daemon->collector)
         return false;
@@ -72,9 +80,7 @@ void daemon_close(struct daemon *daemon)
 {
     channels_free(daemon->channels);
     cluster_free(daemon->cluster);
-    free(daemon->draining.rules.items);
     holder_free(daemon->holder);
-    relay_free(daemon->relay);
     checkpointer_free(daemon->checkpointer);
     pusher_stop(daemon->pusher);
     courier_stop(daemon->courier);

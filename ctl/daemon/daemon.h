@@ -1,8 +1,6 @@
 /* The parts of trawld, and how they are wired together. */
 #pragma once
 
-#include "ctl/cluster/draining.h"
-#include "ctl/cluster/proposal.h"
 #include "ctl/daemon/options.h"
 #include "ctl/delivery/scheduler.h"
 #include "ctl/recovery/checkpointer.h"
@@ -20,18 +18,15 @@ struct daemon {
     struct courier *courier;
     struct thinner *thinner; /* NULL without --retain-type */
     struct checkpointer *checkpointer;
-    struct cluster *cluster; /* NULL on a single appliance, like the next two */
-    struct relay *relay;
-    struct holder *holder; /* of this node's edges, for Delta */
+    struct cluster *cluster; /* NULL on a single appliance, like the next */
+    struct holder *holder;   /* of this node's edges, for Delta */
     struct channels *channels;
     atomic_bool stopping; /* the last notification has been stored */
     atomic_bool backing_up;
     atomic_ulong requests_refused;
     atomic_uint followers, queries;
 
-    struct letters letters; /* to agents, which go if the change under way is made */
-    struct proposal proposal;
-    struct draining draining;
+    struct letters letters;        /* to agents, which go if the change under way is made */
     uint64_t stateless_generation; /* the latest that was found to have no rule with state */
 };
 

@@ -1,9 +1,11 @@
 /* trawld: the control plane. daemon.h shows how its threads fit together. */
-#include "ctl/cluster/node.h"
+#include "ctl/api/delta_edges.h"
+#include "ctl/cluster/cluster.h"
 #include "ctl/daemon/supervisor.h"
 #include "ctl/http/admission.h"
 #include "ctl/http/server.h"
 #include "ctl/http/tokens.h"
+#include "ctl/registry/rule_stats.h"
 #include "storage/salvage.h"
 
 #include <curl/curl.h>
@@ -59,6 +61,13 @@ static void announce(const struct daemon *daemon)
         log_line("warning: --time and --lateness do nothing without --clock event");
 }
 
+static bool start_cluster(struct daemon *daemon, struct error *error)
+{
+    struct cluster_host host = {daemon->registry, daemon->collector,     daemon->pusher,
+                                daemon,           daemon_own_rule_stats, daemon_answer_delta};
+    return !daemon->cluster || cluster_start(daemon->cluster, &host, error);
+}
+
 static bool serve(struct daemon *daemon, int stop_fd, struct error *error)
 {
     struct http_server *server = http_open(daemon, error);
@@ -66,7 +75,7 @@ static bool serve(struct daemon *daemon, int stop_fd, struct error *error)
         return false;
     daemon->options.http = http_address(server);
     daemon->registry->targets.api = daemon->options.http;
-    bool started = supervisor_start(daemon, error) && clustering_start(daemon, error);
+    bool started = supervisor_start(daemon, error) && start_cluster(daemon, error);
     if (started)
         announce(daemon);
     started = started && channels_start(daemon->channels, error) && http_start(server, error);
@@ -76,7 +85,7 @@ static bool serve(struct daemon *daemon, int stop_fd, struct error *error)
         supervisor_run(daemon, stop_fd);
     }
     supervisor_stop(daemon);
-    clustering_stop(daemon);
+    cluster_leave(daemon->cluster);
     daemon->stopping = true;
     http_close(server);
     return started;

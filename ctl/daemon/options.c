@@ -1,7 +1,6 @@
 #include "ctl/daemon/options.h"
 
 #include "base/number.h"
-#include "ctl/cluster/node.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -390,7 +389,8 @@ bool options_parse(struct options *options, int count, const char *const *argume
                 error,
                 "--retain-type cannot keep %s for longer than --retain-events; raise that, and give other types less",
                 options->type_retention.of[i].type);
-    return settle_event_clock(&options->dataplane, error) && clustering_check_options(options, error) &&
+    return settle_event_clock(&options->dataplane, error) &&
+           cluster_options_check(&options->cluster, &options->dataplane, error) &&
            access_options_check(&options->access, options->http, error) && settings_check(&options->dataplane, error);
 }
 

@@ -1,7 +1,7 @@
 #include "ctl/daemon/supervisor.h"
 
-#include "ctl/cluster/cluster.h"
 #include "ctl/registry/change.h"
+#include "ctl/registry/replication.h"
 #include "ctl/registry/rule_stats.h"
 
 #include <errno.h>
@@ -98,8 +98,8 @@ static void expire_leases(struct daemon *daemon, nanos now)
 {
     bool due = daemon->registry->next_expiry <= now;
     struct error error;
-    if (!due ||
-        (daemon->cluster && (!cluster_config(daemon->cluster) || !cluster_is_connected(daemon->cluster, &error))))
+    struct replication *replication = daemon->registry->replication;
+    if (!due || (replication && !replication->is_connected(replication, &error)))
         return;
     struct change change;
     bool going = true;
@@ -205,7 +205,6 @@ void supervisor_run(struct daemon *daemon, int stop_fd)
         if (!daemon->registry->link || watched[1].revents || daemon->registry->must_reload)
             restart(daemon, &backoff);
         expire_leases(daemon, clock_wall());
-        draining_tend(daemon);
         report_store(daemon, &store_failing);
         if (clock_monotonic() >= next_review)
             next_review = daemon_review_flags(daemon);

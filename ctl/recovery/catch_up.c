@@ -1,10 +1,10 @@
 #include "ctl/recovery/catch_up.h"
 #include "base/value_bytes.h"
 #include "ctl/api/routes.h"
-#include "ctl/cluster/node.h"
 #include "ctl/recovery/past_matches.h"
 #include "ctl/recovery/rebuild.h"
 #include "ctl/registry/change.h"
+#include "ctl/registry/replication.h"
 
 #include <poll.h>
 
@@ -33,7 +33,7 @@ bool catch_up_parse(struct catch_up *catch_up, const struct daemon *daemon, cons
                     struct error *error)
 {
     catch_up->wanted = catch_up->has_since = text.data;
-    return !text.data || (clustering_refuse(daemon, "beginning a rule in the past", error) &&
+    return !text.data || (replication_refuse(daemon->registry->replication, "beginning a rule in the past", error) &&
                           require_event_log(daemon, error) && parse_time(name, text, &catch_up->since, error));
 }
 

@@ -2,6 +2,7 @@
  * single appliance holds NULL in its place. Any thread may call these, unless they say otherwise. */
 #pragma once
 
+#include "ctl/registry/failure.h"
 #include "dataplane/link/forwarding.h"
 #include "dataplane/link/link.h"
 #include "matcher/ruleset.h"
@@ -12,15 +13,21 @@ struct burst_source;
 struct change;
 struct clock_settings;
 
-/* Has `answer` appended to it. It runs on a thread of its own. */
+/* A `struct rule_stats` is an id, and then only counts. */
+#define RULE_STAT_COUNT (sizeof(struct rule_stats) / sizeof(uint64_t))
+
+/* The statistics of one rule or of those from `id` on, by ascending id, on this appliance alone. The caller frees them.
+ */
+typedef bool own_rule_stats_fn(void *context, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
+                               size_t *count, struct error *error);
+/* Answers another appliance's question, on a thread that does nothing else. */
 typedef bool replica_answer_fn(void *context, struct text question, struct buffer *answer, struct error *error);
 typedef bool replica_take_fn(void *context, const char *replica, struct text answer, struct error *error);
 
 struct replication {
     struct forwarding *input;
 
-    /* ---- Changes. One that was made elsewhere comes through `change_begin_adopted`, and skips the first three. ----
-     */
+    /* ---- Changes. One that was made elsewhere has only `send_rules` and `changed`. ---- */
 
     /* Before the change takes the registry's lock. Waits until all earlier changes have been made here. */
     void (*begin_change)(struct replication *self);
@@ -44,8 +51,7 @@ struct replication {
     void (*settle)(struct replication *self);
     /* Waits a few seconds at most until the store has every match that another appliance may have given a token for. */
     bool (*catch_up)(struct replication *self, struct error *error);
-    /* Appends the others' failed matches of a subscription, as `failed_matches_read` does. False if some are missing.
-     */
+    /* Appends the others' failed matches, as `failed_matches_read` does. False if some are missing. */
     bool (*list_failed)(struct replication *self, uint64_t subscription, struct buffer *out);
     /* Has whichever appliance delivers the subscription send all of those again, and its own. */
     bool (*retry_failed)(struct replication *self, uint64_t subscription, uint64_t *count, bool *complete,
@@ -77,3 +83,10 @@ struct replication {
     json_t *(*status)(struct replication *self);
     bool (*forget)(struct replication *self, struct text name, struct error *error);
 };
+
+/* Fails with replication, saying that `what` needs a single appliance. */
+static inline bool replication_refuse(const struct replication *replication, const char *what, struct error *error)
+{
+    return !replication || error_set_code(error, FAILURE_CONFLICT,
+                                          "%s works only on a single appliance, and this is a node of a cluster", what);
+}

@@ -44,7 +44,7 @@ Test(input, a_batch_or_a_message_that_comes_again_is_left_out)
     expect_taken(&dedup, 1000, 1, "p1 p2 p1 -1", "p2 p3 q1", "");
     struct buffer saved = {0};
     dedup_write(&saved, &dedup);
-    dedup_read(&(struct fields){buffer_text(&saved)}, &copy);
+    dedup_read(&(struct byte_reader){buffer_text(&saved)}, &copy);
     expect_taken(&copy, 2000, 1, "p2 p3 p4 -1", "q1 q2", "p4 -1 q2 ");
     expect_taken(&copy, 1000, 2, "p4", "p5", "p5 ");
     buffer_free(&saved);
@@ -101,7 +101,7 @@ Test(input, what_waits_comes_out_by_time_and_then_by_stream_with_changes_last_al
                                     TEXT("bytes")));
         if (i + 1 == COUNT / 2) {
             reorder_queue_write(&saved, &queue);
-            cr_assert(reorder_queue_read(&(struct fields){buffer_text(&saved)}, &copy));
+            cr_assert(reorder_queue_read(&(struct byte_reader){buffer_text(&saved)}, &copy));
         }
     }
     int64_t last = -1, count = 0;

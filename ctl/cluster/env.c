@@ -1,4 +1,4 @@
-#include "ctl/cluster/context.h"
+#include "ctl/cluster/env.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,9 +6,9 @@
 /* Longer than an election in NATS, which is nothing to report. */
 #define FAILURE_LOG_DELAY (12 * SECOND)
 
-static struct bus_stream name_stream(const struct fabric *fabric, const char *part, bool is_bucket)
+static struct bus_stream name_stream(const struct cluster_env *env, const char *part, bool is_bucket)
 {
-    const char *cluster = fabric->options.name;
+    const char *cluster = env->options.name;
     struct bus_stream stream = {.is_bucket = is_bucket};
     snprintf(stream.name, sizeof stream.name, "%s%s_%.16s", is_bucket ? "KV_" : "", cluster, part);
     snprintf(stream.prefix, sizeof stream.prefix, is_bucket ? "$KV.%s_%.16s" : "%s.%.16s", cluster, part);
@@ -16,24 +16,24 @@ static struct bus_stream name_stream(const struct fabric *fabric, const char *pa
     return stream;
 }
 
-void fabric_name_streams(struct fabric *fabric)
+void env_name_streams(struct cluster_env *env)
 {
-    fabric->config = name_stream(fabric, "config", true);
-    fabric->nodes = name_stream(fabric, "nodes", true);
-    fabric->state = name_stream(fabric, "state", true);
-    fabric->output = name_stream(fabric, "out", false);
+    env->config = name_stream(env, "config", true);
+    env->nodes = name_stream(env, "nodes", true);
+    env->state = name_stream(env, "state", true);
+    env->output = name_stream(env, "out", false);
 }
 
-struct bus_stream fabric_input(const struct fabric *fabric, unsigned partition)
+struct bus_stream env_input(const struct cluster_env *env, unsigned partition)
 {
     char part[16];
     snprintf(part, sizeof part, "in%u", partition);
-    return name_stream(fabric, part, false);
+    return name_stream(env, part, false);
 }
 
-unsigned record_read_format(struct fields *record, const char *what, struct error *error)
+unsigned record_read_format(struct byte_reader *record, const char *what, struct error *error)
 {
-    uint64_t format = field_get_number(record);
+    uint64_t format = bytes_get_varint(record);
     if (format >= CLUSTER_FIRST_FORMAT && format <= CLUSTER_FORMAT)
         return (unsigned)format;
     return error_set(error, "%s in NATS has format %llu, and this release reads only up to %d; use a newer trawld",
@@ -52,40 +52,21 @@ uint64_t random_id(void)
     return id >> 1 | 1;
 }
 
-bool task_start(struct task *task, const char *name, void *(*run)(void *), void *context, struct error *error)
-{
-    task->stopping = false;
-    int failure = pthread_create(&task->thread, NULL, run, context);
-    if (failure)
-        return error_set(error, "cannot start a thread: %s", strerror(failure));
-    pthread_setname_np(task->thread, name);
-    task->started = true;
-    return true;
-}
-
-void task_stop(struct task *task)
-{
-    task->stopping = true;
-    if (task->started)
-        pthread_join(task->thread, NULL);
-    task->started = false;
-}
-
 void pause_for(nanos duration)
 {
     if (duration > 0)
         nanosleep(&(struct timespec){duration / SECOND, duration % SECOND}, NULL);
 }
 
-void log_lasting_failure(const struct fabric *fabric, struct failure_log *failures, const char *about,
+void log_lasting_failure(const struct cluster_env *env, struct failure_log *failures, const char *about,
                          const struct error *failure)
 {
-    if (!failure || !bus_is_connected(fabric->bus)) {
+    if (!failure || !bus_is_connected(env->bus)) {
         *failures = (struct failure_log){0};
     } else if (!failures->since) {
         failures->since = clock_monotonic();
     } else if (!failures->made && clock_monotonic() - failures->since >= FAILURE_LOG_DELAY) {
-        fabric->log("%s, and will keep trying: %s", about, failure->message);
+        log_line("%s, and will keep trying: %s", about, failure->message);
         failures->made = true;
     }
 }

@@ -1,0 +1,127 @@
+#include "ctl/cluster/failed_lists.h"
+
+#include "ctl/cluster/ask.h"
+#include "ctl/cluster/membership.h"
+#include "ctl/delivery/scheduler.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Two topics, since the answer to a retry asks for lists. */
+#define TOPIC_LIST "failed"
+#define TOPIC_RETRY "retry"
+#define PAGE_BYTES (256 * KIB)
+#define LIST_TIMEOUT (2 * SECOND)
+#define RETRY_TIMEOUT (20 * SECOND)
+
+/* A question has a subscription, the position to go on from, and the one before which the list has been taken over. */
+static bool ask(struct cluster *cluster, const char *node, const char *topic, const uint64_t numbers[static 3],
+                nanos timeout, struct node_answers *answers, struct error *error)
+{
+    char room[32];
+    struct buffer question = buffer_fixed(room, sizeof room);
+    for (int i = 0; i < 3; i++)
+        bytes_put_varint(&question, numbers[i]);
+    return cluster_ask(cluster, node, topic, buffer_text(&question), timeout, answers, error);
+}
+
+static bool answer_list(void *context, struct text question, struct buffer *answer, struct error *error)
+{
+    struct failed_matches *all = pusher_failed_matches(((struct cluster *)context)->pusher);
+    struct byte_reader in = {question};
+    uint64_t id = bytes_get_varint(&in), from = bytes_get_varint(&in), taken = bytes_get_varint(&in);
+    if (taken)
+        failed_matches_remove(all, id, 0, taken);
+    return failed_matches_read(all, id, from, PAGE_BYTES, answer, error);
+}
+
+/* Sets `*end` past the last of the page. */
+static bool scan_page(struct cluster *cluster, uint64_t id, struct text page, bool takes_over, uint64_t *end)
+{
+    struct store_batch *batch = takes_over ? store_batch_create(cluster->env.store) : NULL;
+    struct byte_reader in = {page};
+    bool going = batch || !takes_over;
+    while (going && in.rest.length) {
+        struct failed_match failed = failed_match_get(&in);
+        going = !in.failed && failed.position >= *end &&
+                (!batch || failed_matches_add(pusher_failed_matches(cluster->pusher), id, &failed, batch));
+        *end = failed.position + 1;
+    }
+    if (!batch)
+        return going;
+    store_batch_use_reserve(batch);
+    return store_commit(batch, &(struct error){0}) && going;
+}
+
+/* Appends the node's list to `out`, or with NULL moves it to this node. Returns whether that is all of it. */
+static bool fetch_from_node(struct cluster *cluster, const char *node, uint64_t id, struct buffer *out)
+{
+    bool going = true;
+    for (uint64_t end = 0, from = UINT64_MAX; going && from != end;) {
+        struct node_answers answers;
+        from = end;
+        going = ask(cluster, node, TOPIC_LIST, (uint64_t[]){id, from, out ? 0 : from}, LIST_TIMEOUT, &answers,
+                    &(struct error){0}) &&
+                answers.items->answered && scan_page(cluster, id, buffer_text(&answers.items->body), !out, &end);
+        if (going && out)
+            buffer_add_text(out, buffer_text(&answers.items->body));
+        node_answers_free(&answers);
+    }
+    return going;
+}
+
+bool failed_lists_read(struct replication *self, uint64_t id, struct buffer *out)
+{
+    struct cluster *cluster = cluster_of(self);
+    struct members *members = membership_list(cluster->membership);
+    if (!members)
+        return false;
+    bool complete = true;
+    MEMBERS_EACH(member, members)
+    {
+        if (member->number != cluster->env.number)
+            complete &= fetch_from_node(cluster, member->name, id, out);
+    }
+    free(members);
+    return complete;
+}
+
+/* Empty unless this node delivers the subscription; then how many it will send, and whether every node answered. */
+static bool answer_retry(void *context, struct text question, struct buffer *answer, UNUSED struct error *error)
+{
+    struct cluster *cluster = context;
+    uint64_t id = bytes_get_varint(&(struct byte_reader){question});
+    if (!pusher_status(cluster->pusher, id).is_known)
+        return true;
+    bool complete = failed_lists_read(&cluster->replication, id, NULL);
+    bytes_put_varint(answer, pusher_retry(cluster->pusher, id));
+    bytes_put_varint(answer, complete);
+    return true;
+}
+
+bool failed_lists_serve(struct cluster *cluster, struct error *error)
+{
+    return cluster_serve(cluster, TOPIC_LIST, answer_list, cluster, error) &&
+           cluster_serve(cluster, TOPIC_RETRY, answer_retry, cluster, error);
+}
+
+bool failed_lists_retry(struct replication *self, uint64_t id, uint64_t *count, bool *complete, struct error *error)
+{
+    struct node_answers answers;
+    bool asked = ask(cluster_of(self), NULL, TOPIC_RETRY, (uint64_t[]){id, 0, 0}, RETRY_TIMEOUT, &answers, error),
+         found = false;
+    for (size_t i = 0; asked && i < answers.count; i++) {
+        struct byte_reader in = {buffer_text(&answers.items[i].body)};
+        if (!in.rest.length)
+            continue;
+        found = true;
+        *count = bytes_get_varint(&in);
+        *complete = bytes_get_varint(&in);
+    }
+    node_answers_free(&answers);
+    if (asked && !found)
+        error_format(error, 0, "no running node is delivering subscription %" PRIu64 "; try again shortly", id);
+    if (!found)
+        error->code = FAILURE_UNAVAILABLE;
+    return found;
+}

@@ -1,0 +1,306 @@
+#include "ctl/cluster/subscribers.h"
+
+#include "base/vector.h"
+#include "ctl/cluster/config.h"
+#include "ctl/cluster/coordinator.h"
+#include "ctl/delivery/match_output.h"
+#include "ctl/delivery/scheduler.h"
+#include "ctl/registry/registry.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define REVIEW_PERIOD (200 * MILLISECOND)
+#define SAVE_PERIOD SECOND
+/* A match that is read within this of being made shows that the node is in touch. One older than the next is not sent.
+ */
+#define FRESH_FOR SECOND
+#define STALE_AFTER (60 * SECOND)
+
+/* A subscription that this node delivers, and a number: the cursor last saved, or the sequence last sent. */
+struct assignment {
+    uint64_t id, number;
+};
+
+typedef VECTOR(struct assignment) assignment_list;
+
+struct subscribers {
+    struct cluster *cluster;
+    const struct cluster_env *env;
+    struct thread thread;
+    int socket;
+    _Atomic uint64_t sent, not_sent;
+
+    pthread_mutex_t reviewing; /* taken after `changing` and before `state` */
+    assignment_list pushes;
+
+    /* The output reader's thread's. */
+    assignment_list stand_ins;
+    struct buffer datagram;
+};
+
+static struct assignment *find_assignment(const assignment_list *assignments, uint64_t id)
+{
+    for (size_t i = 0; i < assignments->count; i++)
+        if (assignments->items[i].id == id)
+            return &assignments->items[i];
+    return NULL;
+}
+
+static bool falls_to_this_node(const struct subscribers *subscribers, const struct members *members,
+                               const struct stored_subscription *subscription)
+{
+    uint8_t own = subscribers->env->number;
+    const struct member_state *home = &members->of[subscription->node];
+    if (subscription_has_expired(subscription, clock_wall()))
+        return false;
+    /* A stand-in may be moving the cursor on, so this node will read it afresh. */
+    if (target_kind_of(subscription->target) == TARGET_HTTP &&
+        coordinator_away_until(subscribers->cluster->coordinator) == NANOS_MAX &&
+        !target_is_loopback(subscription->target))
+        return false;
+    if (subscription->node == own || !home->number || home->presence == PRESENCE_UP)
+        return subscription->node == own;
+    return !target_is_loopback(subscription->target) && members_choose(members, subscription->id) == own;
+}
+
+/* ---- http:// ---- */
+
+struct cursor_key {
+    char text[32];
+};
+
+static struct cursor_key key_of(uint64_t id)
+{
+    struct cursor_key key;
+    snprintf(key.text, sizeof key.text, "cursor.%" PRIu64, id);
+    return key;
+}
+
+static bool take_up_push(struct subscribers *subscribers, const struct stored_subscription *subscription)
+{
+    const struct cluster_env *env = subscribers->env;
+    struct bus_message saved = {0};
+    struct error error;
+    enum bus_result result = bus_get_last(env->bus, &env->state, key_of(subscription->id).text, &saved, &error);
+    struct byte_reader in = {buffer_text(&saved.data)};
+    uint64_t cursor = bytes_get_varint(&in) == CLUSTER_FIRST_FORMAT ? bytes_get_varint(&in) : subscription->start;
+    buffer_free(&saved.data);
+    return result != BUS_FAILED && VECTOR_RESERVE(&subscribers->pushes, 1) &&
+           pusher_add(subscribers->cluster->pusher, subscription, cursor, &error) &&
+           VECTOR_ADD(&subscribers->pushes, (struct assignment){subscription->id, cursor});
+}
+
+static bool save_cursor(struct subscribers *subscribers, struct assignment *push)
+{
+    const struct cluster_env *env = subscribers->env;
+    struct push_status status = pusher_status(subscribers->cluster->pusher, push->id);
+    if (!status.is_known || status.cursor == push->number)
+        return true;
+    char room[32];
+    struct buffer record = buffer_fixed(room, sizeof room);
+    struct error error;
+    bytes_put_varint(&record, CLUSTER_FIRST_FORMAT);
+    bytes_put_varint(&record, status.cursor);
+    if (bus_append(env->bus, &env->state, key_of(push->id).text, buffer_text(&record), UNGUARDED,
+                   &(struct bus_receipt){0}, &error) != BUS_OK)
+        return false;
+    push->number = status.cursor;
+    return true;
+}
+
+static void save_cursors(struct subscribers *subscribers)
+{
+    pthread_mutex_lock(&subscribers->reviewing);
+    for (size_t i = 0; i < subscribers->pushes.count && save_cursor(subscribers, &subscribers->pushes.items[i]); i++)
+        continue;
+    pthread_mutex_unlock(&subscribers->reviewing);
+}
+
+/* Gives up the pushes that no longer fall to this node. Returns a copy of one that it should take up, or NULL. */
+static struct stored_subscription *compare_assignments(struct subscribers *subscribers, const struct members *members)
+{
+    struct cluster *cluster = subscribers->cluster;
+    struct stored_subscription *wanted = NULL;
+    const struct stored_subscription *subscription;
+    pthread_rwlock_rdlock(&cluster->registry->state);
+    for (size_t i = subscribers->pushes.count; i--;) {
+        subscription = subscription_find(&cluster->registry->subscriptions, subscribers->pushes.items[i].id);
+        if (subscription && falls_to_this_node(subscribers, members, subscription))
+            continue;
+        pusher_give_up(cluster->pusher, subscribers->pushes.items[i].id);
+        subscribers->pushes.items[i] = subscribers->pushes.items[--subscribers->pushes.count];
+    }
+    TABLE_EACH (subscription, &cluster->registry->subscriptions)
+        if (!wanted && target_kind_of(subscription->target) == TARGET_HTTP &&
+            falls_to_this_node(subscribers, members, subscription) &&
+            !find_assignment(&subscribers->pushes, subscription->id))
+            wanted = subscription_copy(subscription);
+    pthread_rwlock_unlock(&cluster->registry->state);
+    return wanted;
+}
+
+void subscribers_review(struct replication *self)
+{
+    struct cluster *cluster = cluster_of(self);
+    struct subscribers *subscribers = cluster->subscribers;
+    /* Until then, this node may know subscriptions that have long since ended or moved. */
+    if (subscribers->thread.stopping || !config_confirmed(cluster->config))
+        return;
+    struct members *members = membership_list(cluster->membership);
+    pthread_mutex_lock(&subscribers->reviewing);
+    for (bool going = members; going;) {
+        struct stored_subscription *wanted = compare_assignments(subscribers, members);
+        going = wanted && take_up_push(subscribers, wanted);
+        free(wanted);
+    }
+    pthread_mutex_unlock(&subscribers->reviewing);
+    free(members);
+}
+
+static void run_subscribers(void *argument)
+{
+    struct subscribers *subscribers = argument;
+    for (nanos next_save = 0; !subscribers->thread.stopping; thread_wait(&subscribers->thread, REVIEW_PERIOD)) {
+        subscribers_review(&subscribers->cluster->replication);
+        if (clock_monotonic() < next_save)
+            continue;
+        save_cursors(subscribers);
+        next_save = clock_monotonic() + SAVE_PERIOD;
+    }
+    save_cursors(subscribers);
+}
+
+/* ---- udp:// ---- */
+
+struct batch {
+    uint64_t position;
+    const struct output_match *matches;
+    size_t count;
+};
+
+static bool is_owed(const struct subscribers *subscribers, const struct stored_subscription *subscription,
+                    const struct batch *batch, size_t index)
+{
+    const struct output_match *match = &batch->matches[index];
+    bool was_sent = subscription->node == subscribers->env->number && match->node == subscription->node;
+    return !was_sent && batch->position + index >= subscription->start &&
+           subscription_wants(subscription, &match->stored);
+}
+
+/* The number before the first of `count`. At home they are the dataplane's, so that the subscriber sees one run. */
+static uint64_t take_sequences(struct subscribers *subscribers, const struct stored_subscription *subscription,
+                               uint64_t count)
+{
+    struct link *link = subscribers->cluster->registry->link;
+    struct error error;
+    uint64_t last = 0;
+    if (subscription->node == subscribers->env->number && link &&
+        link_take_sequences(link, subscription->id, count, &last, &error))
+        return last;
+    struct assignment *assignment = find_assignment(&subscribers->stand_ins, subscription->id);
+    if (!assignment && subscribers->stand_ins.count >= SUBSCRIPTIONS_MAX)
+        subscribers->stand_ins.count = 0;
+    if (assignment)
+        last = (assignment->number += count) - count;
+    else
+        (void)VECTOR_ADD(&subscribers->stand_ins, (struct assignment){subscription->id, count});
+    return last;
+}
+
+/* What was made while this node was away may have been sent by another. */
+static nanos oldest_to_send(const struct subscribers *subscribers, const struct stored_subscription *subscription)
+{
+    nanos now = clock_wall(), away_until = coordinator_away_until(subscribers->cluster->coordinator);
+    bool was_away = away_until > now - STALE_AFTER && !target_is_loopback(subscription->target);
+    return was_away ? LESSER(away_until, now - FRESH_FOR) : now - STALE_AFTER;
+}
+
+/* One that is not sent still takes a sequence number, so that the subscriber sees the gap. */
+static void send_batch(struct subscribers *subscribers, const struct stored_subscription *subscription,
+                       const struct batch *batch)
+{
+    struct error error;
+    uint64_t owed = 0;
+    for (size_t i = 0; i < batch->count; i++)
+        owed += is_owed(subscribers, subscription, batch, i);
+    if (!owed || !subscription_allowed(subscription, subscribers->cluster->registry->targets.allowed, &error))
+        return;
+    struct notification_extras extras = {subscription->id, take_sequences(subscribers, subscription, owed)};
+    nanos oldest = oldest_to_send(subscribers, subscription);
+    struct sockaddr_in to = {AF_INET, htons(target_udp_port(subscription->target)), {htonl(subscription->address)}};
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!is_owed(subscribers, subscription, batch, i))
+            continue;
+        extras.sequence++;
+        buffer_clear(&subscribers->datagram);
+        bool sent = batch->matches[i].made >= oldest &&
+                    match_encode(&subscribers->datagram, subscription_encoding(subscription), &batch->matches[i].stored,
+                                 &extras, &error) &&
+                    sendto(subscribers->socket, subscribers->datagram.data, subscribers->datagram.length, MSG_DONTWAIT,
+                           (const struct sockaddr *)&to, sizeof to) >= 0;
+        ++*(sent ? &subscribers->sent : &subscribers->not_sent);
+    }
+}
+
+void subscribers_send(struct subscribers *subscribers, uint64_t position, const struct output_match *matches,
+                      size_t count)
+{
+    struct cluster *cluster = subscribers->cluster;
+    struct members *members = NULL;
+    const struct stored_subscription *subscription;
+    pthread_rwlock_rdlock(&cluster->registry->state);
+    TABLE_EACH (subscription, &cluster->registry->subscriptions) {
+        if (target_kind_of(subscription->target) != TARGET_UDP)
+            continue;
+        members = members ? members : membership_list(cluster->membership);
+        if (members && falls_to_this_node(subscribers, members, subscription))
+            send_batch(subscribers, subscription, &(struct batch){position, matches, count});
+    }
+    pthread_rwlock_unlock(&cluster->registry->state);
+    free(members);
+}
+
+struct datagram_counts subscribers_counts(const struct subscribers *subscribers)
+{
+    return (struct datagram_counts){subscribers->sent, subscribers->not_sent};
+}
+
+struct subscribers *subscribers_create(struct cluster *cluster, struct error *error)
+{
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct subscribers *subscribers = fd < 0 ? NULL : malloc(sizeof *subscribers);
+    if (subscribers) {
+        *subscribers =
+            (struct subscribers){cluster, &cluster->env, .socket = fd, .reviewing = PTHREAD_MUTEX_INITIALIZER};
+        return subscribers;
+    }
+    error_format(error, 0, "cannot make a UDP socket: %s", strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return NULL;
+}
+
+bool subscribers_start(struct subscribers *subscribers, struct error *error)
+{
+    return thread_start(&subscribers->thread, "subscribers", run_subscribers, subscribers, error);
+}
+
+void subscribers_stop(struct subscribers *subscribers)
+{
+    thread_stop(&subscribers->thread);
+}
+
+void subscribers_free(struct subscribers *subscribers)
+{
+    if (!subscribers)
+        return;
+    close(subscribers->socket);
+    free(subscribers->pushes.items);
+    free(subscribers->stand_ins.items);
+    buffer_free(&subscribers->datagram);
+    free(subscribers);
+}
