@@ -208,20 +208,20 @@ static const struct located *put_record(struct buffer *out, const struct located
 {
     size_t head = 2 * sizeof(uint64_t);
     buffer_add(out, first->bytes, head);
-    size_t body = open_text(out);
+    size_t body = bytes_open_text64(out);
     const struct located *next = first;
     for (; next < end && !compare_keys(&next->key, &first->key); next++, head = 0)
         buffer_add(out, next->bytes + head, next->key.length - head);
-    close_text(out, body);
+    bytes_close_text64(out, body);
     return next;
 }
 
 static const struct located *put_section(struct buffer *out, const struct located *next, const struct located *end)
 {
     uint32_t section = next->key.section;
-    size_t whole = open_text(out);
+    size_t whole = bytes_open_text64(out);
     buffer_add(out, next->bytes, next->key.length);
-    size_t waiting = section ? 0 : open_text(out);
+    size_t waiting = section ? 0 : bytes_open_text64(out);
     for (next++; next < end && next->key.section == section;) {
         if (section && next->key.serial != FRAGMENT_VERBATIM) {
             next = put_record(out, next, end);
@@ -231,8 +231,8 @@ static const struct located *put_section(struct buffer *out, const struct locate
         }
     }
     if (!section)
-        close_text(out, waiting);
-    close_text(out, whole);
+        bytes_close_text64(out, waiting);
+    bytes_close_text64(out, whole);
     return next;
 }
 
