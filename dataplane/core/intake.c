@@ -183,6 +183,8 @@ void intake_submit_received(struct intake *intake, const struct datagram *datagr
     /* It leaves room for an injected burst, so that a flood cannot keep those waiting for ever. */
     enum reliable_refusal refusal = refusal_of(intake, room + LARGEST_RECORD);
     bool gated = has_envelope(datagrams, count);
+    if (gated)
+        outage_watch_wait(intake->lane, now);
     struct flight *flight = begin_flight(intake, gated ? SOURCE_GATE : SOURCE_PORT, refusal ? 0 : room, now);
     struct datagram admitted[PIPELINE_BURST];
     if (gated) {
@@ -213,6 +215,7 @@ void intake_submit_control(struct intake *intake, const struct outage *outage, n
 
 void intake_submit_injected(struct intake *intake, const struct datagram *datagrams, size_t count, nanos now)
 {
+    outage_watch_wait(intake->lane, now);
     begin_flight(intake, SOURCE_INJECTED, intake->ring ? room_for(datagrams, count) : 0, now);
     pipeline_submit(intake->lane->pipeline, datagrams, count, now);
 }
@@ -295,6 +298,8 @@ static void log_burst(struct intake *intake, const struct flight *flight, struct
         memcpy(packed + size, marks, record->mark_count * sizeof *marks);
     }
     record->awaited = record->mark_count || flight->source == SOURCE_INJECTED;
+    if (record->awaited)
+        outage_watch_commit(intake->lane, record->step);
     publish(intake, record, sizeof *record + size + record->mark_count * sizeof(struct publisher_mark));
 }
 

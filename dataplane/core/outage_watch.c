@@ -29,6 +29,37 @@ void outage_watch_delay(struct core *lane, nanos length)
     report_delay(lane, lane->input_time, length);
 }
 
+void outage_watch_wait(struct core *lane, nanos since)
+{
+    if (UNLIKELY(lane->clock.last - since > LINK_STALL))
+        report_delay(lane, since, LINK_STALL / 2);
+}
+
+void outage_watch_commit(struct core *lane, int64_t step)
+{
+    lane->watch.awaited = step;
+    if (lane->watch.unanswered_since)
+        return;
+    lane->watch.unanswered_since = lane->input_time;
+    lane->watch.committed = lane->dataplane->link->memory->journal.committed;
+}
+
+/* A disk that is slow but moves is no outage, and one that is full refuses publishers rather than keep them waiting. */
+static void watch_commits(struct core *lane, nanos now)
+{
+    struct outage_watch *watch = &lane->watch;
+    const struct journal_memory *journal = &lane->dataplane->link->memory->journal;
+    int64_t committed = journal->committed;
+    enum reliable_refusal refusal = journal->refusal;
+    if (committed > watch->awaited || (refusal && refusal != RELIABLE_BUSY))
+        watch->unanswered_since = 0;
+    else if (committed != watch->committed)
+        watch->unanswered_since = now;
+    else
+        outage_watch_wait(lane, watch->unanswered_since);
+    watch->committed = committed;
+}
+
 /* Under the arrival clock, the restored clock is the last moment of which everything was stored. The event clock knows
  * when its last burst came, and so can do without a start. */
 static void begin(struct core *lane, nanos now)
@@ -140,6 +171,8 @@ static NO_INLINE void look(struct core *lane, const struct receipt *receipt, nan
 {
     struct outage_watch *watch = &lane->watch;
     bool lost = find_overflow(lane);
+    if (watch->unanswered_since)
+        watch_commits(lane, now);
     if (lane->index == 0) {
         nanos offset = lane->dataplane->clock_offset;
         if (offset - watch->offset > CLOCK_STEP)

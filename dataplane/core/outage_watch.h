@@ -19,6 +19,10 @@ struct outage_watch {
     bool has_received; /* since its last look */
     uint64_t port_drops, shared_drops, unfilled_gaps, lasting_gaps;
 
+    /* The last step that a publisher waits to hear of, and since when it has heard of none; 0 when none waits. */
+    int64_t awaited, committed;
+    nanos unanswered_since;
+
     /* For a port with no time stamps. */
     nanos polled_at, empty_at;
     size_t taken; /* since `empty_at` */
@@ -29,3 +33,8 @@ void outage_watch_poll(struct core *lane, const struct receipt *receipt, size_t 
 
 /* Input has been refused or left waiting, and is not expected for this long. */
 void outage_watch_delay(struct core *lane, nanos length);
+
+/* Reliable and HTTP publishers send no more until they are answered, so a long wait for an answer is a delay. Call the
+ * first before their input is submitted, and the second once it is in the journal. */
+void outage_watch_wait(struct core *lane, nanos since);
+void outage_watch_commit(struct core *lane, int64_t step);

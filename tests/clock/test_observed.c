@@ -42,16 +42,43 @@ Test(observed, a_backlog_is_matched_at_the_times_when_it_came_to_each_listener)
     for (int id = 4; id < 100; id++)
         e2e_udp_send(payments, text_of(e2e_format("(Payment :id %d)", id)));
     e2e_udp_send(payments, TEXT("(Payment :id 1)"));
-    int over_http = start_post(trawl, "/v1/events", "(Payment :id 2)");
+    e2e_udp_send(orders, TEXT("(Payment :id 2)"));
     require_within(start);
     sleep_until(clock_monotonic() + WITHIN + 100 * MILLISECOND);
     e2e_udp_send(payments, TEXT("(Payment :id 3)")); /* too late, though it is read with the others */
     kill(dataplane, SIGCONT);
-    read_until(over_http, "200 OK");
     publish(trawl, "(Other)");
     cr_assert_str_eq(matches(trawl, ""), "unpaid=3");
     cr_assert_not(has_gap(trawl));
     appliance_stop(trawl);
+}
+
+Test(observed, time_in_which_a_publisher_waits_for_a_stalled_dataplane_does_not_count)
+{
+    for (int is_reliable = 0; is_reliable < 2; is_reliable++) {
+        struct appliance *trawl = appliance_start(NULL);
+        struct test_publisher publisher = publisher_of(trawl, 7);
+        appliance_add_rules(trawl, UNPAID);
+        pid_t dataplane = appliance_dataplane_pid(trawl);
+        kill(dataplane, SIGSTOP);
+        const char *orders = "(Order :id 1)\n(Order :id 2)";
+        int request = is_reliable ? -1 : start_post(trawl, "/v1/events", orders);
+        if (is_reliable)
+            publisher_send(&publisher, 1, orders);
+        sleep_until(clock_monotonic() + WITHIN + 200 * MILLISECOND);
+        nanos start = clock_monotonic();
+        kill(dataplane, SIGCONT);
+        if (is_reliable)
+            AWAIT_ACKNOWLEDGED(&publisher, 1);
+        else
+            read_until(request, "200 OK");
+        publish(trawl, "(Payment :id 1)");
+        require_within(start);
+        WAIT_UNTIL(strstr(matches(trawl, ""), "unpaid=2"));
+        cr_assert_str_eq(matches(trawl, ""), "unpaid=2");
+        cr_assert_not(has_gap(trawl));
+        appliance_stop(trawl);
+    }
 }
 
 Test(observed, a_stall_of_a_port_with_no_time_stamps_puts_deadlines_off)

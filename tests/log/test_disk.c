@@ -50,6 +50,26 @@ Test(disk, no_acknowledgement_precedes_its_sync)
     appliance_stop(trawl);
 }
 
+Test(disk, time_in_which_a_publisher_waits_for_a_sync_does_not_count)
+{
+    struct appliance *trawl = start_on_slow_disk(NULL);
+    appliance_add_rules(trawl,
+                        "rule unpaid onEvent Order o -> not Payment p getData o.id where o.id == p.id within 2s");
+    e2e_write("stall", "");
+    int orders = start_post(trawl, "/v1/events", "(Order :id 1)\n(Order :id 2)");
+    WAIT_UNTIL(is_stalled() && appliance_stat(trawl, "events_received") == 2);
+    nanos resumed = clock_monotonic() + 2200 * MILLISECOND;
+    WAIT_UNTIL(clock_monotonic() > resumed);
+    unlink(e2e_path("stall"));
+    ASSERT_HAS(read_until(orders, "\r\n"), " 200 ");
+    publish(trawl, "(Payment :id 1)");
+    if (clock_monotonic() - resumed > 3 * SECOND / 2)
+        cr_skip_test("the machine is too slow to pay an order in time");
+    WAIT_UNTIL(strstr(matches(trawl, ""), "unpaid=2"));
+    cr_assert_str_eq(matches(trawl, ""), "unpaid=2");
+    appliance_stop(trawl);
+}
+
 Test(disk, a_failed_sync_is_never_acknowledged)
 {
     struct appliance *trawl = start_on_slow_disk(NULL);
