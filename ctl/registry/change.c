@@ -11,7 +11,8 @@
 /* After a change this large, memory is handed back to the system. */
 #define LARGE_CHANGE_RULES 10000
 
-#define HOOK_EACH(hook, registry, name)                                                                                \
+/* Sets `hook` to each that has the named function. */
+#define HOOK_EACH(registry, name)                                                                                      \
     for (const struct registry_hooks *hook = (registry)->hooks; hook < (registry)->hooks + (registry)->hook_count;     \
          hook++)                                                                                                       \
         if (hook->name)
@@ -20,8 +21,6 @@ static void open_change(struct change *change, struct registry *registry)
 {
     *change = (struct change){registry, .batch = store_batch_create(registry->store)};
     pthread_mutex_lock(&registry->editing);
-    pthread_mutex_lock(&registry->changing);
-    change->holds_changing = true;
 }
 
 void change_begin(struct change *change, struct registry *registry)
@@ -30,7 +29,8 @@ void change_begin(struct change *change, struct registry *registry)
     if (replication)
         replication->begin_change(replication);
     open_change(change, registry);
-    change->generation = (uint32_t)(replication ? replication->base_generation(replication) : registry->generation) + 1;
+    if (replication)
+        change->generation = (uint32_t)replication->base_generation(replication) + 1;
 }
 
 void change_begin_adopted(struct change *change, struct registry *registry, uint32_t generation)
@@ -159,36 +159,42 @@ static bool send_rules(struct change *change, struct error *error)
     return sent;
 }
 
+static bool has_new_route(const struct change *change)
+{
+    const struct stored_subscription *old = change->previous, *subscription = change->subscription;
+    return subscription && target_kind_of(subscription->target) == TARGET_UDP &&
+           !(old && old->node == subscription->node && old->address == subscription->address &&
+             text_equal(old->target, subscription->target));
+}
+
 static bool send_subscriptions(struct change *change, struct error *error)
 {
     struct registry *registry = change->registry;
-    const struct stored_subscription *subscription;
-    TABLE_EACH (subscription, &change->ended)
-        if (target_kind_of(subscription->target) == TARGET_UDP &&
-            !link_unsubscribe(registry->link, subscription->id, error))
+    const struct stored_subscription *ended;
+    TABLE_EACH (ended, &change->ended)
+        if (target_kind_of(ended->target) == TARGET_UDP && !link_unsubscribe(registry->link, ended->id, error))
             return false;
-    subscription = change->subscription;
-    if (!subscription)
-        return true;
-    const struct stored_subscription *old = change->previous;
-    bool stays = old && old->node == subscription->node && old->address == subscription->address &&
-                 text_equal(old->target, subscription->target);
-    if (stays || udp_route_add(registry, registry->link, subscription, TEXT(""), error))
+    if (!has_new_route(change) || udp_route_add(registry, registry->link, change->subscription, TEXT(""), error))
         return true;
     if (registry->replication) /* it is made, on every node */
-        log_line("subscription %" PRIu64 " misses this node's own filters: %s", subscription->id, error->message);
+        log_line("subscription %" PRIu64 " misses this node's own filters: %s", change->subscription->id,
+                 error->message);
     return registry->replication;
 }
 
 static bool send_to_dataplane(struct change *change, struct error *error)
 {
-    bool gone = !change->registry->link;
-    if (!gone && widen_globs(change, error) && send_rules(change, error) && send_subscriptions(change, error))
+    struct registry *registry = change->registry;
+    bool has_rules = registry->link && widen_globs(change, error) && send_rules(change, error);
+    if (has_rules && send_subscriptions(change, error))
         return true;
-    if (gone || error->code == LINK_ERROR_GONE) {
+    if (!registry->link || error->code == LINK_ERROR_GONE) {
         /* The next dataplane loads what is stored. Removing must work meanwhile: a rule may be why it is down. */
         return !change->grows || failure_no_dataplane(error);
     }
+    /* `check_dataplane` makes this rare. Only a new dataplane can be rid of the part that this one has taken. */
+    if (has_rules)
+        registry->must_reload = true;
     error->code = change->unit ? FAILURE_BAD_RULES : FAILURE_CONFLICT;
     return false;
 }
@@ -267,10 +273,24 @@ static bool prepare(struct change *change, struct error *error)
         return false;
     if (change->subscription && !subscription_find(&change->ended, change->subscription->id))
         change->previous = subscription_find(&registry->subscriptions, change->subscription->id);
-    HOOK_EACH (hook, registry, prepare)
+    HOOK_EACH (registry, prepare)
         if (!hook->prepare(hook->context, change, error))
             return false;
     return store_batch_fits(change->batch, error);
+}
+
+/* The dataplane takes the rules whole or not at all, but a subscription comes to it apart from them, and in a cluster
+ * after the change is made. So it is asked first. */
+static bool check_dataplane(struct change *change, struct error *error)
+{
+    struct registry *registry = change->registry;
+    if (change->is_adopted || !(change->grows || has_new_route(change)))
+        return true;
+    pthread_mutex_lock(&registry->changing);
+    bool fit = registry->link ? !has_new_route(change) || udp_route_check(registry->link, change->subscription, error)
+                              : failure_no_dataplane(error);
+    pthread_mutex_unlock(&registry->changing);
+    return fit;
 }
 
 static bool replicate(struct change *change, struct error *error)
@@ -285,7 +305,7 @@ static bool replicate(struct change *change, struct error *error)
 
 static bool send_through_hook(struct change *change, struct error *error)
 {
-    HOOK_EACH (hook, change->registry, send)
+    HOOK_EACH (change->registry, send)
         return hook->send(hook->context, change, send_to_dataplane, error);
     return send_to_dataplane(change, error);
 }
@@ -293,7 +313,12 @@ static bool send_through_hook(struct change *change, struct error *error)
 static bool make(struct change *change, struct error *error)
 {
     struct registry *registry = change->registry;
+    pthread_mutex_lock(&registry->changing);
+    change->holds_changing = true;
     uint64_t previous = registry->generation;
+    /* A restart of the dataplane takes a generation, which may be the one that these rules were given. */
+    if (!registry->replication && change_generation(change) != (uint32_t)previous + 1)
+        return failure_no_dataplane(error);
     /* Used up even if the change fails, since the dataplane may have seen it. */
     registry->generation = change->generation;
     if (send_through_hook(change, error) && send_to_store(change, error)) {
@@ -314,7 +339,7 @@ static void apply(struct change *change)
     pthread_rwlock_wrlock(&registry->state);
     apply_rules(change);
     apply_subscriptions(change);
-    HOOK_EACH (hook, registry, applied)
+    HOOK_EACH (registry, applied)
         hook->applied(hook->context, change);
     pthread_rwlock_unlock(&registry->state);
     if (registry->replication)
@@ -326,13 +351,14 @@ static void finish(struct change *change)
     if (change->is_finished)
         return;
     change->is_finished = true;
-    HOOK_EACH (hook, change->registry, finish)
+    HOOK_EACH (change->registry, finish)
         hook->finish(hook->context, change);
 }
 
 bool change_commit(struct change *change, struct error *error)
 {
-    bool made = prepare(change, error) && replicate(change, error) && make(change, error);
+    bool made =
+        prepare(change, error) && check_dataplane(change, error) && replicate(change, error) && make(change, error);
     if (made)
         apply(change);
     finish(change);

@@ -4,6 +4,10 @@
  *     bool done = change_remove_rule(&change, rule, error) && change_commit(&change, error);
  *     change_end(&change);
  *
+ * A commit takes the same steps on an appliance and on a cluster's node. The hooks prepare it; the store and the
+ * dataplane are asked whether they would take it; the cluster, if there is one, records it; it goes to the dataplane,
+ * to the store and into memory; and the hooks are told.
+ *
  * The dataplane gets a change before the store does, so that nothing is ever stored that it would refuse to load. The
  * cost of a change follows its own size, and not the number of live rules. */
 #pragma once
@@ -65,7 +69,7 @@ struct change {
     bool is_adopted; /* another node has made it already */
     enum change_outcome outcome;
     struct store_batch *batch;
-    uint32_t generation;
+    uint32_t generation; /* 0 until `change_generation` fixes it */
     bool new_catalog, grows;
     struct rule_index new_rules;
     struct rule_index doomed, rewritten; /* these borrow live rules */
@@ -108,6 +112,14 @@ const struct stored_subscription *change_subscribe(struct change *change, const 
                                                    struct error *error);
 
 /* ---- For hooks ---- */
+
+/* It is fixed as late as can be, so that the dataplane may start again while a rule file compiles. */
+static inline uint32_t change_generation(struct change *change)
+{
+    if (!change->generation)
+        change->generation = (uint32_t)change->registry->generation + 1;
+    return change->generation;
+}
 
 /* The rules that have gone, or that never came to be. */
 static inline struct rule_index *change_discarded_rules(struct change *change)

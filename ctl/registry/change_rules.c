@@ -194,6 +194,7 @@ bool change_add_rules(struct change *change, struct text owner, bool replace, st
 {
     const struct rdl_unit *unit = change->unit;
     change->grows = true;
+    change_generation(change);
     if (!replace && !check_names_are_free(change, owner, error))
         return false;
     change->new_catalog = catalog_count(unit->catalog) != catalog_count(change->registry->catalog);

@@ -4,6 +4,13 @@
 #include "base/utf8.h"
 #include "ctl/registry/failure.h"
 
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+
+/* With more characters past ASCII, a glob that has a set could need more bytes than `glob_matches` has to give. */
+#define MAX_WIDE_WITH_SET 63
+
 bool glob_is_pattern(struct text text)
 {
     for (size_t i = 0; i < text.length; i++)
@@ -22,6 +29,13 @@ bool globs_add(struct buffer *globs, struct text glob, struct error *error)
     if (glob.length > NAME_MAX_BYTES || memchr(glob.data, '\0', glob.length))
         return error_set_code(error, FAILURE_BAD_REQUEST, "a glob may have at most %d bytes, and no NUL",
                               NAME_MAX_BYTES);
+    size_t wide = 0;
+    for (size_t i = 0; i < glob.length; i++)
+        wide += (unsigned char)glob.data[i] >= 0xc0;
+    if (wide > MAX_WIDE_WITH_SET && memchr(glob.data, '[', glob.length))
+        return error_set_code(error, FAILURE_BAD_REQUEST,
+                              "a glob with a set in brackets may have at most %d characters that are not ASCII",
+                              MAX_WIDE_WITH_SET);
     buffer_add_text(globs, glob);
     buffer_add_char(globs, '\0');
     return !globs->failed || error_no_memory(error);
@@ -36,78 +50,61 @@ const char *globs_next(struct text *globs)
     return first;
 }
 
-/* The C library's fnmatch is not used, since it takes a byte or a character for ? as the locale has it, or both. */
+/* In a UTF-8 locale, glibc's fnmatch lets ? stand for a byte as well as a character, and its ranges end at U+00FF. So
+ * it runs in the C locale, with one byte for each character. Those past ASCII get theirs in order of code point, and
+ * neighbours share one if nothing in the other text lies between them. */
 
-static uint32_t take_character(struct text *text)
+enum {
+    GLOB,
+    NAME
+};
+
+struct character {
+    uint32_t code_point;
+    int text;
+    char *place;
+};
+
+static int compare_characters(const void *a, const void *b)
 {
-    uint32_t character = (unsigned char)text->data[0];
-    size_t length = character < 0x80 ? 1 : utf8_decode(*text, &character);
-    length += !length;
-    *text = (struct text){text->data + length, text->length - length};
-    return character;
+    const struct character *first = a, *second = b;
+    return (int)(first->code_point * 2 + (uint32_t)first->text) -
+           (int)(second->code_point * 2 + (uint32_t)second->text);
 }
 
-static bool take_mark(struct text *glob, char mark)
-{
-    bool found = glob->length && glob->data[0] == mark;
-    *glob = (struct text){glob->data + found, glob->length - found};
-    return found;
-}
-
-static uint32_t take_literal(struct text *glob)
-{
-    if (glob->length > 1)
-        take_mark(glob, '\\');
-    return take_character(glob);
-}
-
-/* Takes a set in brackets. False when there is none, as when a bracket is never closed. */
-static bool take_set(struct text *glob, uint32_t character, bool *fits)
-{
-    struct text rest = *glob;
-    if (!take_mark(&rest, '['))
-        return false;
-    bool negated = take_mark(&rest, '!') || take_mark(&rest, '^'), found = false;
-    while (rest.length) {
-        uint32_t low = take_literal(&rest);
-        bool ranges = rest.length > 1 && rest.data[1] != ']' && take_mark(&rest, '-');
-        uint32_t high = ranges ? take_literal(&rest) : low;
-        found |= character >= low && character <= high;
-        if (take_mark(&rest, ']')) {
-            *glob = rest;
-            *fits = found != negated;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool take_one(struct text *glob, uint32_t character)
-{
-    bool fits;
-    return take_mark(glob, '?') || (take_set(glob, character, &fits) ? fits : take_literal(glob) == character);
-}
-
-/* Only the latest star is ever gone back to, so the time is at most the product of the lengths. */
 static bool glob_matches(struct text glob, struct text name)
 {
-    struct text after_star = {0}, name_at_star = {0};
-    for (;;) {
-        if (take_mark(&glob, '*')) {
-            after_star = glob;
-            name_at_star = name;
-            if (!glob.length)
-                return true;
-        } else if (!name.length) {
-            return !glob.length;
-        } else if (!glob.length || !take_one(&glob, take_character(&name))) {
-            if (!name_at_star.length)
-                return false;
-            take_character(&name_at_star);
-            glob = after_star;
-            name = name_at_star;
+    char bytes[2][NAME_MAX_BYTES + 1];
+    struct character wide[2 * NAME_MAX_BYTES];
+    size_t count = 0;
+    if (glob.length > NAME_MAX_BYTES || name.length > NAME_MAX_BYTES)
+        return false;
+    for (int text = GLOB; text <= NAME; text++) {
+        char *place = bytes[text];
+        for (struct text rest = text == GLOB ? glob : name; rest.length; place++) {
+            uint32_t code_point = (unsigned char)(*place = rest.data[0]);
+            size_t length = 1;
+            if (code_point >= 0x80) {
+                length = GREATER(utf8_decode(rest, &code_point), 1);
+                wide[count++] = (struct character){code_point, text, place};
+            }
+            rest = (struct text){rest.data + length, rest.length - length};
         }
+        *place = '\0';
     }
+    if (count > 1)
+        qsort(wide, count, sizeof *wide, compare_characters);
+    unsigned byte = 0x7f, last_texts = 0;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        unsigned texts = 0;
+        while (end < count && wide[end].code_point == wide[first].code_point)
+            texts |= 1U << wide[end++].text;
+        byte += texts != last_texts || texts == (1U << GLOB | 1U << NAME);
+        last_texts = texts;
+        for (size_t i = first; i < end; i++)
+            *wide[i].place = (char)byte;
+    }
+    return byte <= UCHAR_MAX && fnmatch(bytes[GLOB], bytes[NAME], 0) == 0;
 }
 
 bool globs_match(struct text globs, struct text name)

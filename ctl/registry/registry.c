@@ -38,14 +38,15 @@ static bool read_subscription(void *context, const struct stored_subscription *s
 static bool read_store(struct registry *registry, struct error *error)
 {
     struct store *store = registry->store;
-    uint64_t epoch;
-    if (!store_get_number(store, STORE_EPOCH, &epoch, error))
+    uint64_t epoch, generation;
+    if (!store_get_number(store, STORE_EPOCH, &epoch, error) ||
+        !store_get_number(store, STORE_GENERATION, &generation, error))
         return false;
     registry->epoch = epoch;
+    registry->generation = generation;
     registry->catalog = store_get_catalog(store, error);
     registry->flags = registry->catalog ? rule_flags_open(store, &registry->rules, error) : NULL;
-    return registry->flags && store_get_number(store, STORE_GENERATION, &registry->generation, error) &&
-           store_get_number(store, STORE_LAST_RULE, &registry->last_rule, error) &&
+    return registry->flags && store_get_number(store, STORE_LAST_RULE, &registry->last_rule, error) &&
            store_get_number(store, STORE_LAST_SUBSCRIPTION, &registry->last_subscription, error) &&
            store_each_subscription(store, read_subscription, registry, error);
 }
@@ -58,7 +59,7 @@ struct registry *registry_open(struct store *store, const struct dataplane_setti
         error_no_memory(error);
         return NULL;
     }
-    *registry = (struct registry){store, settings, {allowed}};
+    *registry = (struct registry){store, settings, {allowed}, .exit_fd = -1};
     init_locks(registry);
     if (read_store(registry, error))
         return registry;
@@ -162,6 +163,7 @@ void registry_set_link(struct registry *registry, struct link *link)
 {
     pthread_rwlock_wrlock(&registry->state);
     registry->link = link;
+    registry->exit_fd = link ? link_exit_fd(link) : -1;
     if (link) {
         registry->restarts += registry->facts.cores > 0;
         registry->facts = *link_facts(link);
@@ -171,10 +173,10 @@ void registry_set_link(struct registry *registry, struct link *link)
 
 bool registry_has_dataplane(struct registry *registry)
 {
-    pthread_rwlock_rdlock(&registry->state);
-    bool running = registry->link && poll(&(struct pollfd){link_exit_fd(registry->link), POLLIN}, 1, 0) <= 0;
-    pthread_rwlock_unlock(&registry->state);
-    return running;
+    /* If the link is freed meanwhile, the second look makes the poll's answer moot. */
+    int fd = registry->exit_fd;
+    return fd >= 0 && poll(&(struct pollfd){fd, POLLIN}, 1, 0) <= 0 && fd == registry->exit_fd &&
+           !registry->must_reload;
 }
 
 uint64_t registry_settled_position(struct registry *registry)

@@ -1,5 +1,6 @@
 /* The registry owns what the appliance is configured to do: its types, rules and subscriptions, the store that keeps
- * them and the link to the dataplane that runs them. It has no thread. Any thread may read it or change it (change.h).
+ * them and the link to the dataplane that runs them. Any thread may read it or change it (change.h), and one of its own
+ * ends leases (upkeep.h).
  *
  * Its locks, in the order in which they are taken:
  * - `editing` is held by a change from start to end, so there is one at a time. Its holder may read the catalog, the
@@ -25,7 +26,8 @@ typedef bool change_send_fn(struct change *change, struct error *error);
 /* How another part takes part in changes. Any function may be NULL. Parts are called in the order they were added. */
 struct registry_hooks {
     void *context;
-    /* Before anything takes effect. It may add to the change or to its batch, or refuse it. */
+    /* Before anything takes effect. It may add to the change or to its batch, or refuse it. Only `editing` is held, so
+     * this is the place for slow work, and the link is out of reach. */
     bool (*prepare)(void *context, struct change *change, struct error *error);
     /* Calls `send`, which gives the change to the dataplane, at a moment of its choice. Only one part may have this. */
     bool (*send)(void *context, struct change *change, change_send_fn *send, struct error *error);
@@ -55,13 +57,14 @@ struct registry {
     _Atomic nanos next_expiry; /* no lease ends before this */
 
     pthread_mutex_t changing;
-    uint64_t generation;
+    _Atomic uint64_t generation;
 
     pthread_rwlock_t state;
     struct catalog *catalog;
     struct rule_index rules; /* empty until the first `registry_load` */
     struct table subscriptions;
     struct link *link;       /* NULL while the dataplane is down */
+    atomic_int exit_fd;      /* the link's, or -1 */
     struct port_facts facts; /* of the latest link */
     uint64_t restarts;
     _Atomic uint64_t epoch;
@@ -80,7 +83,7 @@ void registry_add_hooks(struct registry *registry, const struct registry_hooks *
 bool registry_load(struct registry *registry, struct link *link, struct error *error);
 /* With `changing` held. NULL says that the dataplane is down. */
 void registry_set_link(struct registry *registry, struct link *link);
-/* False from the moment that the dataplane dies. The caller must not hold `state`. */
+/* False from the moment that the dataplane dies. It takes no lock. */
 bool registry_has_dataplane(struct registry *registry);
 
 /* The position after every notification made so far, once those are on disk. */

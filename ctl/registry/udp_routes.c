@@ -1,5 +1,14 @@
 #include "ctl/registry/udp_routes.h"
 
+static struct udp_subscription route_of(const struct stored_subscription *subscription)
+{
+    return (struct udp_subscription){
+        .id = subscription->id,
+        .to = {subscription->address, target_udp_port(subscription->target)},
+        .encoding = subscription_encoding(subscription),
+    };
+}
+
 bool udp_route_add(const struct registry *registry, struct link *link, const struct stored_subscription *subscription,
                    struct text coming, struct error *error)
 {
@@ -11,15 +20,24 @@ bool udp_route_add(const struct registry *registry, struct link *link, const str
     buffer_add(&ids, subscription->rules, subscription->rule_count * sizeof *subscription->rules);
     subscription_expand(subscription, &registry->rules, &ids);
     buffer_add_text(&ids, coming);
-    struct udp_subscription udp = {
-        .id = subscription->id,
-        .to = {subscription->address, target_udp_port(subscription->target)},
-        .encoding = subscription_encoding(subscription),
-        .all_rules = subscription_has_all_rules(subscription),
-        .rules = (const uint64_t *)ids.data,
-        .rule_count = ids.length / sizeof(uint64_t),
-    };
+    struct udp_subscription udp = route_of(subscription);
+    udp.all_rules = subscription_has_all_rules(subscription);
+    udp.rules = (const uint64_t *)ids.data;
+    udp.rule_count = ids.length / sizeof(uint64_t);
     bool routed = ids.failed ? error_no_memory(error) : link_subscribe(link, &udp, error);
     buffer_free(&ids);
     return routed;
+}
+
+bool udp_route_check(struct link *link, const struct stored_subscription *subscription, struct error *error)
+{
+    /* It has no rules, and the id 0 is no subscription's. */
+    struct udp_subscription trial = route_of(subscription);
+    trial.id = 0;
+    if (link_subscribe(link, &trial, error) && link_unsubscribe(link, trial.id, error))
+        return true;
+    if (error->code == LINK_ERROR_GONE)
+        return failure_no_dataplane(error);
+    error->code = FAILURE_CONFLICT;
+    return false;
 }

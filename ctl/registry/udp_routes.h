@@ -7,3 +7,5 @@
  * be added. */
 bool udp_route_add(const struct registry *registry, struct link *link, const struct stored_subscription *subscription,
                    struct text coming, struct error *error);
+/* Whether the dataplane would send to this udp:// subscription's target. Nothing changes. */
+bool udp_route_check(struct link *link, const struct stored_subscription *subscription, struct error *error);

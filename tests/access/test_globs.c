@@ -53,6 +53,10 @@ Test(globs, match_as_a_shell_does)
                  {"a*", "ba", false},
                  {"?[", "a[", true},
                  {"[é-ë]", "ê", true},
+                 {"[а-я]?", "жЖ", true},
+                 {"[а-я]", "Ж", false},
+                 {"[!а-я]é", "😁é", true},
+                 {"[аб]", "в", false},
                  {"a*", "A1", false},
                  {"*/*", ".a/b", true},
                  {"caf?", "café", true},
@@ -65,6 +69,19 @@ Test(globs, match_as_a_shell_does)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         cr_assert_eq(globs_match((struct text){cases[i].glob, strlen(cases[i].glob) + 1}, text_of(cases[i].name)),
                      cases[i].fits, "%s", cases[i].glob);
+}
+
+Test(globs, a_set_limits_the_characters_past_ascii)
+{
+    struct buffer globs = {0};
+    struct error error;
+    const char *wide = "";
+    for (int i = 0; i < 64; i++)
+        wide = e2e_format("%sж", wide);
+    cr_assert(globs_add(&globs, text_of(e2e_format("%s*", wide)), &error));
+    cr_assert_not(globs_add(&globs, text_of(e2e_format("[%s]", wide)), &error));
+    ASSERT_HAS(error.message, "at most 63");
+    buffer_free(&globs);
 }
 
 Test(globs, agree_with_the_c_library_on_ascii)

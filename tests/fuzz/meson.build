@@ -10,6 +10,7 @@ endforeach
 fuzz_targets += {'input': [input_dep, rdl_dep]}
 fuzz_targets += {'archive': archive_dep, 'spool': client_dep}
 fuzz_targets += {'channel': [channels_dep, rdl_dep]}
+fuzz_targets += {'glob': registry_dep}
 fuzz_targets += {'delta': delta_dep, 'html': delta_dep}
 fuzz_targets += {'tokens': tokens_dep, 'host': http_dep, 'position': recovery_dep}
 

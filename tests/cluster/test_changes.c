@@ -1,0 +1,41 @@
+/* A change is made whole or not at all, on a single appliance and on a node alike. */
+#include "tests/cluster/site.h"
+#include "tests/daemon/support.h"
+
+static struct reply subscribe(struct appliance *trawl, const char *path, const char *what, uint16_t port)
+{
+    return appliance_request(trawl, "POST", path, e2e_format("{%s\"to\":\"udp://127.0.0.1:%u\"}", what, port));
+}
+
+static void refuse_own_listener(struct appliance *trawl)
+{
+    uint16_t port;
+    int subscriber = e2e_udp_open(&port);
+    appliance_add_rules(trawl, HOT_RULE);
+    cr_assert_eq(subscribe(trawl, "/v1/subscriptions", "\"rule\":\"hot\",", port).status, 201);
+    const char *const refused[][2] = {{"/v1/subscriptions", "\"rule\":\"hot\","},
+                                      {"/v1/subscriptions", "\"channel\":\"Job/weight<10\","},
+                                      {"/v1/subscriptions/1/renew", ""}};
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        expect_failure(subscribe(trawl, refused[i][0], refused[i][1], trawl->udp_port), 409, "own --udp address");
+
+    cr_assert_eq(json_array_size(e2e_at(appliance_get(trawl, "/v1/subscriptions"), "subscriptions")), 1);
+    post_events(trawl, "{\"type\":\"Job\",\"weight\":4}\n(heat 27)");
+    ASSERT_HAS(e2e_udp_receive(subscriber).data, "\"h.value\":27");
+    await_notifications(trawl, "", 1);
+    cr_assert_eq(appliance_stat(trawl, "notifications_stored"), 1);
+    cr_assert_eq(appliance_stat(trawl, "dataplane_restarts"), 0);
+    appliance_stop(trawl);
+}
+
+Test(changes, a_refused_subscription_leaves_nothing_on_an_appliance)
+{
+    refuse_own_listener(appliance_start(NULL));
+}
+
+Test(changes, a_refused_subscription_leaves_nothing_on_a_node)
+{
+    struct appliance *node = node_start(nats_start("")->url, "a", NULL);
+    await_settled(node, 1);
+    refuse_own_listener(node);
+}
