@@ -49,7 +49,7 @@ static void write_rule(struct buffer *out, const struct rule *rule, const struct
 static bool get_stats(struct daemon *daemon, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
                       size_t *count, struct error *error)
 {
-    if (daemon->registry->link && daemon_rule_stats(daemon, selection, id, stats, count, error))
+    if (daemon->registry->link && rule_stats_read(daemon->registry, selection, id, stats, count, error))
         return true;
     *stats = NULL;
     *count = 0;

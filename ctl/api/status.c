@@ -187,7 +187,7 @@ static void add_flagged_rules(struct daemon *daemon, json_t *stats)
     struct rule_stats *flagged = NULL;
     size_t count = 0;
     struct error error;
-    if (!daemon_rule_stats(daemon, RULES_FLAGGED, 0, &flagged, &count, &error))
+    if (!rule_stats_read(daemon->registry, RULES_FLAGGED, 0, &flagged, &count, &error))
         count = 0;
     json_t *list = json_array();
     for (size_t i = 0; i < LESSER(count, MAX_FLAGGED_SHOWN); i++) {

@@ -135,8 +135,6 @@ bool changes_propose(struct replication *self, struct change *change, struct err
             error, FAILURE_UNAVAILABLE,
             "rules and subscriptions cannot change while this node is cut off from the cluster: %.300s",
             changes->obstacle.message);
-    if (change->grows && !change->registry->link)
-        return failure_no_dataplane(error);
     return try_rules(change, error) && store_in_cluster(cluster_of(self), change, error);
 }
 

@@ -6,6 +6,7 @@
 #include "ctl/http/server.h"
 #include "ctl/http/tokens.h"
 #include "ctl/registry/rule_stats.h"
+#include "ctl/registry/upkeep.h"
 #include "storage/salvage.h"
 
 #include <curl/curl.h>
@@ -61,10 +62,16 @@ static void announce(const struct daemon *daemon)
         log_line("warning: --time and --lateness do nothing without --clock event");
 }
 
+static bool own_rule_stats(void *daemon, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
+                           size_t *count, struct error *error)
+{
+    return rule_stats_read_own(((struct daemon *)daemon)->registry, selection, id, stats, count, error);
+}
+
 static bool start_cluster(struct daemon *daemon, struct error *error)
 {
-    struct cluster_host host = {daemon->registry, daemon->collector,     daemon->pusher,
-                                daemon,           daemon_own_rule_stats, daemon_answer_delta};
+    struct cluster_host host = {daemon->registry, daemon->collector, daemon->pusher,
+                                daemon,           own_rule_stats,    daemon_answer_delta};
     return !daemon->cluster || cluster_start(daemon->cluster, &host, error);
 }
 
@@ -75,16 +82,20 @@ static bool serve(struct daemon *daemon, int stop_fd, struct error *error)
         return false;
     daemon->options.http = http_address(server);
     daemon->registry->targets.api = daemon->options.http;
+    struct upkeep upkeep = {0};
     bool started = supervisor_start(daemon, error) && start_cluster(daemon, error);
     if (started)
         announce(daemon);
-    started = started && channels_start(daemon->channels, error) && http_start(server, error);
+    started = started && upkeep_start(&upkeep, daemon->registry, error) && channels_start(daemon->channels, error) &&
+              http_start(server, error);
     if (started) {
         puts("trawld: ready");
         fflush(stdout);
         supervisor_run(daemon, stop_fd);
     }
+    thread_request_stop(&upkeep.thread);
     supervisor_stop(daemon);
+    thread_stop(&upkeep.thread);
     cluster_leave(daemon->cluster);
     daemon->stopping = true;
     http_close(server);

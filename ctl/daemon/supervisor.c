@@ -1,7 +1,5 @@
 #include "ctl/daemon/supervisor.h"
 
-#include "ctl/registry/change.h"
-#include "ctl/registry/replication.h"
 #include "ctl/registry/rule_stats.h"
 
 #include <errno.h>
@@ -18,10 +16,10 @@
 #define HEALTHY_RUN (10 * SECOND)
 
 /* The epoch is on disk before any event is given an id in it. */
-static bool begin_epoch(struct daemon *daemon, struct dataplane_settings *settings, struct error *error)
+static bool begin_epoch(struct registry *registry, struct dataplane_settings *settings, struct error *error)
 {
     uint64_t floor;
-    if (!store_get_number(daemon->registry->store, STORE_CLOCK_FLOOR, &floor, error))
+    if (!store_get_number(registry->store, STORE_CLOCK_FLOOR, &floor, error))
         return false;
     settings->down_since = (nanos)floor;
     if (settings->clock == CLOCK_KIND_ARRIVAL && floor) {
@@ -29,17 +27,16 @@ static bool begin_epoch(struct daemon *daemon, struct dataplane_settings *settin
         if (settings->start_time > clock_wall() + SECOND)
             log_line("the system clock is behind the stored time; event times go on from the stored time");
     }
-    struct store_batch *batch = store_batch_create(daemon->registry->store);
+    struct store_batch *batch = store_batch_create(registry->store);
     if (!batch)
         return error_no_memory(error);
-    pthread_rwlock_wrlock(&daemon->registry->state);
-    settings->epoch = (uint32_t)++daemon->registry->epoch;
-    pthread_rwlock_unlock(&daemon->registry->state);
+    pthread_rwlock_wrlock(&registry->state);
+    settings->epoch = (uint32_t)++registry->epoch;
+    pthread_rwlock_unlock(&registry->state);
     store_batch_use_reserve(batch);
     store_put_number(batch, STORE_EPOCH, settings->epoch);
     /* A cluster's generations are the same on every node. */
-    store_put_number(batch, STORE_GENERATION,
-                     daemon->cluster ? daemon->registry->generation : ++daemon->registry->generation);
+    store_put_number(batch, STORE_GENERATION, registry->replication ? registry->generation : ++registry->generation);
     return store_commit(batch, error);
 }
 
@@ -55,14 +52,14 @@ static bool find_dataplane(char path[static PATH_MAX], struct error *error)
            error_set(error, "cannot run %.300s: %s; it must be installed beside trawld", path, strerror(errno));
 }
 
-static struct link *launch(struct daemon *daemon, struct error *error)
+static struct link *launch(struct registry *registry, struct error *error)
 {
-    struct dataplane_settings settings = *daemon->registry->settings;
+    struct dataplane_settings settings = *registry->settings;
     /* A listener on port 0 keeps the port that it was first given. */
-    for (unsigned i = 0; daemon->registry->facts.cores && i < settings.listener_count; i++)
-        settings.listeners[i].endpoint = daemon->registry->facts.listeners[i];
+    for (unsigned i = 0; registry->facts.cores && i < settings.listener_count; i++)
+        settings.listeners[i].endpoint = registry->facts.listeners[i];
     char program[PATH_MAX];
-    if (!find_dataplane(program, error) || !begin_epoch(daemon, &settings, error))
+    if (!find_dataplane(program, error) || !begin_epoch(registry, &settings, error))
         return NULL;
     return link_start(program, &settings, error);
 }
@@ -80,54 +77,27 @@ static int retire(struct daemon *daemon, struct link *link)
 /* With `changing` held. */
 static bool start(struct daemon *daemon, struct error *error)
 {
-    daemon->registry->must_reload = false;
-    struct link *link = launch(daemon, error);
+    struct registry *registry = daemon->registry;
+    registry->must_reload = false;
+    struct link *link = launch(registry, error);
     if (!link)
         return false;
-    if (!collector_attach(daemon->collector, link, error) || !registry_load(daemon->registry, link, error) ||
-        (!daemon->registry->facts.cores && !daemon_set_owners(daemon, &daemon->registry->rules, error)) ||
+    if (!collector_attach(daemon->collector, link, error) || !registry_load(registry, link, error) ||
+        (!registry->facts.cores && !daemon_set_owners(daemon, &registry->rules, error)) ||
         !checkpointer_recover(daemon->checkpointer, link, error) || !link_begin(link, error)) {
         retire(daemon, link);
         return false;
     }
-    registry_set_link(daemon->registry, link);
+    registry_set_link(registry, link);
     return true;
-}
-
-static void expire_leases(struct daemon *daemon, nanos now)
-{
-    bool due = daemon->registry->next_expiry <= now;
-    struct error error;
-    struct replication *replication = daemon->registry->replication;
-    if (!due || (replication && !replication->is_connected(replication, &error)))
-        return;
-    struct change change;
-    bool going = true;
-    nanos next = NANOS_MAX;
-    change_begin(&change, daemon->registry);
-    struct stored_subscription *subscription;
-    TABLE_EACH (subscription, &daemon->registry->subscriptions) {
-        if (subscription_has_expired(subscription, now))
-            going = going && change_unsubscribe(&change, subscription, &error);
-        else if (subscription->lease)
-            next = LESSER(next, subscription->expires);
-    }
-    if (!going || (change.ended.count && !change_commit(&change, &error))) {
-        if (error.code != FAILURE_RACED)
-            log_line("cannot end subscriptions whose leases ran out: %s", error.message);
-        next = now + (error.code == FAILURE_RACED ? FIRST_DELAY : LONGEST_DELAY);
-    }
-    daemon->registry->next_expiry = next;
-    change_end(&change);
 }
 
 bool supervisor_start(struct daemon *daemon, struct error *error)
 {
-    pthread_mutex_lock(&daemon->registry->changing);
+    struct registry *registry = daemon->registry;
+    pthread_mutex_lock(&registry->changing);
     bool started = start(daemon, error);
-    pthread_mutex_unlock(&daemon->registry->changing);
-    if (started)
-        expire_leases(daemon, clock_wall());
+    pthread_mutex_unlock(&registry->changing);
     return started;
 }
 
@@ -144,9 +114,9 @@ static void back_off(struct backoff *backoff)
     backoff->delay = LESSER(GREATER(2 * backoff->delay, FIRST_DELAY), LONGEST_DELAY);
 }
 
-static void report_exit(const struct daemon *daemon, int status)
+static void report_exit(const struct registry *registry, int status)
 {
-    if (daemon->registry->must_reload)
+    if (registry->must_reload)
         log_line("a change could not be stored; starting the dataplane again without it");
     else if (WIFSIGNALED(status))
         log_line("the dataplane was killed by signal %d (%s); starting it again", WTERMSIG(status),
@@ -157,11 +127,12 @@ static void report_exit(const struct daemon *daemon, int status)
 
 static void restart(struct daemon *daemon, struct backoff *backoff)
 {
-    pthread_mutex_lock(&daemon->registry->changing);
-    if (daemon->registry->link) {
-        if (link_has_hung(daemon->registry->link))
+    struct registry *registry = daemon->registry;
+    pthread_mutex_lock(&registry->changing);
+    if (registry->link) {
+        if (link_has_hung(registry->link))
             log_line("a core of the dataplane did nothing for as long as --watchdog allows, so trawld killed it");
-        report_exit(daemon, retire(daemon, daemon->registry->link));
+        report_exit(registry, retire(daemon, registry->link));
         back_off(backoff);
     }
     struct error error;
@@ -175,12 +146,12 @@ static void restart(struct daemon *daemon, struct backoff *backoff)
             back_off(backoff);
         }
     }
-    pthread_mutex_unlock(&daemon->registry->changing);
+    pthread_mutex_unlock(&registry->changing);
 }
 
-static void report_store(struct daemon *daemon, bool *was_failing)
+static void report_store(struct registry *registry, bool *was_failing)
 {
-    struct error failure = store_stats(daemon->registry->store).failure;
+    struct error failure = store_stats(registry->store).failure;
     bool failing = failure.message[0];
     if (failing && !*was_failing)
         log_line("matching goes on, but events and notifications are not being stored: %s", failure.message);
@@ -191,37 +162,34 @@ static void report_store(struct daemon *daemon, bool *was_failing)
 
 void supervisor_run(struct daemon *daemon, int stop_fd)
 {
+    struct registry *registry = daemon->registry;
     struct backoff backoff = {.last_start = clock_monotonic()};
-    nanos next_review = 0;
     sd_notify(0, "READY=1");
     for (bool store_failing = false;;) {
-        struct pollfd watched[] = {{stop_fd, POLLIN},
-                                   {daemon->registry->link ? link_exit_fd(daemon->registry->link) : -1, POLLIN}};
+        struct pollfd watched[] = {{stop_fd, POLLIN}, {registry->exit_fd, POLLIN}};
         poll(watched, COUNT_OF(watched), TICK_MILLISECONDS);
         if (watched[0].revents) {
             sd_notify(0, "STOPPING=1");
             return;
         }
-        if (!daemon->registry->link || watched[1].revents || daemon->registry->must_reload)
+        if (!registry->link || watched[1].revents || registry->must_reload)
             restart(daemon, &backoff);
-        expire_leases(daemon, clock_wall());
-        report_store(daemon, &store_failing);
-        if (clock_monotonic() >= next_review)
-            next_review = daemon_review_flags(daemon);
+        report_store(registry, &store_failing);
     }
 }
 
 void supervisor_stop(struct daemon *daemon)
 {
-    daemon->registry->leaving = true;
-    daemon_review_flags(daemon);
-    pthread_mutex_lock(&daemon->registry->changing);
+    struct registry *registry = daemon->registry;
+    registry->leaving = true;
+    rule_stats_review_flags(registry);
+    pthread_mutex_lock(&registry->changing);
     checkpointer_begin_stop(daemon->checkpointer);
     /* The signal has the dataplane empty its port first. */
-    if (daemon->registry->link && !daemon->registry->must_reload)
-        kill(link_pid(daemon->registry->link), SIGTERM);
-    if (daemon->registry->link)
-        retire(daemon, daemon->registry->link);
+    if (registry->link && !registry->must_reload)
+        kill(link_pid(registry->link), SIGTERM);
+    if (registry->link)
+        retire(daemon, registry->link);
     checkpointer_end_stop(daemon->checkpointer);
-    pthread_mutex_unlock(&daemon->registry->changing);
+    pthread_mutex_unlock(&registry->changing);
 }

@@ -7,7 +7,7 @@
 /* Returns once the stored rules and subscriptions are live and events are being matched. */
 bool supervisor_start(struct daemon *daemon, struct error *error);
 
-/* Watches the dataplane and expires leases, until `stop_fd` is readable. */
+/* Watches the dataplane until `stop_fd` is readable. It never waits for a rule file to compile, or for the network. */
 void supervisor_run(struct daemon *daemon, int stop_fd);
 
 /* Stops the dataplane, and stores all that it matched. */

@@ -12,6 +12,7 @@ registry_lib = static_library('registry',
     'subscription.c',
     'target.c',
     'udp_routes.c',
+    'upkeep.c',
   ),
   dependencies: registry_libraries)
 registry_dep = declare_dependency(link_with: registry_lib, dependencies: registry_libraries)

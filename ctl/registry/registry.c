@@ -163,6 +163,7 @@ void registry_set_link(struct registry *registry, struct link *link)
 {
     pthread_rwlock_wrlock(&registry->state);
     registry->link = link;
+    registry->limit_hits.of_link = 0;
     registry->exit_fd = link ? link_exit_fd(link) : -1;
     if (link) {
         registry->restarts += registry->facts.cores > 0;

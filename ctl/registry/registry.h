@@ -70,7 +70,9 @@ struct registry {
     _Atomic uint64_t epoch;
 
     pthread_mutex_t flagging; /* taken after any of the others */
-    uint64_t limit_hits;      /* as many as the flags account for */
+    struct limit_hits {
+        uint64_t of_link, of_partitions;
+    } limit_hits; /* as many as the flags account for */
 };
 
 /* Reads all that is in the store but the rules. The arguments must outlast the registry. */

@@ -48,79 +48,79 @@ static void sum_tally(struct tally *tally)
     tally->stats.count = kept;
 }
 
-static bool tally_matchers(struct daemon *daemon, struct tally *tally, struct error *error)
+static bool tally_matchers(struct registry *registry, struct tally *tally, struct error *error)
 {
     struct rule_stats *stats = NULL;
     size_t count = 0;
-    if (daemon->registry->link &&
-        !link_rule_stats(daemon->registry->link, tally->selection, tally->id, &stats, &count, error))
+    if (registry->link && !link_rule_stats(registry->link, tally->selection, tally->id, &stats, &count, error))
         return false;
     for (size_t i = 0; i < count; i++)
         add_to_tally(tally, TEXT(""), &stats[i]);
     free(stats);
-    struct replication *replication = daemon->registry->replication;
+    struct replication *replication = registry->replication;
     if (replication)
         replication->each_rule(replication, add_to_tally, tally);
     return true;
 }
 
 /* Where the event clock is not logged, wall time stands in for it. */
-static struct flag_time time_now(struct daemon *daemon)
+static struct flag_time time_now(struct registry *registry)
 {
-    const struct dataplane_settings *settings = daemon->registry->settings;
+    const struct dataplane_settings *settings = registry->settings;
     struct flag_time now = {clock_wall(), clock_wall()};
     struct logged_epoch epoch;
     struct error error;
-    if (settings->clock == CLOCK_KIND_EVENT && settings->event_log && !daemon->registry->replication)
-        now.clock =
-            event_log_epoch(daemon->registry->store, (uint32_t)daemon->registry->epoch, &epoch, &error) && epoch.number
-                ? epoch.clock
-                : NANOS_MIN;
+    if (settings->clock == CLOCK_KIND_EVENT && settings->event_log && !registry->replication)
+        now.clock = event_log_epoch(registry->store, (uint32_t)registry->epoch, &epoch, &error) && epoch.number
+                        ? epoch.clock
+                        : NANOS_MIN;
     return now;
 }
 
 /* After a failure, the next call tries again. */
-static void raise_flags(struct daemon *daemon)
+static void raise_flags(struct registry *registry)
 {
-    pthread_mutex_lock(&daemon->registry->flagging);
-    struct totals totals = collector_counts(daemon->collector).totals;
-    struct replication *replication = daemon->registry->replication;
-    uint64_t hits = totals.of[TOTAL_rule_limit] + totals.of[TOTAL_event_too_costly] +
-                    (replication ? replication->limit_hits(replication) : 0);
+    pthread_mutex_lock(&registry->flagging);
+    struct limit_hits hits = registry->limit_hits;
+    if (registry->link) {
+        struct totals totals = link_totals(registry->link);
+        hits.of_link = totals.of[TOTAL_rule_limit] + totals.of[TOTAL_event_too_costly];
+    }
+    if (registry->replication)
+        hits.of_partitions = registry->replication->limit_hits(registry->replication);
     struct tally tally = {RULES_FLAGGED};
     struct error error;
-    if (hits != daemon->registry->limit_hits && tally_matchers(daemon, &tally, &error) && !tally.failed) {
+    if (memcmp(&hits, &registry->limit_hits, sizeof hits) != 0 && tally_matchers(registry, &tally, &error) &&
+        !tally.failed) {
         sum_tally(&tally);
-        rule_flags_raise(daemon->registry->flags, daemon->registry->epoch, tally.stats.items, tally.stats.count,
-                         time_now(daemon));
-        daemon->registry->limit_hits = hits;
+        rule_flags_raise(registry->flags, registry->epoch, tally.stats.items, tally.stats.count, time_now(registry));
+        registry->limit_hits = hits;
     }
     free(tally.stats.items);
-    pthread_mutex_unlock(&daemon->registry->flagging);
+    pthread_mutex_unlock(&registry->flagging);
 }
 
-nanos daemon_review_flags(struct daemon *daemon)
+nanos rule_stats_review_flags(struct registry *registry)
 {
     nanos start = clock_monotonic();
-    if (pthread_mutex_trylock(&daemon->registry->changing) != 0)
+    if (pthread_mutex_trylock(&registry->changing) != 0)
         return start;
-    raise_flags(daemon);
-    if (daemon->registry->link &&
-        rule_flags_count(daemon->registry->flags)) /* the rule index is empty until the first start */
-        rule_flags_expire(daemon->registry->flags, time_now(daemon));
-    pthread_mutex_unlock(&daemon->registry->changing);
+    raise_flags(registry);
+    if (registry->link && rule_flags_count(registry->flags))
+        rule_flags_expire(registry->flags, time_now(registry));
+    pthread_mutex_unlock(&registry->changing);
     return start + (clock_monotonic() - start) * REVIEW_SHARE;
 }
 
-/* With either lock held. */
-static bool tally_this_node(struct daemon *daemon, struct tally *tally, struct error *error)
+/* With `changing` or `state` held. */
+static bool tally_this_node(struct registry *registry, struct tally *tally, struct error *error)
 {
-    raise_flags(daemon);
-    if (tally->selection != RULES_FLAGGED && !tally_matchers(daemon, tally, error))
+    raise_flags(registry);
+    if (tally->selection != RULES_FLAGGED && !tally_matchers(registry, tally, error))
         return false;
     for (size_t i = 0; i < tally->stats.count; i++)
         memset(tally->stats.items[i].limited, 0, sizeof tally->stats.items[i].limited);
-    rule_flags_each(daemon->registry->flags, add_to_tally, tally);
+    rule_flags_each(registry->flags, add_to_tally, tally);
     return true;
 }
 
@@ -135,24 +135,24 @@ static bool hand_over(struct tally *tally, bool counted, struct rule_stats **sta
     return counted;
 }
 
-bool daemon_own_rule_stats(void *context, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
-                           size_t *count, struct error *error)
+bool rule_stats_read_own(void *context, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
+                         size_t *count, struct error *error)
 {
-    struct daemon *daemon = context;
+    struct registry *registry = context;
     struct tally tally = {selection, id};
-    pthread_rwlock_rdlock(&daemon->registry->state);
-    bool counted = tally_this_node(daemon, &tally, error);
-    pthread_rwlock_unlock(&daemon->registry->state);
+    pthread_rwlock_rdlock(&registry->state);
+    bool counted = tally_this_node(registry, &tally, error);
+    pthread_rwlock_unlock(&registry->state);
     return hand_over(&tally, counted, stats, count, error);
 }
 
-bool daemon_rule_stats(struct daemon *daemon, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
-                       size_t *count, struct error *error)
+bool rule_stats_read(struct registry *registry, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
+                     size_t *count, struct error *error)
 {
     struct tally tally = {selection, selection == RULES_ONE ? id : 0};
-    struct replication *replication = daemon->registry->replication;
+    struct replication *replication = registry->replication;
     bool counted =
-        tally_this_node(daemon, &tally, error) &&
+        tally_this_node(registry, &tally, error) &&
         (!replication || replication->each_remote_rule(replication, selection, tally.id, add_to_tally, &tally) ||
          error_no_memory(error));
     return hand_over(&tally, counted, stats, count, error);

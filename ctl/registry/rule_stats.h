@@ -2,15 +2,15 @@
  */
 #pragma once
 
-#include "ctl/daemon/daemon.h"
+#include "ctl/registry/registry.h"
 
-/* With either lock held. `limited` counts the hits behind a flag that is still raised. The caller frees `stats`, which
- * are by ascending id and leave out rules that have only zeros. */
-bool daemon_rule_stats(struct daemon *daemon, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
-                       size_t *count, struct error *error);
-/* An `own_rule_stats_fn`, for the other nodes. The context is the daemon. */
-bool daemon_own_rule_stats(void *context, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
-                           size_t *count, struct error *error);
+/* With `changing` or `state` held. `limited` counts the hits behind a flag that is still raised. The caller frees
+ * `stats`, which are by ascending id and leave out rules that have only zeros. */
+bool rule_stats_read(struct registry *registry, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
+                     size_t *count, struct error *error);
+/* An `own_rule_stats_fn`, for the other nodes. The context is the registry. */
+bool rule_stats_read_own(void *context, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
+                         size_t *count, struct error *error);
 
 /* Raises and lowers this node's flags, unless a change is under way. Returns the monotonic time to do it again. */
-nanos daemon_review_flags(struct daemon *daemon);
+nanos rule_stats_review_flags(struct registry *registry);
