@@ -1,7 +1,8 @@
 /* The pipeline on real threads, for ThreadSanitizer: lanes, helpers and remote shards match while a control thread
  * adds, replaces and removes rules. The rules that stay must give what one core gives, and filters in the same order.
- */
-#include "dataplane/pipeline/pipeline.h"
+ * A pipeline that starts from a snapshot taken meanwhile must go on as one core would from there. */
+#include "dataplane/pipeline/resume.h"
+#include "dataplane/pipeline/snapshot.h"
 #include "rdl/rdl.h"
 
 #include <pthread.h>
@@ -32,6 +33,7 @@ struct worker {
     _Atomic uint64_t turns;
     uint64_t matches[STEADY_RULES], digest, last_filtered;
     bool out_of_order;
+    unsigned released; /* bursts */
 };
 
 struct run {
@@ -41,6 +43,11 @@ struct run {
     uint32_t generation;
     _Atomic bool started, stopping;
     _Atomic unsigned changes, finished_cores;
+
+    _Atomic bool wants_mark;
+    unsigned next_burst; /* the first after the snapshot's place */
+    nanos marked_at;
+    struct buffer snapshot;
 };
 
 static char events[BURSTS * PIPELINE_BURST][EVENT_BYTES];
@@ -82,6 +89,23 @@ static void submit_burst(struct worker *worker, unsigned burst)
     pipeline_submit(worker->core, datagrams, PIPELINE_BURST, time_of_burst(burst));
 }
 
+static void note_release(void *context, UNUSED const struct datagram *datagrams, UNUSED size_t count,
+                         UNUSED const struct event_id *first, UNUSED nanos time)
+{
+    ((struct worker *)context)->released++;
+}
+
+static void mark_snapshot(struct worker *lane)
+{
+    struct run *run = lane->run;
+    pipeline_mark_snapshot(lane->core);
+    run->marked_at = pipeline_clock(lane->core);
+    run->next_burst = lane->released ? (lane->released - 1) * run->options.lanes + 1 : 0;
+    while (run->options.clock == CLOCK_KIND_ARRIVAL && time_of_burst(run->next_burst) < run->marked_at)
+        run->next_burst++;
+    run->wants_mark = false;
+}
+
 /* Lanes take the bursts in turn, and are paced so that the changes fall among them. */
 static void *work(void *context)
 {
@@ -98,6 +122,8 @@ static void *work(void *context)
             pipeline_finish(worker->core, true);
             drained = true;
         }
+        if (!worker->number && run->wants_mark)
+            mark_snapshot(worker);
         if (!pipeline_poll(worker->core, time_of_burst(burst)))
             sched_yield();
         if (!finished && pipeline_progress(worker->core).time == NANOS_MAX) {
@@ -162,6 +188,48 @@ static void churn(struct run *run, unsigned round)
             "a rule is flagged");
 }
 
+static void begin_snapshot(struct run *run)
+{
+    struct error error;
+    require(pipeline_prepare_snapshot(run->pipeline, &error), error.message);
+    for (run->wants_mark = true; run->wants_mark;)
+        sched_yield();
+}
+
+static void read_snapshot(struct run *run)
+{
+    struct buffer fragments = {0};
+    struct error error;
+    for (bool ended = false; !ended; sched_yield())
+        require(pipeline_read_snapshot(run->pipeline, MIB, &fragments, &ended, &error), error.message);
+    require(snapshot_assemble(buffer_text(&fragments), &run->snapshot, &error), error.message);
+    buffer_free(&fragments);
+}
+
+/* Of the matches after the snapshot's place, on one core that got there from the snapshot or by itself. */
+static uint64_t digest_after_snapshot(const struct run *threaded, bool restores)
+{
+    static struct run run;
+    struct worker *worker = run.workers;
+    struct error error;
+    run = (struct run){.options = pipeline_default_options()};
+    run.options.clock = threaded->options.clock;
+    require((run.pipeline = pipeline_create(&run.options, &error)), error.message);
+    worker->core = pipeline_attach(run.pipeline, 0, &(struct pipeline_sink){worker, note_match}, &worker->counters);
+    change_rules(&run, steady_rules, 0, NULL);
+    require(!restores || pipeline_restore(worker->core, buffer_text(&threaded->snapshot), &error), error.message);
+    for (unsigned burst = 0; !restores && burst < threaded->next_burst; burst++)
+        submit_burst(worker, burst);
+    if (!restores)
+        pipeline_advance(worker->core, threaded->marked_at);
+    worker->digest = 0;
+    for (unsigned burst = threaded->next_burst; burst < BURSTS; burst++)
+        submit_burst(worker, burst);
+    pipeline_finish(worker->core, true);
+    pipeline_destroy(run.pipeline);
+    return worker->digest;
+}
+
 /* Returns the totals in a worker. */
 static struct worker run_with(unsigned cores, unsigned lanes, unsigned shards, enum clock_kind clock)
 {
@@ -175,14 +243,19 @@ static struct worker run_with(unsigned cores, unsigned lanes, unsigned shards, e
     for (unsigned core = 0; core < cores; core++) {
         struct worker *worker = &run.workers[core];
         worker->run = &run, worker->number = core;
-        worker->core =
-            pipeline_attach(run.pipeline, core, &(struct pipeline_sink){worker, note_match}, &worker->counters);
+        struct pipeline_sink sink = {worker, note_match, .release = note_release};
+        worker->core = pipeline_attach(run.pipeline, core, &sink, &worker->counters);
     }
     for (unsigned core = 0; core < cores; core++)
         require(pthread_create(&run.workers[core].thread, NULL, work, &run.workers[core]) == 0, "no thread");
     change_rules(&run, steady_rules, 0, NULL);
-    for (run.started = true; run.changes < LEAST_CHANGES; run.changes++)
+    for (run.started = true; run.changes < LEAST_CHANGES; run.changes++) {
+        /* The first two are dropped unread. */
+        if (run.changes % 8 == 7)
+            begin_snapshot(&run);
         churn(&run, run.changes);
+    }
+    read_snapshot(&run);
     while (run.finished_cores < cores)
         sched_yield();
     run.stopping = true;
@@ -196,6 +269,10 @@ static struct worker run_with(unsigned cores, unsigned lanes, unsigned shards, e
         total.out_of_order |= run.workers[core].out_of_order;
     }
     pipeline_destroy(run.pipeline);
+    require(run.next_burst > 0 && run.next_burst < BURSTS, "the snapshot is not among the bursts");
+    require(digest_after_snapshot(&run, true) == digest_after_snapshot(&run, false),
+            "the matches after a snapshot differ from one core's");
+    buffer_free(&run.snapshot);
     return total;
 }
 
