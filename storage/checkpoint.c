@@ -23,7 +23,7 @@ static const char *const altered[] = {"part of the checkpoint of rule state is m
                                       "part of the checkpoint of the feeds' sequence numbers is missing or altered"};
 
 /* Where the state is, and what it must be. */
-struct shelf {
+struct state_location {
     enum subject subject;
     uint64_t slot, length, hash;
 };
@@ -43,9 +43,9 @@ bool log_cut_update(struct store *store, struct log_cut *cut, struct error *erro
     return false;
 }
 
-static struct key part_key(const struct shelf *shelf, uint64_t offset)
+static struct key part_key(const struct state_location *location, uint64_t offset)
 {
-    return key_of(KEY_STATE_PART, shelf->slot << 32 | offset / PART_BYTES);
+    return key_of(KEY_STATE_PART, location->slot << 32 | offset / PART_BYTES);
 }
 
 static void add_hash(struct buffer *value)
@@ -70,7 +70,8 @@ static bool open_value(const struct buffer *value, const char *damage, struct by
                      format, FORMAT);
 }
 
-static void put_header(struct store_batch *batch, const struct checkpoint *checkpoint, const struct shelf *shelf)
+static void put_header(struct store_batch *batch, const struct checkpoint *checkpoint,
+                       const struct state_location *location)
 {
     const struct log_cut *cut = &checkpoint->cut;
     const struct clock_settings *settings = &checkpoint->settings;
@@ -79,9 +80,9 @@ static void put_header(struct store_batch *batch, const struct checkpoint *check
                                 cut->position,
                                 (uint64_t)cut->clock,
                                 checkpoint->generation,
-                                shelf->slot,
-                                shelf->length,
-                                shelf->hash,
+                                location->slot,
+                                location->length,
+                                location->hash,
                                 settings->event_clock,
                                 (uint64_t)settings->lateness,
                                 (uint64_t)settings->max_ahead};
@@ -91,13 +92,13 @@ static void put_header(struct store_batch *batch, const struct checkpoint *check
     watermark_settings_put(&batch->scratch, &settings->watermarks);
     bytes_put_varint(&batch->scratch, cut->unlogged);
     add_hash(&batch->scratch);
-    store_put_scratch(batch, key_of(KEY_CHECKPOINT, shelf->subject));
+    store_put_scratch(batch, key_of(KEY_CHECKPOINT, location->subject));
 }
 
-static bool parse_header(const struct buffer *value, struct checkpoint *checkpoint, struct shelf *shelf,
+static bool parse_header(const struct buffer *value, struct checkpoint *checkpoint, struct state_location *location,
                          struct error *error)
 {
-    const char *damage = unreadable[shelf->subject];
+    const char *damage = unreadable[location->subject];
     struct clock_settings *settings = &checkpoint->settings;
     struct byte_reader fields;
     if (!open_value(value, damage, &fields, error))
@@ -106,9 +107,9 @@ static bool parse_header(const struct buffer *value, struct checkpoint *checkpoi
     checkpoint->cut.position = bytes_get_varint(&fields);
     checkpoint->cut.clock = (nanos)bytes_get_varint(&fields);
     checkpoint->generation = (uint32_t)bytes_get_varint(&fields);
-    shelf->slot = bytes_get_varint(&fields);
-    shelf->length = bytes_get_varint(&fields);
-    shelf->hash = bytes_get_varint(&fields);
+    location->slot = bytes_get_varint(&fields);
+    location->length = bytes_get_varint(&fields);
+    location->hash = bytes_get_varint(&fields);
     checkpoint->cut.event_clock = settings->event_clock = bytes_get_varint(&fields);
     settings->lateness = (nanos)bytes_get_varint(&fields);
     settings->max_ahead = (nanos)bytes_get_varint(&fields);
@@ -122,37 +123,38 @@ static bool parse_header(const struct buffer *value, struct checkpoint *checkpoi
     return true;
 }
 
-static bool read_header(struct store *store, enum subject subject, struct checkpoint *checkpoint, struct shelf *shelf,
-                        struct error *error)
+static bool read_header(struct store *store, enum subject subject, struct checkpoint *checkpoint,
+                        struct state_location *location, struct error *error)
 {
     *checkpoint = (struct checkpoint){LOG_CUT_START};
-    *shelf = (struct shelf){subject, 2 * (uint64_t)subject};
+    *location = (struct state_location){subject, 2 * (uint64_t)subject};
     struct buffer value = {0};
     bool read = store_get(store, key_of(KEY_CHECKPOINT, subject), &value, error) &&
-                (!value.length || parse_header(&value, checkpoint, shelf, error));
+                (!value.length || parse_header(&value, checkpoint, location, error));
     buffer_free(&value);
     return read;
 }
 
-static bool read_state(struct store *store, const struct shelf *shelf, struct buffer *state, struct error *error)
+static bool read_state(struct store *store, const struct state_location *location, struct buffer *state,
+                       struct error *error)
 {
     struct buffer part = {0};
-    bool read = buffer_reserve(state, shelf->length) || error_no_memory(error);
-    for (uint64_t offset = 0; read && offset < shelf->length; offset += PART_BYTES) {
-        read = store_get(store, part_key(shelf, offset), &part, error);
+    bool read = buffer_reserve(state, location->length) || error_no_memory(error);
+    for (uint64_t offset = 0; read && offset < location->length; offset += PART_BYTES) {
+        read = store_get(store, part_key(location, offset), &part, error);
         buffer_add_text(state, buffer_text(&part));
     }
     buffer_free(&part);
-    return read &&
-           (XXH3_64bits(state->data, state->length) == shelf->hash || store_damaged(altered[shelf->subject], error));
+    return read && (XXH3_64bits(state->data, state->length) == location->hash ||
+                    store_damaged(altered[location->subject], error));
 }
 
 static bool read_checkpoint(struct store *store, enum subject subject, bool with_state, struct checkpoint *checkpoint,
                             struct error *error)
 {
-    struct shelf shelf;
-    return read_header(store, subject, checkpoint, &shelf, error) &&
-           (!with_state || !shelf.length || read_state(store, &shelf, &checkpoint->state, error));
+    struct state_location location;
+    return read_header(store, subject, checkpoint, &location, error) &&
+           (!with_state || !location.length || read_state(store, &location, &checkpoint->state, error));
 }
 
 bool checkpoint_read(struct store *store, bool with_state, struct checkpoint *checkpoint, struct error *error)
@@ -165,28 +167,30 @@ bool feed_checkpoint_read(struct store *store, bool with_state, struct checkpoin
     return read_checkpoint(store, OF_FEEDS, with_state, checkpoint, error);
 }
 
-static void delete_parts(struct store_batch *batch, const struct shelf *shelf)
+static void delete_parts(struct store_batch *batch, const struct state_location *location)
 {
-    for (uint64_t offset = 0; offset < shelf->length; offset += PART_BYTES)
-        store_delete_key(batch, part_key(shelf, offset));
+    for (uint64_t offset = 0; offset < location->length; offset += PART_BYTES)
+        store_delete_key(batch, part_key(location, offset));
 }
 
-static void put_part(struct store_batch *batch, const struct shelf *shelf, const char *state, uint64_t offset)
+static void put_part(struct store_batch *batch, const struct state_location *location, const char *state,
+                     uint64_t offset)
 {
-    buffer_add(&batch->scratch, state + offset, LESSER(PART_BYTES, shelf->length - offset));
-    store_put_scratch(batch, part_key(shelf, offset));
+    buffer_add(&batch->scratch, state + offset, LESSER(PART_BYTES, location->length - offset));
+    store_put_scratch(batch, part_key(location, offset));
 }
 
 /* All but the first part, which goes with the header. */
-static bool write_later_parts(struct store *store, const struct shelf *shelf, const char *state, struct error *error)
+static bool write_later_parts(struct store *store, const struct state_location *location, const char *state,
+                              struct error *error)
 {
-    if (shelf->length > PART_BYTES && !store_has_room(store, shelf->length, store->options.reserve, error))
+    if (location->length > PART_BYTES && !store_has_room(store, location->length, store->options.reserve, error))
         return false;
-    for (uint64_t offset = PART_BYTES; offset < shelf->length; offset += PART_BYTES) {
+    for (uint64_t offset = PART_BYTES; offset < location->length; offset += PART_BYTES) {
         struct store_batch *batch = store_batch_create(store);
         if (!batch)
             return error_no_memory(error);
-        put_part(batch, shelf, state, offset);
+        put_part(batch, location, state, offset);
         if (!store_commit(batch, error))
             return false;
     }
@@ -196,14 +200,14 @@ static bool write_later_parts(struct store *store, const struct shelf *shelf, co
 /* A seed's state is in parts too, since RocksDB decompresses the whole of a value to read any key beside it. One
  * without parts has its state in place of the empty text. */
 static bool parse_seed(struct byte_reader *fields, uint64_t version, nanos *clock, struct text *state,
-                       struct shelf *shelf)
+                       struct state_location *location)
 {
     *clock = (nanos)bytes_get_varint(fields);
     *state = bytes_get_text(fields);
-    *shelf = (struct shelf){OF_RULES, FIRST_SEED_SLOT + version};
+    *location = (struct state_location){OF_RULES, FIRST_SEED_SLOT + version};
     if (!state->length) {
-        shelf->length = bytes_get_varint(fields);
-        shelf->hash = bytes_get_varint(fields);
+        location->length = bytes_get_varint(fields);
+        location->hash = bytes_get_varint(fields);
     }
     return !fields->failed;
 }
@@ -218,10 +222,10 @@ static bool sweep_seed(void *context, uint64_t version, struct byte_reader *fiel
     const struct sweep *sweep = context;
     if (version > sweep->generation)
         return true;
-    struct shelf shelf;
+    struct state_location location;
     bytes_get_varint(fields); /* the format */
-    if (parse_seed(fields, version, &(nanos){0}, &(struct text){0}, &shelf))
-        delete_parts(sweep->batch, &shelf);
+    if (parse_seed(fields, version, &(nanos){0}, &(struct text){0}, &location))
+        delete_parts(sweep->batch, &location);
     store_delete_key(sweep->batch, key_of(KEY_SEED, version));
     return true;
 }
@@ -232,16 +236,17 @@ static bool commit_checkpoint(struct store_batch *batch, enum subject subject, c
     struct store *store = batch->store;
     const struct buffer *state = &checkpoint->state;
     struct checkpoint last;
-    struct shelf old;
+    struct state_location old;
     bool ready = (!state->failed || error_no_memory(error)) && read_header(store, subject, &last, &old, error);
-    struct shelf shelf = {subject, ready ? old.slot ^ 1 : 0, state->length, XXH3_64bits(state->data, state->length)};
-    if (!ready || !write_later_parts(store, &shelf, state->data, error)) {
+    struct state_location location = {subject, ready ? old.slot ^ 1 : 0, state->length,
+                                      XXH3_64bits(state->data, state->length)};
+    if (!ready || !write_later_parts(store, &location, state->data, error)) {
         store_batch_free(batch);
         return false;
     }
-    if (shelf.length)
-        put_part(batch, &shelf, state->data, 0);
-    put_header(batch, checkpoint, &shelf);
+    if (location.length)
+        put_part(batch, &location, state->data, 0);
+    put_header(batch, checkpoint, &location);
     delete_parts(batch, &old);
     store_batch_use_reserve(batch); /* on a full disk, moving the floor is what lets retention make room */
     return store_commit(batch, error);
@@ -266,15 +271,15 @@ bool feed_checkpoint_commit(struct store *store, const struct checkpoint *checkp
 
 void store_put_seed(struct store_batch *batch, uint32_t version, nanos clock, struct text state)
 {
-    struct shelf shelf = {OF_RULES, FIRST_SEED_SLOT + (uint64_t)version, state.length,
-                          XXH3_64bits(state.data, state.length)};
-    for (uint64_t offset = 0; offset < shelf.length; offset += PART_BYTES)
-        put_part(batch, &shelf, state.data, offset);
+    struct state_location location = {OF_RULES, FIRST_SEED_SLOT + (uint64_t)version, state.length,
+                                      XXH3_64bits(state.data, state.length)};
+    for (uint64_t offset = 0; offset < location.length; offset += PART_BYTES)
+        put_part(batch, &location, state.data, offset);
     bytes_put_varint(&batch->scratch, FORMAT);
     bytes_put_varint(&batch->scratch, (uint64_t)clock);
     bytes_put_text(&batch->scratch, TEXT(""));
-    bytes_put_varint(&batch->scratch, shelf.length);
-    bytes_put_varint(&batch->scratch, shelf.hash);
+    bytes_put_varint(&batch->scratch, location.length);
+    bytes_put_varint(&batch->scratch, location.hash);
     add_hash(&batch->scratch);
     store_put_scratch(batch, key_of(KEY_SEED, version));
 }
@@ -287,13 +292,13 @@ bool store_get_seed(struct store *store, uint32_t version, struct buffer *copy, 
     struct byte_reader fields;
     if (!store_get(store, key_of(KEY_SEED, version), copy, error) || !open_value(copy, damage, &fields, error))
         return false;
-    struct shelf shelf;
-    if (!parse_seed(&fields, version, clock, state, &shelf))
+    struct state_location location;
+    if (!parse_seed(&fields, version, clock, state, &location))
         return store_damaged(damage, error);
     if (state->length)
         return true;
     buffer_clear(copy);
-    bool read = read_state(store, &shelf, copy, error);
+    bool read = read_state(store, &location, copy, error);
     *state = buffer_text(copy);
     return read;
 }

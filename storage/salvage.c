@@ -6,7 +6,7 @@
 #include "storage/checkpoint.h"
 #include "storage/format.h"
 #include "storage/internal.h"
-#include "storage/mended_copy.h"
+#include "storage/repaired_copy.h"
 #include "storage/replica.h"
 
 #include <errno.h>
@@ -17,7 +17,7 @@
 
 /* Within the new data folder, until the copy is whole. */
 #define DRAFT_FOLDER "store.trawl-salvage"
-#define MENDED_FOLDER "store.trawl-mended"
+#define REPAIRED_FOLDER "store.trawl-repaired"
 #define BATCH_BYTES (4 * MIB)
 #define LOST_BLOCK_MESSAGES 65536
 
@@ -197,7 +197,7 @@ static bool raise_number(struct salvage *salvage, enum store_number which, uint6
     return true;
 }
 
-static bool mend_state(struct salvage *salvage, struct error *error)
+static bool repair_state(struct salvage *salvage, struct error *error)
 {
     struct checkpoint checkpoint = {0};
     bool is_whole =
@@ -253,7 +253,7 @@ static bool copy_all(struct salvage *salvage, struct error *error)
     return flush(salvage, 0, error) && log_cut_update(salvage->from, &salvage->end, error) &&
            copy_records(salvage, error) && copy_notifications(salvage, error) &&
            store_each_subscription(salvage->from, rewind_cursor, salvage, error) && copy_events(salvage, error) &&
-           mend_state(salvage, error);
+           repair_state(salvage, error);
 }
 
 /* It counts as restored, so that tokens past its end are refused. */
@@ -274,7 +274,7 @@ static void remove_drafts(int folder)
 {
     folder_remove(folder, DRAFT_FOLDER "/" STORE_FOLDER);
     folder_remove(folder, DRAFT_FOLDER);
-    folder_remove(folder, MENDED_FOLDER);
+    folder_remove(folder, REPAIRED_FOLDER);
 }
 
 static bool make_copy(struct salvage *salvage, const char *damaged, struct store *target, const char *folder,
@@ -286,12 +286,12 @@ static bool make_copy(struct salvage *salvage, const char *damaged, struct store
         error_prefix(error, "the new folder %.100s", folder);
         return false;
     }
-    char mended[PATH_MAX], draft[PATH_MAX];
-    snprintf(mended, sizeof mended, "%s/" MENDED_FOLDER, folder);
+    char repaired[PATH_MAX], draft[PATH_MAX];
+    snprintf(repaired, sizeof repaired, "%s/" REPAIRED_FOLDER, folder);
     snprintf(draft, sizeof draft, "%s/" DRAFT_FOLDER, folder);
     remove_drafts(target->folder);
-    bool copied = mended_copy_make(damaged, target->folder, MENDED_FOLDER, error) &&
-                  open_damaged(salvage->from, mended, error) && (salvage->to = store_open(draft, &keep_all, error)) &&
+    bool copied = repaired_copy_make(damaged, target->folder, REPAIRED_FOLDER, error) &&
+                  open_damaged(salvage->from, repaired, error) && (salvage->to = store_open(draft, &keep_all, error)) &&
                   copy_all(salvage, error);
     store_batch_free(salvage->batch);
     store_close(salvage->to);

@@ -13,7 +13,7 @@
 /* Plain datagrams wake trawld no more often than this. */
 #define BELL_PERIOD (10 * MILLISECOND)
 /* More than a lane can make between two looks at `intake_ready`. */
-#define CONTROL_FLIGHTS 8
+#define CONTROL_BURSTS 8
 /* A reliable publisher that was refused tries again sooner than this. */
 #define RELIABLE_RETRY (500 * MILLISECOND)
 
@@ -27,7 +27,7 @@ enum source {
 };
 
 /* A burst between the port and the journal. */
-struct flight {
+struct pending_burst {
     enum source source;
     size_t room; /* set aside in the journal; 0 when it is not to be logged */
     nanos arrived;
@@ -47,7 +47,7 @@ struct intake {
     nanos rung_at;
 
     size_t capacity, oldest, count;
-    struct flight flights[]; /* a queue */
+    struct pending_burst queue[]; /* a queue */
 };
 
 static void trace(void *context, const struct datagram *datagram, struct return_path *path)
@@ -65,7 +65,7 @@ static void reply(void *context, const struct return_path *path, struct text pay
 
 static size_t footprint(size_t capacity)
 {
-    return sizeof(struct intake) + capacity * sizeof(struct flight);
+    return sizeof(struct intake) + capacity * sizeof(struct pending_burst);
 }
 
 struct intake *intake_create(struct core *lane, struct error *error)
@@ -73,7 +73,7 @@ struct intake *intake_create(struct core *lane, struct error *error)
     struct dataplane *dataplane = lane->dataplane;
     const struct port_facts *facts = &dataplane->port->facts;
     size_t capacity =
-        port_bursts_in_flight(&(struct port_options){.cores = facts->cores, .lanes = facts->lanes}) + CONTROL_FLIGHTS;
+        port_bursts_in_flight(&(struct port_options){.cores = facts->cores, .lanes = facts->lanes}) + CONTROL_BURSTS;
     struct intake *intake = memory_reserve(footprint(capacity), false);
     if (!intake) {
         error_format(error, 0, "out of memory");
@@ -112,7 +112,7 @@ void intake_destroy(struct intake *intake)
 
 bool intake_ready(const struct intake *intake)
 {
-    return intake->count + CONTROL_FLIGHTS < intake->capacity;
+    return intake->count + CONTROL_BURSTS < intake->capacity;
 }
 
 static enum reliable_refusal refusal_of(struct intake *intake, size_t bytes)
@@ -140,33 +140,33 @@ static size_t room_for(const struct datagram *datagrams, size_t count)
     return bytes + bytes / 8; /* a bit for each message, if some are repeats */
 }
 
-static struct flight *begin_flight(struct intake *intake, enum source source, size_t room, nanos now)
+static struct pending_burst *begin_burst(struct intake *intake, enum source source, size_t room, nanos now)
 {
     size_t place = intake->oldest + intake->count++;
-    struct flight *flight = &intake->flights[place < intake->capacity ? place : place - intake->capacity];
-    flight->source = source;
-    flight->room = room;
-    flight->arrived = now;
-    flight->is_empty = false;
-    flight->received_count = 0;
+    struct pending_burst *pending = &intake->queue[place < intake->capacity ? place : place - intake->capacity];
+    pending->source = source;
+    pending->room = room;
+    pending->arrived = now;
+    pending->is_empty = false;
+    pending->received_count = 0;
     intake->room_set_aside += room;
-    return flight;
+    return pending;
 }
 
-static void end_flight(struct intake *intake)
+static void end_burst(struct intake *intake)
 {
-    struct flight *flight = &intake->flights[intake->oldest];
-    if (flight->received_count)
-        intake->lane->port->release(intake->lane->queue, flight->received, flight->received_count);
-    intake->room_set_aside -= flight->room;
+    struct pending_burst *pending = &intake->queue[intake->oldest];
+    if (pending->received_count)
+        intake->lane->port->release(intake->lane->queue, pending->received, pending->received_count);
+    intake->room_set_aside -= pending->room;
     intake->oldest = intake->oldest + 1 == intake->capacity ? 0 : intake->oldest + 1;
     intake->count--;
 }
 
-static void end_empty_flights(struct intake *intake)
+static void end_empty_bursts(struct intake *intake)
 {
-    while (intake->count && intake->flights[intake->oldest].is_empty)
-        end_flight(intake);
+    while (intake->count && intake->queue[intake->oldest].is_empty)
+        end_burst(intake);
 }
 
 static bool has_envelope(const struct datagram *datagrams, size_t count)
@@ -185,20 +185,20 @@ void intake_submit_received(struct intake *intake, const struct datagram *datagr
     bool gated = has_envelope(datagrams, count);
     if (gated)
         outage_watch_wait(intake->lane, now);
-    struct flight *flight = begin_flight(intake, gated ? SOURCE_GATE : SOURCE_PORT, refusal ? 0 : room, now);
+    struct pending_burst *pending = begin_burst(intake, gated ? SOURCE_GATE : SOURCE_PORT, refusal ? 0 : room, now);
     struct datagram admitted[PIPELINE_BURST];
     if (gated) {
-        memcpy(flight->received, datagrams, count * sizeof *datagrams);
-        flight->received_count = count;
+        memcpy(pending->received, datagrams, count * sizeof *datagrams);
+        pending->received_count = count;
         if (!refusal && intake->lane->dataplane->settings.partitions && clock_monotonic() >= intake->shared->permit)
             refusal = RELIABLE_CUT_OFF;
         count = gate_admit(intake->gate, datagrams, count, admitted, refusal, intake->lane->clock.last);
-        flight->is_empty = !count;
+        pending->is_empty = !count;
     }
     if (count)
         pipeline_submit(intake->lane->pipeline, gated ? admitted : datagrams, count, now);
     else
-        end_empty_flights(intake);
+        end_empty_bursts(intake);
     if (UNLIKELY(gated && refusal) && refusal != RELIABLE_LOG_OFF)
         outage_watch_delay(intake->lane, RELIABLE_RETRY);
 }
@@ -208,15 +208,15 @@ void intake_submit_control(struct intake *intake, const struct outage *outage, n
 {
     size_t room = RECORD_OVERHEAD + DATAGRAM_OVERHEAD + sizeof(struct control_message);
     bool fits = intake->ring && ring_has_room(intake->ring, intake->room_set_aside + room + LARGEST_RECORD);
-    struct flight *flight = begin_flight(intake, SOURCE_CONTROL, fits ? room : 0, now);
-    struct datagram message = control_message_write(&flight->control, outage);
+    struct pending_burst *pending = begin_burst(intake, SOURCE_CONTROL, fits ? room : 0, now);
+    struct datagram message = control_message_write(&pending->control, outage);
     pipeline_submit(intake->lane->pipeline, &message, 1, now);
 }
 
 void intake_submit_injected(struct intake *intake, const struct datagram *datagrams, size_t count, nanos now)
 {
     outage_watch_wait(intake->lane, now);
-    begin_flight(intake, SOURCE_INJECTED, intake->ring ? room_for(datagrams, count) : 0, now);
+    begin_burst(intake, SOURCE_INJECTED, intake->ring ? room_for(datagrams, count) : 0, now);
     pipeline_submit(intake->lane->pipeline, datagrams, count, now);
 }
 
@@ -231,7 +231,7 @@ void intake_submit_waiting(struct intake *intake, nanos now)
     size_t count = gate_admit_waiting(intake->gate, admitted);
     if (!count)
         return;
-    begin_flight(intake, SOURCE_GATE, room_for(admitted, count), now);
+    begin_burst(intake, SOURCE_GATE, room_for(admitted, count), now);
     pipeline_submit(intake->lane->pipeline, admitted, count, now);
 }
 
@@ -240,7 +240,7 @@ void intake_submit_waiting(struct intake *intake, nanos now)
 void intake_rejected(struct intake *intake, const struct datagram *datagram, const struct event_id *id,
                      const struct error *error)
 {
-    if (datagram->audited && intake->flights[intake->oldest].source == SOURCE_GATE)
+    if (datagram->audited && intake->queue[intake->oldest].source == SOURCE_GATE)
         gate_rejected(intake->gate, datagram, id->index, error, intake->lane->clock.last);
 }
 
@@ -263,7 +263,7 @@ static struct journal_record describe(struct intake *intake, const struct event_
                                     .lane = first->lane};
     intake->events_seen = events;
     if (intake->lane->dataplane->settings.clock == CLOCK_KIND_EVENT) {
-        record.arrived = intake->flights[intake->oldest].arrived;
+        record.arrived = intake->queue[intake->oldest].arrived;
         pipeline_burst_times(intake->lane->pipeline, &record.earliest, &record.latest);
     }
     return record;
@@ -282,22 +282,22 @@ static void publish(struct intake *intake, const struct journal_record *record, 
     }
 }
 
-static void log_burst(struct intake *intake, const struct flight *flight, struct journal_record head,
+static void log_burst(struct intake *intake, const struct pending_burst *pending, struct journal_record head,
                       const struct datagram *datagrams, size_t count)
 {
-    struct journal_record *record = ring_reserve(intake->ring, flight->room);
+    struct journal_record *record = ring_reserve(intake->ring, pending->room);
     *record = head;
     record->count = (uint8_t)count;
     record->unlogged = intake->unlogged;
     /* The gate frees its copies as it finishes, so the datagrams are packed first. */
     char *packed = (char *)(record + 1);
     size_t size = datagrams_pack(packed, datagrams, count);
-    if (flight->source == SOURCE_GATE) {
+    if (pending->source == SOURCE_GATE) {
         struct publisher_mark marks[PIPELINE_BURST];
         record->mark_count = (uint8_t)gate_finish(intake->gate, datagrams, count, record->step, marks);
         memcpy(packed + size, marks, record->mark_count * sizeof *marks);
     }
-    record->awaited = record->mark_count || flight->source == SOURCE_INJECTED;
+    record->awaited = record->mark_count || pending->source == SOURCE_INJECTED;
     if (record->awaited)
         outage_watch_commit(intake->lane, record->step);
     publish(intake, record, sizeof *record + size + record->mark_count * sizeof(struct publisher_mark));
@@ -319,20 +319,20 @@ static void skip_burst(struct intake *intake, struct journal_record head, size_t
 void intake_release(struct intake *intake, const struct datagram *datagrams, size_t count, const struct event_id *first,
                     nanos time)
 {
-    const struct flight *flight = &intake->flights[intake->oldest];
+    const struct pending_burst *pending = &intake->queue[intake->oldest];
     if (intake->ring) {
         struct journal_record record = describe(intake, first, time);
         if (intake->lane->dataplane->settings.partitions)
             record.replicated = forward_burst(intake->lane, &record, first, datagrams, count);
-        if (flight->room)
-            log_burst(intake, flight, record, datagrams, count);
+        if (pending->room)
+            log_burst(intake, pending, record, datagrams, count);
         else
             skip_burst(intake, record, count);
     }
-    if (flight->source == SOURCE_PORT)
+    if (pending->source == SOURCE_PORT)
         intake->lane->port->release(intake->lane->queue, datagrams, count);
-    end_flight(intake);
-    end_empty_flights(intake);
+    end_burst(intake);
+    end_empty_bursts(intake);
 }
 
 void intake_changed(struct intake *intake, uint32_t generation, const struct event_id *next, nanos time)

@@ -3,11 +3,11 @@
 #include "codec/decode.h"
 #include "ctl/channels/interest.h"
 #include "rdl/rdl.h"
-#include "tests/e2e/janitor.h"
+#include "tests/e2e/cleanup.h"
 
 struct garden *garden_create(const struct policy *policy, size_t limit)
 {
-    struct garden *garden = janitor_keep(calloc(1, sizeof *garden));
+    struct garden *garden = cleanup_keep(calloc(1, sizeof *garden));
     tree_init(&garden->tree, limit, IDLE, SECOND);
     garden->policy = policy;
     garden->state = policy ? policy->create(&(struct policy_settings){500}) : NULL;

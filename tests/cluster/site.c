@@ -1,7 +1,7 @@
 #include "tests/cluster/site.h"
 
 #include "ctl/cluster/membership.h"
-#include "tests/e2e/janitor.h"
+#include "tests/e2e/cleanup.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
@@ -16,7 +16,7 @@ void nats_restart(struct nats *nats)
 
 struct nats *nats_start(const char *settings)
 {
-    struct nats *nats = janitor_keep(calloc(1, sizeof *nats));
+    struct nats *nats = cleanup_keep(calloc(1, sizeof *nats));
     uint16_t port = e2e_free_port(), monitor = e2e_free_port();
     nats->url = e2e_format("nats://127.0.0.1:%u", port);
     nats->monitor = e2e_format("http://127.0.0.1:%u", monitor);

@@ -1,5 +1,5 @@
+#include "tests/e2e/cleanup.h"
 #include "tests/e2e/e2e.h"
-#include "tests/e2e/janitor.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -19,7 +19,7 @@ static const char *const *finish_arguments(struct buffer *list)
 {
     const char *end = NULL;
     buffer_add(list, &end, sizeof end);
-    return janitor_keep(list->data);
+    return cleanup_keep(list->data);
 }
 
 static const char *const *copy_arguments(const char *const *arguments)
@@ -53,7 +53,7 @@ void appliance_restart(struct appliance *appliance)
 
 struct appliance *appliance_start_under(const char *const *prefix, const char *const *flags)
 {
-    struct appliance *appliance = janitor_keep(calloc(1, sizeof *appliance));
+    struct appliance *appliance = cleanup_keep(calloc(1, sizeof *appliance));
     appliance->http_port = e2e_free_port();
     appliance->udp_port = e2e_free_port();
     appliance->data = e2e_path(e2e_format("data-%u", appliance->http_port));

@@ -1,8 +1,8 @@
 /* The harness for tests that drive the real programs. Anything that goes wrong fails the calling Criterion test.
  *
- * Criterion runs each test in a process of its own. When that process ends, however it ends, a janitor kills every
- * program the test started and removes its folders. Strings and JSON returned from here last until then: do not free
- * them.
+ * Criterion runs each test in a process of its own. When that process ends, however it ends, a clean-up process kills
+ * every program the test started and removes its folders. Strings and JSON returned from here last until then: do not
+ * free them.
  *
  *     struct appliance *trawl = appliance_start(ARGS("--clock", "event"));
  *     appliance_add_rules(trawl, "rule hot onEvent heat h getData h.value");

@@ -1,5 +1,5 @@
+#include "tests/e2e/cleanup.h"
 #include "tests/e2e/e2e.h"
-#include "tests/e2e/janitor.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>
@@ -21,7 +21,7 @@ static size_t collect(char *bytes, UNUSED size_t one, size_t size, void *buffer)
 static const char *keep_string(struct buffer *buffer)
 {
     buffer_string(buffer);
-    return janitor_keep(buffer->data);
+    return cleanup_keep(buffer->data);
 }
 
 struct reply e2e_http(const char *method, const char *url, const char *const *headers, struct text body)
@@ -54,13 +54,13 @@ struct reply e2e_http(const char *method, const char *url, const char *const *he
     reply.headers = keep_string(&received_headers);
     reply.json = json_loadb(reply.body, received.length, JSON_ALLOW_NUL, NULL);
     if (reply.json)
-        janitor_keep(reply.json);
+        cleanup_keep(reply.json);
     return reply;
 }
 
 json_t *e2e_json_lines(const char *lines)
 {
-    json_t *array = janitor_keep(json_array());
+    json_t *array = cleanup_keep(json_array());
     while (*lines) {
         size_t length = strcspn(lines, "\n");
         json_t *value = json_loadb(lines, length, JSON_ALLOW_NUL, NULL);
@@ -74,7 +74,7 @@ json_t *e2e_json_lines(const char *lines)
 
 static const char *describe(const json_t *json)
 {
-    return json ? janitor_keep(json_dumps(json, JSON_ENCODE_ANY | JSON_COMPACT)) : "an answer that is not JSON";
+    return json ? cleanup_keep(json_dumps(json, JSON_ENCODE_ANY | JSON_COMPACT)) : "an answer that is not JSON";
 }
 
 json_t *e2e_at(json_t *json, const char *path)
@@ -175,7 +175,7 @@ struct text e2e_udp_receive(int socket)
     cr_assert(poll(&readable, 1, (int)(E2E_PATIENCE / MILLISECOND)) == 1, "no datagram came");
     ssize_t size = recv(socket, NULL, 0, MSG_PEEK | MSG_TRUNC);
     cr_assert(size >= 0);
-    char *bytes = janitor_keep(calloc(1, (size_t)size + 1));
+    char *bytes = cleanup_keep(calloc(1, (size_t)size + 1));
     cr_assert(recv(socket, bytes, (size_t)size, 0) == size);
     return (struct text){bytes, (size_t)size};
 }

@@ -1,5 +1,5 @@
+#include "tests/e2e/cleanup.h"
 #include "tests/e2e/e2e.h"
-#include "tests/e2e/janitor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,12 +26,12 @@ const char *e2e_format(const char *format, ...)
     buffer_vprintf(&out, format, arguments);
     va_end(arguments);
     buffer_string(&out);
-    return janitor_keep(out.data);
+    return cleanup_keep(out.data);
 }
 
 const char *e2e_path(const char *name)
 {
-    return e2e_format("%s/%s", janitor_folder(), name);
+    return e2e_format("%s/%s", cleanup_folder(), name);
 }
 
 const char *e2e_write(const char *name, const char *content)
@@ -53,7 +53,7 @@ const char *e2e_read(const char *path)
         buffer_add(&out, chunk, (size_t)size);
     close(file);
     buffer_string(&out);
-    return janitor_keep(out.data);
+    return cleanup_keep(out.data);
 }
 
 const char *e2e_program(const char *name)
@@ -65,7 +65,7 @@ struct process *process_start(const char *const *arguments, const char *input)
 {
     static atomic_int started;
     int number = ++started;
-    struct process *process = janitor_keep(calloc(1, sizeof *process));
+    struct process *process = cleanup_keep(calloc(1, sizeof *process));
     process->out_path = e2e_write(e2e_format("process-%d.out", number), "");
     process->err_path = e2e_write(e2e_format("process-%d.err", number), "");
     const char *in_path = input ? e2e_write(e2e_format("process-%d.in", number), input) : "/dev/null";
@@ -86,7 +86,7 @@ struct process *process_start(const char *const *arguments, const char *input)
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
     cr_assert(!failure, "cannot run %s: %s", arguments[0], strerror(failure));
-    janitor_watch(process->pid);
+    cleanup_watch(process->pid);
     return process;
 }
 
@@ -108,7 +108,7 @@ bool process_running(struct process *process)
         process->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
         /* The id of an empty group may be given to someone else. */
         if (kill(-process->pid, 0) != 0)
-            janitor_forget(process->pid);
+            cleanup_forget(process->pid);
     }
     return !process->ended;
 }

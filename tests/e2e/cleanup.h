@@ -4,11 +4,11 @@
 #include <sys/types.h>
 
 /* The test's temporary folder, made on first use. */
-const char *janitor_folder(void);
+const char *cleanup_folder(void);
 
 /* The process group is killed when the test ends, unless it has been forgotten. */
-void janitor_watch(pid_t group);
-void janitor_forget(pid_t group);
+void cleanup_watch(pid_t group);
+void cleanup_forget(pid_t group);
 
 /* Returns `memory`, and keeps it reachable so that it is not reported as a leak. It must not be NULL. */
-void *janitor_keep(void *memory);
+void *cleanup_keep(void *memory);

@@ -1,5 +1,5 @@
 /* Both kinds of file have LevelDB's log format: blocks of fragments, each with a checksum, a length and a type. */
-#include "storage/mended_copy.h"
+#include "storage/repaired_copy.h"
 
 #include <dirent.h>
 #include <endian.h>
@@ -41,7 +41,7 @@ static uint32_t checksum_of(const unsigned char *bytes, size_t length)
     return (~crc >> 15 | ~crc << 17) + 0xa282ead8;
 }
 
-struct mending {
+struct repair {
     int file;
     off_t size;
     off_t record; /* where the record that has yet to end began */
@@ -49,20 +49,20 @@ struct mending {
 };
 
 /* Once the block is in the file. The record is spoilt from its start, so that RocksDB never begins on it. */
-static bool note_fault(struct mending *mending, off_t at)
+static bool note_fault(struct repair *repair, off_t at)
 {
-    off_t record = mending->record;
-    mending->record = NONE;
-    if (mending->fault == NONE)
-        mending->fault = record == NONE ? at : record;
-    return record == NONE || pwrite(mending->file, "\xff\xff\xff\xff\xff\xff", 6, record) == 6;
+    off_t record = repair->record;
+    repair->record = NONE;
+    if (repair->fault == NONE)
+        repair->fault = record == NONE ? at : record;
+    return record == NONE || pwrite(repair->file, "\xff\xff\xff\xff\xff\xff", 6, record) == 6;
 }
 
-static bool add_block(struct mending *mending, const unsigned char *block, size_t size)
+static bool add_block(struct repair *repair, const unsigned char *block, size_t size)
 {
-    off_t start = mending->size;
-    mending->size += (off_t)size;
-    if (pwrite(mending->file, block, size, start) != (ssize_t)size)
+    off_t start = repair->size;
+    repair->size += (off_t)size;
+    if (pwrite(repair->file, block, size, start) != (ssize_t)size)
         return false;
     struct fragment fragment;
     for (size_t at = 0; at + sizeof fragment <= size; at += sizeof fragment + le16toh(fragment.length)) {
@@ -70,29 +70,29 @@ static bool add_block(struct mending *mending, const unsigned char *block, size_
         size_t length = le16toh(fragment.length);
         if (length > size - at - sizeof fragment ||
             le32toh(fragment.checksum) != checksum_of(block + at + offsetof(struct fragment, type), 1 + length))
-            return note_fault(mending, start + (off_t)at);
+            return note_fault(repair, start + (off_t)at);
         if (fragment.type != FRAGMENT_MIDDLE)
-            mending->record = fragment.type == FRAGMENT_FIRST ? start + (off_t)at : NONE;
+            repair->record = fragment.type == FRAGMENT_FIRST ? start + (off_t)at : NONE;
     }
     return true;
 }
 
-static bool copy_mended(const char *path, int folder, const char *name, bool is_manifest)
+static bool copy_repaired(const char *path, int folder, const char *name, bool is_manifest)
 {
     FILE *from = fopen(path, "re");
     if (!from)
         return false;
-    struct mending mending = {openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), 0, NONE, NONE};
+    struct repair repair = {openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), 0, NONE, NONE};
     unsigned char block[BLOCK_BYTES];
-    bool going = mending.file >= 0;
+    bool going = repair.file >= 0;
     for (size_t size; going && (size = fread(block, 1, sizeof block, from));)
-        going = add_block(&mending, block, size);
+        going = add_block(&repair, block, size);
     going = going && !ferror(from);
     /* Further back, tables that are in use would be left out without a word. */
-    if (going && is_manifest && mending.fault != NONE && mending.size - mending.fault <= (off_t)BLOCK_BYTES)
-        going = ftruncate(mending.file, mending.fault) == 0;
-    if (mending.file >= 0)
-        close(mending.file);
+    if (going && is_manifest && repair.fault != NONE && repair.size - repair.fault <= (off_t)BLOCK_BYTES)
+        going = ftruncate(repair.file, repair.fault) == 0;
+    if (repair.file >= 0)
+        close(repair.file);
     fclose(from);
     return going;
 }
@@ -102,12 +102,12 @@ static bool add_file(const char *store, int folder, const char *name, struct err
     char path[PATH_MAX + NAME_MAX + 1];
     snprintf(path, sizeof path, "%s/%s", store, name);
     bool is_manifest = fnmatch("MANIFEST-*", name, 0) == 0;
-    bool added = is_manifest || fnmatch("*.log", name, 0) == 0 ? copy_mended(path, folder, name, is_manifest)
+    bool added = is_manifest || fnmatch("*.log", name, 0) == 0 ? copy_repaired(path, folder, name, is_manifest)
                                                                : symlinkat(path, folder, name) == 0;
     return added || error_set(error, "cannot copy %.100s: %s", name, strerror(errno));
 }
 
-bool mended_copy_make(const char *store, int folder, const char *copy, struct error *error)
+bool repaired_copy_make(const char *store, int folder, const char *copy, struct error *error)
 {
     char absolute[PATH_MAX];
     DIR *listing = realpath(store, absolute) ? opendir(absolute) : NULL;

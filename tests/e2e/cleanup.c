@@ -1,4 +1,4 @@
-#include "tests/e2e/janitor.h"
+#include "tests/e2e/cleanup.h"
 
 #include "base/buffer.h"
 #include "tests/e2e/e2e.h"
@@ -14,7 +14,7 @@
 #define MAX_GROUPS 1024
 
 static char folder[] = "/tmp/trawl-test-XXXXXX";
-static int to_janitor = -1;
+static int to_cleanup = -1;
 
 static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int kind, UNUSED struct FTW *walk)
 {
@@ -23,7 +23,7 @@ static int remove_entry(const char *path, UNUSED const struct stat *status, UNUS
 }
 
 /* Reads process groups (negated to forget one) until the test's end closes the pipe. */
-static _Noreturn void run_janitor(void)
+static _Noreturn void run_cleanup(void)
 {
     static pid_t groups[MAX_GROUPS];
     size_t count = 0;
@@ -44,7 +44,7 @@ static _Noreturn void run_janitor(void)
     _exit(0);
 }
 
-static void start_janitor(void)
+static void start_cleanup(void)
 {
     int ends[2];
     cr_assert(mkdtemp(folder) && pipe2(ends, O_CLOEXEC) == 0, "cannot make a temporary folder");
@@ -56,31 +56,31 @@ static void start_janitor(void)
         setsid();
         dup2(ends[0], STDIN_FILENO);
         closefrom(STDOUT_FILENO);
-        run_janitor();
+        run_cleanup();
     }
     close(ends[0]);
-    to_janitor = ends[1];
+    to_cleanup = ends[1];
 }
 
-const char *janitor_folder(void)
+const char *cleanup_folder(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_janitor);
+    pthread_once(&once, start_cleanup);
     return folder;
 }
 
-void janitor_watch(pid_t group)
+void cleanup_watch(pid_t group)
 {
-    janitor_folder();
-    cr_assert(write(to_janitor, &group, sizeof group) == sizeof group);
+    cleanup_folder();
+    cr_assert(write(to_cleanup, &group, sizeof group) == sizeof group);
 }
 
-void janitor_forget(pid_t group)
+void cleanup_forget(pid_t group)
 {
-    janitor_watch(-group);
+    cleanup_watch(-group);
 }
 
-void *janitor_keep(void *memory)
+void *cleanup_keep(void *memory)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct buffer kept;

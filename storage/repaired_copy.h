@@ -6,6 +6,6 @@
 
 #include "base/error.h"
 
-/* Makes the folder `copy` in `folder`, with symbolic links to the files of `store` and mended copies of those two
+/* Makes the folder `copy` in `folder`, with symbolic links to the files of `store` and repaired copies of those two
  * kinds. */
-bool mended_copy_make(const char *store, int folder, const char *copy, struct error *error);
+bool repaired_copy_make(const char *store, int folder, const char *copy, struct error *error);
