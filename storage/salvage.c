@@ -17,7 +17,7 @@
 
 /* Within the new data folder, until the copy is whole. */
 #define DRAFT_FOLDER "store.trawl-salvage"
-#define REPAIRED_FOLDER "store.trawl-repaired"
+#define REPAIRED_FOLDER "store.trawl-mended"
 #define BATCH_BYTES (4 * MIB)
 #define LOST_BLOCK_MESSAGES 65536
 

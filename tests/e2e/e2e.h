@@ -40,7 +40,7 @@ const char *e2e_path(const char *name);
 /* Writes a file there and returns its path. */
 const char *e2e_write(const char *name, const char *content);
 const char *e2e_read(const char *path);
-/* The path of a program in the build folder. */
+/* The path of a program in the build folder. $TRAWL_TEST_TRAWLD names another trawld, such as a sanitized one. */
 const char *e2e_program(const char *name);
 
 /* ---- Programs ---- */

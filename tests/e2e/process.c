@@ -58,7 +58,8 @@ const char *e2e_read(const char *path)
 
 const char *e2e_program(const char *name)
 {
-    return e2e_format("%s/%s", E2E_BUILD_DIR, name);
+    const char *other = strcmp(name, "trawld") == 0 ? getenv("TRAWL_TEST_TRAWLD") : NULL;
+    return other ? other : e2e_format("%s/%s", E2E_BUILD_DIR, name);
 }
 
 struct process *process_start(const char *const *arguments, const char *input)
