@@ -251,6 +251,13 @@ static void lay_out_absence(struct construction *construction, struct node *posi
     node_require(construction, &draft, NULL, &positive->outlets);
 }
 
+static void require_unseen(struct construction *construction, struct node *latest)
+{
+    struct node draft = node_draft(construction, OUTLET_UNSEEN);
+    draft.host = latest;
+    node_require(construction, &draft, &(XXH128_hash_t){draft.version, 0}, &latest->outlets);
+}
+
 static struct node *require_latest(struct construction *construction, uint8_t variable, const struct join_keys *keys,
                                    const struct lookup_plan *lookup)
 {
@@ -264,6 +271,8 @@ static struct node *require_latest(struct construction *construction, uint8_t va
     link_exprs(construction->linker, identity->items, identity->count);
     link_index(construction, &draft, lookup, &variable);
     struct node *latest = node_require(construction, &draft, &source->identity, &source->outlets);
+    if (latest)
+        require_unseen(construction, latest);
     if (!construction->terminal->variable_states[variable]) {
         construction->terminal->variable_states[variable] = latest;
         node_counts_skips(construction, latest);
@@ -406,6 +415,7 @@ static bool create_terminal(struct construction *construction)
     draft.within = plan->suppress;
     draft.width = program->variable_count;
     draft.terminal.rule = construction->rule;
+    draft.terminal.backdated = construction->backdated;
     draft.terminal.checks_order = program->ordered && !plan->one_way;
     for (unsigned place = 0; place < plan->positives; place++)
         draft.terminal.variables[place] = program->kind == RULE_CURRENT ? (uint8_t)place : plan->order[place];

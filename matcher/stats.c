@@ -22,8 +22,23 @@ static uint64_t peek(const _Atomic uint64_t *counter)
     return atomic_load_explicit(counter, memory_order_relaxed);
 }
 
+/* Its LATEST has been added already. */
+static void subtract_unseen(struct rule_stats *stats, const struct node *unseen, unsigned shard_count)
+{
+    for (unsigned shard = 0; shard < shard_count; shard++) {
+        const struct node_state *part = unseen_part(unseen, shard);
+        uint64_t held = peek(&part->held), bytes = peek(&part->bytes);
+        stats->held -= LESSER(stats->held, held);
+        stats->memory -= LESSER(stats->memory, bytes);
+    }
+}
+
 static void add_node(struct rule_stats *stats, const struct node_use *use, unsigned shard_count)
 {
+    if (use->node->outlet.kind == OUTLET_UNSEEN) {
+        subtract_unseen(stats, use->node, shard_count);
+        return;
+    }
     struct node_use now = node_read_counters(use->node, shard_count);
     stats->skipped += use->counts_skips ? now.skipped - use->skipped : 0;
     stats->late += use->counts_skips ? now.late - use->late : 0;

@@ -17,6 +17,7 @@ struct watermark {
 
 /* For the event clock. */
 struct ordering {
+    uint32_t arrived_in; /* of the released events that are being matched */
     struct watermarks marks;
     struct reorder reorder;
     struct search *search;                             /* for events that were held */

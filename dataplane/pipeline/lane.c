@@ -78,7 +78,7 @@ size_t lane_dispatch(struct pipeline_core *core, const struct search *search, co
                      size_t searched)
 {
     struct lane *lane = core->lane;
-    struct stamp stamp = {.time = lane->clock, .generation = lane->generation};
+    struct stamp stamp = {.time = lane->clock, .generation = lane->generation, .arrived_in = lane->ordering.arrived_in};
     if (UNLIKELY(!searched))
         counter_add(&core->counters->event_too_costly, 1);
     if (core_calls_own_shards(core) && core->shard_count && shard_is_large(core->shards[0]))

@@ -51,12 +51,13 @@ static void match_released(struct pipeline_core *core)
     for (size_t i = 0; i < ordering->released_count; i++) {
         const struct waiting_event *waiting = ordering->released[i];
         bool is_unwanted = waiting->unwanted_in == lane->view->generation + 1;
-        if (count && (is_unwanted || waiting->routing != routing)) {
+        if (count && (is_unwanted || waiting->routing != routing || waiting->arrived_in != ordering->arrived_in)) {
             match_run(core, events, origins, count, routing);
             count = 0;
         }
         struct error error;
         routing = waiting->routing;
+        ordering->arrived_in = waiting->arrived_in;
         events[count] = waiting->event;
         origins[count] = waiting->origin;
         if (is_unwanted) {
@@ -69,6 +70,7 @@ static void match_released(struct pipeline_core *core)
         }
     }
     match_run(core, events, origins, count, routing);
+    ordering->arrived_in = 0;
     while (ordering->released_count)
         reorder_free(&ordering->reorder, ordering->released[--ordering->released_count]);
 }
@@ -137,7 +139,8 @@ static size_t route_early(struct pipeline_core *core, const struct search *searc
 {
     struct lane *lane = core->lane;
     nanos time = GREATER(origin->time, released_until(lane));
-    struct stamp stamp = {origin->id, time, nanos_add(time, -origin->time), lane->generation, origin->identity};
+    struct stamp stamp = {origin->id, time, nanos_add(time, -origin->time), lane->generation,
+                          .identity = origin->identity};
     lane->router.routing = routing;
     hit = router_dispatch(&lane->router, search, hit, &stamp);
     lane->router.routing = ROUTE_ALL;
@@ -166,7 +169,7 @@ static void take_searched(struct pipeline_core *core, const struct batch *batch,
     if (has_hits)
         *hit = route_early(core, batch->search, *hit, origin, ROUTE_FILTERS);
     hold(core, &(struct waiting_event){batch->events[at], *origin, ROUTE_STATE,
-                                       lane->router.passed_over ? 0 : lane->view->generation + 1});
+                                       lane->router.passed_over ? 0 : lane->view->generation + 1, lane->generation});
     take_until(core, mark);
 }
 

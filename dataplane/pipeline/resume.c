@@ -64,7 +64,7 @@ void lane_save_waiting(struct buffer *out, const struct waiting_event *waiting)
     put_event_id(out, &waiting->origin.id);
     put_number(out, (uint64_t)waiting->origin.time);
     put_number(out, waiting->origin.identity);
-    put_number(out, waiting->routing);
+    put_number(out, (uint64_t)waiting->arrived_in << 32 | waiting->routing);
     event_save(out, &waiting->event);
 }
 
@@ -115,7 +115,9 @@ static bool take_waiting(struct lane *lane, struct byte_reader *in, struct error
         waiting.origin.time = (nanos)take_number(in);
         if (in->format > 1) {
             waiting.origin.identity = take_number(in);
-            waiting.routing = take_number(in) == ROUTE_STATE ? ROUTE_STATE : ROUTE_ALL;
+            uint64_t both = take_number(in);
+            waiting.routing = (uint32_t)both == ROUTE_STATE ? ROUTE_STATE : ROUTE_ALL;
+            waiting.arrived_in = (uint32_t)(both >> 32);
         }
         if (take_event(in, &waiting.event) && !reorder_hold(&lane->ordering.reorder, &waiting))
             return error_set(error, "there is no room for the events that the event clock held; raise --total-state");

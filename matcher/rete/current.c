@@ -34,6 +34,69 @@ nanos latest_own_time(const struct token *token)
     return current_of(token)->own_time;
 }
 
+struct usage {
+    uint64_t held, bytes;
+};
+
+static struct usage usage_of(const struct node_state *state)
+{
+    return (struct usage){atomic_load_explicit(&state->held, memory_order_relaxed),
+                          atomic_load_explicit(&state->bytes, memory_order_relaxed)};
+}
+
+/* After an entry of this generation has come or gone. The newest UNSEEN is first, so a recent entry meets only one. */
+static void count_unseen(struct shard *shard, struct node *latest, uint32_t generation, struct usage before)
+{
+    CHAIN_EACH (outlet, &latest->outlets) {
+        struct node_state *unseen = state_of(shard, node_of(outlet));
+        if (UNLIKELY(!unseen->is_counting)) {
+            unseen->held = before.held;
+            unseen->bytes = before.bytes;
+            unseen->is_counting = true;
+        } else if (LIKELY(outlet->since <= generation)) {
+            return;
+        }
+        if (generation >= node_of(outlet)->version)
+            continue;
+        /* A bucket is counted with the entries that make it and empty it, which may be of different generations. */
+        struct usage after = usage_of(state_of(shard, latest)), own = usage_of(unseen);
+        tally(&unseen->held, (int64_t)(after.held - before.held));
+        int64_t bytes = (int64_t)(own.bytes + after.bytes - before.bytes);
+        atomic_store_explicit(&unseen->bytes, usage_of(unseen).held ? (uint64_t)GREATER(bytes, 0) : 0,
+                              memory_order_relaxed);
+    }
+}
+
+static void drop(struct shard *shard, struct node *latest, struct token *token)
+{
+    struct usage before = usage_of(state_of(shard, latest));
+    uint32_t generation = token->events[0]->generation;
+    token_drop(shard, latest, token);
+    count_unseen(shard, latest, generation, before);
+}
+
+bool latest_has_room(const struct shard *shard, const struct node *latest, size_t wanted)
+{
+    CHAIN_EACH (outlet, &latest->outlets)
+        if (wanted <= shard->options.limits.rule_state + unseen_part(node_of(outlet), shard->options.index)->bytes)
+            return true;
+    return false;
+}
+
+unsigned latest_drop_unseen(struct shard *shard, struct node *latest, unsigned most)
+{
+    const struct node_state *state = state_of(shard, latest);
+    uint32_t oldest_rule = GENERATION_NEVER;
+    CHAIN_EACH (outlet, &latest->outlets)
+        if (outlet->until == GENERATION_NEVER)
+            oldest_rule = LESSER(oldest_rule, node_of(outlet)->version);
+    unsigned dropped = 0;
+    for (; dropped < most && state->oldest && ((struct token *)state->oldest)->events[0]->generation < oldest_rule;
+         dropped++)
+        drop(shard, latest, (struct token *)state->oldest);
+    return dropped;
+}
+
 /* The last generation in which the key had an event of a time later than `time`, or 0. */
 static uint32_t generation_of_newer(const struct shard *shard, const struct node *latest, struct key key, nanos time)
 {
@@ -51,7 +114,7 @@ static void drop_older(struct shard *shard, struct node *latest, struct key key,
          keyed = next) {
         next = keyed_find_next(keyed);
         if (!shard->lateness || ((struct current *)keyed)->own_time <= time)
-            token_drop(shard, latest, token_of((struct current *)keyed));
+            drop(shard, latest, token_of((struct current *)keyed));
     }
 }
 
@@ -100,7 +163,9 @@ void latest_take(struct shard *shard, struct node *latest, const struct tuple *t
     }
     if (!joinable && scope.evaluator->turn.terms.real_time)
         return;
+    struct usage before = usage_of(state);
     struct current *current = hold(shard, latest, tuple, identity, joinable ? &key : NULL);
+    count_unseen(shard, latest, tuple->generation, before);
     if (current)
         current->own_time = time, current->hidden_until = hidden_until;
     else
@@ -113,7 +178,7 @@ void latest_forget(struct shard *shard, struct node *latest, int partition)
     for (struct entry *entry = state->oldest, *next; entry; entry = next) {
         next = entry->newer;
         if (partition == ALL_PARTITIONS || entry->partition == partition)
-            token_drop(shard, latest, (struct token *)entry);
+            drop(shard, latest, (struct token *)entry);
     }
     note_incomplete(shard, latest, shard->now);
 }

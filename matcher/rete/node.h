@@ -11,6 +11,8 @@
  *
  * Where a join has inequalities or ends in `suppress`, the node that stores has an index for each large bucket, and the
  * ARM, PENDING or WALK that reads it has the bounds to search it by. A LATE only counts what is too late for a window.
+ *
+ * A LATEST has an UNSEEN for each version of its rules, whose `held` and `bytes` count the entries from before that.
  */
 #pragma once
 
@@ -45,6 +47,7 @@ struct node_state {
     nanos lost_at;          /* when it last went without an event that may have been meant for it */
     _Atomic uint64_t skipped, suppressed, late, limited[RULE_LIMIT_COUNT];
     struct kept_silence kept;
+    atomic_bool is_counting; /* UNSEEN: until it is, its LATEST has not changed, and so all of that is unseen */
 } CACHE_ALIGNED;
 
 /* One running aggregate of a group. */
@@ -102,7 +105,7 @@ struct node {
         struct {
             struct rule *rule;
             uint8_t variables[RULE_MAX_VARIABLES]; /* of each place in the tuple */
-            bool checks_order;
+            bool checks_order, backdated;
         } terminal;
     };
 
@@ -126,6 +129,12 @@ struct node {
 static inline struct node *node_of(struct outlet *outlet)
 {
     return (struct node *)outlet;
+}
+
+/* The state whose `held` and `bytes` say how much of a LATEST the rules of this UNSEEN cannot see. */
+static inline const struct node_state *unseen_part(const struct node *unseen, unsigned shard)
+{
+    return unseen->states[shard].is_counting ? &unseen->states[shard] : &unseen->host->states[shard];
 }
 
 /* Fills in the offsets and sizes. */

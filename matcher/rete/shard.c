@@ -131,7 +131,7 @@ void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tupl
             aggregate_take(shard, node, tuple);
             break;
         case OUTLET_PENDING:
-            if (terminal_accepts(node->target, tuple))
+            if (terminal_accepts(node->target, tuple) && !predates_rule(shard, node->target))
                 pending_take(shard, node, tuple);
             break;
         default:
@@ -165,6 +165,7 @@ void shard_match(struct shard *shard, const struct arrival *arrival)
     const struct stamp *stamp = &arrival->stamp;
     shard_advance(shard, stamp->time, stamp->generation);
     shard->lateness = stamp->lateness;
+    shard->arrived_in = stamp->arrived_in;
     shard->sequence++;
     shard_take_turn(shard);
 
@@ -190,6 +191,7 @@ void shard_match(struct shard *shard, const struct arrival *arrival)
         shard->partition = activation->partition;
         emit_tuple(shard, activation->source, &tuple);
     }
+    shard->arrived_in = 0;
     if (shard->candidates.used)
         terminal_flush(shard);
     for (uint32_t i = 0; i < arrival->row_count; i++)
@@ -206,6 +208,9 @@ bool shard_bury(struct shard *shard, struct node *graves)
             drop_entry(shard, node, state->oldest);
             continue;
         }
+        if (node->outlet.kind == OUTLET_UNSEEN && node->host->outlet.until == GENERATION_NEVER &&
+            latest_drop_unseen(shard, node->host, BURIALS_PER_CALL) == BURIALS_PER_CALL)
+            break;
         if (state)
             wheel_cancel(&state->timer);
         node = node->next_grave;

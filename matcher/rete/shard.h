@@ -11,7 +11,8 @@ struct stamp {
     nanos time;
     nanos lateness; /* how much older than `time` the event says it is */
     uint32_t generation;
-    uint64_t identity; /* as in a notification */
+    uint32_t arrived_in; /* the generation whose filters saw it, if it has been held since; otherwise 0 */
+    uint64_t identity;   /* as in a notification */
 };
 
 /* An event's row for one type. Only the slots marked in `held` matter; all do when that is NULL. */

@@ -32,7 +32,9 @@ void *state_alloc(struct shard *shard, const struct node *node, size_t size, siz
     struct node_state *state = state_of(shard, node);
     size_t wanted = atomic_load_explicit(&state->bytes, memory_order_relaxed) + size + extra;
     void *block = NULL;
-    if (LIKELY(wanted <= shard->options.limits.rule_state && wanted <= pool_free_bytes(&shard->pool)))
+    bool fits = LIKELY(wanted <= shard->options.limits.rule_state) ||
+                (node->outlet.kind == OUTLET_LATEST && latest_has_room(shard, node, wanted));
+    if (LIKELY(fits && wanted <= pool_free_bytes(&shard->pool)))
         block = pool_alloc(&shard->pool, size);
     if (LIKELY(block))
         tally(&state->bytes, (int64_t)(pool_block_size(&shard->pool, block) + extra));

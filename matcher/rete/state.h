@@ -51,6 +51,7 @@ struct shard {
     uint32_t turns;
     /* Of the event being matched. */
     nanos lateness;
+    uint32_t arrived_in;
     uint8_t partition;
     bool in_deadlines;
     struct marks marks; /* of the match that is being made */
@@ -69,6 +70,13 @@ static inline struct node_state *state_of(const struct shard *shard, const struc
 static inline bool node_sees(const struct shard *shard, const struct node *node, uint32_t oldest_generation)
 {
     return outlet_is_live(&node->outlet, shard->generation) && node->version <= oldest_generation;
+}
+
+/* A held event that arrived before a rule did starts no match and no deadline of it, since a filter that the rule
+ * replaced has had the event. It still enters the rule's state, or a rule could miss what cancels a later event. */
+static inline bool predates_rule(const struct shard *shard, const struct node *terminal)
+{
+    return UNLIKELY(shard->arrived_in) && shard->arrived_in < terminal->version && !terminal->terminal.backdated;
 }
 
 static inline void shard_take_turn(struct shard *shard)
@@ -238,6 +246,10 @@ void token_drop(struct shard *shard, struct node *feeder, struct token *token);
 void latest_take(struct shard *shard, struct node *latest, const struct tuple *tuple);
 /* Drops the values that a lost event may have replaced. */
 void latest_forget(struct shard *shard, struct node *latest, int partition);
+/* Whether it may grow to this many bytes, because that is within the limit of some rule that sees only part of it. */
+bool latest_has_room(const struct shard *shard, const struct node *latest, size_t wanted);
+/* Drops entries that are older than all the rules that remain, and returns how many. */
+unsigned latest_drop_unseen(struct shard *shard, struct node *latest, unsigned most);
 /* The time that a LATEST's event had of its own. */
 nanos latest_own_time(const struct token *token);
 void walk_start(struct shard *shard, struct node *start, const struct tuple *tuple);

@@ -166,6 +166,8 @@ bool terminal_accepts(const struct node *terminal, const struct tuple *tuple)
 void terminal_take(struct shard *shard, struct node *terminal, const struct tuple *joined,
                    const struct value *aggregates)
 {
+    if (predates_rule(shard, terminal))
+        return;
     struct tuple tuple = *joined;
     for (unsigned i = 0; i < tuple.width; i++)
         tuple.events[terminal->terminal.variables[i]] = joined->events[i];

@@ -1,6 +1,7 @@
 /* Adding, replacing and removing rules, and what rules share. */
 #include "tests/matcher/rig.h"
 
+#define LOOKUP " onEvent Order o, latest Customer c getData c.id where c.id == o.who"
 #define PAIR " onEvent A a -> B b getData a.k where a.k == b.k within 10s\n"
 
 Test(changes, identical_rules_share_state_and_outlive_each_other)
@@ -51,6 +52,52 @@ Test(changes, a_later_rule_sees_nothing_held_for_an_earlier)
     rig_send(rig, "(H :ts 3 :k 7)");
     assert_matches(rig, "new(3,4){'a.k':7} old(1,4){'a.k':7} old(3,4){'a.k':7} old_current(2,5){'t.v':1}");
     buffer_free(&rules);
+    rig_destroy(rig);
+}
+
+static void send_customers(struct rig *rig, int first, int end)
+{
+    for (int id = first; id < end; id++)
+        rig_send(rig, "(Customer :ts 1 :id %d)", id);
+}
+
+Test(changes, a_lookup_is_not_charged_for_current_values_that_it_cannot_see)
+{
+    struct pipeline_options options = rig_event_clock();
+    options.limits.rule_state = 256 * KIB;
+    struct rig *rig = rig_create(options, "rule old" LOOKUP);
+    send_customers(rig, 0, 5000);
+    struct rule_stats full = rig_stats(rig, "old");
+    cr_assert(full.limited[RULE_LIMIT_STATE] && full.held > 600);
+
+    rig_add(rig, "rule middle" LOOKUP);
+    cr_assert(rig_stats(rig, "middle").held == 0 && rig_stats(rig, "middle").memory == 0);
+    send_customers(rig, 0, 10);
+    send_customers(rig, 10000, 10020);
+    rig_add(rig, "rule young" LOOKUP);
+    send_customers(rig, 5, 15);
+    cr_assert_eq(rig_stats(rig, "old").held, full.held + 20);
+    cr_assert_eq(rig_stats(rig, "middle").held, 35);
+    cr_assert_eq(rig_stats(rig, "young").held, 10);
+    cr_assert_eq(rig_stats(rig, "middle").limited[RULE_LIMIT_STATE], 0);
+
+    rig_remove(rig, "old");
+    cr_assert_eq(rig_stats(rig, "middle").held, 35);
+    rig_send(rig, "(Order :ts 1 :who 10019)");
+    assert_matches(rig, "middle(5041,5030){'c.id':10019}");
+    rig_remove(rig, "middle");
+    send_customers(rig, 20000, 25000);
+    cr_assert_eq(rig_stats(rig, "young").held, full.held);
+    rig_destroy(rig);
+}
+
+Test(changes, current_values_that_no_rule_can_see_any_more_are_freed)
+{
+    struct rig *rig = rig_create(rig_event_clock(), "rule old" LOOKUP);
+    send_customers(rig, 0, 1000);
+    rig_add(rig, "rule young" LOOKUP);
+    rig_remove(rig, "old");
+    cr_assert_eq(rig_state_bytes(rig), 0);
     rig_destroy(rig);
 }
 

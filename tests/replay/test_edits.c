@@ -273,6 +273,25 @@ Test(edits, events_that_wait_for_their_watermark_meet_the_new_version_even_if_it
     appliance_stop(trawl);
 }
 
+Test(edits, an_event_that_waits_for_its_watermark_matches_under_the_rules_that_it_arrived_under)
+{
+    for (int crashes = 0; crashes < 2; crashes++) {
+        struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--idle", "1h"));
+        appliance_add_rules(trawl, "rule quiet onEvent A a getData a.n\n" LOOKUP("c.id", ""));
+        publish(trawl, "(A :n 1 :ts 100)\n(Order :id 1 :ts 100)\n(Payment :id 2 :ts 103)");
+        replace(trawl, "rule quiet onEvent A a getData a.n suppress 1h\n" UNPAID("o.id", "within 10s"));
+        publish(trawl, "(A :n 2 :ts 101)\n(Order :id 2 :ts 102)\n(Order :id 3 :ts 102)\n(Tick :ts 200)");
+        if (crashes)
+            crash(trawl);
+        appliance_stop(trawl);
+        trawl->flags = ARGS("--clock", "event", "--idle", "100ms");
+        appliance_restart(trawl);
+        WAIT_UNTIL(strstr(matches(trawl, ""), "unpaid=3"));
+        cr_assert_str_eq(matches(trawl, ""), "quiet=1 quiet=2 unpaid=3");
+        appliance_stop(trawl);
+    }
+}
+
 Test(edits, a_state_of_many_parts_outlasts_a_crash)
 {
     struct appliance *trawl = appliance_start(NULL);
