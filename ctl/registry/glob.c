@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-/* With more characters past ASCII, a glob that has a set could need more bytes than `glob_matches` has to give. */
+/* With more characters past ASCII, a glob that has a set could need more bytes than `call_fnmatch` has to give. */
 #define MAX_WIDE_WITH_SET 63
 
 bool glob_is_pattern(struct text text)
@@ -72,7 +72,7 @@ static int compare_characters(const void *a, const void *b)
            (int)(second->code_point * 2 + (uint32_t)second->text);
 }
 
-static bool glob_matches(struct text glob, struct text name)
+static bool call_fnmatch(struct text glob, struct text name)
 {
     char bytes[2][NAME_MAX_BYTES + 1];
     struct character wide[2 * NAME_MAX_BYTES];
@@ -107,10 +107,27 @@ static bool glob_matches(struct text glob, struct text name)
     return byte <= UCHAR_MAX && fnmatch(bytes[GLOB], bytes[NAME], 0) == 0;
 }
 
+static bool is_special(char c)
+{
+    return c == '*' || c == '?' || c == '[' || c == '\\';
+}
+
+/* Most globs are a plain start and a star, and most names differ from it early. */
+static bool glob_matches(const char *glob, struct text name)
+{
+    size_t same = 0;
+    while (same < name.length && glob[same] == name.data[same] && glob[same] && !is_special(glob[same]))
+        same++;
+    if (!is_special(glob[same]))
+        return !glob[same] && same == name.length;
+    return (glob[same] == '*' && !glob[same + 1]) ||
+           call_fnmatch(text_of(glob + same), (struct text){name.data + same, name.length - same});
+}
+
 bool globs_match(struct text globs, struct text name)
 {
     for (const char *glob; (glob = globs_next(&globs));)
-        if (glob_matches(text_of(glob), name))
+        if (glob_matches(glob, name))
             return true;
     return false;
 }
