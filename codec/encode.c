@@ -58,6 +58,10 @@ static void write_json_extras(struct buffer *out, const struct notification_extr
         buffer_add_text(out, TEXT(",\"sequence\":"));
         number_write_unsigned(out, extras->sequence);
     }
+    if (extras->owner.length) {
+        buffer_add_text(out, TEXT(",\"owner\":"));
+        json_write_string(out, extras->owner);
+    }
     if (extras->token.length) {
         buffer_add_text(out, TEXT(",\"token\":"));
         json_write_string(out, extras->token);

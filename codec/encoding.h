@@ -24,6 +24,7 @@ struct notification_extras {
     uint64_t subscription; /* with `sequence`; 0 leaves both out */
     uint64_t sequence;
     struct text token; /* left out when empty */
+    struct text owner; /* of the rule; likewise, and only JSON has it */
 };
 
 /* 32 hexadecimal digits. */

@@ -40,7 +40,7 @@ struct failed_match failed_match_get(struct byte_reader *in)
     failed.refused = (nanos)bytes_get_varint(in);
     failed.status = (uint32_t)bytes_get_varint(in);
     failed.match = notification_get(in);
-    in->failed |= !failed.match.json.length;
+    in->failed |= !failed.match.record.length;
     return failed;
 }
 

@@ -16,7 +16,7 @@ void notification_put(struct buffer *out, const struct stored_notification *noti
     bytes_put_varint(out, notification->rule_id);
     bytes_put_varint(out, notification->rule_version);
     bytes_put_text(out, notification->owner);
-    bytes_put_text(out, notification->json);
+    bytes_put_text(out, notification->record);
 }
 
 struct stored_notification notification_get(struct byte_reader *records)
@@ -24,7 +24,7 @@ struct stored_notification notification_get(struct byte_reader *records)
     struct stored_notification notification = {.rule_id = bytes_get_varint(records)};
     notification.rule_version = (uint32_t)bytes_get_varint(records);
     notification.owner = bytes_get_text(records);
-    notification.json = bytes_get_text(records);
+    notification.record = bytes_get_text(records);
     return notification;
 }
 

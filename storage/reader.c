@@ -3,7 +3,6 @@
 #include "storage/internal.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define TOKEN_FORMAT 't'
@@ -24,11 +23,18 @@ struct store_reader {
     bool is_sparse;
 };
 
+/* Each match that is read gets a token, and printf would take longer than all the rest. */
+static void write_hex(char *digits, size_t count, uint64_t number)
+{
+    for (; count--; number >>= 4)
+        digits[count] = "0123456789abcdef"[number & 15];
+}
+
 struct token store_write_token(char kind, uint32_t identity, uint64_t position)
 {
-    struct token token;
-    snprintf(token.text, sizeof token.text, "%c%0*" PRIx32 "%0*" PRIx64, kind, IDENTITY_DIGITS, identity,
-             POSITION_DIGITS, position);
+    struct token token = {{kind}};
+    write_hex(token.text + 1, IDENTITY_DIGITS, identity);
+    write_hex(token.text + 1 + IDENTITY_DIGITS, POSITION_DIGITS, position);
     return token;
 }
 
@@ -199,8 +205,7 @@ struct token store_reader_token(const struct store_reader *reader)
 {
     struct token token = store_token(reader->store, reader->place.position);
     if (reader->place.accepted > reader->place.position)
-        snprintf(token.text + PLAIN_TOKEN_BYTES, sizeof token.text - PLAIN_TOKEN_BYTES, "%0*" PRIx64, POSITION_DIGITS,
-                 reader->place.accepted);
+        write_hex(token.text + PLAIN_TOKEN_BYTES, POSITION_DIGITS, reader->place.accepted);
     return token;
 }
 

@@ -16,8 +16,8 @@ struct store_place {
 /* As `accepted`: whatever is gone by the time a reader is opened. */
 #define STORE_ACCEPT_ALL UINT64_MAX
 
-/* `wants` is also asked about notifications that are gone. Their JSON ends after the rule's name. A zeroed filter wants
- * all. */
+/* `wants` is also asked about notifications that are gone. Their records end after the rule's name. A zeroed filter
+ * wants all. */
 struct store_filter {
     bool (*wants)(const void *context, const struct stored_notification *notification);
     const void *context;

@@ -5,6 +5,7 @@
  * level move to the sparse run. A rule always loses its oldest, so one position says what it has lost. */
 #include "storage/internal.h"
 
+#include "base/match_record.h"
 #include "base/table.h"
 
 #define INTERVAL SECOND
@@ -78,9 +79,7 @@ static struct producer *producer_of(struct retention *retention, struct stored_n
     if (producer)
         return producer;
     if ((producer = calloc(1, sizeof *producer))) {
-        /* Within a JSON string a quote is escaped, so this is at the name's end or just after it. */
-        const char *after = memmem(match.json.data, match.json.length, ",\"", 2);
-        match.json.length = after ? (size_t)(after + 2 - match.json.data) : 0;
+        match.record = match_record_head(match.record);
         producer->rule = match.rule_id;
         notification_put(&producer->name, &match);
         if (!producer->name.failed && table_add(&retention->producers, hash, producer))

@@ -83,8 +83,8 @@ struct stored_subscription {
 struct stored_notification {
     uint64_t rule_id;
     uint32_t rule_version;
-    struct text owner; /* of the rule */
-    struct text json;  /* one object, without a token */
+    struct text owner;  /* of the rule */
+    struct text record; /* see base/match_record.h */
 };
 
 /* ---- Writing ---- */

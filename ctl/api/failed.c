@@ -23,14 +23,17 @@ static bool find_subscription(const struct request *request, uint64_t *id, struc
     return found;
 }
 
-static void write_failed(struct buffer *out, struct store *store, const struct failed_match *failed)
+static bool write_failed(struct buffer *out, struct store *store, const struct failed_match *failed,
+                         struct error *error)
 {
     struct token token = store_token(store, failed->position + 1);
-    match_write_json(out, &failed->match, &token);
-    out->length -= !out->failed;
+    if (!match_write(out, ENCODING_JSON, &failed->match, &token, error))
+        return false;
+    out->length--; /* the closing brace */
     buffer_printf(out, ",\"status\":%" PRIu32 ",\"refused\":\"", failed->status);
     timestamp_write(out, failed->refused);
     buffer_add_string(out, "\"}");
+    return true;
 }
 
 bool route_list_failed(struct request *request, struct error *error)
@@ -46,7 +49,7 @@ bool route_list_failed(struct request *request, struct error *error)
     for (struct byte_reader in = {buffer_text(&records)}; read && !records.failed && in.rest.length;) {
         buffer_add_string(&out, in.rest.length < records.length ? "," : "");
         struct failed_match failed = failed_match_get(&in);
-        write_failed(&out, daemon->registry->store, &failed);
+        read = write_failed(&out, daemon->registry->store, &failed, error);
     }
     buffer_printf(&out, "],\"complete\":%s}\n", complete ? "true" : "false");
     read = read && (!records.failed || error_no_memory(error));

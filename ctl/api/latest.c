@@ -73,7 +73,8 @@ static bool write_newest_first(struct latest *latest, struct buffer *out, struct
             break;
         struct token token = store_reader_token(latest->reader);
         buffer_add_string(out, written ? "," : "");
-        match_write_json(out, &match, &token);
+        if (!match_write(out, ENCODING_JSON, &match, &token, error))
+            return false;
     }
     latest->complete &= written == latest->found;
     return true;

@@ -37,17 +37,23 @@ static struct token current_token(const struct watcher *watcher)
     return store_reader_token(watcher->reader);
 }
 
-static void write_match(struct watcher *watcher, const struct stored_notification *match, struct buffer *out)
+static bool write_match(struct watcher *watcher, const struct stored_notification *match, struct buffer *out,
+                        struct error *error)
 {
+    size_t start = out->length;
     struct token token = current_token(watcher);
     if (watcher->follow) {
         buffer_add_text(out, TEXT("id: "));
         buffer_add_string(out, token.text);
         buffer_add_text(out, TEXT("\ndata: "));
     }
-    match_write_json(out, match, &token);
+    if (!match_write(out, ENCODING_JSON, match, &token, error)) {
+        out->length = start;
+        return false;
+    }
     buffer_add_text(out, watcher->follow ? TEXT("\n\n") : TEXT("\n"));
     watcher->remaining--;
+    return true;
 }
 
 /* Returns false, which ends the stream. */
@@ -74,8 +80,9 @@ static bool write_matches(struct watcher *watcher, uint64_t end, struct buffer *
         /* Until it is among the blocks, it is still looking for the oldest that are kept. */
         if (read && watcher->from_start)
             watcher->from_start = position <= store_stats(watcher->daemon->registry->store).first;
-        if (read == STORE_READ_FOUND && (position <= end || watcher->follow))
-            write_match(watcher, &match, out);
+        if (read == STORE_READ_FOUND && (position <= end || watcher->follow) &&
+            !write_match(watcher, &match, out, &error))
+            return write_error(watcher, &error, out);
     }
     return watcher->remaining > 0;
 }

@@ -1,6 +1,6 @@
 #include "ctl/cluster/engine.h"
 
-#include "codec/encode.h"
+#include "codec/stored_match.h"
 #include "ctl/cluster/reorder_queue.h"
 #include "dataplane/pipeline/resume.h"
 
@@ -18,7 +18,7 @@ struct engine {
     struct arena arena;
     struct engine_status status;
     uint32_t last_ending;
-    struct buffer *out, json;
+    struct buffer *out, record;
 };
 
 static void take_notification(void *context, const struct notification *notification)
@@ -26,13 +26,13 @@ static void take_notification(void *context, const struct notification *notifica
     struct engine *engine = context;
     if (!engine->out)
         return;
-    buffer_clear(&engine->json);
-    encode_notification(&engine->json, ENCODING_JSON, notification, NULL);
-    engine->out->failed |= engine->json.failed;
+    buffer_clear(&engine->record);
+    match_record_write(&engine->record, notification);
+    engine->out->failed |= engine->record.failed;
     output_put_match(engine->out, &(struct output_match){engine->status.position,
                                                          0,
                                                          {notification->rule_id, notification->rule_version,
-                                                          timeline_owner(notification), buffer_text(&engine->json)}});
+                                                          timeline_owner(notification), buffer_text(&engine->record)}});
 }
 
 static bool reach(struct engine *engine, uint32_t generation, struct error *error)
@@ -162,21 +162,19 @@ static bool begin_group(void *context, const struct input_group *group, struct e
  * to, or that has just started, does not know that time; the partition does. */
 static void pass_match_on(struct engine *engine, const struct input_group *group, const struct input_entry *entry)
 {
-    static const char member[] = ",\"time\":\"";
     struct output_match match = {engine->status.position, group->id.node, entry->match};
-    struct text json = match.stored.json;
     nanos clock = clock_of(engine);
     bool is_behind = group->kind == GROUP_AT_ONCE && engine->options.env->settings.event_clock && entry->time < clock;
-    const char *start = is_behind ? memmem(json.data, json.length, member, strlen(member)) : NULL;
-    size_t head = start ? (size_t)(start - json.data) + strlen(member) : json.length;
-    const char *end = memchr(json.data + head, '"', json.length - head);
-    if (end) {
-        buffer_clear(&engine->json);
-        buffer_add(&engine->json, json.data, head);
-        timestamp_write(&engine->json, clock);
-        buffer_add(&engine->json, end, (size_t)(json.data + json.length - end));
-        engine->out->failed |= engine->json.failed;
-        match.stored.json = buffer_text(&engine->json);
+    if (is_behind) {
+        struct stored_match late;
+        bool read = stored_match_read(&late, match.stored.record, &(struct error){0});
+        late.parsed.notification.time = clock;
+        buffer_clear(&engine->record);
+        if (read)
+            match_record_write(&engine->record, &late.parsed.notification);
+        stored_match_free(&late);
+        engine->out->failed |= !read || engine->record.failed;
+        match.stored.record = buffer_text(&engine->record);
     }
     output_put_match(engine->out, &match);
 }
@@ -340,7 +338,7 @@ void engine_free(struct engine *engine)
     dedup_free(&engine->dedup);
     reorder_queue_free(&engine->waiting);
     arena_destroy(&engine->arena);
-    buffer_free(&engine->json);
+    buffer_free(&engine->record);
     free(engine);
 }
 

@@ -12,7 +12,7 @@
 /* The first field of every binary record in NATS; docs/cluster.md lists them. A kind of record keeps the number of the
  * format in which it last changed. */
 #define CLUSTER_FIRST_FORMAT 1
-#define CLUSTER_FORMAT 2
+#define CLUSTER_FORMAT 3
 
 /* Set by the first node, for good. */
 struct cluster_settings {

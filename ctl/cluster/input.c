@@ -1,4 +1,5 @@
 #include "ctl/cluster/input.h"
+#include "base/match_record.h"
 
 #define WHAT "a partition's input"
 
@@ -57,7 +58,7 @@ void match_put(struct buffer *out, const struct stored_notification *match)
     bytes_put_varint(out, match->rule_id);
     bytes_put_varint(out, match->rule_version);
     bytes_put_text(out, match->owner);
-    bytes_put_text(out, match->json);
+    bytes_put_text(out, match->record);
 }
 
 struct stored_notification match_get(struct byte_reader *in)
@@ -65,8 +66,9 @@ struct stored_notification match_get(struct byte_reader *in)
     struct stored_notification match = {bytes_get_varint(in)};
     match.rule_version = (uint32_t)bytes_get_varint(in);
     match.owner = bytes_get_text(in);
-    match.json = bytes_get_text(in);
-    in->failed |= !text_starts_with(match.json, TEXT("{\"rule\":")) || !text_ends_with(match.json, TEXT("}"));
+    match.record = bytes_get_text(in);
+    unsigned format = match_record_format(match.record);
+    in->failed |= format != MATCH_RECORD_FORMAT && format != MATCH_RECORD_JSON;
     return match;
 }
 

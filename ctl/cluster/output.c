@@ -4,8 +4,8 @@
 
 void output_put_header(struct buffer *out, const struct output_header *header)
 {
-    const uint64_t numbers[] = {CLUSTER_FIRST_FORMAT, OUTPUT_MATCHES,  header->partition,
-                                header->owner,        header->through, (uint64_t)header->made};
+    const uint64_t numbers[] = {CLUSTER_FORMAT, OUTPUT_MATCHES,  header->partition,
+                                header->owner,  header->through, (uint64_t)header->made};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         bytes_put_varint(out, numbers[i]);
 }

@@ -1,5 +1,4 @@
-/* Stored notifications, on their way to a reader. The store holds each as JSON, which is passed on as it is; other
- * encodings are made by reading it back. */
+/* Stored matches on their way to a reader: which it wants, and each in the encoding that it asked for. */
 #pragma once
 
 #include "base/table.h"
@@ -32,13 +31,7 @@ static inline struct store_filter match_store_filter(const struct match_filter *
 
 void match_filter_free(struct match_filter *filter);
 
-/* Whether its rule's name fits any in the list (glob.h). */
-bool match_fits_globs(const struct stored_notification *match, struct text globs);
-
-/* The JSON, with its token and any owner added. */
-void match_write_json(struct buffer *out, const struct stored_notification *match, const struct token *token);
-
-/* In any encoding but binary. */
+/* In any encoding but binary, with its token. JSON also has any owner. */
 bool match_write(struct buffer *out, enum encoding encoding, const struct stored_notification *match,
                  const struct token *token, struct error *error);
 

@@ -364,7 +364,7 @@ static bool work_out_state(struct rebuild *rebuild, struct error *error)
         return false;
     replayer_save(rebuild->replayer, SAVE_EVERYTHING, &rebuild->checkpoint);
     rebuild->checkpoint.cut.epoch = (uint32_t)daemon->registry->epoch;
-    return (!rebuild->checkpoint.state.failed && !rebuild->json.failed) || error_no_memory(error);
+    return (!rebuild->checkpoint.state.failed && !rebuild->record.failed) || error_no_memory(error);
 }
 
 static bool restore(struct checkpointer *checkpointer, struct rebuild *rebuild, struct link *link, struct error *error)
@@ -377,7 +377,7 @@ static bool restore(struct checkpointer *checkpointer, struct rebuild *rebuild, 
     if (!link_import(link, buffer_text(&rebuild->checkpoint.state), error))
         return false;
     /* With a full disk, the last checkpoint and the log still lead to the same state, unless matches were made here. */
-    bool has_matches = rebuild->json.length;
+    bool has_matches = rebuild->record.length;
     return store_checkpoint(checkpointer, rebuild, error) || (error->code == STORE_DISK_FULL && !has_matches);
 }
 

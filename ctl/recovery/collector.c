@@ -166,7 +166,7 @@ static size_t take_record(struct collector *collector, const struct link_record 
     collector_count_match(collector, record->notification.rule_id, collector->pass_began);
     struct stored_notification notification = {record->notification.rule_id, record->notification.rule_version,
                                                owner_of(collector, record->notification.rule_id),
-                                               record->notification.json};
+                                               record->notification.record};
     if (!hold_limit_admits(&collector->hold, &notification))
         collector->not_held++;
     else if (collector->committer)
@@ -174,7 +174,7 @@ static size_t take_record(struct collector *collector, const struct link_record 
     else
         store_add_notification(collector->batch, &notification);
     collector->read++;
-    return notification.json.length;
+    return notification.record.length;
 }
 
 struct pass {

@@ -171,7 +171,7 @@ void committer_take(struct committer *committer, int64_t step, const struct stor
     bytes_put_varint(early, stored->rule_id);
     bytes_put_varint(early, stored->rule_version);
     bytes_put_text(early, stored->owner);
-    bytes_put_text(early, stored->json);
+    bytes_put_text(early, stored->record);
     require_memory(!early->failed);
     committer->early_count++;
 }
@@ -186,7 +186,7 @@ static void take_early(struct committer *committer)
         struct stored_notification stored = {.rule_id = bytes_get_varint(&fields)};
         stored.rule_version = (uint32_t)bytes_get_varint(&fields);
         stored.owner = bytes_get_text(&fields);
-        stored.json = bytes_get_text(&fields);
+        stored.record = bytes_get_text(&fields);
         committer_take(committer, step, &stored);
     }
     buffer_free(&early);

@@ -17,7 +17,7 @@ bool hold_limit_admits(struct hold_limit *limit, const struct stored_notificatio
     if (LIKELY(!limit->held))
         return true;
     size_t *taken = &limit->taken[hash_word(match->rule_id) % COUNT_OF(limit->taken)];
-    *taken += match->json.length;
+    *taken += match->record.length;
     return limit->held < HOLD_DROP_BYTES || *taken <= RULE_SHARE_BYTES ||
            limit->has_deadlines(limit->context, match->rule_id, match->rule_version);
 }

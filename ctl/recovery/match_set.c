@@ -1,8 +1,7 @@
 #include "ctl/recovery/match_set.h"
 
 #include "base/hash.h"
-
-#include <jansson.h>
+#include "codec/stored_match.h"
 
 static bool repeats_a_type(const struct program *program)
 {
@@ -13,20 +12,12 @@ static bool repeats_a_type(const struct program *program)
     return false;
 }
 
-static uint64_t add_event(uint64_t sum, const struct program *program, size_t place, struct text id)
-{
-    return sum + hash_combine(hash_text(id), repeats_a_type(program) ? place : 0);
-}
-
 uint64_t match_key(const struct program *program, uint64_t rule, const struct event_id *events, size_t count)
 {
     uint64_t sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        char room[64];
-        struct buffer id = buffer_fixed(room, sizeof room);
-        event_id_write(&id, &events[i]);
-        sum = add_event(sum, program, i, buffer_text(&id));
-    }
+    bool places_matter = repeats_a_type(program);
+    for (size_t i = 0; i < count; i++)
+        sum += hash_combine(hash_bytes(&events[i], sizeof events[i]), places_matter ? i : 0);
     return hash_combine(rule, sum);
 }
 
@@ -56,36 +47,20 @@ void match_set_free(struct match_set *set)
     table_free(&set->keys);
 }
 
-static struct text text_of_json(const json_t *string)
-{
-    return (struct text){json_string_value(string), json_string_length(string)};
-}
-
-/* Only the members before `data` are parsed, which is quicker and cannot fail on what a user's events hold. */
-static json_t *parse_head(struct text json)
-{
-    static const char data[] = ",\"data\":";
-    const char *end = memmem(json.data, json.length, data, sizeof data - 1);
-    json_t *text = json_pack("s%+", json.data, end ? (size_t)(end - json.data) : 0, "}");
-    json_t *head = text ? json_loads(json_string_value(text), 0, NULL) : NULL;
-    json_decref(text);
-    return head;
-}
-
 static void take_stored(struct match_set *set, const struct stored_notification *stored, const struct program *program,
                         bool is_oldest)
 {
-    json_t *head = parse_head(stored->json);
-    const json_t *events = json_object_get(head, "events");
-    set->failed |= !events;
-    if (events && is_oldest)
-        set->has_oldest = timestamp_parse(text_of_json(json_object_get(head, "time")), &set->oldest);
-    uint64_t sum = 0;
-    for (size_t i = 0; program && i < json_array_size(events); i++)
-        sum = add_event(sum, program, i, text_of_json(json_array_get(events, i)));
-    if (program)
-        match_set_add(set, hash_combine(stored->rule_id, sum));
-    json_decref(head);
+    struct stored_match match;
+    const struct notification *read = &match.parsed.notification;
+    bool is_whole = stored_match_read(&match, stored->record, &(struct error){0});
+    set->failed |= !is_whole;
+    if (is_whole && is_oldest) {
+        set->has_oldest = true;
+        set->oldest = read->time;
+    }
+    if (is_whole && program)
+        match_set_add(set, match_key(program, stored->rule_id, read->events, read->event_count));
+    stored_match_free(&match);
 }
 
 bool match_set_read_store(struct match_set *set, struct store *store, wanted_rule_fn *wanted, const void *context,

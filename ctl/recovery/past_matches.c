@@ -1,7 +1,7 @@
 #include "ctl/recovery/past_matches.h"
 
 #include "base/bytes.h"
-#include "codec/encode.h"
+#include "base/match_record.h"
 
 static uint64_t key_of(const struct past_matches *past, size_t edit, const struct event_id *events, size_t count)
 {
@@ -74,13 +74,13 @@ void past_matches_take(struct past_matches *past, const struct notification *mat
     if (match_set_has(&past->sent, key)) {
         past->repeats++;
     } else if (past->found.length <= BACKDATE_MAX_BYTES) {
-        buffer_clear(&past->json);
-        encode_notification(&past->json, ENCODING_JSON, match, NULL);
+        buffer_clear(&past->record);
+        match_record_write(&past->record, match);
         bytes_put_varint(&past->found, edit);
         bytes_put_varint(&past->found, key);
         bytes_put_varint(&past->found, (uint64_t)match->time);
-        bytes_put_text(&past->found, buffer_text(&past->json));
-        past->found.failed |= past->json.failed;
+        bytes_put_text(&past->found, buffer_text(&past->record));
+        past->found.failed |= past->record.failed;
     }
 }
 
@@ -120,5 +120,5 @@ void past_matches_free(struct past_matches *past)
     match_set_free(&past->sent);
     match_set_free(&past->waiting);
     buffer_free(&past->found);
-    buffer_free(&past->json);
+    buffer_free(&past->record);
 }

@@ -21,7 +21,7 @@ struct past_matches {
     struct match_set sent, waiting;
     bool knows_waiting;
     nanos waiting_at;
-    struct buffer found, json;
+    struct buffer found, record;
 };
 
 /* Learns which matches waited for a deadline in `held` at `clock`. If a shorter `within` puts one in the past, it is

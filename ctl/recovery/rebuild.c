@@ -1,6 +1,5 @@
 #include "ctl/recovery/rebuild.h"
-
-#include "codec/encode.h"
+#include "base/match_record.h"
 
 #include <malloc.h>
 
@@ -27,13 +26,13 @@ struct matcher_limits daemon_replay_limits(const struct daemon *daemon)
 }
 
 void batch_add_match(struct store_batch *batch, const struct notification *match, struct text owner,
-                     struct buffer *json)
+                     struct buffer *record)
 {
-    json->length = 0;
-    encode_notification(json, ENCODING_JSON, match, NULL);
-    if (!json->failed)
+    record->length = 0;
+    match_record_write(record, match);
+    if (!record->failed)
         store_add_notification(
-            batch, &(struct stored_notification){match->rule_id, match->rule_version, owner, buffer_text(json)});
+            batch, &(struct stored_notification){match->rule_id, match->rule_version, owner, buffer_text(record)});
 }
 
 static bool copy_rules(struct rebuild *rebuild, bool filters_too, struct error *error)
@@ -91,7 +90,7 @@ static void take_match(void *context, const struct notification *match)
     struct rebuild *rebuild = context;
     if (rebuild->output)
         batch_add_match(rebuild->output, match, rule_owner(rule_index_find_id(&rebuild->rules, match->rule_id)),
-                        &rebuild->json);
+                        &rebuild->record);
 }
 
 bool rebuild_run(struct rebuild *rebuild, replay_check_fn *may_go_on, struct error *error)
@@ -126,7 +125,7 @@ void rebuild_free(struct rebuild *rebuild)
     rule_index_free(&rebuild->rules);
     catalog_free(rebuild->catalog);
     buffer_free(&rebuild->installs);
-    buffer_free(&rebuild->json);
+    buffer_free(&rebuild->record);
     buffer_free(&rebuild->checkpoint.state);
     if (rebuild->has_state)
         malloc_trim(0);

@@ -19,7 +19,7 @@ struct rebuild {
     struct catalog *catalog;
     struct rule_index rules; /* copies */
     struct recompiler recompiler;
-    struct buffer installs, json;
+    struct buffer installs, record;
 };
 
 /* With `changing` held. Quick. Free the rebuild whether or not this fails. */
@@ -33,6 +33,6 @@ struct clock_settings daemon_clock_settings(const struct daemon *daemon);
 /* For a replayer, whose one shard must have room for what all of the dataplane's hold. */
 struct matcher_limits daemon_replay_limits(const struct daemon *daemon);
 
-/* Adds a replayer's match to the batch. `json` is scratch. */
+/* Adds a replayer's match to the batch. `record` is scratch. */
 void batch_add_match(struct store_batch *batch, const struct notification *match, struct text owner,
-                     struct buffer *json);
+                     struct buffer *record);

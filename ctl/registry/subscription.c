@@ -1,7 +1,7 @@
 #include "ctl/registry/subscription.h"
 
 #include "base/rule_id.h"
-#include "ctl/delivery/match_output.h"
+#include "codec/stored_match.h"
 #include "ctl/registry/failure.h"
 #include "ctl/registry/glob.h"
 
@@ -54,8 +54,13 @@ bool subscription_covers(const struct stored_subscription *subscription, uint64_
 
 bool subscription_wants(const struct stored_subscription *subscription, const struct stored_notification *match)
 {
-    return subscription_covers(subscription, match->rule_id) ||
-           (text_equal(match->owner, subscription->glob_owner) && match_fits_globs(match, subscription->globs));
+    if (subscription_covers(subscription, match->rule_id))
+        return true;
+    if (!subscription->globs.length || !text_equal(match->owner, subscription->glob_owner))
+        return false;
+    struct rule_name_room room;
+    struct text name = stored_match_rule(match->record, &room);
+    return name.length && globs_match(subscription->globs, name);
 }
 
 static bool is_wanted(const void *subscription, const struct stored_notification *match)

@@ -37,7 +37,7 @@ void forward_event(void *context, unsigned partition, const struct event *event,
     report(lane, &record, buffer_text(&bytes));
 }
 
-void forward_match(struct core *lane, const struct notification *notification, struct text json)
+void forward_match(struct core *lane, const struct notification *notification, struct text match)
 {
     const struct event_id *id = notification->events;
     struct forward_record record =
@@ -45,7 +45,7 @@ void forward_match(struct core *lane, const struct notification *notification, s
     record.match.rule_id = notification->rule_id & (((uint64_t)1 << DRAINING_ID_SHIFT) - 1);
     record.match.is_draining = notification->rule_id & DRAINING_ID_FLAG;
     record.match.rule_version = notification->rule_version;
-    report(lane, &record, json);
+    report(lane, &record, match);
 }
 
 void forward_outage(void *context, const struct outage *outage, nanos time)

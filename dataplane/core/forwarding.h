@@ -9,7 +9,7 @@ struct core;
 
 /* A `forward` for `struct pipeline_sink`; the context is the lane. */
 void forward_event(void *context, unsigned partition, const struct event *event, const struct stamp *stamp);
-void forward_match(struct core *lane, const struct notification *notification, struct text json);
+void forward_match(struct core *lane, const struct notification *notification, struct text match);
 /* An `outage` for `struct pipeline_sink`. */
 void forward_outage(void *context, const struct outage *outage, nanos time);
 /* When a burst has been matched, and before the gate has finished with it. Returns a bit for each message that goes

@@ -1,11 +1,12 @@
 /* What a core does with the pipeline's results. */
+#include "base/match_record.h"
 #include "base/number.h"
 #include "base/rule_id.h"
 #include "codec/encode.h"
 #include "dataplane/core/core.h"
 #include "dataplane/core/forwarding.h"
 
-/* A notification on its way out. Its JSON is made at most once, for the store and for every JSON subscriber. */
+/* A notification on its way out. Its JSON is made only if a subscriber wants it, and then once for them all. */
 struct outgoing {
     const struct notification *notification;
     struct buffer json;
@@ -80,12 +81,14 @@ static void notify(void *context, const struct notification *notification)
         send_to(core, seat->subscriber, &outgoing);
     if (!core->dataplane->link)
         return;
-    if (UNLIKELY(json_of(&outgoing)->failed))
+    struct buffer record = buffer_fixed(core->scratch, OUTBOX_MAX_JSON);
+    match_record_write(&record, notification);
+    if (UNLIKELY(record.failed))
         counter_add(&core->counters->notification_too_large, 1);
     else if (core->dataplane->settings.partitions)
-        forward_match(core, notification, buffer_text(&outgoing.json));
+        forward_match(core, notification, buffer_text(&record));
     else
-        outbox_notification(&core->outbox, notification, step_of(core, notification), buffer_text(&outgoing.json));
+        outbox_notification(&core->outbox, notification, step_of(core, notification), buffer_text(&record));
 }
 
 static void reject(void *context, const struct datagram *datagram, const struct event_id *id, const struct error *error)

@@ -95,9 +95,8 @@ struct notification_record {
     struct record_header header;
     int64_t step;
     uint64_t rule_id;
-    struct match_id id;
     uint32_t rule_version;
-    char json[];
+    char match[];
 };
 
 struct rejected_record {

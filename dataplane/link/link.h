@@ -131,8 +131,7 @@ struct link_record {
             int64_t step; /* see journal.h */
             uint64_t rule_id;
             uint32_t rule_version;
-            struct match_id id;
-            struct text json; /* from `encode_notification`, with no extras */
+            struct text record; /* see base/match_record.h */
         } notification;
         struct {
             uint64_t ticket; /* 0 when it came from the port */

@@ -85,14 +85,12 @@ static void add_record(struct outbox *outbox, const void *fixed, size_t fixed_si
     ring_commit(outbox->overflowing ? outbox->overflow : outbox->ring, size);
 }
 
-void outbox_notification(struct outbox *outbox, const struct notification *notification, int64_t step, struct text json)
+void outbox_notification(struct outbox *outbox, const struct notification *notification, int64_t step,
+                         struct text match)
 {
-    struct notification_record record = {{RECORD_NOTIFICATION, notification->time},
-                                         step,
-                                         notification->rule_id,
-                                         notification_id(notification),
-                                         notification->rule_version};
-    add_record(outbox, &record, offsetof(struct notification_record, json), json, TEXT(""));
+    struct notification_record record = {
+        {RECORD_NOTIFICATION, notification->time}, step, notification->rule_id, notification->rule_version};
+    add_record(outbox, &record, offsetof(struct notification_record, match), match, TEXT(""));
     outbox->urgent = true;
 }
 

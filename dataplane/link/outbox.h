@@ -24,7 +24,7 @@ void outbox_destroy(struct outbox *outbox);
 bool outbox_congested(struct outbox *outbox);
 
 void outbox_notification(struct outbox *outbox, const struct notification *notification, int64_t step,
-                         struct text json);
+                         struct text match);
 void outbox_forward(struct outbox *outbox, const struct forward_record *head, struct text bytes);
 /* Keeps every one that has a ticket, and a sample of the others. */
 void outbox_rejected(struct outbox *outbox, uint64_t ticket, const struct datagram *datagram, const struct event_id *id,

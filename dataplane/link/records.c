@@ -38,8 +38,7 @@ static bool read_notification(const struct notification_record *from, size_t siz
     record->notification.step = from->step;
     record->notification.rule_id = from->rule_id;
     record->notification.rule_version = from->rule_version;
-    record->notification.id = from->id;
-    record->notification.json = (struct text){from->json, size - offsetof(struct notification_record, json)};
+    record->notification.record = (struct text){from->match, size - offsetof(struct notification_record, match)};
     return true;
 }
 

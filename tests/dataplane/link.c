@@ -55,7 +55,7 @@ Test(link, more_notifications_than_the_ring_holds_all_arrive_in_order)
     for (int round = 0; round < 4; round++) {
         outbox_flush(outboxes, (struct pipeline_progress){NANOS_MIN, 0}, SECOND);
         for (struct link_record record; link_next(client, &record); next++)
-            if (record.notification.rule_id != next || record.notification.json.length != next % sizeof json)
+            if (record.notification.rule_id != next || record.notification.record.length != next % sizeof json)
                 cr_assert_fail("record %zu is wrong", (size_t)next);
         link_release(client);
     }

@@ -1,5 +1,6 @@
 /* Kills an appliance under load, and checks that its store has exactly the notifications of the events in its log. */
 #include "codec/json.h"
+#include "codec/stored_match.h"
 #include "storage/event_log.h"
 #include "tests/daemon/support.h"
 #include "tests/dataplane/traffic.h"
@@ -29,21 +30,20 @@ static void send_events(struct test_publisher *senders, unsigned from, unsigned 
     }
 }
 
-/* Writes a stored notification as the rig would, but for the ids, which name lanes that the rig lacks. */
-static void note_stored(struct buffer *out, const struct stored_notification *stored)
-{
-    json_t *json = json_loadb(stored->json.data, stored->json.length, 0, NULL);
-    char *data = json_dumps(e2e_at(json, "data"), JSON_COMPACT);
-    buffer_printf(out, "%s%s%c", e2e_string(json, "rule"), data, 0);
-    free(data);
-    json_decref(json);
-}
-
 static void note_replayed(void *out, const struct notification *notification)
 {
     buffer_add_text(out, notification->rule);
     json_write_value(out, &notification->data);
     buffer_add_char(out, '\0');
+}
+
+/* Writes a stored notification as the rig would, but for the ids, which name lanes that the rig lacks. */
+static void note_stored(struct buffer *out, const struct stored_notification *stored)
+{
+    struct stored_match match;
+    cr_assert(stored_match_read(&match, stored->record, &(struct error){0}));
+    note_replayed(out, &match.parsed.notification);
+    stored_match_free(&match);
 }
 
 static void replay(struct store *store, const struct logged_epoch *epoch, struct rig *rig)

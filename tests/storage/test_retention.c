@@ -27,7 +27,7 @@ static void add(struct store_batch *batch, uint8_t rule)
     char json[256];
     cr_assert_lt(stored, MOST);
     snprintf(json, sizeof json, "{\"rule\":\"r%u\",\"n\":\"%0175lu\"}", rule, stored);
-    store_add_notification(batch, &(struct stored_notification){rule, 1, .json = text_of(json)});
+    store_add_notification(batch, &(struct stored_notification){rule, 1, .record = text_of(json)});
     rule_at[stored++] = rule;
 }
 
@@ -43,7 +43,7 @@ static void store_many(struct store *store, uint8_t rule, int count)
 /* By name, which a record of loss must therefore keep. */
 static bool is_of_rule(const void *rule, const struct stored_notification *match)
 {
-    return match->json.length > 11 && match->json.data[10] == '0' + *(const uint8_t *)rule;
+    return match->record.length > 11 && match->record.data[10] == '0' + *(const uint8_t *)rule;
 }
 
 /* Checks that the rule has lost only its oldest, and that a reader is told so exactly when it has. Returns how many it
@@ -58,7 +58,7 @@ static uint64_t count_kept(struct store *store, uint8_t rule)
         uint64_t position = store_reader_position(reader) - 1;
         if (read == STORE_READ_PASSED)
             continue;
-        if (!read || rule_at[position] != rule || strtoull(match.json.data + 18, NULL, 10) != position)
+        if (!read || rule_at[position] != rule || strtoull(match.record.data + 18, NULL, 10) != position)
             cr_assert_fail("at %lu: %s", position, error.message);
         oldest = count++ ? oldest : position;
     }

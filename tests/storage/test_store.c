@@ -76,7 +76,7 @@ static void assert_reads(struct store *store, uint64_t from, uint64_t to)
     uint64_t n = from;
     while (n < to && store_reader_next(reader, &read, &error) == STORE_READ_FOUND && read.rule_id == n &&
            read.rule_version == 7 && text_equal(read.owner, TEXT("agent")) &&
-           read.json.data[read.json.length - 1] == (char)('0' + n % 10))
+           read.record.data[read.record.length - 1] == (char)('0' + n % 10))
         n++;
     cr_assert_eq(n, to, "stopped at %lu: %s", n, error.message);
     cr_assert_eq(store_reader_position(reader), to);
@@ -285,8 +285,8 @@ Test(store, leaves_a_newer_store_as_it_is)
     commit(batch_of(store, 0, 5, 8));
     store_close(store);
     const char *format = e2e_read(e2e_path("data/store/TRAWL_FORMAT"));
-    cr_assert_str_eq(format, "trawl store format 2\n");
-    e2e_write("data/store/TRAWL_FORMAT", "trawl store format 3\n");
+    cr_assert_str_eq(format, "trawl store format 3\n");
+    e2e_write("data/store/TRAWL_FORMAT", "trawl store format 4\n");
     assert_refused("data", "use a newer trawld");
     e2e_write("data/store/TRAWL_FORMAT", format);
     store = open_store();
@@ -305,7 +305,7 @@ Test(store, raises_the_format_of_an_older_store_only_once_it_has_opened)
     cr_assert_str_eq(e2e_read(format), "trawl store format 1\n");
     cr_assert_eq(rename(e2e_path("CURRENT"), e2e_path("data/store/CURRENT")), 0);
     store = open_store();
-    cr_assert_str_eq(e2e_read(format), "trawl store format 2\n");
+    cr_assert_str_eq(e2e_read(format), "trawl store format 3\n");
     assert_reads(store, 0, 5);
     store_close(store);
 }
@@ -460,9 +460,9 @@ Test(store, bounds_and_keeps_the_matches_that_were_refused)
     store_put_subscription(batch, &(struct stored_subscription){2});
     struct text large = text_of(e2e_format("%01000000d", 0));
     for (uint64_t n = 0; n < FAILED_MAX_MATCHES + 5; n++)
-        cr_assert(failed_matches_add(all, 1, &(struct failed_match){n, .match.json = TEXT("{}")}, batch));
+        cr_assert(failed_matches_add(all, 1, &(struct failed_match){n, .match.record = TEXT("{}")}, batch));
     for (uint64_t n = 0; n < 12; n++)
-        cr_assert(failed_matches_add(all, 2 + n / 10, &(struct failed_match){n / 2, .match.json = large}, batch));
+        cr_assert(failed_matches_add(all, 2 + n / 10, &(struct failed_match){n / 2, .match.record = large}, batch));
     commit(batch);
     cr_assert_eq(failed_matches_dropped(all), 5 + 1);
     failed_matches_free(all);

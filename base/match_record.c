@@ -1,0 +1,154 @@
+#include "base/match_record.h"
+
+#include "base/bytes.h"
+
+#define MAX_DEPTH (EVENT_MAX_DEPTH + RULE_MAX_DEPTH)
+
+enum mark {
+    MARK_OVERDUE = 1,
+    MARK_GAP = 2
+};
+
+static void put_value(struct buffer *out, const struct value *value)
+{
+    buffer_add_char(out, (char)value->kind);
+    switch ((enum value_kind)value->kind) {
+    case VALUE_UNKNOWN:
+        break;
+    case VALUE_BOOL:
+    case VALUE_INT: /* the sign goes in the lowest bit, so that small numbers are short */
+        bytes_put_varint(out, (uint64_t)value->integer << 1 ^ -(uint64_t)(value->integer < 0));
+        break;
+    case VALUE_DOUBLE:
+        bytes_put_u64(out, (uint64_t)value->integer);
+        break;
+    case VALUE_STRING:
+        bytes_put_text(out, value_text(value));
+        break;
+    case VALUE_LIST:
+        bytes_put_varint(out, value->length);
+        for (uint32_t i = 0; i < value->length; i++)
+            put_value(out, &value->items[i]);
+        break;
+    case VALUE_OBJECT:
+        bytes_put_varint(out, value->length);
+        for (uint32_t i = 0; i < value->length; i++) {
+            bytes_put_text(out, member_name(&value->members[i]));
+            put_value(out, &value->members[i].value);
+        }
+        break;
+    }
+}
+
+void match_record_write(struct buffer *out, const struct notification *match)
+{
+    struct match_id id = notification_id(match);
+    buffer_add_char(out, MATCH_RECORD_FORMAT);
+    bytes_put_text(out, match->rule);
+    bytes_put_u64(out, (uint64_t)match->time);
+    bytes_put_u64(out, id.high);
+    bytes_put_u64(out, id.low);
+    bytes_put_varint(out, (match->overdue ? MARK_OVERDUE : 0) | (match->gap ? MARK_GAP : 0));
+    bytes_put_varint(out, match->event_count);
+    for (const struct event_id *event = match->events; event < match->events + match->event_count; event++) {
+        bytes_put_varint(out, event->node);
+        bytes_put_varint(out, event->epoch);
+        bytes_put_varint(out, event->lane);
+        bytes_put_varint(out, event->number);
+        bytes_put_varint(out, event->index);
+    }
+    put_value(out, &match->data);
+}
+
+static struct text get_rule(struct byte_reader *in)
+{
+    bytes_require(in, bytes_get_uint(in, 1) == MATCH_RECORD_FORMAT);
+    return bytes_get_text(in);
+}
+
+struct text match_record_rule(struct text record)
+{
+    return get_rule(&(struct byte_reader){record});
+}
+
+struct text match_record_head(struct text record)
+{
+    if (match_record_format(record) == MATCH_RECORD_JSON) {
+        /* Within a JSON string a quote is escaped, so this is at the name's end or just after it. */
+        const char *after = memmem(record.data, record.length, ",\"", 2);
+        return after ? (struct text){record.data, (size_t)(after + 2 - record.data)} : TEXT("");
+    }
+    struct byte_reader in = {record};
+    get_rule(&in);
+    return in.failed ? TEXT("") : (struct text){record.data, record.length - in.rest.length};
+}
+
+static struct value get_value(struct byte_reader *in, unsigned depth);
+
+static struct value get_nested(struct byte_reader *in, bool is_object, unsigned depth)
+{
+    uint64_t count = bytes_get_varint(in);
+    size_t size = is_object ? sizeof(struct member) : sizeof(struct value);
+    void *room = count <= in->rest.length && depth < MAX_DEPTH ? arena_alloc(in->arena, count * size) : NULL;
+    bytes_require(in, room);
+    for (size_t i = 0; i < count && !in->failed; i++) {
+        if (is_object) {
+            struct text name = bytes_get_text(in);
+            ((struct member *)room)[i] = member_of(name, get_value(in, depth + 1));
+        } else {
+            ((struct value *)room)[i] = get_value(in, depth + 1);
+        }
+    }
+    return is_object ? value_object(room, count) : value_list(room, count);
+}
+
+static struct value get_value(struct byte_reader *in, unsigned depth)
+{
+    uint64_t kind = bytes_get_uint(in, 1), number;
+    switch (kind) {
+    case VALUE_BOOL:
+    case VALUE_INT:
+        number = bytes_get_varint(in);
+        return (struct value){(uint8_t)kind, .integer = (int64_t)(number >> 1 ^ -(number & 1))};
+    case VALUE_DOUBLE:
+        return value_double((struct value){.integer = (int64_t)bytes_get_u64(in)}.real);
+    case VALUE_STRING:
+        return value_string(bytes_get_text(in));
+    case VALUE_LIST:
+    case VALUE_OBJECT:
+        return get_nested(in, kind == VALUE_OBJECT, depth);
+    default:
+        bytes_require(in, kind == VALUE_UNKNOWN);
+        return value_unknown();
+    }
+}
+
+bool match_record_parse(struct text record, struct arena *arena, struct parsed_match *match)
+{
+    struct byte_reader in = {record, arena};
+    struct notification *notification = &match->notification;
+    *notification = (struct notification){get_rule(&in), .events = match->events, .known_id = &match->id};
+    notification->time = (nanos)bytes_get_u64(&in);
+    match->id.high = bytes_get_u64(&in);
+    match->id.low = bytes_get_u64(&in);
+    uint64_t marks = bytes_get_varint(&in), count = bytes_get_varint(&in);
+    if (count > RULE_MAX_VARIABLES)
+        return false;
+    notification->overdue = marks & MARK_OVERDUE;
+    notification->gap = marks & MARK_GAP;
+    notification->event_count = (uint32_t)count;
+    for (struct event_id *event = match->events; event < match->events + count; event++) {
+        event->node = (uint8_t)bytes_get_varint(&in);
+        event->epoch = (uint32_t)bytes_get_varint(&in);
+        event->lane = (uint8_t)bytes_get_varint(&in);
+        event->number = bytes_get_varint(&in);
+        event->index = (uint16_t)bytes_get_varint(&in);
+    }
+    notification->data = get_value(&in, 0);
+    /* Optional parts follow, each a tag and a text. None is defined, and a reader skips those that it does not know. */
+    while (in.rest.length && !in.failed) {
+        bytes_get_varint(&in);
+        bytes_get_text(&in);
+    }
+    return !in.failed && notification->data.kind == VALUE_OBJECT;
+}
