@@ -272,7 +272,11 @@ static bool adopt(struct cluster *cluster, struct change *change, const struct c
     replica_import(change->batch, record->writes);
     cluster->registry->last_rule = GREATER(cluster->registry->last_rule, record->last_rule);
     cluster->registry->last_subscription = GREATER(cluster->registry->last_subscription, record->last_subscription);
-    return change_commit(change, error);
+    if (!change_commit(change, error))
+        return false;
+    if (timeline_last_change(cluster->timeline) == record->generation)
+        forwarder_note_new_rules(cluster->forwarder);
+    return true;
 }
 
 bool changes_adopt(void *context, const struct config_change *record, struct error *error)

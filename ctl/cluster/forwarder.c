@@ -69,7 +69,7 @@ struct forwarder {
     nanos live_until;        /* monotonic: for `may_lose_live_events` */
     bool has_sources;        /* that hold the event clock */
     bool is_known;           /* to the cluster, from an earlier dataplane */
-    uint64_t checked_events; /* that the dataplane had taken at the last `forwarder_note_behind`, */
+    uint64_t checked_events; /* that the dataplane had taken when it was last known what rules it had, */
     nanos checked_clock;     /* and the clock then */
     struct barrier oldest, newest;
     int64_t on_disk, replicated;
@@ -512,11 +512,22 @@ void forwarder_note_behind(struct forwarder *forwarder, bool is_behind)
 {
     pthread_mutex_lock(&forwarder->lock);
     uint64_t events = forwarder->link ? link_totals(forwarder->link).of[TOTAL_events_received] : 0;
+    /* Under the arrival clock, the last of those events may be later than the last cut. */
+    nanos end = GREATER(forwarder->own.latest, forwarder->env->settings.event_clock ? NANOS_MIN : clock_wall());
     if (is_behind && events > forwarder->checked_events && forwarder->checked_clock)
-        note_outage(forwarder, OUTAGE_LOSS, forwarder->checked_clock, forwarder->own.latest);
-    forwarder->checked_events = events;
-    forwarder->checked_clock = forwarder->clock;
+        note_outage(forwarder, OUTAGE_LOSS, forwarder->checked_clock, end);
+    /* Without the permit, a change may have taken effect that this node has yet to hear of. */
+    if (is_behind || clock_monotonic() < forwarder->permit || !forwarder->checked_clock) {
+        forwarder->checked_events = events;
+        forwarder->checked_clock = forwarder->clock;
+    }
     pthread_mutex_unlock(&forwarder->lock);
+}
+
+void forwarder_note_new_rules(struct forwarder *forwarder)
+{
+    if (clock_monotonic() >= forwarder->permit)
+        forwarder_note_behind(forwarder, true);
 }
 
 void forwarder_announce_change(struct forwarder *forwarder, uint32_t generation, nanos time)

@@ -43,8 +43,11 @@ void forwarder_recall(struct forwarder *forwarder, nanos watermark, bool may_los
  * node took input from `down_since` on. */
 void forwarder_resume(struct forwarder *forwarder, nanos began, nanos down_since);
 
-/* Every so often: whether the partitions have rules that this node lacks. What it takes meanwhile counts as lost. */
+/* Every so often: whether the partitions have rules that this node lacks. What it takes meanwhile counts as lost, from
+ * when its permit ran out. */
 void forwarder_note_behind(struct forwarder *forwarder, bool is_behind);
+/* The dataplane has taken up a change to rules with state. Without the permit, that may have come too late. */
+void forwarder_note_new_rules(struct forwarder *forwarder);
 /* Has every partition take up this generation at this time. */
 void forwarder_announce_change(struct forwarder *forwarder, uint32_t generation, nanos time);
 /* Until this monotonic time, the node is known to be a member and to have the cluster's latest rules. */

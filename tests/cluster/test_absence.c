@@ -134,3 +134,73 @@ Test(absence, time_in_which_every_node_was_down_does_not_count)
     run = appliance_ctl(a, ARGS("history", "--xpath", "/fipa-message"), NULL);
     cr_expect_eq(json_array_size(e2e_json_lines(run.out)), 2 * ORDERS + 1, "%s", run.err);
 }
+
+/* ---- NATS denies the node b some subjects to publish on. It reads the configuration only by asking. ---- */
+
+#define NO_CONFIG "\"$JS.API.STREAM.MSG.GET.KV_trawl_config\""
+#define NO_WATERMARKS "\"trawl.watermark\""
+#define NOTHING "\"nothing\""
+
+static void write_users(const char *denied)
+{
+    e2e_write("users.conf",
+              e2e_format("authorization {users: [{user: a, password: a}, {user: b, password: b, "
+                         "permissions: {publish: {deny: [%s]}, subscribe: {deny: \"trawl.copy.config.>\"}}}]}\n",
+                         denied));
+}
+
+static void deny(const struct site *site, const char *subjects)
+{
+    struct process *server = site->nats->process;
+    size_t before = strlen(process_err(server));
+    write_users(subjects);
+    kill(server->pid, SIGHUP);
+    WAIT_UNTIL(strstr(process_err(server) + before, "Reloaded server configuration"));
+}
+
+/* Every order is paid, at a node that does not know that payments matter. */
+static struct site pay_without_the_rule(const char *denied)
+{
+    write_users(NOTHING);
+    struct site site = {nats_start("include users.conf")};
+    const char *address = site.nats->url + strlen("nats://");
+    site.a = node_start(e2e_format("nats://a:a@%s", address), "a", NULL);
+    site.b = node_start(e2e_format("nats://b:b@%s", address), "b", NULL);
+    await_settled(site.a, 2);
+    deny(&site, denied);
+    appliance_add_rules(site.a,
+                        "rule unpaid onEvent Order o -> not Payment p getData o.k as k where p.k == o.k within 2s");
+    appliance_send(site.a, keyed_events("Order", 1, ORDERS));
+    appliance_send(site.b, keyed_events("Payment", 1, ORDERS));
+    WAIT_UNTIL(appliance_stat(site.b, "events_received") == ORDERS);
+    cr_assert_eq(appliance_stat(site.b, "rules"), 0);
+    return site;
+}
+
+static void expect_gaps_but_for_order_0(const struct site *site, size_t count)
+{
+    json_t *match, *all = await_notifications(site->a, "", count);
+    size_t index;
+    json_array_foreach (all, index, match) {
+        long long order = e2e_integer(match, "data.k");
+        cr_expect_eq(json_is_true(json_object_get(match, "gap")), order != 0, "order %lld", order);
+    }
+}
+
+Test(absence, a_node_that_takes_events_without_the_latest_rules_leaves_a_gap)
+{
+    struct site site = pay_without_the_rule(NO_CONFIG);
+    WAIT_UNTIL(appliance_stat(site.a, "notifications_stored") > 0);
+    send_events(site.a, "Order", 0, 0); /* b takes nothing meanwhile, and so loses nothing */
+    deny(&site, NOTHING);
+    expect_gaps_but_for_order_0(&site, ORDERS + 1);
+}
+
+Test(absence, a_node_that_gets_the_rules_late_leaves_a_gap_though_it_never_heard_that_it_was_behind)
+{
+    struct site site = pay_without_the_rule(NO_CONFIG "," NO_WATERMARKS);
+    deny(&site, NO_WATERMARKS);
+    WAIT_UNTIL(appliance_stat(site.b, "rules") == 1 && appliance_stat(site.b, "cluster_connected"));
+    deny(&site, NOTHING);
+    expect_gaps_but_for_order_0(&site, ORDERS);
+}

@@ -262,3 +262,25 @@ Test(cluster, a_rule_that_is_removed_soon_costs_no_forwarding)
     cr_assert(forwards_an_event(node));
     await_notifications(node, "", 2);
 }
+
+static unsigned count_health(const struct site *site, const char *word)
+{
+    struct appliance *nodes[] = {site->a, site->b, site->c};
+    unsigned count = 0;
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        count += strcmp(e2e_string(appliance_get(nodes[i], "/healthz"), "status"), word) == 0;
+    return count;
+}
+
+Test(cluster, a_rule_at_a_limit_shows_in_the_health_of_its_partitions_node_and_in_the_stats_of_all)
+{
+    struct site site = site_start(ARGS("--rule-matches", "3"));
+    appliance_add_rules(site.a, "rule every onEvent A a, B b getData a.value within 1h");
+    cr_assert_eq(count_health(&site, "ok"), SITE_NODES);
+    post_events(site.b, "(A 1)\n(A 2)\n(A 3)\n(A 4)\n(A 5)\n(B 1)");
+    WAIT_UNTIL(count_health(&site, "rules_flagged") == 1);
+    cr_expect(appliance_stat(site.a, "rules_flagged") == 1 && appliance_stat(site.b, "rules_flagged") == 1 &&
+              appliance_stat(site.c, "rules_flagged") == 1);
+    cr_assert_eq(appliance_request(site.c, "DELETE", "/v1/rules/every", NULL).status, 200);
+    WAIT_UNTIL(count_health(&site, "ok") == SITE_NODES);
+}
