@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "base/macros.h"
+#include "base/net/endpoint.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -39,11 +39,6 @@ struct mac {
     uint8_t bytes[6];
 };
 
-struct endpoint {
-    uint32_t address;
-    uint16_t port;
-};
-
 static inline bool address_is_group(uint32_t address)
 {
     return address >> 28 == 14;
@@ -67,9 +62,9 @@ enum packet_kind {
 struct packet {
     const char *payload; /* UDP's data, the whole ICMP or IGMP message, or the ARP sender's hardware address */
     uint32_t length;
-    struct endpoint source, destination; /* for ARP, the sender and the target; ports are for UDP only */
-    uint16_t vlan;                       /* the innermost tag's id, or 0 */
-    uint8_t drop;                        /* an `enum packet_drop`, and the only field set, when PACKET_DROPPED */
+    struct endpoint4 source, destination; /* for ARP, the sender and the target; ports are for UDP only */
+    uint16_t vlan;                        /* the innermost tag's id, or 0 */
+    uint8_t drop;                         /* an `enum packet_drop`, and the only field set, when PACKET_DROPPED */
 };
 
 enum packet_trust {
@@ -89,7 +84,7 @@ enum packet_kind packet_parse_ip(const void *ip, size_t length, unsigned trust, 
 struct packet_route {
     struct mac source_mac, destination_mac;
     uint16_t vlan; /* 0 for no tag */
-    struct endpoint source, destination;
+    struct endpoint4 source, destination;
     uint8_t group_ttl; /* for a destination that is a multicast group */
 };
 

@@ -1,6 +1,6 @@
 /* Streaming a backup. The client names no path: it gets the bytes, and keeps them where it likes. */
 #include "storage/backup.h"
-#include "ctl/api/routes.h"
+#include "ctl/api/api.h"
 #include "ctl/registry/replication.h"
 
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 
 struct backup {
     struct stream stream;
-    struct daemon *daemon;
+    struct api *api;
     struct archive_writer *writer;
 };
 
@@ -19,8 +19,8 @@ static void free_backup(struct stream *stream)
 {
     struct backup *backup = CONTAINER_OF(stream, struct backup, stream);
     if (backup->writer)
-        store_backup_end(backup->daemon->registry->store, backup->writer);
-    backup->daemon->backing_up = false;
+        store_backup_end(backup->api->registry->store, backup->writer);
+    backup->api->backing_up = false;
     free(backup);
 }
 
@@ -36,9 +36,9 @@ static bool fill_backup(struct stream *stream, struct buffer *out)
     return false;
 }
 
-static bool take_turn(struct daemon *daemon, struct error *error)
+static bool take_turn(struct api *api, struct error *error)
 {
-    for (nanos deadline = clock_monotonic() + TURN_PATIENCE; atomic_exchange(&daemon->backing_up, true); usleep(10000))
+    for (nanos deadline = clock_monotonic() + TURN_PATIENCE; atomic_exchange(&api->backing_up, true); usleep(10000))
         if (clock_monotonic() > deadline)
             return error_set_code(error, FAILURE_CONFLICT, "another backup is under way; try again when it has ended");
     return true;
@@ -46,18 +46,18 @@ static bool take_turn(struct daemon *daemon, struct error *error)
 
 bool route_backup(struct request *request, struct error *error)
 {
-    if (!replication_refuse(request->daemon->registry->replication, "a backup", error))
+    if (!replication_refuse(registry_of(request)->replication, "a backup", error))
         return false;
-    struct daemon *daemon = request->daemon;
+    struct api *api = api_of(request);
     struct backup *backup = malloc(sizeof *backup);
     if (!backup)
         return error_no_memory(error);
-    if (!take_turn(daemon, error)) {
+    if (!take_turn(api, error)) {
         free(backup);
         return false;
     }
-    registry_settled_position(daemon->registry);
-    *backup = (struct backup){{fill_backup, free_backup}, daemon, store_backup_begin(daemon->registry->store, error)};
+    registry_settled_position(api->registry);
+    *backup = (struct backup){{fill_backup, free_backup}, api, store_backup_begin(api->registry->store, error)};
     if (backup->writer)
         return respond_stream(request, "application/octet-stream", &backup->stream, error);
     free_backup(&backup->stream);

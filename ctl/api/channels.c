@@ -1,6 +1,7 @@
 /* Reading and changing the channel tree. Subscriptions to channels are made as any others are. */
-#include "ctl/api/routes.h"
+#include "ctl/api/api.h"
 #include "ctl/channels/channel_rules.h"
+#include "ctl/channels/channels.h"
 
 #include <math.h>
 
@@ -14,7 +15,7 @@ static json_t *reason_json(const struct channel_tree *tree, const struct channel
                                                  : "it is unused, and will be pruned");
 }
 
-static json_t *channel_json(const struct daemon *daemon, const struct channel_tree *tree, const struct channel *channel)
+static json_t *channel_json(const struct api *api, const struct channel_tree *tree, const struct channel *channel)
 {
     struct path path;
     struct buffer step = {0}, condition = {0};
@@ -26,7 +27,7 @@ static json_t *channel_json(const struct daemon *daemon, const struct channel_tr
         json_pack("{ss so so si so so sI sb ss? so}", "path", channel->path, "parent",
                   json_text_or_null(text_of(channel->parent->path)), "step", json_text(buffer_text(&step)), "depth",
                   (int)channel->length - 1, "where", json_text_or_null(buffer_text(&condition)), "rate",
-                  daemon->registry->settings->event_log ? json_real(rate) : json_null(), "subscribers",
+                  api->registry->settings->event_log ? json_real(rate) : json_null(), "subscribers",
                   (json_int_t)channel->subscribers, "pinned", channel->pinned, "policy",
                   channel_is_claimed(tree, channel) ? channel->policy : NULL, "reason", reason_json(tree, channel));
     buffer_free(&step);
@@ -34,25 +35,24 @@ static json_t *channel_json(const struct daemon *daemon, const struct channel_tr
     return json;
 }
 
-static bool parse_path(struct daemon *daemon, struct text text, bool must_compile, struct path *path,
-                       struct error *error)
+static bool parse_path(struct api *api, struct text text, bool must_compile, struct path *path, struct error *error)
 {
-    pthread_rwlock_rdlock(&daemon->registry->state);
-    bool parsed = must_compile ? channel_parse(daemon->registry, text, path, error)
-                               : path_parse(text, daemon->registry->catalog, path, error);
-    pthread_rwlock_unlock(&daemon->registry->state);
+    pthread_rwlock_rdlock(&api->registry->state);
+    bool parsed = must_compile ? channel_parse(api->registry, text, path, error)
+                               : path_parse(text, api->registry->catalog, path, error);
+    pthread_rwlock_unlock(&api->registry->state);
     if (!parsed)
         error->code = FAILURE_BAD_REQUEST;
     return parsed;
 }
 
 /* A path as the tree shows it always works, even if its type has since become an alias. */
-static struct channel *require_channel(struct daemon *daemon, const struct channel_tree *tree, struct text text,
+static struct channel *require_channel(struct api *api, const struct channel_tree *tree, struct text text,
                                        struct error *error)
 {
     struct channel *channel = tree_find(tree, text);
     struct path path;
-    if (channel || !parse_path(daemon, text, false, &path, error))
+    if (channel || !parse_path(api, text, false, &path, error))
         return channel;
     channel = channel_child(&tree->top, path.steps);
     for (size_t i = 1; channel && i < path.count; i++)
@@ -64,23 +64,23 @@ static struct channel *require_channel(struct daemon *daemon, const struct chann
 }
 
 /* With a path, the channel and all below it. */
-static bool route_tree(struct request *request, struct error *error)
+bool route_list_channels(struct request *request, struct error *error)
 {
-    struct daemon *daemon = request->daemon;
-    struct channel_tree *tree = channels_lock(daemon->channels);
+    struct api *api = api_of(request);
+    struct channel_tree *tree = channels_lock(api->channels);
     const struct channel *first = &tree->top;
-    if (request->name.length && !(first = require_channel(daemon, tree, request->name, error))) {
-        channels_unlock(daemon->channels);
+    if (request->name.length && !(first = require_channel(api, tree, request->name, error))) {
+        channels_unlock(api->channels);
         return false;
     }
     json_t *list = json_array();
     if (first->length)
-        json_array_append_new(list, channel_json(daemon, tree, first));
+        json_array_append_new(list, channel_json(api, tree, first));
     for (const struct channel *below = first; (below = channel_next(below)) && below->length > first->length;)
-        json_array_append_new(list, channel_json(daemon, tree, below));
+        json_array_append_new(list, channel_json(api, tree, below));
     json_t *answer = json_pack("{so sI sI sb}", "channels", list, "limit", (json_int_t)tree->limit, "refused",
-                               (json_int_t)tree->refused, "sampling", daemon->registry->settings->event_log);
-    channels_unlock(daemon->channels);
+                               (json_int_t)tree->refused, "sampling", api->registry->settings->event_log);
+    channels_unlock(api->channels);
     return respond_json(request, 200, answer, error);
 }
 
@@ -88,32 +88,32 @@ static bool route_tree(struct request *request, struct error *error)
 static bool pin_and_answer(struct request *request, struct channel_tree *tree, struct channel *channel, bool pinned,
                            unsigned status, struct error *error)
 {
-    struct daemon *daemon = request->daemon;
+    struct api *api = api_of(request);
     if (channel)
         tree_pin(tree, channel, pinned);
-    bool stored = channel && channels_commit(daemon->channels, error);
-    json_t *answer = stored ? channel_json(daemon, tree, channel) : NULL;
-    channels_unlock(daemon->channels);
+    bool stored = channel && channels_commit(api->channels, error);
+    json_t *answer = stored ? channel_json(api, tree, channel) : NULL;
+    channels_unlock(api->channels);
     return stored && respond_json(request, status, answer, error);
 }
 
-static bool route_add(struct request *request, struct error *error)
+bool route_add_channel(struct request *request, struct error *error)
 {
     json_t *body = request_json(request, "path", error);
     struct text text;
     struct path path;
     bool parsed =
-        body && request_member(body, "path", &text, error) && parse_path(request->daemon, text, true, &path, error);
+        body && request_member(body, "path", &text, error) && parse_path(api_of(request), text, true, &path, error);
     json_decref(body);
     if (!parsed)
         return false;
-    struct channel_tree *tree = channels_lock(request->daemon->channels);
+    struct channel_tree *tree = channels_lock(api_of(request)->channels);
     struct channel *channel = tree_add(tree, &path, false, error);
     error->code = FAILURE_CONFLICT;
     return pin_and_answer(request, tree, channel, true, 201, error);
 }
 
-static bool route_pin(struct request *request, struct error *error)
+bool route_pin_channel(struct request *request, struct error *error)
 {
     json_t *body = request_json(request, "pinned", error);
     if (!body)
@@ -123,16 +123,16 @@ static bool route_pin(struct request *request, struct error *error)
     json_decref(body);
     if (!sound)
         return error_set_code(error, FAILURE_BAD_REQUEST, "\"pinned\" must be true or false");
-    struct channel_tree *tree = channels_lock(request->daemon->channels);
-    return pin_and_answer(request, tree, require_channel(request->daemon, tree, request->name, error), pinned, 200,
+    struct channel_tree *tree = channels_lock(api_of(request)->channels);
+    return pin_and_answer(request, tree, require_channel(api_of(request), tree, request->name, error), pinned, 200,
                           error);
 }
 
-static bool route_remove(struct request *request, struct error *error)
+bool route_remove_channel(struct request *request, struct error *error)
 {
-    struct channels *channels = request->daemon->channels;
+    struct channels *channels = api_of(request)->channels;
     struct channel_tree *tree = channels_lock(channels);
-    struct channel *channel = require_channel(request->daemon, tree, request->name, error);
+    struct channel *channel = require_channel(api_of(request), tree, request->name, error);
     size_t removed = channel ? tree_remove(tree, channel, error) : 0;
     if (channel && !removed)
         error->code = FAILURE_CONFLICT;
@@ -140,12 +140,3 @@ static bool route_remove(struct request *request, struct error *error)
     channels_unlock(channels);
     return stored && respond_json(request, 200, json_pack("{sI}", "removed", (json_int_t)removed), error);
 }
-
-const struct route channel_routes[] = {
-    {"GET", "/v1/channels", "", 0, route_tree, ROLE_SUBSCRIBE},
-    {"POST", "/v1/channels", "", SMALL_BODY_BYTES, route_add, ROLE_ADMIN},
-    {"GET", "/v1/channels/*", "", 0, route_tree, ROLE_SUBSCRIBE},
-    {"DELETE", "/v1/channels/*", "", 0, route_remove, ROLE_ADMIN},
-    {"POST", "/v1/channels/*/pin", "", SMALL_BODY_BYTES, route_pin, ROLE_ADMIN},
-    {0},
-};

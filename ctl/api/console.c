@@ -1,10 +1,9 @@
-#include "ctl/api/console.h"
+#include "ctl/api/api.h"
 
 /* Only the console's own files may load or run, and no string can become markup. */
 #define CONTENT_POLICY                                                                                                 \
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "   \
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
-#define CHECKED_MAX_BYTES (2 * MIB)
 
 static const struct console_file {
     const char *name, *type, *content;
@@ -12,7 +11,7 @@ static const struct console_file {
 #include "console_files.inc"
 };
 
-static bool route_file(struct request *request, struct error *error)
+bool route_console(struct request *request, struct error *error)
 {
     struct text name = request->name.length ? request->name : TEXT("index.html");
     const struct console_file *file = files;
@@ -28,12 +27,3 @@ static bool route_file(struct request *request, struct error *error)
     respond_header(request, "Referrer-Policy", "same-origin");
     return true;
 }
-
-const struct route console_routes[] = {
-    {"GET", "/", "", 0, route_file, ROLE_ANYONE},
-    {"GET", "/console/*", "", 0, route_file, ROLE_ANYONE},
-    {"POST", "/v1/rules/check", "", CHECKED_MAX_BYTES, route_check_rules, ROLE_SUBSCRIBE},
-    {"GET", "/v1/network", "rule owner contains after limit", 0, route_network, ROLE_SUBSCRIBE},
-    {"GET", "/v1/notifications/latest", "rule owner from limit", 0, route_latest_notifications, ROLE_SUBSCRIBE},
-    {0},
-};

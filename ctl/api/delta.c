@@ -1,19 +1,19 @@
 /* Each query runs on its connection's thread at a low priority. Its whole result is made before the answer begins, so a
  * refusal always has its status. */
-#include "ctl/api/delta.h"
+#include "ctl/api/api.h"
 
 #include "base/number.h"
 #include "codec/json.h"
 #include "ctl/api/delta_edges.h"
 #include "ctl/api/queries.h"
+#include "ctl/api/rule_json.h"
 #include "ctl/delta/syntax.h"
 
 #define MAX_TIME (3600 * SECOND)
 
 struct answer {
     struct stream stream;
-    struct daemon *daemon;
-    int socket;
+    struct api *api;
     struct delta *delta;
     enum delta_format format;
     struct text warnings, result; /* what is still to send */
@@ -29,7 +29,7 @@ static void free_answer(struct stream *stream)
 {
     struct answer *answer = CONTAINER_OF(stream, struct answer, stream);
     delta_free(answer->delta);
-    answer->daemon->queries--;
+    answer->api->queries--;
     free(answer);
 }
 
@@ -58,13 +58,13 @@ static bool fill(struct stream *stream, struct buffer *out)
 static bool is_abandoned(void *context)
 {
     const struct answer *answer = context;
-    return answer->daemon->stopping || client_has_gone(answer->socket);
+    return answer->api->stopping || request_client_has_gone(answer->stream.request);
 }
 
 static bool read_limits(const struct request *request, struct delta_limits *limits, struct error *error)
 {
     struct text time = request_query(request, "timeout"), memory = request_query(request, "memory");
-    size_t most = LESSER(query_limits(request->daemon).total_state, DELTA_MAX_MEMORY);
+    size_t most = LESSER(query_limits(registry_of(request)).total_state, DELTA_MAX_MEMORY);
     *limits = (struct delta_limits){DELTA_DEFAULT_TIME, LESSER(DELTA_DEFAULT_MEMORY, most), is_abandoned};
     if (time.data && !(duration_parse(time, &limits->time) && limits->time && limits->time <= MAX_TIME))
         return error_set_code(error, FAILURE_BAD_REQUEST, "timeout takes a duration of at most 1h, not '%.*s'",
@@ -84,7 +84,7 @@ static bool read_question(struct answer *answer, const struct request *request, 
     answer->format = text_equal(format, TEXT("dot")) ? DELTA_DOT : DELTA_JSON;
     if (format.data && answer->format == DELTA_JSON && !text_equal(format, TEXT("json")))
         return error_set_code(error, FAILURE_BAD_REQUEST, "format takes json or dot, not '%.*s'", BRIEFLY(format));
-    return require_event_log(request->daemon, error) && parse_range(request, &question->range, error) &&
+    return require_event_log(registry_of(request), error) && parse_range(request, &question->range, error) &&
            read_limits(request, &question->limits, error);
 }
 
@@ -100,7 +100,7 @@ static bool run_query(struct answer *answer, struct text query, struct question 
     question->limits.context = answer;
     struct delta *delta = answer->delta = delta_create(&question->limits, error);
     if (!delta || !delta_compile(delta, query, diagnostic, error) || !delta_select(delta, question->edges, error) ||
-        !daemon_evaluate_delta(answer->daemon, delta, question->edges, question->range, error) ||
+        !api_evaluate_delta(answer->api, delta, question->edges, question->range, error) ||
         !delta_write(delta, answer->format, &answer->result, error)) {
         error->code = failures[error->code];
         return false;
@@ -109,15 +109,15 @@ static bool run_query(struct answer *answer, struct text query, struct question 
     return true;
 }
 
-static bool route_delta(struct request *request, struct error *error)
+bool route_delta(struct request *request, struct error *error)
 {
     struct answer *answer = malloc(sizeof *answer);
     if (!answer)
         return error_no_memory(error);
-    *answer = (struct answer){{fill, free_answer}, request->daemon, request_socket(request)};
+    *answer = (struct answer){{fill, free_answer, request}, api_of(request)};
     struct question question;
     struct rdl_diagnostic diagnostic = {0};
-    if (!admit_query(request->daemon, error) || !read_question(answer, request, &question, error)) {
+    if (!admit_query(api_of(request), error) || !read_question(answer, request, &question, error)) {
         free_answer(&answer->stream);
         return false;
     }
@@ -133,8 +133,3 @@ static bool route_delta(struct request *request, struct error *error)
     respond_header(request, "Connection", "close");
     return answered;
 }
-
-const struct route delta_routes[] = {
-    {"POST", "/v1/delta", "edges since until format timeout memory", QUERY_MAX_BYTES, route_delta, ROLE_SUBSCRIBE},
-    {0},
-};

@@ -8,13 +8,13 @@
 
 static void *open_log(void *context, struct delta *delta, nanos since, nanos until, struct error *error)
 {
-    struct daemon *daemon = context;
-    collector_log_all(daemon->collector, error); /* failing that, the log as it stands will do */
-    pthread_rwlock_rdlock(&daemon->registry->state);
-    struct catalog *catalog = catalog_copy(daemon->registry->catalog, error);
-    pthread_rwlock_unlock(&daemon->registry->state);
-    struct replay_options options = {daemon->registry->store, catalog, catalog_count(catalog), .range = {since, until},
-                                     .limits = query_limits(daemon)};
+    struct api *api = context;
+    collector_log_all(api->collector, error); /* failing that, the log as it stands will do */
+    pthread_rwlock_rdlock(&api->registry->state);
+    struct catalog *catalog = catalog_copy(api->registry->catalog, error);
+    pthread_rwlock_unlock(&api->registry->state);
+    struct replay_options options = {api->registry->store, catalog, catalog_count(catalog), .range = {since, until},
+                                     .limits = query_limits(api->registry)};
     struct stored_edges *stored = catalog ? stored_edges_open(delta, &options, error) : NULL;
     catalog_free(catalog);
     return stored;
@@ -32,14 +32,14 @@ static void close_log(void *stored)
     stored_edges_free(stored);
 }
 
-bool daemon_answer_delta(void *context, struct text question, struct buffer *answer, struct error *error)
+bool api_answer_delta(void *context, struct text question, struct buffer *answer, struct error *error)
 {
-    struct daemon *daemon = context;
-    struct edge_loader loader = {open_log, read_log, close_log, daemon, query_limits(daemon).total_state};
-    if (!daemon->holder && !(daemon->holder = holder_create(&loader)))
+    struct api *api = context;
+    struct edge_loader loader = {open_log, read_log, close_log, api, query_limits(api->registry).total_state};
+    if (!api->holder && !(api->holder = holder_create(&loader)))
         return error_no_memory(error);
     lower_thread_priority();
-    holder_answer(daemon->holder, question, answer);
+    holder_answer(api->holder, question, answer);
     return true;
 }
 
@@ -57,13 +57,13 @@ static bool ask_nodes(void *context, struct text question, remote_take_fn *take,
     return taken;
 }
 
-bool daemon_evaluate_delta(struct daemon *daemon, struct delta *delta, struct text edges, struct time_range range,
-                           struct error *error)
+bool api_evaluate_delta(struct api *api, struct delta *delta, struct text edges, struct time_range range,
+                        struct error *error)
 {
-    if (daemon->registry->replication)
-        return remote_evaluate(delta, &(struct remote_holders){ask_nodes, daemon->registry->replication}, edges,
+    if (api->registry->replication)
+        return remote_evaluate(delta, &(struct remote_holders){ask_nodes, api->registry->replication}, edges,
                                range.since, range.until, error);
-    struct stored_edges *stored = open_log(daemon, delta, range.since, range.until, error);
+    struct stored_edges *stored = open_log(api, delta, range.since, range.until, error);
     bool going = stored, done = false;
     while (going && !done)
         going = read_log(stored, &done, error);

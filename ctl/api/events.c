@@ -1,6 +1,7 @@
 /* Publishing over HTTP, and the latest rejections. */
 #include "base/utf8.h"
-#include "ctl/api/routes.h"
+#include "ctl/api/api.h"
+#include "ctl/api/parameters.h"
 
 static json_t *result_json(const struct injection_result *result)
 {
@@ -25,7 +26,7 @@ bool route_publish(struct request *request, struct error *error)
     if (!by_lines && !request->body.length)
         return error_set_code(error, FAILURE_BAD_REQUEST, "the body is empty; send an event, such as (heat 27)");
     struct injection_result result;
-    bool answered = collector_inject(request->daemon->collector, request_client(request), request->body, by_lines,
+    bool answered = collector_inject(api_of(request)->collector, request_client(request), request->body, by_lines,
                                      &result, error) &&
                     respond_json(request, result.rejected_count ? 422 : 200, result_json(&result), error);
     buffer_free(&result.rejections);
@@ -48,7 +49,7 @@ static json_t *rejection_json(const struct rejection *rejection)
 bool route_rejects(struct request *request, struct error *error)
 {
     struct rejection rejections[COLLECTOR_REJECTIONS];
-    size_t count = collector_rejections(request->daemon->collector, rejections);
+    size_t count = collector_rejections(api_of(request)->collector, rejections);
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(list, rejection_json(&rejections[i]));

@@ -1,6 +1,6 @@
-#include "ctl/api/failed.h"
 
-#include "ctl/api/routes.h"
+#include "ctl/api/api.h"
+#include "ctl/api/parameters.h"
 #include "ctl/delivery/match_output.h"
 #include "ctl/registry/replication.h"
 
@@ -10,16 +10,16 @@ static bool find_subscription(const struct request *request, uint64_t *id, struc
 {
     if (!parse_subscription_id(request, id, error))
         return false;
-    pthread_rwlock_rdlock(&request->daemon->registry->state);
+    pthread_rwlock_rdlock(&registry_of(request)->state);
     const struct stored_subscription *subscription =
-        subscription_require(&request->daemon->registry->subscriptions, *id, error);
+        subscription_require(&registry_of(request)->subscriptions, *id, error);
     bool found = subscription && subscription_check_caller(subscription, &request->caller, error) &&
                  (target_kind_of(subscription->target) == TARGET_HTTP ||
                   error_set_code(error, FAILURE_CONFLICT,
                                  "only an http:// or https:// subscriber can refuse a match, and subscription %" PRIu64
                                  " is not one",
                                  *id));
-    pthread_rwlock_unlock(&request->daemon->registry->state);
+    pthread_rwlock_unlock(&registry_of(request)->state);
     return found;
 }
 
@@ -38,18 +38,18 @@ static bool write_failed(struct buffer *out, struct store *store, const struct f
 
 bool route_list_failed(struct request *request, struct error *error)
 {
-    struct daemon *daemon = request->daemon;
+    struct api *api = api_of(request);
     struct buffer records = {0}, out = {0};
     uint64_t id;
     bool read = find_subscription(request, &id, error) &&
-                failed_matches_read(pusher_failed_matches(daemon->pusher), id, 0, SIZE_MAX, &records, error);
-    struct replication *replication = daemon->registry->replication;
+                failed_matches_read(pusher_failed_matches(api->pusher), id, 0, SIZE_MAX, &records, error);
+    struct replication *replication = api->registry->replication;
     bool complete = read && (!replication || replication->list_failed(replication, id, &records));
     buffer_add_string(&out, "{\"failed\":[");
     for (struct byte_reader in = {buffer_text(&records)}; read && !records.failed && in.rest.length;) {
         buffer_add_string(&out, in.rest.length < records.length ? "," : "");
         struct failed_match failed = failed_match_get(&in);
-        read = write_failed(&out, daemon->registry->store, &failed, error);
+        read = write_failed(&out, api->registry->store, &failed, error);
     }
     buffer_printf(&out, "],\"complete\":%s}\n", complete ? "true" : "false");
     read = read && (!records.failed || error_no_memory(error));
@@ -62,15 +62,15 @@ bool route_list_failed(struct request *request, struct error *error)
 
 bool route_retry_failed(struct request *request, struct error *error)
 {
-    struct daemon *daemon = request->daemon;
+    struct api *api = api_of(request);
     uint64_t id, count = 0;
     bool complete = true;
-    struct replication *replication = daemon->registry->replication;
+    struct replication *replication = api->registry->replication;
     if (!find_subscription(request, &id, error) ||
         (replication && !replication->retry_failed(replication, id, &count, &complete, error)))
         return false;
     if (!replication)
-        count = pusher_retry(daemon->pusher, id);
+        count = pusher_retry(api->pusher, id);
     return respond_json(request, 200, json_pack("{s:I s:b}", "retrying", (json_int_t)count, "complete", complete),
                         error);
 }

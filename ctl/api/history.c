@@ -1,9 +1,11 @@
 /* Queries over the event log. Each runs on its connection's thread at a low priority, as fast as its client reads. */
 #include "ctl/recovery/history.h"
+#include "ctl/api/api.h"
 #include "ctl/api/queries.h"
-#include "ctl/api/routes.h"
+#include "ctl/api/rule_json.h"
 #include "ctl/recovery/burst_source.h"
 #include "ctl/recovery/rebuild.h"
+#include "ctl/recovery/type_retention.h"
 #include "ctl/registry/replication.h"
 
 #include <stdlib.h>
@@ -13,8 +15,7 @@
 
 struct answer {
     struct stream stream;
-    struct daemon *daemon;
-    int socket;
+    struct api *api;
     struct catalog *catalog;
     struct rdl_unit *unit;
     struct xpath *xpath;
@@ -32,7 +33,7 @@ static void free_answer(struct stream *stream)
     if (answer->unit)
         rdl_unit_free(answer->unit);
     catalog_free(answer->catalog);
-    answer->daemon->queries--;
+    answer->api->queries--;
     free(answer);
 }
 
@@ -40,7 +41,7 @@ static bool fill(struct stream *stream, struct buffer *out)
 {
     struct answer *answer = CONTAINER_OF(stream, struct answer, stream);
     struct error error = {FAILURE_UNAVAILABLE, "the appliance is stopping"};
-    enum replay_step step = answer->daemon->stopping ? REPLAY_FAILED : REPLAY_MORE;
+    enum replay_step step = answer->api->stopping ? REPLAY_FAILED : REPLAY_MORE;
     for (nanos end = clock_monotonic() + SLICE;
          step == REPLAY_MORE && out->length < STREAM_PART_BYTES && clock_monotonic() < end;)
         step = history_step(answer->history, out, &error);
@@ -49,45 +50,32 @@ static bool fill(struct stream *stream, struct buffer *out)
         buffer_add_char(out, '\n');
     }
     if (step == REPLAY_MORE && !out->length) /* otherwise sending would show it */
-        out->failed = client_has_gone(answer->socket);
+        out->failed = request_client_has_gone(answer->stream.request);
     return step == REPLAY_MORE;
-}
-
-bool require_event_log(const struct daemon *daemon, struct error *error)
-{
-    return daemon->registry->settings->event_log ||
-           error_set_code(error, FAILURE_CONFLICT, "the event log is off; start trawld without --no-event-log");
-}
-
-bool parse_time(const char *name, struct text text, nanos *time, struct error *error)
-{
-    return !text.data || timestamp_parse_bound(text, clock_wall(), time) ||
-           error_set_code(error, FAILURE_BAD_REQUEST, "%s takes " TIMESTAMP_BOUND_FORMS ", not '%.*s'", name,
-                          BRIEFLY(text));
 }
 
 static bool read_query(const struct request *request, struct history_query *query, struct error *error)
 {
-    struct daemon *daemon = request->daemon;
+    struct api *api = api_of(request);
     struct text xpath = request_query(request, "xpath");
-    *query = (struct history_query){daemon->registry->store, xpath.data ? xpath : request->body,
-                                    .limits = query_limits(daemon), .token = request_query(request, "from"),
+    *query = (struct history_query){api->registry->store, xpath.data ? xpath : request->body,
+                                    .limits = query_limits(api->registry), .token = request_query(request, "from"),
                                     .limit = UINT64_MAX};
     if (text_equal(query->token, TEXT("start")))
         query->token = (struct text){0};
     if (!xpath.data == !request->body.length)
         return error_set_code(error, FAILURE_BAD_REQUEST,
                               "give either rules, as the body of a POST, or an xpath parameter");
-    return require_event_log(daemon, error) && request_count(request, "limit", &query->limit, error) &&
+    return require_event_log(api->registry, error) && request_count(request, "limit", &query->limit, error) &&
            parse_range(request, &query->range, error);
 }
 
 static bool compile(struct answer *answer, const struct request *request, struct history_query *query,
                     struct error *error)
 {
-    pthread_rwlock_rdlock(&answer->daemon->registry->state);
-    query->catalog = answer->catalog = catalog_copy(answer->daemon->registry->catalog, error);
-    pthread_rwlock_unlock(&answer->daemon->registry->state);
+    pthread_rwlock_rdlock(&answer->api->registry->state);
+    query->catalog = answer->catalog = catalog_copy(answer->api->registry->catalog, error);
+    pthread_rwlock_unlock(&answer->api->registry->state);
     if (!answer->catalog)
         return false;
     query->stored_types = catalog_count(answer->catalog);
@@ -107,19 +95,19 @@ static bool compile(struct answer *answer, const struct request *request, struct
     query->ignores_deleted = true;
     for (size_t i = 0; i < unit->rule_count; i++)
         query->ignores_deleted &=
-            type_retention_spares(&answer->daemon->options.type_retention, unit->catalog, unit->rules[i].program);
+            type_retention_spares(answer->api->type_retention, unit->catalog, unit->rules[i].program);
     return unit->rule_count || error_set_code(error, FAILURE_BAD_RULES, "the file has no rule to run");
 }
 
 static bool open_query(struct answer *answer, const struct request *request, struct error *error)
 {
-    struct daemon *daemon = answer->daemon;
+    struct api *api = answer->api;
     struct history_query query;
-    if (!admit_query(daemon, error) || !read_query(request, &query, error) || !compile(answer, request, &query, error))
+    if (!admit_query(api, error) || !read_query(request, &query, error) || !compile(answer, request, &query, error))
         return false;
-    collector_log_all(daemon->collector, error); /* failing that, the log as it stands will do */
-    struct clock_settings settings = daemon_clock_settings(daemon);
-    struct replication *replication = daemon->registry->replication;
+    collector_log_all(api->collector, error); /* failing that, the log as it stands will do */
+    struct clock_settings settings = daemon_clock_settings(api->daemon);
+    struct replication *replication = api->registry->replication;
     if (replication && !(query.source_of_events = answer->events = replication->open_events(replication, &settings)))
         return error_no_memory(error);
     answer->history = history_create(&query, error);
@@ -133,7 +121,7 @@ bool route_history(struct request *request, struct error *error)
     struct answer *answer = malloc(sizeof *answer);
     if (!answer)
         return error_no_memory(error);
-    *answer = (struct answer){{fill, free_answer}, request->daemon, request_socket(request)};
+    *answer = (struct answer){{fill, free_answer}, api_of(request)};
     if (!open_query(answer, request, error)) {
         const struct rdl_unit *unit = answer->unit;
         bool answered = unit && unit->diagnostic_count &&

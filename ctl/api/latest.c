@@ -1,6 +1,7 @@
 /* GET /v1/notifications/latest: the newest few matches, at a cost that does not grow with how many there have been. It
  * is for showing to people, and says when it has left some out. */
-#include "ctl/api/console.h"
+#include "ctl/api/api.h"
+#include "ctl/api/parameters.h"
 #include "ctl/delivery/match_output.h"
 
 #define DEFAULT_LIMIT 50
@@ -82,7 +83,7 @@ static bool write_newest_first(struct latest *latest, struct buffer *out, struct
 
 bool route_latest_notifications(struct request *request, struct error *error)
 {
-    struct latest latest = {request->daemon->registry->store, .limit = DEFAULT_LIMIT, .complete = true};
+    struct latest latest = {registry_of(request)->store, .limit = DEFAULT_LIMIT, .complete = true};
     if (!request_count(request, "limit", &latest.limit, error))
         return false;
     if (!latest.limit || latest.limit > MAX_LIMIT)

@@ -1,9 +1,10 @@
 openapi = custom_target(input: files('../../packaging/embed_openapi.py', '../../docs/openapi.yaml'),
   output: ['openapi.json', 'openapi.inc'], command: [python, '@INPUT@', meson.project_version(), '@OUTPUT@'],
   install: true, install_dir: [get_option('datadir') / 'trawl', false])
-api_libraries = [registry_dep, ingest_dep, recovery_dep, delivery_dep, http_dep, channels_dep, stored_edges_dep]
+api_libraries = [registry_dep, ingest_dep, recovery_dep, delivery_dep, http_dep, fipa_dep, channels_dep, stored_edges_dep]
 api_lib = static_library('api',
   files(
+    'agents.c',
     'backup.c',
     'channels.c',
     'check.c',
@@ -20,12 +21,15 @@ api_lib = static_library('api',
     'network.c',
     'notifications.c',
     'openapi.c',
+    'parameters.c',
     'queries.c',
     'routes.c',
     'rule_changes.c',
+    'rule_json.c',
     'rule_page.c',
     'rules.c',
     'sources.c',
+    'stats.c',
     'status.c',
     'subscriptions.c',
   ),

@@ -1,6 +1,7 @@
 /* /metrics, in Prometheus's text format. It is made from the object that /v1/stats gives, so the two cannot differ. No
  * label takes its value from a rule, an event or a client. */
 #include "ctl/api/monitor.h"
+#include "ctl/api/stats.h"
 
 #include <inttypes.h>
 
@@ -130,14 +131,14 @@ static void write_latency(struct buffer *out, const struct meter_readings *readi
 
 bool route_metrics(struct request *request, struct error *error)
 {
-    json_t *stats = stats_json(request->daemon, STATS_IN_FULL);
+    json_t *stats = stats_json(api_of(request), STATS_IN_FULL);
     struct meter_readings readings;
-    bool running = monitor_read_meters(request->daemon, &readings);
+    bool running = monitor_read_meters(api_of(request), &readings);
     struct buffer out = {.failed = !stats};
     begin_family(&out, "build_info", "gauge", "Always 1; the label is trawld's version");
     buffer_add_string(&out, "trawl_build_info{version=\"" TRAWL_VERSION "\"} 1\n");
     begin_family(&out, "healthy", "gauge", "1 when /healthz answers 200, and otherwise 0");
-    buffer_printf(&out, "trawl_healthy %d\n", !monitor_ailment(request->daemon));
+    buffer_printf(&out, "trawl_healthy %d\n", !monitor_ailment(api_of(request)));
     write_stats(&out, stats);
     json_decref(stats);
     if (running) {

@@ -1,6 +1,7 @@
 /* /healthz, and /v1/monitor, which is cheap enough to read every second. */
 #include "ctl/api/monitor.h"
 
+#include "ctl/api/stats.h"
 #include "ctl/registry/replication.h"
 #include "ctl/registry/rule_flags.h"
 #include "storage/event_writing.h"
@@ -8,42 +9,42 @@
 #define DEFAULT_BUSIEST 10
 #define MAX_BUSIEST 100
 
-bool monitor_read_meters(struct daemon *daemon, struct meter_readings *readings)
+bool monitor_read_meters(struct api *api, struct meter_readings *readings)
 {
     *readings = (struct meter_readings){0};
-    pthread_rwlock_rdlock(&daemon->registry->state);
-    bool running = daemon->registry->link;
+    pthread_rwlock_rdlock(&api->registry->state);
+    bool running = api->registry->link;
     if (running)
-        link_read_meters(daemon->registry->link, readings);
-    pthread_rwlock_unlock(&daemon->registry->state);
+        link_read_meters(api->registry->link, readings);
+    pthread_rwlock_unlock(&api->registry->state);
     return running;
 }
 
-const char *monitor_ailment(struct daemon *daemon)
+const char *monitor_ailment(struct api *api)
 {
     static const char *const of_store[] = {[LOG_FULL] = "disk_full", [LOG_BROKEN] = "store_failed"};
-    bool running = registry_has_dataplane(daemon->registry);
+    bool running = registry_has_dataplane(api->registry);
     struct error error;
-    struct replication *replication = daemon->registry->replication;
-    if (!daemon->registry->leaving && replication && !replication->is_connected(replication, &error))
+    struct replication *replication = api->registry->replication;
+    if (!api->registry->leaving && replication && !replication->is_connected(replication, &error))
         return "cluster_cut_off";
-    return daemon->registry->leaving ? "stopping"
-           : !running                ? "dataplane_down"
-                                     : of_store[event_log_health(daemon->registry->store, &error)];
+    return api->registry->leaving ? "stopping"
+           : !running             ? "dataplane_down"
+                                  : of_store[event_log_health(api->registry->store, &error)];
 }
 
-static const char *status_word(struct daemon *daemon, const char *ailment)
+static const char *status_word(struct api *api, const char *ailment)
 {
-    return ailment ? ailment : rule_flags_count(daemon->registry->flags) ? "rules_flagged" : "ok";
+    return ailment ? ailment : rule_flags_count(api->registry->flags) ? "rules_flagged" : "ok";
 }
 
 /* Anyone may ask, so it tells no more than a word. One costly rule must not get the appliance restarted, or taken out
  * of service, so a flag alone leaves the answer at 200. */
-static bool route_health(struct request *request, struct error *error)
+bool route_health(struct request *request, struct error *error)
 {
-    const char *ailment = monitor_ailment(request->daemon);
+    const char *ailment = monitor_ailment(api_of(request));
     return respond_json(request, ailment ? 503 : 200,
-                        json_pack("{s:s}", "status", status_word(request->daemon, ailment)), error);
+                        json_pack("{s:s}", "status", status_word(api_of(request), ailment)), error);
 }
 
 static json_t *cores_json(const struct meter_readings *readings)
@@ -77,52 +78,45 @@ static json_t *latency_json(const struct meter_readings *readings)
     return json_pack("{s:o,s:o}", "bounds_ns", bounds, "counts", counts);
 }
 
-static json_t *busiest_json(struct daemon *daemon, size_t most)
+static json_t *busiest_json(struct api *api, size_t most)
 {
     struct rule_tally top[MAX_BUSIEST];
-    nanos now = clock_monotonic(), span = LESSER(busiest_span(now), now - daemon->started);
-    size_t count = collector_busiest(daemon->collector, now, top, most);
+    nanos now = clock_monotonic(), span = LESSER(busiest_span(now), now - api->started);
+    size_t count = collector_busiest(api->collector, now, top, most);
     json_t *rules = json_array();
-    pthread_rwlock_rdlock(&daemon->registry->state);
+    pthread_rwlock_rdlock(&api->registry->state);
     for (size_t i = 0; i < count; i++) {
-        const struct rule *rule = rule_index_find_id(&daemon->registry->rules, top[i].id);
+        const struct rule *rule = rule_index_find_id(&api->registry->rules, top[i].id);
         if (rule)
             json_array_append_new(rules, json_pack("{s:o,s:o,s:s,s:f}", "name", json_text(rule_name(rule)), "owner",
                                                    json_text_or_null(rule_owner(rule)), "kind",
                                                    rule_kind_name(rule->digest.kind), "matches_per_s",
                                                    (double)top[i].matches / nanos_in_seconds((uint64_t)span)));
     }
-    pthread_rwlock_unlock(&daemon->registry->state);
+    pthread_rwlock_unlock(&api->registry->state);
     return rules;
 }
 
-static bool route_monitor(struct request *request, struct error *error)
+bool route_monitor(struct request *request, struct error *error)
 {
-    struct daemon *daemon = request->daemon;
+    struct api *api = api_of(request);
     uint64_t busiest = DEFAULT_BUSIEST;
     if (!request_count(request, "busiest", &busiest, error))
         return false;
     if (busiest > MAX_BUSIEST)
         return error_set_code(error, FAILURE_BAD_REQUEST, "busiest may be at most %d", MAX_BUSIEST);
-    json_t *stats = stats_json(daemon, STATS_AT_ONCE);
-    nanos uptime = clock_monotonic() - daemon->started;
+    json_t *stats = stats_json(api, STATS_AT_ONCE);
+    nanos uptime = clock_monotonic() - api->started;
     struct meter_readings readings;
-    pthread_rwlock_rdlock(&daemon->registry->state);
-    uint64_t epoch = daemon->registry->epoch;
-    pthread_rwlock_unlock(&daemon->registry->state);
-    monitor_read_meters(daemon, &readings);
-    const char *ailment = monitor_ailment(daemon);
+    pthread_rwlock_rdlock(&api->registry->state);
+    uint64_t epoch = api->registry->epoch;
+    pthread_rwlock_unlock(&api->registry->state);
+    monitor_read_meters(api, &readings);
+    const char *ailment = monitor_ailment(api);
     return respond_json(request, 200,
-                        json_pack("{s:s,s:I,s:I,s:o,s:o,s:o,s:o,s:o}", "status", status_word(daemon, ailment),
-                                  "uptime_ns", (json_int_t)uptime, "epoch", (json_int_t)epoch, "stats", stats, "cores",
+                        json_pack("{s:s,s:I,s:I,s:o,s:o,s:o,s:o,s:o}", "status", status_word(api, ailment), "uptime_ns",
+                                  (json_int_t)uptime, "epoch", (json_int_t)epoch, "stats", stats, "cores",
                                   cores_json(&readings), "rings", rings_json(&readings), "latency",
-                                  latency_json(&readings), "busiest", busiest_json(daemon, busiest)),
+                                  latency_json(&readings), "busiest", busiest_json(api, busiest)),
                         error);
 }
-
-const struct route monitor_routes[] = {
-    {"GET", "/healthz", "", 0, route_health, ROLE_ANYONE},
-    {"GET", "/metrics", "", 0, route_metrics, ROLE_SUBSCRIBE | ROLE_PUBLISH},
-    {"GET", "/v1/monitor", "busiest", 0, route_monitor, ROLE_SUBSCRIBE},
-    {0},
-};

@@ -1,5 +1,5 @@
 /* GET /v1/network: the Rete network of some rules, in which a node that they share appears once. */
-#include "ctl/api/console.h"
+#include "ctl/api/api.h"
 #include "ctl/api/rule_page.h"
 #include "ctl/registry/recompiler.h"
 #include "matcher/explain_graph.h"
@@ -10,7 +10,7 @@
 #define MAX_RULES 200
 
 struct drawing {
-    struct daemon *daemon;
+    struct api *api;
     const struct rule *rule; /* being drawn */
     json_t *nodes;
     json_t *types, *shared; /* the index in `nodes` of each, by name and by identity */
@@ -76,8 +76,7 @@ static bool draw_rule(void *context, struct rule *rule, const struct program *pr
 {
     struct drawing *drawing = context;
     struct rule_sharing sharing;
-    if (!drawing->daemon->registry->link ||
-        !link_rule_sharing(drawing->daemon->registry->link, rule->id, &sharing, error))
+    if (!drawing->api->registry->link || !link_rule_sharing(drawing->api->registry->link, rule->id, &sharing, error))
         return failure_no_dataplane(error);
     drawing->rule = rule;
     struct explain_request request = {rule_name(rule), program, rdl_write_expr, &sharing};
@@ -86,16 +85,15 @@ static bool draw_rule(void *context, struct rule *rule, const struct program *pr
 
 static bool draw_rules(struct drawing *drawing, const struct rule_page *page, struct error *error)
 {
-    struct daemon *daemon = drawing->daemon;
-    struct recompiler recompiler = {daemon->registry->catalog, draw_rule, drawing};
+    struct api *api = drawing->api;
+    struct recompiler recompiler = {api->registry->catalog, draw_rule, drawing};
     struct buffer source = {0};
     bool going = true;
     for (size_t i = 0; going && i < page->ids.count; i++) {
         uint64_t id = page->ids.items[i];
         buffer_clear(&source);
-        going =
-            store_get_source(daemon->registry->store, id, &source, error) &&
-            recompiler_add(&recompiler, rule_index_find_id(&daemon->registry->rules, id), buffer_text(&source), error);
+        going = store_get_source(api->registry->store, id, &source, error) &&
+                recompiler_add(&recompiler, rule_index_find_id(&api->registry->rules, id), buffer_text(&source), error);
     }
     going = going && recompiler_flush(&recompiler, error);
     recompiler_free(&recompiler);
@@ -109,20 +107,20 @@ static bool choose_rules(const struct request *request, struct rule_page *page, 
     if (!name.data)
         return rule_page_choose(request, DEFAULT_RULES, MAX_RULES, page, error);
     const struct rule *rule =
-        rule_index_require(&request->daemon->registry->rules, name, request_query(request, "owner"), error);
+        rule_index_require(&registry_of(request)->rules, name, request_query(request, "owner"), error);
     page->total = 1;
     return rule && (VECTOR_ADD(&page->ids, rule->id) || error_no_memory(error));
 }
 
 bool route_network(struct request *request, struct error *error)
 {
-    struct daemon *daemon = request->daemon;
-    struct drawing drawing = {daemon, NULL, json_array(), json_object(), json_object()};
+    struct api *api = api_of(request);
+    struct drawing drawing = {api, NULL, json_array(), json_object(), json_object()};
     struct rule_page page = {0};
     /* Only between changes do the stored sources, the rule index and the dataplane agree. */
-    pthread_mutex_lock(&daemon->registry->changing);
+    pthread_mutex_lock(&api->registry->changing);
     bool drawn = choose_rules(request, &page, error) && draw_rules(&drawing, &page, error);
-    pthread_mutex_unlock(&daemon->registry->changing);
+    pthread_mutex_unlock(&api->registry->changing);
     json_int_t last = page.ids.count ? (json_int_t)page.ids.items[page.ids.count - 1] : 0;
     drawn = drawn && respond_json(request, 200,
                                   json_pack("{s:O,s:I,s:I}", "nodes", drawing.nodes, "total", (json_int_t)page.total,

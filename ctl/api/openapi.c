@@ -1,5 +1,5 @@
 /* The API's own description, which the build makes from docs/openapi.yaml. */
-#include "ctl/api/routes.h"
+#include "ctl/api/api.h"
 
 static const char description[] = {
 #include "ctl/api/openapi.inc"

@@ -1,16 +1,16 @@
 /* What history and Delta queries share. Each runs on its connection's thread, at a low priority. */
 #pragma once
 
-#include "ctl/http/request.h"
+#include "ctl/api/api.h"
 #include "ctl/recovery/time_range.h"
 
-/* Adds to `daemon->queries` even when it refuses. The caller takes that back when the query ends. */
-bool admit_query(struct daemon *daemon, struct error *error);
+/* Adds to `api->queries` even when it refuses. The caller takes that back when the query ends. */
+bool admit_query(struct api *api, struct error *error);
 /* What one query may use. */
-struct matcher_limits query_limits(const struct daemon *daemon);
+struct matcher_limits query_limits(const struct registry *registry);
+bool require_event_log(const struct registry *registry, struct error *error);
 /* The `since` and `until` parameters. */
 bool parse_range(const struct request *request, struct time_range *range, struct error *error);
 
 /* A thread cannot take its priority back, so the answer must close the connection. */
 void lower_thread_priority(void);
-bool client_has_gone(int socket);

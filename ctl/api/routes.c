@@ -1,11 +1,14 @@
 #include "ctl/api/routes.h"
 
-#include "ctl/api/console.h"
-#include "ctl/api/delta.h"
-#include "ctl/api/failed.h"
-#include "ctl/api/monitor.h"
+#include "base/bounds.h"
+#include "ctl/delta/syntax.h"
 
-static const struct route api_routes[] = {
+#define SMALL_BODY_BYTES (64 * KIB)
+#define CHECKED_MAX_BYTES (2 * MIB)
+#define AGENT_BODY_BYTES (4 * MIB)
+#define EVENTS_BODY_BYTES (64 * MIB)
+
+const struct route api_routes[] = {
     {"GET", "/v1/openapi.json", "", 0, route_openapi, ROLE_SUBSCRIBE | ROLE_PUBLISH},
     {"GET", "/v1/server", "", 0, route_server, ROLE_SUBSCRIBE | ROLE_PUBLISH},
     {"GET", "/v1/flow", "", 0, route_flow, ROLE_PUBLISH},
@@ -33,50 +36,21 @@ static const struct route api_routes[] = {
     {"GET", "/v1/subscriptions/*/messages", "from limit wait", 0, route_pull, ROLE_SUBSCRIBE | ROLE_AGENT},
     {"GET", "/v1/backup", "", 0, route_backup, ROLE_ADMIN},
     {"POST", "/acc", "", AGENT_BODY_BYTES, route_agent, ROLE_SUBSCRIBE | ROLE_PUBLISH | ROLE_AGENT},
+    {"GET", "/v1/channels", "", 0, route_list_channels, ROLE_SUBSCRIBE},
+    {"POST", "/v1/channels", "", SMALL_BODY_BYTES, route_add_channel, ROLE_ADMIN},
+    {"GET", "/v1/channels/*", "", 0, route_list_channels, ROLE_SUBSCRIBE},
+    {"DELETE", "/v1/channels/*", "", 0, route_remove_channel, ROLE_ADMIN},
+    {"POST", "/v1/channels/*/pin", "", SMALL_BODY_BYTES, route_pin_channel, ROLE_ADMIN},
+    {"POST", "/v1/delta", "edges since until format timeout memory", QUERY_MAX_BYTES, route_delta, ROLE_SUBSCRIBE},
+    {"GET", "/healthz", "", 0, route_health, ROLE_ANYONE},
+    {"GET", "/metrics", "", 0, route_metrics, ROLE_SUBSCRIBE | ROLE_PUBLISH},
+    {"GET", "/v1/monitor", "busiest", 0, route_monitor, ROLE_SUBSCRIBE},
+    {"GET", "/", "", 0, route_console, ROLE_ANYONE},
+    {"GET", "/console/*", "", 0, route_console, ROLE_ANYONE},
+    {"POST", "/v1/rules/check", "", CHECKED_MAX_BYTES, route_check_rules, ROLE_SUBSCRIBE},
+    {"GET", "/v1/network", "rule owner contains after limit", 0, route_network, ROLE_SUBSCRIBE},
+    {"GET", "/v1/notifications/latest", "rule owner from limit", 0, route_latest_notifications, ROLE_SUBSCRIBE},
+    {"GET", "/v1/cluster", "", 0, route_cluster, ROLE_SUBSCRIBE | ROLE_PUBLISH},
+    {"DELETE", "/v1/cluster/nodes/*", "", 0, route_forget_node, ROLE_ADMIN},
     {0},
 };
-
-static const struct route *const tables[] = {
-    api_routes, channel_routes, delta_routes, monitor_routes, console_routes, cluster_routes,
-};
-
-const struct route *route_at(size_t index)
-{
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct route *route = tables[i]; route->path; route++)
-            if (!index--)
-                return route;
-    return NULL;
-}
-
-static bool path_matches(const char *pattern, const char *path, struct text *name)
-{
-    for (; *pattern; pattern++) {
-        if (*pattern == '*') {
-            *name = (struct text){path, strcspn(path, "/")};
-            path += name->length;
-        } else if (*pattern != *path++) {
-            return false;
-        }
-    }
-    return !*path;
-}
-
-const struct route *route_find(const char *method, const char *url, struct text *name, struct error *error)
-{
-    /* Some clients send an absolute URI. */
-    const char *path = strncmp(url, "http://", 7) == 0 || strncmp(url, "https://", 8) == 0
-                           ? strchrnul(strchr(url, ':') + 3, '/')
-                           : url;
-    error_format(error, FAILURE_NOT_FOUND, "there is nothing at %.120s; the API is under /v1/, as in /v1/stats", path);
-    const struct route *route;
-    for (size_t i = 0; (route = route_at(i)); i++) {
-        *name = TEXT("");
-        if (!path_matches(route->path, path, name))
-            continue;
-        if (strcmp(method, route->method) == 0)
-            return route;
-        error_format(error, FAILURE_BAD_METHOD, "%.120s does not take %.20s; try %s", path, method, route->method);
-    }
-    return NULL;
-}

@@ -1,48 +1,8 @@
 /* Adding and removing rules. */
-#include "ctl/api/routes.h"
+#include "ctl/api/api.h"
+#include "ctl/api/rule_json.h"
 #include "ctl/recovery/catch_up.h"
 #include "ctl/registry/change.h"
-#include "matcher/explain.h"
-
-#define MAX_WARNINGS_SHOWN 100
-
-json_t *diagnostics_json(const struct rdl_diagnostic *diagnostics, size_t count)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_pack("{s:i,s:i,s:s,s:s}", "line", (int)diagnostics[i].line, "column",
-                                              (int)diagnostics[i].column, "message", diagnostics[i].message, "excerpt",
-                                              diagnostics[i].excerpt));
-    return list;
-}
-
-/* Returns how many there are, shown or not. */
-static size_t add_warnings(json_t *list, const struct rdl_rule *rule, struct buffer *scratch)
-{
-    size_t count = 0;
-    buffer_clear(scratch);
-    explain_warnings(scratch, rule->program);
-    for (const char *rest = buffer_string(scratch); *rest; count++) {
-        struct text line = {rest, strcspn(rest, "\n")};
-        if (json_array_size(list) < MAX_WARNINGS_SHOWN)
-            json_array_append_new(list,
-                                  json_pack("{s:o,s:i,s:i,s:o}", "rule", json_text(rule->name), "line", (int)rule->line,
-                                            "column", (int)rule->column, "message", json_text(line)));
-        rest += line.length + (rest[line.length] == '\n');
-    }
-    return count;
-}
-
-void add_rule_warnings(json_t *answer, const struct rdl_unit *unit)
-{
-    json_t *warnings = json_array();
-    struct buffer scratch = {0};
-    size_t count = 0;
-    for (size_t i = 0; i < unit->rule_count; i++)
-        count += add_warnings(warnings, &unit->rules[i], &scratch);
-    buffer_free(&scratch);
-    json_object_update_new(answer, json_pack("{s:o,s:I}", "warnings", warnings, "warning_count", (json_int_t)count));
-}
 
 static json_t *state_json(const struct state_report *state)
 {
@@ -79,8 +39,8 @@ bool route_add_rules(struct request *request, struct error *error)
     if (!request_flag(request, "replace", &replace, error))
         return false;
     struct change change;
-    change_begin(&change, request->daemon->registry);
-    if (catch_up_parse(&change.catch_up, request->daemon, "since", request_query(request, "since"), error) &&
+    change_begin(&change, registry_of(request));
+    if (catch_up_parse(&change.catch_up, api_of(request)->daemon, "since", request_query(request, "since"), error) &&
         change_compile(&change, request->body, replace, error) &&
         (!rdl_unit_is_empty(change.unit) || error_set_code(error, FAILURE_BAD_RULES, RDL_EMPTY_MESSAGE)) &&
         change_add_rules(&change, TEXT(""), replace, error) && change_commit(&change, error))
@@ -99,11 +59,11 @@ static bool remove_rules(struct request *request, json_t *names, struct error *e
     struct text owner = request_query(request, "owner");
     struct change change;
     bool going = names || error_no_memory(error);
-    change_begin(&change, request->daemon->registry);
+    change_begin(&change, registry_of(request));
     for (size_t i = 0; going && i < json_array_size(names); i++) {
         const json_t *name = json_array_get(names, i);
         struct rule *rule =
-            rule_index_require(&request->daemon->registry->rules,
+            rule_index_require(&registry_of(request)->rules,
                                (struct text){json_string_value(name), json_string_length(name)}, owner, error);
         going = rule && change_remove_rule(&change, rule, error);
     }

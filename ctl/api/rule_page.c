@@ -27,7 +27,7 @@ bool rule_page_choose(const struct request *request, uint64_t limit, uint64_t mo
         return error_set_code(error, FAILURE_BAD_REQUEST, "limit may be at most %" PRIu64, most);
     struct text part = request_query(request, "contains");
     const struct rule *rule;
-    TABLE_EACH (rule, &request->daemon->registry->rules.by_id) {
+    TABLE_EACH (rule, &registry_of(request)->rules.by_id) {
         if (part.length && !contains_caseless(rule_name(rule), part))
             continue;
         page->total++;

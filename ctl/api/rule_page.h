@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "ctl/http/request.h"
+#include "ctl/api/api.h"
 
 struct rule_page {
     VECTOR(uint64_t) ids; /* ascending; the caller frees the items */

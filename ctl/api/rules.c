@@ -1,6 +1,7 @@
 /* Listing, showing and explaining rules. A list can have a million lines, so these write their JSON directly. */
 #include "codec/json.h"
-#include "ctl/api/routes.h"
+#include "ctl/api/api.h"
+#include "ctl/api/rule_json.h"
 #include "ctl/api/rule_page.h"
 #include "ctl/registry/recompiler.h"
 #include "ctl/registry/rule_stats.h"
@@ -11,22 +12,6 @@
 
 /* About how many rules the dataplane can report in bulk, in the time of one question about one. */
 #define RULES_WALKED_PER_QUESTION 200
-
-void write_rule_limits(struct buffer *out, const struct rule_stats *stats)
-{
-    const char *separator = "";
-    buffer_add_char(out, '[');
-    for (enum rule_limit limit = 0; limit < RULE_LIMIT_COUNT; limit++) {
-        if (!stats->limited[limit])
-            continue;
-        buffer_printf(out, "%s{\"limit\":\"%s\",\"count\":%" PRIu64 ",\"advice\":", separator, rule_limit_name(limit),
-                      stats->limited[limit]);
-        json_write_string(out, text_of(rule_limit_advice(limit)));
-        buffer_add_char(out, '}');
-        separator = ",";
-    }
-    buffer_add_char(out, ']');
-}
 
 /* Leaves the object open. */
 static void write_rule(struct buffer *out, const struct rule *rule, const struct rule_stats *stats)
@@ -46,19 +31,19 @@ static void write_rule(struct buffer *out, const struct rule *rule, const struct
 }
 
 /* With either lock held. A dataplane that is down has no statistics, and that is no error. */
-static bool get_stats(struct daemon *daemon, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
+static bool get_stats(struct api *api, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
                       size_t *count, struct error *error)
 {
-    if (daemon->registry->link && rule_stats_read(daemon->registry, selection, id, stats, count, error))
+    if (api->registry->link && rule_stats_read(api->registry, selection, id, stats, count, error))
         return true;
     *stats = NULL;
     *count = 0;
-    return !daemon->registry->link || error->code == LINK_ERROR_GONE;
+    return !api->registry->link || error->code == LINK_ERROR_GONE;
 }
 
 struct rule_list {
     struct stream stream;
-    struct daemon *daemon;
+    struct api *api;
     uint64_t *ids;            /* of the rules that there were at the request, ascending */
     struct rule_stats *stats; /* by ascending id too */
     size_t id_count, stats_count, next_id, next_stats;
@@ -68,9 +53,9 @@ static bool fill_list(struct stream *stream, struct buffer *out)
 {
     static const struct rule_stats none;
     struct rule_list *list = CONTAINER_OF(stream, struct rule_list, stream);
-    pthread_rwlock_rdlock(&list->daemon->registry->state);
+    pthread_rwlock_rdlock(&list->api->registry->state);
     while (list->next_id < list->id_count && out->length < STREAM_PART_BYTES) {
-        const struct rule *rule = rule_index_find_id(&list->daemon->registry->rules, list->ids[list->next_id++]);
+        const struct rule *rule = rule_index_find_id(&list->api->registry->rules, list->ids[list->next_id++]);
         if (!rule)
             continue;
         while (list->next_stats < list->stats_count && list->stats[list->next_stats].id < rule->id)
@@ -79,7 +64,7 @@ static bool fill_list(struct stream *stream, struct buffer *out)
         write_rule(out, rule, known ? &list->stats[list->next_stats] : &none);
         buffer_add_text(out, TEXT("}\n"));
     }
-    pthread_rwlock_unlock(&list->daemon->registry->state);
+    pthread_rwlock_unlock(&list->api->registry->state);
     return list->next_id < list->id_count;
 }
 
@@ -100,7 +85,7 @@ static bool get_stats_of_each(struct rule_list *list, struct error *error)
     for (size_t i = 0; i < list->id_count; i++) {
         struct rule_stats *stats;
         size_t count;
-        if (!get_stats(list->daemon, RULES_ONE, list->ids[i], &stats, &count, error))
+        if (!get_stats(list->api, RULES_ONE, list->ids[i], &stats, &count, error))
             return false;
         if (count)
             list->stats[list->stats_count++] = *stats;
@@ -116,9 +101,9 @@ static bool take_snapshot(struct rule_list *list, const struct request *request,
     list->ids = page.ids.items;
     list->id_count = page.ids.count;
     *total = page.total;
-    if (chosen && list->id_count <= list->daemon->registry->rules.by_id.count / RULES_WALKED_PER_QUESTION)
+    if (chosen && list->id_count <= list->api->registry->rules.by_id.count / RULES_WALKED_PER_QUESTION)
         return get_stats_of_each(list, error);
-    return chosen && get_stats(list->daemon, RULES_ALL, 0, &list->stats, &list->stats_count, error);
+    return chosen && get_stats(list->api, RULES_ALL, 0, &list->stats, &list->stats_count, error);
 }
 
 bool route_list_rules(struct request *request, struct error *error)
@@ -126,11 +111,11 @@ bool route_list_rules(struct request *request, struct error *error)
     struct rule_list *list = malloc(sizeof *list);
     if (!list)
         return error_no_memory(error);
-    *list = (struct rule_list){{fill_list, free_list}, request->daemon};
-    pthread_rwlock_rdlock(&request->daemon->registry->state);
+    *list = (struct rule_list){{fill_list, free_list}, api_of(request)};
+    pthread_rwlock_rdlock(&registry_of(request)->state);
     uint64_t total;
     bool taken = take_snapshot(list, request, &total, error);
-    pthread_rwlock_unlock(&request->daemon->registry->state);
+    pthread_rwlock_unlock(&registry_of(request)->state);
     if (!taken) {
         free_list(&list->stream);
         return false;
@@ -145,15 +130,14 @@ bool route_list_rules(struct request *request, struct error *error)
     return true;
 }
 
-typedef bool rule_writer_fn(struct buffer *out, struct daemon *daemon, struct rule *rule, struct text source,
+typedef bool rule_writer_fn(struct buffer *out, struct api *api, struct rule *rule, struct text source,
                             struct error *error);
 
-static bool write_shown(struct buffer *out, struct daemon *daemon, struct rule *rule, struct text source,
-                        struct error *error)
+static bool write_shown(struct buffer *out, struct api *api, struct rule *rule, struct text source, struct error *error)
 {
     struct rule_stats *stats;
     size_t count;
-    if (!get_stats(daemon, RULES_ONE, rule->id, &stats, &count, error))
+    if (!get_stats(api, RULES_ONE, rule->id, &stats, &count, error))
         return false;
     write_rule(out, rule, count ? stats : &(struct rule_stats){0});
     free(stats);
@@ -180,13 +164,13 @@ static void write_view(struct buffer *out, const char *member, const struct expl
     buffer_free(&text);
 }
 
-static bool write_explained(struct buffer *out, struct daemon *daemon, struct rule *rule, struct text source,
+static bool write_explained(struct buffer *out, struct api *api, struct rule *rule, struct text source,
                             struct error *error)
 {
     struct rule_sharing sharing;
-    bool live = daemon->registry->link && link_rule_sharing(daemon->registry->link, rule->id, &sharing, error);
+    bool live = api->registry->link && link_rule_sharing(api->registry->link, rule->id, &sharing, error);
     struct explain_request request = {rule_name(rule), NULL, rdl_write_expr, live ? &sharing : NULL};
-    struct recompiler recompiler = {daemon->registry->catalog, keep_program, &request.program};
+    struct recompiler recompiler = {api->registry->catalog, keep_program, &request.program};
     bool compiled = recompiler_add(&recompiler, rule, source, error) && recompiler_flush(&recompiler, error);
     if (compiled) {
         buffer_add_text(out, TEXT("{\"name\":"));
@@ -200,16 +184,16 @@ static bool write_explained(struct buffer *out, struct daemon *daemon, struct ru
 
 static bool answer_about_rule(struct request *request, rule_writer_fn *write, struct error *error)
 {
-    struct daemon *daemon = request->daemon;
+    struct api *api = api_of(request);
     struct buffer source = {0}, out = {0};
     /* Only between changes do the stored source, the catalog and the rule index agree. It also keeps `link` in place.
      */
-    pthread_mutex_lock(&daemon->registry->changing);
+    pthread_mutex_lock(&api->registry->changing);
     struct rule *rule =
-        rule_index_require(&daemon->registry->rules, request->name, request_query(request, "owner"), error);
-    bool written = rule && store_get_source(daemon->registry->store, rule->id, &source, error) &&
-                   write(&out, daemon, rule, buffer_text(&source), error);
-    pthread_mutex_unlock(&daemon->registry->changing);
+        rule_index_require(&api->registry->rules, request->name, request_query(request, "owner"), error);
+    bool written = rule && store_get_source(api->registry->store, rule->id, &source, error) &&
+                   write(&out, api, rule, buffer_text(&source), error);
+    pthread_mutex_unlock(&api->registry->changing);
     buffer_free(&source);
     if (!written) {
         buffer_free(&out);

@@ -1,23 +1,12 @@
 /* Creating, listing, renewing and ending subscriptions. */
-#include "base/number.h"
-#include "ctl/api/routes.h"
+#include "ctl/api/api.h"
+#include "ctl/api/parameters.h"
 #include "ctl/channels/channel_rules.h"
 #include "ctl/delivery/http_request.h"
 #include "ctl/registry/glob.h"
 #include "storage/reader.h"
 
 #include <stdlib.h>
-
-bool parse_subscription_id(const struct request *request, uint64_t *id, struct error *error)
-{
-    struct value number;
-    if (!number_parse(request->name, &number) || number.kind != VALUE_INT || number.integer < 0)
-        return error_set_code(error, FAILURE_NOT_FOUND,
-                              "'%.*s' is not a subscription's id; list them with `trawlctl subscription list`",
-                              BRIEFLY(request->name));
-    *id = (uint64_t)number.integer;
-    return true;
-}
 
 /* Leaves `lease` alone when the body has none. */
 static bool read_lease(const json_t *body, nanos *lease, struct error *error)
@@ -26,12 +15,12 @@ static bool read_lease(const json_t *body, nanos *lease, struct error *error)
     return request_member(body, "lease", &text, error) && (!text.data || subscription_parse_lease(text, lease, error));
 }
 
-static void add_rule_names(json_t *json, const struct daemon *daemon, const struct stored_subscription *subscription)
+static void add_rule_names(json_t *json, const struct api *api, const struct stored_subscription *subscription)
 {
     json_t *names = json_array();
     struct text owner = {0};
     for (uint32_t i = 0; i < subscription->rule_count; i++) {
-        const struct rule *rule = rule_index_find_id(&daemon->registry->rules, subscription->rules[i]);
+        const struct rule *rule = rule_index_find_id(&api->registry->rules, subscription->rules[i]);
         if (rule) {
             json_array_append_new(names, json_text(rule_name(rule)));
             owner = rule_owner(rule);
@@ -52,21 +41,21 @@ static void add_rule_names(json_t *json, const struct daemon *daemon, const stru
     json_decref(names);
 }
 
-static void add_delivery(json_t *json, struct daemon *daemon, const struct stored_subscription *subscription)
+static void add_delivery(json_t *json, struct api *api, const struct stored_subscription *subscription)
 {
     enum target_kind kind = target_kind_of(subscription->target);
     struct error refusal;
-    if (kind == TARGET_UDP && !subscription_allowed(subscription, daemon->registry->targets.allowed, &refusal))
+    if (kind == TARGET_UDP && !subscription_allowed(subscription, api->registry->targets.allowed, &refusal))
         json_object_set_new(json, "last_error", json_string(refusal.message));
     struct push_status status =
-        kind == TARGET_HTTP ? pusher_status(daemon->pusher, subscription->id) : (struct push_status){0};
+        kind == TARGET_HTTP ? pusher_status(api->pusher, subscription->id) : (struct push_status){0};
     json_object_set_new(
         json, "token",
-        json_string(store_token(daemon->registry->store, status.is_known ? status.cursor : subscription->start).text));
+        json_string(store_token(api->registry->store, status.is_known ? status.cursor : subscription->start).text));
     if (kind != TARGET_HTTP)
         return;
     if (subscription->agent.length)
-        courier_last_error(daemon->courier, subscription->target, &status.last_error);
+        courier_last_error(api->courier, subscription->target, &status.last_error);
     if (subscription->headers.length)
         json_object_set_new(json, "headers", delivery_header_names(subscription->headers));
     json_object_set_new(json, "expired", json_integer((json_int_t)status.expired));
@@ -74,29 +63,29 @@ static void add_delivery(json_t *json, struct daemon *daemon, const struct store
     json_object_set_new(json, "failures", json_integer((json_int_t)status.failures));
     json_object_set_new(
         json, "failed",
-        json_integer((json_int_t)failed_matches_count(pusher_failed_matches(daemon->pusher), subscription->id)));
+        json_integer((json_int_t)failed_matches_count(pusher_failed_matches(api->pusher), subscription->id)));
     json_object_set_new(json, "last_error", json_text_or_null(text_of(status.last_error.message)));
 }
 
 /* With either lock held. */
-static json_t *subscription_json(struct daemon *daemon, const struct stored_subscription *subscription)
+static json_t *subscription_json(struct api *api, const struct stored_subscription *subscription)
 {
     json_t *json = json_pack("{s:I}", "id", (json_int_t)subscription->id);
-    add_rule_names(json, daemon, subscription);
+    add_rule_names(json, api, subscription);
     json_object_set_new(json, "to", json_text(subscription->target.length ? subscription->target : TEXT("pull")));
     json_object_set_new(json, "encoding", json_text(subscription->encoding));
     json_object_set_new(json, "lease", subscription->lease ? json_duration(subscription->lease) : json_null());
     json_object_set_new(json, "expires", subscription->lease ? json_timestamp(subscription->expires) : json_null());
     if (subscription->principal.length)
         json_object_set_new(json, "by", json_text(subscription->principal));
-    if (daemon->registry->replication)
+    if (api->registry->replication)
         json_object_set_new(json, "node", json_integer(subscription->node));
-    add_delivery(json, daemon, subscription);
+    add_delivery(json, api, subscription);
     return json;
 }
 
 /* The position is UINT64_MAX without a "from". */
-static bool read_from(struct daemon *daemon, const json_t *body, struct text target, struct store_place *place,
+static bool read_from(struct api *api, const json_t *body, struct text target, struct store_place *place,
                       struct error *error)
 {
     struct text from;
@@ -104,7 +93,7 @@ static bool read_from(struct daemon *daemon, const json_t *body, struct text tar
     if (!request_member(body, "from", &from, error))
         return false;
     if (!from.data || target_kind_of(target) == TARGET_HTTP)
-        return !from.data || parse_place(daemon, from, 0, place, error);
+        return !from.data || parse_place(api, from, 0, place, error);
     return text_equal(from, TEXT("now")) ||
            error_set_code(error, FAILURE_BAD_REQUEST,
                           "only an http:// subscriber is sent stored matches; read them with `trawlctl watch --from`, "
@@ -112,14 +101,14 @@ static bool read_from(struct daemon *daemon, const json_t *body, struct text tar
 }
 
 /* Fails if retention has deleted matches that the subscriber expects. */
-static bool accept_place(struct daemon *daemon, struct stored_subscription *draft, struct store_place place,
+static bool accept_place(struct api *api, struct stored_subscription *draft, struct store_place place,
                          struct error *error)
 {
     if (place.position == UINT64_MAX)
         return true;
-    draft->accepted = place.accepted == STORE_ACCEPT_ALL ? store_stats(daemon->registry->store).first : place.accepted;
+    draft->accepted = place.accepted == STORE_ACCEPT_ALL ? store_stats(api->registry->store).first : place.accepted;
     struct stored_subscription *sorted = subscription_copy(draft);
-    bool is_kept = sorted ? store_check_kept(daemon->registry->store, place, subscription_filter(sorted), error)
+    bool is_kept = sorted ? store_check_kept(api->registry->store, place, subscription_filter(sorted), error)
                           : error_no_memory(error);
     free(sorted);
     return is_kept;
@@ -163,7 +152,7 @@ static bool read_draft(const struct request *request, const json_t *body, struct
         draft->target = TEXT("");
         return true;
     }
-    return target_resolve(draft->target, &request->daemon->registry->targets, &draft->address, error);
+    return target_resolve(draft->target, &registry_of(request)->targets, &draft->address, error);
 }
 
 struct choice {
@@ -177,7 +166,7 @@ static bool add_rule(const struct request *request, const json_t *name, struct c
         return error_set_code(error, FAILURE_BAD_REQUEST, "\"rules\" must be a list of names");
     struct text text = {json_string_value(name), json_string_length(name)};
     const struct rule *rule =
-        rule_index_require(&request->daemon->registry->rules, text, request_query(request, "owner"), error);
+        rule_index_require(&registry_of(request)->rules, text, request_query(request, "owner"), error);
     if (!rule)
         return glob_is_pattern(text) && globs_add(&choice->globs, text, error);
     buffer_add(&choice->ids, &rule->id, sizeof rule->id);
@@ -211,7 +200,7 @@ static bool subscribe(struct request *request, const json_t *body, struct stored
     struct change change;
     struct choice choice = {0};
     const struct stored_subscription *made = NULL;
-    change_begin(&change, request->daemon->registry);
+    change_begin(&change, registry_of(request));
     draft.start = place.position;
     change.keeps_start = draft.start != UINT64_MAX;
     struct text channel;
@@ -221,11 +210,11 @@ static bool subscribe(struct request *request, const json_t *body, struct stored
         draft.rule_count = (uint32_t)(choice.ids.length / sizeof *draft.rules);
         draft.globs = buffer_text(&choice.globs);
         draft.glob_owner = draft.globs.length ? request_query(request, "owner") : TEXT("");
-        if (accept_place(request->daemon, &draft, place, error))
+        if (accept_place(api_of(request), &draft, place, error))
             made = change_subscribe(&change, &draft, error);
     }
     bool answered = made && change_commit(&change, error) &&
-                    respond_json(request, 201, subscription_json(request->daemon, made), error);
+                    respond_json(request, 201, subscription_json(api_of(request), made), error);
     change_end(&change);
     buffer_free(&choice.ids);
     buffer_free(&choice.globs);
@@ -239,7 +228,7 @@ bool route_subscribe(struct request *request, struct error *error)
     struct buffer headers = {0};
     struct store_place place;
     bool answered = body && read_draft(request, body, &draft, error) && read_headers(body, &draft, &headers, error) &&
-                    read_from(request->daemon, body, draft.target, &place, error) &&
+                    read_from(api_of(request), body, draft.target, &place, error) &&
                     subscribe(request, body, draft, place, error);
     buffer_free(&headers);
     json_decref(body);
@@ -250,11 +239,11 @@ bool route_subscribe(struct request *request, struct error *error)
 static bool renew(struct request *request, struct change *change, const json_t *body,
                   const struct stored_subscription *wanted, struct buffer *headers, struct error *error)
 {
-    struct daemon *daemon = request->daemon;
-    const struct stored_subscription *old = subscription_require(&daemon->registry->subscriptions, wanted->id, error);
+    struct api *api = api_of(request);
+    const struct stored_subscription *old = subscription_require(&api->registry->subscriptions, wanted->id, error);
     struct store_place place;
     if (!old || !subscription_check_caller(old, &request->caller, error) ||
-        !read_from(daemon, body, old->target, &place, error))
+        !read_from(api, body, old->target, &place, error))
         return false;
     struct stored_subscription draft = *old;
     enum target_kind kind = target_kind_of(old->target);
@@ -271,29 +260,28 @@ static bool renew(struct request *request, struct change *change, const json_t *
         draft.target = wanted->target;
         draft.address = wanted->address;
     }
-    if (!read_headers(body, &draft, headers, error) || !accept_place(daemon, &draft, place, error))
+    if (!read_headers(body, &draft, headers, error) || !accept_place(api, &draft, place, error))
         return false;
     uint64_t cursor = place.position;
     bool moves = kind == TARGET_HTTP && (wanted->target.data || new_headers || cursor != UINT64_MAX);
     if (moves || wanted->target.data)
-        draft.node = daemon->registry->settings->node;
+        draft.node = api->registry->settings->node;
     const struct stored_subscription *renewed = change_subscribe(change, &draft, error);
-    return renewed && change_commit(change, error) && (!moves || pusher_move(daemon->pusher, renewed, cursor, error)) &&
-           respond_json(request, 200, subscription_json(daemon, renewed), error);
+    return renewed && change_commit(change, error) && (!moves || pusher_move(api->pusher, renewed, cursor, error)) &&
+           respond_json(request, 200, subscription_json(api, renewed), error);
 }
 
 bool route_renew(struct request *request, struct error *error)
 {
     struct stored_subscription wanted = {0};
     json_t *body = request_json(request, "lease to from headers", error);
-    bool answered = body && read_lease(body, &wanted.lease, error) &&
-                    parse_subscription_id(request, &wanted.id, error) &&
-                    request_member(body, "to", &wanted.target, error) &&
-                    (!wanted.target.data ||
-                     target_resolve(wanted.target, &request->daemon->registry->targets, &wanted.address, error));
+    bool answered =
+        body && read_lease(body, &wanted.lease, error) && parse_subscription_id(request, &wanted.id, error) &&
+        request_member(body, "to", &wanted.target, error) &&
+        (!wanted.target.data || target_resolve(wanted.target, &registry_of(request)->targets, &wanted.address, error));
     if (answered) {
         struct change change;
-        change_begin(&change, request->daemon->registry);
+        change_begin(&change, registry_of(request));
         struct buffer headers = {0};
         answered = renew(request, &change, body, &wanted, &headers, error);
         change_end(&change);
@@ -309,9 +297,8 @@ bool route_unsubscribe(struct request *request, struct error *error)
     if (!parse_subscription_id(request, &id, error))
         return false;
     struct change change;
-    change_begin(&change, request->daemon->registry);
-    struct stored_subscription *subscription =
-        subscription_require(&request->daemon->registry->subscriptions, id, error);
+    change_begin(&change, registry_of(request));
+    struct stored_subscription *subscription = subscription_require(&registry_of(request)->subscriptions, id, error);
     bool ended = subscription && subscription_check_caller(subscription, &request->caller, error) &&
                  change_unsubscribe(&change, subscription, error) && change_commit(&change, error);
     change_end(&change);
@@ -320,22 +307,21 @@ bool route_unsubscribe(struct request *request, struct error *error)
 
 bool route_list_subscriptions(struct request *request, struct error *error)
 {
-    struct daemon *daemon = request->daemon;
-    pthread_rwlock_rdlock(&daemon->registry->state);
+    struct api *api = api_of(request);
+    pthread_rwlock_rdlock(&api->registry->state);
     size_t count = 0;
-    uint64_t *ids = calloc(daemon->registry->subscriptions.count + 1, sizeof *ids);
+    uint64_t *ids = calloc(api->registry->subscriptions.count + 1, sizeof *ids);
     json_t *list = ids ? json_array() : NULL;
     if (ids) {
         const struct stored_subscription *subscription;
-        TABLE_EACH (subscription, &daemon->registry->subscriptions)
+        TABLE_EACH (subscription, &api->registry->subscriptions)
             if (caller_owns(&request->caller, subscription->principal))
                 ids[count++] = subscription->id;
         qsort(ids, count, sizeof *ids, rule_id_compare);
     }
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list,
-                              subscription_json(daemon, subscription_find(&daemon->registry->subscriptions, ids[i])));
-    pthread_rwlock_unlock(&daemon->registry->state);
+        json_array_append_new(list, subscription_json(api, subscription_find(&api->registry->subscriptions, ids[i])));
+    pthread_rwlock_unlock(&api->registry->state);
     free(ids);
     return respond_json(request, 200, json_pack("{s:o}", "subscriptions", list), error);
 }

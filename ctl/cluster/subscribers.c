@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <netinet/in.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -231,7 +230,7 @@ static void send_batch(struct subscribers *subscribers, const struct stored_subs
         return;
     struct notification_extras extras = {subscription->id, take_sequences(subscribers, subscription, owed)};
     nanos oldest = oldest_to_send(subscribers, subscription);
-    struct sockaddr_in to = {AF_INET, htons(target_udp_port(subscription->target)), {htonl(subscription->address)}};
+    struct endpoint to = subscription_endpoint(subscription);
     for (size_t i = 0; i < batch->count; i++) {
         if (!is_owed(subscribers, subscription, batch, i))
             continue;
@@ -240,8 +239,7 @@ static void send_batch(struct subscribers *subscribers, const struct stored_subs
         bool sent = batch->matches[i].made >= oldest &&
                     match_encode(&subscribers->datagram, subscription_encoding(subscription), &batch->matches[i].stored,
                                  &extras, &error) &&
-                    sendto(subscribers->socket, subscribers->datagram.data, subscribers->datagram.length, MSG_DONTWAIT,
-                           (const struct sockaddr *)&to, sizeof to) >= 0;
+                    endpoint_send(subscribers->socket, to, buffer_text(&subscribers->datagram), MSG_DONTWAIT);
         ++*(sent ? &subscribers->sent : &subscribers->not_sent);
     }
 }
@@ -271,7 +269,7 @@ struct datagram_counts subscribers_counts(const struct subscribers *subscribers)
 
 struct subscribers *subscribers_create(struct cluster *cluster, struct error *error)
 {
-    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int fd = endpoint_socket((struct endpoint){0}, SOCK_DGRAM);
     struct subscribers *subscribers = fd < 0 ? NULL : malloc(sizeof *subscribers);
     if (subscribers) {
         *subscribers =

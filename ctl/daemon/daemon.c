@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* Half of the HTTP connections, so that the rest stay free for control. */
-#define MAX_FOLLOWERS 256
-
 static bool deliver_stored(void *context, const struct stored_subscription *stored, uint64_t cursor,
                            struct error *error)
 {
@@ -41,7 +38,7 @@ bool daemon_open(struct daemon *daemon, struct error *error)
 {
     const struct options *options = &daemon->options;
     core_list_avoid(&options->dataplane.cores);
-    daemon->started = clock_monotonic();
+    daemon->api.started = clock_monotonic();
     struct store *store = daemon->store = store_open(options->data, &options->store, error);
     if (!store || !open_cluster(daemon, error))
         return false;
@@ -51,6 +48,7 @@ bool daemon_open(struct daemon *daemon, struct error *error)
     if (!daemon->registry)
         return false;
     daemon->registry->targets.api = options->http;
+    daemon->registry->targets.api_port = options->http.port;
     struct replication *replication = daemon->cluster ? cluster_replication(daemon->cluster) : NULL;
     daemon->registry->replication = replication;
     daemon_add_hooks(daemon);
@@ -80,7 +78,7 @@ void daemon_close(struct daemon *daemon)
 {
     channels_free(daemon->channels);
     cluster_free(daemon->cluster);
-    holder_free(daemon->holder);
+    holder_free(daemon->api.holder);
     checkpointer_free(daemon->checkpointer);
     pusher_stop(daemon->pusher);
     courier_stop(daemon->courier);
@@ -88,14 +86,4 @@ void daemon_close(struct daemon *daemon)
     collector_free(daemon->collector);
     registry_free(daemon->registry);
     store_close(daemon->store);
-}
-
-bool daemon_add_follower(struct daemon *daemon, struct error *error)
-{
-    return ++daemon->followers <= MAX_FOLLOWERS ||
-           error_set_code(
-               error, FAILURE_UNAVAILABLE,
-               "the limit of %d clients waiting for notifications has been reached; close some, or subscribe "
-               "instead",
-               MAX_FOLLOWERS);
 }

@@ -1,6 +1,7 @@
 /* The parts of trawld, and how they are wired together. */
 #pragma once
 
+#include "ctl/api/api.h"
 #include "ctl/daemon/options.h"
 #include "ctl/delivery/scheduler.h"
 #include "ctl/recovery/checkpointer.h"
@@ -9,8 +10,6 @@
 
 struct daemon {
     struct options options;
-    nanos started;         /* monotonic */
-    struct tokens *tokens; /* NULL without --tokens */
     struct store *store;
     struct registry *registry;
     struct collector *collector;
@@ -19,12 +18,9 @@ struct daemon {
     struct thinner *thinner; /* NULL without --retain-type */
     struct checkpointer *checkpointer;
     struct cluster *cluster; /* NULL on a single appliance, like the next */
-    struct holder *holder;   /* of this node's edges, for Delta */
     struct channels *channels;
-    atomic_bool stopping; /* the last notification has been stored */
-    atomic_bool backing_up;
-    atomic_ulong requests_refused;
-    atomic_uint followers, queries;
+    struct auth auth;
+    struct api api;
 
     struct letters letters;        /* to agents, which go if the change under way is made */
     uint64_t stateless_generation; /* the latest that was found to have no rule with state */
@@ -34,10 +30,6 @@ struct daemon {
  * the dataplane starts. Call `daemon_close` whether or not this fails. */
 bool daemon_open(struct daemon *daemon, struct error *error);
 void daemon_close(struct daemon *daemon);
-
-/* Counts a request that will wait for notifications, and fails if there are too many. Either way, the caller lowers
- * `followers` when it is done. */
-bool daemon_add_follower(struct daemon *daemon, struct error *error);
 
 /* ---- hooks.c ---- */
 

@@ -2,9 +2,7 @@
 #include "ctl/api/delta_edges.h"
 #include "ctl/cluster/cluster.h"
 #include "ctl/daemon/supervisor.h"
-#include "ctl/http/admission.h"
 #include "ctl/http/server.h"
-#include "ctl/http/tokens.h"
 #include "ctl/registry/rule_stats.h"
 #include "ctl/registry/upkeep.h"
 #include "storage/salvage.h"
@@ -62,32 +60,49 @@ static void announce(const struct daemon *daemon)
         log_line("warning: --time and --lateness do nothing without --clock event");
 }
 
-static bool own_rule_stats(void *daemon, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
+static bool own_rule_stats(void *api, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
                            size_t *count, struct error *error)
 {
-    return rule_stats_read_own(((struct daemon *)daemon)->registry, selection, id, stats, count, error);
+    return rule_stats_read_own(((struct api *)api)->registry, selection, id, stats, count, error);
 }
 
 static bool start_cluster(struct daemon *daemon, struct error *error)
 {
     struct cluster_host host = {daemon->registry, daemon->collector, daemon->pusher,
-                                daemon,           own_rule_stats,    daemon_answer_delta};
+                                &daemon->api,     own_rule_stats,    api_answer_delta};
     return !daemon->cluster || cluster_start(daemon->cluster, &host, error);
+}
+
+static void connect_api(struct daemon *daemon)
+{
+    daemon->api = (struct api){
+        .registry = daemon->registry,
+        .collector = daemon->collector,
+        .checkpointer = daemon->checkpointer,
+        .type_retention = &daemon->options.type_retention,
+        .pusher = daemon->pusher,
+        .courier = daemon->courier,
+        .channels = daemon->channels,
+        .daemon = daemon,
+        .auth = &daemon->auth,
+        .address = daemon->options.http,
+        .started = daemon->api.started,
+    };
 }
 
 static bool serve(struct daemon *daemon, int stop_fd, struct error *error)
 {
-    struct http_server *server = http_open(daemon, error);
+    struct http_server *server = http_open(&daemon->auth, &daemon->options.http, error);
     if (!server)
         return false;
-    daemon->options.http = http_address(server);
-    daemon->registry->targets.api = daemon->options.http;
+    connect_api(daemon);
+    daemon->registry->targets.api_port = daemon->options.http.port;
     struct upkeep upkeep = {0};
     bool started = supervisor_start(daemon, error) && start_cluster(daemon, error);
     if (started)
         announce(daemon);
     started = started && upkeep_start(&upkeep, daemon->registry, error) && channels_start(daemon->channels, error) &&
-              http_start(server, error);
+              http_start(server, (struct router){api_routes, API_HINT, &daemon->api}, error);
     if (started) {
         puts("trawld: ready");
         fflush(stdout);
@@ -97,7 +112,7 @@ static bool serve(struct daemon *daemon, int stop_fd, struct error *error)
     supervisor_stop(daemon);
     thread_stop(&upkeep.thread);
     cluster_leave(daemon->cluster);
-    daemon->stopping = true;
+    daemon->api.stopping = true;
     http_close(server);
     return started;
 }
@@ -109,9 +124,10 @@ static bool run(struct daemon *daemon, struct error *error)
         return error_set(error, "cannot watch for signals: %s", strerror(errno));
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return error_set(error, "cannot start libcurl");
-    bool served = admission_open(daemon, error) && daemon_open(daemon, error) && serve(daemon, stop_fd, error);
+    bool served = auth_open(&daemon->auth, &daemon->options.access, daemon->options.http, error) &&
+                  daemon_open(daemon, error) && serve(daemon, stop_fd, error);
     daemon_close(daemon);
-    tokens_free(daemon->tokens);
+    auth_close(&daemon->auth);
     curl_global_cleanup();
     return served;
 }

@@ -87,7 +87,7 @@ static bool parse_clock(UNUSED const struct flag *flag, const char *text, void *
 
 static bool parse_http(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
 {
-    return endpoint_parse(text_of(text), field, error);
+    return endpoint_parse(text_of(text), field, error) && endpoint_require_ipv4(*(struct endpoint *)field, error);
 }
 
 static bool parse_udp(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
@@ -117,7 +117,7 @@ static bool parse_networks(UNUSED const struct flag *flag, const char *text, voi
 
 static bool parse_sources(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
 {
-    return source_list_add(field, text, error);
+    return allow_list_add_ipv4(field, text, error);
 }
 
 static bool parse_hosts(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)

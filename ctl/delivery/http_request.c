@@ -12,7 +12,7 @@
 static curl_socket_t open_socket(void *context, UNUSED curlsocktype purpose, struct curl_sockaddr *address)
 {
     struct delivery_guard *guard = context;
-    if (!target_check_http(guard->policy, &address->addr, &guard->refusal))
+    if (!target_check_http(guard->policy, endpoint_from_sockaddr(&address->addr), &guard->refusal))
         return CURL_SOCKET_BAD;
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }

@@ -23,6 +23,7 @@ struct dialogue {
     struct text act;
     struct buffer content;
     struct text address; /* the agent's own, once one has been found that may be delivered to */
+    bool lacks_role;     /* the caller may not use the act */
     bool posted;         /* the reply is on its way there */
     bool raced; /* there is none, since another node's change came first and the message must be taken afresh */
 };
@@ -53,7 +54,7 @@ void dialogue_open_parcel(struct dialogue *dialogue, const struct mtp_parcel *pa
 bool agent_subscribe(struct dialogue *dialogue, struct error *error);
 bool agent_unsubscribe(struct dialogue *dialogue, struct error *error);
 /* What the caller may do (agent_access.c). Each fails with FAILURE_FORBIDDEN. */
-bool dialogue_check_role(const struct dialogue *dialogue, struct error *error);
+bool dialogue_check_role(struct dialogue *dialogue, struct error *error);
 /* With the change begun. A :sender is only a claim, so the name belongs to whoever made its live subscriptions, who is
  * then the `principal`; if there are none, the caller is. */
 bool dialogue_check_sender(const struct dialogue *dialogue, struct text *principal, struct error *error);

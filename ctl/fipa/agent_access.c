@@ -2,14 +2,14 @@
 #include "ctl/fipa/agent.h"
 #include "ctl/registry/change.h"
 
-bool dialogue_check_role(const struct dialogue *dialogue, struct error *error)
+bool dialogue_check_role(struct dialogue *dialogue, struct error *error)
 {
     struct text act = dialogue->message->act;
     bool publishes = text_equal(act, TEXT("inform"));
     if (text_equal(act, TEXT("query-ref")) ||
         caller_may(dialogue->caller, ROLE_AGENT | (publishes ? ROLE_PUBLISH : ROLE_SUBSCRIBE)))
         return true;
-    dialogue->daemon->requests_refused++;
+    dialogue->lacks_role = true;
     return error_set_code(error, FAILURE_FORBIDDEN, "%.*s needs the role %s, which the token of '%s' lacks",
                           BRIEFLY(act), publishes ? "publish" : "subscribe", dialogue->caller->name);
 }
@@ -18,7 +18,7 @@ bool dialogue_check_sender(const struct dialogue *dialogue, struct text *princip
 {
     struct text sender = dialogue->message->sender.name;
     *principal = text_of(dialogue->caller->name);
-    if (!dialogue->daemon->tokens)
+    if (!principal->length) /* there are no tokens */
         return true;
     const struct stored_subscription *subscription;
     TABLE_EACH (subscription, &dialogue->daemon->registry->subscriptions) {

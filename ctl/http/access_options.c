@@ -1,7 +1,5 @@
 #include "ctl/http/access_options.h"
 
-#include "dataplane/link/settings.h"
-
 #define LEAST_TIMEOUT (100 * MILLISECOND)
 
 bool access_options_check(const struct access_options *access, struct endpoint http, struct error *error)
@@ -14,7 +12,7 @@ bool access_options_check(const struct access_options *access, struct endpoint h
         return !access->anonymous || error_set(error, "give --tokens or --allow-anonymous, not both");
     if (access->agents.count)
         return error_set(error, "--allow-agents needs --tokens, without which every caller is an admin");
-    return address_is_loopback(http.address) || access->anonymous ||
+    return endpoint_is_loopback(http) || access->anonymous ||
            error_set(error,
                      "--http %s is beyond loopback, where anyone could change the rules. Give --tokens FILE (make one "
                      "with `trawlctl token add FILE NAME admin`), or --allow-anonymous to ask for no credentials",

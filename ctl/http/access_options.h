@@ -1,9 +1,9 @@
 /* The flags that say who may use the API, and how. */
 #pragma once
 
+#include "base/net/allow_list.h"
 #include "base/timestamp.h"
 #include "ctl/http/origin.h"
-#include "ctl/registry/target.h"
 
 #include <limits.h>
 

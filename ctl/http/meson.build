@@ -4,15 +4,16 @@ tokens_lib = static_library('tokens', files('tokens.c'), dependencies: tokens_li
 tokens_dep = declare_dependency(link_with: tokens_lib, dependencies: tokens_libraries)
 
 http_libraries = [tokens_dep, jansson,
-                  dependency('libmicrohttpd', include_type: 'system'), matcher_dep]
+                  dependency('libmicrohttpd', include_type: 'system')]
 http_lib = static_library('http',
   files(
     'access_options.c',
-    'admission.c',
+    'auth.c',
     'origin.c',
     'request.c',
     'request_timeouts.c',
     'respond.c',
+    'route.c',
     'server.c',
     'tls.c',
   ),

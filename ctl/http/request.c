@@ -5,7 +5,7 @@
 #include "base/utf8.h"
 
 #include <microhttpd.h>
-#include <netinet/in.h>
+#include <poll.h>
 
 static int hex_digit(char c)
 {
@@ -118,17 +118,16 @@ bool request_count(const struct request *request, const char *name, uint64_t *co
     return true;
 }
 
-int request_socket(const struct request *request)
+struct endpoint request_peer(const struct request *request)
 {
-    return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    return endpoint_from_sockaddr(
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
 }
 
-uint64_t request_client(const struct request *request)
+bool request_client_has_gone(const struct request *request)
 {
-    const struct sockaddr_in *peer =
-        (const struct sockaddr_in *)MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
-            ->client_addr;
-    return publisher_at(ntohl(peer->sin_addr.s_addr), ntohs(peer->sin_port));
+    int socket = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    return poll(&(struct pollfd){socket, POLLRDHUP}, 1, 0) > 0;
 }
 
 struct text request_header(const struct request *request, const char *name)

@@ -3,18 +3,21 @@
  * answer. */
 #pragma once
 
-#include "ctl/daemon/daemon.h"
+#include "base/failure.h"
+#include "base/net/endpoint.h"
+#include "base/timestamp.h"
 #include "ctl/http/role.h"
 
 #include <jansson.h>
 
 struct request {
-    struct daemon *daemon;
+    void *context; /* the router's */
     struct text body;
     struct text name; /* the path's variable part, decoded */
     struct caller caller;
 
     /* The server's own. */
+    struct auth *auth;
     struct MHD_Connection *connection;
     struct MHD_Response *response;
     unsigned status;
@@ -38,10 +41,9 @@ struct text request_query(const struct request *request, const char *name);
 bool request_flag(const struct request *request, const char *name, bool *flag, struct error *error);
 bool request_count(const struct request *request, const char *name, uint64_t *count, struct error *error);
 
-/* The connection's socket, only to see whether the client has gone. It lasts as long as a stream does. */
-int request_socket(const struct request *request);
-/* Its address and port, as `publisher_at` gives them. */
-uint64_t request_client(const struct request *request);
+struct endpoint request_peer(const struct request *request);
+/* It may be asked for as long as a stream lasts. */
+bool request_client_has_gone(const struct request *request);
 
 /* "" when absent. */
 struct text request_header(const struct request *request, const char *name);
@@ -56,6 +58,8 @@ bool request_member(const json_t *object, const char *name, struct text *value, 
 /* Takes the buffer's contents. */
 bool respond_bytes(struct request *request, unsigned status, const char *type, struct buffer *body,
                    struct error *error);
+/* For a body that may have been given up part way: answers 200 if it is `written`, and frees it either way. */
+bool respond_if(struct request *request, bool written, const char *type, struct buffer *body, struct error *error);
 /* Takes the reference. NULL means that memory ran out. */
 bool respond_json(struct request *request, unsigned status, json_t *json, struct error *error);
 /* Takes `diagnostics`, which may be NULL. */
@@ -69,8 +73,9 @@ struct stream {
     bool (*fill)(struct stream *stream, struct buffer *out);
     void (*free)(struct stream *stream);
 
+    const struct request *request; /* `respond_stream` sets it too */
+
     /* The server's own. */
-    const struct request *request;
     struct buffer part;
     size_t sent;
     bool ended;
@@ -79,6 +84,7 @@ struct stream {
 /* Takes the stream, even on failure. */
 bool respond_stream(struct request *request, const char *type, struct stream *stream, struct error *error);
 
+#define JSON_TYPE "application/json"
 #define JSON_LINES_TYPE "application/x-ndjson"
 /* A good size for a stream's part. */
 #define STREAM_PART_BYTES (64 * KIB)
@@ -87,6 +93,7 @@ unsigned failure_status(const struct error *failure);
 /* {"error":{...}}, with no newline. */
 void write_failure(struct buffer *out, const struct error *failure);
 
+void json_set_count(json_t *object, const char *name, uint64_t count);
 json_t *json_text(struct text text);
 /* null for an empty text. */
 json_t *json_text_or_null(struct text text);

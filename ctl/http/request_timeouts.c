@@ -1,131 +1,122 @@
 #include "ctl/http/request_timeouts.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
+#include "base/thread.h"
+
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 
-#define ROUNDS_IN_PATIENCE 16
+#define CHECKS_PER_TIMEOUT 16
 
-struct visitor {
-    LIST_ENTRY(visitor) others;
+struct request_timer {
+    LIST_ENTRY(request_timer) others;
     int socket;
     _Atomic nanos deadline;
-    bool dismissed;
+    bool is_shut;
 };
 
-struct doorman {
-    struct doorman_rules rules;
-    pthread_t thread;
+struct request_timeouts {
+    struct timeout_limits limits;
+    struct thread thread;
     pthread_mutex_t lock;
-    pthread_cond_t stop;
-    bool stopping;
-    LIST_HEAD(, visitor) visitors;
+    LIST_HEAD(, request_timer) timers;
 };
 
-static void dismiss(struct visitor *visitor)
+static void shut(struct request_timer *timer)
 {
-    shutdown(visitor->socket, SHUT_RDWR);
-    visitor->dismissed = true;
+    shutdown(timer->socket, SHUT_RDWR);
+    timer->is_shut = true;
 }
 
 /* So that idle or dripping connections cannot keep out a client that is ready to speak. */
-static void make_room(struct doorman *doorman)
+static void make_room(struct request_timeouts *timeouts)
 {
-    struct visitor *first = NULL;
+    struct request_timer *first = NULL;
     size_t count = 0;
-    for (struct visitor *visitor = LIST_FIRST(&doorman->visitors); visitor; visitor = LIST_NEXT(visitor, others)) {
-        count += !visitor->dismissed;
-        if (!visitor->dismissed && visitor->deadline < (first ? first->deadline : NANOS_MAX))
-            first = visitor;
+    for (struct request_timer *timer = LIST_FIRST(&timeouts->timers); timer; timer = LIST_NEXT(timer, others)) {
+        count += !timer->is_shut;
+        if (!timer->is_shut && timer->deadline < (first ? first->deadline : NANOS_MAX))
+            first = timer;
     }
-    if (first && count >= doorman->rules.crowd)
-        dismiss(first);
+    if (first && count >= timeouts->limits.connections)
+        shut(first);
 }
 
-static void *make_rounds(void *context)
+static void shut_overdue(void *context)
 {
-    struct doorman *doorman = context;
-    nanos patience = LESSER(doorman->rules.header_patience, doorman->rules.body_patience);
-    pthread_mutex_lock(&doorman->lock);
-    while (!doorman->stopping) {
-        nanos now = clock_monotonic(), next = now + patience / ROUNDS_IN_PATIENCE;
-        for (struct visitor *visitor = LIST_FIRST(&doorman->visitors); visitor; visitor = LIST_NEXT(visitor, others))
-            if (visitor->deadline <= now)
-                dismiss(visitor);
-        pthread_cond_clockwait(&doorman->stop, &doorman->lock, CLOCK_MONOTONIC,
-                               &(struct timespec){next / SECOND, next % SECOND});
+    struct request_timeouts *timeouts = context;
+    while (
+        thread_wait(&timeouts->thread, LESSER(timeouts->limits.header, timeouts->limits.body) / CHECKS_PER_TIMEOUT)) {
+        pthread_mutex_lock(&timeouts->lock);
+        nanos now = clock_monotonic();
+        for (struct request_timer *timer = LIST_FIRST(&timeouts->timers); timer; timer = LIST_NEXT(timer, others))
+            if (timer->deadline <= now)
+                shut(timer);
+        pthread_mutex_unlock(&timeouts->lock);
     }
-    pthread_mutex_unlock(&doorman->lock);
+}
+
+struct request_timeouts *timeouts_start(struct timeout_limits limits, struct error *error)
+{
+    struct request_timeouts *timeouts = malloc(sizeof *timeouts);
+    if (!timeouts) {
+        error_format(error, 0, "out of memory");
+        return NULL;
+    }
+    *timeouts = (struct request_timeouts){limits, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (thread_start(&timeouts->thread, "http-timeouts", shut_overdue, timeouts, error))
+        return timeouts;
+    free(timeouts);
     return NULL;
 }
 
-struct doorman *doorman_start(struct doorman_rules rules, struct error *error)
+void timeouts_stop(struct request_timeouts *timeouts)
 {
-    struct doorman *doorman = malloc(sizeof *doorman);
-    if (doorman) {
-        *doorman = (struct doorman){rules, .lock = PTHREAD_MUTEX_INITIALIZER, .stop = PTHREAD_COND_INITIALIZER};
-        if (pthread_create(&doorman->thread, NULL, make_rounds, doorman) == 0)
-            return doorman;
-    }
-    free(doorman);
-    error_format(error, 0, "cannot start a thread for the HTTP server");
-    return NULL;
+    if (timeouts)
+        thread_stop(&timeouts->thread);
+    free(timeouts);
 }
 
-void doorman_stop(struct doorman *doorman)
+struct request_timer *timeouts_add(struct request_timeouts *timeouts, int socket)
 {
-    if (!doorman)
-        return;
-    pthread_mutex_lock(&doorman->lock);
-    doorman->stopping = true;
-    pthread_cond_signal(&doorman->stop);
-    pthread_mutex_unlock(&doorman->lock);
-    pthread_join(doorman->thread, NULL);
-    free(doorman);
-}
-
-struct visitor *doorman_enter(struct doorman *doorman, int socket)
-{
-    struct visitor *visitor = calloc(1, sizeof *visitor);
-    if (!visitor) {
+    struct request_timer *timer = calloc(1, sizeof *timer);
+    if (!timer) {
         shutdown(socket, SHUT_RDWR);
         return NULL;
     }
-    visitor->socket = socket;
-    doorman_await(doorman, visitor);
-    pthread_mutex_lock(&doorman->lock);
-    make_room(doorman);
-    LIST_INSERT_HEAD(&doorman->visitors, visitor, others);
-    pthread_mutex_unlock(&doorman->lock);
-    return visitor;
+    timer->socket = socket;
+    timeouts_expect_headers(timeouts, timer);
+    pthread_mutex_lock(&timeouts->lock);
+    make_room(timeouts);
+    LIST_INSERT_HEAD(&timeouts->timers, timer, others);
+    pthread_mutex_unlock(&timeouts->lock);
+    return timer;
 }
 
-void doorman_leave(struct doorman *doorman, struct visitor *visitor)
+void timeouts_remove(struct request_timeouts *timeouts, struct request_timer *timer)
 {
-    if (!visitor)
+    if (!timer)
         return;
-    pthread_mutex_lock(&doorman->lock);
-    LIST_REMOVE(visitor, others);
-    pthread_mutex_unlock(&doorman->lock);
-    free(visitor);
+    pthread_mutex_lock(&timeouts->lock);
+    LIST_REMOVE(timer, others);
+    pthread_mutex_unlock(&timeouts->lock);
+    free(timer);
 }
 
-void doorman_await_body(const struct doorman *doorman, struct visitor *visitor)
+void timeouts_expect_body(const struct request_timeouts *timeouts, struct request_timer *timer)
 {
-    if (visitor)
-        visitor->deadline = LESSER(nanos_add(clock_monotonic(), doorman->rules.body_patience), NANOS_MAX - 1);
+    if (timer)
+        timer->deadline = LESSER(nanos_add(clock_monotonic(), timeouts->limits.body), NANOS_MAX - 1);
 }
 
-void doorman_admit(struct visitor *visitor)
+void timeouts_suspend(struct request_timer *timer)
 {
-    if (visitor)
-        visitor->deadline = NANOS_MAX;
+    if (timer)
+        timer->deadline = NANOS_MAX;
 }
 
-void doorman_await(const struct doorman *doorman, struct visitor *visitor)
+void timeouts_expect_headers(const struct request_timeouts *timeouts, struct request_timer *timer)
 {
-    if (visitor)
-        visitor->deadline = nanos_add(clock_monotonic(), doorman->rules.header_patience);
+    if (timer)
+        timer->deadline = nanos_add(clock_monotonic(), timeouts->limits.header);
 }

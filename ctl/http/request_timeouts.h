@@ -5,26 +5,26 @@
 #include "base/error.h"
 #include "base/timestamp.h"
 
-struct doorman;
-struct visitor;
+struct request_timeouts;
+struct request_timer;
 
-struct doorman_rules {
-    nanos header_patience, body_patience;
-    size_t crowd; /* beyond this many, a new visitor displaces the one whose time would run out first */
+struct timeout_limits {
+    nanos header, body;
+    size_t connections; /* beyond this many, a new connection displaces the one whose time would run out first */
 };
 
-struct doorman *doorman_start(struct doorman_rules rules, struct error *error);
-/* After every visitor has left. */
-void doorman_stop(struct doorman *doorman);
+struct request_timeouts *timeouts_start(struct timeout_limits limits, struct error *error);
+/* After every timer has been removed. */
+void timeouts_stop(struct request_timeouts *timeouts);
 
-/* Starts the wait for a new connection's headers. The socket must stay open until `doorman_leave`. When memory runs
+/* Starts the wait for a new connection's headers. The socket must stay open until `timeouts_remove`. When memory runs
  * out, shuts the socket down and returns NULL, which the functions below accept. */
-struct visitor *doorman_enter(struct doorman *doorman, int socket);
-void doorman_leave(struct doorman *doorman, struct visitor *visitor);
+struct request_timer *timeouts_add(struct request_timeouts *timeouts, int socket);
+void timeouts_remove(struct request_timeouts *timeouts, struct request_timer *timer);
 
 /* The headers have come. */
-void doorman_await_body(const struct doorman *doorman, struct visitor *visitor);
+void timeouts_expect_body(const struct request_timeouts *timeouts, struct request_timer *timer);
 /* The whole request has come, and its answer may take any time. */
-void doorman_admit(struct visitor *visitor);
+void timeouts_suspend(struct request_timer *timer);
 /* The request is over, and the wait for the next one's headers starts. */
-void doorman_await(const struct doorman *doorman, struct visitor *visitor);
+void timeouts_expect_headers(const struct request_timeouts *timeouts, struct request_timer *timer);

@@ -1,5 +1,6 @@
 /* Answering a request. */
-#include "ctl/http/admission.h"
+#include "ctl/http/auth.h"
+#include "ctl/http/request.h"
 
 #include <microhttpd.h>
 
@@ -45,6 +46,14 @@ bool respond_bytes(struct request *request, unsigned status, const char *type, s
     return set_response(request, status, type, response, error);
 }
 
+bool respond_if(struct request *request, bool written, const char *type, struct buffer *body, struct error *error)
+{
+    if (written)
+        return respond_bytes(request, MHD_HTTP_OK, type, body, error);
+    buffer_free(body);
+    return false;
+}
+
 static int append_dump(const char *bytes, size_t size, void *buffer)
 {
     buffer_add(buffer, bytes, size);
@@ -58,7 +67,7 @@ bool respond_json(struct request *request, unsigned status, json_t *json, struct
         body.failed = true;
     buffer_add_char(&body, '\n');
     json_decref(json);
-    return respond_bytes(request, status, "application/json", &body, error);
+    return respond_bytes(request, status, JSON_TYPE, &body, error);
 }
 
 static size_t failure_index(const struct error *failure)
@@ -99,7 +108,7 @@ static ssize_t read_stream(void *context, UNUSED uint64_t offset, char *room, si
         buffer_clear(&stream->part);
         stream->sent = 0;
         stream->ended = !stream->fill(stream, &stream->part);
-        if (stream->part.failed || !admission_holds(stream->request))
+        if (stream->part.failed || !auth_still_holds(stream->request))
             return MHD_CONTENT_READER_END_WITH_ERROR;
     }
     size = LESSER(size, stream->part.length - stream->sent);
@@ -124,6 +133,11 @@ bool respond_stream(struct request *request, const char *type, struct stream *st
         free_stream(stream);
     MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, STREAM_STALL_SECONDS);
     return set_response(request, MHD_HTTP_OK, type, response, error);
+}
+
+void json_set_count(json_t *object, const char *name, uint64_t count)
+{
+    json_object_set_new(object, name, json_integer((json_int_t)count));
 }
 
 json_t *json_text(struct text text)

@@ -1,32 +1,32 @@
 #include "ctl/http/server.h"
 
-#include "ctl/http/admission.h"
+#include "base/bounds.h"
+#include "ctl/http/request.h"
 #include "ctl/http/request_timeouts.h"
 #include "ctl/http/tls.h"
 
 #include <errno.h>
 #include <microhttpd.h>
-#include <netinet/in.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define MAX_CONNECTIONS 512U
 /* Beyond this, each new connection displaces one that owes a request. The rest is room for those to close. */
-#define CROWD (MAX_CONNECTIONS - 64)
+#define SOFT_CONNECTION_LIMIT (MAX_CONNECTIONS - 64)
 #define CONNECTION_MEMORY (256 * KIB) /* for the headers, and for buffers */
 #define IDLE_SECONDS 30U
 #define MAX_RACES 30
 #define MAX_BODY_BYTES_IN_ALL GIB
 /* A refused body up to this size is read and dropped, or the client might see a reset instead of the answer. */
 #define MAX_DRAINED_BYTES (2 * RULE_FILE_MAX_BYTES)
-#define CLOSING_PATIENCE SECOND
+#define CLOSE_TIMEOUT SECOND
 
 struct http_server {
-    struct daemon *daemon;
+    struct auth *auth;
+    struct router router;
     int listener;
-    struct endpoint address;
     struct MHD_Daemon *library;
-    struct doorman *doorman;
+    struct request_timeouts *timeouts;
     struct tls_identity tls;
     atomic_size_t body_bytes, exchanges; /* under way */
 };
@@ -55,13 +55,13 @@ static size_t declared_size(const struct request *request)
     return strtoull(request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH).data, NULL, 10);
 }
 
-static void begin(struct exchange *exchange, const char *method, const char *url)
+static void begin(const struct router *router, struct exchange *exchange, const char *method, const char *url)
 {
     struct text name;
     struct request *request = &exchange->request;
     struct error *error = &exchange->refusal;
-    const struct route *route = route_find(method, url, &name, error);
-    if (route && admission_check(request, route, error) && check_size(route, declared_size(request), error) &&
+    const struct route *route = route_find(router, method, url, &name, error);
+    if (route && auth_check(request, route, error) && check_size(route, declared_size(request), error) &&
         request_parse(request, name, route->parameters, error))
         exchange->route = route;
 }
@@ -123,21 +123,21 @@ static enum MHD_Result answer(struct http_server *server, struct exchange *excha
     return queued;
 }
 
-static struct visitor *visitor_of(struct MHD_Connection *connection)
+static struct request_timer *timer_of(struct MHD_Connection *connection)
 {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
 /* The library reports a connection's end before it closes the socket. */
-static void track_connection(void *context, struct MHD_Connection *connection, void **visitor,
+static void track_connection(void *context, struct MHD_Connection *connection, void **timer,
                              enum MHD_ConnectionNotificationCode what)
 {
     struct http_server *server = context;
     if (what == MHD_CONNECTION_NOTIFY_STARTED)
-        *visitor = doorman_enter(server->doorman,
-                                 MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        *timer = timeouts_add(server->timeouts,
+                              MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
     else
-        doorman_leave(server->doorman, *visitor);
+        timeouts_remove(server->timeouts, *timer);
 }
 
 /* Called for the headers, for each part of the body, and once more at its end. */
@@ -151,18 +151,18 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
         if (!exchange)
             return MHD_NO;
         server->exchanges++;
-        exchange->request = (struct request){.daemon = server->daemon, .connection = connection};
-        begin(exchange, method, url);
-        /* A stranger gets no more time than its headers had, so it cannot hold a place. */
+        exchange->request = (struct request){server->router.context, .auth = server->auth, .connection = connection};
+        begin(&server->router, exchange, method, url);
+        /* An unknown caller gets no more time than its headers had, so it cannot hold a place. */
         if (exchange->route && exchange->request.caller.roles)
-            doorman_await_body(server->doorman, visitor_of(connection));
+            timeouts_expect_body(server->timeouts, timer_of(connection));
         bool body_can_wait = request_header(&exchange->request, MHD_HTTP_HEADER_EXPECT).length ||
                              declared_size(&exchange->request) > MAX_DRAINED_BYTES;
         return !exchange->route && body_can_wait ? answer(server, exchange) : MHD_YES;
     }
     if (!*part_size) {
         if (exchange->route && exchange->request.caller.roles)
-            doorman_admit(visitor_of(connection));
+            timeouts_suspend(timer_of(connection));
         return answer(server, exchange);
     }
     bool going = take_part(server, exchange, (struct text){part, *part_size});
@@ -178,7 +178,7 @@ static void finish(void *context, struct MHD_Connection *connection, void **stat
     if (!exchange)
         return;
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_SECONDS);
-    doorman_await(server->doorman, visitor_of(connection));
+    timeouts_expect_headers(server->timeouts, timer_of(connection));
     drop_body(server, exchange);
     request_free(&exchange->request);
     free(exchange);
@@ -192,48 +192,43 @@ static size_t leave_escaped(UNUSED void *context, UNUSED struct MHD_Connection *
     return strlen(text);
 }
 
-static bool listen_on(struct http_server *server, struct endpoint wanted, struct error *error)
+static bool listen_on(struct http_server *server, struct endpoint *address, struct error *error)
 {
-    struct sockaddr_in address = {AF_INET, htons(wanted.port), {htonl(wanted.address)}};
-    socklen_t size = sizeof address;
-    int on = 1;
-    server->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (server->listener < 0 || setsockopt(server->listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-        bind(server->listener, (struct sockaddr *)&address, size) != 0 || listen(server->listener, SOMAXCONN) != 0 ||
-        getsockname(server->listener, (struct sockaddr *)&address, &size) != 0) {
-        int failure = errno;
-        return error_set(error, "cannot listen on %s: %s; %schoose another address with --http",
-                         endpoint_format(wanted).string, strerror(failure),
-                         failure == EADDRINUSE ? "stop what is using it, perhaps another trawld, or " : "");
-    }
-    server->address = (struct endpoint){wanted.address, ntohs(address.sin_port)};
-    return true;
+    server->listener = endpoint_socket(*address, SOCK_STREAM | SOCK_NONBLOCK);
+    if (server->listener >= 0 && setsockopt(server->listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        endpoint_bind(server->listener, address) && listen(server->listener, SOMAXCONN) == 0)
+        return true;
+    int failure = errno;
+    return error_set(error, "cannot listen on %s: %s; %schoose another address with --http",
+                     endpoint_format(*address).string, strerror(failure),
+                     failure == EADDRINUSE ? "stop what is using it, perhaps another trawld, or " : "");
 }
 
-struct http_server *http_open(struct daemon *daemon, struct error *error)
+struct http_server *http_open(struct auth *auth, struct endpoint *address, struct error *error)
 {
     struct http_server *server = calloc(1, sizeof *server);
     if (!server) {
         error_format(error, 0, "out of memory");
         return NULL;
     }
-    server->daemon = daemon;
+    server->auth = auth;
     server->listener = -1;
-    const struct access_options *access = &daemon->options.access;
+    const struct access_options *access = auth->options;
     if ((!access_uses_tls(access) || tls_identity_read(&server->tls, access, error)) &&
-        listen_on(server, daemon->options.http, error))
+        listen_on(server, address, error))
         return server;
     http_close(server);
     return NULL;
 }
 
-bool http_start(struct http_server *server, struct error *error)
+bool http_start(struct http_server *server, struct router router, struct error *error)
 {
     /* Seeded now, because Jansson's first use must not be a race. */
     json_object_seed(0);
-    const struct access_options *access = &server->daemon->options.access;
-    struct doorman_rules rules = {access->header_timeout, access->body_timeout, CROWD};
-    if (!(server->doorman = doorman_start(rules, error)))
+    const struct access_options *access = server->auth->options;
+    server->router = router;
+    struct timeout_limits limits = {access->header_timeout, access->body_timeout, SOFT_CONNECTION_LIMIT};
+    if (!(server->timeouts = timeouts_start(limits, error)))
         return false;
     bool tls = access_uses_tls(access);
     struct MHD_OptionItem tls_options[] = {
@@ -265,18 +260,13 @@ void http_close(struct http_server *server)
     if (!server)
         return;
     if (server->library) {
-        for (nanos deadline = clock_monotonic() + CLOSING_PATIENCE; server->exchanges && clock_monotonic() < deadline;)
+        for (nanos deadline = clock_monotonic() + CLOSE_TIMEOUT; server->exchanges && clock_monotonic() < deadline;)
             usleep(5000);
         MHD_stop_daemon(server->library);
     } else if (server->listener >= 0) {
         close(server->listener);
     }
-    doorman_stop(server->doorman);
+    timeouts_stop(server->timeouts);
     tls_identity_free(&server->tls);
     free(server);
-}
-
-struct endpoint http_address(const struct http_server *server)
-{
-    return server->address;
 }

@@ -1,6 +1,6 @@
 #include "ctl/recovery/catch_up.h"
 #include "base/value_bytes.h"
-#include "ctl/api/routes.h"
+#include "ctl/api/queries.h"
 #include "ctl/recovery/past_matches.h"
 #include "ctl/recovery/rebuild.h"
 #include "ctl/registry/change.h"
@@ -33,8 +33,9 @@ bool catch_up_parse(struct catch_up *catch_up, const struct daemon *daemon, cons
                     struct error *error)
 {
     catch_up->wanted = catch_up->has_since = text.data;
-    return !text.data || (replication_refuse(daemon->registry->replication, "beginning a rule in the past", error) &&
-                          require_event_log(daemon, error) && parse_time(name, text, &catch_up->since, error));
+    return !text.data ||
+           (replication_refuse(daemon->registry->replication, "beginning a rule in the past", error) &&
+            require_event_log(daemon->registry, error) && time_bound_parse(name, text, &catch_up->since, error));
 }
 
 static bool take_old_program(void *context, struct rule *rule, const struct program *program,
@@ -183,7 +184,7 @@ static bool open_replay(struct past *past, struct error *error)
         .rule_count = past->replayed.count,
         .hindsight = true,
         .range = {from.since, NANOS_MAX},
-        .limits = daemon_replay_limits(daemon),
+        .limits = rebuild_limits(daemon->registry->settings),
         .notify = take_match,
         .context = past,
     };

@@ -112,7 +112,7 @@ static void take_rejection(struct collector *collector, const struct link_record
         .time = clock_wall(),
         .reason = record->rejected.reason,
         .injected = record->rejected.ticket != 0,
-        .sender = {record->rejected.origin.address, record->rejected.origin.port},
+        .sender = endpoint_ipv4(record->rejected.origin.address, record->rejected.origin.port),
         .line = injection ? (uint32_t)(record->rejected.ticket - injection->base) : 0,
         .index = record->rejected.id.index,
         .length = record->rejected.length,

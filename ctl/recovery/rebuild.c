@@ -16,9 +16,8 @@ struct clock_settings daemon_clock_settings(const struct daemon *daemon)
     return settings;
 }
 
-struct matcher_limits daemon_replay_limits(const struct daemon *daemon)
+struct matcher_limits rebuild_limits(const struct dataplane_settings *settings)
 {
-    const struct dataplane_settings *settings = daemon->registry->settings;
     struct matcher_limits limits = settings->limits;
     size_t shards = settings->shards ? settings->shards : settings_core_count(settings);
     limits.rule_state = LESSER(limits.rule_state, limits.total_state) * shards;
@@ -106,7 +105,7 @@ bool rebuild_run(struct rebuild *rebuild, replay_check_fn *may_go_on, struct err
         .rules = (struct rule_install *)rebuild->installs.data,
         .rule_count = rebuild->installs.length / sizeof(struct rule_install),
         .range = ALL_TIME,
-        .limits = daemon_replay_limits(daemon),
+        .limits = rebuild_limits(daemon->registry->settings),
         .notify = take_match,
         .context = rebuild,
     };

@@ -31,7 +31,7 @@ void rebuild_free(struct rebuild *rebuild);
 /* What the dataplane is started with. */
 struct clock_settings daemon_clock_settings(const struct daemon *daemon);
 /* For a replayer, whose one shard must have room for what all of the dataplane's hold. */
-struct matcher_limits daemon_replay_limits(const struct daemon *daemon);
+struct matcher_limits rebuild_limits(const struct dataplane_settings *settings);
 
 /* Adds a replayer's match to the batch. `record` is scratch. */
 void batch_add_match(struct store_batch *batch, const struct notification *match, struct text owner,

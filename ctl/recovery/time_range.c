@@ -1,5 +1,7 @@
 #include "ctl/recovery/time_range.h"
 
+#include "base/failure.h"
+
 #include <inttypes.h>
 
 bool time_find_start(struct store *store, nanos since, uint64_t *position, struct error *error)
@@ -16,4 +18,11 @@ bool time_find_start(struct store *store, nanos since, uint64_t *position, struc
                           "retention has deleted the first %" PRIu64 " logged messages, with events up to %s; begin "
                           "after that, or at 'start' for all that is kept",
                           event_log_extent(store).first, buffer_string(&time));
+}
+
+bool time_bound_parse(const char *name, struct text text, nanos *time, struct error *error)
+{
+    return !text.data || timestamp_parse_bound(text, clock_wall(), time) ||
+           error_set_code(error, FAILURE_BAD_REQUEST, "%s takes " TIMESTAMP_BOUND_FORMS ", not '%.*s'", name,
+                          BRIEFLY(text));
 }

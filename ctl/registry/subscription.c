@@ -6,7 +6,6 @@
 #include "ctl/registry/glob.h"
 
 #include <inttypes.h>
-#include <netinet/in.h>
 #include <stdlib.h>
 
 struct stored_subscription *subscription_copy(const struct stored_subscription *original)
@@ -99,12 +98,15 @@ enum acl_representation subscription_representation(const struct stored_subscrip
                                                                                                : ACL_STRING;
 }
 
+struct endpoint subscription_endpoint(const struct stored_subscription *subscription)
+{
+    return endpoint_ipv4(subscription->address, target_udp_port(subscription->target));
+}
+
 bool subscription_allowed(const struct stored_subscription *subscription, const struct allow_list *list,
                           struct error *error)
 {
-    struct sockaddr_storage address = {AF_INET};
-    ((struct sockaddr_in *)&address)->sin_addr.s_addr = htonl(subscription->address);
-    return allow_list_check(list, (const struct sockaddr *)&address, error);
+    return target_check_allowed(list, subscription_endpoint(subscription), error);
 }
 
 bool subscription_check_caller(const struct stored_subscription *subscription, const struct caller *caller,

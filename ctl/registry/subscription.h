@@ -41,6 +41,8 @@ void subscription_expand(const struct stored_subscription *subscription, const s
 enum encoding subscription_encoding(const struct stored_subscription *subscription);
 enum acl_representation subscription_representation(const struct stored_subscription *subscription);
 
+/* Where the matches of a udp:// subscription go. */
+struct endpoint subscription_endpoint(const struct stored_subscription *subscription);
 /* Whether a udp:// subscription's stored address may still be delivered to. */
 bool subscription_allowed(const struct stored_subscription *subscription, const struct allow_list *list,
                           struct error *error);

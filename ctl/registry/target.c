@@ -1,83 +1,32 @@
 #include "ctl/registry/target.h"
 
-#include "base/route.h"
+#include "base/net/route.h"
 #include "ctl/registry/failure.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-bool allow_list_add(struct allow_list *list, const char *text, struct error *error)
-{
-    do {
-        struct text item = {text, strcspn(text, ",")};
-        if (list->count == ALLOW_MAX_NETWORKS)
-            return error_set(error, "at most %d networks can be given", ALLOW_MAX_NETWORKS);
-        if (!network_parse(text_trim(item), &list->networks[list->count]))
-            return error_set(error, "'%.*s' is not a network; write one such as 10.0.0.0/8", BRIEFLY(item));
-        list->count++;
-        text += item.length;
-    } while (*text++);
-    return true;
-}
+/* Each address is checked again when it is connected to. */
+#define MAX_ADDRESSES_CHECKED 64
 
-static struct network network_of(const struct sockaddr *address)
+bool target_check_allowed(const struct allow_list *list, struct endpoint address, struct error *error)
 {
-    struct network network = {.size = 4, .prefix = 32};
-    const struct in6_addr *six = &((const struct sockaddr_in6 *)address)->sin6_addr;
-    if (address->sa_family == AF_INET) {
-        memcpy(network.bytes, &((const struct sockaddr_in *)address)->sin_addr, 4);
-    } else if (IN6_IS_ADDR_V4MAPPED(six)) {
-        memcpy(network.bytes, six->s6_addr + 12, 4);
-    } else {
-        network = (struct network){.size = 16, .prefix = 128};
-        memcpy(network.bytes, six, 16);
-    }
-    return network;
-}
-
-bool allow_list_has(const struct allow_list *list, const struct sockaddr *address)
-{
-    struct network host = network_of(address);
-    for (size_t i = 0; i < list->count; i++)
-        if (network_contains(&list->networks[i], &host))
-            return true;
-    return false;
-}
-
-bool allow_list_check(const struct allow_list *list, const struct sockaddr *address, struct error *error)
-{
-    static const struct network loopback = {{127}, 4, 8}, loopback6 = {{[15] = 1}, 16, 128};
-    struct network host = network_of(address);
-    if (network_contains(&loopback, &host) || network_contains(&loopback6, &host) || allow_list_has(list, address))
+    if (endpoint_is_loopback(address) || allow_list_has(list, address))
         return true;
-    char text[INET6_ADDRSTRLEN];
-    inet_ntop(host.size == 4 ? AF_INET : AF_INET6, host.bytes, text, sizeof text);
+    struct endpoint_text text = endpoint_format_address(address);
     return error_set_code(error, FAILURE_FORBIDDEN,
                           "notifications may not go to %s; start trawld with --allow-deliver %s/%u, or a wider network",
-                          text, text, host.prefix);
-}
-
-static bool reaches(const struct sockaddr *address, struct endpoint listener)
-{
-    struct network host = network_of(address);
-    in_port_t port = address->sa_family == AF_INET ? ((const struct sockaddr_in *)address)->sin_port
-                                                   : ((const struct sockaddr_in6 *)address)->sin6_port;
-    if (host.size != 4 || ntohs(port) != listener.port)
-        return false;
-    uint32_t to;
-    memcpy(&to, host.bytes, sizeof to);
-    to = to ? ntohl(to) : INADDR_LOOPBACK; /* as connect() takes 0.0.0.0 */
-    return listener.address ? to == listener.address : route_is_local(to);
+                          text.string, text.string, endpoint_network(address).prefix);
 }
 
 /* Matches that came back would be published with the rights of this machine, and could multiply without end. */
-bool target_check_http(const struct target_policy *policy, const struct sockaddr *address, struct error *error)
+bool target_check_http(const struct target_policy *policy, struct endpoint address, struct error *error)
 {
-    return allow_list_check(policy->allowed, address, error) &&
-           (!reaches(address, policy->api) ||
+    struct endpoint api = policy->api;
+    api.port = policy->api_port;
+    return target_check_allowed(policy->allowed, address, error) &&
+           (!route_reaches(address, api) ||
             error_set_code(error, FAILURE_FORBIDDEN,
                            "the target is this appliance's own --http address; give the subscriber's"));
 }
@@ -152,22 +101,23 @@ static bool check_form(struct text url, char host[static TARGET_MAX_BYTES + 1], 
 
 bool target_resolve(struct text url, const struct target_policy *policy, uint32_t *address, struct error *error)
 {
-    char host[TARGET_MAX_BYTES + 1], port[TARGET_MAX_BYTES + 1];
+    char host[TARGET_MAX_BYTES + 1];
     if (!check_form(url, host, error))
         return false;
     host[strcspn(host, "]")] = '\0';
     bool udp = target_kind_of(url) == TARGET_UDP;
-    struct addrinfo hints = {.ai_family = udp ? AF_INET : AF_UNSPEC, .ai_socktype = SOCK_STREAM}, *found;
-    const char *usual_port = text_starts_with(url, TEXT("https://")) ? "443" : "80";
-    int failure =
-        getaddrinfo(host + (host[0] == '['), get_part(url, CURLUPART_PORT, port) ? port : usual_port, &hints, &found);
-    if (failure)
-        return error_set_code(error, FAILURE_BAD_REQUEST, "cannot resolve '%.120s': %s", host, gai_strerror(failure));
-    *address = udp ? ntohl(((const struct sockaddr_in *)found->ai_addr)->sin_addr.s_addr) : 0;
-    bool allowed = true;
-    for (const struct addrinfo *each = found; each && allowed; each = each->ai_next)
-        allowed = udp ? allow_list_check(policy->allowed, each->ai_addr, error)
-                      : target_check_http(policy, each->ai_addr, error);
-    freeaddrinfo(found);
-    return allowed;
+    uint16_t port = target_udp_port(url), usual_port = text_starts_with(url, TEXT("https://")) ? 443 : 80;
+    struct endpoint found[MAX_ADDRESSES_CHECKED];
+    size_t count =
+        endpoint_lookup(host + (host[0] == '['), port ? port : usual_port, udp, found, COUNT_OF(found), error);
+    if (!count) {
+        error->code = FAILURE_BAD_REQUEST;
+        return false;
+    }
+    *address = udp ? endpoint_compact(found[0]).address : 0;
+    for (size_t i = 0; i < count; i++)
+        if (!(udp ? target_check_allowed(policy->allowed, found[i], error)
+                  : target_check_http(policy, found[i], error)))
+            return false;
+    return true;
 }

@@ -1,33 +1,21 @@
 /* Where notifications may be delivered. */
 #pragma once
 
-#include "base/address.h"
-#include "base/error.h"
-#include "codec/packet.h"
+#include "base/net/allow_list.h"
 
-#include <sys/socket.h>
-
-#define ALLOW_MAX_NETWORKS 64
 #define TARGET_MAX_BYTES 2048
 
-struct allow_list {
-    struct network networks[ALLOW_MAX_NETWORKS];
-    size_t count;
-};
-
-/* One network, or several with commas between. */
-bool allow_list_add(struct allow_list *list, const char *text, struct error *error);
-bool allow_list_has(const struct allow_list *list, const struct sockaddr *address);
 /* For delivery, to which loopback is always open. Fails with FAILURE_FORBIDDEN. */
-bool allow_list_check(const struct allow_list *list, const struct sockaddr *address, struct error *error);
+bool target_check_allowed(const struct allow_list *list, struct endpoint address, struct error *error);
 
 struct target_policy {
     const struct allow_list *allowed;
-    _Atomic struct endpoint api; /* this appliance's --http, whose port may be known only once it is bound */
+    struct endpoint api;       /* this appliance's --http */
+    _Atomic uint16_t api_port; /* which may be known only once it is bound */
 };
 
 /* For an HTTP request, which must also not come back to this appliance. Fails with FAILURE_FORBIDDEN. */
-bool target_check_http(const struct target_policy *policy, const struct sockaddr *address, struct error *error);
+bool target_check_http(const struct target_policy *policy, struct endpoint address, struct error *error);
 
 enum target_kind {
     TARGET_PULL, /* no URL: an agent fetches its matches */

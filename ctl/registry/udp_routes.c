@@ -4,7 +4,7 @@ static struct udp_subscription route_of(const struct stored_subscription *subscr
 {
     return (struct udp_subscription){
         .id = subscription->id,
-        .to = {subscription->address, target_udp_port(subscription->target)},
+        .to = subscription_endpoint(subscription),
         .encoding = subscription_encoding(subscription),
     };
 }

@@ -1,5 +1,5 @@
 /* Building a dataplane, and what its control thread can do to it. */
-#include "base/route.h"
+#include "base/net/route.h"
 #include "codec/encode.h"
 #include "dataplane/core/core.h"
 #include "dataplane/port/neighbours.h"
@@ -224,18 +224,19 @@ bool dataplane_change(struct dataplane *dataplane, const struct ruleset_change *
 }
 
 /* Leaves it NULL when the kernel is to send. */
-static bool find_next_hop(struct dataplane *dataplane, uint32_t address, struct neighbour **next_hop,
+static bool find_next_hop(struct dataplane *dataplane, struct endpoint to, struct neighbour **next_hop,
                           struct error *error)
 {
     *next_hop = NULL;
-    if (!dataplane->port->neighbours || address_is_loopback(address))
+    if (!dataplane->port->neighbours || endpoint_is_loopback(to))
         return true;
     if (!settings_first_unicast(&dataplane->settings))
         return error_set(error, "the port has no address to send from; add a --udp with an unused unicast address");
     struct gateway gateway = dataplane->settings.gateway;
-    bool direct = !gateway.address || address_is_group(address) ||
-                  (uint64_t)(address ^ gateway.address) >> (32 - gateway.prefix) == 0;
-    *next_hop = neighbours_acquire(dataplane->port->neighbours, direct ? address : gateway.address, error);
+    struct network host = endpoint_network(to);
+    bool direct = endpoint_is_any(gateway.address) || endpoint_is_group(to) || network_contains(&gateway.direct, &host);
+    *next_hop =
+        neighbours_acquire(dataplane->port->neighbours, endpoint_compact(direct ? to : gateway.address).address, error);
     return *next_hop != NULL;
 }
 
@@ -252,12 +253,9 @@ static void retire(struct dataplane *dataplane, struct subscriber *subscriber)
 /* Notifications that came back as events could multiply without end. */
 static bool is_own_listener(const struct dataplane *dataplane, struct endpoint to)
 {
-    for (unsigned i = 0; i < dataplane->settings.listener_count; i++) {
-        struct endpoint own = dataplane->port->facts.listeners[i];
-        if (own.port == to.port && (own.address == to.address ||
-                                    (!own.address && (address_is_group(to.address) || route_is_local(to.address)))))
+    for (unsigned i = 0; i < dataplane->settings.listener_count; i++)
+        if (route_reaches(to, dataplane->port->facts.listeners[i]))
             return true;
-    }
     return false;
 }
 
@@ -265,11 +263,12 @@ static bool check_subscription(const struct dataplane *dataplane, const struct u
                                struct error *error)
 {
     struct endpoint to = subscription->to;
-    if (!to.address || !to.port || to.address == INADDR_BROADCAST)
+    if (!endpoint_require_ipv4(to, error))
+        return false;
+    if (endpoint_is_any(to) || !to.port || endpoint_compact(to).address == INADDR_BROADCAST)
         return error_set(error, "%s is not a host or group and a port, which a UDP subscriber must be",
                          endpoint_format(to).string);
-    if ((dataplane->settings.port.kind == PORT_SOCKET || address_is_group(to.address)) &&
-        is_own_listener(dataplane, to))
+    if ((dataplane->settings.port.kind == PORT_SOCKET || endpoint_is_group(to)) && is_own_listener(dataplane, to))
         return error_set(error, "%s is this appliance's own --udp address; give the subscriber's",
                          endpoint_format(to).string);
     if (subscription->encoding == ENCODING_BINARY)
@@ -281,7 +280,7 @@ bool dataplane_subscribe(struct dataplane *dataplane, const struct udp_subscript
 {
     struct neighbour *next_hop;
     if (!check_subscription(dataplane, subscription, error) ||
-        !find_next_hop(dataplane, subscription->to.address, &next_hop, error))
+        !find_next_hop(dataplane, subscription->to, &next_hop, error))
         return false;
     struct subscriber *retired;
     bool added = subscribers_add(&dataplane->subscribers, subscription, next_hop, &retired, error);

@@ -110,8 +110,9 @@ bool subscribers_add(struct subscribers *subscribers, const struct udp_subscript
         free(old ? NULL : (void *)sequence);
         return error_no_memory(error);
     }
-    *subscriber = (struct subscriber){subscription->id, subscription->to, subscription->encoding,
-                                      next_hop,         sequence,         subscription->all_rules};
+    *subscriber = (struct subscriber){
+        subscription->id,       endpoint_compact(subscription->to), subscription->encoding, next_hop, sequence,
+        subscription->all_rules};
     bool seated = true;
     const uint64_t *rules = subscription->all_rules ? &(const uint64_t){0} : subscription->rules;
     const struct subscriber *forebear = old && old->all_rules == subscriber->all_rules ? old : NULL;

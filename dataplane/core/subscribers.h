@@ -15,7 +15,7 @@ struct seat {
 
 struct subscriber {
     uint64_t id;
-    struct endpoint to;
+    struct endpoint4 to;
     enum encoding encoding;
     struct neighbour *next_hop;
     _Atomic uint64_t *sequence; /* of the last notification; it passes to a subscriber that replaces this one */

@@ -1,5 +1,5 @@
 link_lib = static_library('link',
-  files('channel.c', 'commands.c', 'journal.c', 'link.c', 'outbox.c', 'records.c', 'server.c', 'settings.c', 'sources.c',
+  files('channel.c', 'commands.c', 'journal.c', 'link.c', 'outbox.c', 'records.c', 'server.c', 'settings.c',
         'totals.c', 'watchdog.c'),
   files('meters.c'),
   dependencies: [base_dep, threads])

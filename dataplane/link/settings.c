@@ -1,8 +1,5 @@
 #include "dataplane/link/settings.h"
 
-#include "base/address.h"
-
-#include <netinet/in.h>
 #include <sched.h>
 #include <stdio.h>
 
@@ -55,40 +52,10 @@ static bool take_char(struct text *text, char c)
     return true;
 }
 
-/* Takes an IPv4 address that reaches up to `end`, or to the end of the text. */
-static bool take_address(struct text *text, char end, uint32_t *address)
+static bool parse_host(struct text text, struct endpoint *host)
 {
-    struct text host = {text->data, 0};
-    while (host.length < text->length && host.data[host.length] != end)
-        host.length++;
-    *text = (struct text){text->data + host.length, text->length - host.length};
-    struct network parsed;
-    if (!address_parse(text_equal(host, TEXT("localhost")) ? TEXT("127.0.0.1") : host, &parsed) || parsed.size != 4)
-        return false;
-    memcpy(address, parsed.bytes, sizeof *address);
-    *address = ntohl(*address);
-    return true;
-}
-
-bool endpoint_parse(struct text text, struct endpoint *endpoint, struct error *error)
-{
-    struct text rest = text;
-    unsigned port;
-    if (!take_address(&rest, ':', &endpoint->address) || !take_char(&rest, ':'))
-        return error_set(error, "'%.*s' is not an IPv4 address and a port, such as 127.0.0.1:7400", TEXT_ARGS(text));
-    if (!take_number(&rest, UINT16_MAX, &port) || rest.length)
-        return error_set(error, "the port in '%.*s' must be a number up to 65535", TEXT_ARGS(text));
-    endpoint->port = (uint16_t)port;
-    return true;
-}
-
-struct endpoint_text endpoint_format(struct endpoint endpoint)
-{
-    struct endpoint_text text;
-    uint32_t address = endpoint.address;
-    snprintf(text.string, sizeof text.string, "%u.%u.%u.%u:%u", address >> 24, address >> 16 & 255, address >> 8 & 255,
-             address & 255, endpoint.port);
-    return text;
+    return endpoint_parse_address(text, host) && !endpoint_is_any(*host) &&
+           endpoint_require_ipv4(*host, &(struct error){0});
 }
 
 static bool parse_listener_format(const char *options, struct message_format *format, struct error *error)
@@ -111,10 +78,9 @@ static bool take_word(struct text *text, struct text word)
 
 static bool set_source(struct listener *listener, struct text value, struct error *error)
 {
-    struct text rest = value;
-    if (listener->source)
+    if (!endpoint_is_any(listener->source))
         return error_set(error, "source= is given twice; repeat --udp for each source");
-    if (!take_address(&rest, ',', &listener->source) || !listener->source || address_is_group(listener->source))
+    if (!parse_host(value, &listener->source) || endpoint_is_group(listener->source))
         return error_set(error, "source=%.*s is not a sender's IPv4 address", TEXT_ARGS(value));
     return true;
 }
@@ -139,7 +105,7 @@ static bool parse_group_options(const char *options, struct listener *listener, 
         bool source = take_word(&option, TEXT("source="));
         if (!source && !take_word(&option, TEXT("interface=")))
             buffer_printf(others, ",%.*s", TEXT_ARGS(option));
-        else if (!address_is_group(listener->endpoint.address))
+        else if (!endpoint_is_group(listener->endpoint))
             return error_set(error, "source= and interface= are for multicast groups, such as 239.1.2.3:5000");
         else if (!(source ? set_source : set_interface)(listener, option, error))
             return false;
@@ -153,25 +119,30 @@ static bool parse_listener(const char *text, struct listener *listener, struct m
     size_t length = strcspn(text, ",");
     struct buffer others = {0};
     bool parsed = endpoint_parse((struct text){text, length}, &listener->endpoint, error) &&
+                  endpoint_require_ipv4(listener->endpoint, error) &&
                   parse_group_options(text + length, listener, &others, error) &&
                   (!others.length || parse_listener_format(buffer_string(&others) + 1, format, error));
     buffer_free(&others);
     return parsed;
 }
 
+static bool same_or_any(struct endpoint a, struct endpoint b)
+{
+    return endpoint_is_any(a) || endpoint_is_any(b) || endpoint_equal(a, b);
+}
+
 static bool listeners_overlap(const struct listener *a, const struct listener *b)
 {
     struct endpoint one = a->endpoint, other = b->endpoint;
-    bool kept_apart = (a->source && b->source && a->source != b->source) ||
+    bool kept_apart = !same_or_any(a->source, b->source) ||
                       (*a->interface && *b->interface && strcmp(a->interface, b->interface) != 0);
-    return one.port && one.port == other.port && (one.address == other.address || !one.address || !other.address) &&
-           !kept_apart;
+    return one.port && one.port == other.port && same_or_any(one, other) && !kept_apart;
 }
 
 const struct listener *settings_first_unicast(const struct dataplane_settings *settings)
 {
     for (unsigned i = 0; i < settings->listener_count; i++)
-        if (!address_is_group(settings->listeners[i].endpoint.address))
+        if (!endpoint_is_group(settings->listeners[i].endpoint))
             return &settings->listeners[i];
     return NULL;
 }
@@ -209,10 +180,8 @@ void core_list_avoid(const struct core_list *cores)
 
 bool gateway_parse(const char *text, struct gateway *gateway, struct error *error)
 {
-    struct text rest = text_of(text);
-    gateway->prefix = 32;
-    if (!take_address(&rest, '/', &gateway->address) || !gateway->address ||
-        (take_char(&rest, '/') && !take_number(&rest, 32, &gateway->prefix)) || rest.length)
+    if (!parse_host((struct text){text, strcspn(text, "/")}, &gateway->address) ||
+        !network_parse(text_of(text), &gateway->direct))
         return error_set(error, "'%s' is not a gateway's IPv4 address, such as 10.0.0.1 or 10.0.0.1/24", text);
     return true;
 }
@@ -314,7 +283,7 @@ static bool check_cores(const struct dataplane_settings *settings, struct error 
 static bool check_network(const struct dataplane_settings *settings, struct error *error)
 {
     enum port_kind kind = settings->port.kind;
-    if (kind == PORT_SOCKET && (settings->gateway.address || settings->vlan || settings->mtu))
+    if (kind == PORT_SOCKET && (!endpoint_is_any(settings->gateway.address) || settings->vlan || settings->mtu))
         return error_set(error, "--gateway, --vlan and --mtu are for DPDK ports; on --port socket the kernel routes");
     if (settings->mtu && (kind == PORT_AF_XDP || kind == PORT_AF_PACKET))
         return error_set(error, "--port %s uses the interface's MTU; leave out --mtu, and set it with ip link",
@@ -328,7 +297,7 @@ static bool check_network(const struct dataplane_settings *settings, struct erro
     bool on_a_wire = kind == PORT_PCI || kind == PORT_AF_XDP || kind == PORT_AF_PACKET;
     for (unsigned i = 0; i < settings->listener_count && on_a_wire; i++) {
         struct endpoint endpoint = settings->listeners[i].endpoint;
-        if (!endpoint.address || address_is_loopback(endpoint.address) || !endpoint.port)
+        if (endpoint_is_any(endpoint) || endpoint_is_loopback(endpoint) || !endpoint.port)
             return error_set(error,
                              "publishers cannot reach %s through --port %s; give --udp a port and an unused address "
                              "on that network, such as --udp 10.0.0.2:7400",

@@ -1,8 +1,8 @@
 /* What a dataplane is started with, and the parsers of the flags that set it. The settings hold no pointers. */
 #pragma once
 
+#include "base/net/allow_list.h"
 #include "codec/packet.h"
-#include "dataplane/link/sources.h"
 #include "dataplane/pipeline/pipeline.h"
 
 #include <net/if.h>
@@ -29,7 +29,7 @@ struct port_spec {
 struct listener {
     struct endpoint endpoint;
     /* For a multicast group. */
-    uint32_t source;             /* the only sender to take, or 0 */
+    struct endpoint source;      /* the only sender to take, or any */
     char interface[IF_NAMESIZE]; /* a name or an address, or "" for `multicast_interface` */
 };
 
@@ -38,11 +38,11 @@ struct core_list {
     uint16_t cpus[DATAPLANE_MAX_CORES];
 };
 
-/* Subscribers whose address shares the gateway's first `prefix` bits are reached directly, and all others through it.
- * With no gateway (address 0), all are reached directly. */
+/* Subscribers in the network `direct` are reached directly, and all others through the gateway. With no gateway, which
+ * is all zeros, all are reached directly. */
 struct gateway {
-    uint32_t address;
-    unsigned prefix;
+    struct endpoint address;
+    struct network direct;
 };
 
 struct dataplane_settings {
@@ -50,7 +50,7 @@ struct dataplane_settings {
     struct listener listeners[DATAPLANE_MAX_LISTENERS];
     unsigned listener_count;
     struct listener_formats formats;
-    struct source_list sources;
+    struct allow_list sources;
     struct gateway gateway;
     uint16_t vlan;  /* 0 for none */
     uint16_t mtu;   /* of a DPDK port; 0 leaves it as it is */
@@ -110,17 +110,3 @@ void core_list_avoid(const struct core_list *cores);
 
 /* --gateway: "10.0.0.1", or "10.0.0.1/24" to reach that network directly. */
 bool gateway_parse(const char *text, struct gateway *gateway, struct error *error);
-
-/* "10.0.0.2:7400" or "localhost:7400". The port may be 0. */
-bool endpoint_parse(struct text text, struct endpoint *endpoint, struct error *error);
-
-struct endpoint_text {
-    char string[sizeof "255.255.255.255:65535"];
-};
-
-struct endpoint_text endpoint_format(struct endpoint endpoint);
-
-static inline bool address_is_loopback(uint32_t address)
-{
-    return address >> 24 == 127;
-}

@@ -61,13 +61,14 @@ bool device_owns_address(const struct device_port *port, uint32_t address)
 
 static void add_listener(struct device_port *port, const struct listener *listener)
 {
-    struct endpoint to = listener->endpoint;
+    struct endpoint4 to = endpoint_compact(listener->endpoint);
     /* Loopback is the default, and means any address so that a capture or a generator need not know it. */
-    uint32_t address = address_is_loopback(to.address) ? 0 : to.address;
-    port->base.facts.listeners[port->listener_count] = to;
+    uint32_t address = endpoint_is_loopback(listener->endpoint) ? 0 : to.address;
+    uint32_t source = endpoint_compact(listener->source).address;
+    port->base.facts.listeners[port->listener_count] = listener->endpoint;
     port->accepted[port->listener_count++] = (struct acceptance){
-        .addresses = (uint64_t)address << 32 | listener->source,
-        .address_mask = (address ? (uint64_t)UINT32_MAX << 32 : 0) | (listener->source ? UINT32_MAX : 0),
+        .addresses = (uint64_t)address << 32 | source,
+        .address_mask = (address ? (uint64_t)UINT32_MAX << 32 : 0) | (source ? UINT32_MAX : 0),
         .port = to.port,
         .port_mask = to.port ? UINT16_MAX : 0,
     };
@@ -95,7 +96,7 @@ static void describe(struct device_port *port, const struct port_options *option
     const struct listener *home = settings_first_unicast(settings);
     port->route = (struct packet_route){.source_mac = port->device.mac,
                                         .vlan = settings->vlan,
-                                        .source = home ? home->endpoint : (struct endpoint){0},
+                                        .source = home ? endpoint_compact(home->endpoint) : (struct endpoint4){0},
                                         .group_ttl = (uint8_t)settings->multicast_ttl};
     port->sources = settings->sources;
     port->trust = port->device.kind == PORT_PCI ? PACKET_TRUST_NOTHING : PACKET_TRUST_UNFINISHED;

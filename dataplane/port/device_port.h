@@ -42,7 +42,7 @@ struct device_port {
     uint32_t addresses[DATAPLANE_MAX_LISTENERS]; /* those that it answers ARP and ping for */
     struct packet_route route;                   /* with no destination */
     unsigned trust;
-    struct source_list sources;
+    struct allow_list sources;
     struct rte_ring *handover; /* frames from other cores to lane 0 */
     int send_socket;
     CACHE_ALIGNED struct presence presence;
@@ -61,7 +61,7 @@ struct device_queue {
 
 size_t device_receive(struct port_queue *base, struct datagram *datagrams, size_t *count, struct receipt *receipt);
 void device_release(struct port_queue *base, const struct datagram *datagrams, size_t count);
-void device_send(struct port_queue *base, struct endpoint to, struct neighbour *next_hop, struct text payload);
+void device_send(struct port_queue *base, struct endpoint4 to, struct neighbour *next_hop, struct text payload);
 bool device_flush(struct port_queue *base, nanos now);
 void device_trace(const struct datagram *datagram, struct return_path *path);
 bool device_reply(struct port_queue *base, const struct return_path *path, struct text payload);

@@ -30,7 +30,7 @@ bool device_presence_init(struct device_port *port, const struct dataplane_setti
     unsigned count = 1;
     bool wanted = false;
     for (unsigned i = 0; i < settings->listener_count; i++)
-        wanted |= address_is_group(settings->listeners[i].endpoint.address);
+        wanted |= endpoint_is_group(settings->listeners[i].endpoint);
     for (unsigned i = 0; i < presence->membership.group_count; i++)
         macs[count++] = packet_group_mac(presence->membership.groups[i].address);
     return !wanted || device_admit_groups(&port->device, macs, count, error);

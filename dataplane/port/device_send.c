@@ -54,7 +54,7 @@ static void dispatch(struct device_queue *queue, struct handover item)
         refuse(queue, item.frame);
 }
 
-void device_send(struct port_queue *base, struct endpoint to, struct neighbour *next_hop, struct text payload)
+void device_send(struct port_queue *base, struct endpoint4 to, struct neighbour *next_hop, struct text payload)
 {
     struct device_queue *queue = (struct device_queue *)base;
     struct device_port *port = queue->port;
@@ -150,7 +150,7 @@ bool device_reply(struct port_queue *base, const struct return_path *path, struc
 {
     struct device_queue *queue = (struct device_queue *)base;
     const struct device_port *port = queue->port;
-    struct endpoint local = address_is_group(path->local.address) ? port->route.source : path->local;
+    struct endpoint4 local = address_is_group(path->local.address) ? port->route.source : path->local;
     struct rte_mbuf *frame = local.address ? rte_pktmbuf_alloc(port->device.pool) : NULL;
     if (!frame)
         return false;

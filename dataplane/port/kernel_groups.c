@@ -2,21 +2,19 @@
 
 #include "dataplane/port/kernel_sender.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <unistd.h>
 
-static unsigned interface_with(struct in_addr address)
+static unsigned interface_with(struct endpoint address)
 {
     struct ifaddrs *all;
     if (getifaddrs(&all) != 0)
         return 0;
     unsigned index = 0;
     for (const struct ifaddrs *each = all; each && !index; each = each->ifa_next)
-        if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET &&
-            ((const struct sockaddr_in *)each->ifa_addr)->sin_addr.s_addr == address.s_addr)
+        if (each->ifa_addr && endpoint_equal(endpoint_from_sockaddr(each->ifa_addr), address))
             index = if_nametoindex(each->ifa_name);
     freeifaddrs(all);
     return index;
@@ -25,25 +23,22 @@ static unsigned interface_with(struct in_addr address)
 /* With no name the index is 0, which leaves the choice to the routing table. */
 static bool find_interface(const char *name, unsigned *index, struct error *error)
 {
-    struct in_addr address;
-    *index = !*name ? 0 : inet_pton(AF_INET, name, &address) == 1 ? interface_with(address) : if_nametoindex(name);
+    struct endpoint address;
+    *index = !*name                                                                         ? 0
+             : endpoint_parse_address(text_of(name), &address) && !endpoint_is_any(address) ? interface_with(address)
+                                                                                            : if_nametoindex(name);
     return *index || !*name || error_set(error, "no interface has the name or address %s; ip address lists them", name);
-}
-
-static struct sockaddr_storage stored_address(uint32_t host)
-{
-    struct sockaddr_storage stored = {0};
-    struct sockaddr_in address = socket_address((struct endpoint){host});
-    memcpy(&stored, &address, sizeof address);
-    return stored;
 }
 
 static int join(int socket, const struct listener *listener, unsigned interface)
 {
-    struct group_req any = {interface, stored_address(listener->endpoint.address)};
-    struct group_source_req one = {interface, any.gr_group, stored_address(listener->source)};
-    return listener->source ? setsockopt(socket, IPPROTO_IP, MCAST_JOIN_SOURCE_GROUP, &one, sizeof one)
-                            : setsockopt(socket, IPPROTO_IP, MCAST_JOIN_GROUP, &any, sizeof any);
+    struct group_req any = {interface};
+    endpoint_to_sockaddr(listener->endpoint, &any.gr_group);
+    struct group_source_req one = {interface, any.gr_group};
+    endpoint_to_sockaddr(listener->source, &one.gsr_source);
+    return !endpoint_is_any(listener->source)
+               ? setsockopt(socket, IPPROTO_IP, MCAST_JOIN_SOURCE_GROUP, &one, sizeof one)
+               : setsockopt(socket, IPPROTO_IP, MCAST_JOIN_GROUP, &any, sizeof any);
 }
 
 bool kernel_group_join(int socket, const struct listener *listener, const struct dataplane_settings *settings,

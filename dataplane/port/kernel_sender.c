@@ -24,7 +24,7 @@ int udp_socket_open(struct error *error)
     return fd;
 }
 
-void kernel_sender_add(struct kernel_sender *sender, struct endpoint to, struct text payload)
+void kernel_sender_add(struct kernel_sender *sender, struct endpoint4 to, struct text payload)
 {
     if (payload.length > PACKET_MAX_PAYLOAD) {
         counter_add(&sender->counters->notification_over_mtu, 1);
@@ -33,7 +33,7 @@ void kernel_sender_add(struct kernel_sender *sender, struct endpoint to, struct 
     if (sender->count == KERNEL_SENDER_BATCH || payload.length > sizeof sender->bytes - sender->used)
         kernel_sender_flush(sender);
     unsigned i = sender->count++;
-    sender->addresses[i] = socket_address(to);
+    sender->addresses[i] = endpoint4_sockaddr(to);
     sender->payloads[i] =
         (struct iovec){memcpy(sender->bytes + sender->used, payload.data, payload.length), payload.length};
     sender->messages[i].msg_hdr =

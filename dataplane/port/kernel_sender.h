@@ -1,9 +1,8 @@
 /* Sends one core's notifications through a kernel socket, many to a system call. */
 #pragma once
 
+#include "base/net/endpoint.h"
 #include "dataplane/link/totals.h"
-
-#include <netinet/in.h>
 
 #define KERNEL_SENDER_BATCH 64
 
@@ -18,14 +17,9 @@ struct kernel_sender {
     char bytes[128 * KIB];
 };
 
-static inline struct sockaddr_in socket_address(struct endpoint endpoint)
-{
-    return (struct sockaddr_in){AF_INET, htons(endpoint.port), {htonl(endpoint.address)}};
-}
-
 /* A UDP socket that never blocks, with buffers as large as the kernel allows; or -1. */
 int udp_socket_open(struct error *error);
 
-void kernel_sender_add(struct kernel_sender *sender, struct endpoint to, struct text payload);
+void kernel_sender_add(struct kernel_sender *sender, struct endpoint4 to, struct text payload);
 /* False when there was nothing to send. */
 bool kernel_sender_flush(struct kernel_sender *sender);

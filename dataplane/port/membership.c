@@ -58,9 +58,10 @@ void membership_init(struct membership *membership, const struct dataplane_setti
         (struct membership){send, context, settings->igmp_version ? settings->igmp_version : 3, NANOS_MIN, NANOS_MIN};
     for (unsigned i = 0; i < settings->listener_count; i++) {
         const struct listener *listener = &settings->listeners[i];
+        uint32_t address = endpoint_compact(listener->endpoint).address;
         /* Every host is in the all-hosts group, so it is never reported. */
-        if (address_is_group(listener->endpoint.address) && listener->endpoint.address != IGMP_ALL_HOSTS)
-            add_source(find_or_add(membership, listener->endpoint.address), listener->source);
+        if (endpoint_is_group(listener->endpoint) && address != IGMP_ALL_HOSTS)
+            add_source(find_or_add(membership, address), endpoint_compact(listener->source).address);
     }
 }
 

@@ -26,12 +26,12 @@ struct port_queue {
 
 /* Keeps the datagrams that come from `sources`, in order, and returns how many. The others are counted, and passed to
  * `discard` unless it is NULL. */
-static inline size_t port_admit(struct port_queue *queue, const struct source_list *sources, struct datagram *datagrams,
+static inline size_t port_admit(struct port_queue *queue, const struct allow_list *sources, struct datagram *datagrams,
                                 size_t count, void (*discard)(const struct datagram *datagram))
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        if (source_list_has(sources, datagrams[i].origin.address))
+        if (allow_list_has_ipv4(sources, datagrams[i].origin.address))
             datagrams[kept++] = datagrams[i];
         else if (discard)
             discard(&datagrams[i]);
@@ -61,7 +61,7 @@ struct port_methods {
     /* Gives back what one `receive` made. Bursts come back in order. */
     void (*release)(struct port_queue *queue, const struct datagram *datagrams, size_t count);
     /* Copies a notification, to go at the next flush or sooner. With no next hop, the kernel sends it. */
-    void (*send)(struct port_queue *queue, struct endpoint to, struct neighbour *next_hop, struct text payload);
+    void (*send)(struct port_queue *queue, struct endpoint4 to, struct neighbour *next_hop, struct text payload);
     /* False when there was nothing to do. */
     bool (*flush)(struct port_queue *queue, nanos now);
 

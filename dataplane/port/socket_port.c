@@ -35,7 +35,7 @@ static void socket_release(struct port_queue *base, const struct datagram *datag
     socket_receiver_give_back(((struct socket_queue *)base)->receiver, datagrams, count);
 }
 
-static void socket_send(struct port_queue *base, struct endpoint to, UNUSED struct neighbour *next_hop,
+static void socket_send(struct port_queue *base, struct endpoint4 to, UNUSED struct neighbour *next_hop,
                         struct text payload)
 {
     kernel_sender_add(&((struct socket_queue *)base)->sender, to, payload);
@@ -53,7 +53,7 @@ static void socket_trace(const struct datagram *datagram, struct return_path *pa
 
 static bool socket_reply(struct port_queue *queue, const struct return_path *path, struct text payload)
 {
-    struct sockaddr_in to = socket_address((struct endpoint){path->origin.address, path->origin.port});
+    struct sockaddr_in to = endpoint4_sockaddr((struct endpoint4){path->origin.address, path->origin.port});
     return sendto(queue->waits[path->origin.listener].fd, payload.data, payload.length, 0, (struct sockaddr *)&to,
                   sizeof to) >= 0;
 }
@@ -124,22 +124,17 @@ static int listen_on(struct port *port, const struct dataplane_settings *setting
     int fd = udp_socket_open(error);
     if (fd < 0)
         return -1;
-    if (address_is_group(endpoint->address) &&
-        !kernel_group_join(fd, &settings->listeners[listener], settings, error)) {
+    if (endpoint_is_group(*endpoint) && !kernel_group_join(fd, &settings->listeners[listener], settings, error)) {
         close(fd);
         return -1;
     }
-    struct sockaddr_in address = socket_address(*endpoint);
     if (setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){shared}, sizeof(int)) != 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int)) != 0 ||
-        bind(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
-        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0) {
+        setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int)) != 0 || !endpoint_bind(fd, endpoint)) {
         error_format(error, 0, "cannot listen on UDP %s: %s; %s", endpoint_format(*endpoint).string, strerror(errno),
                      bind_advice(errno));
         close(fd);
         return -1;
     }
-    endpoint->port = ntohs(address.sin_port);
     return fd;
 }
 
@@ -147,7 +142,7 @@ static bool add_listener(struct port *port, const struct dataplane_settings *set
                          struct error *error)
 {
     port->facts.listeners[listener] = settings->listeners[listener].endpoint;
-    bool shared = port->facts.lanes > 1 && !address_is_group(port->facts.listeners[listener].address);
+    bool shared = port->facts.lanes > 1 && !endpoint_is_group(port->facts.listeners[listener]);
     if (shared) {
         /* Trying it alone first, the lanes never share the address with another appliance's. */
         int trial = listen_on(port, settings, listener, false, error);

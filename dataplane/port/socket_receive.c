@@ -24,7 +24,7 @@ struct readahead {
 
 struct socket_receiver {
     struct port_queue *queue;
-    struct source_list allowed;
+    struct allow_list allowed;
     char *buffers; /* only the pages that datagrams touch become memory */
     size_t buffer_count;
     char **spare; /* a datagram that is taken keeps its buffer, and its place gets one of these */
@@ -124,7 +124,7 @@ static bool take_one(struct socket_receiver *receiver, struct readahead *read, s
     unsigned at = read->next++;
     const struct sockaddr_in *sender = &read->senders[at];
     struct origin origin = {ntohl(sender->sin_addr.s_addr), ntohs(sender->sin_port), (uint16_t)(read - receiver->of)};
-    if (UNLIKELY(receiver->allowed.count) && !source_list_has(&receiver->allowed, origin.address)) {
+    if (UNLIKELY(receiver->allowed.count) && !allow_list_has_ipv4(&receiver->allowed, origin.address)) {
         counter_add(&receiver->queue->counters->source_refused, 1);
         return false;
     }

@@ -7,7 +7,7 @@
 struct return_path {
     struct origin origin;
     /* On a DPDK port: where the datagram was sent, and the last hop that it came by. */
-    struct endpoint local;
+    struct endpoint4 local;
     struct mac mac;
     uint16_t vlan;
 };

@@ -71,9 +71,9 @@ static bool start_appliance(struct bench *bench, struct appliance *appliance, co
 {
     char data[sizeof bench->rig.folder + 16];
     snprintf(data, sizeof data, "%s/%s", bench->rig.folder, name);
-    struct endpoint_text http = endpoint_format((struct endpoint){INADDR_LOOPBACK, free_port(SOCK_STREAM)});
+    struct endpoint_text http = endpoint_format(endpoint_loopback(free_port(SOCK_STREAM)));
     snprintf(appliance->server, sizeof appliance->server, "http://%s", http.string);
-    appliance->udp = (struct endpoint){INADDR_LOOPBACK, free_port(SOCK_DGRAM)};
+    appliance->udp = endpoint_loopback(free_port(SOCK_DGRAM));
     return child_start(&appliance->child,
                        ARGUMENTS("trawld", "--data", data, "--http", http.string, "--udp",
                                  endpoint_format(appliance->udp).string,
@@ -112,8 +112,7 @@ static bool await_partitions(const struct bench *bench, struct error *error)
 
 static void send_to(const struct bench *bench, const struct appliance *appliance, struct text message)
 {
-    struct sockaddr_in to = socket_address(appliance->udp);
-    sendto(bench->socket, message.data, message.length, 0, (const struct sockaddr *)&to, sizeof to);
+    endpoint_send(bench->socket, appliance->udp, message, 0);
 }
 
 /* ---- Latency ---- */
@@ -158,7 +157,7 @@ static bool time_path(struct bench *bench, const struct appliance *at, const cha
 static bool subscribe_to_probes(const struct bench *bench, const struct appliance *home, struct error *error)
 {
     json_t *request = json_pack("{s[ss] ss+}", "rules", "probe_filter", "probe_state", "to", "udp://",
-                                endpoint_format((struct endpoint){INADDR_LOOPBACK, bench->port}).string);
+                                endpoint_format(endpoint_loopback(bench->port)).string);
     return api_call(home->server, "POST", "/v1/rules", text_of(probe_rules), NULL, error) &&
            api_post_json(home->server, "/v1/subscriptions", request, NULL, error);
 }
@@ -258,10 +257,10 @@ static bool measure_bytes(struct bench *bench, json_t *result, struct error *err
 static bool start_all(struct bench *bench, struct error *error)
 {
     static const char *const names[NODES] = {"a", "b", "c"};
-    bench->socket = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     bench->port = free_port(SOCK_DGRAM);
-    struct sockaddr_in local = socket_address((struct endpoint){INADDR_LOOPBACK, bench->port});
-    if (bench->socket < 0 || bind(bench->socket, (struct sockaddr *)&local, sizeof local) != 0)
+    struct endpoint local = endpoint_loopback(bench->port);
+    bench->socket = endpoint_socket(local, SOCK_DGRAM);
+    if (bench->socket < 0 || !endpoint_bind(bench->socket, &local))
         return error_set(error, "cannot open a UDP socket: %m");
     cpu_set_enter(&bench->rig.cpus.all);
     progress("starting %d NATS servers and %d nodes", NODES, NODES);

@@ -18,7 +18,7 @@ struct plain_frame {
 } __attribute__((packed, aligned(2)));
 
 struct echo {
-    struct endpoint address;
+    struct endpoint4 address;
     nanos deadline;
     uint64_t turns, returned;
 };
@@ -35,7 +35,7 @@ static void announce(void)
 
 static bool echo_socket(struct echo *echo, struct error *error)
 {
-    int fd = wire_bind_socket(echo->address, error);
+    int fd = wire_bind_socket(endpoint_ipv4(echo->address.address, echo->address.port), error);
     if (fd < 0)
         return false;
     static char bytes[WIRE_BURST][WORKLOAD_MAX_MESSAGE];
@@ -130,11 +130,14 @@ bool run_echo(const struct options *options, const struct workload *workload UNU
               struct error *error)
 {
     struct port_spec port;
+    struct endpoint address;
     struct echo echo = {.deadline =
                             options->seconds ? clock_monotonic() + (nanos)(options->seconds * SECOND) : NANOS_MAX};
     if (!port_spec_parse(OR_DEFAULT(options->port, "socket"), &port, error) ||
-        !endpoint_parse(text_of(OR_DEFAULT(options->udp, "127.0.0.1:7400")), &echo.address, error))
+        !endpoint_parse(text_of(OR_DEFAULT(options->udp, "127.0.0.1:7400")), &address, error) ||
+        !endpoint_require_ipv4(address, error))
         return false;
+    echo.address = endpoint_compact(address);
     catch_interrupts();
     bool ok = port.kind == PORT_SOCKET ? cpu_pin_if_given(options->cpus, error) && echo_socket(&echo, error)
                                        : echo_device(&echo, &port, options->cpus, error);

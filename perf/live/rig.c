@@ -13,18 +13,18 @@
 /* 198.18.0.0/15 is set aside for benchmarks. It is used only on memif and inside the rig's own namespaces. */
 #define SENDER_NETWORK "198.18.0.1/24"
 #define DELIVERY_NETWORK "198.18.0.0/24"
-static const struct endpoint sender_address = {0xc6120001, 9000}, far_address = {0xc6120002, 7400};
+static const struct endpoint sender_address = {{198, 18, 0, 1}, .port = 9000},
+                             far_address = {{198, 18, 0, 2}, .port = 7400};
 
 uint16_t free_port(int type)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, type, 0);
+    struct endpoint address = endpoint_loopback(0);
+    int fd = endpoint_socket(address, type);
     if (fd < 0)
         return 0;
-    if (bind(fd, (struct sockaddr *)&address, sizeof address) == 0)
-        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    endpoint_bind(fd, &address);
     close(fd);
-    return ntohs(address.sin_port);
+    return address.port;
 }
 
 static bool on_veth(const struct rig *rig)
@@ -95,7 +95,7 @@ static void plan_far_end(struct rig *rig, const char *name, struct far_end *far)
     snprintf(far->port, sizeof far->port, "%s%s%s", port_kind_name(port->kind), port->target[0] ? ":" : "",
              port->target);
     snprintf(far->cpu, sizeof far->cpu, "%u", rig->cpus.appliance);
-    far->endpoint = port->kind == PORT_SOCKET ? (struct endpoint){INADDR_LOOPBACK, free_port(SOCK_DGRAM)} : far_address;
+    far->endpoint = port->kind == PORT_SOCKET ? endpoint_loopback(free_port(SOCK_DGRAM)) : far_address;
     far->udp = endpoint_format(far->endpoint);
 }
 
@@ -133,7 +133,7 @@ static bool start_trawld(struct rig *rig, struct error *error)
     plan_far_end(rig, "trawld", &far);
     char data[sizeof rig->folder + 8];
     snprintf(data, sizeof data, "%s/data", rig->folder);
-    struct endpoint_text http = endpoint_format((struct endpoint){INADDR_LOOPBACK, free_port(SOCK_STREAM)});
+    struct endpoint_text http = endpoint_format(endpoint_loopback(free_port(SOCK_STREAM)));
     snprintf(rig->server, sizeof rig->server, "http://%s", http.string);
     return child_start(&rig->child,
                        ARGUMENTS("trawld", "--data", data, "--http", http.string, "--port", far.port, "--udp",
@@ -149,7 +149,7 @@ static bool resolve_wildcard(const char *server, struct endpoint *far, struct er
     const char *scheme_end = strstr(server, "://"), *host = scheme_end ? scheme_end + 3 : server;
     char address[300];
     snprintf(address, sizeof address, "%.*s:%u", (int)strcspn(host, ":/"), host, far->port);
-    return far->address || endpoint_parse(text_of(address), far, error);
+    return !endpoint_is_any(*far) || endpoint_parse(text_of(address), far, error);
 }
 
 static bool find_listener(struct rig *rig, struct endpoint *far, struct error *error)

@@ -14,6 +14,7 @@
 #define RECEIVE_BYTES 2048 /* of a datagram from a socket; its start is all that anyone reads */
 
 struct wire {
+    struct endpoint local, remote;
     struct packet_route route;
 
     int socket; /* -1 on a DPDK port */
@@ -31,19 +32,11 @@ struct wire {
 int wire_bind_socket(struct endpoint local, struct error *error)
 {
     int fd = udp_socket_open(error);
-    struct sockaddr_in address = socket_address(local);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) == 0)
+    if (fd < 0 || endpoint_bind(fd, &local))
         return fd;
     error_format(error, 0, "cannot use UDP address %s: %s", endpoint_format(local).string, strerror(errno));
     close(fd);
     return -1;
-}
-
-static struct endpoint bound_endpoint(int fd)
-{
-    struct sockaddr_in local = {0};
-    getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});
-    return (struct endpoint){ntohl(local.sin_addr.s_addr), ntohs(local.sin_port)};
 }
 
 /* Connecting shows which address the kernel would send from. The wire's own socket stays unconnected, since
@@ -53,23 +46,23 @@ static bool choose_source(struct wire *wire, struct error *error)
     int probe = udp_socket_open(error);
     if (probe < 0)
         return false;
-    bool ok =
-        connect(probe, (struct sockaddr *)&wire->far, sizeof wire->far) == 0 ||
-        error_set(error, "cannot send to %s: %s", endpoint_format(wire->route.destination).string, strerror(errno));
-    wire->route.source.address = bound_endpoint(probe).address;
+    bool ok = endpoint_connect(probe, wire->remote) ||
+              error_set(error, "cannot send to %s: %s", endpoint_format(wire->remote).string, strerror(errno));
+    wire->local = endpoint_of_socket(probe);
+    wire->local.port = wire->route.source.port;
     close(probe);
     return ok;
 }
 
 static bool open_socket(struct wire *wire, struct error *error)
 {
-    wire->far = socket_address(wire->route.destination);
+    wire->far = endpoint4_sockaddr(wire->route.destination);
     if (!wire->route.source.address && !choose_source(wire, error))
         return false;
-    wire->socket = wire_bind_socket(wire->route.source, error);
+    wire->socket = wire_bind_socket(wire->local, error);
     if (wire->socket < 0)
         return false;
-    wire->route.source = bound_endpoint(wire->socket);
+    wire->local = endpoint_of_socket(wire->socket);
     for (size_t i = 0; i < WIRE_BURST; i++) {
         wire->inbox_parts[i] = (struct iovec){wire->inbox_bytes[i], RECEIVE_BYTES};
         wire->inbox[i].msg_hdr = (struct msghdr){.msg_iov = &wire->inbox_parts[i], .msg_iovlen = 1};
@@ -103,7 +96,7 @@ static bool open_device(struct wire *wire, const struct port_spec *port, struct 
             return false;
         if (clock_monotonic() > deadline)
             return error_set(error, "%s does not answer ARP; it must be on the port's own network",
-                             endpoint_format(wire->route.destination).string);
+                             endpoint_format(wire->remote).string);
         wire_send_arp(&wire->device, &wire->route, PACKET_ARP_REQUEST);
         usleep(20000);
         struct text ignored[WIRE_BURST];
@@ -120,8 +113,11 @@ struct wire *wire_open(const struct port_spec *port, struct endpoint local, stru
         return NULL;
     }
     wire->socket = -1;
-    wire->route = (struct packet_route){.source = local, .destination = far};
-    if (port->kind == PORT_SOCKET ? open_socket(wire, error) : open_device(wire, port, error))
+    wire->local = local;
+    wire->remote = far;
+    wire->route = (struct packet_route){.source = endpoint_compact(local), .destination = endpoint_compact(far)};
+    if (endpoint_require_ipv4(local, error) && endpoint_require_ipv4(far, error) &&
+        (port->kind == PORT_SOCKET ? open_socket(wire, error) : open_device(wire, port, error)))
         return wire;
     wire_close(wire);
     return NULL;
@@ -149,7 +145,7 @@ void wire_close(struct wire *wire)
 
 struct endpoint wire_local(const struct wire *wire)
 {
-    return wire->route.source;
+    return wire->local;
 }
 
 size_t wire_max_payload(const struct wire *wire)

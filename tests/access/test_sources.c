@@ -1,5 +1,5 @@
 /* --allow-publish. */
-#include "dataplane/link/sources.h"
+#include "base/net/allow_list.h"
 #include "tests/access/support.h"
 #include "tests/dataplane/namespaces.h"
 
@@ -9,16 +9,16 @@
 
 Test(sources, networks)
 {
-    struct source_list list = {0};
+    struct allow_list list = {0};
     struct error error;
-    cr_assert(source_list_add(&list, "10.1.2.3/23, 192.0.2.7", &error));
-    cr_assert(source_list_has(&list, 0x0a010200) && source_list_has(&list, 0x0a0103ff) &&
-              source_list_has(&list, 0xc0000207));
-    cr_assert_not(source_list_has(&list, 0x0a010400) || source_list_has(&list, 0x0a0101ff) ||
-                  source_list_has(&list, 0xc0000206));
-    cr_assert_not(source_list_add(&list, "::/0", &error) || source_list_add(&list, "10.0.0.0/33", &error) ||
-                  source_list_add(&list, "", &error));
-    cr_assert(source_list_add(&list, "0.0.0.0/0", &error) && source_list_has(&list, UINT32_MAX));
+    cr_assert(allow_list_add_ipv4(&list, "10.1.2.3/23, 192.0.2.7", &error));
+    cr_assert(allow_list_has_ipv4(&list, 0x0a010200) && allow_list_has_ipv4(&list, 0x0a0103ff) &&
+              allow_list_has_ipv4(&list, 0xc0000207));
+    cr_assert_not(allow_list_has_ipv4(&list, 0x0a010400) || allow_list_has_ipv4(&list, 0x0a0101ff) ||
+                  allow_list_has_ipv4(&list, 0xc0000206));
+    cr_assert_not(allow_list_add_ipv4(&list, "::/0", &error) || allow_list_add_ipv4(&list, "10.0.0.0/33", &error) ||
+                  allow_list_add_ipv4(&list, "", &error));
+    cr_assert(allow_list_add_ipv4(&list, "0.0.0.0/0", &error) && allow_list_has_ipv4(&list, UINT32_MAX));
 }
 
 static void send_heat(int socket, struct sockaddr_in to, int value)

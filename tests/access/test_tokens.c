@@ -23,8 +23,7 @@ static long knock(struct appliance *trawl, const char *token, const struct route
 Test(tokens, every_route_refuses_strangers_and_other_roles)
 {
     struct appliance *trawl = appliance_start(ARGS("--tokens", tokens_file()));
-    const struct route *route;
-    for (size_t i = 0; (route = route_at(i)); i++) {
+    for (const struct route *route = api_routes; route->path; route++) {
         bool open = route->roles & ROLE_ANYONE;
         cr_assert(!open || (strncmp(route->path, "/v1/", 4) != 0 && !route->limit) || strstr(route->path, "openapi"),
                   "%s is open", route->path);

@@ -5,5 +5,5 @@ slow_resolver_dep = declare_dependency(
 
 suites += {'daemon': {
   'sources': files('support.c', 'webhook.c', 'test_agents.c', 'test_events.c', 'test_lifecycle.c', 'test_options.c', 'test_rules.c',
-                   'test_subscriptions.c', 'test_doorman.c', 'test_flags.c', 'test_supervisor.c'),
+                   'test_subscriptions.c', 'test_request_timeouts.c', 'test_flags.c', 'test_supervisor.c'),
   'dependencies': [daemon_dep, e2e_dep, slow_resolver_dep]}}

@@ -2,7 +2,6 @@
 #include "ctl/registry/failure.h"
 #include "tests/daemon/support.h"
 
-#include <arpa/inet.h>
 
 static struct options options;
 static struct error error;
@@ -92,12 +91,9 @@ Test(options, errors_name_the_flag_and_the_line)
 /* Only compares bytes: no socket is made. */
 static bool allows(const struct allow_list *list, const char *text)
 {
-    struct sockaddr_storage address = {AF_INET};
-    if (inet_pton(AF_INET, text, &((struct sockaddr_in *)&address)->sin_addr) != 1) {
-        address.ss_family = AF_INET6;
-        cr_assert_eq(inet_pton(AF_INET6, text, &((struct sockaddr_in6 *)&address)->sin6_addr), 1);
-    }
-    return allow_list_check(list, (struct sockaddr *)&address, &error);
+    struct endpoint address;
+    cr_assert(endpoint_parse_address(text_of(text), &address));
+    return target_check_allowed(list, address, &error);
 }
 
 Test(allow_list, has_loopback_and_only_the_networks_given)

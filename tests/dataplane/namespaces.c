@@ -40,7 +40,7 @@ struct network_pair connect_namespaces(int queues)
           "echo 1 > /proc/sys/net/ipv4/conf/all/arp_ignore");
     pair.udp = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     pair.raw = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
-    struct sockaddr_in any = socket_address((struct endpoint){0, SUBSCRIBER_PORT});
+    struct sockaddr_in any = endpoint4_sockaddr((struct endpoint4){0, SUBSCRIBER_PORT});
     struct sockaddr_ll wire = {AF_PACKET, .sll_ifindex = (int)if_nametoindex("far0")};
     cr_assert_eq(bind(pair.udp, (struct sockaddr *)&any, sizeof any), 0);
     cr_assert_eq(bind(pair.raw, (struct sockaddr *)&wire, sizeof wire), 0);

@@ -41,7 +41,8 @@ Test(settings, groups)
 {
     struct dataplane_settings settings = settings_default();
     cr_assert(settings_add_listener(&settings, "232.1.1.1:9,source=10.0.0.1,type=T,interface=eth1", &error));
-    cr_assert(settings.listeners[0].source == 0x0a000001 && settings.formats.of[0].type_length == 1);
+    cr_assert(endpoint_equal(settings.listeners[0].source, endpoint_ipv4(0x0a000001, 0)) &&
+              settings.formats.of[0].type_length == 1);
     cr_assert_str_eq(settings.listeners[0].interface, "eth1");
     cr_assert(settings_add_listener(&settings, "232.1.1.1:9,interface=eth2", &error));
     REFUSED(settings_add_listener(&settings, "232.1.1.1:9,source=10.0.0.2", &error), "overlaps");
@@ -72,8 +73,10 @@ Test(settings, cores)
 Test(settings, gateways)
 {
     struct gateway gateway;
-    cr_assert(gateway_parse("10.0.0.1", &gateway, &error) && gateway.address == 0x0a000001 && gateway.prefix == 32);
-    cr_assert(gateway_parse("10.0.0.1/24", &gateway, &error) && gateway.address == 0x0a000001 && gateway.prefix == 24);
+    cr_assert(gateway_parse("10.0.0.1", &gateway, &error) &&
+              endpoint_equal(gateway.address, endpoint_ipv4(0x0a000001, 0)) && gateway.direct.prefix == 32);
+    cr_assert(gateway_parse("10.0.0.1/24", &gateway, &error) &&
+              endpoint_equal(gateway.address, endpoint_ipv4(0x0a000001, 0)) && gateway.direct.prefix == 24);
     REFUSED(gateway_parse("10.0.0.1/33", &gateway, &error), "such as");
 }
 

@@ -6,7 +6,7 @@
 
 static void publish(const struct network_pair *pair, const char *message, uint16_t port)
 {
-    struct sockaddr_in to = socket_address((struct endpoint){APPLIANCE_ADDRESS, port});
+    struct sockaddr_in to = endpoint4_sockaddr((struct endpoint4){APPLIANCE_ADDRESS, port});
     cr_assert_gt(sendto(pair->udp, message, strlen(message), 0, (struct sockaddr *)&to, sizeof to), 0);
 }
 

@@ -12,7 +12,7 @@ fuzz_targets += {'archive': archive_dep, 'spool': client_dep}
 fuzz_targets += {'channel': [channels_dep, rdl_dep]}
 fuzz_targets += {'glob': registry_dep}
 fuzz_targets += {'delta': delta_dep, 'html': delta_dep}
-fuzz_targets += {'tokens': tokens_dep, 'host': http_dep, 'position': recovery_dep}
+fuzz_targets += {'endpoint': base_dep, 'tokens': tokens_dep, 'host': http_dep, 'position': recovery_dep}
 
 if get_option('fuzz')
   foreach name, needs : fuzz_targets

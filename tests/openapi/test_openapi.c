@@ -48,8 +48,7 @@ Test(openapi, describes_each_route_and_no_other)
     json_t *description = appliance_get(trawl, "/v1/openapi.json"), *operations;
     cr_assert_str_eq(e2e_string(description, "info.version"), TRAWL_VERSION);
     size_t found = 0, described = 0;
-    const struct route *route;
-    for (size_t i = 0; (route = route_at(i)); i++) {
+    for (const struct route *route = api_routes; route->path; route++) {
         json_t *operation = find_operation(description, route);
         cr_expect(operation || strncmp(route->path, "/v1/", 4) != 0, "add %s %s to docs/openapi.yaml", route->method,
                   route->path);

@@ -14,19 +14,20 @@ static bool is_shut(const int pair[2])
     return !can_drip(pair[1]) || recv(pair[0], &(char){0}, 1, MSG_DONTWAIT) != 1;
 }
 
-Test(doorman, only_a_connection_that_owes_headers_is_shut)
+Test(request_timeouts, only_a_connection_that_owes_headers_is_shut)
 {
     int dripping[2], served[2];
     cr_assert(!socketpair(AF_UNIX, SOCK_STREAM, 0, dripping) && !socketpair(AF_UNIX, SOCK_STREAM, 0, served));
-    struct doorman *doorman = doorman_start((struct doorman_rules){500 * MILLISECOND, SECOND, 8}, &(struct error){0});
-    struct visitor *prompt = doorman_enter(doorman, served[0]);
-    doorman_admit(prompt);
-    struct visitor *slow = doorman_enter(doorman, dripping[0]);
+    struct request_timeouts *timeouts =
+        timeouts_start((struct timeout_limits){500 * MILLISECOND, SECOND, 8}, &(struct error){0});
+    struct request_timer *prompt = timeouts_add(timeouts, served[0]);
+    timeouts_suspend(prompt);
+    struct request_timer *slow = timeouts_add(timeouts, dripping[0]);
     WAIT_UNTIL(is_shut(dripping));
     cr_assert_not(is_shut(served));
-    doorman_await(doorman, prompt);
+    timeouts_expect_headers(timeouts, prompt);
     WAIT_UNTIL(is_shut(served));
-    doorman_leave(doorman, slow);
-    doorman_leave(doorman, prompt);
-    doorman_stop(doorman);
+    timeouts_remove(timeouts, slow);
+    timeouts_remove(timeouts, prompt);
+    timeouts_stop(timeouts);
 }

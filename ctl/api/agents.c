@@ -1,5 +1,7 @@
 /* Agents over HTTP: ACL messages on /acc, bare or in an envelope, and pulling their matches. */
-#include "ctl/api/routes.h"
+#include "ctl/api/api.h"
+#include "ctl/api/followers.h"
+#include "ctl/api/parameters.h"
 #include "ctl/delivery/match_output.h"
 #include "ctl/fipa/agent.h"
 
@@ -7,7 +9,6 @@
 
 #define PULL_DEFAULT_LIMIT 100
 #define PULL_MAX_BYTES (4 * MIB)
-#define WAIT_SLICE (100 * MILLISECOND)
 
 static const char *content_type(enum acl_representation representation)
 {
@@ -43,12 +44,11 @@ bool route_agent(struct request *request, struct error *error)
     if (!arena_init(&arena, DECODE_ARENA_BYTES, error))
         return false;
     struct text host = request_header(request, "Host");
-    struct endpoint_text own = endpoint_format(request->daemon->options.http);
+    struct endpoint_text own = endpoint_format(api_of(request)->address);
     char room[320];
     struct buffer url = buffer_fixed(room, sizeof room);
-    buffer_printf(&url, "%s://%s/acc", access_scheme(&request->daemon->options.access),
-                  is_host(host) ? host.data : own.string);
-    struct dialogue dialogue = {request->daemon,
+    buffer_printf(&url, "%s://%s/acc", access_scheme(request->auth->options), is_host(host) ? host.data : own.string);
+    struct dialogue dialogue = {api_of(request)->daemon,
                                 .message = &(struct acl_message){0},
                                 .arena = &arena,
                                 .caller = &request->caller,
@@ -61,6 +61,7 @@ bool route_agent(struct request *request, struct error *error)
     bool readable = read_message(request, &dialogue, &parcel, &why);
     bool answered = agent_answer(&dialogue, readable ? NULL : &why, &reply, error);
     arena_destroy(&arena);
+    request->auth->refused += dialogue.lacks_role;
     if (dialogue.raced)
         return false;
     /* JADE looks for the next status line at the start of a line, and ignores the length of a body. */
@@ -71,7 +72,7 @@ bool route_agent(struct request *request, struct error *error)
 }
 
 struct pull {
-    struct daemon *daemon;
+    struct api *api;
     struct stored_subscription *subscription; /* a copy */
     struct store_reader *reader;
     uint64_t limit, count;
@@ -99,22 +100,22 @@ static bool pull_until(struct pull *pull, uint64_t end, struct error *error)
 
 static bool wait_for_match(struct pull *pull, nanos wait, struct error *error)
 {
-    struct store *store = pull->daemon->registry->store;
-    bool going = daemon_add_follower(pull->daemon, error);
+    struct store *store = pull->api->registry->store;
+    bool going = admit_follower(pull->api, error);
     for (nanos deadline = clock_monotonic() + wait;
-         going && !pull->count && !pull->daemon->stopping && clock_monotonic() < deadline;)
+         going && !pull->count && !pull->api->stopping && clock_monotonic() < deadline;)
         if (store_wait(store, store_reader_position(pull->reader), LESSER(wait, WAIT_SLICE)))
             going = pull_until(pull, store_stats(store).end, error);
-    pull->daemon->followers--;
+    pull->api->followers--;
     return going;
 }
 
 static bool copy_subscription(struct pull *pull, uint64_t id, struct error *error)
 {
-    pthread_rwlock_rdlock(&pull->daemon->registry->state);
-    const struct stored_subscription *live = subscription_require(&pull->daemon->registry->subscriptions, id, error);
+    pthread_rwlock_rdlock(&pull->api->registry->state);
+    const struct stored_subscription *live = subscription_require(&pull->api->registry->subscriptions, id, error);
     pull->subscription = live ? subscription_copy(live) : NULL;
-    pthread_rwlock_unlock(&pull->daemon->registry->state);
+    pthread_rwlock_unlock(&pull->api->registry->state);
     if (!pull->subscription)
         return live && error_no_memory(error);
     return pull->subscription->agent.length ||
@@ -127,10 +128,10 @@ static bool open_reader(struct pull *pull, const struct request *request, struct
     struct text from = request_query(request, "from");
     struct store_place place;
     struct store_filter filter = subscription_filter(pull->subscription);
-    if (!parse_place(pull->daemon, from.data ? from : TEXT("start"), pull->subscription->start, &place, error) ||
-        !store_check_kept(pull->daemon->registry->store, place, filter, error))
+    if (!parse_place(pull->api, from.data ? from : TEXT("start"), pull->subscription->start, &place, error) ||
+        !store_check_kept(pull->api->registry->store, place, filter, error))
         return false;
-    pull->reader = store_reader_open(pull->daemon->registry->store, place, filter, error);
+    pull->reader = store_reader_open(pull->api->registry->store, place, filter, error);
     return pull->reader;
 }
 
@@ -139,7 +140,7 @@ static bool answer_pull(struct pull *pull, struct request *request, nanos wait, 
     enum acl_representation representation = subscription_representation(pull->subscription);
     bool xml = representation != ACL_STRING;
     buffer_add_string(&pull->out, xml ? "<messages>\n" : "");
-    if (!pull_until(pull, registry_settled_position(pull->daemon->registry), error) ||
+    if (!pull_until(pull, registry_settled_position(pull->api->registry), error) ||
         (!pull->count && pull->limit && wait && !wait_for_match(pull, wait, error)))
         return false;
     buffer_add_string(&pull->out, xml ? "</messages>\n" : "");
@@ -151,7 +152,7 @@ static bool answer_pull(struct pull *pull, struct request *request, nanos wait, 
 
 bool route_pull(struct request *request, struct error *error)
 {
-    struct pull pull = {request->daemon, .limit = PULL_DEFAULT_LIMIT};
+    struct pull pull = {api_of(request), .limit = PULL_DEFAULT_LIMIT};
     nanos wait;
     uint64_t id;
     bool answered = parse_wait(request, &wait, error) && request_count(request, "limit", &pull.limit, error) &&

@@ -1,11 +1,11 @@
-#include "base/route.h"
+#include "base/net/route.h"
 
 #include <arpa/inet.h>
 #include <linux/rtnetlink.h>
 #include <unistd.h>
 
 /* The interfaces' addresses would miss a `local` route, and a trial bind is fooled by ip_nonlocal_bind. */
-bool route_is_local(uint32_t address)
+static bool is_local(uint32_t address)
 {
     struct {
         struct nlmsghdr header;
@@ -25,4 +25,14 @@ bool route_is_local(uint32_t address)
     close(kernel);
     return !answered || (message.header.nlmsg_type == RTM_NEWROUTE &&
                          (message.route.rtm_type == RTN_LOCAL || message.route.rtm_type == RTN_BROADCAST));
+}
+
+bool route_reaches(struct endpoint to, struct endpoint listener)
+{
+    if (to.is_ipv6 || to.port != listener.port)
+        return false;
+    if (endpoint_is_any(to)) /* as connect() takes it */
+        to = endpoint_loopback(to.port);
+    return endpoint_is_any(listener) ? endpoint_is_group(to) || is_local(endpoint_compact(to).address)
+                                     : endpoint_equal(to, listener);
 }

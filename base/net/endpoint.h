@@ -1,0 +1,75 @@
+/* An IPv4 or IPv6 address and a port. Code that holds one need not know which family it is, so it asks here and uses
+ * the socket functions here. A zeroed endpoint is 0.0.0.0:0, and an address alone is an endpoint with port 0. */
+#pragma once
+
+#include "base/address.h"
+#include "base/error.h"
+
+#include <netinet/in.h>
+
+struct endpoint {
+    uint8_t bytes[16]; /* in network order; IPv4 has the first four, and the rest are zero */
+    bool is_ipv6;      /* never for an IPv4-mapped address, which is held as IPv4 */
+    uint16_t port;
+};
+
+/* "10.0.0.2:7400", "[2001:db8::2]:7400" or "localhost:7400". The port may be 0. */
+bool endpoint_parse(struct text text, struct endpoint *endpoint, struct error *error);
+/* An address with no port or brackets, or "localhost". */
+bool endpoint_parse_address(struct text text, struct endpoint *endpoint);
+/* Asks the resolver, which may be slow. Returns how many addresses it put in `found`; 0 is failure. */
+size_t endpoint_lookup(const char *host, uint16_t port, bool ipv4_only, struct endpoint *found, size_t room,
+                       struct error *error);
+
+struct endpoint_text {
+    char string[INET6_ADDRSTRLEN + sizeof "[]:65535"];
+};
+
+struct endpoint_text endpoint_format(struct endpoint endpoint);
+struct endpoint_text endpoint_format_address(struct endpoint endpoint);
+
+bool endpoint_equal(struct endpoint a, struct endpoint b);
+bool endpoint_is_any(struct endpoint endpoint);
+bool endpoint_is_loopback(struct endpoint endpoint);
+bool endpoint_is_group(struct endpoint endpoint);
+/* The network that holds just its address. */
+struct network endpoint_network(struct endpoint endpoint);
+
+static inline struct endpoint endpoint_loopback(uint16_t port)
+{
+    return (struct endpoint){{127, 0, 0, 1}, .port = port};
+}
+
+/* ---- Sockets. These fail as the system calls do, and set errno. ---- */
+
+struct endpoint endpoint_from_sockaddr(const struct sockaddr *address);
+/* Returns the length. */
+socklen_t endpoint_to_sockaddr(struct endpoint endpoint, struct sockaddr_storage *address);
+
+/* A socket of the endpoint's family that closes on exec, or -1. */
+int endpoint_socket(struct endpoint endpoint, int type);
+/* Fills in the port if it was 0. */
+bool endpoint_bind(int socket, struct endpoint *endpoint);
+bool endpoint_connect(int socket, struct endpoint endpoint);
+bool endpoint_send(int socket, struct endpoint to, struct text datagram, int flags);
+/* The socket's own end. */
+struct endpoint endpoint_of_socket(int socket);
+
+/* ---- The compact form, for frames, polling cores and stored records, all of which are IPv4 only. ---- */
+
+/* In host order. */
+struct endpoint4 {
+    uint32_t address;
+    uint16_t port;
+};
+
+/* For what will be compacted. Its error says that IPv6 is not supported there. */
+bool endpoint_require_ipv4(struct endpoint endpoint, struct error *error);
+/* Takes an endpoint that has passed `endpoint_require_ipv4`. */
+struct endpoint4 endpoint_compact(struct endpoint endpoint);
+struct endpoint endpoint_ipv4(uint32_t address, uint16_t port);
+
+static inline struct sockaddr_in endpoint4_sockaddr(struct endpoint4 endpoint)
+{
+    return (struct sockaddr_in){AF_INET, htons(endpoint.port), {htonl(endpoint.address)}};
+}

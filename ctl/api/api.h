@@ -1,0 +1,40 @@
+/* The HTTP API. This folder owns the routes (routes.h) and nothing that lasts: each turns a request into calls on the
+ * parts below, on its connection's own thread. */
+#pragma once
+
+#include "ctl/api/routes.h"
+#include "ctl/delivery/scheduler.h"
+#include "ctl/http/auth.h"
+#include "ctl/http/request.h"
+#include "ctl/recovery/collector.h"
+#include "ctl/registry/registry.h"
+
+struct api {
+    /* These are set before the server starts. */
+    struct registry *registry;
+    struct collector *collector;
+    struct checkpointer *checkpointer;
+    const struct type_retention *type_retention;
+    struct pusher *pusher;
+    struct courier *courier;
+    struct channels *channels;
+    struct daemon *daemon;
+    struct auth *auth;
+    struct endpoint address;
+    nanos started; /* monotonic */
+
+    atomic_bool stopping; /* the last notification has been stored */
+    atomic_bool backing_up;
+    atomic_uint followers, queries;
+    struct holder *holder; /* of this node's edges, for Delta; NULL until another node asks */
+};
+
+static inline struct api *api_of(const struct request *request)
+{
+    return request->context;
+}
+
+static inline struct registry *registry_of(const struct request *request)
+{
+    return api_of(request)->registry;
+}

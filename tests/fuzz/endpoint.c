@@ -1,0 +1,58 @@
+/* Any text as an endpoint, an address and an allow list. An endpoint must survive being written and read, and being a
+ * socket address; a list must agree with the networks that it was made from. */
+#include "base/net/allow_list.h"
+
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool condition)
+{
+    if (!condition)
+        abort();
+}
+
+static void check_endpoint(struct endpoint endpoint)
+{
+    struct endpoint again;
+    struct error error;
+    require(endpoint_parse(text_of(endpoint_format(endpoint).string), &again, &error) &&
+            endpoint_equal(again, endpoint));
+    struct sockaddr_storage address;
+    endpoint_to_sockaddr(endpoint, &address);
+    require(endpoint_equal(endpoint_from_sockaddr((struct sockaddr *)&address), endpoint));
+    struct endpoint4 compact = endpoint_compact(endpoint);
+    require(endpoint_require_ipv4(endpoint, &error) ==
+            endpoint_equal(endpoint_ipv4(compact.address, compact.port), endpoint));
+}
+
+static void check_list(const char *text, struct endpoint host)
+{
+    struct allow_list list = {0};
+    if (!allow_list_add(&list, text, &(struct error){0}))
+        return;
+    bool listed = false;
+    struct network address = endpoint_network(host), network;
+    do {
+        struct text item = {text, strcspn(text, ",")};
+        require(network_parse(text_trim(item), &network));
+        listed |= network_contains(&network, &address);
+        text += item.length;
+    } while (*text++);
+    require(allow_list_has(&list, host) == listed);
+}
+
+/* The first line is the endpoint, and the rest the list. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const uint8_t *end = memchr(data, '\n', size);
+    struct text line = {(const char *)data, end ? (size_t)(end - data) : size};
+    struct endpoint endpoint = {0};
+    if (endpoint_parse(line, &endpoint, &(struct error){0}) || endpoint_parse_address(line, &endpoint))
+        check_endpoint(endpoint);
+    char *list = end ? strndup((const char *)end + 1, size - line.length - 1) : NULL;
+    if (list)
+        check_list(list, endpoint);
+    free(list);
+    return 0;
+}
