@@ -1,6 +1,7 @@
 /* trawl-perf: measures Trawl, and its peers in the same run. */
 #include "perf/common/figures.h"
 #include "perf/measures.h"
+#include "perf/workload/load.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -1,4 +1,5 @@
 /* The stored forms of the event log's bursts, blocks and entries. */
+#include "storage/event_blocks.h"
 #include "storage/internal.h"
 
 enum burst_flag {

@@ -2,44 +2,7 @@
  * own. Each block has a small entry in the default family, so that searching and retention never read a block. */
 #pragma once
 
-#include "base/bytes.h"
-#include "base/vector.h"
-#include "storage/event_writing.h"
-
-struct block_entry {
-    uint64_t first, end, bytes;
-    nanos committed; /* wall time; never goes back */
-    nanos earliest, latest;
-    nanos latest_so_far; /* in this block or any before it */
-    uint32_t epoch;
-    uint8_t node;
-    bool after_gap; /* only format 1 sets it; bursts say the same */
-};
-
-/* The log as a whole. */
-struct event_state {
-    uint64_t first, end, bytes, floor;
-    nanos committed, latest, expired_until;
-
-    /* Not stored. */
-    uint32_t epoch;
-    uint64_t epoch_first;
-};
-
-/* What a batch holds for the event log. */
-struct batch_events {
-    struct buffer bursts;
-    VECTOR(struct block_entry) blocks; /* with positions from 0 */
-    nanos previous_arrival;            /* in the last block */
-    uint64_t events;
-    bool is_cut;
-    struct cut cut;
-
-    bool has_floor;
-    uint64_t floor;
-    bool thinned; /* it has rewritten blocks from `thinned_from` on, with this many bytes fewer */
-    uint64_t thinned_from, thinned_bytes;
-};
+#include "storage/internal.h"
 
 struct stored_burst {
     struct logged_burst head;

@@ -1,5 +1,9 @@
 /* The event log as a whole: appending cuts, its epochs and publishers' marks, and letting old blocks go. */
+#include "storage/event_log.h"
+#include "storage/event_blocks.h"
+#include "storage/event_writing.h"
 #include "storage/internal.h"
+#include "storage/store.h"
 
 #include <stdio.h>
 

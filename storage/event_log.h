@@ -10,10 +10,7 @@
  * reader, which holds a copy of one block and nothing of RocksDB's, and so may stall at no cost to others. */
 #pragma once
 
-#include "base/datagram.h"
-#include "base/event.h"
-#include "base/message_format.h"
-#include "base/watermark_settings.h"
+#include "storage/event_types.h"
 #include "storage/reader.h"
 
 struct event_log_extent {
@@ -26,23 +23,6 @@ struct event_log_extent event_log_extent(struct store *store);
 
 /* Once the batch is on disk, retention of every kind leaves all from `position` on. UINT64_MAX lifts the floor. */
 void event_log_put_floor(struct store_batch *batch, uint64_t position);
-
-/* One run of the dataplane with the log on. */
-struct logged_epoch {
-    uint32_t number;
-    uint32_t generation; /* of the rules that it began with */
-    bool event_clock;
-    nanos lateness, max_ahead;
-    char time_path[1024]; /* empty for the default */
-    struct listener_formats formats;
-    struct watermark_settings watermarks;
-
-    /* As of its last commit. */
-    uint64_t first, end; /* positions */
-    nanos clock;         /* deadlines before this have fired and are stored, and no others; NANOS_MIN at first */
-    uint64_t unlogged;   /* datagrams that were matched but not logged, because the disk was slow or full */
-    bool ends_in_gap;    /* some have been since the last logged burst, in this run or an earlier one */
-};
 
 /* The first epoch whose number is `from` or more; `epoch->number` is 0 when there is none. Numbers are missing where a
  * run had the log off or failed to start. Retention leaves these records. */
@@ -71,21 +51,6 @@ bool event_log_each_block(struct store *store, uint64_t position, uint64_t end, 
                           struct error *error);
 
 /* ---- Reading ---- */
-
-/* Datagrams with consecutive numbers that were stamped together. */
-struct logged_burst {
-    uint64_t position;     /* of the first datagram */
-    struct event_id first; /* likewise */
-    uint32_t generation;
-    nanos arrived; /* the `now` to give `pipeline_submit`; under the arrival clock, every event's time */
-    /* The range of the events' times. Under the event clock those are their own, in no order from burst to burst, and
-     * `earliest > latest` when none has one. */
-    nanos earliest, latest;
-    bool after_gap; /* datagrams were matched but not logged, shortly before this burst */
-    size_t count;   /* at most BURST_MAX_DATAGRAMS; 0 when there is no more to read */
-    const struct datagram *datagrams;
-    uint64_t replicated; /* a bit for each datagram that a cluster's streams have too */
-};
 
 struct event_reader;
 

@@ -6,23 +6,12 @@
 #pragma once
 
 #include "base/publisher.h"
-#include "storage/event_log.h"
+#include "storage/event_types.h"
+#include "storage/types.h"
 
 /* Takes neither `position`, `datagrams` nor the epoch from `burst`. `packed` is from `datagrams_pack`. */
 void event_log_add(struct store_batch *batch, const struct logged_burst *burst, struct text packed, uint32_t events);
 void event_log_put_mark(struct store_batch *batch, const struct publisher_mark *mark);
-
-struct cut {
-    struct logged_epoch epoch; /* the store fills in its positions */
-    uint8_t node;
-    bool awaited;
-    bool last; /* of its epoch: if cuts find no room even now, they are given up, and so is this one */
-
-    /* Called on the store's thread once the cut is on disk, and before `store_settle` returns. It must be brief. */
-    void (*on_disk)(void *context, int64_t step);
-    void *context;
-    int64_t step;
-};
 
 void event_log_make_cut(struct store_batch *batch, const struct cut *cut);
 

@@ -1,5 +1,6 @@
 /* The log of notifications: packing them into blocks, and the records of the sparse run before those. */
 #include "storage/internal.h"
+#include "storage/store.h"
 
 /* A block ends with the notification that takes it past this. */
 #define BLOCK_BYTES (32 * KIB)

@@ -23,11 +23,6 @@ struct store_filter {
     const void *context;
 };
 
-/* A place that can be handed to a client. It also names the store, so that one from elsewhere is refused. */
-struct token {
-    char text[48];
-};
-
 struct token store_token(const struct store *store, uint64_t position);
 /* Fails with STORE_BAD_TOKEN. */
 bool store_parse_place(struct store *store, struct text token, struct store_place *place, struct error *error);

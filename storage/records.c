@@ -2,6 +2,7 @@
 #include "storage/internal.h"
 
 #include "base/bounds.h"
+#include "storage/store.h"
 
 #include <stdlib.h>
 

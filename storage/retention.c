@@ -7,6 +7,7 @@
 
 #include "base/match_record.h"
 #include "base/table.h"
+#include "storage/store.h"
 
 #define INTERVAL SECOND
 #define INTERVAL_AFTER_FAILURE (10 * SECOND)

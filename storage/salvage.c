@@ -4,6 +4,7 @@
 
 #include "storage/archive.h"
 #include "storage/checkpoint.h"
+#include "storage/event_blocks.h"
 #include "storage/format.h"
 #include "storage/internal.h"
 #include "storage/repaired_copy.h"

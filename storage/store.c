@@ -3,7 +3,9 @@
 
 #include "base/file.h"
 #include "base/number.h"
+#include "storage/event_blocks.h"
 #include "storage/format.h"
+#include "storage/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -7,30 +7,7 @@
 #pragma once
 
 #include "base/catalog.h"
-#include "base/timestamp.h"
-
-/* The `code` of an error. */
-enum store_error {
-    STORE_FAILED,
-    STORE_DISK_FULL,
-    STORE_BAD_TOKEN,
-    STORE_EXPIRED,
-};
-
-struct store_options {
-    nanos retain_age;    /* notifications go once they are this old, */
-    size_t retain_bytes; /* or, biggest producers first, once all take this much */
-    size_t reserve;      /* free space that is left alone: RocksDB aborts when a synced write meets a full disk */
-    nanos event_age;     /* as the first two, for the event log */
-    size_t event_bytes;
-};
-
-#define STORE_DEFAULT_OPTIONS                                                                                          \
-    ((struct store_options){7 * 24 * 3600 * SECOND, GIB, 256 * MIB, 7 * 24 * 3600 * SECOND, 4 * GIB})
-/* Room to flush the write buffers. */
-#define STORE_MIN_RESERVE (128 * MIB)
-
-struct store;
+#include "storage/types.h"
 
 /* Makes the folder and an empty store if there is none. Refuses, and leaves as it is, a store that is in use, damaged,
  * newer or someone else's. */
@@ -48,48 +25,7 @@ enum store_number {
     STORE_UNLOGGED, /* events that a full disk kept out of the log, until a checkpoint or the next epoch has them */
 };
 
-/* The first events that any version of a rule saw. */
-struct rule_start {
-    uint32_t generation; /* that first added it; 0 when that is its version, and `since` says nothing */
-    nanos since;         /* the earliest --since that it has had, or NANOS_MAX */
-};
-
-struct stored_rule {
-    uint64_t id;
-    uint32_t version;
-    struct text name, owner, source; /* `owner` is empty unless an agent added the rule */
-    bool backdated;                  /* this version went live with state from before it, which is its seed */
-    struct rule_start start;
-};
-
-struct stored_subscription {
-    uint64_t id;
-    const uint64_t *rules; /* none means all */
-    uint32_t rule_count;
-    struct text target;   /* a URL; empty when an agent pulls */
-    struct text encoding; /* by name */
-    uint32_t address;     /* what a udp:// target resolved to, in host order */
-    nanos lease, expires; /* both 0 without a lease */
-    uint64_t start;       /* the position among the notifications at which it was made */
-    struct text agent, addressee, conversation, reply_with; /* from an agent's `subscribe` */
-    struct text principal;                                  /* who made it, when callers are told apart */
-    struct text globs, glob_owner;      /* it also has that owner's rules whose names fit; then no `rules` means none */
-    struct text headers;                /* for each request to an http:// target; secret */
-    struct text recipient, own_address; /* for an agent with a target: who is there, and where this appliance is */
-    uint8_t node;                       /* in a cluster, its home */
-    uint64_t accepted;                  /* it was asked for what was left of the notifications before this position */
-};
-
-struct stored_notification {
-    uint64_t rule_id;
-    uint32_t rule_version;
-    struct text owner;  /* of the rule */
-    struct text record; /* see base/match_record.h */
-};
-
 /* ---- Writing ---- */
-
-struct store_batch;
 
 /* NULL when out of memory. Any later shortage shows when the batch is committed. */
 struct store_batch *store_batch_create(struct store *store);
@@ -132,18 +68,6 @@ bool store_batch_fits(const struct store_batch *batch, struct error *error);
 /* Applies retention as if the wall clock read `now`, and waits for that. The store also does it every second. */
 void store_trim(struct store *store, nanos now);
 
-struct store_stats {
-    uint64_t first, end;       /* the positions between which every notification is kept */
-    uint64_t start;            /* from here to `first`, those of the rules that take least are */
-    uint64_t count, bytes;     /* of all that are kept, before compression */
-    bool was_torn;             /* opening dropped a last write that a power cut had torn */
-    uint64_t held, held_bytes; /* notifications that wait for room on the disk, and the memory of all that does */
-    /* Since the store was opened. */
-    uint64_t stored, expired, dropped_disk_full, dropped_failed, syncs;
-    uint64_t events_logged, events_dropped, messages_expired;
-    struct error failure; /* why the latest write failed; the message is empty if it did not */
-};
-
 struct store_stats store_stats(struct store *store);
 
 /* ---- Reading. What a visitor is passed lasts for the call; it stops the walk by failing. ---- */
@@ -162,7 +86,4 @@ bool store_had_rule(struct store *store, struct text name);
 typedef bool stored_rule_fn(void *context, const struct stored_rule *rule, struct error *error);
 bool store_each_rule(struct store *store, stored_rule_fn *visit, void *context, struct error *error);
 
-/* `cursor` is `start` until one has been put. */
-typedef bool stored_subscription_fn(void *context, const struct stored_subscription *subscription, uint64_t cursor,
-                                    struct error *error);
 bool store_each_subscription(struct store *store, stored_subscription_fn *visit, void *context, struct error *error);

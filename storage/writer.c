@@ -1,5 +1,7 @@
 /* Batches, and the one thread that writes them. */
+#include "storage/event_blocks.h"
 #include "storage/internal.h"
+#include "storage/store.h"
 
 #include <stdlib.h>
 #include <sys/statvfs.h>

@@ -1,6 +1,7 @@
 /* Sending commands to the dataplane. */
 #include "base/bytes.h"
 #include "dataplane/link/channel.h"
+#include "dataplane/link/link.h"
 #include "dataplane/link/link_private.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+#include "dataplane/link/journal.h"
 #include "dataplane/link/channel.h"
 #include "dataplane/link/link_private.h"
 

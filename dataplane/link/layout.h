@@ -3,7 +3,10 @@
 #pragma once
 
 #include "base/ring.h"
-#include "dataplane/link/journal.h"
+#include "dataplane/link/forward.h"
+#include "dataplane/link/journal_layout.h"
+#include "dataplane/link/messages.h"
+#include "dataplane/link/totals.h"
 
 #define LINK_VERSION 1
 

@@ -11,6 +11,7 @@
 
 #include "codec/decode.h"
 #include "dataplane/link/forward.h"
+#include "dataplane/link/messages.h"
 #include "dataplane/link/settings.h"
 #include "dataplane/link/totals.h"
 
@@ -30,18 +31,6 @@ int link_stop(struct link *link);
 /* Stops it first, if need be. */
 void link_free(struct link *link);
 
-struct port_facts {
-    struct endpoint listeners[DATAPLANE_MAX_LISTENERS]; /* with the port that a listener on port 0 was given */
-    unsigned cores, lanes, shards;
-    uint32_t max_datagram; /* bytes of payload */
-    uint32_t backlog;      /* about how many small datagrams a lane's queue holds */
-    uint32_t buffer_bytes; /* of a socket's receive buffer, as the kernel charges them; 0 on a DPDK port */
-    struct mac mac;        /* zero on a socket port */
-    char driver[32];       /* DPDK's name for it; "" on a socket port */
-    char device[64];       /* likewise; a PCI device's is its whole address */
-    bool checks_checksums, has_rss;
-};
-
 const struct port_facts *link_facts(const struct link *link);
 const struct dataplane_settings *link_settings(const struct link *link);
 pid_t link_pid(const struct link *link);
@@ -52,6 +41,7 @@ int link_exit_fd(const struct link *link);
 struct totals link_totals(const struct link *link);
 struct totals link_core_totals(const struct link *link, unsigned core);
 struct carrier link_carrier(const struct link *link);
+void link_read_meters(const struct link *link, struct meter_readings *readings);
 
 /* ---- Commands. Any thread; they take turns, and each returns when it has taken effect. ---- */
 
@@ -71,15 +61,6 @@ bool link_resume_feeds(struct link *link, struct text saved, struct error *error
  * does. */
 bool link_export(struct link *link, const uint64_t *rules, size_t count, struct buffer *state, struct error *error);
 
-struct udp_subscription {
-    uint64_t id; /* not 0. Setting an id again replaces it, keeps its sequence, and may repeat a match of that moment */
-    struct endpoint to;
-    enum encoding encoding; /* not binary */
-    bool all_rules;         /* present and future */
-    const uint64_t *rules;  /* otherwise these ids; one that is not live counts from when it is installed */
-    size_t rule_count;
-};
-
 bool link_subscribe(struct link *link, const struct udp_subscription *subscription, struct error *error);
 /* An unknown id is no error. */
 bool link_unsubscribe(struct link *link, uint64_t id, struct error *error);
@@ -89,12 +70,6 @@ bool link_sources(struct link *link, struct source_facts **sources, size_t *coun
 
 /* On a cluster's node: reserves `count` of a subscription's sequence numbers, which follow `*last`. */
 bool link_take_sequences(struct link *link, uint64_t id, uint64_t count, uint64_t *last, struct error *error);
-
-enum rule_selection {
-    RULES_ONE, /* the rule `id`, if it is live */
-    RULES_ALL,
-    RULES_FLAGGED,
-};
 
 /* Sets `*stats` to an array in no particular order, which the caller frees. */
 bool link_rule_stats(struct link *link, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
@@ -111,17 +86,6 @@ bool link_inject(struct link *link, uint64_t ticket, uint64_t client, struct tex
 void link_note_refusal(struct link *link);
 
 /* ---- Reading. One thread. ---- */
-
-enum link_record_kind {
-    LINK_NOTIFICATION,
-    LINK_REJECTED, /* every bad event of an injected message, and a sample of those from the port */
-    LINK_CHANGED,  /* a lane has taken up a rule change */
-    LINK_PROGRESS, /* the lowest watermark of all cores has moved; the notifications below it have all been read */
-    LINK_MATCHED,  /* an injected message's notifications have all been read */
-    LINK_FORWARD,
-};
-
-#define LINK_SAMPLE_BYTES 512
 
 struct link_record {
     enum link_record_kind kind;

@@ -36,8 +36,3 @@ struct meter_readings {
     struct ring_reading rings[3 * DATAPLANE_MAX_CORES + 1];
     uint64_t latency_nanos, latencies[LATENCY_BUCKETS]; /* of all cores */
 };
-
-struct link;
-
-/* Any thread, at any time. */
-void link_read_meters(const struct link *link, struct meter_readings *readings);

@@ -1,5 +1,6 @@
 /* trawld's side of the rings: injecting messages, and reading the cores' records. */
 #include "dataplane/link/channel.h"
+#include "dataplane/link/link.h"
 #include "dataplane/link/link_private.h"
 
 #include <poll.h>

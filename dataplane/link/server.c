@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/bytes.h"
 #include "dataplane/link/channel.h"
+#include "dataplane/link/link.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -1,6 +1,7 @@
 /* Killing a dataplane that has hung, so that it is started again like one that died. A core that is only slow must be
  * spared, since a restart loses input: any turn of its loop, or any count that it adds to, is a sign of life.
  */
+#include "dataplane/link/link.h"
 #include "dataplane/link/link_private.h"
 
 #include <poll.h>

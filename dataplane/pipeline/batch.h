@@ -2,7 +2,8 @@
  * decoding, reading times and searching the alpha index. */
 #pragma once
 
-#include "dataplane/pipeline/pipeline.h"
+#include "dataplane/pipeline/counters.h"
+#include "dataplane/pipeline/options.h"
 #include "matcher/alpha/search.h"
 
 /* Where an event came from, and the time that it states under the event clock. */

@@ -1,5 +1,6 @@
 /* The control thread's side: the steps of matcher/writer.h, with the waits between them. */
 #include "dataplane/pipeline/core.h"
+#include "dataplane/pipeline/pipeline.h"
 #include "dataplane/pipeline/saved_sequencer.h"
 
 #include <malloc.h>

@@ -1,4 +1,5 @@
 #include "dataplane/pipeline/core.h"
+#include "dataplane/pipeline/pipeline.h"
 
 #define MESSAGES_PER_POLL 256
 #define CREDIT_BYTES (INBOX_BYTES / 4)

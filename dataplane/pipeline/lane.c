@@ -1,6 +1,7 @@
 /* A lane: numbers and stamps its input, has it prepared, and finishes it in order. */
 #include "base/control_message.h"
 #include "dataplane/pipeline/core.h"
+#include "dataplane/pipeline/pipeline.h"
 
 /* A smaller burst is done sooner on the spot than on a helper. */
 #define LEAST_LENT_BURST 16

@@ -1,5 +1,6 @@
 #include "dataplane/pipeline/core.h"
 
+#include "dataplane/pipeline/pipeline.h"
 #include "dataplane/pipeline/snapshot.h"
 #include "matcher/rete/transfer_bytes.h"
 

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "dataplane/pipeline/pipeline.h"
+#include "dataplane/pipeline/options.h"
 
 /* For the control thread. It waits for the last snapshot, if that is unfinished, and drops it. The rules must not
  * change until the place has been marked, or the snapshot is dropped. */

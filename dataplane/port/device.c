@@ -1,3 +1,4 @@
+#include "dataplane/port/device.h"
 #include "dataplane/port/drivers.h"
 #include "dataplane/port/eal.h"
 

@@ -1,7 +1,7 @@
 /* What each kind of port asks of its DPDK driver, and the checks that turn the usual failures into advice. */
 #pragma once
 
-#include "dataplane/port/device.h"
+#include "dataplane/port/device_state.h"
 
 #define DEFAULT_MTU 1500
 

@@ -4,6 +4,7 @@
 #include "perf/live/api.h"
 #include "perf/live/jetstream.h"
 #include "perf/measures.h"
+#include "perf/workload/load.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

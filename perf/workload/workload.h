@@ -29,9 +29,6 @@ struct workload {
     struct buffer bytes, offsets;
 };
 
-/* `default_rule_count` stands in for --rule-count. Free the workload even after a failure. */
-bool workload_load(struct workload *workload, const struct options *options, uint64_t default_rule_count,
-                   struct error *error);
 void workload_free(struct workload *workload);
 
 static inline struct text workload_message(const struct workload *workload, size_t index)

@@ -1,4 +1,5 @@
 /* Both ends of the link in one process. */
+#include "dataplane/link/link.h"
 #include "dataplane/link/link_private.h"
 #include "dataplane/link/outbox.h"
 

@@ -1,4 +1,5 @@
 /* The event log in a real store. Datagram N holds the number N, and burst N is at N seconds and holds ten. */
+#include "storage/event_log.h"
 #include "storage/event_writing.h"
 #include "tests/e2e/e2e.h"
 

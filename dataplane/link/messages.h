@@ -1,0 +1,43 @@
+/* The parts of the link's commands, replies and records that both of its ends use. */
+#pragma once
+
+#include "codec/decode.h"
+#include "dataplane/link/settings.h"
+
+struct port_facts {
+    struct endpoint listeners[DATAPLANE_MAX_LISTENERS]; /* with the port that a listener on port 0 was given */
+    unsigned cores, lanes, shards;
+    uint32_t max_datagram; /* bytes of payload */
+    uint32_t backlog;      /* about how many small datagrams a lane's queue holds */
+    uint32_t buffer_bytes; /* of a socket's receive buffer, as the kernel charges them; 0 on a DPDK port */
+    struct mac mac;        /* zero on a socket port */
+    char driver[32];       /* DPDK's name for it; "" on a socket port */
+    char device[64];       /* likewise; a PCI device's is its whole address */
+    bool checks_checksums, has_rss;
+};
+
+struct udp_subscription {
+    uint64_t id; /* not 0. Setting an id again replaces it, keeps its sequence, and may repeat a match of that moment */
+    struct endpoint to;
+    enum encoding encoding; /* not binary */
+    bool all_rules;         /* present and future */
+    const uint64_t *rules;  /* otherwise these ids; one that is not live counts from when it is installed */
+    size_t rule_count;
+};
+
+enum rule_selection {
+    RULES_ONE, /* the rule `id`, if it is live */
+    RULES_ALL,
+    RULES_FLAGGED,
+};
+
+enum link_record_kind {
+    LINK_NOTIFICATION,
+    LINK_REJECTED, /* every bad event of an injected message, and a sample of those from the port */
+    LINK_CHANGED,  /* a lane has taken up a rule change */
+    LINK_PROGRESS, /* the lowest watermark of all cores has moved; the notifications below it have all been read */
+    LINK_MATCHED,  /* an injected message's notifications have all been read */
+    LINK_FORWARD,
+};
+
+#define LINK_SAMPLE_BYTES 512
