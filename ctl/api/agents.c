@@ -157,7 +157,7 @@ bool route_pull(struct request *request, struct error *error)
     uint64_t id;
     bool answered = parse_wait(request, &wait, error) && request_count(request, "limit", &pull.limit, error) &&
                     parse_subscription_id(request, &id, error) && copy_subscription(&pull, id, error) &&
-                    subscription_check_caller(pull.subscription, &request->caller, error) &&
+                    check_subscription_owner(pull.subscription, &request->caller, error) &&
                     open_reader(&pull, request, error) && answer_pull(&pull, request, wait, error);
     store_reader_free(pull.reader);
     free(pull.subscription);

@@ -13,7 +13,7 @@ static bool find_subscription(const struct request *request, uint64_t *id, struc
     pthread_rwlock_rdlock(&registry_of(request)->state);
     const struct stored_subscription *subscription =
         subscription_require(&registry_of(request)->subscriptions, *id, error);
-    bool found = subscription && subscription_check_caller(subscription, &request->caller, error) &&
+    bool found = subscription && check_subscription_owner(subscription, &request->caller, error) &&
                  (target_kind_of(subscription->target) == TARGET_HTTP ||
                   error_set_code(error, FAILURE_CONFLICT,
                                  "only an http:// or https:// subscriber can refuse a match, and subscription %" PRIu64

@@ -5,6 +5,8 @@
 #include "ctl/registry/glob.h"
 #include "ctl/registry/replication.h"
 
+#include <inttypes.h>
+
 #define MAX_WAIT (60 * SECOND)
 
 bool parse_match_filter(const struct request *request, struct match_filter *filter, struct error *error)
@@ -77,4 +79,13 @@ uint64_t request_client(const struct request *request)
 {
     struct endpoint4 peer = endpoint_compact(request_peer(request));
     return publisher_at(peer.address, peer.port);
+}
+
+bool check_subscription_owner(const struct stored_subscription *subscription, const struct caller *caller,
+                              struct error *error)
+{
+    return caller_owns(caller, subscription->principal) ||
+           error_set_code(error, FAILURE_FORBIDDEN,
+                          "subscription %" PRIu64 " is someone else's; only they or an admin may use it",
+                          subscription->id);
 }

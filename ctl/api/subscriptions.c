@@ -242,7 +242,7 @@ static bool renew(struct request *request, struct change *change, const json_t *
     struct api *api = api_of(request);
     const struct stored_subscription *old = subscription_require(&api->registry->subscriptions, wanted->id, error);
     struct store_place place;
-    if (!old || !subscription_check_caller(old, &request->caller, error) ||
+    if (!old || !check_subscription_owner(old, &request->caller, error) ||
         !read_from(api, body, old->target, &place, error))
         return false;
     struct stored_subscription draft = *old;
@@ -299,7 +299,7 @@ bool route_unsubscribe(struct request *request, struct error *error)
     struct change change;
     change_begin(&change, registry_of(request));
     struct stored_subscription *subscription = subscription_require(&registry_of(request)->subscriptions, id, error);
-    bool ended = subscription && subscription_check_caller(subscription, &request->caller, error) &&
+    bool ended = subscription && check_subscription_owner(subscription, &request->caller, error) &&
                  change_unsubscribe(&change, subscription, error) && change_commit(&change, error);
     change_end(&change);
     return ended && respond_json(request, 200, json_pack("{s:i}", "removed", 1), error);

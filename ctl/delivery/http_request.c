@@ -48,6 +48,7 @@ bool delivery_client_configure(CURL *request, struct delivery_guard *guard)
     curl_easy_setopt(request, CURLOPT_HEADERFUNCTION, watch_header);
     curl_easy_setopt(request, CURLOPT_HEADERDATA, guard);
     curl_easy_setopt(request, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(request, CURLOPT_QUICK_EXIT, 1L); /* or ending it would wait for its name lookup */
     curl_easy_setopt(request, CURLOPT_TIMEOUT, REQUEST_SECONDS);
     curl_easy_setopt(request, CURLOPT_WRITEFUNCTION, ignore_answer);
     curl_easy_setopt(request, CURLOPT_OPENSOCKETFUNCTION, open_socket);

@@ -129,7 +129,8 @@ static bool widen_globs(struct change *change, struct error *error)
         subscription_expand(subscription, &change->new_rules, &ids);
         if (ids.failed)
             going = error_no_memory(error);
-        else if (ids.length && !udp_route_add(registry, registry->link, subscription, buffer_text(&ids), &refusal))
+        else if (ids.length &&
+                 !udp_route_add(registry->link, &registry->rules, subscription, buffer_text(&ids), &refusal))
             log_line("subscription %" PRIu64 " misses the new rules: %s", subscription->id, refusal.message);
     }
     buffer_free(&ids);
@@ -174,7 +175,8 @@ static bool send_subscriptions(struct change *change, struct error *error)
     TABLE_EACH (ended, &change->ended)
         if (target_kind_of(ended->target) == TARGET_UDP && !link_unsubscribe(registry->link, ended->id, error))
             return false;
-    if (!has_new_route(change) || udp_route_add(registry, registry->link, change->subscription, TEXT(""), error))
+    if (!has_new_route(change) ||
+        udp_route_add(registry->link, &registry->rules, change->subscription, TEXT(""), error))
         return true;
     if (registry->replication) /* it is made, on every node */
         log_line("subscription %" PRIu64 " misses this node's own filters: %s", change->subscription->id,

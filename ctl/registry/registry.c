@@ -146,7 +146,7 @@ static void load_subscriptions(struct registry *registry, struct link *link)
         if (target_kind_of(subscription->target) != TARGET_UDP || subscription_has_expired(subscription, clock_wall()))
             continue;
         if (!subscription_allowed(subscription, registry->targets.allowed, &error) ||
-            !udp_route_add(registry, link, subscription, TEXT(""), &error))
+            !udp_route_add(link, &registry->rules, subscription, TEXT(""), &error))
             log_line("subscription %" PRIu64 " gets nothing: %s", subscription->id, error.message);
     }
 }

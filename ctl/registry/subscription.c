@@ -109,15 +109,6 @@ bool subscription_allowed(const struct stored_subscription *subscription, const 
     return target_check_allowed(list, subscription_endpoint(subscription), error);
 }
 
-bool subscription_check_caller(const struct stored_subscription *subscription, const struct caller *caller,
-                               struct error *error)
-{
-    return caller_owns(caller, subscription->principal) ||
-           error_set_code(error, FAILURE_FORBIDDEN,
-                          "subscription %" PRIu64 " is someone else's; only they or an admin may use it",
-                          subscription->id);
-}
-
 static bool has_id(const void *subscription, const void *id)
 {
     return ((const struct stored_subscription *)subscription)->id == *(const uint64_t *)id;

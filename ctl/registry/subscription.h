@@ -3,7 +3,6 @@
 
 #include "base/table.h"
 #include "codec/acl.h"
-#include "ctl/http/role.h"
 #include "ctl/registry/rule_index.h"
 #include "ctl/registry/target.h"
 #include "storage/reader.h"
@@ -46,10 +45,6 @@ struct endpoint subscription_endpoint(const struct stored_subscription *subscrip
 /* Whether a udp:// subscription's stored address may still be delivered to. */
 bool subscription_allowed(const struct stored_subscription *subscription, const struct allow_list *list,
                           struct error *error);
-
-/* Fails with FAILURE_FORBIDDEN unless the caller made it, or is an admin. */
-bool subscription_check_caller(const struct stored_subscription *subscription, const struct caller *caller,
-                               struct error *error);
 
 /* A table of subscriptions, by id. `subscription_require` says when there is none. */
 struct stored_subscription *subscription_find(const struct table *table, uint64_t id);

@@ -1,5 +1,7 @@
 #include "ctl/registry/udp_routes.h"
 
+#include "ctl/registry/failure.h"
+
 static struct udp_subscription route_of(const struct stored_subscription *subscription)
 {
     return (struct udp_subscription){
@@ -9,16 +11,16 @@ static struct udp_subscription route_of(const struct stored_subscription *subscr
     };
 }
 
-bool udp_route_add(const struct registry *registry, struct link *link, const struct stored_subscription *subscription,
+bool udp_route_add(struct link *link, const struct rule_index *rules, const struct stored_subscription *subscription,
                    struct text coming, struct error *error)
 {
     if (target_kind_of(subscription->target) != TARGET_UDP)
         return true;
-    if (subscription->node != registry->settings->node)
+    if (subscription->node != link_settings(link)->node)
         return link_unsubscribe(link, subscription->id, error);
     struct buffer ids = {0};
     buffer_add(&ids, subscription->rules, subscription->rule_count * sizeof *subscription->rules);
-    subscription_expand(subscription, &registry->rules, &ids);
+    subscription_expand(subscription, rules, &ids);
     buffer_add_text(&ids, coming);
     struct udp_subscription udp = route_of(subscription);
     udp.all_rules = subscription_has_all_rules(subscription);
