@@ -6,7 +6,7 @@ dpdk = dependency('libdpdk', include_type: 'system')
 dataplane_needs = [pipeline_dep, link_dep, reliable_dep, dpdk, dependency('libpcap', include_type: 'system')]
 dataplane_lib = static_library('dataplane',
   files('core/arrival_clock.c', 'core/dataplane.c', 'core/forwarding.c', 'core/handover.c', 'core/intake.c',
-        'core/loop.c', 'core/sink.c', 'core/stopwatch.c', 'core/subscribers.c',
+        'core/loop.c', 'core/sink.c', 'core/latency_meter.c', 'core/subscribers.c',
         'port/device.c', 'port/device_port.c', 'port/device_presence.c', 'port/device_receive.c',
         'port/device_send.c', 'port/device_wire.c', 'port/drivers.c', 'port/eal.c', 'port/kernel_groups.c',
         'port/kernel_sender.c', 'port/membership.c', 'port/neighbours.c', 'port/socket_port.c'),

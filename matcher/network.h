@@ -28,19 +28,19 @@ struct rete {
     struct pattern_set patterns;
     struct linker linker;
     struct plan plan;
-    struct node *graves; /* nodes that have lost their last user, and are not yet freed */
+    struct node *dead_nodes; /* nodes that have lost their last user, and are not yet freed */
 };
 
 struct event_type *network_find_type(const struct rete *network, struct text name);
 
-/* The rule is linked in, and counts from `network->generation`. A failure may leave graves. */
+/* The rule is linked in, and counts from `network->generation`. A failure may leave dead nodes. */
 struct rule *network_add_rule(struct rete *network, const struct rule_install *install, struct error *error);
 
 /* Removal has three steps, and readers must pass a quiet point between each and the next. First the rule, and what only
  * it uses, stops counting from `network->generation`. */
 void network_retire_rule(struct rete *network, struct rule *rule);
-void network_unlink_graves(struct rete *network);
-void network_free_graves(struct rete *network);
+void network_unlink_dead_nodes(struct rete *network);
+void network_free_dead_nodes(struct rete *network);
 /* The third step for the rule itself; `outlet_unlink` is the second. */
 void network_free_rule(struct rete *network, struct rule *rule);
 

@@ -120,7 +120,7 @@ static struct node draft_below(struct construction *construction, enum outlet_ki
 }
 
 /* One side of a join. */
-struct flank {
+struct join_side {
     struct node *parent;
     const struct expr *const *keys;
     unsigned key_count;
@@ -128,22 +128,22 @@ struct flank {
     struct lookup_plan lookup; /* of its tuples, by the other side's */
 };
 
-static struct node *require_port(struct construction *construction, enum outlet_kind kind, const struct flank *flank,
+static struct node *require_port(struct construction *construction, enum outlet_kind kind, const struct join_side *side,
                                  struct node *host)
 {
-    struct node draft = draft_below(construction, kind, flank->parent);
+    struct node draft = draft_below(construction, kind, side->parent);
     draft.host = host;
     draft.within = kind == OUTLET_FEEDER ? construction->plan->program->within : 0;
-    place_in_order(construction, flank->order, flank->parent->width);
-    link_exprs(construction->linker, flank->keys, flank->key_count);
-    link_index(construction, &draft, kind == OUTLET_FEEDER ? &flank->lookup : NULL, flank->order);
-    return node_require(construction, &draft, &flank->parent->identity, &flank->parent->outlets);
+    place_in_order(construction, side->order, side->parent->width);
+    link_exprs(construction->linker, side->keys, side->key_count);
+    link_index(construction, &draft, kind == OUTLET_FEEDER ? &side->lookup : NULL, side->order);
+    return node_require(construction, &draft, &side->parent->identity, &side->parent->outlets);
 }
 
-static void require_direction(struct construction *construction, struct node *join, const struct flank *left,
-                              const struct flank *right, bool from_left)
+static void require_direction(struct construction *construction, struct node *join, const struct join_side *left,
+                              const struct join_side *right, bool from_left)
 {
-    const struct flank *stored = from_left ? right : left, *probing = from_left ? left : right;
+    const struct join_side *stored = from_left ? right : left, *probing = from_left ? left : right;
     if (join->users == 1)
         join->feeder_hosts[from_left] = stored->parent->users > probing->parent->users;
     struct node *feeder, *prober, *guest;
@@ -192,8 +192,8 @@ static struct node *require_join(struct construction *construction, struct node 
     linker_close(construction->linker, both);
     link_join_tests(construction, bound, variable, false);
 
-    struct flank left_flank = {left, keys.known, keys.count, plan->order};
-    struct flank right_flank = {right, keys.sought, keys.count, &plan->order[step]};
+    struct join_side left_flank = {left, keys.known, keys.count, plan->order};
+    struct join_side right_flank = {right, keys.sought, keys.count, &plan->order[step]};
     lookup_plan_make(&left_flank.lookup, plan, bound, variable, bound);
     lookup_plan_make(&right_flank.lookup, plan, bound, variable, 1U << variable);
     /* A join that leaves out what one rule would suppress is that rule's own. */
@@ -203,9 +203,9 @@ static struct node *require_join(struct construction *construction, struct node 
     struct node *join = node_require(construction, &draft, draft.target ? NULL : &lineage, NULL);
     if (!join)
         return NULL;
-    require_direction(construction, join, &left_flank, &right_flank, false);
+    require_direction(construction, join, &left_side, &right_side, false);
     if (!plan->one_way)
-        require_direction(construction, join, &left_flank, &right_flank, true);
+        require_direction(construction, join, &left_side, &right_side, true);
     construction->terminal->variable_states[variable] = join;
     return join;
 }
@@ -228,8 +228,8 @@ static void lay_out_absence(struct construction *construction, struct node *posi
     unsigned bound = (1U << negated) - 1;
     struct join_keys keys;
     plan_join_keys(plan, bound, negated, &keys);
-    struct flank flank = {require_source(construction, negated, false), keys.sought, keys.count, &negated};
-    struct node *prober = flank.parent ? require_port(construction, OUTLET_PROBER, &flank, NULL) : NULL;
+    struct join_side flank = {require_source(construction, negated, false), keys.sought, keys.count, &negated};
+    struct node *prober = flank.parent ? require_port(construction, OUTLET_PROBER, &side, NULL) : NULL;
     node_counts_skips(construction, prober);
     construction->terminal->variable_states[negated] = prober;
 

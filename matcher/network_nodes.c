@@ -159,22 +159,22 @@ void network_release_nodes(struct rete *network, struct node *terminal)
             table_remove(&network->nodes, node->identity.low64, node);
         if (node->outlet.kind == OUTLET_SOURCE)
             network_release_alpha(node->source.alpha);
-        node->next_grave = network->graves;
-        network->graves = node;
+        node->next_dead = network->dead_nodes;
+        network->dead_nodes = node;
     }
 }
 
-void network_unlink_graves(struct rete *network)
+void network_unlink_dead_nodes(struct rete *network)
 {
-    for (struct node *node = network->graves; node; node = node->next_grave)
+    for (struct node *node = network->dead_nodes; node; node = node->next_dead)
         outlet_unlink(&node->outlet);
 }
 
-void network_free_graves(struct rete *network)
+void network_free_dead_nodes(struct rete *network)
 {
-    while (network->graves) {
-        struct node *node = network->graves;
-        network->graves = node->next_grave;
+    while (network->dead_nodes) {
+        struct node *node = network->dead_nodes;
+        network->dead_nodes = node->next_dead;
         const struct expr *lists[] = {node->keys,       node->tests, node->others,
                                       node->dimensions, node->group, node->known};
         for (size_t i = 0; i < COUNT_OF(lists); i++)

@@ -5,27 +5,27 @@ static uint8_t partition_of_hash(uint64_t hash)
     return (uint8_t)(hash >> 56);
 }
 
-void router_foresee(struct router *router, const struct search *search, struct shard *const *shards,
-                    uint32_t generation)
+void router_prefetch(struct router *router, const struct search *search, struct shard *const *shards,
+                     uint32_t generation)
 {
-    struct forecast forecasts[SEARCH_MAX_EVENTS];
+    struct prefetch_hint hints[SEARCH_MAX_EVENTS];
     struct scope scope;
     size_t count = 0;
     scope.evaluator = router->evaluator;
-    for (size_t i = 0; i < search->hit_count && count < COUNT_OF(forecasts); i++) {
+    for (size_t i = 0; i < search->hit_count && count < COUNT_OF(hints); i++) {
         struct outlet *outlet = atomic_load_explicit(&search->hits[i].alpha->outlets, memory_order_acquire);
         if (!outlet || outlet->kind != OUTLET_SOURCE || !outlet_is_live(outlet, generation) ||
             !node_of(outlet)->source.has_plain_keys)
             continue;
         __builtin_prefetch(atomic_load_explicit(&node_of(outlet)->outlets, memory_order_relaxed));
-        struct forecast *forecast = &forecasts[count];
+        struct prefetch_hint *hint = &hints[count];
         scope.rows[0] = search->hits[i].binding->row;
-        eval_key_hash(&scope, node_of(outlet)->keys, &forecast->key);
-        forecast->node = node_of(outlet);
-        forecast->shard = shards[shard_of_partition(partition_of_hash(forecast->key), router->shard_count)];
-        count += forecast->shard != NULL;
+        eval_key_hash(&scope, node_of(outlet)->keys, &hint->key);
+        hint->node = node_of(outlet);
+        hint->shard = shards[shard_of_partition(partition_of_hash(hint->key), router->shard_count)];
+        count += hint->shard != NULL;
     }
-    shards_foresee(forecasts, count);
+    shards_prefetch(hints, count);
 }
 
 static ALWAYS_INLINE void add_activation(struct router *router, struct activation activation)

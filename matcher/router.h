@@ -29,8 +29,8 @@ struct router {
 #define ROUTER_ARENA_BYTES GIB
 
 /* Warms the cache for the hits of a burst, in those of `shards` that are not NULL. They must be this thread's. */
-void router_foresee(struct router *router, const struct search *search, struct shard *const *shards,
-                    uint32_t generation);
+void router_prefetch(struct router *router, const struct search *search, struct shard *const *shards,
+                     uint32_t generation);
 
 /* Takes the hits of one event, which start at `first`. Returns the position after them. */
 size_t router_dispatch(struct router *router, const struct search *search, size_t first, const struct stamp *stamp);

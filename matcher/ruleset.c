@@ -30,9 +30,9 @@ const struct view *ruleset_view(const struct ruleset *ruleset)
     return atomic_load_explicit(&ruleset->view, memory_order_acquire);
 }
 
-struct node *ruleset_graves(const struct ruleset *ruleset)
+struct node *ruleset_dead_nodes(const struct ruleset *ruleset)
 {
-    return ruleset->network.graves;
+    return ruleset->network.dead_nodes;
 }
 
 void ruleset_discard(struct ruleset *ruleset, struct garbage garbage)
@@ -62,12 +62,12 @@ static void retire(struct ruleset *ruleset, struct rule *rule)
 }
 
 /* A rule, and the one that it replaces. */
-struct succession {
+struct replacement {
     struct rule *added, *replaced;
 };
 
 static bool install(struct ruleset *ruleset, const struct ruleset_change *change, const struct rule_install *wanted,
-                    struct succession *succession, struct error *error)
+                    struct replacement *replacement, struct error *error)
 {
     struct rule *replaced = ruleset_find(ruleset, wanted->id);
     if (replaced && replaced->outlet.since == ruleset->network.generation)
@@ -87,17 +87,17 @@ static bool install(struct ruleset *ruleset, const struct ruleset_change *change
         retire(ruleset, added);
         return error_no_memory(error);
     }
-    *succession = (struct succession){added, replaced};
+    *replacement = (struct replacement){added, replaced};
     return true;
 }
 
-static void undo(struct ruleset *ruleset, struct succession succession)
+static void undo(struct ruleset *ruleset, struct replacement replacement)
 {
-    table_remove(&ruleset->rules, hash_word(succession.added->id), succession.added);
-    retire(ruleset, succession.added);
-    if (succession.replaced)
-        table_add(&ruleset->rules, hash_word(succession.replaced->id),
-                  succession.replaced); /* into the room just made */
+    table_remove(&ruleset->rules, hash_word(replacement.added->id), replacement.added);
+    retire(ruleset, replacement.added);
+    if (replacement.replaced)
+        table_add(&ruleset->rules, hash_word(replacement.replaced->id),
+                  replacement.replaced); /* into the room just made */
 }
 
 static bool index_fresh_alphas(struct ruleset *ruleset, bool *found, struct error *error)
@@ -132,11 +132,11 @@ static struct view *prepare(struct ruleset *ruleset, const struct ruleset_change
     return indexed ? view_create(ruleset, *catalog ? *catalog : ruleset->catalog, change->generation, error) : NULL;
 }
 
-static void commit(struct ruleset *ruleset, const struct ruleset_change *change, const struct succession *successions)
+static void commit(struct ruleset *ruleset, const struct ruleset_change *change, const struct replacement *replacements)
 {
     for (size_t i = 0; i < change->install_count; i++)
-        if (successions[i].replaced)
-            retire(ruleset, successions[i].replaced);
+        if (replacements[i].replaced)
+            retire(ruleset, replacements[i].replaced);
     for (size_t i = 0; i < change->removal_count; i++) {
         struct rule *rule = ruleset_find(ruleset, change->removals[i]);
         if (rule) {
@@ -152,21 +152,21 @@ bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change,
     bool only_removes = change->removal_count && !change->install_count && !change->catalog;
     if (change->generation < ruleset->generation + !only_removes || change->generation == GENERATION_NEVER)
         return error_set(error, "generation %u does not follow %u", change->generation, ruleset->generation);
-    struct succession *successions = calloc(change->install_count + 1, sizeof *successions);
-    if (!successions || !VECTOR_RESERVE(&ruleset->retired, change->install_count + change->removal_count)) {
-        free(successions);
+    struct replacement *replacements = calloc(change->install_count + 1, sizeof *replacements);
+    if (!replacements || !VECTOR_RESERVE(&ruleset->retired, change->install_count + change->removal_count)) {
+        free(replacements);
         return error_no_memory(error);
     }
     /* Adding comes before removing, so that nodes which the old and new rules share are never without a user. */
     ruleset->network.generation = change->generation;
     size_t installed = 0;
     while (installed < change->install_count &&
-           install(ruleset, change, &change->installs[installed], &successions[installed], error))
+           install(ruleset, change, &change->installs[installed], &replacements[installed], error))
         installed++;
     struct catalog *catalog = NULL;
     struct view *view = installed == change->install_count ? prepare(ruleset, change, &catalog, error) : NULL;
     if (view) {
-        commit(ruleset, change, successions);
+        commit(ruleset, change, replacements);
         if (catalog) {
             ruleset_discard(ruleset, (struct garbage){GARBAGE_CATALOG, ruleset->catalog});
             ruleset->catalog = catalog;
@@ -175,15 +175,15 @@ bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change,
     } else {
         catalog_free(catalog);
         while (installed > 0)
-            undo(ruleset, successions[--installed]);
+            undo(ruleset, replacements[--installed]);
     }
-    free(successions);
+    free(replacements);
     return view;
 }
 
 void ruleset_unlink(struct ruleset *ruleset)
 {
-    network_unlink_graves(&ruleset->network);
+    network_unlink_dead_nodes(&ruleset->network);
     for (size_t i = 0; i < ruleset->retired.count; i++)
         outlet_unlink(&ruleset->retired.items[i]->outlet);
 }
@@ -225,7 +225,7 @@ static void free_garbage(struct ruleset *ruleset, size_t count)
 
 static void free_retired(struct ruleset *ruleset)
 {
-    network_free_graves(&ruleset->network);
+    network_free_dead_nodes(&ruleset->network);
     for (size_t i = 0; i < ruleset->retired.count; i++)
         network_free_rule(&ruleset->network, ruleset->retired.items[i]);
     free(ruleset->retired.items);

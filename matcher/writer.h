@@ -1,7 +1,8 @@
 /* How the pipeline makes and changes a ruleset. A change, or a piece of upkeep, goes through these steps:
  *
  *   1. `ruleset_apply` or `upkeep_finish` publishes a view.
- *   2. The caller waits until every lane has taken it up, and every shard has buried `ruleset_graves`.
+ *   2. The caller waits until every lane has taken it up, and every shard has reclaimed the state of
+ * `ruleset_dead_nodes`.
  *   3. `ruleset_unlink`; the caller waits for every reader to pass a quiet point; `ruleset_collect`. */
 #pragma once
 
@@ -23,9 +24,9 @@ void ruleset_destroy(struct ruleset *ruleset);
 /* For any thread. */
 const struct view *ruleset_view(const struct ruleset *ruleset);
 
-/* After a failure no view is published and no shard has state to bury, but step 3 is still due. */
+/* After a failure no view is published and no shard has state to reclaim, but step 3 is still due. */
 bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change, struct error *error);
-struct node *ruleset_graves(const struct ruleset *ruleset);
+struct node *ruleset_dead_nodes(const struct ruleset *ruleset);
 void ruleset_unlink(struct ruleset *ruleset);
 /* True when it has published a leaner view, so that the steps are due once more. */
 bool ruleset_collect(struct ruleset *ruleset);

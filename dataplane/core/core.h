@@ -4,8 +4,8 @@
 #include "dataplane/core/arrival_clock.h"
 #include "dataplane/core/dataplane.h"
 #include "dataplane/core/intake.h"
+#include "dataplane/core/latency_meter.h"
 #include "dataplane/core/outage_watch.h"
-#include "dataplane/core/stopwatch.h"
 #include "dataplane/core/subscribers.h"
 #include "dataplane/link/outbox.h"
 #include "dataplane/port/port.h"
@@ -35,7 +35,7 @@ struct core {
     bool has_forwarded;  /* something of the present burst */
     uint32_t generation; /* of the rules that a lane matches */
     counter busy_turns;
-    struct stopwatch stopwatch;
+    struct latency_meter latency_meter;
 
     /* What other cores read. */
     CACHE_ALIGNED atomic_bool congested;

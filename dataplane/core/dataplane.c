@@ -134,7 +134,7 @@ static bool create_core(struct dataplane *dataplane, unsigned index, struct erro
         .counters = &dataplane->counters[index],
         .clock = {.offset = &dataplane->clock_offset, .last = NANOS_MIN},
         .input_time = NANOS_MIN,
-        .stopwatch = {&dataplane->counters[index].meters, &core->clock},
+        .latency_meter = {&dataplane->counters[index].meters, &core->clock},
         .scratch = memory_reserve(CORE_SCRATCH_BYTES, false),
         .injected = injects ? link_inject_ring(link->memory) : NULL,
         .asleep = injects ? &link->memory->lane_asleep : &core->own_asleep,

@@ -48,8 +48,8 @@ bool dataplane_turn(struct dataplane *dataplane, unsigned index)
     nanos limit = atomic_load_explicit(&dataplane->clock_limit, memory_order_acquire);
     busy |= pipeline_poll(core->pipeline, limit == NANOS_MAX ? core->input_time : limit);
     busy |= core->port->flush(core->queue, now);
-    if (busy || core->stopwatch.latest.count)
-        stopwatch_end_turn(&core->stopwatch, now);
+    if (busy || core->latency_meter.latest.count)
+        latency_meter_end_turn(&core->latency_meter, now);
     if (dataplane->link)
         report_to_trawld(core, now);
     if (logs)

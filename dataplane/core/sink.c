@@ -66,7 +66,7 @@ static void start_timing(struct core *core, const struct notification *notificat
     bool by_arrival = core->dataplane->settings.clock == CLOCK_KIND_ARRIVAL;
     nanos start = by_arrival ? notification->time : pipeline_received(core->pipeline);
     if (LIKELY(start && !notification->overdue))
-        stopwatch_add(&core->stopwatch, start);
+        latency_meter_add(&core->latency_meter, start);
 }
 
 static void notify(void *context, const struct notification *notification)
@@ -74,11 +74,11 @@ static void notify(void *context, const struct notification *notification)
     struct core *core = context;
     struct outgoing outgoing = {notification, buffer_fixed(core->scratch, OUTBOX_MAX_JSON)};
     start_timing(core, notification);
-    for (const struct seat *seat = notification->tag; seat; seat = seat->next)
-        send_to(core, seat->subscriber, &outgoing);
-    for (const struct seat *seat = core->dataplane->subscribers.of_all_rules;
-         seat && !rule_id_is_channel(notification->rule_id); seat = seat->next)
-        send_to(core, seat->subscriber, &outgoing);
+    for (const struct subscriber_entry *entry = notification->tag; entry; entry = entry->next)
+        send_to(core, entry->subscriber, &outgoing);
+    for (const struct subscriber_entry *entry = core->dataplane->subscribers.of_all_rules;
+         entry && !rule_id_is_channel(notification->rule_id); entry = entry->next)
+        send_to(core, entry->subscriber, &outgoing);
     if (!core->dataplane->link)
         return;
     struct buffer record = buffer_fixed(core->scratch, OUTBOX_MAX_JSON);

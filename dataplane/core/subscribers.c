@@ -9,7 +9,7 @@ static bool has_id(const void *item, const void *key)
 
 static bool is_for_rule(const void *item, const void *key)
 {
-    return ((const struct seat *)item)->rule == *(const uint64_t *)key;
+    return ((const struct subscriber_entry *)item)->rule == *(const uint64_t *)key;
 }
 
 struct subscriber *subscribers_find(const struct subscribers *subscribers, uint64_t id)
@@ -17,83 +17,84 @@ struct subscriber *subscribers_find(const struct subscribers *subscribers, uint6
     return table_find(&subscribers->by_id, hash_word(id), has_id, &id);
 }
 
-static struct seat *first_seat(const struct subscribers *subscribers, bool all_rules, uint64_t rule)
+static struct subscriber_entry *first_entry(const struct subscribers *subscribers, bool all_rules, uint64_t rule)
 {
     return all_rules ? subscribers->of_all_rules
-                     : table_find(&subscribers->first_seats, hash_word(rule), is_for_rule, &rule);
+                     : table_find(&subscribers->first_entries, hash_word(rule), is_for_rule, &rule);
 }
 
-/* Either seat may be NULL. Only a rule's very first seat can make the table grow, and so fail. */
-static bool replace_first_seat(struct subscribers *subscribers, bool all_rules, uint64_t rule, struct seat *old,
-                               struct seat *seat)
+/* Either entry may be NULL. Only a rule's very first entry can make the table grow, and so fail. */
+static bool replace_first_entry(struct subscribers *subscribers, bool all_rules, uint64_t rule,
+                                struct subscriber_entry *old, struct subscriber_entry *entry)
 {
     if (all_rules) {
-        subscribers->of_all_rules = seat;
+        subscribers->of_all_rules = entry;
         return true;
     }
     if (old)
-        table_remove(&subscribers->first_seats, hash_word(rule), old);
-    if (seat && !table_add(&subscribers->first_seats, hash_word(rule), seat))
+        table_remove(&subscribers->first_entries, hash_word(rule), old);
+    if (entry && !table_add(&subscribers->first_entries, hash_word(rule), entry))
         return false;
-    ruleset_tag(subscribers->ruleset, rule, seat);
+    ruleset_tag(subscribers->ruleset, rule, entry);
     return true;
 }
 
-static bool take_seat(struct subscribers *subscribers, struct subscriber *subscriber, uint64_t rule)
+static bool add_entry(struct subscribers *subscribers, struct subscriber *subscriber, uint64_t rule)
 {
-    struct seat *first = first_seat(subscribers, subscriber->all_rules, rule);
+    struct subscriber_entry *first = first_entry(subscribers, subscriber->all_rules, rule);
     if (first && first->subscriber == subscriber)
         return true; /* it names the rule twice */
-    struct seat *seat = &subscriber->seats[subscriber->seat_count];
-    *seat = (struct seat){first, subscriber, rule};
-    if (!replace_first_seat(subscribers, subscriber->all_rules, rule, first, seat))
+    struct subscriber_entry *entry = &subscriber->entries[subscriber->entry_count];
+    *entry = (struct subscriber_entry){first, subscriber, rule};
+    if (!replace_first_entry(subscribers, subscriber->all_rules, rule, first, entry))
         return false;
-    subscriber->seat_count++;
+    subscriber->entry_count++;
     return true;
 }
 
 /* NULL when the subscriber, which may be NULL, has none on the list. */
-static struct seat *seat_of(const struct subscribers *subscribers, const struct subscriber *subscriber, uint64_t rule)
+static struct subscriber_entry *entry_of(const struct subscribers *subscribers, const struct subscriber *subscriber,
+                                         uint64_t rule)
 {
-    struct seat *seat = subscriber ? first_seat(subscribers, subscriber->all_rules, rule) : NULL;
-    while (seat && seat->subscriber != subscriber)
-        seat = seat->next;
-    return seat;
+    struct subscriber_entry *entry = subscriber ? first_entry(subscribers, subscriber->all_rules, rule) : NULL;
+    while (entry && entry->subscriber != subscriber)
+        entry = entry->next;
+    return entry;
 }
 
-/* Puts `successor` where `seat` is, if that is on its list. */
-static void relink(struct subscribers *subscribers, struct seat *seat, struct seat *successor)
+/* Puts `successor` where `entry` is, if that is on its list. */
+static void relink(struct subscribers *subscribers, struct subscriber_entry *entry, struct subscriber_entry *successor)
 {
-    bool all_rules = seat->subscriber->all_rules;
-    struct seat *before = first_seat(subscribers, all_rules, seat->rule);
-    if (before == seat) {
-        replace_first_seat(subscribers, all_rules, seat->rule, seat, successor);
+    bool all_rules = entry->subscriber->all_rules;
+    struct subscriber_entry *before = first_entry(subscribers, all_rules, entry->rule);
+    if (before == entry) {
+        replace_first_entry(subscribers, all_rules, entry->rule, entry, successor);
         return;
     }
-    while (before && before->next != seat)
+    while (before && before->next != entry)
         before = before->next;
     if (before)
         before->next = successor;
 }
 
-/* In one step, so that a core meets the old seat or the new one, and no match is doubled or lost. */
-static void inherit_seat(struct subscribers *subscribers, struct subscriber *subscriber, struct seat *old)
+/* In one step, so that a core meets the old entry or the new one, and no match is doubled or lost. */
+static void inherit_entry(struct subscribers *subscribers, struct subscriber *subscriber, struct subscriber_entry *old)
 {
-    struct seat *seat = &subscriber->seats[subscriber->seat_count++];
-    *seat = (struct seat){old->next, subscriber, old->rule};
-    relink(subscribers, old, seat);
+    struct subscriber_entry *entry = &subscriber->entries[subscriber->entry_count++];
+    *entry = (struct subscriber_entry){old->next, subscriber, old->rule};
+    relink(subscribers, old, entry);
 }
 
-/* A core that is standing on a seat still finds its way on from there. */
-static void leave_seats(struct subscribers *subscribers, struct subscriber *subscriber)
+/* A core that is at an entry still finds its way on from there. */
+static void remove_entries(struct subscribers *subscribers, struct subscriber *subscriber)
 {
-    for (size_t i = 0; i < subscriber->seat_count; i++)
-        relink(subscribers, &subscriber->seats[i], subscriber->seats[i].next);
+    for (size_t i = 0; i < subscriber->entry_count; i++)
+        relink(subscribers, &subscriber->entries[i], subscriber->entries[i].next);
 }
 
 static void withdraw(struct subscribers *subscribers, struct subscriber *subscriber)
 {
-    leave_seats(subscribers, subscriber);
+    remove_entries(subscribers, subscriber);
     table_remove(&subscribers->by_id, hash_word(subscriber->id), subscriber);
 }
 
@@ -101,9 +102,9 @@ bool subscribers_add(struct subscribers *subscribers, const struct udp_subscript
                      struct neighbour *next_hop, struct subscriber **retired, struct error *error)
 {
     *retired = NULL;
-    size_t seats = subscription->all_rules ? 1 : subscription->rule_count;
+    size_t entries = subscription->all_rules ? 1 : subscription->rule_count;
     struct subscriber *old = subscribers_find(subscribers, subscription->id);
-    struct subscriber *subscriber = malloc(sizeof *subscriber + seats * sizeof(struct seat));
+    struct subscriber *subscriber = malloc(sizeof *subscriber + entries * sizeof(struct subscriber_entry));
     _Atomic uint64_t *sequence = old ? old->sequence : calloc(1, sizeof *sequence);
     if (!subscriber || !sequence) {
         free(subscriber);
@@ -113,20 +114,20 @@ bool subscribers_add(struct subscribers *subscribers, const struct udp_subscript
     *subscriber = (struct subscriber){
         subscription->id,       endpoint_compact(subscription->to), subscription->encoding, next_hop, sequence,
         subscription->all_rules};
-    bool seated = true;
+    bool added = true;
     const uint64_t *rules = subscription->all_rules ? &(const uint64_t){0} : subscription->rules;
     const struct subscriber *forebear = old && old->all_rules == subscriber->all_rules ? old : NULL;
-    for (size_t i = 0; seated && i < seats; i++)
-        seated = seat_of(subscribers, forebear, rules[i]) || take_seat(subscribers, subscriber, rules[i]);
-    if (!seated || !table_add(&subscribers->by_id, hash_word(subscriber->id), subscriber)) {
-        leave_seats(subscribers, subscriber);
+    for (size_t i = 0; added && i < entries; i++)
+        added = entry_of(subscribers, forebear, rules[i]) || add_entry(subscribers, subscriber, rules[i]);
+    if (!added || !table_add(&subscribers->by_id, hash_word(subscriber->id), subscriber)) {
+        remove_entries(subscribers, subscriber);
         *retired = subscriber;
         return error_no_memory(error);
     }
-    for (size_t i = 0; i < seats; i++) {
-        struct seat *seat = seat_of(subscribers, forebear, rules[i]);
-        if (seat)
-            inherit_seat(subscribers, subscriber, seat);
+    for (size_t i = 0; i < entries; i++) {
+        struct subscriber_entry *entry = entry_of(subscribers, forebear, rules[i]);
+        if (entry)
+            inherit_entry(subscribers, subscriber, entry);
     }
     if (old)
         withdraw(subscribers, old);
@@ -151,7 +152,7 @@ void subscriber_free(const struct subscribers *subscribers, struct subscriber *s
 
 void *subscribers_tag_of(const void *subscribers, uint64_t rule)
 {
-    return first_seat(subscribers, false, rule);
+    return first_entry(subscribers, false, rule);
 }
 
 void subscribers_destroy(struct subscribers *subscribers)
@@ -162,5 +163,5 @@ void subscribers_destroy(struct subscribers *subscribers)
         free(subscriber);
     }
     table_free(&subscribers->by_id);
-    table_free(&subscribers->first_seats);
+    table_free(&subscribers->first_entries);
 }

@@ -1,4 +1,4 @@
-/* Who gets each rule's notifications over UDP. A rule's tag is the head of a list of seats, one for each subscriber
+/* Who gets each rule's notifications over UDP. A rule's tag is the head of a list of entries, one for each subscriber
  * that names it, and those that take all rules are on one list of their own. So a rule that nobody names costs nothing.
  *
  * The control thread makes the changes, while cores walk the lists without a lock. */
@@ -7,8 +7,8 @@
 #include "base/table.h"
 #include "dataplane/link/link.h"
 
-struct seat {
-    struct seat *_Atomic next;
+struct subscriber_entry {
+    struct subscriber_entry *_Atomic next;
     struct subscriber *subscriber;
     uint64_t rule;
 };
@@ -20,16 +20,16 @@ struct subscriber {
     struct neighbour *next_hop;
     _Atomic uint64_t *sequence; /* of the last notification; it passes to a subscriber that replaces this one */
     bool all_rules;
-    size_t seat_count;
-    struct seat seats[];
+    size_t entry_count;
+    struct subscriber_entry entries[];
 };
 
 /* Set `ruleset`, and zero the rest. */
 struct subscribers {
-    struct seat *_Atomic of_all_rules;
+    struct subscriber_entry *_Atomic of_all_rules;
     struct ruleset *ruleset;
     struct table by_id;
-    struct table first_seats; /* by rule id */
+    struct table first_entries; /* by rule id */
 };
 
 /* Sets `*retired` to the subscriber that had the id, to the new one if it was withdrawn again on failure, or to NULL.

@@ -8,8 +8,8 @@
 /* The last datagram may add a whole message's events, and its end may be one more rejection. */
 #define MAX_RESULTS (BATCH_MAX_EVENT_GOAL + MESSAGE_MAX_EVENTS + 2)
 
-#define SCREEN_SAMPLE 256
-#define SCREEN_REST 16384 /* messages that go unscanned after a sample in which most passed */
+#define PREFILTER_SAMPLE 256
+#define PREFILTER_REST 16384 /* messages that go unscanned after a sample in which most passed */
 /* Up to 20,000 dismissed messages a second are decoded anyway, so that a sender's mistakes still show as rejections. */
 #define AUDIT_INTERVAL (50 * MICROSECOND)
 #define AUDIT_BURST (200 * MILLISECOND)
@@ -55,20 +55,20 @@ static bool batch_read_time(const struct batch *batch, const struct event *event
 }
 
 /* How many events the message seems to hold if it cannot match; otherwise 0. */
-static unsigned screen_dismiss(struct screen *screen, const struct prefilter *prefilter, struct evaluator *evaluator,
-                               const struct message_format *format, struct text message)
+static unsigned try_prefilter(struct prefilter_stats *stats, const struct prefilter *prefilter,
+                              struct evaluator *evaluator, const struct message_format *format, struct text message)
 {
-    if (screen->resting) {
-        screen->resting--;
+    if (stats->resting) {
+        stats->resting--;
         return 0;
     }
     if (UNLIKELY(format) ? !(message = searchable_part(format, message)).length : !message_is_text(message))
         return 0;
     unsigned events = prefilter_dismiss(prefilter, evaluator_scan_scratch(evaluator), message);
-    screen->passed += !events;
-    if (++screen->scanned == SCREEN_SAMPLE) {
-        screen->resting = screen->passed * 2 > SCREEN_SAMPLE ? SCREEN_REST : 0;
-        screen->scanned = screen->passed = 0;
+    stats->passed += !events;
+    if (++stats->scanned == PREFILTER_SAMPLE) {
+        stats->resting = stats->passed * 2 > PREFILTER_SAMPLE ? PREFILTER_REST : 0;
+        stats->scanned = stats->passed = 0;
     }
     return UNLIKELY(format) && events ? searchable_count(format, message, events) : events;
 }
@@ -81,11 +81,11 @@ static const struct prefilter *prefilter_for(const struct view *view, const stru
     return usable ? view->prefilter : NULL;
 }
 
-static bool screen_audits(struct screen *screen, nanos now)
+static bool screen_audits(struct prefilter_stats *stats, nanos now)
 {
-    if (screen->audited_until > now)
+    if (stats->audited_until > now)
         return false;
-    screen->audited_until = GREATER(screen->audited_until, nanos_add(now, -AUDIT_BURST)) + AUDIT_INTERVAL;
+    stats->audited_until = GREATER(stats->audited_until, nanos_add(now, -AUDIT_BURST)) + AUDIT_INTERVAL;
     return true;
 }
 
@@ -225,7 +225,8 @@ static NO_INLINE void set_senders(struct batch *batch)
     }
 }
 
-static void decode_more(struct batch *batch, struct evaluator *evaluator, struct screen *screen, size_t event_goal)
+static void decode_more(struct batch *batch, struct evaluator *evaluator, struct prefilter_stats *stats,
+                        size_t event_goal)
 {
     const struct prefilter *prefilter = batch->view->prefilter;
     struct decoder decoder = {.catalog = batch->view->catalog, .arena = &batch->arena, .arrived = batch->now};
@@ -248,8 +249,8 @@ static void decode_more(struct batch *batch, struct evaluator *evaluator, struct
             decoder_set_format(&decoder, format = format_of(batch, batch->datagrams_decoded));
             prefilter = prefilter_for(batch->view, &decoder);
         }
-        unsigned dismissed = prefilter ? screen_dismiss(screen, prefilter, evaluator, format, message) : 0;
-        if (dismissed && !batch->datagrams[batch->datagrams_decoded].audited && !screen_audits(screen, batch->now)) {
+        unsigned dismissed = prefilter ? try_prefilter(stats, prefilter, evaluator, format, message) : 0;
+        if (dismissed && !batch->datagrams[batch->datagrams_decoded].audited && !screen_audits(stats, batch->now)) {
             batch->received += dismissed;
             batch->prefiltered += dismissed;
         } else {
@@ -263,10 +264,10 @@ static void decode_more(struct batch *batch, struct evaluator *evaluator, struct
         set_senders(batch);
 }
 
-void batch_prepare(struct batch *batch, struct evaluator *evaluator, struct screen *screen, size_t event_goal)
+void batch_prepare(struct batch *batch, struct evaluator *evaluator, struct prefilter_stats *stats, size_t event_goal)
 {
     if (batch->events_done == batch->event_count)
-        decode_more(batch, evaluator, screen, event_goal);
+        decode_more(batch, evaluator, stats, event_goal);
     if (!options_reorder(batch->options))
         batch->events_searched = search_run(batch->search, batch->view, evaluator, batch->events + batch->events_done,
                                             batch->event_count - batch->events_done);

@@ -20,7 +20,7 @@ struct rejection {
 };
 
 /* One core's experience of the pre-filter, from which it decides whether to go on using it. */
-struct screen {
+struct prefilter_stats {
     uint32_t scanned, passed;
     uint32_t resting;
     nanos audited_until;
@@ -62,7 +62,7 @@ bool batch_init(struct batch *batch, const struct pipeline_options *options, str
 void batch_destroy(struct batch *batch);
 
 /* Decodes datagrams until about `event_goal` events are waiting, if none is, and searches the next of them. */
-void batch_prepare(struct batch *batch, struct evaluator *evaluator, struct screen *screen, size_t event_goal);
+void batch_prepare(struct batch *batch, struct evaluator *evaluator, struct prefilter_stats *stats, size_t event_goal);
 
 static inline bool batch_is_done(const struct batch *batch)
 {

@@ -49,8 +49,8 @@ bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *cha
     snapshot_before_change(pipeline);
     bool applied = ruleset_apply(pipeline->ruleset, change, error);
     if (applied) {
-        pipeline->graves = ruleset_graves(pipeline->ruleset);
-        atomic_store_explicit(&pipeline->graves_generation, change->generation, memory_order_release);
+        pipeline->dead_nodes = ruleset_dead_nodes(pipeline->ruleset);
+        atomic_store_explicit(&pipeline->dead_generation, change->generation, memory_order_release);
     }
     settle(pipeline);
     struct upkeep *quick = upkeep_begin(pipeline->ruleset, true);
@@ -63,7 +63,7 @@ bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *cha
 
 bool pipeline_resume_feeds(struct pipeline *pipeline, struct text saved, struct error *error)
 {
-    return !pipeline->arbiter.sequencer || sequencer_load(pipeline->arbiter.sequencer, saved, error);
+    return !pipeline->feeds.sequencer || sequencer_load(pipeline->feeds.sequencer, saved, error);
 }
 
 struct ruleset *pipeline_ruleset(struct pipeline *pipeline)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/ring.h"
-#include "dataplane/pipeline/arbiter.h"
 #include "dataplane/pipeline/reorder.h"
+#include "dataplane/pipeline/shared_sequencer.h"
 #include "dataplane/pipeline/watermarks.h"
 #include "matcher/router.h"
 #include "matcher/writer.h"
@@ -58,7 +58,7 @@ struct pipeline_core {
     struct match_sink match_sink;
     struct counters *counters;
     struct evaluator *evaluator;
-    struct screen screen;
+    struct prefilter_stats prefilter_stats;
 
     struct lane *lane;   /* NULL for a helper */
     struct lane *helped; /* NULL for a lane */
@@ -72,7 +72,7 @@ struct pipeline_core {
     uint32_t generation; /* that its shards have reached */
     struct pipeline_progress progress;
     nanos received; /* when the burst that it is matching was submitted */
-    unsigned shards_buried;
+    unsigned shards_reclaimed;
     bool in_snapshot, saves_waiting;
     unsigned snapshot_turn;
 
@@ -89,13 +89,13 @@ struct pipeline {
     struct shard *shards[PIPELINE_MAX_SHARDS];
     struct pipeline_core *shard_owners[PIPELINE_MAX_SHARDS];
 
-    struct arbiter arbiter;
+    struct shared_sequencer feeds;
     struct pipeline_snapshot *snapshot; /* NULL between two */
     uint32_t snapshots;
 
-    /* The nodes that ended with a generation, for the cores to bury. */
-    CACHE_ALIGNED struct node *graves;
-    _Atomic uint32_t graves_generation;
+    /* The nodes that ended with a generation, whose state the cores reclaim. */
+    CACHE_ALIGNED struct node *dead_nodes;
+    _Atomic uint32_t dead_generation;
 };
 
 /* Returns once every core has polled. In control.c. */
@@ -164,7 +164,7 @@ void exchange_end_burst(struct pipeline_core *lane, nanos time, uint64_t datagra
 void exchange_mark_snapshot(struct pipeline_core *lane);
 bool exchange_has_credit(struct pipeline_core *lane);
 
-/* Matches what the lanes have sent to this core's shards, and buries what rule changes have ended. */
+/* Matches what the lanes have sent to this core's shards, and reclaims what rule changes have ended. */
 bool exchange_poll(struct pipeline_core *core);
 
 void core_advance_shards(struct pipeline_core *core, nanos time);

@@ -283,18 +283,19 @@ static bool drain_inboxes(struct pipeline_core *core)
     return matched;
 }
 
-static bool bury(struct pipeline_core *core)
+static bool reclaim(struct pipeline_core *core)
 {
     struct pipeline *pipeline = core->pipeline;
-    uint32_t generation = atomic_load_explicit(&pipeline->graves_generation, memory_order_acquire);
+    uint32_t generation = atomic_load_explicit(&pipeline->dead_generation, memory_order_acquire);
     if (generation == atomic_load_explicit(&core->settled, memory_order_relaxed))
         return false;
     if (core->shard_count && core->generation < generation)
         return true;
-    while (core->shards_buried < core->shard_count && shard_bury(core->shards[core->shards_buried], pipeline->graves))
-        core->shards_buried++;
-    if (core->shards_buried == core->shard_count) {
-        core->shards_buried = 0;
+    while (core->shards_reclaimed < core->shard_count &&
+           shard_reclaim(core->shards[core->shards_reclaimed], pipeline->dead_nodes))
+        core->shards_reclaimed++;
+    if (core->shards_reclaimed == core->shard_count) {
+        core->shards_reclaimed = 0;
         atomic_store_explicit(&core->settled, generation, memory_order_release);
     }
     return true;
@@ -315,5 +316,5 @@ bool exchange_poll(struct pipeline_core *core)
     bool busy = core->inboxes[0] && drain_inboxes(core);
     if (UNLIKELY(core->next_due != atomic_load_explicit(&core->shown_due, memory_order_relaxed)))
         atomic_store_explicit(&core->shown_due, core->next_due, memory_order_relaxed);
-    return bury(core) || busy;
+    return reclaim(core) || busy;
 }

@@ -83,7 +83,7 @@ size_t lane_dispatch(struct pipeline_core *core, const struct search *search, co
     if (UNLIKELY(!searched))
         counter_add(&core->counters->event_too_costly, 1);
     if (core_calls_own_shards(core) && core->shard_count && shard_is_large(core->shards[0]))
-        router_foresee(&lane->router, search, lane->called_directly, stamp.generation);
+        router_prefetch(&lane->router, search, lane->called_directly, stamp.generation);
     size_t count = GREATER(searched, 1), hit = 0;
     if (options_of(core)->clock == CLOCK_KIND_ARRIVAL) {
         while (hit < search->hit_count) {
@@ -192,7 +192,7 @@ static void finish_batch(struct pipeline_core *core, struct batch *batch)
     if (is_control(batch)) /* so that a reader of a range of time meets it */
         lane->burst_earliest = lane->burst_latest = lane->clock;
     for (commit_prepared(core, batch); !batch_is_done(batch); commit_prepared(core, batch))
-        batch_prepare(batch, core->evaluator, &core->screen, SEARCH_MAX_EVENTS);
+        batch_prepare(batch, core->evaluator, &core->prefilter_stats, SEARCH_MAX_EVENTS);
     uint64_t finished = batch->first.number - 1 + batch->datagram_count;
     if (options_of(core)->clock == CLOCK_KIND_EVENT)
         exchange_end_burst(core, lane->clock, finished);
@@ -267,14 +267,14 @@ void pipeline_submit(struct pipeline_core *core, const struct datagram *datagram
     batch->received = batch->prefiltered = batch->slow_xml = batch->ignored = 0;
     if (is_control(batch))
         batch->datagrams_decoded = count;
-    else if (core->pipeline->arbiter.sequencer && !lane->replays)
-        arbiter_judge(&core->pipeline->arbiter, batch, lane->clock, core->counters);
+    else if (core->pipeline->feeds.sequencer && !lane->replays)
+        shared_sequencer_mark_repeats(&core->pipeline->feeds, batch, lane->clock, core->counters);
     lane->next.number += count;
     if (lends) {
         atomic_store_explicit(&batch->turn, BATCH_QUEUED, memory_order_release);
         return;
     }
-    batch_prepare(batch, core->evaluator, &core->screen, SEARCH_MAX_EVENTS);
+    batch_prepare(batch, core->evaluator, &core->prefilter_stats, SEARCH_MAX_EVENTS);
     finish_batch(core, batch);
 }
 
@@ -295,7 +295,7 @@ bool helper_poll(struct pipeline_core *core)
     struct batch *batch = &lane->lent[core->next_lent];
     if (atomic_load_explicit(&batch->turn, memory_order_acquire) != BATCH_QUEUED)
         return false;
-    batch_prepare(batch, core->evaluator, &core->screen, BATCH_MAX_EVENT_GOAL);
+    batch_prepare(batch, core->evaluator, &core->prefilter_stats, BATCH_MAX_EVENT_GOAL);
     atomic_store_explicit(&batch->turn, BATCH_PREPARED, memory_order_release);
     core->next_lent = (core->next_lent + lane->helper_count) % lane->lent_count;
     return true;

@@ -112,7 +112,8 @@ static bool populate(struct pipeline *pipeline, struct error *error)
     struct ruleset_options rules = {options->shards, options->prefilter && options->clock == CLOCK_KIND_ARRIVAL,
                                     pipeline->evaluators, options->cores};
     pipeline->ruleset = ruleset_create(&rules, error);
-    if (!pipeline->ruleset || !arbiter_init(&pipeline->arbiter, options, error) || !create_shards(pipeline, error))
+    if (!pipeline->ruleset || !shared_sequencer_init(&pipeline->feeds, options, error) ||
+        !create_shards(pipeline, error))
         return false;
     for (unsigned number = 0; number < options->cores; number++)
         if (!create_inboxes(&pipeline->cores[number], error) || !give_role(&pipeline->cores[number], error))
@@ -159,7 +160,7 @@ void pipeline_destroy(struct pipeline *pipeline)
             memory_release(core->inboxes[lane], ring_footprint(INBOX_BYTES));
         evaluator_destroy(&pipeline->evaluators[number]);
     }
-    arbiter_destroy(&pipeline->arbiter);
+    shared_sequencer_destroy(&pipeline->feeds);
     free((char *)pipeline->options.time_path);
     free(pipeline->evaluators);
     free(pipeline->cores);

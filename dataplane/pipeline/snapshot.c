@@ -87,7 +87,7 @@ void snapshot_before_change(struct pipeline *pipeline)
 void snapshot_before_unlinking(struct pipeline *pipeline)
 {
     if (pipeline->snapshot)
-        snapshot_forget_nodes(pipeline->snapshot->shards, ruleset_graves(pipeline->ruleset));
+        snapshot_forget_nodes(pipeline->snapshot->shards, ruleset_dead_nodes(pipeline->ruleset));
 }
 
 bool pipeline_read_snapshot(struct pipeline *pipeline, size_t most, struct buffer *fragments, bool *ended,

@@ -8,23 +8,23 @@
 #define FEW 16
 
 /* How many literals have each ending. Endings that collide add up, which only makes the choice more careful. */
-struct census {
+struct ending_counts {
     uint32_t *counts;
     size_t mask;
 };
 
-static uint32_t *count_of(const struct census *census, struct text literal, size_t end)
+static uint32_t *count_of(const struct ending_counts *endings, struct text literal, size_t end)
 {
     uint64_t ending;
     memcpy(&ending, literal.data + end - ENDING_BYTES, sizeof ending);
-    return &census->counts[hash_word(ending | 0x2020202020202020U) & census->mask]; /* in either case */
+    return &endings->counts[hash_word(ending | 0x2020202020202020U) & endings->mask]; /* in either case */
 }
 
-static size_t rarest_end(const struct census *census, struct text literal)
+static size_t rarest_end(const struct ending_counts *endings, struct text literal)
 {
     size_t best = literal.length;
-    for (size_t end = best; end >= ENDING_BYTES && *count_of(census, literal, best) > FEW; end--)
-        if (*count_of(census, literal, end) < *count_of(census, literal, best))
+    for (size_t end = best; end >= ENDING_BYTES && *count_of(endings, literal, best) > FEW; end--)
+        if (*count_of(endings, literal, end) < *count_of(endings, literal, best))
             best = end;
     return best;
 }
@@ -36,23 +36,23 @@ bool literals_vary_endings(struct text *literals, size_t count)
         bytes += literals[i].length;
     while (capacity < bytes)
         capacity *= 2;
-    struct census census = {calloc(capacity, sizeof *census.counts), capacity - 1};
-    if (!census.counts)
+    struct ending_counts endings = {calloc(capacity, sizeof *endings.counts), capacity - 1};
+    if (!endings.counts)
         return false;
     for (size_t i = 0; i < count; i++)
         for (size_t end = ENDING_BYTES; end <= literals[i].length; end++)
-            ++*count_of(&census, literals[i], end);
+            ++*count_of(&endings, literals[i], end);
     for (size_t i = 0; i < count; i++)
-        literals[i].length = rarest_end(&census, literals[i]);
+        literals[i].length = rarest_end(&endings, literals[i]);
 
     /* Those that still end alike become just their ending, which is one literal. */
-    memset(census.counts, 0, capacity * sizeof *census.counts);
+    memset(endings.counts, 0, capacity * sizeof *endings.counts);
     for (size_t i = 0; i < count; i++)
         if (literals[i].length >= ENDING_BYTES)
-            ++*count_of(&census, literals[i], literals[i].length);
+            ++*count_of(&endings, literals[i], literals[i].length);
     for (size_t i = 0; i < count; i++)
-        if (literals[i].length > ENDING_BYTES && *count_of(&census, literals[i], literals[i].length) > FEW)
+        if (literals[i].length > ENDING_BYTES && *count_of(&endings, literals[i], literals[i].length) > FEW)
             literals[i] = (struct text){literals[i].data + literals[i].length - ENDING_BYTES, ENDING_BYTES};
-    free(census.counts);
+    free(endings.counts);
     return true;
 }

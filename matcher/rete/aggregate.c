@@ -9,13 +9,13 @@ struct running_sum {
 };
 
 /* The samples that can still be the least (or greatest) form a queue, with the best at its front. */
-struct contender {
+struct extreme_candidate {
     struct value value;
-    struct contender *older, *newer;
+    struct extreme_candidate *older, *newer;
 };
 
 struct running_extreme {
-    struct contender *oldest, *newest;
+    struct extreme_candidate *oldest, *newest;
 };
 
 /* One for each different value in the window. Its owner is the group's count of them. */
@@ -34,8 +34,8 @@ void aggregation_lay_out(struct aggregation *aggregation)
         measure->in_group = (uint16_t)(measure->op == EXPR_PREV ? aggregation->previous_count++ : in_group);
         if (measure->op == EXPR_PREV)
             continue;
-        in_sample +=
-            measure->op == EXPR_MIN || measure->op == EXPR_MAX ? sizeof(struct contender) : sizeof(struct value);
+        in_sample += measure->op == EXPR_MIN || measure->op == EXPR_MAX ? sizeof(struct extreme_candidate)
+                                                                        : sizeof(struct value);
         in_group += measure->op == EXPR_SUM ? sizeof(struct running_sum) : sizeof(struct running_extreme);
     }
     aggregation->sample_size = (uint32_t)(sizeof(struct sample) + in_sample);
@@ -84,8 +84,8 @@ static struct value sum_result(const struct running_sum *sum, bool average)
     return value_double(average ? total / sum->count : total);
 }
 
-static void extreme_enter(struct running_extreme *queue, struct contender *entering, const struct value *argument,
-                          enum order beats)
+static void extreme_enter(struct running_extreme *queue, struct extreme_candidate *entering,
+                          const struct value *argument, enum order beats)
 {
     entering->value = value_is_number(argument) ? *argument : value_unknown();
     if (!value_is_number(argument))
@@ -98,7 +98,7 @@ static void extreme_enter(struct running_extreme *queue, struct contender *enter
     queue->newest = entering;
 }
 
-static void extreme_leave(struct running_extreme *queue, const struct contender *leaving)
+static void extreme_leave(struct running_extreme *queue, const struct extreme_candidate *leaving)
 {
     if (queue->oldest != leaving)
         return;

@@ -120,7 +120,7 @@ struct node {
     uint32_t users;
     uint32_t snapshot_place; /* in the last snapshot that had it */
     bool shared;
-    struct node *next_grave;
+    struct node *next_dead;
     struct node_use *uses; /* TERMINAL: every node of the rule */
     size_t use_count;
     struct node *variable_sources[RULE_MAX_VARIABLES], *variable_states[RULE_MAX_VARIABLES]; /* TERMINAL */

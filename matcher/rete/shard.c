@@ -6,7 +6,7 @@
 #define CANDIDATE_BYTES (256 * MIB)
 #define FOUND_BYTES (256 * MIB)
 #define EXPIRY_ROUNDS 32 /* a node's expired groups and silences are freed in this many batches */
-#define BURIALS_PER_CALL 256
+#define RECLAIM_STEPS 256
 
 struct shard *shard_create(const struct shard_options *options, struct error *error)
 {
@@ -199,22 +199,22 @@ void shard_match(struct shard *shard, const struct arrival *arrival)
             held_release(shard, events[i].copy);
 }
 
-bool shard_bury(struct shard *shard, struct node *graves)
+bool shard_reclaim(struct shard *shard, struct node *dead_nodes)
 {
-    struct node *node = shard->burying ? shard->burying : graves;
-    for (unsigned budget = BURIALS_PER_CALL; node && budget; budget--) {
+    struct node *node = shard->reclaiming ? shard->reclaiming : dead_nodes;
+    for (unsigned budget = RECLAIM_STEPS; node && budget; budget--) {
         struct node_state *state = node->states ? state_of(shard, node) : NULL;
         if (state && state->oldest) {
             drop_entry(shard, node, state->oldest);
             continue;
         }
         if (node->outlet.kind == OUTLET_UNSEEN && node->host->outlet.until == GENERATION_NEVER &&
-            latest_drop_unseen(shard, node->host, BURIALS_PER_CALL) == BURIALS_PER_CALL)
+            latest_drop_unseen(shard, node->host, RECLAIM_STEPS) == RECLAIM_STEPS)
             break;
         if (state)
             wheel_cancel(&state->timer);
-        node = node->next_grave;
+        node = node->next_dead;
     }
-    shard->burying = node;
+    shard->reclaiming = node;
     return !node;
 }

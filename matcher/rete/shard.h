@@ -69,20 +69,20 @@ void shard_add_outage(struct shard *shard, const struct outage *outage);
 void shard_match(struct shard *shard, const struct arrival *arrival);
 
 /* An activation that is soon to come. */
-struct forecast {
+struct prefetch_hint {
     const struct shard *shard;
     const struct node *node; /* the source */
     uint64_t key;            /* the hash that picked its partition, which is usually that of its key too */
     const void *next;
 };
 
-/* Whether forecasts are worth their cost. */
+/* Whether prefetching is worth its cost. */
 bool shard_is_large(const struct shard *shard);
-/* Brings what the activations will need into the cache. For the thread that runs the shards. Uses up the forecasts. */
-void shards_foresee(struct forecast *forecasts, size_t count);
+/* Brings what the activations will need into the cache. For the thread that runs the shards. Uses up the hints. */
+void shards_prefetch(struct prefetch_hint *hints, size_t count);
 
 /* Frees a little of the state of a list of dead nodes. Call it with the same list until it returns true. */
-bool shard_bury(struct shard *shard, struct node *graves);
+bool shard_reclaim(struct shard *shard, struct node *dead_nodes);
 
 size_t shard_bytes_used(const struct shard *shard);
 

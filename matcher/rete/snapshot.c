@@ -28,7 +28,7 @@ struct shard_snapshot {
 struct snapshot {
     uint32_t number;
     struct arena memory;
-    struct node *_Atomic *nodes; /* by place, which starts at 1; NULL once one has been buried */
+    struct node *_Atomic *nodes; /* by place, which starts at 1; NULL once one has been reclaimed */
     size_t node_count;
     struct shard_snapshot *shards;
     unsigned shard_count;
@@ -132,9 +132,9 @@ static bool includes(const struct snapshot *snapshot, const struct node *node)
     return node->snapshot_place <= snapshot->node_count && snapshot->nodes[node->snapshot_place] == node;
 }
 
-void snapshot_forget_nodes(struct snapshot *snapshot, const struct node *graves)
+void snapshot_forget_nodes(struct snapshot *snapshot, const struct node *dead_nodes)
 {
-    for (const struct node *node = graves; node; node = node->next_grave)
+    for (const struct node *node = dead_nodes; node; node = node->next_dead)
         if (includes(snapshot, node))
             snapshot->nodes[node->snapshot_place] = NULL;
 }

@@ -47,8 +47,8 @@ enum snapshot_stage {
 /* The least of all shards'. */
 enum snapshot_stage snapshot_stage(const struct snapshot *snapshot);
 
-/* After a change, once the shards have buried these nodes and before they are unlinked. */
-void snapshot_forget_nodes(struct snapshot *snapshot, const struct node *graves);
+/* After a change, once the shards have reclaimed the state of these nodes and before they are unlinked. */
+void snapshot_forget_nodes(struct snapshot *snapshot, const struct node *dead_nodes);
 
 /* ---- For a shard's own thread, between events. ---- */
 

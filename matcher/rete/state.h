@@ -55,7 +55,7 @@ struct shard {
     uint8_t partition;
     bool in_deadlines;
     struct marks marks; /* of the match that is being made */
-    struct node *burying;
+    struct node *reclaiming;
     struct expiry_queue *last_queue;
     struct wheel wheel;
     struct value arguments[RULE_MAX_AGGREGATES]; /* of the event that is entering a group */

@@ -94,11 +94,11 @@ struct waiting_visit {
 static bool visit_waiting(void *context, const struct saved_record *record, unsigned format)
 {
     const struct waiting_visit *visit = context;
-    const struct donor *donor = find_by_content(&visit->takeover->donors, record->content);
-    if (donor && donor->node->outlet.kind == OUTLET_PENDING && is_entry(record->partition)) {
+    const struct old_node *old_node = find_by_content(&visit->takeover->old_nodes, record->content);
+    if (old_node && old_node->node->outlet.kind == OUTLET_PENDING && is_entry(record->partition)) {
         struct event_id ids[RULE_MAX_VARIABLES];
-        nanos start = read_waiting(donor->node, record->body, format, ids);
-        visit->visit(visit->context, donor->edit, ids, donor->node->width, start);
+        nanos start = read_waiting(old_node->node, record->body, format, ids);
+        visit->visit(visit->context, old_node->edit, ids, old_node->node->width, start);
     }
     return true;
 }
@@ -196,12 +196,12 @@ static bool has_left_window(const struct merge *merge, const struct node *node, 
 static bool take_held(void *context, const struct saved_record *record, unsigned format)
 {
     struct merge *merge = context;
-    struct donor *donor = find_by_content(&merge->takeover->donors, record->content);
+    struct old_node *old_node = find_by_content(&merge->takeover->old_nodes, record->content);
     merge->format = format;
-    if (!donor || has_left_window(merge, donor->node, record))
+    if (!old_node || has_left_window(merge, old_node->node, record))
         return true;
-    donor->entries += is_entry(record->partition);
-    for (const struct handoff *handoff = donor->handoffs; handoff; handoff = handoff->next) {
+    old_node->entries += is_entry(record->partition);
+    for (const struct handoff *handoff = old_node->handoffs; handoff; handoff = handoff->next) {
         struct target *target = handoff->target;
         uint32_t generation;
         uint64_t key = key_of(target, record, format, &generation);

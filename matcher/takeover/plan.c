@@ -44,7 +44,7 @@ static bool is_attribute(const void *context, struct text type, struct text path
     return text_equal(type, wanted[0]) && text_equal(path, wanted[1]);
 }
 
-struct lack {
+struct attribute_check {
     const struct program *before;
     const struct node *node;
     bool only_existence;
@@ -52,12 +52,12 @@ struct lack {
 
 static bool is_lacking(const void *context, struct text type, struct text path, bool asks_existence)
 {
-    const struct lack *lack = context;
+    const struct attribute_check *check = context;
     bool is_held = false;
-    for (unsigned place = 0; place < lack->node->width; place++)
-        is_held |= text_equal(lack->node->types[place]->name, type);
-    return is_held && (asks_existence || !lack->only_existence) &&
-           !any_attribute(lack->before, is_attribute, (struct text[]){type, path});
+    for (unsigned place = 0; place < check->node->width; place++)
+        is_held |= text_equal(check->node->types[place]->name, type);
+    return is_held && (asks_existence || !check->only_existence) &&
+           !any_attribute(check->before, is_attribute, (struct text[]){type, path});
 }
 
 /* ---- Pairs of nodes ---- */
@@ -108,15 +108,15 @@ static bool entries_suffice(const struct node *from, const struct node *to)
     return to->within <= from->within || (to->outlet.kind == OUTLET_PENDING && to->width == 1);
 }
 
-static struct handoff *require_handoff(struct donor *donor, struct target *target)
+static struct handoff *require_handoff(struct old_node *old_node, struct target *target)
 {
-    struct handoff *handoff = donor->handoffs;
+    struct handoff *handoff = old_node->handoffs;
     while (handoff && handoff->target != target)
         handoff = handoff->next;
     if (handoff || !(handoff = malloc(sizeof *handoff)))
         return handoff;
-    *handoff = (struct handoff){donor->handoffs, target, GENERATION_NEVER, .partition = -1};
-    donor->handoffs = handoff;
+    *handoff = (struct handoff){old_node->handoffs, target, GENERATION_NEVER, .partition = -1};
+    old_node->handoffs = handoff;
     target->first = target->first ? target->first : handoff;
     return handoff;
 }
@@ -133,7 +133,7 @@ static bool hand_on_suppress_times(struct takeover *takeover, const struct rule_
     int partition = -1;
     if (!old || !old->within || !place_suppress_times(edit, target->node, &partition))
         return true;
-    struct handoff *handoff = require_handoff(find_by_content(&takeover->donors, old->content), target);
+    struct handoff *handoff = require_handoff(find_by_content(&takeover->old_nodes, old->content), target);
     if (handoff) {
         handoff->shift = target->node->within - old->within;
         handoff->partition = partition;
@@ -152,10 +152,10 @@ static bool hand_on(struct takeover *takeover, size_t index, struct target *targ
         const struct node *from = old->uses[i].node;
         if (!node_has_entries(from) || !entries_fit(from, to))
             continue;
-        struct handoff *handoff = require_handoff(find_by_content(&takeover->donors, from->content), target);
+        struct handoff *handoff = require_handoff(find_by_content(&takeover->old_nodes, from->content), target);
         if (!handoff)
             return false;
-        struct lack lack = {edit->before.program, to};
+        struct attribute_check lack = {edit->before.program, to};
         lacks = to->outlet.kind != OUTLET_AGGREGATE && any_attribute(edit->after.program, is_lacking, &lack);
         lack.only_existence = true;
         handoff->lacks |= lacks;
@@ -190,7 +190,8 @@ static bool plan_edit(struct takeover *takeover, size_t index)
     for (size_t i = 0; old && i < old->use_count; i++) {
         const struct node *node = old->uses[i].node;
         if (node_has_entries(node) &&
-            !require_by_content(&takeover->donors, &(struct donor){node->content, node, index}, sizeof(struct donor)))
+            !require_by_content(&takeover->old_nodes, &(struct old_node){node->content, node, index},
+                                sizeof(struct old_node)))
             return false;
     }
     for (size_t i = 0; young && i < young->use_count; i++) {
@@ -258,18 +259,18 @@ void takeover_free(struct takeover *takeover)
 {
     if (!takeover)
         return;
-    struct donor *donor;
-    TABLE_EACH (donor, &takeover->donors) {
-        for (struct handoff *handoff = donor->handoffs, *next; handoff; handoff = next) {
+    struct old_node *old_node;
+    TABLE_EACH (old_node, &takeover->old_nodes) {
+        for (struct handoff *handoff = old_node->handoffs, *next; handoff; handoff = next) {
             next = handoff->next;
             free(handoff);
         }
-        free(donor);
+        free(old_node);
     }
     struct target *target;
     TABLE_EACH (target, &takeover->targets)
         free(target);
-    table_free(&takeover->donors);
+    table_free(&takeover->old_nodes);
     table_free(&takeover->targets);
     ruleset_destroy(takeover->before);
     ruleset_destroy(takeover->after);
@@ -294,9 +295,9 @@ static bool is_first_use(const struct node *terminal, size_t use)
     return node_has_entries(terminal->uses[use].node);
 }
 
-static bool hands_to(const struct donor *donor, const struct node *terminal)
+static bool hands_to(const struct old_node *old_node, const struct node *terminal)
 {
-    for (const struct handoff *handoff = donor->handoffs; terminal && handoff; handoff = handoff->next)
+    for (const struct handoff *handoff = old_node->handoffs; terminal && handoff; handoff = handoff->next)
         for (size_t i = 0; i < terminal->use_count; i++)
             if (terminal->uses[i].node->content == handoff->target->content)
                 return true;
@@ -319,15 +320,15 @@ struct takeover_outcome takeover_outcome(const struct takeover *takeover, size_t
         outcome.rests_on_replay |= !target->covered || target->dropped;
     }
     for (size_t i = 0; old && i < old->use_count; i++) {
-        const struct donor *donor =
-            is_first_use(old, i) ? find_by_content(&takeover->donors, old->uses[i].node->content) : NULL;
-        if (!donor || hands_to(donor, young))
+        const struct old_node *old_node =
+            is_first_use(old, i) ? find_by_content(&takeover->old_nodes, old->uses[i].node->content) : NULL;
+        if (!old_node || hands_to(old_node, young))
             continue;
         if (old->uses[i].node != old) {
-            outcome.dropped += donor->entries;
+            outcome.dropped += old_node->entries;
             outcome.drops_entries = true;
         } else if (young && young->within) {
-            outcome.suppressions += donor->entries;
+            outcome.suppressions += old_node->entries;
             outcome.drops_suppressions = true;
         }
     }

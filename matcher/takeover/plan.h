@@ -27,7 +27,7 @@ struct handoff {
 };
 
 /* A node of the old rules that can have entries. */
-struct donor {
+struct old_node {
     uint64_t content;
     const struct node *node;
     size_t edit; /* the first that used it */
@@ -40,7 +40,7 @@ struct takeover {
     size_t count;
     bool *needs_replay;
     struct ruleset *before, *after;
-    struct table donors, targets; /* by content */
+    struct table old_nodes, targets; /* by content */
 };
 
 /* Both start with their content. NULL when there is none. */

@@ -1,17 +1,17 @@
-#include "dataplane/pipeline/arbiter.h"
+#include "dataplane/pipeline/shared_sequencer.h"
 
-bool arbiter_init(struct arbiter *arbiter, const struct pipeline_options *options, struct error *error)
+bool shared_sequencer_init(struct shared_sequencer *shared, const struct pipeline_options *options, struct error *error)
 {
     bool wanted = false;
     for (unsigned i = 0; i < options->formats->count; i++)
         wanted |= options->formats->of[i].kind == FORMAT_LAYOUT;
-    *arbiter = (struct arbiter){NULL, options->lanes > 1, PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, NANOS_MIN};
-    return !wanted || (arbiter->sequencer = sequencer_create(error));
+    *shared = (struct shared_sequencer){NULL, options->lanes > 1, PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, NANOS_MIN};
+    return !wanted || (shared->sequencer = sequencer_create(error));
 }
 
-void arbiter_destroy(struct arbiter *arbiter)
+void shared_sequencer_destroy(struct shared_sequencer *shared)
 {
-    sequencer_free(arbiter->sequencer);
+    sequencer_free(shared->sequencer);
 }
 
 static bool has_sequence(struct layout_finder *finder, const struct batch *batch)
@@ -26,7 +26,8 @@ static bool has_sequence(struct layout_finder *finder, const struct batch *batch
     return false;
 }
 
-void arbiter_judge(struct arbiter *arbiter, struct batch *batch, nanos lane_clock, struct counters *counters)
+void shared_sequencer_mark_repeats(struct shared_sequencer *shared, struct batch *batch, nanos lane_clock,
+                                   struct counters *counters)
 {
     struct layout_finder finder = {batch->view->catalog, batch->options->formats};
     if (!has_sequence(&finder, batch))
@@ -37,14 +38,14 @@ void arbiter_judge(struct arbiter *arbiter, struct batch *batch, nanos lane_cloc
     struct sequence_counts counts = {0};
     if (batch->options->clock == CLOCK_KIND_ARRIVAL)
         batch->now = GREATER(batch->now, lane_clock);
-    if (arbiter->is_shared) {
-        pthread_mutex_lock(&arbiter->lock);
-        arbiter->latest = batch->now = GREATER(batch->now, arbiter->latest + 1);
+    if (shared->is_shared) {
+        pthread_mutex_lock(&shared->lock);
+        shared->latest = batch->now = GREATER(batch->now, shared->latest + 1);
     }
-    sequencer_judge(arbiter->sequencer, &finder, batch->kept, batch->datagram_count, batch->now, &batch->copies,
+    sequencer_judge(shared->sequencer, &finder, batch->kept, batch->datagram_count, batch->now, &batch->copies,
                     &counts);
-    if (arbiter->is_shared)
-        pthread_mutex_unlock(&arbiter->lock);
+    if (shared->is_shared)
+        pthread_mutex_unlock(&shared->lock);
 #define X(name) counter_add(&counters->name, counts.name);
     SEQUENCE_COUNTS(X)
 #undef X

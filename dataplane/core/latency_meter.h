@@ -5,31 +5,31 @@
 #include "dataplane/core/arrival_clock.h"
 #include "dataplane/link/meters.h"
 
-#define STOPWATCH_LAPS 64
+#define LATENCY_METER_GROUPS 64
 
 /* Notifications that began at the same time. */
-struct lap {
+struct latency_group {
     nanos start;
     uint64_t count;
 };
 
 /* Set `meters` and `clock`, and zero the rest. */
-struct stopwatch {
+struct latency_meter {
     struct core_meters *meters;
     struct arrival_clock *clock;
-    struct lap latest;
+    struct latency_group latest;
     unsigned earlier_count;
-    struct lap earlier[STOPWATCH_LAPS];
+    struct latency_group earlier[LATENCY_METER_GROUPS];
 };
 
-void stopwatch_begin_lap(struct stopwatch *stopwatch, nanos start);
+void latency_meter_begin_group(struct latency_meter *meter, nanos start);
 
-static inline void stopwatch_add(struct stopwatch *stopwatch, nanos start)
+static inline void latency_meter_add(struct latency_meter *meter, nanos start)
 {
-    if (UNLIKELY(start != stopwatch->latest.start))
-        stopwatch_begin_lap(stopwatch, start);
-    stopwatch->latest.count++;
+    if (UNLIKELY(start != meter->latest.start))
+        latency_meter_begin_group(meter, start);
+    meter->latest.count++;
 }
 
 /* Ends a turn that began at `start` and found work. */
-void stopwatch_end_turn(struct stopwatch *stopwatch, nanos start);
+void latency_meter_end_turn(struct latency_meter *meter, nanos start);
