@@ -44,13 +44,10 @@ static bool answer_config(void *context, struct text question, struct buffer *an
 
 void barrier_spread_change(struct cluster *cluster, uint64_t revision)
 {
-    char room[16];
-    struct buffer question = buffer_fixed(room, sizeof room);
     struct node_answers answers;
     struct error error;
-    bytes_put_varint(&question, revision);
     nanos lapsed = clock_monotonic() + NODE_LEASE;
-    bool all = cluster_ask(cluster, NULL, TOPIC_CONFIG, buffer_text(&question), NODE_LEASE, &answers, &error);
+    bool all = cluster_ask(cluster, NULL, TOPIC_CONFIG, NUMBERS_TEXT(revision), NODE_LEASE, &answers, &error);
     nanos time = watermarks_latest(cluster->watermarks);
     for (size_t i = 0; i < answers.count; i++) {
         struct byte_reader in = {buffer_text(&answers.items[i].body)};

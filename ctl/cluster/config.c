@@ -27,10 +27,7 @@ struct config {
 
 void config_change_write(struct buffer *out, const struct config_change *change)
 {
-    const uint64_t numbers[] = {CLUSTER_FORMAT, random_id(), change->generation, change->last_rule,
-                                change->last_subscription};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        bytes_put_varint(out, numbers[i]);
+    PUT_NUMBERS(out, CLUSTER_FORMAT, random_id(), change->generation, change->last_rule, change->last_subscription);
     bytes_put_text(out, change->stateful);
     bytes_put_text(out, change->writes);
 }

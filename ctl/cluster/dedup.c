@@ -1,6 +1,7 @@
 #include "ctl/cluster/dedup.h"
 
 #include "base/hash.h"
+#include "ctl/cluster/env.h"
 
 #include <stdlib.h>
 
@@ -74,13 +75,10 @@ void dedup_note(struct dedup *dedup, uint64_t source, uint64_t number)
 
 void dedup_write(struct buffer *out, const struct dedup *dedup)
 {
-    bytes_put_varint(out, dedup->notes);
-    bytes_put_varint(out, dedup->sources.count);
+    PUT_NUMBERS(out, dedup->notes, dedup->sources.count);
     const struct source *source;
     TABLE_EACH (source, &dedup->sources) {
-        bytes_put_varint(out, source->id);
-        bytes_put_varint(out, source->last);
-        bytes_put_varint(out, source->noted);
+        PUT_NUMBERS(out, source->id, source->last, source->noted);
     }
 }
 

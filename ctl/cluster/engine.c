@@ -281,13 +281,9 @@ static bool open_pipeline(struct engine *engine, struct error *error)
 
 void engine_save(struct engine *engine, struct buffer *out)
 {
-    bytes_put_varint(out, CLUSTER_FORMAT);
-    bytes_put_varint(out, engine->status.position);
-    bytes_put_varint(out, engine->status.generation);
+    PUT_NUMBERS(out, CLUSTER_FORMAT, engine->status.position, engine->status.generation);
     dedup_write(out, &engine->dedup);
-    bytes_put_varint(out, engine->status.announced);
-    bytes_put_varint(out, (uint64_t)engine->status.latest);
-    bytes_put_varint(out, engine->status.lacks_a_node);
+    PUT_NUMBERS(out, engine->status.announced, (uint64_t)engine->status.latest, engine->status.lacks_a_node);
     reorder_queue_write(out, &engine->waiting);
     pipeline_save(engine->core, SAVE_EVERYTHING, out);
 }

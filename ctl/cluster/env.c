@@ -45,6 +45,13 @@ bool record_damaged(const char *what, struct error *error)
     return error_set(error, "%s in NATS is damaged", what);
 }
 
+struct text put_numbers(struct buffer *out, const uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        bytes_put_varint(out, numbers[i]);
+    return buffer_text(out);
+}
+
 uint64_t random_id(void)
 {
     uint64_t id;

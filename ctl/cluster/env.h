@@ -78,11 +78,17 @@ unsigned record_read_format(struct byte_reader *record, const char *what, struct
 /* False, for a record that could not be read to its end. */
 bool record_damaged(const char *what, struct error *error);
 
+/* Writes its arguments as varints. The second makes them a text, which lasts until the end of the block. */
+#define PUT_NUMBERS(out, ...)                                                                                          \
+    put_numbers(out, (const uint64_t[]){__VA_ARGS__}, COUNT_OF(((const uint64_t[]){__VA_ARGS__})))
+#define NUMBERS_TEXT(...) PUT_NUMBERS((struct buffer[]){buffer_fixed((char[64]){0}, 64)}, __VA_ARGS__)
+struct text put_numbers(struct buffer *out, const uint64_t *numbers, size_t count);
+
 uint64_t random_id(void);
 
 void pause_for(nanos duration);
 
-/* Says why something keeps failing, once for each spell. `failure` is NULL when it has worked. */
+/* Says why something keeps failing, once until it works again. `failure` is NULL when it has worked. */
 struct failure_log {
     nanos since;
     bool made;

@@ -14,17 +14,7 @@
 #define LIST_TIMEOUT (2 * SECOND)
 #define RETRY_TIMEOUT (20 * SECOND)
 
-/* A question has a subscription, the position to go on from, and the one before which the list has been taken over. */
-static bool ask(struct cluster *cluster, const char *node, const char *topic, const uint64_t numbers[static 3],
-                nanos timeout, struct node_answers *answers, struct error *error)
-{
-    char room[32];
-    struct buffer question = buffer_fixed(room, sizeof room);
-    for (int i = 0; i < 3; i++)
-        bytes_put_varint(&question, numbers[i]);
-    return cluster_ask(cluster, node, topic, buffer_text(&question), timeout, answers, error);
-}
-
+/* The question is a subscription, the position to go on from, and the one before which the list has been taken over. */
 static bool answer_list(void *context, struct text question, struct buffer *answer, struct error *error)
 {
     struct failed_matches *all = pusher_failed_matches(((struct cluster *)context)->pusher);
@@ -60,8 +50,8 @@ static bool fetch_from_node(struct cluster *cluster, const char *node, uint64_t 
     for (uint64_t end = 0, from = UINT64_MAX; going && from != end;) {
         struct node_answers answers;
         from = end;
-        going = ask(cluster, node, TOPIC_LIST, (uint64_t[]){id, from, out ? 0 : from}, LIST_TIMEOUT, &answers,
-                    &(struct error){0}) &&
+        going = cluster_ask(cluster, node, TOPIC_LIST, NUMBERS_TEXT(id, from, out ? 0 : from), LIST_TIMEOUT, &answers,
+                            &(struct error){0}) &&
                 answers.items->answered && scan_page(cluster, id, buffer_text(&answers.items->body), !out, &end);
         if (going && out)
             buffer_add_text(out, buffer_text(&answers.items->body));
@@ -94,8 +84,7 @@ static bool answer_retry(void *context, struct text question, struct buffer *ans
     if (!pusher_status(cluster->pusher, id).is_known)
         return true;
     bool complete = failed_lists_read(&cluster->replication, id, NULL);
-    bytes_put_varint(answer, pusher_retry(cluster->pusher, id));
-    bytes_put_varint(answer, complete);
+    PUT_NUMBERS(answer, pusher_retry(cluster->pusher, id), complete);
     return true;
 }
 
@@ -108,7 +97,8 @@ bool failed_lists_serve(struct cluster *cluster, struct error *error)
 bool failed_lists_retry(struct replication *self, uint64_t id, uint64_t *count, bool *complete, struct error *error)
 {
     struct node_answers answers;
-    bool asked = ask(cluster_of(self), NULL, TOPIC_RETRY, (uint64_t[]){id, 0, 0}, RETRY_TIMEOUT, &answers, error),
+    bool asked =
+             cluster_ask(cluster_of(self), NULL, TOPIC_RETRY, NUMBERS_TEXT(id, 0, 0), RETRY_TIMEOUT, &answers, error),
          found = false;
     for (size_t i = 0; asked && i < answers.count; i++) {
         struct byte_reader in = {buffer_text(&answers.items[i].body)};

@@ -5,9 +5,7 @@
 
 void input_put_header(struct buffer *out, uint64_t writer, uint64_t number)
 {
-    bytes_put_varint(out, CLUSTER_FORMAT);
-    bytes_put_varint(out, writer);
-    bytes_put_varint(out, number);
+    PUT_NUMBERS(out, CLUSTER_FORMAT, writer, number);
 }
 
 void input_put_group(struct buffer *out, const struct input_group *group, struct text entries)

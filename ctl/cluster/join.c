@@ -13,12 +13,8 @@
 
 static void put_settings(struct buffer *out, const struct cluster_settings *settings)
 {
-    bytes_put_varint(out, CLUSTER_FIRST_FORMAT);
-    bytes_put_varint(out, settings->identity);
-    bytes_put_varint(out, settings->partitions);
-    bytes_put_varint(out, settings->replicas);
-    bytes_put_varint(out, HASH_VERSION);
-    bytes_put_varint(out, settings->event_clock);
+    PUT_NUMBERS(out, CLUSTER_FIRST_FORMAT, settings->identity, settings->partitions, settings->replicas, HASH_VERSION,
+                settings->event_clock);
     bytes_put_text(out, text_of(settings->time_path));
 }
 

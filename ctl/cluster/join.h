@@ -7,5 +7,5 @@
 /* Fills in the environment from `bus` on. The caller frees the bus, whether or not this fails. */
 bool join_cluster(struct cluster_env *env, const struct dataplane_settings *settings, struct error *error);
 
-/* Whether the first record of the configuration is the settings that this node joined. */
+/* Whether the first record of the configuration has the settings of the cluster that this node joined. */
 bool join_check_settings(const struct cluster_env *env, struct text record, struct error *error);

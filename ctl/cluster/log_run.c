@@ -1,21 +1,13 @@
 #include "ctl/cluster/log_run.h"
 
 #include "base/control_message.h"
+#include "ctl/cluster/env.h"
 
 void log_run_put(struct buffer *out, const struct logged_burst *burst, const struct message_format *format)
 {
-    const uint64_t numbers[] = {burst->first.node,
-                                burst->first.epoch,
-                                burst->first.lane,
-                                burst->first.number,
-                                burst->generation,
-                                (uint64_t)burst->arrived,
-                                (uint64_t)burst->earliest ^ (uint64_t)burst->arrived,
-                                (uint64_t)burst->latest ^ (uint64_t)burst->earliest,
-                                burst->after_gap,
-                                burst->count};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        bytes_put_varint(out, numbers[i]);
+    PUT_NUMBERS(out, burst->first.node, burst->first.epoch, burst->first.lane, burst->first.number, burst->generation,
+                (uint64_t)burst->arrived, (uint64_t)burst->earliest ^ (uint64_t)burst->arrived,
+                (uint64_t)burst->latest ^ (uint64_t)burst->earliest, burst->after_gap, burst->count);
     char room[sizeof *format + 128];
     struct buffer options = buffer_fixed(room, sizeof room);
     if (format)

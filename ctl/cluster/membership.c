@@ -29,17 +29,14 @@ void heartbeat_write(struct buffer *out, const struct member_state *member)
 {
     bytes_put_varint(out, CLUSTER_FIRST_FORMAT);
     bytes_put_text(out, text_of(member->name));
-    bytes_put_varint(out, member->number);
-    bytes_put_varint(out, member->presence);
-    bytes_put_varint(out, member->epoch);
+    PUT_NUMBERS(out, member->number, member->presence, member->epoch);
     char held[MATCHER_PARTITIONS];
     size_t count = 0;
     for (unsigned partition = 0; partition < MATCHER_PARTITIONS; partition++)
         if (member->holds[partition])
             held[count++] = (char)partition;
     bytes_put_text(out, (struct text){held, count});
-    bytes_put_varint(out, (uint64_t)member->watermark);
-    bytes_put_varint(out, member->may_lose_live_events);
+    PUT_NUMBERS(out, (uint64_t)member->watermark, member->may_lose_live_events);
 }
 
 bool heartbeat_read(struct text record, uint64_t revision, struct member_state *member, struct error *error)

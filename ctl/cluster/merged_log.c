@@ -31,9 +31,7 @@ static bool answer_extent(void *context, struct text question, struct buffer *an
     if (!time_find_start(store, (nanos)bytes_get_varint(&(struct byte_reader){question}), &first, error) ||
         !log_cut_update(store, &end, error))
         return false;
-    bytes_put_varint(answer, first);
-    bytes_put_varint(answer, GREATER(first, end.position));
-    bytes_put_varint(answer, (uint64_t)end.clock);
+    PUT_NUMBERS(answer, first, GREATER(first, end.position), (uint64_t)end.clock);
     return true;
 }
 
@@ -131,14 +129,10 @@ struct merged_log {
 static bool fetch_from_node(struct merge_input *from, struct error *error)
 {
     struct merged_log *log = from->log;
-    char room[64];
-    struct buffer question = buffer_fixed(room, sizeof room);
-    const uint64_t numbers[] = {from->position, from->end, (uint64_t)log->range.since, (uint64_t)log->range.until};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        bytes_put_varint(&question, numbers[i]);
+    struct text question =
+        NUMBERS_TEXT(from->position, from->end, (uint64_t)log->range.since, (uint64_t)log->range.until);
     struct node_answers answers;
-    bool fetched =
-        cluster_ask(log->cluster, from->node, TOPIC_LOG_PAGE, buffer_text(&question), ANSWER_TIMEOUT, &answers, error);
+    bool fetched = cluster_ask(log->cluster, from->node, TOPIC_LOG_PAGE, question, ANSWER_TIMEOUT, &answers, error);
     if (fetched && !(fetched = answers.items->answered))
         *error = answers.items->error;
     if (fetched) {
@@ -292,12 +286,10 @@ static bool open_log(struct burst_source *source, struct time_range range, nanos
     log->range = range;
     log->cutoff = cutoff;
     source->clock = source->settings.event_clock ? watermarks_clock(log->cluster->watermarks).time : cutoff;
-    char room[16];
-    struct buffer question = buffer_fixed(room, sizeof room);
-    bytes_put_varint(&question, (uint64_t)range.since);
+    struct text question = NUMBERS_TEXT((uint64_t)range.since);
     struct node_answers answers;
     bool going =
-        cluster_ask(log->cluster, NULL, TOPIC_LOG_EXTENT, buffer_text(&question), ANSWER_TIMEOUT, &answers, error) &&
+        cluster_ask(log->cluster, NULL, TOPIC_LOG_EXTENT, question, ANSWER_TIMEOUT, &answers, error) &&
         ((log->inputs = calloc(answers.count + partitions + 1, sizeof *log->inputs)) || error_no_memory(error));
     for (size_t i = 0; going && i < answers.count; i++)
         going = add_node(log, &answers.items[i], error);

@@ -4,10 +4,8 @@
 
 void output_put_header(struct buffer *out, const struct output_header *header)
 {
-    const uint64_t numbers[] = {CLUSTER_FORMAT, OUTPUT_MATCHES,  header->partition,
-                                header->owner,  header->through, (uint64_t)header->made};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        bytes_put_varint(out, numbers[i]);
+    PUT_NUMBERS(out, CLUSTER_FORMAT, OUTPUT_MATCHES, header->partition, header->owner, header->through,
+                (uint64_t)header->made);
 }
 
 static struct output_header get_header(struct byte_reader *in)
@@ -37,10 +35,7 @@ struct output_match output_get_match(struct byte_reader *in)
 
 void output_put_mark(struct buffer *out, const struct output_mark *mark, unsigned partitions)
 {
-    bytes_put_varint(out, CLUSTER_FIRST_FORMAT);
-    bytes_put_varint(out, OUTPUT_MARK);
-    bytes_put_varint(out, mark->sequence);
-    bytes_put_varint(out, mark->position);
+    PUT_NUMBERS(out, CLUSTER_FIRST_FORMAT, OUTPUT_MARK, mark->sequence, mark->position);
     for (unsigned i = 0; i < partitions; i++)
         bytes_put_varint(out, mark->through[i]);
 }

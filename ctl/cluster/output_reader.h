@@ -4,8 +4,7 @@
 
 #include "ctl/cluster/output.h"
 
-/* Called on the output reader's thread for notifications that are new, once they are on disk. The first has `position`.
- */
+/* Called on the reader's thread for new notifications, once they are on disk. The first has `position`. */
 typedef void new_matches_fn(void *context, uint64_t position, const struct output_match *matches, size_t count);
 
 struct output_reader;

@@ -1,4 +1,4 @@
-/* One node's time as the owner of one partition, on a thread of its own. It fences the last owner, loads the
+/* Runs one partition while this node owns it, on a thread of its own. It fences the last owner, loads the
  * checkpoint, reads the input on from there, and writes the matches that the output stream does not yet have. It also
  * writes the cluster's clock into the input whenever something waits for it, takes checkpoints, and trims the input.
  *

@@ -1,5 +1,7 @@
 #include "ctl/cluster/reorder_queue.h"
 
+#include "ctl/cluster/env.h"
+
 #define AFTER_EVENTS ((uint64_t)1 << 62)
 
 static bool precedes(const struct queued *a, const struct queued *b)
@@ -57,17 +59,13 @@ struct queued *reorder_queue_take(struct reorder_queue *queue, nanos time)
 
 void reorder_queue_write(struct buffer *out, const struct reorder_queue *queue)
 {
-    bytes_put_varint(out, queue->added);
-    bytes_put_varint(out, queue->heap.count);
+    PUT_NUMBERS(out, queue->added, queue->heap.count);
     for (size_t i = 0; i < queue->heap.count; i++) {
         const struct queued *item = queue->heap.items[i];
         const struct stamp *stamp = &item->stamp;
-        const uint64_t numbers[] = {
-            item->kind,      item->order,       (uint64_t)stamp->time, (uint64_t)stamp->lateness,
-            stamp->identity, stamp->generation, stamp->id.node,        stamp->id.epoch,
-            stamp->id.lane,  stamp->id.number,  stamp->id.index};
-        for (size_t field = 0; field < COUNT_OF(numbers); field++)
-            bytes_put_varint(out, numbers[field]);
+        PUT_NUMBERS(out, item->kind, item->order, (uint64_t)stamp->time, (uint64_t)stamp->lateness, stamp->identity,
+                    stamp->generation, stamp->id.node, stamp->id.epoch, stamp->id.lane, stamp->id.number,
+                    stamp->id.index);
         bytes_put_text(out, (struct text){item->bytes, item->length});
     }
 }

@@ -69,13 +69,11 @@ static bool answer_rules(void *context, struct text question, struct buffer *ans
     if (!cluster->own_rule_stats(cluster->host, (enum rule_selection)LESSER(selection, RULES_FLAGGED), id, &stats,
                                  &count, error))
         return false;
-    bytes_put_varint(answer, count > RULES_IN_A_PAGE);
-    bytes_put_varint(answer, RULE_STAT_COUNT);
+    PUT_NUMBERS(answer, count > RULES_IN_A_PAGE, RULE_STAT_COUNT);
     for (size_t i = 0; i < LESSER(count, RULES_IN_A_PAGE); i++) {
         uint64_t numbers[RULE_STAT_COUNT];
         memcpy(numbers, &stats[i], sizeof numbers);
-        for (size_t stat = 0; stat < RULE_STAT_COUNT; stat++)
-            bytes_put_varint(answer, numbers[stat]);
+        put_numbers(answer, numbers, RULE_STAT_COUNT);
     }
     free(stats);
     return true;
@@ -111,14 +109,10 @@ static void visit_node(struct cluster *cluster, const char *node, enum rule_sele
                        rule_stats_fn *visit, void *context)
 {
     for (bool more = true; more;) {
-        char room[32];
-        struct buffer question = buffer_fixed(room, sizeof room);
         struct node_answers answers;
         struct error error;
-        bytes_put_varint(&question, selection);
-        bytes_put_varint(&question, id);
         bool answered =
-            cluster_ask(cluster, node, TOPIC_RULES, buffer_text(&question), RULES_TIMEOUT, &answers, &error) &&
+            cluster_ask(cluster, node, TOPIC_RULES, NUMBERS_TEXT(selection, id), RULES_TIMEOUT, &answers, &error) &&
             answers.items->answered;
         uint64_t next =
             answered ? take_page((struct byte_reader){buffer_text(&answers.items->body)}, visit, context) : 0;

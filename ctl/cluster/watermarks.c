@@ -40,11 +40,10 @@ struct watermarks {
 void watermark_message_write(struct buffer *out, const struct watermark_message *message)
 {
     const struct node_progress *own = &message->progress;
-    const uint64_t numbers[] = {
-        CLUSTER_FORMAT,       message->is_hurry, message->node,    (uint64_t)own->watermark, (uint64_t)own->away_since,
-        (uint64_t)own->began, own->is_idle,      own->has_stopped, (uint64_t)own->latest,    message->generation};
-    for (size_t i = 0; i < (message->is_hurry ? 2 : COUNT_OF(numbers)); i++)
-        bytes_put_varint(out, numbers[i]);
+    PUT_NUMBERS(out, CLUSTER_FORMAT, message->is_hurry);
+    if (!message->is_hurry)
+        PUT_NUMBERS(out, message->node, (uint64_t)own->watermark, (uint64_t)own->away_since, (uint64_t)own->began,
+                    own->is_idle, own->has_stopped, (uint64_t)own->latest, message->generation);
 }
 
 bool watermark_message_read(struct text bytes, struct watermark_message *message)
