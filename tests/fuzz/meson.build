@@ -13,6 +13,11 @@ fuzz_targets += {'channel': [channels_dep, rdl_dep]}
 fuzz_targets += {'glob': registry_dep}
 fuzz_targets += {'delta': delta_dep, 'html': delta_dep}
 fuzz_targets += {'endpoint': base_dep, 'tokens': tokens_dep, 'host': http_dep, 'position': recovery_dep}
+cluster_rig_dep = declare_dependency(dependencies: cluster_dep,
+  link_with: static_library('cluster_rig', 'cluster_rig.c', dependencies: cluster_dep))
+foreach name : ['checkpoint', 'config', 'heartbeat', 'input', 'log_run', 'output', 'watermark']
+  fuzz_targets += {'cluster_' + name: cluster_rig_dep}
+endforeach
 
 if get_option('fuzz')
   foreach name, needs : fuzz_targets
