@@ -192,12 +192,12 @@ static struct node *require_join(struct construction *construction, struct node 
     linker_close(construction->linker, both);
     link_join_tests(construction, bound, variable, false);
 
-    struct join_side left_flank = {left, keys.known, keys.count, plan->order};
-    struct join_side right_flank = {right, keys.sought, keys.count, &plan->order[step]};
-    lookup_plan_make(&left_flank.lookup, plan, bound, variable, bound);
-    lookup_plan_make(&right_flank.lookup, plan, bound, variable, 1U << variable);
+    struct join_side left_side = {left, keys.known, keys.count, plan->order};
+    struct join_side right_side = {right, keys.sought, keys.count, &plan->order[step]};
+    lookup_plan_make(&left_side.lookup, plan, bound, variable, bound);
+    lookup_plan_make(&right_side.lookup, plan, bound, variable, 1U << variable);
     /* A join that leaves out what one rule would suppress is that rule's own. */
-    if (left_flank.lookup.takes_oldest || (!plan->one_way && right_flank.lookup.takes_oldest))
+    if (left_side.lookup.takes_oldest || (!plan->one_way && right_side.lookup.takes_oldest))
         draft.target = construction->terminal;
     XXH128_hash_t lineage = lineage_of_pair(left->identity, right->identity);
     struct node *join = node_require(construction, &draft, draft.target ? NULL : &lineage, NULL);
@@ -228,8 +228,8 @@ static void lay_out_absence(struct construction *construction, struct node *posi
     unsigned bound = (1U << negated) - 1;
     struct join_keys keys;
     plan_join_keys(plan, bound, negated, &keys);
-    struct join_side flank = {require_source(construction, negated, false), keys.sought, keys.count, &negated};
-    struct node *prober = flank.parent ? require_port(construction, OUTLET_PROBER, &side, NULL) : NULL;
+    struct join_side side = {require_source(construction, negated, false), keys.sought, keys.count, &negated};
+    struct node *prober = side.parent ? require_port(construction, OUTLET_PROBER, &side, NULL) : NULL;
     node_counts_skips(construction, prober);
     construction->terminal->variable_states[negated] = prober;
 
