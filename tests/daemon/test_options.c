@@ -2,7 +2,6 @@
 #include "ctl/registry/failure.h"
 #include "tests/daemon/support.h"
 
-
 static struct options options;
 static struct error error;
 
@@ -35,6 +34,12 @@ Test(options, the_event_clock_follows_each_source_unless_lateness_is_given)
     cr_assert_not(parse(ARGS("trawld", "--data", "d", "--idle", "5s")));
     cr_assert_not(parse(ARGS("trawld", "--data", "d", "--clock", "event", "--idle", "0s")));
     cr_assert_not(parse(ARGS("trawld", "--data", "d", "--clock", "event", "--source", "host", "--lateness", "1s")));
+}
+
+Test(options, listening_on_ipv6_is_refused)
+{
+    cr_expect(!parse(ARGS("trawld", "--data", "d", "--http", "[::1]:7401")) && strstr(error.message, "only IPv4"));
+    cr_expect(!parse(ARGS("trawld", "--data", "d", "--udp", "[::]:7400")) && strstr(error.message, "only IPv4"));
 }
 
 Test(options, the_command_line_overrides_the_file)

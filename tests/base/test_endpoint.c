@@ -1,0 +1,48 @@
+#include "base/net/allow_list.h"
+
+#include <criterion/criterion.h>
+#include <unistd.h>
+
+static struct error error;
+
+static struct endpoint parsed(const char *text)
+{
+    struct endpoint endpoint;
+    cr_assert(endpoint_parse(text_of(text), &endpoint, &error), "%s", error.message);
+    return endpoint;
+}
+
+Test(endpoint, is_written_in_one_way)
+{
+    cr_expect_str_eq(endpoint_format(parsed("localhost:007")).string, "127.0.0.1:7");
+    cr_expect_str_eq(endpoint_format(parsed("[2001:DB8:0::2]:65535")).string, "[2001:db8::2]:65535");
+    cr_expect_str_eq(endpoint_format(parsed("[::ffff:10.0.0.2]:1")).string, "10.0.0.2:1");
+    const char *const bad[] = {"",     "7400",           ":7400",       "::1:7400", "[::1]", "[10.0.0.2]:1",
+                               "[]:1", "10.0.0.2:65536", "10.0.0.2:-1", "name:1"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        cr_expect_not(endpoint_parse(text_of(bad[i]), &(struct endpoint){0}, &error), "%s", bad[i]);
+}
+
+Test(endpoint, the_families_stay_apart)
+{
+    cr_expect(endpoint_is_loopback(parsed("127.9.0.1:0")) && endpoint_is_loopback(parsed("[::1]:0")));
+    cr_expect(endpoint_is_group(parsed("239.1.2.3:0")) && endpoint_is_group(parsed("[ff02::1]:0")));
+    cr_expect_not(endpoint_is_loopback(parsed("[7f00:1::]:0")) || endpoint_is_group(parsed("[ef01::]:0")));
+    cr_expect_not(endpoint_equal(parsed("[7f00:1::]:0"), endpoint_loopback(0)));
+    cr_expect(!endpoint_require_ipv4(parsed("[::1]:1"), &error) && strstr(error.message, "only IPv4"));
+
+    struct allow_list list = {0};
+    cr_assert(allow_list_add(&list, "2001:db8::/32, 10.0.0.0/8", &error));
+    cr_expect(allow_list_has(&list, parsed("[2001:db8::2]:0")) && allow_list_has(&list, parsed("[::ffff:10.0.0.2]:0")));
+    cr_expect_not(allow_list_has(&list, parsed("32.1.13.184:0")) || allow_list_has(&list, parsed("[a00::]:0")));
+}
+
+Test(endpoint, binding_fills_in_the_port)
+{
+    struct endpoint own = endpoint_loopback(0);
+    int socket = endpoint_socket(own, SOCK_DGRAM);
+    cr_assert(endpoint_bind(socket, &own) && own.port && endpoint_equal(own, endpoint_of_socket(socket)));
+    cr_assert(endpoint_send(socket, own, TEXT("ping"), 0));
+    cr_expect_eq(recv(socket, (char[8]){0}, 8, 0), 4);
+    close(socket);
+}
