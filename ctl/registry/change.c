@@ -318,8 +318,10 @@ static bool make(struct change *change, struct error *error)
     pthread_mutex_lock(&registry->changing);
     change->holds_changing = true;
     uint64_t previous = registry->generation;
+    if (!change->generation)
+        change->generation = (uint32_t)previous + 1;
     /* A restart of the dataplane takes a generation, which may be the one that these rules were given. */
-    if (!registry->replication && change_generation(change) != (uint32_t)previous + 1)
+    if (!registry->replication && change->generation != (uint32_t)previous + 1)
         return failure_no_dataplane(error);
     /* Used up even if the change fails, since the dataplane may have seen it. */
     registry->generation = change->generation;

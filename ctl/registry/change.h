@@ -69,7 +69,7 @@ struct change {
     bool is_adopted; /* another node has made it already */
     enum change_outcome outcome;
     struct store_batch *batch;
-    uint32_t generation; /* 0 until `change_generation` fixes it */
+    uint32_t generation; /* on an appliance, 0 until rules are added or it is sent */
     bool new_catalog, grows;
     struct rule_index new_rules;
     struct rule_index doomed, rewritten; /* these borrow live rules */
@@ -112,14 +112,6 @@ const struct stored_subscription *change_subscribe(struct change *change, const 
                                                    struct error *error);
 
 /* ---- For hooks ---- */
-
-/* It is fixed as late as can be, so that the dataplane may start again while a rule file compiles. */
-static inline uint32_t change_generation(struct change *change)
-{
-    if (!change->generation)
-        change->generation = (uint32_t)change->registry->generation + 1;
-    return change->generation;
-}
 
 /* The rules that have gone, or that never came to be. */
 static inline struct rule_index *change_discarded_rules(struct change *change)

@@ -194,7 +194,11 @@ bool change_add_rules(struct change *change, struct text owner, bool replace, st
 {
     const struct rdl_unit *unit = change->unit;
     change->grows = true;
-    change_generation(change);
+    /* The dataplane may have started again while the file compiled, or be starting now, which takes a generation. */
+    pthread_mutex_lock(&change->registry->changing);
+    if (!change->generation)
+        change->generation = (uint32_t)change->registry->generation + 1;
+    pthread_mutex_unlock(&change->registry->changing);
     if (!replace && !check_names_are_free(change, owner, error))
         return false;
     change->new_catalog = catalog_count(unit->catalog) != catalog_count(change->registry->catalog);
