@@ -56,6 +56,14 @@ bool message_format_set_type(struct message_format *format, struct text type, st
     return true;
 }
 
+bool message_format_set_charset(struct message_format *format, struct text name, struct error *error)
+{
+    if (!charset_check(name, error))
+        return false;
+    *(char *)mempcpy(format->charset, name.data, name.length) = '\0';
+    return true;
+}
+
 /* -1 unless they are all digits. */
 static int digits_value(const char *digits, size_t count)
 {
@@ -121,8 +129,13 @@ static bool set_option(struct message_format *format, struct text option, unsign
     static const struct {
         const char *prefix;
         bool (*set)(struct message_format *format, struct text value, struct error *error);
-    } known[] = {{"format=", set_kind}, {"type=", message_format_set_type}, {"zone=", set_zone}, {"year=", set_year},
-                 {"feed=", set_feed},   {"records=", set_records}};
+    } known[] = {{"format=", set_kind},
+                 {"type=", message_format_set_type},
+                 {"zone=", set_zone},
+                 {"year=", set_year},
+                 {"feed=", set_feed},
+                 {"records=", set_records},
+                 {"charset=", message_format_set_charset}};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         struct text prefix = text_of(known[i].prefix);
         if (!text_starts_with(option, prefix))
@@ -132,10 +145,11 @@ static bool set_option(struct message_format *format, struct text option, unsign
         *seen |= 1U << i;
         return known[i].set(format, (struct text){option.data + prefix.length, option.length - prefix.length}, error);
     }
-    return error_set(error,
-                     "unknown option '%.*s'; the options are format=, type=, for JSON records=, for syslog zone= and "
-                     "year=, for a layout feed=, and for a multicast listener source= and interface=",
-                     TEXT_ARGS(option));
+    return error_set(
+        error,
+        "unknown option '%.*s'; the options are format=, type=, charset=, for JSON records=, for syslog zone= and "
+        "year=, for a layout feed=, and for a multicast listener source= and interface=",
+        TEXT_ARGS(option));
 }
 
 bool message_format_parse(struct text options, struct message_format *format, struct error *error)
@@ -152,6 +166,8 @@ bool message_format_parse(struct text options, struct message_format *format, st
         return false;
     if ((*format->zone || format->year) && format->kind != FORMAT_SYSLOG)
         return error_set(error, "zone= and year= are for syslog only");
+    if (*format->charset && format->kind == FORMAT_LAYOUT)
+        return error_set(error, "charset= is for text, and '%s' is no built-in format", format->layout);
     if (format->feed && format->kind != FORMAT_LAYOUT)
         return error_set(error, "feed= is for a layout only");
     if (format->type_length && format->kind == FORMAT_LAYOUT)
@@ -169,6 +185,8 @@ void message_format_write(struct buffer *out, const struct message_format *forma
         buffer_printf(out, ",zone=%s", format->zone);
     if (*format->records)
         buffer_printf(out, ",records=%s", format->records);
+    if (*format->charset)
+        buffer_printf(out, ",charset=%s", format->charset);
     if (format->feed)
         buffer_printf(out, ",feed=%u", format->feed);
     if (format->year)
@@ -179,6 +197,14 @@ bool listener_formats_load_zones(const struct listener_formats *formats, struct 
 {
     for (unsigned i = 0; i < formats->count; i++)
         if (*formats->of[i].zone && !zone_load(formats->of[i].zone, error))
+            return false;
+    return true;
+}
+
+bool listener_formats_prepare_charsets(const struct listener_formats *formats, struct error *error)
+{
+    for (unsigned i = 0; i < formats->count; i++)
+        if (*formats->of[i].charset && !charset_prepare(formats->of[i].charset, error))
             return false;
     return true;
 }

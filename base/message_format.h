@@ -4,6 +4,7 @@
 
 #include "base/bounds.h"
 #include "base/buffer.h"
+#include "base/charset.h"
 #include "base/datagram.h"
 #include "base/error.h"
 #include "base/zone.h"
@@ -30,6 +31,7 @@ struct message_format {
     char layout[NAME_MAX_BYTES + 1];          /* its name, for FORMAT_LAYOUT */
     char zone[ZONE_NAME_MAX_BYTES + 1];       /* of syslog times that state none; may be empty */
     char records[RECORDS_PATH_MAX_BYTES + 1]; /* the list in each JSON object that holds the events; may be empty */
+    char charset[CHARSET_NAME_MAX_BYTES + 1]; /* empty for UTF-8, which is then not converted */
 };
 
 /* Takes options such as "format=syslog,type=Log", on top of what `format` has. It loads the zone, which a process
@@ -52,12 +54,13 @@ static inline struct text message_format_type(const struct message_format *forma
 }
 
 bool message_format_set_type(struct message_format *format, struct text type, struct error *error);
+bool message_format_set_charset(struct message_format *format, struct text name, struct error *error);
 /* It makes the format JSON. */
 bool message_format_set_records(struct message_format *format, struct text path, struct error *error);
 
 static inline bool message_format_is_default(const struct message_format *format)
 {
-    return format->kind == FORMAT_AUTO && !format->type_length;
+    return format->kind == FORMAT_AUTO && !format->type_length && !*format->charset;
 }
 
 /* By `origin.listener`. Zeroed, every listener has the default. */
@@ -67,6 +70,8 @@ struct listener_formats {
 };
 
 bool listener_formats_load_zones(const struct listener_formats *formats, struct error *error);
+/* For a thread that must not allocate while it decodes. */
+bool listener_formats_prepare_charsets(const struct listener_formats *formats, struct error *error);
 
 static inline bool origin_is_udp(struct origin origin)
 {

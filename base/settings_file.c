@@ -1,28 +1,27 @@
 #include "base/settings_file.h"
 
+#include "base/charset.h"
 #include "base/utf8.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 bool settings_file_read(const char *path, struct buffer *out, struct error *error)
 {
-    char *room = buffer_reserve(out, SETTINGS_FILE_MAX_BYTES + 1);
-    if (!room)
-        return error_no_memory(error);
-    FILE *file = fopen(path, "re");
-    size_t length = file ? fread(room, 1, SETTINGS_FILE_MAX_BYTES + 1, file) : 0;
-    int failure = !file || ferror(file) ? errno : 0;
+    char *room = malloc(SETTINGS_FILE_MAX_BYTES + 1);
+    FILE *file = room ? fopen(path, "re") : NULL;
+    size_t length = file ? fread(room, 1, SETTINGS_FILE_MAX_BYTES + 1, file) : 0, start = out->length;
+    bool read = (file && !ferror(file)) || error_set(error, "cannot read %.200s: %s", path, strerror(errno));
+    read = read && charset_decode((struct text){room, length}, NULL, out, error);
     if (file)
         fclose(file);
-    if (failure)
-        return error_set(error, "cannot read %.200s: %s", path, strerror(failure));
-    if (length > SETTINGS_FILE_MAX_BYTES || memchr(room, '\0', length))
-        return error_set(error, "%.200s is not UTF-8 text of at most 1 MiB", path);
-    size_t mark = text_starts_with((struct text){room, length}, BYTE_ORDER_MARK) ? BYTE_ORDER_MARK.length : 0;
-    memmove(room, room + mark, length - mark);
-    out->length += length - mark;
-    return true;
+    free(room);
+    const char *text = buffer_string(out);
+    if (!read || out->failed)
+        return read && error_no_memory(error);
+    return (length <= SETTINGS_FILE_MAX_BYTES && !memchr(text + start, '\0', out->length - start)) ||
+           error_set(error, "%.200s is not UTF-8 text of at most 1 MiB", path);
 }
 
 bool settings_file_each_line(const char *path, settings_line_fn *visit, void *context, struct error *error)
@@ -36,7 +35,9 @@ bool settings_file_each_line(const char *path, settings_line_fn *visit, void *co
         rest += length;
         rest += *rest == '\r';
         rest += *rest == '\n';
-        going = !line.length || line.data[0] == '#' || visit(context, line, error);
+        going = !line.length || line.data[0] == '#' ||
+                (utf8_valid(line) ? visit(context, line, error)
+                                  : error_set(error, "the line is not valid text; save the file as UTF-8"));
         if (!going)
             error_prefix(error, "%.200s:%u", path, number);
     }

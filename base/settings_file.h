@@ -6,7 +6,7 @@
 
 #define SETTINGS_FILE_MAX_BYTES MIB
 
-/* Appends the whole file, less any byte order mark. A pipe will do. */
+/* Appends the whole file, which is UTF-8 unless a byte order mark says otherwise. A pipe will do. */
 bool settings_file_read(const char *path, struct buffer *out, struct error *error);
 
 /* Visits each line, trimmed, unless it is blank or starts with #. A failure is given the file's name and line. */

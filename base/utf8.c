@@ -83,3 +83,13 @@ void utf8_write_printable(struct buffer *out, struct text text)
         text = (struct text){text.data + length, text.length - length};
     }
 }
+
+void utf8_write_repaired(struct buffer *out, struct text text)
+{
+    for (size_t valid; (valid = utf8_valid_length(text)) < text.length;) {
+        buffer_add(out, text.data, valid);
+        buffer_add_string(out, "\xef\xbf\xbd");
+        text = (struct text){text.data + valid + 1, text.length - valid - 1};
+    }
+    buffer_add_text(out, text);
+}

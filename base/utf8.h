@@ -26,3 +26,6 @@ static inline bool utf8_valid(struct text text)
 /* Writes any bytes so that a terminal shows them and obeys none: controls, direction overrides and broken UTF-8
  * become escapes such as \n, \x1b and \u202e. */
 void utf8_write_printable(struct buffer *out, struct text text);
+
+/* Writes U+FFFD, which takes 3 bytes, for each byte that is not UTF-8. */
+void utf8_write_repaired(struct buffer *out, struct text text);

@@ -102,7 +102,8 @@ const json_t *default_listener(const json_t *listeners, struct error *error)
         struct text format = member_text(listener, "format");
         if (listener_is_multicast(listener))
             continue;
-        if ((!format.length || text_equal(format, TEXT("auto"))) && !member_text(listener, "type").length)
+        if ((!format.length || text_equal(format, TEXT("auto"))) && !member_text(listener, "type").length &&
+            !member_text(listener, "charset").length)
             return listener;
         any_unicast = true;
     }

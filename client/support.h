@@ -34,8 +34,8 @@ bool udp_address_is_valid(const char *address);
 /* `any_host` stands in for 0.0.0.0, and may be NULL. */
 bool udp_address_resolve(const char *address, const char *any_host, struct sockaddr_in *resolved, struct error *error);
 
-/* Of the listeners in /v1/server, the one to publish to unasked: the first that has no format or type of its own and is
- * not a multicast group, since other programs listen to those too. */
+/* Of the listeners in /v1/server, the one to publish to unasked: the first that has no format, type or character set of
+ * its own and is not a multicast group, since other programs listen to those too. */
 const json_t *default_listener(const json_t *listeners, struct error *error);
 bool listener_is_multicast(const json_t *listener);
 

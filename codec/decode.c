@@ -151,6 +151,7 @@ static NO_INLINE enum decode_result read_document(struct decoder *decoder, struc
 {
     struct reader reader;
     start_reading(&reader, decoder, cursor, REJECT_BAD_XML, error);
+    reader.converted = decoder->converted || decoder->read_converted;
     struct xml_node *root;
     const char *start = cursor->at, *after = NULL;
     if (UNLIKELY(!xml_read(&reader, start, &root, &after, &decoder->slow_xml_count)))
@@ -215,6 +216,8 @@ static bool starts_acl_message(const struct decode_cursor *cursor)
 static bool fits_format(const struct decoder *decoder)
 {
     const struct decode_cursor *cursor = &decoder->message;
+    if (decoder->format->kind == FORMAT_AUTO)
+        return true;
     if (decoder->format->kind == FORMAT_XML)
         return *cursor->at == '<' && !cursor->closer;
     return *cursor->at == '{' || cursor->closer == ']';
@@ -304,14 +307,44 @@ static enum decode_result next_in_records(struct decoder *decoder, struct event 
     }
 }
 
+static inline enum decode_result next_of_any_encoding(struct decoder *decoder, struct event *event, struct error *error)
+{
+    const struct decode_cursor *message = &decoder->message;
+    if (message->at == message->end || !binary_is_reserved(*message->start))
+        return next_counted(decoder, event, error);
+    return decoder->result_count++ < MESSAGE_MAX_EVENTS ? binary_decode(decoder, event, error)
+                                                        : decoder_give_up(decoder, error);
+}
+
+/* Before its first result, the message is replaced with a copy in UTF-8. */
+static enum decode_result next_in_charset(struct decoder *decoder, struct event *event, struct error *error)
+{
+    struct text bytes = decoder_message(decoder);
+    bool is_binary = decoder->format->kind == FORMAT_AUTO && bytes.length && binary_is_reserved(*bytes.data);
+    if (decoder->result_count || is_binary)
+        return decoder->read_converted(decoder, event, error);
+    size_t size = 4 * bytes.length + 64;
+    struct buffer text = buffer_fixed(arena_alloc(decoder->arena, size), size);
+    if (text.data && charset_decode_often(bytes, decoder->format->charset, &text, error) && !text.failed) {
+        decoder->message = cursor_over(buffer_text(&text));
+        return decoder->read_converted(decoder, event, error);
+    }
+    decoder->message.at = decoder->message.end;
+    decoder->result_count++;
+    error_format(error, REJECT_OVER_LIMIT, "there is no room to convert the message from %s", decoder->format->charset);
+    return DECODE_REJECTED;
+}
+
 void decoder_set_format(struct decoder *decoder, const struct message_format *format)
 {
     static decode_fn *const readers[FORMAT_LAYOUT + 1] = {
         [FORMAT_JSON] = next_counted,   [FORMAT_TEXT] = text_decode, [FORMAT_SYSLOG] = syslog_decode,
         [FORMAT_LAYOUT] = fixed_decode, [FORMAT_XML] = next_counted,
     };
+    decode_fn *read = !format ? NULL : *format->records ? next_in_records : readers[format->kind];
     decoder->forced_type = format ? message_format_type(format) : (struct text){0};
-    decoder->read_format = !format ? NULL : *format->records ? next_in_records : readers[format->kind];
+    decoder->read_converted = !format || !*format->charset ? NULL : read ? read : next_of_any_encoding;
+    decoder->read_format = decoder->read_converted ? next_in_charset : read;
     decoder->format = decoder->read_format ? format : NULL;
     decoder->zone = format && *format->zone ? zone_find(format->zone) : NULL;
 }
@@ -321,10 +354,6 @@ enum decode_result decoder_next(struct decoder *decoder, struct event *event, st
     const struct decode_cursor *message = &decoder->message;
     if (message->at == message->end && LIKELY(!decoder->acl && !message->closer && decoder->result_count))
         return DECODE_END;
-    if (decoder->read_format)
-        return decoder->read_format(decoder, event, error);
-    if (message->at == message->end || !binary_is_reserved(*message->start))
-        return next_counted(decoder, event, error);
-    return decoder->result_count++ < MESSAGE_MAX_EVENTS ? binary_decode(decoder, event, error)
-                                                        : decoder_give_up(decoder, error);
+    return decoder->read_format ? decoder->read_format(decoder, event, error)
+                                : next_of_any_encoding(decoder, event, error);
 }

@@ -28,13 +28,14 @@ enum decode_result {
 struct decoder;
 typedef enum decode_result decode_fn(struct decoder *decoder, struct event *event, struct error *error);
 
-/* The caller sets the first five fields, and may keep them from message to message. */
+/* The caller sets the first six fields, and may keep them from message to message. */
 struct decoder {
     const struct catalog *catalog;
     struct arena *arena;
     struct text forced_type; /* when not empty, every event has this type, and JSON's `type` is an attribute */
     nanos arrived;           /* gives its year to a syslog time that has none */
     bool reads_file;         /* messages are the lines of a log, so each syslog time follows on from the last */
+    bool converted;          /* the caller has made the messages UTF-8, whatever they say of themselves */
 
     uint64_t slow_xml_count; /* messages that went through libxml2 */
     uint64_t ignored_count;  /* messages that their layout ignores */
@@ -42,6 +43,7 @@ struct decoder {
     /* The decoder's own. */
     const struct message_format *format; /* NULL when the first bytes tell the encoding */
     decode_fn *read_format;
+    decode_fn *read_converted; /* what `read_format` goes on to, when the format has a character set */
     const struct zone *zone;
     int64_t last_day, last_second; /* of the last syslog times with no year and with no zone; 0 before the first */
     uint32_t result_count;
@@ -53,6 +55,12 @@ struct decoder {
     uint32_t messages_passed;
     uint16_t repeats; /* as in `struct datagram` */
 };
+
+/* The message that is being read. After its first result, it is in UTF-8 if the format has a character set. */
+static inline struct text decoder_message(const struct decoder *decoder)
+{
+    return (struct text){decoder->message.start, (size_t)(decoder->message.end - decoder->message.start)};
+}
 
 /* A quicker way for a run of messages that are each one complete binary event. Returns how many of the first messages
  * were, and gave an event each; the next needs `decoder_start`. */

@@ -27,6 +27,7 @@ struct reader {
     uint32_t attributes_left, levels_left;
     uint32_t max_levels;
     enum reject_reason syntax; /* the code of a syntax error */
+    bool converted;            /* so the character set that an XML document declares is no longer true */
     const char *stopped;       /* how far it had read when it failed */
 };
 
@@ -40,6 +41,7 @@ static ALWAYS_INLINE void reader_init(struct reader *reader, struct text text, e
     reader->attributes_left = EVENT_MAX_ATTRIBUTES;
     reader->levels_left = reader->max_levels = EVENT_MAX_DEPTH;
     reader->syntax = syntax;
+    reader->converted = false;
     reader->stopped = text.data;
     if (LIKELY(text.length >= BLOCK)) {
         memcpy(&reader->tail, reader->end - BLOCK, BLOCK);

@@ -5,6 +5,8 @@
 struct text searchable_part(const struct message_format *format, struct text message)
 {
     const struct text none = {0};
+    if (*format->charset) /* the rules' literals are in UTF-8 */
+        return none;
     switch (format->kind) {
     case FORMAT_TEXT:
         return without_terminators(message);

@@ -1,23 +1,15 @@
 /* Plain text: each line that is not blank is an event with one attribute, `text`. */
 #include "codec/formats.h"
 
-#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
-
 bool reader_repair_utf8(struct reader *reader, struct text *text)
 {
-    size_t valid = utf8_valid_length(*text);
-    if (LIKELY(valid == text->length))
+    if (LIKELY(utf8_valid(*text)))
         return true;
-    char *copy = reader_alloc(reader, valid + 3 * (text->length - valid)), *out = copy;
-    if (!copy)
+    struct buffer copy = buffer_fixed(reader_alloc(reader, 3 * text->length), 3 * text->length);
+    if (!copy.data)
         return false;
-    for (const char *at = text->data, *end = at + text->length;; valid = utf8_valid_length(text_between(++at, end))) {
-        out = mempcpy(out, at, valid);
-        if ((at += valid) == end)
-            break;
-        out = mempcpy(out, REPLACEMENT_CHARACTER, 3);
-    }
-    *text = text_between(copy, out);
+    utf8_write_repaired(&copy, *text);
+    *text = buffer_text(&copy);
     return true;
 }
 

@@ -627,6 +627,7 @@ components:
               format: *string
               type: &string-or-null {type: string, nullable: true}
               records: {type: string, description: The list that holds the events of each datagram}
+              charset: {type: string, description: The character set that the listener was given}
         clock: {type: string, enum: [arrival, event]}
         time: {type: string, description: The attribute that the event clock reads}
         lateness: &duration {type: string, example: 90s}

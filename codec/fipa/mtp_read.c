@@ -3,9 +3,9 @@
 #include "codec/fipa/mime.h"
 #include "codec/xml/xml.h"
 
+#include "base/charset.h"
 #include "base/number.h"
 
-#include <iconv.h>
 #include <stdio.h>
 
 enum envelope_field {
@@ -27,24 +27,42 @@ static struct text without_declaration(struct text xml)
     return close ? text_trim(text_between(close + 2, xml.data + xml.length)) : xml;
 }
 
-/* JADE writes an envelope in Latin-1 without saying so, and escapes nothing. */
+static bool transcode(struct text *bytes, struct text charset, struct arena *arena, struct error *error)
+{
+    if (!charset.length || sl_is(charset, TEXT("utf-8")) || sl_is(charset, TEXT("us-ascii")))
+        return true;
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", EXCERPT_ARGS(charset));
+    size_t size = LESSER(4 * bytes->length + 64, ACL_MAX_BYTES);
+    struct buffer out = buffer_fixed(arena_alloc(arena, size), size);
+    if (out.data && !(charset_check(charset, error) && charset_decode(*bytes, name, &out, error)))
+        return error_set_code(error, REJECT_BAD_ACL, "the payload-encoding '%s' is not known; send UTF-8", name);
+    if (!out.data || out.failed)
+        return error_set_code(error, REJECT_OVER_LIMIT, "the ACL message is longer than the limit of %zu MiB in UTF-8",
+                              ACL_MAX_BYTES / MIB);
+    size_t valid = utf8_valid_length(buffer_text(&out));
+    *bytes = without_declaration(text_trim(buffer_text(&out)));
+    return valid == out.length ||
+           error_set_code(error, REJECT_BAD_ACL, "byte %zu of the message is not %s, which its envelope says it is",
+                          valid, name);
+}
+
+/* JADE writes an envelope in Latin-1 and has no way to say so, and escapes nothing. */
 static bool repair_envelope(struct text *xml, struct arena *arena, struct error *error)
 {
-    bool latin = !utf8_valid(*xml);
-    if (!latin && !memchr(xml->data, '&', xml->length))
+    if (!utf8_valid(*xml) && !transcode(xml, TEXT("ISO-8859-1"), arena, error))
+        return false;
+    if (!memchr(xml->data, '&', xml->length))
         return true;
-    struct text source = latin ? without_declaration(*xml) : *xml;
-    size_t size = source.length * TEXT("&amp;").length;
+    size_t size = xml->length * TEXT("&amp;").length;
     char *room = arena_alloc(arena, size), meant;
     if (!room)
         return error_set_code(error, REJECT_OVER_LIMIT, ARENA_FULL, arena->capacity / KIB);
     struct buffer out = buffer_fixed(room, size);
-    for (const char *at = source.data, *end = at + source.length; at < end; at++) {
-        char bytes[4] = {*at};
+    for (const char *at = xml->data, *end = at + xml->length; at < end; at++) {
+        buffer_add_char(&out, *at);
         if (*at == '&' && !(end - at > 1 && at[1] == '#') && !xml_named_entity(at, end, &meant))
-            buffer_add_string(&out, "&amp;");
-        else
-            buffer_add(&out, bytes, latin ? utf8_encode((unsigned char)*at, bytes) : 1);
+            buffer_add_string(&out, "amp;");
     }
     *xml = buffer_text(&out);
     return true;
@@ -122,39 +140,6 @@ static const struct xml_node *read_envelope(struct text xml, struct arena *arena
                 read_agent(&reader, root, FIELD_INTENDED_RECEIVER, &parcel->to) &&
                 read_agent(&reader, root, FIELD_FROM, &parcel->from);
     return read ? root : NULL;
-}
-
-static bool is_charset_name(struct text name)
-{
-    for (size_t i = 0; i < name.length; i++)
-        if (!xml_is_name_char(name.data[i]))
-            return false;
-    return name.length <= 40;
-}
-
-static bool transcode(struct text *payload, struct text charset, struct arena *arena, struct error *error)
-{
-    if (!charset.length || sl_is(charset, TEXT("utf-8")) || sl_is(charset, TEXT("us-ascii")))
-        return true;
-    char name[48];
-    snprintf(name, sizeof name, "%.*s", EXCERPT_ARGS(charset));
-    iconv_t converter = is_charset_name(charset) ? iconv_open("UTF-8", name) : NULL;
-    if (!converter || (intptr_t)converter == -1)
-        return error_set_code(error, REJECT_BAD_ACL, "the payload-encoding '%s' is not known; send UTF-8", name);
-    size_t in_left = payload->length, out_left = LESSER(4 * payload->length, ACL_MAX_BYTES);
-    char *in = (char *)payload->data, *room = arena_alloc(arena, out_left), *out = room;
-    bool converted = room && iconv(converter, &in, &in_left, &out, &out_left) != (size_t)-1 &&
-                     iconv(converter, NULL, NULL, &out, &out_left) != (size_t)-1;
-    iconv_close(converter);
-    if (converted) {
-        *payload = without_declaration(text_trim(text_between(room, out)));
-        return true;
-    }
-    if (!room || out_left < 4)
-        return error_set_code(error, REJECT_OVER_LIMIT, "the ACL message is longer than the limit of %zu MiB in UTF-8",
-                              ACL_MAX_BYTES / MIB);
-    return error_set_code(error, REJECT_BAD_ACL, "byte %td of the message is not %s, which its envelope says it is",
-                          in - payload->data, name);
 }
 
 bool mtp_read(struct text type, struct text body, struct arena *arena, struct mtp_parcel *parcel, struct error *error)

@@ -1,7 +1,7 @@
 /* One pass over a document before libxml2 sees it. It finds the document's end, applies the limits and mends what JADE
  * leaves unescaped. It keeps every line break, so that libxml2's line numbers are the sender's, and it leaves most
  * checking to libxml2. */
-#include "base/utf8.h"
+#include "base/charset.h"
 #include "codec/fipa/sl.h"
 #include "codec/xml/xml.h"
 
@@ -12,16 +12,9 @@ struct repair {
     unsigned depth, nodes;
 };
 
-static void copy_byte(struct repair *repair, char byte)
-{
-    char bytes[4] = {byte};
-    buffer_add(repair->out, bytes, repair->is_latin1 ? utf8_encode((unsigned char)byte, bytes) : 1);
-}
-
 static const char *copy(struct repair *repair, const char *from, const char *to)
 {
-    for (; from < to; from++)
-        copy_byte(repair, *from);
+    buffer_add_text(repair->out, text_between(from, to));
     return to;
 }
 
@@ -30,7 +23,7 @@ static void copy_escaped(struct repair *repair, char byte)
     if (byte == '<' || byte == '>' || byte == '&')
         buffer_add_string(repair->out, byte == '<' ? "&lt;" : byte == '>' ? "&gt;" : "&amp;");
     else
-        copy_byte(repair, byte);
+        buffer_add_char(repair->out, byte);
 }
 
 /* The position after the next `closer`, or NULL. */
@@ -48,13 +41,13 @@ static const char *copy_through(struct repair *repair, const char *at, size_t op
     return copy(repair, at, after);
 }
 
-/* Only encodings that need no conversion module, which libxml2 would load from disk. */
+/* A sender may not have any other conversion module loaded from disk. */
 static bool read_encoding(struct repair *repair, const char *at)
 {
     struct reader *reader = repair->reader;
     const char *end = reader_sees_text(reader, at, TEXT("<?xml")) ? find_after(reader, at, "?>") : NULL;
     const char *first = end ? memmem(at, (size_t)(end - at), "encoding", 8) : NULL;
-    if (!first)
+    if (!first || reader->converted)
         return true;
     for (first += 8; first < end && !xml_is_name_char(*first);)
         first++;
@@ -104,7 +97,7 @@ static const char *copy_tag(struct repair *repair, const char *at)
         if (quote && *at != ' ' && xml_is_space(*at))
             buffer_printf(repair->out, "&#%d;", *at);
         else
-            copy_byte(repair, *at);
+            buffer_add_char(repair->out, *at);
         if (quote ? *at == quote : *at == '"' || *at == '\'') {
             quote = quote ? '\0' : *at;
             attributes += !quote;
@@ -240,5 +233,11 @@ const char *xml_repair(struct reader *reader, const char *at, struct buffer *out
     while (at && (repair.depth || !repair.nodes));
     for (const char *next; at && reader_sees_text(reader, next = reader_skip_space(reader, at), TEXT("<!--"));)
         at = copy_next(&repair, next);
+    if (at && repair.is_latin1) {
+        struct buffer latin1 = *out;
+        *out = (struct buffer){.failed = latin1.failed};
+        out->failed |= !charset_decode_often(buffer_text(&latin1), "ISO-8859-1", out, reader->error);
+        buffer_free(&latin1);
+    }
     return at;
 }

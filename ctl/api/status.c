@@ -103,11 +103,12 @@ bool route_server(struct request *request, struct error *error)
     for (unsigned i = 0; i < settings->listener_count; i++) {
         const struct message_format *format = &settings->formats.of[i];
         json_array_append_new(udp,
-                              json_pack("{s:s,s:i,s:s,s:s?,s:s*}", "address",
+                              json_pack("{s:s,s:i,s:s,s:s?,s:s*,s:s*}", "address",
                                         endpoint_format(api->registry->facts.listeners[i]).string, "max_datagram",
                                         (int)api->registry->facts.max_datagram, "format", message_format_name(format),
                                         "type", format->type_length ? format->type : NULL, "records",
-                                        *format->records ? format->records : NULL));
+                                        *format->records ? format->records : NULL, "charset",
+                                        *format->charset ? format->charset : NULL));
     }
     for (size_t i = 0; i < catalog_count(api->registry->catalog); i++) {
         const struct declaration *declared = catalog_at(api->registry->catalog, i);

@@ -160,6 +160,8 @@ static void import_page(struct importer *importer, const struct page_file *file)
         importer->import->pages++;
     else
         complain(importer, file->path, error.message);
+    if (page.bad_line)
+        importer->import->bad_text(file->path, page.bad_line);
     page_links_free(&page);
     buffer_free(&html);
 }

@@ -12,6 +12,7 @@ struct html_import {
     const char *charset; /* or NULL */
     void (*link)(struct text from, struct text label, struct text to);
     void (*problem)(const char *path, const char *message); /* with one file; the others are still read */
+    void (*bad_text)(const char *path, size_t line);        /* the page is still read, with U+FFFD */
 
     uint64_t pages, links, other_links, problems;
 };

@@ -1,18 +1,14 @@
 #include "ctl/delta/page.h"
 
+#include "base/charset.h"
 #include "base/utf8.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <libxml/HTMLparser.h>
 #include <stdio.h>
 
-#define CHARSET_BYTES 48
-#define REPLACEMENT TEXT("\xef\xbf\xbd")
-
 struct reading {
     struct page_links *page;
-    char charset[CHARSET_BYTES]; /* that the page declares */
+    char charset[CHARSET_NAME_MAX_BYTES + 1]; /* that the page declares */
     bool has_base, in_link;
     struct buffer text, alternative; /* of the open link, and of its images */
 };
@@ -51,15 +47,21 @@ static void end_link(struct reading *reading)
     reading->in_link = false;
 }
 
-static void note_charset(struct reading *reading, const xmlChar **attributes)
+/* `text`, which may be NULL, has the name after the word `after`. */
+static void note_charset(struct reading *reading, const char *text, const char *after)
 {
-    const char *name = attribute(attributes, "charset"), *content = attribute(attributes, "content");
-    if (!name && content && attribute(attributes, "http-equiv") && (name = strcasestr(content, "charset")))
-        name += strlen("charset");
+    const char *name = text ? strcasestr(text, after) : NULL;
     if (!name || reading->charset[0])
         return;
+    name += strlen(after);
     name += strspn(name, " =\"'");
     snprintf(reading->charset, sizeof reading->charset, "%.*s", (int)strcspn(name, " ;\"'/"), name);
+}
+
+static void take_instruction(void *context, const xmlChar *target, const xmlChar *data)
+{
+    if (strcmp((const char *)target, "xml") == 0)
+        note_charset(context, (const char *)data, "encoding");
 }
 
 static bool is_among(const xmlChar *element, const char *names)
@@ -89,7 +91,8 @@ static void start_element(void *context, const xmlChar *element, const xmlChar *
         buffer_add_string(&reading->page->base, href);
         reading->has_base = true;
     } else if (is_among(element, " meta ")) {
-        note_charset(reading, attributes);
+        note_charset(reading, attribute(attributes, "charset"), "");
+        note_charset(reading, attribute(attributes, "http-equiv") ? attribute(attributes, "content") : NULL, "charset");
     }
     if (reading->in_link && alternative) {
         add_words(&reading->alternative, text_of(alternative));
@@ -130,6 +133,7 @@ static bool parse(struct text utf8, struct reading *reading, struct error *error
                                     .endElement = end_element,
                                     .characters = take_text,
                                     .ignorableWhitespace = take_text,
+                                    .processingInstruction = take_instruction,
                                     .cdataBlock = skip_script};
     parser->userData = reading;
     xmlFreeDoc(htmlCtxtReadMemory(parser, utf8.data, (int)utf8.length, NULL, "UTF-8",
@@ -144,45 +148,39 @@ static bool parse(struct text utf8, struct reading *reading, struct error *error
 }
 
 /* libxml2 would stop at the first bad byte or NUL, and lose the links after it. */
-static bool convert(struct text html, const char *charset, struct buffer *out, struct error *error)
+static bool convert_and_parse(struct text html, const char *charset, struct reading *reading, struct error *error)
 {
-    iconv_t converter = iconv_open("UTF-8", charset);
-    if (converter == (iconv_t)-1)
-        return error_set(error, "the character set '%s' is unknown; name the right one with --charset", charset);
-    buffer_clear(out);
-    for (char *from = (char *)html.data, *to; html.length && (to = buffer_reserve(out, 64 * KIB));) {
-        size_t room = 64 * KIB;
-        bool bad = iconv(converter, &from, &html.length, &to, &room) == (size_t)-1 && errno != E2BIG;
-        out->length = (size_t)(to - out->data);
-        if (bad && html.length) {
-            buffer_add_text(out, REPLACEMENT);
-            from++;
-            html.length--;
-        }
+    struct buffer text = {0}, repaired = {0};
+    bool known = charset_decode(html, charset, &text, error) ||
+                 error_set(error, "the character set '%s' is unknown; name the right one with --charset", charset);
+    size_t valid = utf8_valid_length(buffer_text(&text));
+    reading->page->bad_line = valid < text.length;
+    for (size_t i = 0; i < text.length; i++) {
+        reading->page->bad_line += i < valid && valid < text.length && text.data[i] == '\n';
+        text.data[i] = text.data[i] ? text.data[i] : ' ';
     }
-    iconv_close(converter);
-    for (size_t i = 0; out->data && i < out->length; i++)
-        out->data[i] = out->data[i] ? out->data[i] : ' ';
-    return !out->failed || error_no_memory(error);
+    utf8_write_repaired(&repaired, buffer_text(&text));
+    bool read = known && (text.failed || repaired.failed ? error_no_memory(error)
+                                                         : parse(buffer_text(&repaired), reading, error));
+    buffer_free(&text);
+    buffer_free(&repaired);
+    return read;
 }
 
-/* NULL when only the page's own word can tell. */
-static const char *evident_charset(struct text html)
-{
-    if (text_starts_with(html, TEXT("\xff\xfe")) || text_starts_with(html, TEXT("\xfe\xff")))
-        return "UTF-16";
-    bool ascii = true;
-    for (size_t i = 0; ascii && i < html.length; i++)
-        ascii = !(html.data[i] & 0x80);
-    return text_starts_with(html, BYTE_ORDER_MARK) || (!ascii && utf8_valid(html)) ? "UTF-8" : NULL;
-}
-
-/* What browsers take some names to mean. A page that could be read as ASCII is not UTF-16. */
-static const char *usual_charset(const char *declared)
+/* What the HTML standard takes some names to mean, or NULL for UTF-8. A page that can be read as ASCII is not UTF-16.
+ */
+static const char *standard_charset(const char *declared)
 {
     static const char *const meanings[][2] = {
-        {"", "CP1252"},      {"iso-8859-1", "CP1252"}, {"latin1", "CP1252"},  {"us-ascii", "CP1252"},
-        {"utf-16", "UTF-8"}, {"shift_jis", "CP932"},   {"gb2312", "GB18030"}, {"ks_c_5601-1987", "CP949"},
+        {"", NULL},
+        {"utf-8", NULL},
+        {"utf-16", NULL},
+        {"iso-8859-1", "CP1252"},
+        {"latin1", "CP1252"},
+        {"us-ascii", "CP1252"},
+        {"shift_jis", "CP932"},
+        {"gb2312", "GB18030"},
+        {"ks_c_5601-1987", "CP949"},
     };
     for (size_t i = 0; i < COUNT_OF(meanings); i++)
         if (strcasecmp(declared, meanings[i][0]) == 0)
@@ -195,14 +193,9 @@ bool page_read(struct text html, const char *charset, struct page_links *page, s
     if (html.length > PAGE_MAX_BYTES)
         return error_set(error, "the page is over the limit of %zu MiB", PAGE_MAX_BYTES / MIB);
     struct reading reading = {page};
-    struct buffer utf8 = {0};
-    charset = charset ? charset : evident_charset(html);
-    bool read = convert(html, charset ? charset : usual_charset(""), &utf8, error) &&
-                parse(buffer_text(&utf8), &reading, error);
-    if (read && !charset && strcmp(usual_charset(reading.charset), usual_charset("")) != 0)
-        read =
-            convert(html, usual_charset(reading.charset), &utf8, error) && parse(buffer_text(&utf8), &reading, error);
-    buffer_free(&utf8);
+    bool read = convert_and_parse(html, charset, &reading, error);
+    const char *declared = charset ? NULL : standard_charset(reading.charset);
+    read = read && (!declared || convert_and_parse(html, declared, &reading, error));
     buffer_free(&reading.text);
     buffer_free(&reading.alternative);
     return read;

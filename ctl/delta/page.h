@@ -11,8 +11,9 @@
 struct page_links {
     struct buffer base;  /* the first <base href> */
     struct buffer links; /* for each, its href and its text, with a NUL after both */
+    size_t bad_line;     /* the first that is not valid in the page's character set, or 0 */
 };
 
-/* `charset`, which may be NULL, overrides what the page says. */
+/* `charset`, which may be NULL, overrides what the page's markup says. */
 bool page_read(struct text html, const char *charset, struct page_links *page, struct error *error);
 void page_links_free(struct page_links *page);

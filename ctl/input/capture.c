@@ -56,6 +56,9 @@ static bool start(struct input *input, struct error *error)
     struct capture *capture = input->state;
     if (input->options.datagrams.kind == FORMAT_TEXT && !input->options.type.length)
         return error_set(error, "--format text needs --type T; each line becomes a T with the attribute `text`");
+    if (input->options.charset && input->options.datagrams.kind != FORMAT_LAYOUT &&
+        !message_format_set_charset(&input->options.datagrams, text_of(input->options.charset), error))
+        return false;
     input_decode_as_datagrams(input);
     FILE *file = fopencookie(input->stream, "r", (cookie_io_functions_t){.read = read_stream});
     if (!file)

@@ -1,5 +1,7 @@
 #include "ctl/input/columns.h"
 
+#include <inttypes.h>
+
 #include <stdio.h>
 
 static struct column *find_column(const struct columns *columns, size_t count, struct text name)
@@ -87,7 +89,10 @@ bool columns_init(struct columns *columns, struct input *input, const struct row
         return error_no_memory(error);
     for (size_t i = 0; i < columns->count; i++) {
         struct text heading = keep(&input->arena, cell_text(&header->cells[i], &input->arena), "");
-        struct text name = text_trim(input_as_utf8(input, layout->header_line, heading));
+        if (!utf8_valid(heading) || memchr(heading.data, '\0', heading.length))
+            return error_set(error, "the header, on line %" PRIu64 ", is not valid %s text; " NAME_THE_CHARSET,
+                             layout->header_line, input->charset);
+        struct text name = text_trim(heading);
         columns->all[i] = (struct column){heading, name, COLUMN_UNDECLARED, .numeric = layout->numeric[i]};
     }
     for (size_t i = 0; i < columns->count; i++)
@@ -160,18 +165,13 @@ bool columns_gather_values(const struct columns *columns, struct input *input, s
     return false;
 }
 
-static struct text read_text(struct input *input, uint64_t line, const struct cell *cell)
-{
-    return input_as_utf8(input, line, cell_text(cell, &input->arena));
-}
-
 bool columns_make_event(struct columns *columns, struct input *input, const struct row *row,
                         struct input_record *record, struct error *error)
 {
     struct event *event = &record->event;
     event->type = input->options.type;
     if (columns->type)
-        event->type = text_trim(read_text(input, record->line, &row->cells[columns->type - columns->all]));
+        event->type = text_trim(cell_text(&row->cells[columns->type - columns->all], &input->arena));
     if (!event->type.length)
         return error_set_code(error, REJECT_NO_TYPE, "the `type` cell is empty; fill it in, or give --type");
     columns_use_declaration(columns, catalog_find(input->options.catalog, event->type));
@@ -179,7 +179,7 @@ bool columns_make_event(struct columns *columns, struct input *input, const stru
         struct column *column = &columns->all[i];
         if (i >= row->reach || (columns->type && column == columns->type) || cell_is_missing(row->cells[i].text))
             column->value = value_unknown();
-        else if (!column_read_cell(columns, column, input, record->line, read_text(input, record->line, &row->cells[i]),
+        else if (!column_read_cell(columns, column, input, record->line, cell_text(&row->cells[i], &input->arena),
                                    error))
             return false;
     }

@@ -1,6 +1,8 @@
-/* Tells how a file is packed, its character set and its format, from its first bytes and its name. */
+/* Tells how a file is compressed, its character set and its format, from its first bytes and its name. */
 #include "ctl/input/layout.h"
 #include "ctl/input/reader.h"
+
+#include "base/charset.h"
 
 /* How long a pipe is given to add to a sample that already has a line. */
 #define SAMPLE_PATIENCE (50 * MILLISECOND)
@@ -9,6 +11,21 @@
     {                                                                                                                  \
         literal, sizeof(literal) - 1                                                                                   \
     }
+
+#define MAGIC_BYTES 16
+
+static const struct {
+    const char *method, *extension;
+    size_t offset;
+    struct text magic;
+} compressions[] = {
+    {"gzip", ".gz", 0, MAGIC("\x1f\x8b")},
+    {"zstd", ".zst", 0, MAGIC("\x28\xb5\x2f\xfd")},
+    {"zstd", ".zstd", 0, MAGIC("\x50\x2a\x4d\x18")}, /* as pzstd starts it */
+    {"xz", ".xz", 0, MAGIC("\3757zXZ")},
+    {"bzip2", ".bz2", 4, MAGIC("1AY&SY")},
+    {"bzip2", ".bz2", 4, MAGIC("\x17\x72\x45\x38\x50\x90")}, /* of an empty file */
+};
 
 static bool starts_with_any(struct text bytes, const struct text *prefixes, size_t count)
 {
@@ -35,9 +52,6 @@ static bool refuse_foreign(struct text bytes, struct error *error)
     } foreign[] = {
         {MAGIC("PK\x03\x04"), "a zip archive or a workbook; unpack it, or save the sheet as CSV"},
         {MAGIC("\xd0\xcf\x11\xe0"), "an Excel workbook; save the sheet as CSV"},
-        {MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd; pipe it through `zstd -dc` and give - as the file"},
-        {MAGIC("\3757zXZ"), "compressed with xz; pipe it through `xz -dc` and give - as the file"},
-        {MAGIC("BZh91AY"), "compressed with bzip2; pipe it through `bzip2 -dc` and give - as the file"},
         {MAGIC("PAR1\x15"), "a Parquet file; export it as CSV or JSON Lines"},
         {MAGIC("SQLite format 3"), "an SQLite database; export a table as CSV or JSON"},
     };
@@ -45,22 +59,6 @@ static bool refuse_foreign(struct text bytes, struct error *error)
         if (text_starts_with(bytes, foreign[i].magic))
             return error_set(error, "this is %s", foreign[i].advice);
     return true;
-}
-
-/* Without a byte order mark, UTF-16 shows in its ASCII characters, which have NUL for one of their two bytes. */
-static const char *detect_charset(struct text bytes)
-{
-    if (text_starts_with(bytes, TEXT("\xff\xfe\0\0")) || text_starts_with(bytes, TEXT("\0\0\xfe\xff")))
-        return bytes.data[0] ? "UTF-32LE" : "UTF-32BE";
-    if (text_starts_with(bytes, TEXT("\xff\xfe")) || text_starts_with(bytes, TEXT("\xfe\xff")))
-        return bytes.data[0] == '\xff' ? "UTF-16LE" : "UTF-16BE";
-    size_t nuls[2] = {0}, length = LESSER(bytes.length, 4 * KIB);
-    for (size_t i = 0; i < length; i++)
-        nuls[i % 2] += !bytes.data[i];
-    size_t most = GREATER(nuls[0], nuls[1]), least = LESSER(nuls[0], nuls[1]);
-    if (most < 2 || most * 8 < length || least * 8 > most)
-        return NULL;
-    return nuls[1] > nuls[0] ? "UTF-16LE" : "UTF-16BE";
 }
 
 static bool has_line_end(struct text text)
@@ -87,11 +85,18 @@ static void gather_lines(struct stream *stream)
 
 static bool prepare_text(struct input *input, struct error *error)
 {
-    const char *charset =
-        input->options.charset ? input->options.charset : detect_charset(stream_window(input->stream));
-    if (charset && !stream_to_utf8(&input->stream, charset, error))
+    struct text bytes = stream_window(input->stream), unmarked = bytes;
+    input->charset = charset_choose(&unmarked, input->options.charset);
+    stream_consume(input->stream, bytes.length - unmarked.length);
+    input->decoder.converted = input->options.charset || unmarked.length < bytes.length;
+    if (strcasecmp(input->charset, "UTF-8") != 0 && !stream_to_utf8(&input->stream, input->charset, error))
         return false;
     gather_lines(input->stream);
+    /* Such text is valid UTF-8, but would match nothing. */
+    const char *first = stream_window(input->stream).data;
+    if (stream_window(input->stream).length >= 4 && !first[0] == !first[2] && !first[1] == !first[3] &&
+        !first[0] != !first[1])
+        return error_set(error, "line 1 has NUL bytes between its letters; " NAME_THE_CHARSET ", such as UTF-16LE");
     while (text_starts_with(stream_window(input->stream), BYTE_ORDER_MARK))
         stream_consume(input->stream, BYTE_ORDER_MARK.length);
     struct text sample = stream_window(input->stream);
@@ -107,8 +112,10 @@ static bool prepare_text(struct input *input, struct error *error)
 static bool has_extension(const struct input *input, const char *extension)
 {
     struct text name = text_of(input->name), wanted = text_of(extension);
-    if (name.length > 3 && text_equal_caseless(text_after(name, name.length - 3), TEXT(".gz")))
-        name.length -= 3;
+    const char *last = strrchr(input->name, '.');
+    for (size_t i = 0; last && i < COUNT_OF(compressions); i++)
+        if (strcasecmp(last, compressions[i].extension) == 0)
+            name.length = (size_t)(last - input->name);
     return name.length >= wanted.length && text_equal_caseless(text_after(name, name.length - wanted.length), wanted);
 }
 
@@ -204,17 +211,21 @@ static enum input_format detect_text_format(struct input *input)
     return INPUT_FORMAT_CSV;
 }
 
+static bool decompress(struct stream **top, struct error *error)
+{
+    gather(*top, MAGIC_BYTES);
+    struct text bytes = stream_window(*top);
+    for (size_t i = 0; i < COUNT_OF(compressions); i++)
+        if (text_starts_with(text_after(bytes, LESSER(compressions[i].offset, bytes.length)), compressions[i].magic))
+            return i ? stream_decompress(top, compressions[i].method, error) : stream_gunzip(top, error);
+    return true;
+}
+
 bool input_detect(struct input *input, struct error *error)
 {
-    enum {
-        MAGIC_BYTES = 16
-    };
+    if (!decompress(&input->stream, error))
+        return false;
     gather(input->stream, MAGIC_BYTES);
-    if (text_starts_with(stream_window(input->stream), TEXT("\x1f\x8b"))) {
-        if (!stream_gunzip(&input->stream, error))
-            return false;
-        gather(input->stream, MAGIC_BYTES);
-    }
     struct text bytes = stream_window(input->stream);
     input->format = input->options.format;
     if (is_capture(bytes))
@@ -231,7 +242,7 @@ bool input_detect(struct input *input, struct error *error)
         return true;
     input->format = detect_text_format(input);
     if (input->format == INPUT_FORMAT_TEXT && !is_mostly_text(stream_window(input->stream)))
-        return error_set(error,
-                         "this is not text, a capture or Trawl's binary encoding; name its format with --format");
+        return error_set(error, "this is not text, a capture or Trawl's binary encoding; name its format with "
+                                "--format, or its character set with --charset");
     return true;
 }

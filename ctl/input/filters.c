@@ -1,11 +1,13 @@
 /* Streams that unpack or convert the one below them. */
 #include "ctl/input/stream.h"
 
-#include <errno.h>
-#include <iconv.h>
+#include "base/charset.h"
+
+#include <archive.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
+/* gzip is left to zlib, since libarchive does not check its checksum and so would pass damaged events on. */
 struct gunzip {
     struct stream stream;
     z_stream zlib;
@@ -58,50 +60,101 @@ bool stream_gunzip(struct stream **top, struct error *error)
     return true;
 }
 
-struct converter {
+struct decompressor {
     struct stream stream;
-    iconv_t iconv;
-    const char *charset;
+    struct archive *archive;
+    const char *method;
+    int64_t lent;
+    bool opened;
+};
+
+static la_ssize_t lend_window(UNUSED struct archive *archive, void *context, const void **bytes)
+{
+    struct decompressor *filter = context;
+    stream_need(filter->stream.below, 1);
+    struct text window = stream_window(filter->stream.below);
+    stream_consume(filter->stream.below, window.length);
+    filter->lent += (int64_t)window.length;
+    *bytes = window.data;
+    return (la_ssize_t)window.length;
+}
+
+static ssize_t read_decompressed(struct stream *stream, char *room, size_t size)
+{
+    struct decompressor *filter = (struct decompressor *)stream;
+    struct archive_entry *entry;
+    int status = filter->opened ? ARCHIVE_OK : archive_read_open(filter->archive, filter, NULL, lend_window, NULL);
+    if (!filter->opened && status == ARCHIVE_OK)
+        status = archive_read_next_header(filter->archive, &entry);
+    filter->opened = true;
+    ssize_t got = status == ARCHIVE_OK    ? archive_read_data(filter->archive, room, size)
+                  : status == ARCHIVE_EOF ? 0
+                                          : -1;
+    /* libarchive takes anything that does not start a stream for the end, or for data that is not compressed. */
+    if (got >= 0 && archive_filter_count(filter->archive) > 1 &&
+        (got || (!stream_need(stream->below, 1) && archive_filter_bytes(filter->archive, -1) == filter->lent)))
+        return got;
+    error_format(&stream->error, 0, "the %s data is damaged or cut short; fetch or compress the file again",
+                 filter->method);
+    return -1;
+}
+
+static void release_decompressor(struct stream *stream)
+{
+    archive_read_free(((struct decompressor *)stream)->archive);
+}
+
+bool stream_decompress(struct stream **top, const char *method, struct error *error)
+{
+    struct decompressor *filter = stream_push(top, sizeof *filter, error);
+    if (!filter)
+        return false;
+    if (!(filter->archive = archive_read_new()))
+        return error_no_memory(error);
+    archive_read_support_filter_zstd(filter->archive);
+    archive_read_support_filter_xz(filter->archive);
+    archive_read_support_filter_bzip2(filter->archive);
+    archive_read_support_format_raw(filter->archive);
+    archive_read_support_format_empty(filter->archive);
+    filter->method = method;
+    filter->stream.read = read_decompressed;
+    filter->stream.release = release_decompressor;
+    return true;
+}
+
+struct to_utf8 {
+    struct stream stream;
+    struct converter converter;
 };
 
 static ssize_t read_converted(struct stream *stream, char *room, size_t size)
 {
-    struct converter *converter = (struct converter *)stream;
-    for (size_t left = size;;) {
-        struct text raw = stream_window(stream->below);
-        char *next = (char *)raw.data;
-        size_t unread = raw.length;
-        bool invalid = iconv(converter->iconv, &next, &unread, &room, &left) == (size_t)-1 && errno == EILSEQ;
-        stream_consume(stream->below, raw.length - unread);
-        if (left < size)
-            return (ssize_t)(size - left);
-        if (!invalid && stream_fill(stream->below))
-            continue;
-        if (!unread)
-            return 0;
-        error_format(&stream->error, 0, "the text is not valid %s from here on; name its character set with --charset",
-                     converter->charset);
-        return -1;
+    struct converter *converter = &((struct to_utf8 *)stream)->converter;
+    struct buffer out = buffer_fixed(room, size);
+    for (bool last = false;; last = !stream_fill(stream->below)) {
+        struct text raw = stream_window(stream->below), unread = raw;
+        converter_run(converter, &unread, last, &out);
+        stream_consume(stream->below, raw.length - unread.length);
+        if (last && !out.length)
+            converter_finish(converter, &out);
+        if (last || out.length)
+            return (ssize_t)out.length;
     }
 }
 
 static void release_converter(struct stream *stream)
 {
-    iconv_close(((struct converter *)stream)->iconv);
+    converter_close(&((struct to_utf8 *)stream)->converter);
 }
 
 bool stream_to_utf8(struct stream **top, const char *charset, struct error *error)
 {
-    struct converter *converter = stream_push(top, sizeof *converter, error);
-    if (!converter)
+    struct to_utf8 *filter = stream_push(top, sizeof *filter, error);
+    if (!filter)
         return false;
-    converter->iconv = iconv_open("UTF-8", charset);
-    if (converter->iconv == (iconv_t)-1)
-        return error_set(error, "there is no character set named '%s'; `iconv --list` names them", charset);
-    converter->charset = charset;
-    converter->stream.read = read_converted;
-    converter->stream.release = release_converter;
-    return true;
+    filter->stream.read = read_converted;
+    filter->stream.release = release_converter;
+    return converter_open(&filter->converter, charset, error);
 }
 
 struct line_ends {

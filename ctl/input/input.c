@@ -1,7 +1,8 @@
-#include "ctl/input/reader.h"
+#include "ctl/input/input.h"
 
 #include "base/utf8.h"
 #include "codec/sender.h"
+#include "ctl/input/reader.h"
 #include "ctl/input/repeats.h"
 
 #include <inttypes.h>
@@ -67,6 +68,10 @@ static struct input *create(const char *name, const struct input_options *option
         return NULL;
     }
     input->options = *options;
+    if (!options->charset && *options->datagrams.charset)
+        input->options.charset = memcpy(input->named_charset, options->datagrams.charset, sizeof input->named_charset);
+    *input->options.datagrams.charset = '\0'; /* only a capture is converted a message at a time */
+    input->charset = input->options.charset ? input->options.charset : "UTF-8";
     input->line = 1;
     input->decoder =
         (struct decoder){.catalog = options->catalog, .arena = &input->arena, .forced_type = options->type};
@@ -151,13 +156,15 @@ static enum input_result end(struct input *input, enum input_result result, stru
     return INPUT_FAILED;
 }
 
-/* The decoder knows nothing of files and options. */
-static void add_advice(const struct input *input, struct error *error)
+void input_add_advice(const struct input *input, struct error *error)
 {
     if (error->code == REJECT_NO_TYPE && !strstr(error->message, "--type"))
         error_format(error, error->code, "%s, or give --type", error->message);
-    if (error->code == REJECT_BAD_UTF8 && input->reader == &message_reader)
-        error_format(error, error->code, "%s; save the file as UTF-8 or give --charset", error->message);
+    if (error->code == REJECT_BAD_UTF8 && input->format != INPUT_FORMAT_BINARY &&
+        input->options.datagrams.kind != FORMAT_LAYOUT)
+        error_format(error, error->code, "%s; " NAME_THE_CHARSET, error->message);
+    if (error->code == REJECT_BAD_XML && strstr(error->message, "the encoding '"))
+        error_format(error, error->code, "%s, or " NAME_THE_CHARSET, error->message);
 }
 
 /* INPUT_END when the message has no more. */
@@ -166,8 +173,12 @@ static enum input_result decode_next(struct input *input, struct input_record *r
     *record = input->message;
     input->message.starts_message = false;
     enum decode_result result = decoder_next(&input->decoder, &record->event, error);
+    record->message = decoder_message(&input->decoder);
+    enum format_kind kind = input->options.datagrams.kind;
+    if (record->starts_message && (kind == FORMAT_TEXT || kind == FORMAT_SYSLOG))
+        input_warn_of_bad_text(input, record->line, record->message);
     if (result == DECODE_REJECTED)
-        add_advice(input, error);
+        input_add_advice(input, error);
     if (result == DECODE_EVENT && record->captured && input->options.with_sender)
         event_set_sender(&record->event, record->sender, &input->arena);
     input->decoding = result != DECODE_END;
@@ -261,33 +272,17 @@ enum input_result input_reject_long(struct error *error)
     return INPUT_REJECTED;
 }
 
-/* Windows-1252 is Latin-1 but for these, from 0x80. */
-static uint32_t from_windows_1252(uint8_t byte)
+bool input_check_text(const struct input *input, struct text text, struct error *error)
 {
-    static const uint16_t differing[32] = {0x20ac, 0xfffd, 0x201a, 0x0192, 0x201e, 0x2026, 0x2020, 0x2021,
-                                           0x02c6, 0x2030, 0x0160, 0x2039, 0x0152, 0xfffd, 0x017d, 0xfffd,
-                                           0xfffd, 0x2018, 0x2019, 0x201c, 0x201d, 0x2022, 0x2013, 0x2014,
-                                           0x02dc, 0x2122, 0x0161, 0x203a, 0x0153, 0xfffd, 0x017e, 0x0178};
-    return byte >= 0x80 && byte < 0xa0 ? differing[byte - 0x80] : byte;
+    return LIKELY(utf8_valid(text)) ||
+           error_set_code(error, REJECT_BAD_UTF8, "the text is not valid %s; " NAME_THE_CHARSET, input->charset);
 }
 
-struct text input_as_utf8(struct input *input, uint64_t line, struct text text)
+void input_warn_of_bad_text(struct input *input, uint64_t line, struct text text)
 {
-    if (LIKELY(utf8_valid(text)))
-        return text;
-    if (!input->told_of_charset)
-        input_note(input, line,
-                   "bytes that are not UTF-8 are read as Windows-1252 (Latin-1); give --charset if that is wrong");
+    struct error error;
+    if (input->told_of_charset || input_check_text(input, text, &error))
+        return;
     input->told_of_charset = true;
-    char *copy = arena_alloc(&input->arena, 3 * text.length + 4); /* a record is a small part of the arena */
-    size_t length = 0;
-    while (copy && text.length) {
-        size_t valid = utf8_valid_length(text);
-        memcpy(copy + length, text.data, valid);
-        length += valid;
-        if (valid < text.length)
-            length += utf8_encode(from_windows_1252((uint8_t)text.data[valid++]), copy + length);
-        text = text_after(text, valid);
-    }
-    return (struct text){copy, length};
+    input_note(input, line, "%s; each bad byte, here and below, becomes U+FFFD", error.message);
 }

@@ -53,7 +53,13 @@ static enum input_result next(struct input *input, struct input_record *record, 
     if (result != INPUT_EVENT)
         return result;
     struct member *text = input->state;
-    *text = member_of(TEXT("text"), value_string(input_as_utf8(input, record->line, line)));
+    if (UNLIKELY(!utf8_valid(line))) {
+        input_warn_of_bad_text(input, record->line, line);
+        struct buffer copy = buffer_fixed(arena_alloc(&input->arena, 3 * line.length), 3 * line.length);
+        utf8_write_repaired(&copy, line); /* a record is a small part of the arena */
+        line = buffer_text(&copy);
+    }
+    *text = member_of(TEXT("text"), value_string(line));
     record->event = (struct event){.type = input->options.type, .members = text, .member_count = 1};
     if (event_conform(&record->event, input->options.catalog, error))
         return INPUT_EVENT;

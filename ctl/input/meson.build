@@ -1,4 +1,5 @@
-input_libraries = [codec_dep, dependency('libpcap', include_type: 'system'), dependency('zlib', include_type: 'system')]
+input_libraries = [codec_dep, dependency('libpcap', include_type: 'system'), dependency('zlib', include_type: 'system'),
+  dependency('libarchive', include_type: 'system')]
 input_lib = static_library('input',
   files('binary.c', 'capture.c', 'cells.c', 'columns.c', 'detect.c', 'filters.c', 'input.c', 'layout.c', 'lines.c',
         'messages.c', 'numeral.c', 'repeats.c',

@@ -215,6 +215,7 @@ static enum input_result judge_broken(struct input *input, const struct frame *f
         continue;
     if (result == DECODE_END)
         return INPUT_EVENT;
+    input_add_advice(input, error);
     if (memchr(record.data, '\n', record.length))
         error_format(error, error->code, "%s (lines up to %" PRIu64 " are passed over)", error->message,
                      input->line - !((struct messages *)input->state)->line_has_record);

@@ -9,6 +9,10 @@
 /* How much of a file is looked at to work out its format and layout. */
 #define SAMPLE_BYTES (64 * KIB)
 
+#define NAME_THE_CHARSET "name the file's character set with --charset"
+
+struct input;
+
 struct format_reader {
     size_t state_size;
     /* May be NULL. */
@@ -26,6 +30,8 @@ struct input {
     char *name;
     struct input_options options;
     struct stream *stream;
+    char named_charset[CHARSET_NAME_MAX_BYTES + 1]; /* by --format's charset= */
+    const char *charset;                            /* that the text was converted from */
     enum input_format format;
     const struct format_reader *reader;
     void *state; /* the reader's, zeroed at first */
@@ -49,8 +55,13 @@ void input_decode_as_datagrams(struct input *input);
 /* Tells the user, after "FILE:LINE: ", or "FILE: " when `line` is 0. */
 void input_note(struct input *input, uint64_t line, const char *format, ...) PRINTF_LIKE(3);
 
-/* The text itself when it is UTF-8; otherwise a copy in the arena, read as Windows-1252. */
-struct text input_as_utf8(struct input *input, uint64_t line, struct text text);
+/* Adds to the decoder's error, since it knows nothing of files and options. */
+void input_add_advice(const struct input *input, struct error *error);
+
+/* Rejects a record that was not valid in the file's character set. */
+bool input_check_text(const struct input *input, struct text text, struct error *error);
+/* For a line of a log, which is not rejected but gets U+FFFD, as on a listener. Warns of the first such line. */
+void input_warn_of_bad_text(struct input *input, uint64_t line, struct text text);
 
 /* Takes the next line that is not blank, without its end, and sets the record's `line`. */
 enum input_result input_next_line(struct input *input, struct input_record *record, struct text *line,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "codec/sequencer.h"
-#include "ctl/input/input.h"
+#include "ctl/input/types.h"
 
 struct repeats {
     struct sequence_counts counts;

@@ -2,7 +2,7 @@
  * convert it. A reader looks at the window, consumes what it has finished with, and fills when it needs more. */
 #pragma once
 
-#include "ctl/input/input.h"
+#include "ctl/input/types.h"
 
 #include <sys/types.h>
 
@@ -31,6 +31,8 @@ void *stream_push(struct stream **top, size_t size, struct error *error);
 
 /* Filters. Each replaces `*top`. */
 bool stream_gunzip(struct stream **top, struct error *error);
+/* zstd, xz or bzip2; `method` names it in errors. */
+bool stream_decompress(struct stream **top, const char *method, struct error *error);
 bool stream_to_utf8(struct stream **top, const char *charset, struct error *error);
 bool stream_cr_to_lf(struct stream **top, struct error *error);
 

@@ -150,6 +150,9 @@ static enum input_result next(struct input *input, struct input_record *record, 
         input->line += row->lines;
         if (ignored)
             continue;
+        if (!input_check_text(input, (struct text){stream_window(input->stream).data - row->length, row->length},
+                              error))
+            return INPUT_REJECTED;
         if (record->line <= table->layout.last_units_line) {
             error_format(error, REJECT_BAD_CONTENT,
                          "this row has words where the rows below have numbers or times, as a row of units does, and "

@@ -148,7 +148,7 @@ static struct value read_scalar(struct input *input, const struct zeek *zeek, en
         return value_string(TEXT(""));
     /* Where the bytes are no text, Zeek's own spelling of them is the most useful. */
     struct text plain = unescape(&input->arena, cell);
-    return value_string(utf8_valid(plain) ? plain : input_as_utf8(input, input->line - 1, cell));
+    return value_string(utf8_valid(plain) ? plain : cell);
 }
 
 static struct value read_list(struct input *input, const struct zeek *zeek, enum zeek_kind kind, struct text cell)
@@ -207,7 +207,9 @@ static enum input_result next(struct input *input, struct input_record *record, 
     if (result != INPUT_EVENT)
         return result;
     if (zeek->has_types)
-        return make_event(input, zeek, line, &record->event, error) ? INPUT_EVENT : INPUT_REJECTED;
+        return input_check_text(input, line, error) && make_event(input, zeek, line, &record->event, error)
+                   ? INPUT_EVENT
+                   : INPUT_REJECTED;
     error_format(error, 0,
                  "a Zeek log has #fields and #types lines of one length before its records; for Zeek's JSON, "
                  "leave out --format");

@@ -96,22 +96,21 @@ static nanos time_of(const struct message_scan *scan, const struct event *event)
 static bool read_message(struct message_scan *scan, struct scanned_message *message)
 {
     const struct datagram *datagram = &scan->burst.datagrams[scan->datagram];
-    struct text bytes = {datagram->bytes, datagram->length};
-    struct acl_message acl;
-    struct error ignored;
-    bool whole = false;
+    const struct message_format *format = listener_format(&scan->formats, datagram->origin);
     if (!scan->index) {
         arena_rewind(&scan->arena, 0);
-        const struct message_format *format = listener_format(&scan->formats, datagram->origin);
-        bool takes_acl = !format || format->kind == FORMAT_AUTO ||
-                         (format->kind == FORMAT_XML && !text_starts_with(text_trim(bytes), TEXT("(")));
         scan->decoder.arrived = scan->burst.arrived;
         decoder_set_format(&scan->decoder, format);
-        whole = takes_acl && acl_is_message(bytes) && acl_parse(bytes, &scan->arena, &acl, &ignored);
         decoder_start_datagram(&scan->decoder, datagram);
     }
     struct event event;
+    struct acl_message acl;
+    struct error ignored;
     enum decode_result result = decoder_next(&scan->decoder, &event, &ignored);
+    struct text text = decoder_message(&scan->decoder);
+    bool takes_acl = !format || format->kind == FORMAT_AUTO ||
+                     (format->kind == FORMAT_XML && !text_starts_with(text_trim(text), TEXT("(")));
+    bool whole = !scan->index && takes_acl && acl_is_message(text) && acl_parse(text, &scan->arena, &acl, &ignored);
     message->time = time_of(scan, result == DECODE_EVENT ? &event : NULL);
     bool wanted = message->time >= scan->range.since && message->time <= scan->range.until;
     if (wanted && whole) {

@@ -45,6 +45,8 @@ bool feed_read_options(const struct arguments *arguments, struct input_options *
     struct error error;
     if (given[OPTION_FORMAT] && !input_format_parse(given[OPTION_FORMAT], options, &error))
         return say_error("--format: %s; a file may also be acl, binary, csv, tsv, zeek or pcap", error.message);
+    if (options->charset && !charset_check(text_of(options->charset), &error))
+        return say_error("--charset: %s", error.message);
     if (given[OPTION_RECORDS] && !input_records_parse(given[OPTION_RECORDS], options, &error))
         return say_error("--records: %s", error.message);
     if (options->datagrams.kind == FORMAT_LAYOUT && options->type.length)

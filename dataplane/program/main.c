@@ -38,7 +38,8 @@ static void run_core(void *context)
     if (core->settings->cores.count)
         thread_pin(core->settings->cores.cpus[core->index], &(struct error){0}); /* tried beforehand */
     if (uses_dpdk)
-        rte_thread_register(); /* for a cache of mbufs */
+        rte_thread_register();                                                       /* for a cache of mbufs */
+    listener_formats_prepare_charsets(&core->settings->formats, &(struct error){0}); /* trawld has tried them */
     dataplane_run(core->dataplane, core->index);
     if (uses_dpdk)
         rte_thread_unregister();

@@ -89,7 +89,7 @@ Test(import, character_sets)
         {"<a href=x>café</a>", "café"},
         {"\xef\xbb\xbf<meta charset=koi8-r><a href=x>café</a>", "café"},
         {"<?xml version='1.0' encoding='iso-8859-1'?><a href=x>caf\xe9</a>", "café"},
-        {"\x81<a href=x>caf\xe9 \x80</a>", "café €"},
+        {"<meta charset=latin1>\x81<a href=x>caf\xe9 \x80</a>", "café €"},
         {"<meta charset='KOI8-R'><a href=x>\xc4\xc1</a>", "да"},
         {"<meta http-equiv=content-type content='text/html; charset=Shift_JIS'><a href=x>\x93\xfa</a>", "日"},
         {"<meta charset=utf-8>\xff<a href=x>é\xff</a>", "é\xef\xbf\xbd"},
@@ -106,6 +106,8 @@ Test(import, character_sets)
         cr_assert_eq(process_wait(import), 0);
         cr_expect_str_eq(each_member(process_out(import), "label"), "\"é\"");
     }
+    e2e_write("p.html", "<p>\n<a href=x>\xe4\xe0</a>");
+    EXPECT_HAS(CTL(NULL, "delta", "import", e2e_path(".")).err, "p.html:2: warning: bytes that are not valid");
     e2e_write("p.html", "<meta charset=martian><a href=x>\xe4\xe0</a>");
     e2e_write("q.html", "<a href=y>y</a>");
     struct run run = CTL(NULL, "delta", "import", e2e_path("."));

@@ -3,6 +3,8 @@
 #include "codec/packet.h"
 #include "tests/input/transcript.h"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <iconv.h>
 #include <pcap/pcap.h>
 #include <unistd.h>
@@ -37,17 +39,32 @@ Test(files, character_sets)
         iconv_t converter = iconv_open(charsets[i], "UTF-8");
         cr_assert_eq(iconv(converter, &from, &unread, &to, &room), 0);
         iconv_close(converter);
-        EXPECT(transcribe("x.csv", (struct text){converted, sizeof converted - room}, (struct input_options){TYPED}),
-               "2 {'type':'T','a':'été😀','b':1.5}\n", "");
+        struct text file = {converted, sizeof converted - room};
+        const char *wanted = "2 {'type':'T','a':'été😀','b':1.5}\n";
+        bool marked = !text_ends_with(text_of(charsets[i]), TEXT("E"));
+        EXPECT(transcribe("x.csv", file, (struct input_options){TYPED, .charset = charsets[i]}), wanted, "");
+        EXPECT(transcribe("x.csv", file, (struct input_options){TYPED}), marked ? wanted : "",
+               marked ? "" : "--charset");
     }
-    EXPECT(READ("x.csv", "\xe9\n\x80\n", TYPED), "2 {'type':'T','é':'€'}\n", "Windows-1252");
+    EXPECT(READ("x.csv", "\xe9\n\x80\n", TYPED, .charset = "windows-1252"), "2 {'type':'T','é':'€'}\n", "");
+    EXPECT(READ("x.csv", "\xe9\n\x80\n", TYPED), "",
+           "on line 1, is not valid UTF-8 text; name the file's character set with --charset");
+    EXPECT(READ("x.csv", "a\n\xe4\xe0\nb\n", TYPED), "2 !\n3 {'type':'T','a':'b'}\n", "--charset");
+    EXPECT(READ("x", "a\ncaf\xe9\n", TYPED), LINE(1, "a") LINE(2, "caf\ufffd"),
+           "x:2: the text is not valid UTF-8; name");
+    EXPECT(READ("x", "\xef\xbb\xbfé\n", TYPED, .charset = "latin1"), LINE(1, "é"), "");
+    EXPECT(READ("x", "\xf9\xe0", TYPED, .charset = "windows-1255"), LINE(1, "\u05e9\u05d0"), "");
+    EXPECT(READ("x.xml", "<?xml version='1.0' encoding='ISO-8859-1'?><T a='\xe9'/>", .charset = "latin1"),
+           "1 {'type':'T','a':'é'}\n", "");
+    EXPECT(READ("x.xml", "<?xml version='1.0' encoding='KOI8-R'?><T a='\xc4'/>", .charset = "koi8-r"),
+           "1 {'type':'T','a':'д'}\n", "");
     EXPECT(READ("x", "\xe4\xe0\n", TYPED, .charset = "windows-1251"), LINE(1, "да"), "");
     EXPECT(READ("x", "a\n", TYPED, .charset = "klingon"), "", "no character set named");
     EXPECT(READ("x",
                 "\xff\xfe"
-                "a\0\n\0b\0\0\xdc\n\0",
+                "a\0\n\0b\0\0\xdc\n\0c\0",
                 TYPED),
-           LINE(1, "a"), "x:2: the text is not valid UTF-16LE");
+           LINE(1, "a") LINE(2, "b\ufffd") LINE(3, "c"), "x:2: the text is not valid UTF-16LE");
 }
 
 static void add_gzip(struct buffer *out, const char *text)
@@ -73,10 +90,57 @@ Test(files, gzip)
     buffer_free(&file);
 }
 
+Test(files, a_wrong_gzip_checksum_is_noticed)
+{
+    struct buffer file = {0};
+    add_gzip(&file, "v\n100\n");
+    *(char *)memmem(file.data, file.length, "100", 3) = '9';
+    EXPECT(transcribe("x.csv.gz", buffer_text(&file), (struct input_options){TYPED}), "", "damaged");
+    buffer_free(&file);
+}
+
+static void add_compressed(struct buffer *out, const char *method, const char *text)
+{
+    size_t used = 0;
+    struct archive *archive = archive_write_new();
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_filetype(entry, AE_IFREG);
+    cr_assert(!archive_write_add_filter_by_name(archive, method) && !archive_write_set_format_raw(archive) &&
+              !archive_write_open_memory(archive, buffer_reserve(out, KIB), KIB, &used) &&
+              !archive_write_header(archive, entry));
+    cr_assert(archive_write_data(archive, text, strlen(text)) >= 0 && !archive_write_free(archive));
+    archive_entry_free(entry);
+    out->length += used;
+}
+
+Test(files, zstd_xz_and_bzip2)
+{
+    static const char *const cases[][2] = {{"zstd", "x.csv.zst"}, {"xz", "x.csv.xz"}, {"bzip2", "x.csv.bz2"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct buffer file = {0};
+        struct input_options options = {TYPED};
+        add_compressed(&file, cases[i][0], "v\n1\n");
+        size_t second = file.length;
+        add_compressed(&file, cases[i][0], "234\n");
+        EXPECT(transcribe(cases[i][1], buffer_text(&file), options), "2 {'type':'T','v':1}\n3 {'type':'T','v':234}\n",
+               "");
+        for (size_t length = 10; length < file.length; length++)
+            cr_expect_eq(transcribe(cases[i][1], (struct text){file.data, length}, options).failed, length != second,
+                         "%s cut to %zu bytes", cases[i][0], length);
+        file.data[second] ^= 1;
+        cr_expect(transcribe(cases[i][1], buffer_text(&file), options).failed, "%s with a damaged second part",
+                  cases[i][0]);
+        buffer_clear(&file);
+        add_compressed(&file, cases[i][0], "");
+        EXPECT(transcribe(cases[i][1], buffer_text(&file), options), "", "");
+        buffer_free(&file);
+    }
+}
+
 Test(files, foreign_formats_are_named)
 {
     EXPECT(READ("x.csv", "PK\x03\x04....", TYPED), "", "save the sheet as CSV");
-    EXPECT(READ("x", "\x28\xb5\x2f\xfd....", TYPED), "", "zstd -dc");
+    EXPECT(READ("x", "\x28\xb5\x2f\xfd....", TYPED), "", "the zstd data is damaged");
     EXPECT(READ("x", "\177ELF\2\1\1\3\4", TYPED), "", "not text");
     struct error error;
     cr_expect_null(input_open("/", &(struct input_options){0}, &error));

@@ -30,6 +30,9 @@ Test(listeners, wrong_options_are_named)
         {"format=json,zone=+01:00", "for syslog only"},
         {"format=syslog,zone=Europe/Olso", "such as +02:00"},
         {"format=syslog,records=a", "only JSON"},
+        {"charset=klingon", "no character set named"},
+        {"charset=latin1//IGNORE", "no character set named"},
+        {"format=Feed,charset=latin1", "is for text"},
         {"format=syslog,year=2020", "is for files"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -172,6 +175,40 @@ Test(listeners, a_named_zone_and_wrapped_records_live_and_from_the_log)
 
     appliance_kill(trawl);
     trawl->flags = ARGS("--udp", listener_on(syslog, ""));
+    appliance_restart(trawl);
+    expect_matches(ctl_output(trawl, ARGS("history", "--rule", "-"), rules), expected);
+    appliance_stop(trawl);
+}
+
+Test(listeners, a_character_set_holds_live_in_run_and_from_the_log)
+{
+    uint16_t plain = e2e_free_port(), text = e2e_free_port(), syslog = e2e_free_port(), any = e2e_free_port();
+    struct appliance *trawl = appliance_start(
+        ARGS("--udp", listener_on(any, "charset=shift_jis"), "--udp",
+             listener_on(text, "format=text,type=Log,charset=windows-1251"), "--udp",
+             listener_on(syslog, "format=syslog,type=Log,charset=koi8-r"), "--udp", listener_on(plain, "")));
+    const char *rules = "rule r onEvent Log l getData l.text as t where l.text contains \"ошибка\"";
+    appliance_add_rules(trawl, rules);
+    WAIT_UNTIL((send_in_turn(trawl, plain, "(other)"), appliance_stat(trawl, "events_prefiltered") > 0));
+    const char *lines = "ok\n\xee\xf8\xe8\xe1\xea\xe0 \x98\n"; /* windows-1251 has no 0x98 */
+    send_in_turn(trawl, text, lines);
+    send_in_turn(trawl, syslog, "<13>Jan  5 09:30:00 h a: \xcf\xdb\xc9\xc2\xcb\xc1");
+    /* The last letter ends in the byte of a backslash. */
+    send_in_turn(trawl, any,
+                 "{\"type\":\"Log\",\"text\":\"\x84\x80\x84\x8a\x84\x79\x84\x71\x84\x7b\x84\x70\x95\x5c\"}");
+    ctl_output(trawl, ARGS("publish", "-"), "(Log :text \"ошибка!\")");
+    const char *expected = "r {`t`:`ошибка \ufffd`}\nr {`t`:`ошибка`}\nr {`t`:`ошибка表`}\nr {`t`:`ошибка!`}\n";
+    expect_stored(trawl, expected);
+    expect_matches(
+        ctl_output(trawl, ARGS("run", e2e_write("r.rdl", rules), "-", "--format", "text,type=Log,charset=windows-1251"),
+                   lines),
+        "r {`t`:`ошибка \ufffd`}\n");
+    struct run refused = appliance_ctl(trawl, ARGS("publish", "-", "--udp", listener_on(any, "")), "(Log)");
+    cr_expect(refused.status == 1 && strstr(refused.err, "reads shift_jis"), "%s", refused.err);
+    post(trawl, "(other)"); /* and so all is on disk */
+
+    appliance_kill(trawl);
+    trawl->flags = ARGS("--udp", listener_on(any, "charset=latin1"));
     appliance_restart(trawl);
     expect_matches(ctl_output(trawl, ARGS("history", "--rule", "-"), rules), expected);
     appliance_stop(trawl);

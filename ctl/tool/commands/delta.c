@@ -9,7 +9,6 @@
 #include "ctl/tool/grid.h"
 #include "ctl/tool/rule_file.h"
 
-#include <iconv.h>
 #include <inttypes.h>
 
 /* The server says nothing until it has the whole result, and keeps to the time limit itself. */
@@ -227,19 +226,24 @@ static void say_problem(const char *path, const char *message)
     say("%s: error: %s", path, message);
 }
 
-static bool is_charset(const char *name)
+static void say_bad_text(const char *path, size_t line)
 {
-    iconv_t converter = iconv_open("UTF-8", name);
-    return converter != (iconv_t)-1 && iconv_close(converter) == 0;
+    say("%s:%zu: warning: bytes that are not valid in the page's character set become U+FFFD; name the right set with "
+        "--charset",
+        path, line);
 }
 
 enum exit_status command_delta_import(const struct arguments *arguments)
 {
-    struct html_import import = {arguments->operands[0], arguments->options[OPTION_BASE],
-                                 arguments->options[OPTION_CHARSET], print_link, say_problem};
+    struct html_import import = {arguments->operands[0],
+                                 arguments->options[OPTION_BASE],
+                                 arguments->options[OPTION_CHARSET],
+                                 print_link,
+                                 say_problem,
+                                 say_bad_text};
     if ((import.base && !html_base_is_valid(import.base) &&
          !option_refuse(arguments, OPTION_BASE, "the folder's URL, such as https://example.org/docs/")) ||
-        (import.charset && !is_charset(import.charset) &&
+        (import.charset && !charset_check(text_of(import.charset), &(struct error){0}) &&
          !option_refuse(arguments, OPTION_CHARSET, "a name that `iconv -l` lists")))
         return STATUS_USAGE;
     struct error error;

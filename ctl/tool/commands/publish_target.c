@@ -17,7 +17,8 @@ static bool reads_alike(const json_t *listener, const struct arguments *argument
     struct text name = text_of(message_format_name(format));
     bool names_type = arguments->options[OPTION_TYPE] || format->type_length;
     if (!text_equal(member_text(listener, "format"), name) || *format->zone || format->year ||
-        member_text(listener, "records").length || listener_is_multicast(listener))
+        member_text(listener, "records").length || member_text(listener, "charset").length ||
+        listener_is_multicast(listener))
         return false;
     return (!names_type && needs_own_listener(name)) || text_equal(member_text(listener, "type"), input->type);
 }
@@ -39,7 +40,9 @@ bool publish_target_choose(const struct arguments *arguments, struct client *cli
 {
     const json_t *listeners = json_object_get(server, "udp"), *listener;
     enum format_kind kind = input->datagrams.kind;
-    bool may_pass_on = kind != FORMAT_AUTO && !arguments->options[OPTION_ENCODING];
+    /* Once converted, XML would declare the wrong character set. */
+    bool converts_xml = kind == FORMAT_XML && (input->charset || *input->datagrams.charset);
+    bool may_pass_on = kind != FORMAT_AUTO && !converts_xml && !arguments->options[OPTION_ENCODING];
     *target = (struct publish_target){arguments->options[OPTION_UDP]};
     if (target->address)
         listener = udp_link_find_listener(target->address, client, listeners);
@@ -53,6 +56,9 @@ bool publish_target_choose(const struct arguments *arguments, struct client *cli
     if (member_text(listener, "records").length)
         return say_error("the listener at %s reads only events that are wrapped in a list; leave out --udp",
                          target->address);
+    if (member_text(listener, "charset").length)
+        return say_error("the listener at %s reads %s, and events are published in UTF-8; leave out --udp",
+                         target->address, member_text(listener, "charset").data);
     target->verbatim = may_pass_on && text_equal(format, text_of(message_format_name(&input->datagrams)));
     if (!target->verbatim && needs_own_listener(format))
         return say_error("the listener at %s reads only %s; give --format %s and no --encoding, or leave out --udp",
