@@ -47,7 +47,8 @@ struct ruleset_change {
     X(STATE, state, "it holds more than --rule-state or its share of --total-state")                                   \
     X(WORK, work, "a join examines more held events than --rule-work allows")                                          \
     X(MATCHES, matches, "one event made more notifications than --rule-matches allows")                                \
-    X(EVALUATION, evaluation, "its patterns or expressions need more work than --rule-work allows")
+    X(EVALUATION, evaluation, "its patterns or expressions need more work than --rule-work allows")                    \
+    X(DISK, disk, "the disk was full, and too many of its notifications were waiting for room")
 
 enum rule_limit {
 #define X(upper, lower, advice) RULE_LIMIT_##upper,

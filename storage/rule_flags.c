@@ -2,6 +2,8 @@
 
 #include "storage/internal.h"
 
+#define LEAST_LIMITS 4 /* a record may end after these */
+
 void store_put_flag(struct store_batch *batch, const struct stored_flag *flag)
 {
     bytes_put_varint(&batch->scratch, (uint64_t)flag->wall);
@@ -26,7 +28,7 @@ static bool visit_flag(void *context, uint64_t id, struct byte_reader *fields, s
     const struct flag_walk *walk = context;
     struct stored_flag flag = {id, (nanos)bytes_get_varint(fields)};
     flag.clock = (nanos)bytes_get_varint(fields);
-    for (size_t i = 0; i < COUNT_OF(flag.hits); i++)
+    for (size_t i = 0; i < COUNT_OF(flag.hits) && (i < LEAST_LIMITS || fields->rest.length); i++)
         flag.hits[i] = bytes_get_varint(fields);
     return (!fields->failed || store_damaged("a rule's flag is unreadable", error)) &&
            walk->visit(walk->context, &flag, error);

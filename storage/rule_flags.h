@@ -3,12 +3,12 @@
 
 #include "storage/store.h"
 
-#define STORED_FLAG_LIMITS 4
+#define STORED_FLAG_LIMITS 5
 
 struct stored_flag {
     uint64_t rule;
     nanos wall, clock;                 /* of the last hit: wall time, and the matcher's */
-    uint64_t hits[STORED_FLAG_LIMITS]; /* of state, work, matches and evaluation */
+    uint64_t hits[STORED_FLAG_LIMITS]; /* of state, work, matches, evaluation and disk */
 };
 
 void store_put_flag(struct store_batch *batch, const struct stored_flag *flag);

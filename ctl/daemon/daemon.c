@@ -2,6 +2,7 @@
 
 #include "ctl/cluster/cluster.h"
 #include "ctl/delta/holder.h"
+#include "ctl/registry/rule_stats.h"
 
 #include <stdlib.h>
 
@@ -12,17 +13,6 @@ static bool deliver_stored(void *context, const struct stored_subscription *stor
     return daemon->cluster || target_kind_of(stored->target) != TARGET_HTTP ||
            subscription_has_expired(stored, clock_wall()) ||
            pusher_add(daemon->pusher, subscription_find(&daemon->registry->subscriptions, stored->id), cursor, error);
-}
-
-static bool has_deadlines(void *context, uint64_t id, uint32_t version)
-{
-    struct daemon *daemon = context;
-    if (pthread_rwlock_tryrdlock(&daemon->registry->state) != 0)
-        return true;
-    const struct rule *rule = rule_index_find_id(&daemon->registry->rules, id);
-    bool may_have = !rule || rule->version != version || rule->digest.kind == RULE_ABSENCE;
-    pthread_rwlock_unlock(&daemon->registry->state);
-    return may_have;
 }
 
 static bool open_cluster(struct daemon *daemon, struct error *error)
@@ -52,8 +42,9 @@ bool daemon_open(struct daemon *daemon, struct error *error)
     struct replication *replication = daemon->cluster ? cluster_replication(daemon->cluster) : NULL;
     daemon->registry->replication = replication;
     daemon_add_hooks(daemon);
-    daemon->collector = collector_create(store, replication ? replication->input : NULL,
-                                         options->dataplane.clock == CLOCK_KIND_ARRIVAL, has_deadlines, daemon, error);
+    daemon->collector =
+        collector_create(store, replication ? replication->input : NULL, options->dataplane.clock == CLOCK_KIND_ARRIVAL,
+                         rule_stats_keep_or_flag, daemon->registry, error);
     if (!daemon->collector)
         return false;
     daemon->checkpointer = checkpointer_create(daemon, error);

@@ -141,6 +141,20 @@ void rule_flags_raise(struct rule_flags *flags, uint64_t epoch, const struct rul
     submit_and_unlock(flags, batch);
 }
 
+void rule_flags_note_drop(struct rule_flags *flags, uint64_t rule, nanos wall)
+{
+    pthread_mutex_lock(&flags->lock);
+    struct flag *flag = require_flag(flags, rule);
+    if (flag) {
+        flag->stored.hits[RULE_LIMIT_DISK]++;
+        flag->stored.wall = wall;
+        flags->raised += !flag->is_raised;
+        flag->is_raised = true;
+        flag->is_saved = false;
+    }
+    pthread_mutex_unlock(&flags->lock);
+}
+
 /* A current value that could not be held is missed until its key's next event, which may never come. */
 static bool still_matters(const struct stored_flag *flag, const struct rule *rule, struct flag_time now)
 {

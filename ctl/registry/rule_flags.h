@@ -23,6 +23,8 @@ struct flag_time {
 /* Takes the matcher's counts, in its run `epoch`, of rules that have hit a limit. */
 void rule_flags_raise(struct rule_flags *flags, uint64_t epoch, const struct rule_stats *stats, size_t count,
                       struct flag_time now);
+/* A match of the rule has been dropped for want of room on the disk. The next `rule_flags_expire` stores that. */
+void rule_flags_note_drop(struct rule_flags *flags, uint64_t rule, nanos wall);
 void rule_flags_expire(struct rule_flags *flags, struct flag_time now);
 
 size_t rule_flags_count(const struct rule_flags *flags);

@@ -157,3 +157,16 @@ bool rule_stats_read(struct registry *registry, enum rule_selection selection, u
          error_no_memory(error));
     return hand_over(&tally, counted, stats, count, error);
 }
+
+bool rule_stats_keep_or_flag(void *context, uint64_t id, uint32_t version)
+{
+    struct registry *registry = context;
+    if (pthread_rwlock_tryrdlock(&registry->state) != 0)
+        return true;
+    const struct rule *rule = rule_index_find_id(&registry->rules, id);
+    bool keeps = !rule || rule->version != version || rule->digest.kind == RULE_ABSENCE;
+    if (!keeps)
+        rule_flags_note_drop(registry->flags, id, clock_wall());
+    pthread_rwlock_unlock(&registry->state);
+    return keeps;
+}

@@ -14,3 +14,7 @@ bool rule_stats_read_own(void *context, enum rule_selection selection, uint64_t 
 
 /* Raises and lowers this node's flags, unless a change is under way. Returns the monotonic time to do it again. */
 nanos rule_stats_review_flags(struct registry *registry);
+
+/* For a match that has no room on the disk: true if it may be that of a deadline, and so must be kept. Otherwise the
+ * caller drops it, and its rule is flagged. It never waits for a change. The context is the registry. */
+bool rule_stats_keep_or_flag(void *context, uint64_t id, uint32_t version);

@@ -72,6 +72,8 @@ static void take_injected(struct core *lane, nanos first)
                                                .publisher = message->client};
         ring_consume(lane->injected);
     } while (count < PIPELINE_BURST && next_injected_time(lane) <= first + RECEIPT_GRAIN);
+    if (UNLIKELY(first > lane->clock.last))
+        arrival_clock_read(&lane->clock);
     lane->injected_in_flight = true;
     lane->watch.injected_at = lane->clock.last;
     intake_submit_injected(lane->intake, datagrams, count, reach(lane, LESSER(first, lane->clock.last)));

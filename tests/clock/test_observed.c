@@ -22,6 +22,13 @@ static void require_within(nanos start)
         cr_skip_test("the machine is too slow to pay an order in time");
 }
 
+/* A signal stops one thread after another. */
+static bool is_stopped(pid_t pid)
+{
+    const char *command = e2e_format("! grep ^State /proc/%d/task/*/status | grep -v stopped", pid);
+    return e2e_run(ARGS("sh", "-c", command), NULL).status == 0;
+}
+
 static bool has_gap(struct appliance *trawl)
 {
     return json_object_get(e2e_at(appliance_notifications(trawl, ""), "0"), "gap");
@@ -61,6 +68,7 @@ Test(observed, time_in_which_a_publisher_waits_for_a_stalled_dataplane_does_not_
         appliance_add_rules(trawl, UNPAID);
         pid_t dataplane = appliance_dataplane_pid(trawl);
         kill(dataplane, SIGSTOP);
+        WAIT_UNTIL(is_stopped(dataplane));
         const char *orders = "(Order :id 1)\n(Order :id 2)";
         int request = is_reliable ? -1 : start_post(trawl, "/v1/events", orders);
         if (is_reliable)

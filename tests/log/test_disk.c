@@ -253,6 +253,44 @@ Test(disk, past_the_bound_only_a_noisy_rule_loses_matches)
     WAIT_UNTIL(appliance_stat(trawl, "notifications_stored") == sent + 7 - dropped);
     cr_assert_eq(json_array_size(appliance_notifications(trawl, "rule=unpaid")), 6);
     cr_assert_str_eq(matches(trawl, "rule=rare"), "rare=3");
+
+    WAIT_UNTIL(strstr(appliance_request(trawl, "GET", "/healthz", NULL).body, "rules_flagged"));
+    json_t *limits = e2e_at(appliance_get(trawl, "/v1/rules/bulk"), "limits");
+    cr_assert_str_eq(e2e_string(limits, "0.limit"), "disk");
+    cr_assert_eq(e2e_integer(limits, "0.count"), dropped);
+    cr_assert_eq(json_array_size(e2e_at(appliance_get(trawl, "/v1/rules/rare"), "limits")), 0);
+    appliance_stop(trawl);
+}
+
+Test(disk, past_the_second_bound_input_waits_and_no_deadline_is_lost)
+{
+    enum {
+        RULES = 40,
+        ORDERS = 100,
+        BYTES = 50000
+    };
+    const char *disk = mount_small_disk(), *rules = "";
+    struct appliance *trawl =
+        appliance_start(ARGS("--data", disk, "--disk-reserve", "128M", "--clock", "event", "--lateness", "0s"));
+    for (int i = 0; i < RULES; i++)
+        rules = e2e_format("%srule r%d onEvent Order o -> not Payment p getData o.value within 1h\n", rules, i);
+    appliance_add_rules(trawl, rules);
+    for (int i = 0; i < ORDERS; i++)
+        publish(trawl, e2e_format("(Order :ts %d :value \"%0*d\")", 1000000000 + i, BYTES, 0));
+    leave_free(disk, 100 * MIB);
+    WAIT_UNTIL(appliance_request(trawl, "GET", "/healthz", NULL).status == 503);
+    /* Each tick fires the deadlines of one order. */
+    for (int i = 1; i <= ORDERS; i++) {
+        appliance_send(trawl, e2e_format("(Tick :ts %d)", 1000003600 + i));
+        if ((size_t)(i - 1) * RULES * BYTES < 128 * MIB)
+            WAIT_UNTIL(appliance_stat(trawl, "notifications_held") == (long long)i * RULES);
+    }
+    WAIT_UNTIL(appliance_stat(trawl, "input_pauses") > 0);
+    cr_assert_lt(appliance_stat(trawl, "notifications_held"), (long long)RULES * ORDERS);
+
+    cr_assert_eq(mount("none", disk, "tmpfs", MS_REMOUNT, "size=800M"), 0);
+    WAIT_UNTIL(appliance_stat(trawl, "notifications_stored") == (long long)RULES * ORDERS);
+    cr_assert(appliance_stat(trawl, "drops.disk_full") == 0 && appliance_stat(trawl, "dataplane_restarts") == 0);
     appliance_stop(trawl);
 }
 
