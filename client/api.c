@@ -2,7 +2,6 @@
 
 #include "client/credentials.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -102,10 +101,10 @@ const char *client_host(const struct client *client)
     return client->host;
 }
 
-bool client_local_address(const struct client *client, struct sockaddr_in *address)
+bool client_local_address(const struct client *client, struct endpoint *address)
 {
-    *address = (struct sockaddr_in){.sin_family = AF_INET};
-    return inet_pton(AF_INET, http_client_local_address(client->http), &address->sin_addr) == 1;
+    return endpoint_parse_address(text_of(http_client_local_address(client->http)), address) &&
+           endpoint_require_ipv4(*address, &(struct error){0});
 }
 
 /* `searched` bytes of the body are known to have no line end. */

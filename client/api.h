@@ -1,10 +1,10 @@
 /* Requests to the appliance's HTTP API, which docs/api.md describes. One thread owns a client. */
 #pragma once
 
+#include "base/net/endpoint.h"
 #include "client/support.h"
 
 #include <jansson.h>
-#include <netinet/in.h>
 #include <stdatomic.h>
 
 #define API_MAX_TOKEN 256 /* with its NUL */
@@ -24,7 +24,7 @@ void client_free(struct client *client);
 /* The server's host, as its URL has it. */
 const char *client_host(const struct client *client);
 /* This end of the latest connection, with port 0. False unless that was IPv4. */
-bool client_local_address(const struct client *client, struct sockaddr_in *address);
+bool client_local_address(const struct client *client, struct endpoint *address);
 
 struct request {
     const char *method, *path;

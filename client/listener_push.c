@@ -36,31 +36,31 @@ static bool is_ended(const struct push *push)
     return push->ended || push->listener->stopping;
 }
 
-static bool open_socket(trawl_listener *listener, struct sockaddr_in *address)
+static bool open_socket(trawl_listener *listener, struct endpoint *address)
 {
     struct live_feed *live = &listener->live;
     struct error *error = &listener->error;
-    socklen_t size = sizeof *address;
     if (!client_local_address(listener->server, address))
         return error_set(error, "push over UDP needs the server's IPv4 address; give that, or set udp to off");
-    struct in_addr own = address->sin_addr;
+    struct endpoint own = *address;
     if (live->socket < 0) {
         if (listener->udp && !udp_address_resolve(listener->udp, NULL, address, error))
             return false;
-        int room = RECEIVE_BUFFER_BYTES, opened = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-        if (opened < 0 || bind(opened, (struct sockaddr *)address, size) != 0) {
+        int room = RECEIVE_BUFFER_BYTES, opened = endpoint_socket(*address, SOCK_DGRAM | SOCK_NONBLOCK);
+        if (opened < 0 || !endpoint_bind(opened, address)) {
             int failure = errno;
             if (opened >= 0)
                 close(opened);
-            return error_set(error, "cannot listen on udp://%s: %s", udp_address_format(address).string,
+            return error_set(error, "cannot listen on udp://%s: %s", endpoint_format(*address).string,
                              strerror(failure));
         }
         setsockopt(opened, SOL_SOCKET, SO_RCVBUF, &room, sizeof room);
         live->socket = opened;
     }
-    getsockname(live->socket, (struct sockaddr *)address, &size);
-    if (!address->sin_addr.s_addr)
-        address->sin_addr = own;
+    *address = endpoint_of_socket(live->socket);
+    own.port = address->port;
+    if (endpoint_is_any(*address))
+        *address = own;
     return true;
 }
 
@@ -92,10 +92,10 @@ static long call_subscription(trawl_listener *listener, const char *method, cons
 static bool subscribe(trawl_listener *listener)
 {
     struct live_feed *live = &listener->live;
-    struct sockaddr_in address;
+    struct endpoint address;
     if (!open_socket(listener, &address))
         return false;
-    json_t *body = json_pack("{so so}", "to", json_sprintf("udp://%s", udp_address_format(&address).string), "lease",
+    json_t *body = json_pack("{so so}", "to", json_sprintf("udp://%s", endpoint_format(address).string), "lease",
                              json_sprintf("%" PRId64 "ms", listener->lease / MILLISECOND));
     if (json_array_size(listener->rules))
         json_object_set(body, "rules", listener->rules);

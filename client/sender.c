@@ -20,7 +20,7 @@ struct sender {
     struct trawl_publisher *publisher;
     struct thread thread;
     int socket;
-    struct sockaddr_in address; /* its port is 0 until it is known */
+    struct endpoint address; /* its port is 0 until it is known */
     nanos next_lookup, next_query, query_delay, next_close;
 
     uint64_t ready, ready_end; /* the messages that are closed and synced, and where they end */
@@ -58,20 +58,19 @@ static void look_up(struct sender *sender)
     struct error obstacle;
     if (find_appliance(sender, &obstacle))
         error_format(&obstacle, 0, "no answer comes from udp://%s; check that trawld is running, and the route to it",
-                     udp_address_format(&sender->address).string);
+                     endpoint_format(sender->address).string);
     set_obstacle(sender, &obstacle);
-    sender->next_lookup = clock_monotonic() + (sender->address.sin_port ? SILENCE : 0);
+    sender->next_lookup = clock_monotonic() + (sender->address.port ? SILENCE : 0);
 }
 
 /* One that cannot be sent is as good as lost, and so is sent again. */
 static void transmit(struct sender *sender, size_t length)
 {
-    const struct sockaddr *address = (const struct sockaddr *)&sender->address;
-    if (sendto(sender->socket, sender->datagram, length, 0, address, sizeof sender->address) >= 0)
+    if (endpoint_send(sender->socket, sender->address, (struct text){sender->datagram, length}, 0))
         return;
     struct error obstacle;
     int failure = errno;
-    error_format(&obstacle, 0, "cannot send to udp://%s: %s", udp_address_format(&sender->address).string,
+    error_format(&obstacle, 0, "cannot send to udp://%s: %s", endpoint_format(sender->address).string,
                  strerror(failure));
     set_obstacle(sender, &obstacle);
 }
@@ -79,7 +78,7 @@ static void transmit(struct sender *sender, size_t length)
 /* The answer tells how far an earlier process got, and what fits a datagram. */
 static void query(struct sender *sender)
 {
-    if (sender->address.sin_port)
+    if (sender->address.port)
         transmit(sender, reliable_write_query(sender->datagram, sender->publisher->spool.publisher));
     sender->query_delay = LESSER(GREATER(2 * sender->query_delay, FIRST_QUERY_DELAY), LONGEST_QUERY_DELAY);
     sender->next_query = clock_monotonic() + sender->query_delay;
@@ -99,7 +98,7 @@ static bool take_status(struct sender *sender, const struct reliable_status *sta
     spool->rejected = GREATER(spool->rejected, status->rejected);
     spool_release(spool, window->acknowledged);
     sender->next_lookup = now + SILENCE;
-    size_t good = udp_address_is_loopback(&sender->address) ? LOOPBACK_DATAGRAM : NETWORK_DATAGRAM;
+    size_t good = endpoint_is_loopback(sender->address) ? LOOPBACK_DATAGRAM : NETWORK_DATAGRAM;
     publisher->max_message = LESSER(status->max_message, MAX_MESSAGE_BYTES);
     publisher->good_message = LESSER(publisher->max_message, good - RELIABLE_HEADER_BYTES);
     publisher->connected = true;
@@ -269,7 +268,7 @@ bool sender_start(struct trawl_publisher *publisher, struct error *error)
     sender->ready_end = spool->tail.offset;
     window_init(&sender->window, spool->head.messages);
     error_format(&publisher->obstacle, 0, "the appliance has yet to answer");
-    sender->socket = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    sender->socket = endpoint_socket(sender->address, SOCK_DGRAM);
     publisher->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (sender->socket < 0 || publisher->wake < 0)
         error_format(error, 0, "cannot start the publisher: %s", strerror(errno));

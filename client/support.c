@@ -1,6 +1,5 @@
 #include "client/support.h"
 
-#include <arpa/inet.h>
 #include <netdb.h>
 #include <poll.h>
 #include <stdio.h>
@@ -61,37 +60,20 @@ bool udp_address_is_valid(const char *address)
     return split_address(address, host, &port);
 }
 
-bool udp_address_resolve(const char *address, const char *any_host, struct sockaddr_in *resolved, struct error *error)
+bool udp_address_resolve(const char *address, const char *any_host, struct endpoint *resolved, struct error *error)
 {
     char host[NI_MAXHOST];
     uint16_t port;
     if (!split_address(address, host, &port))
         return error_set(error, "the server names no UDP address that can be used");
-    struct addrinfo *found, hints = {.ai_family = AF_INET, .ai_socktype = SOCK_DGRAM};
-    const char *name = any_host && strcmp(host, "0.0.0.0") == 0 ? any_host : host;
-    int problem = getaddrinfo(name, NULL, &hints, &found);
-    if (problem)
-        return error_set(error, "cannot find an IPv4 address for %.200s (%s)", name, gai_strerror(problem));
-    memcpy(resolved, found->ai_addr, sizeof *resolved);
-    resolved->sin_port = htons(port);
-    freeaddrinfo(found);
-    return true;
-}
-
-struct udp_address_text udp_address_format(const struct sockaddr_in *address)
-{
-    struct udp_address_text text;
-    char host[INET_ADDRSTRLEN];
-    snprintf(text.string, sizeof text.string, "%s:%u", inet_ntop(AF_INET, &address->sin_addr, host, sizeof host),
-             ntohs(address->sin_port));
-    return text;
+    return endpoint_lookup(any_host && strcmp(host, "0.0.0.0") == 0 ? any_host : host, port, true, resolved, 1, error);
 }
 
 bool listener_is_multicast(const json_t *listener)
 {
-    struct sockaddr_in address;
+    struct endpoint address;
     return udp_address_resolve(member_text(listener, "address").data, NULL, &address, &(struct error){0}) &&
-           IN_MULTICAST(ntohl(address.sin_addr.s_addr));
+           endpoint_is_group(address);
 }
 
 const json_t *default_listener(const json_t *listeners, struct error *error)

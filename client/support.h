@@ -2,11 +2,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/net/endpoint.h"
 #include "base/timestamp.h"
 #include "client/trawl.h"
 
 #include <jansson.h>
-#include <netinet/in.h>
 
 static inline int status_from(bool success, const struct error *error)
 {
@@ -32,23 +32,12 @@ void wait_for_input(int first, int second, nanos deadline);
 /* "HOST:PORT", with "udp://" before it or not. */
 bool udp_address_is_valid(const char *address);
 /* `any_host` stands in for 0.0.0.0, and may be NULL. */
-bool udp_address_resolve(const char *address, const char *any_host, struct sockaddr_in *resolved, struct error *error);
+bool udp_address_resolve(const char *address, const char *any_host, struct endpoint *resolved, struct error *error);
 
 /* Of the listeners in /v1/server, the one to publish to unasked: the first that has no format, type or character set of
  * its own and is not a multicast group, since other programs listen to those too. */
 const json_t *default_listener(const json_t *listeners, struct error *error);
 bool listener_is_multicast(const json_t *listener);
-
-struct udp_address_text {
-    char string[INET_ADDRSTRLEN + 8];
-};
-
-struct udp_address_text udp_address_format(const struct sockaddr_in *address);
-
-static inline bool udp_address_is_loopback(const struct sockaddr_in *address)
-{
-    return ntohl(address->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-}
 
 /* How far a datagram is worth filling with events: off loopback, it must not be cut into fragments. */
 #define LOOPBACK_DATAGRAM (16 * KIB)

@@ -23,7 +23,7 @@ void sleep_until(nanos monotonic_time)
         continue;
 }
 
-static bool resolve(const char *address, const char *any_host, struct sockaddr_in *resolved)
+static bool resolve(const char *address, const char *any_host, struct endpoint *resolved)
 {
     struct error error;
     return udp_address_resolve(address, any_host, resolved, &error) ||
@@ -31,13 +31,12 @@ static bool resolve(const char *address, const char *any_host, struct sockaddr_i
 }
 
 /* The server's entry for `target`, or NULL when that is somebody else's address. */
-static const json_t *find_listener(const struct sockaddr_in *target, struct client *client, const json_t *listeners)
+static const json_t *find_listener(const struct endpoint *target, struct client *client, const json_t *listeners)
 {
     for (size_t i = 0; i < json_array_size(listeners); i++) {
-        struct sockaddr_in own;
+        struct endpoint own;
         const json_t *listener = json_array_get(listeners, i);
-        if (resolve(member_text(listener, "address").data, client_host(client), &own) &&
-            own.sin_port == target->sin_port && own.sin_addr.s_addr == target->sin_addr.s_addr)
+        if (resolve(member_text(listener, "address").data, client_host(client), &own) && endpoint_equal(own, *target))
             return listener;
     }
     return NULL;
@@ -45,7 +44,7 @@ static const json_t *find_listener(const struct sockaddr_in *target, struct clie
 
 const json_t *udp_link_find_listener(const char *address, struct client *client, const json_t *listeners)
 {
-    struct sockaddr_in target;
+    struct endpoint target;
     return listeners && udp_address_resolve(address, NULL, &target, &(struct error){0})
                ? find_listener(&target, client, listeners)
                : NULL;
@@ -70,7 +69,7 @@ bool udp_link_open(struct udp_link *link, const char *address, bool is_listed, s
                    const json_t *server)
 {
     const json_t *listeners = json_object_get(server, "udp");
-    struct sockaddr_in target;
+    struct endpoint target;
     link->socket = -1;
     struct error error;
     const json_t *usual = address ? NULL : default_listener(listeners, &error);
@@ -79,15 +78,15 @@ bool udp_link_open(struct udp_link *link, const char *address, bool is_listed, s
     if (!resolve(address ? address : member_text(usual, "address").data, is_listed ? client_host(client) : NULL,
                  &target))
         return false;
-    snprintf(link->address, sizeof link->address, "%s", udp_address_format(&target).string);
+    snprintf(link->address, sizeof link->address, "%s", endpoint_format(target).string);
     const json_t *listener = find_listener(&target, client, listeners);
-    bool loopback = udp_address_is_loopback(&target);
+    bool loopback = endpoint_is_loopback(target);
     link->client = listener ? client : NULL;
     link->max_datagram =
         listener ? LESSER(member_count(listener, "max_datagram"), PACKET_MAX_PAYLOAD) : PACKET_MAX_PAYLOAD;
     link->good_datagram = LESSER(link->max_datagram, loopback && listener ? LOOPBACK_DATAGRAM : NETWORK_DATAGRAM);
-    link->socket = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (link->socket < 0 || connect(link->socket, (struct sockaddr *)&target, sizeof target) != 0)
+    link->socket = endpoint_socket(target, SOCK_DGRAM);
+    if (link->socket < 0 || !endpoint_connect(link->socket, target))
         return say_error("cannot send to %s: %s; give another address with --udp", link->address, strerror(errno));
     return !link->client || read_flow(link, &link->received_before, &link->dropped_before);
 }

@@ -2,6 +2,7 @@
  * wrong before it returns false. */
 #pragma once
 
+#include "base/net/endpoint.h"
 #include "client/support.h"
 #include "ctl/tool/client.h"
 
@@ -9,7 +10,7 @@
 
 struct udp_link {
     int socket;
-    char address[INET_ADDRSTRLEN + 8];
+    char address[sizeof(struct endpoint_text)];
     size_t max_datagram;  /* that the appliance takes */
     size_t good_datagram; /* worth filling with several events */
 
