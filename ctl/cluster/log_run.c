@@ -18,9 +18,9 @@ void log_run_put(struct buffer *out, const struct logged_burst *burst, const str
     for (size_t i = 0; i < burst->count; i++)
         most += (size_t)burst->datagrams[i].length + burst->datagrams[i].repeats;
     struct buffer packed = {0};
-    if (buffer_reserve(&packed, most))
-        packed.length = datagrams_pack(packed.data, burst->datagrams, burst->count);
-    bytes_put_text(out, buffer_text(&packed));
+    char *at = buffer_reserve(&packed, most);
+    if (at)
+        bytes_put_text(out, (struct text){at, datagrams_pack(at, burst->datagrams, burst->count)});
     out->failed |= packed.failed || options.failed;
     buffer_free(&packed);
 }
@@ -45,5 +45,7 @@ bool log_run_get(struct byte_reader *in, struct log_run *run)
                  (options.length && !message_format_parse(options, &run->format, &ignored)) ||
                  !datagrams_unpack(packed, run->datagrams, burst->count) ||
                  (run->datagrams[0].origin.listener >= MAX_LISTENERS && !datagram_is_control(run->datagrams));
+    for (size_t i = 1; !in->failed && i < burst->count; i++)
+        in->failed = run->datagrams[i].origin.listener != run->datagrams[0].origin.listener;
     return !in->failed;
 }

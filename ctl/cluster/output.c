@@ -74,7 +74,7 @@ bool output_read_new(struct text record, struct output_mark *mark, struct buffer
     uint64_t *through = &mark->through[header.partition];
     while (in.rest.length && !in.failed) {
         struct output_match match = output_get_match(&in);
-        if (match.position > *through) {
+        if (bytes_require(&in, match.position <= header.through) && match.position > *through) {
             output_put_match(fresh, &match);
             bytes_put_varint(fresh, (uint64_t)header.made);
             mark->position++;
