@@ -279,11 +279,15 @@ Test(disk, past_the_second_bound_input_waits_and_no_deadline_is_lost)
         publish(trawl, e2e_format("(Order :ts %d :value \"%0*d\")", 1000000000 + i, BYTES, 0));
     leave_free(disk, 100 * MIB);
     WAIT_UNTIL(appliance_request(trawl, "GET", "/healthz", NULL).status == 503);
-    /* Each tick fires the deadlines of one order. */
-    for (int i = 1; i <= ORDERS; i++) {
-        appliance_send(trawl, e2e_format("(Tick :ts %d)", 1000003600 + i));
-        if ((size_t)(i - 1) * RULES * BYTES < 128 * MIB)
-            WAIT_UNTIL(appliance_stat(trawl, "notifications_held") == (long long)i * RULES);
+    /* Each tick fires the deadlines of one order. They go singly up to the bound, since a commit is held whole. */
+    bool is_read = true;
+    for (long long i = 1; i <= ORDERS; i++) {
+        appliance_send(trawl, e2e_format("(Tick :ts %lld)", 1000003600 + i));
+        bool may_pause = (size_t)i * RULES * BYTES > 120 * MIB;
+        nanos until = may_pause ? clock_monotonic() + SECOND / 2 : NANOS_MAX;
+        if (is_read)
+            WAIT_UNTIL((is_read = appliance_stat(trawl, "notifications_held") == i * RULES) ||
+                       clock_monotonic() > until);
     }
     WAIT_UNTIL(appliance_stat(trawl, "input_pauses") > 0);
     cr_assert_lt(appliance_stat(trawl, "notifications_held"), (long long)RULES * ORDERS);
