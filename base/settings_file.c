@@ -44,3 +44,47 @@ bool settings_file_each_line(const char *path, settings_line_fn *visit, void *co
     buffer_free(&content);
     return going;
 }
+
+/* Takes off quotes, and a comment that follows. NULL when the quotes do not enclose all of it. */
+static const char *unquote(char *text)
+{
+    bool quoted = *text == '"' || *text == '\'';
+    char *end = quoted ? strchr(text + 1, *text) : text;
+    if (!end)
+        return NULL;
+    if (quoted) {
+        struct text after = text_trim(text_of(end + 1));
+        *end = '\0';
+        return !after.length || after.data[0] == '#' ? text + 1 : NULL;
+    }
+    while (*end && !(*end == '#' && (end == text || ascii_is_space(end[-1]))))
+        end++;
+    text[text_trim((struct text){text, (size_t)(end - text)}).length] = '\0';
+    return text;
+}
+
+struct setting_visitor {
+    setting_fn *visit;
+    void *context;
+};
+
+static bool split_setting(void *context, struct text line, struct error *error)
+{
+    const struct setting_visitor *visitor = context;
+    char *copy = strndup(line.data, line.length);
+    if (!copy)
+        return error_no_memory(error);
+    char *name = copy + strspn(copy, " \t-"), *end = name + strcspn(name, " \t="), *rest = end + strspn(end, " \t");
+    bool blank = !*name || *name == '#';
+    const char *value = unquote(*rest == '=' ? rest + 1 + strspn(rest + 1, " \t") : rest);
+    bool taken =
+        blank || (value ? visitor->visit(visitor->context, (struct text){name, (size_t)(end - name)}, value, error)
+                        : error_set(error, "the quotes must enclose the whole value"));
+    free(copy);
+    return taken;
+}
+
+bool settings_file_each_setting(const char *path, setting_fn *visit, void *context, struct error *error)
+{
+    return settings_file_each_line(path, split_setting, &(struct setting_visitor){visit, context}, error);
+}

@@ -1,6 +1,8 @@
 #include "ctl/daemon/options.h"
 
+#include "base/command_line.h"
 #include "base/number.h"
+#include "base/settings_file.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,7 +13,6 @@
 #define DEFAULT_MAX_AHEAD (SOURCE_SPREAD + 5 * SECOND)
 #define DEFAULT_HTTP "127.0.0.1:7401"
 #define DEFAULT_UDP "127.0.0.1:7400"
-#define CONFIG_MAX_BYTES (64 * KIB)
 
 struct flag;
 typedef bool flag_parser(const struct flag *flag, const char *text, void *field, struct error *error);
@@ -251,93 +252,45 @@ static bool set_flag(struct options *options, const struct flag *flag, const cha
 
 static bool parse_arguments(struct parser *parser, int count, const char *const *arguments, struct error *error)
 {
-    for (int i = 1; i < count; i++) {
-        const char *word = arguments[i];
-        bool help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
-        if (help || strcmp(word, "--version") == 0) {
-            parser->options->action = help ? OPTIONS_HELP : OPTIONS_VERSION;
-            return true;
-        }
-        if (strncmp(word, "--", 2) != 0)
-            return error_set(error, "unexpected argument '%.80s'; every flag starts with --", word);
-        struct text name = {word + 2, strcspn(word + 2, "=")};
-        const struct flag *flag = text_equal(name, text_of(config_flag.name)) ? &config_flag : find_flag(name);
-        if (!flag)
-            return error_set(error, "unknown flag '%.80s'", word);
-        const char *value = name.data[name.length] ? name.data + name.length + 1 : NULL;
-        if (!value && flag->argument && (i + 1 == count || strncmp(arguments[i + 1], "--", 2) == 0))
-            return error_set(error, "--%s needs a value: --%s %s", flag->name, flag->name, flag->argument);
-        if (!value)
-            value = flag->argument ? arguments[++i] : "true";
-        if (flag == &config_flag)
-            parser->config = value;
-        else if (set_flag(parser->options, flag, value, error))
-            parser->on_command_line[flag - flags] = true;
+    enum {
+        CONFIG = COUNT_OF(flags),
+        HELP,
+        VERSION
+    };
+    struct command_line line = {arguments + 1, arguments + count};
+    for (int i = 0; i < CONFIG; i++)
+        command_line_declare(&line, i, flags[i].name, flags[i].argument);
+    command_line_declare(&line, CONFIG, config_flag.name, config_flag.argument);
+    command_line_declare(&line, HELP, "help", NULL);
+    command_line_declare(&line, VERSION, "version", NULL);
+    for (struct argument given; parser->options->action == OPTIONS_RUN && command_line_next(&line, &given, error);) {
+        if (given.kind == ARGUMENT_NO_VALUE)
+            return false;
+        if (given.kind != ARGUMENT_FLAG)
+            return strncmp(given.word, "--", 2) == 0
+                       ? error_set(error, "unknown flag '%.80s'", given.word)
+                       : error_set(error, "unexpected argument '%.80s'; every flag starts with --", given.word);
+        if (given.id > CONFIG)
+            parser->options->action = given.id == HELP ? OPTIONS_HELP : OPTIONS_VERSION;
+        else if (given.id == CONFIG)
+            parser->config = given.value;
+        else if (set_flag(parser->options, &flags[given.id], given.value ? given.value : "true", error))
+            parser->on_command_line[given.id] = true;
         else
             return false;
     }
     return true;
 }
 
-/* Takes off quotes, and a comment that follows. `text` is the rest of a line. */
-static const char *config_value(char *text)
+static bool take_setting(void *context, struct text name, const char *value, struct error *error)
 {
-    text += strspn(text, " \t");
-    if (*text == '=')
-        text += 1 + strspn(text + 1, " \t");
-    bool quoted = *text == '"' || *text == '\'';
-    char *end = quoted ? strchr(text + 1, *text) : text;
-    if (!end)
-        return NULL;
-    if (quoted) {
-        struct text after = text_trim(text_of(end + 1));
-        *end = '\0';
-        return !after.length || after.data[0] == '#' ? text + 1 : NULL;
-    }
-    while (*end && !(*end == '#' && (end == text || ascii_is_space(end[-1]))))
-        end++;
-    text[text_trim((struct text){text, (size_t)(end - text)}).length] = '\0';
-    return text;
-}
-
-static bool parse_config_line(struct parser *parser, char *line, struct error *error)
-{
-    line += strspn(line, " \t\r-");
-    if (!*line || *line == '#')
-        return true;
-    size_t length = strcspn(line, " \t\r=");
-    const struct flag *flag = find_flag((struct text){line, length});
+    struct parser *parser = context;
+    const struct flag *flag = find_flag(name);
     if (!flag)
         return error_set(error, "unknown setting '%.*s'; write a flag's name, as in `shards = 4`",
-                         (int)LESSER(length, 80), line);
-    const char *value = config_value(line + length);
-    if (!value)
-        return error_set(error, "the quotes must enclose the whole value");
+                         (int)LESSER(name.length, 80), name.data);
     return parser->on_command_line[flag - flags] ||
            set_flag(parser->options, flag, *value || flag->argument ? value : "true", error);
-}
-
-static bool parse_config(struct parser *parser, struct error *error)
-{
-    char content[CONFIG_MAX_BYTES + 1];
-    FILE *file = fopen(parser->config, "re");
-    size_t length = file ? fread(content, 1, sizeof content, file) : 0;
-    int failure = !file || ferror(file) ? errno : 0;
-    if (file)
-        fclose(file);
-    if (failure)
-        return error_set(error, "--config: cannot read %.200s: %s", parser->config, strerror(failure));
-    if (length > CONFIG_MAX_BYTES || memchr(content, '\0', length))
-        return error_set(error, "--config: %.200s is not UTF-8 text of at most 64 KiB", parser->config);
-    content[length] = '\0';
-    char *rest = content + (text_starts_with(text_of(content), TEXT("\xef\xbb\xbf")) ? 3 : 0);
-    for (unsigned number = 1; rest; number++) {
-        if (!parse_config_line(parser, strsep(&rest, "\n"), error)) {
-            error_prefix(error, "%.200s:%u", parser->config, number);
-            return false;
-        }
-    }
-    return true;
 }
 
 /* The defaults of these flags depend on each other. */
@@ -377,7 +330,7 @@ bool options_parse(struct options *options, int count, const char *const *argume
         return false;
     if (options->action != OPTIONS_RUN)
         return true;
-    if (parser.config && !parse_config(&parser, error))
+    if (parser.config && !settings_file_each_setting(parser.config, take_setting, &parser, error))
         return false;
     if (!options->data[0])
         return error_set(error, "--data DIR is required: the folder where rules and notifications are kept");

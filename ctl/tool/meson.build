@@ -8,5 +8,6 @@ programs += {'trawlctl': {
     'commands/subscriptions.c', 'commands/token.c', 'commands/top.c', 'commands/top_draw.c', 'commands/top_frame.c',
     'commands/watch.c',
   ),
-  'dependencies': [delta_dep, tokens_dep, input_dep, rdl_dep, pipeline_dep, client_dep, archive_dep, doctor_dep],
+  'dependencies': [delta_dep, tokens_dep, input_dep, rdl_dep, pipeline_dep, client_dep, archive_dep, doctor_dep,
+                   dependency('ncursesw', include_type: 'system')],
 }}

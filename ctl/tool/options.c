@@ -1,5 +1,6 @@
 #include "ctl/tool/options.h"
 
+#include "base/command_line.h"
 #include "base/number.h"
 #include "ctl/tool/output.h"
 #include "rdl/suggest.h"
@@ -24,25 +25,10 @@ static struct text name_in(const char *word)
     return (struct text){word, strcspn(word, "=")};
 }
 
-static enum option find_option(const char *word)
+static bool take_option(struct arguments *arguments, enum option option, const char *value)
 {
-    if (strcmp(word, "-h") == 0)
-        return OPTION_HELP;
-    enum option option = 0;
-    while (option < OPTION_NONE && !(word[1] == '-' && text_equal(name_in(word), text_of(options[option].name))))
-        option++;
-    return option;
-}
-
-/* `*next` is the argument after `word`, and is advanced when it is the option's value. */
-static bool take_option(struct arguments *arguments, enum option option, const char *word, char ***next)
-{
-    const char *name = options[option].name, *value = strchr(word, '=');
-    if (value)
-        value++;
-    else if (options[option].value && **next && strncmp(**next, "--", 2) != 0)
-        value = *(*next)++;
-    if (options[option].value && (!value || !*value))
+    const char *name = options[option].name;
+    if (options[option].value && !*value)
         return say_error("--%s needs a value: --%s %s", name, name, options[option].value);
     if (!options[option].value && value)
         return say_error("--%s takes no value", name);
@@ -57,17 +43,15 @@ static bool take_option(struct arguments *arguments, enum option option, const c
 bool arguments_parse(int argc, char **argv, struct arguments *arguments)
 {
     *arguments = (struct arguments){.operands = argv + 1};
-    bool options_ended = false;
-    for (char **next = argv + 1; next < argv + argc;) {
-        char *word = *next++;
-        enum option option;
-        if (options_ended || word[0] != '-' || !word[1])
-            arguments->operands[arguments->operand_count++] = word;
-        else if (strcmp(word, "--") == 0)
-            options_ended = true;
-        else if ((option = find_option(word)) == OPTION_NONE)
-            arguments->unknown = arguments->unknown ? arguments->unknown : word;
-        else if (!take_option(arguments, option, word, &next))
+    struct command_line line = {(const char *const *)argv + 1, (const char *const *)argv + argc};
+    for (enum option option = 0; option < OPTION_NONE; option++)
+        command_line_declare(&line, (int)option, options[option].name, options[option].value);
+    for (struct argument given; command_line_next(&line, &given, &(struct error){0});) {
+        if (given.kind == ARGUMENT_OPERAND)
+            arguments->operands[arguments->operand_count++] = (char *)given.word;
+        else if (given.kind == ARGUMENT_UNKNOWN)
+            arguments->unknown = arguments->unknown ? arguments->unknown : given.word;
+        else if (!take_option(arguments, (enum option)given.id, given.value))
             return false;
     }
     return true;

@@ -1,4 +1,5 @@
 /* trawl-dataplane: a thread for each core, with the main thread left as the control thread. */
+#include "base/command_line.h"
 #include "base/thread.h"
 #include "dataplane/port/eal.h"
 #include "dataplane/program/control.h"
@@ -137,12 +138,22 @@ static int serve(void)
 
 int main(int argc, char **argv)
 {
-    const char *option = argc == 2 ? argv[1] : "";
-    if (strcmp(option, "--link") == 0)
+    enum {
+        LINK,
+        VERSION,
+        HELP
+    };
+    struct command_line line = {(const char *const *)argv + 1, (const char *const *)argv + argc};
+    command_line_declare(&line, LINK, "link", NULL);
+    command_line_declare(&line, VERSION, "version", NULL);
+    command_line_declare(&line, HELP, "help", NULL);
+    struct argument given;
+    bool is_flag = argc == 2 && command_line_next(&line, &given, &(struct error){0}) && given.kind == ARGUMENT_FLAG &&
+                   !given.value;
+    if (is_flag && given.id == LINK)
         return serve();
-    if (strcmp(option, "--version") == 0)
+    if (is_flag && given.id == VERSION)
         return puts("trawl-dataplane " TRAWL_VERSION) < 0;
-    bool asked = strcmp(option, "--help") == 0 || strcmp(option, "-h") == 0;
-    fputs(usage, asked ? stdout : stderr);
-    return asked ? EXIT_SUCCESS : 2;
+    fputs(usage, is_flag ? stdout : stderr);
+    return is_flag ? EXIT_SUCCESS : 2;
 }

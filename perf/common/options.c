@@ -1,5 +1,6 @@
 #include "perf/common/options.h"
 
+#include "base/command_line.h"
 #include "base/number.h"
 #include "codec/encode.h"
 #include "dataplane/link/settings.h"
@@ -72,21 +73,12 @@ static const struct flag {
     {"help", NULL, ~0U, FLAG_SWITCH, AT(help), "show this"},
 };
 
-static const struct flag *find_flag(enum perf_command command, struct text word)
-{
-    if (text_equal(word, TEXT("-h")))
-        word = TEXT("--help");
-    if (!text_starts_with(word, TEXT("--")))
-        return NULL;
-    struct text name = {word.data + 2, word.length - 2};
-    for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++)
-        if (flag->commands >> command & 1 && text_equal(name, text_of(flag->name)))
-            return flag;
-    return NULL;
-}
-
 static bool set_flag(const struct flag *flag, const char *argument, void *target, struct error *error)
 {
+    if (flag->kind == FLAG_SWITCH) {
+        *(bool *)target = true;
+        return !argument || error_set(error, "--%s takes no value", flag->name);
+    }
     if (flag->kind == FLAG_TEXT) {
         *(const char **)target = argument;
         return true;
@@ -132,20 +124,15 @@ static bool check_together(enum perf_command command, const struct options *opti
 bool options_parse(enum perf_command command, int argc, char **argv, struct options *options, struct error *error)
 {
     *options = (struct options){.seed = 1};
-    for (int i = 1; i < argc; i++) {
-        struct text word = {argv[i], strcspn(argv[i], "=")};
-        const char *attached = word.data[word.length] ? word.data + word.length + 1 : NULL;
-        const struct flag *flag = find_flag(command, word);
-        if (!flag)
-            return error_set(error, "%s does not take '%.*s'", argv[0], TEXT_ARGS(word));
-        void *target = (char *)options + flag->offset;
-        if (flag->kind == FLAG_SWITCH && attached)
-            return error_set(error, "--%s takes no value", flag->name);
-        if (flag->kind == FLAG_SWITCH)
-            *(bool *)target = true;
-        else if (!attached && i + 1 == argc)
-            return error_set(error, "write --%s %s", flag->name, flag->argument);
-        else if (!set_flag(flag, attached ? attached : argv[++i], target, error))
+    struct command_line line = {(const char *const *)argv + 1, (const char *const *)argv + argc};
+    for (int i = 0; i < (int)COUNT_OF(flags); i++)
+        if (flags[i].commands >> command & 1)
+            command_line_declare(&line, i, flags[i].name, flags[i].argument);
+    for (struct argument given; command_line_next(&line, &given, error);) {
+        if (given.kind == ARGUMENT_OPERAND || given.kind == ARGUMENT_UNKNOWN)
+            return error_set(error, "%s does not take '%.*s'", argv[0], (int)strcspn(given.word, "="), given.word);
+        if (given.kind == ARGUMENT_NO_VALUE ||
+            !set_flag(&flags[given.id], given.value, (char *)options + flags[given.id].offset, error))
             return false;
     }
     return options->help || check_together(command, options, error);

@@ -51,7 +51,7 @@ static void show(const struct top *top)
         utf8_write_printable(&lines, text_of(top->failure.message));
         buffer_add_char(&lines, '\n');
     }
-    screen_show(buffer_text(&lines));
+    screen_show(buffer_string(&lines));
     buffer_free(&lines);
 }
 
@@ -80,7 +80,7 @@ static bool pause_until(const struct top *top, nanos deadline)
             continue;
         }
         show(top);
-        if (screen_wait((int)(left / MILLISECOND) + 1) == SCREEN_QUIT)
+        if (!screen_wait((int)(left / MILLISECOND) + 1))
             return false;
     }
     return true;
@@ -120,11 +120,10 @@ enum exit_status command_top(const struct arguments *arguments)
     if (!top.client)
         return STATUS_FAILED;
     long status;
-    bool success = take_reading(&top, &status), opened = success && top.on_screen;
-    if (opened)
-        screen_open();
+    bool success = take_reading(&top, &status);
+    top.on_screen = success && top.on_screen && screen_open();
     success = success && follow(&top, interval, count);
-    if (opened)
+    if (top.on_screen)
         screen_close();
     json_decref(top.answer);
     json_decref(top.frame);
