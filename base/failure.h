@@ -1,6 +1,8 @@
 /* How trawld's work can fail: the `code` of its errors, each with its name in the API and its HTTP status. */
 #pragma once
 
+#include "base/error.h"
+
 #define FAILURES(X)                                                                                                    \
     X(INTERNAL, internal, 500)                                                                                         \
     X(DISK_FULL, disk_full, 507)                                                                                       \
@@ -25,3 +27,9 @@ enum failure {
     FAILURES(X)
 #undef X
 };
+
+static inline bool failure_no_dataplane(struct error *error)
+{
+    return error_set_code(error, FAILURE_UNAVAILABLE,
+                          "the dataplane is not running; try again shortly, and see trawld's messages if it lasts");
+}

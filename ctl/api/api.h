@@ -6,12 +6,13 @@
 #include "ctl/delivery/scheduler.h"
 #include "ctl/http/auth.h"
 #include "ctl/http/request.h"
-#include "ctl/recovery/collector.h"
-#include "ctl/registry/registry.h"
+#include "ctl/ingest/ingest.h"
+#include "ctl/recovery/checkpointer.h"
 
 struct api {
     /* These are set before the server starts. */
     struct registry *registry;
+    struct ingest *ingest;
     struct collector *collector;
     struct checkpointer *checkpointer;
     const struct type_retention *type_retention;

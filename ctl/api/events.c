@@ -3,7 +3,7 @@
 #include "ctl/api/api.h"
 #include "ctl/api/parameters.h"
 
-static json_t *result_json(const struct injection_result *result)
+static json_t *result_json(const struct ingest_request *result)
 {
     json_t *rejected = json_array();
     const struct rejection *rejections = (const struct rejection *)result->rejections.data;
@@ -25,9 +25,8 @@ bool route_publish(struct request *request, struct error *error)
                               "Content-Type: " JSON_LINES_TYPE);
     if (!by_lines && !request->body.length)
         return error_set_code(error, FAILURE_BAD_REQUEST, "the body is empty; send an event, such as (heat 27)");
-    struct injection_result result;
-    bool answered = collector_inject(api_of(request)->collector, request_client(request), request->body, by_lines,
-                                     &result, error) &&
+    struct ingest_request result = {request->body, by_lines, .client = request_client(request)};
+    bool answered = ingest_and_wait(api_of(request)->ingest, &result, error) &&
                     respond_json(request, result.rejected_count ? 422 : 200, result_json(&result), error);
     buffer_free(&result.rejections);
     return answered;

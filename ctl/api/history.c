@@ -4,7 +4,7 @@
 #include "ctl/api/queries.h"
 #include "ctl/api/rule_json.h"
 #include "ctl/recovery/burst_source.h"
-#include "ctl/recovery/rebuild.h"
+#include "ctl/recovery/replayer.h"
 #include "ctl/recovery/type_retention.h"
 #include "ctl/registry/replication.h"
 
@@ -106,7 +106,7 @@ static bool open_query(struct answer *answer, const struct request *request, str
     if (!admit_query(api, error) || !read_query(request, &query, error) || !compile(answer, request, &query, error))
         return false;
     collector_log_all(api->collector, error); /* failing that, the log as it stands will do */
-    struct clock_settings settings = daemon_clock_settings(api->daemon);
+    struct clock_settings settings = clock_settings_of(api->registry->settings);
     struct replication *replication = api->registry->replication;
     if (replication && !(query.source_of_events = answer->events = replication->open_events(replication, &settings)))
         return error_no_memory(error);

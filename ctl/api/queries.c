@@ -1,6 +1,6 @@
 #include "ctl/api/queries.h"
 
-#include "ctl/recovery/rebuild.h"
+#include "ctl/recovery/replayer.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -19,15 +19,9 @@ bool admit_query(struct api *api, struct error *error)
 
 struct matcher_limits query_limits(const struct registry *registry)
 {
-    struct matcher_limits limits = rebuild_limits(registry->settings);
+    struct matcher_limits limits = replay_limits_of(registry->settings);
     limits.total_state /= STATE_SHARE;
     return limits;
-}
-
-bool require_event_log(const struct registry *registry, struct error *error)
-{
-    return registry->settings->event_log ||
-           error_set_code(error, FAILURE_CONFLICT, "the event log is off; start trawld without --no-event-log");
 }
 
 bool parse_range(const struct request *request, struct time_range *range, struct error *error)

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "ctl/api/api.h"
+#include "ctl/recovery/catch_up.h"
 #include "ctl/recovery/time_range.h"
 
 /* Adds to `api->queries` even when it refuses. The caller takes that back when the query ends. */
 bool admit_query(struct api *api, struct error *error);
 /* What one query may use. */
 struct matcher_limits query_limits(const struct registry *registry);
-bool require_event_log(const struct registry *registry, struct error *error);
 /* The `since` and `until` parameters. */
 bool parse_range(const struct request *request, struct time_range *range, struct error *error);
 

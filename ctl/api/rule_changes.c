@@ -40,7 +40,7 @@ bool route_add_rules(struct request *request, struct error *error)
         return false;
     struct change change;
     change_begin(&change, registry_of(request));
-    if (catch_up_parse(&change.catch_up, api_of(request)->daemon, "since", request_query(request, "since"), error) &&
+    if (catch_up_parse(&change.catch_up, registry_of(request), "since", request_query(request, "since"), error) &&
         change_compile(&change, request->body, replace, error) &&
         (!rdl_unit_is_empty(change.unit) || error_set_code(error, FAILURE_BAD_RULES, RDL_EMPTY_MESSAGE)) &&
         change_add_rules(&change, TEXT(""), replace, error) && change_commit(&change, error))

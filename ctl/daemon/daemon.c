@@ -2,7 +2,6 @@
 
 #include "ctl/cluster/cluster.h"
 #include "ctl/delta/holder.h"
-#include "ctl/registry/rule_stats.h"
 
 #include <stdlib.h>
 
@@ -42,22 +41,17 @@ bool daemon_open(struct daemon *daemon, struct error *error)
     struct replication *replication = daemon->cluster ? cluster_replication(daemon->cluster) : NULL;
     daemon->registry->replication = replication;
     daemon_add_hooks(daemon);
-    daemon->collector =
-        collector_create(store, replication ? replication->input : NULL, options->dataplane.clock == CLOCK_KIND_ARRIVAL,
-                         rule_stats_keep_or_flag, daemon->registry, error);
-    if (!daemon->collector)
+    struct forwarding *forwarding = replication ? replication->input : NULL;
+    daemon->recovery =
+        recovery_create(daemon->registry, forwarding, &options->type_retention, options->store.event_bytes, error);
+    if (!daemon->recovery)
         return false;
-    daemon->checkpointer = checkpointer_create(daemon, error);
-    if (!daemon->checkpointer)
+    daemon->ingest = ingest_create(collector_injection_log(daemon->recovery->collector), forwarding, error);
+    if (!daemon->ingest)
         return false;
     daemon->channels = channels_create(daemon->registry, options->channels, error);
     if (!daemon->channels)
         return false;
-    if (options->type_retention.count) {
-        daemon->thinner = thinner_start(store, &options->type_retention, error);
-        if (!daemon->thinner)
-            return false;
-    }
     daemon->courier = courier_start(store, &daemon->registry->targets, options->deliver_ca, error);
     if (!daemon->courier)
         return false;
@@ -70,11 +64,10 @@ void daemon_close(struct daemon *daemon)
     channels_free(daemon->channels);
     cluster_free(daemon->cluster);
     holder_free(daemon->api.holder);
-    checkpointer_free(daemon->checkpointer);
+    ingest_free(daemon->ingest);
     pusher_stop(daemon->pusher);
     courier_stop(daemon->courier);
-    thinner_stop(daemon->thinner);
-    collector_free(daemon->collector);
+    recovery_free(daemon->recovery);
     registry_free(daemon->registry);
     store_close(daemon->store);
 }

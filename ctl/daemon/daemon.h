@@ -4,26 +4,23 @@
 #include "ctl/api/api.h"
 #include "ctl/daemon/options.h"
 #include "ctl/delivery/scheduler.h"
-#include "ctl/recovery/checkpointer.h"
-#include "ctl/recovery/collector.h"
-#include "ctl/registry/registry.h"
+#include "ctl/ingest/ingest.h"
+#include "ctl/recovery/recovery.h"
 
 struct daemon {
     struct options options;
     struct store *store;
     struct registry *registry;
-    struct collector *collector;
+    struct recovery *recovery;
+    struct ingest *ingest;
     struct pusher *pusher;
     struct courier *courier;
-    struct thinner *thinner; /* NULL without --retain-type */
-    struct checkpointer *checkpointer;
     struct cluster *cluster; /* NULL on a single appliance, like the next */
     struct channels *channels;
     struct auth auth;
     struct api api;
 
-    struct letters letters;        /* to agents, which go if the change under way is made */
-    uint64_t stateless_generation; /* the latest that was found to have no rule with state */
+    struct letters letters; /* to agents, which go if the change under way is made */
 };
 
 /* `daemon` is zeroed but for its options. Opens the store, and reads all that is in it but the rules, which come when
@@ -34,5 +31,3 @@ void daemon_close(struct daemon *daemon);
 /* ---- hooks.c ---- */
 
 void daemon_add_hooks(struct daemon *daemon);
-/* Has the notifications of these rules stored with their owners. */
-bool daemon_set_owners(struct daemon *daemon, const struct rule_index *rules, struct error *error);

@@ -1,6 +1,6 @@
 /* What the other parts do before and after a change. */
 #include "ctl/fipa/agent.h"
-#include "ctl/recovery/catch_up.h"
+#include "ctl/registry/change.h"
 
 /* ---- Agents ---- */
 
@@ -50,53 +50,9 @@ static void drop_letters(void *context, UNUSED struct change *change)
     daemon->letters = (struct letters){0};
 }
 
-/* ---- Recovery ---- */
-
-bool daemon_set_owners(struct daemon *daemon, const struct rule_index *rules, struct error *error)
-{
-    const struct rule *rule;
-    TABLE_EACH (rule, &rules->by_id)
-        if (rule->owner_length && !collector_set_owner(daemon->collector, rule->id, rule_owner(rule)))
-            return error_no_memory(error);
-    return true;
-}
-
-static bool send_held(void *context, struct change *change, change_send_fn *send, struct error *error)
-{
-    struct daemon *daemon = context;
-    if (!daemon_set_owners(daemon, &change->new_rules, error))
-        return false;
-    collector_hold(daemon->collector, change->generation);
-    return change->catch_up.wanted ? catch_up_send(daemon, change, send, error) : send(change, error);
-}
-
-static void release(void *context, struct change *change)
-{
-    struct daemon *daemon = context;
-    if (change->outcome == CHANGE_MADE || change->outcome == CHANGE_REFUSED)
-        collector_hold(daemon->collector, 0);
-    bool caught_up = false;
-    const struct rule *rule;
-    TABLE_EACH (rule, &change_discarded_rules(change)->by_id) {
-        if (!rule->owner_length)
-            continue;
-        /* Its last matches must still be stored under its owner. */
-        if (!caught_up)
-            collector_catch_up(daemon->collector);
-        caught_up = true;
-        collector_forget_owner(daemon->collector, rule->id);
-    }
-}
-
-static void settle(void *context)
-{
-    collector_catch_up(((struct daemon *)context)->collector);
-}
-
 void daemon_add_hooks(struct daemon *daemon)
 {
     struct registry *registry = daemon->registry;
     registry_add_hooks(registry, &(struct registry_hooks){daemon, tell_agents});
     registry_add_hooks(registry, &(struct registry_hooks){daemon, check_room, .applied = deliver, drop_letters});
-    registry_add_hooks(registry, &(struct registry_hooks){daemon, .send = send_held, .finish = release, settle});
 }

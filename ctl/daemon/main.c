@@ -68,8 +68,8 @@ static bool own_rule_stats(void *api, enum rule_selection selection, uint64_t id
 
 static bool start_cluster(struct daemon *daemon, struct error *error)
 {
-    struct cluster_host host = {daemon->registry, daemon->collector, daemon->pusher,
-                                &daemon->api,     own_rule_stats,    api_answer_delta};
+    struct cluster_host host = {
+        daemon->registry, daemon->recovery->collector, daemon->pusher, &daemon->api, own_rule_stats, api_answer_delta};
     return !daemon->cluster || cluster_start(daemon->cluster, &host, error);
 }
 
@@ -77,8 +77,9 @@ static void connect_api(struct daemon *daemon)
 {
     daemon->api = (struct api){
         .registry = daemon->registry,
-        .collector = daemon->collector,
-        .checkpointer = daemon->checkpointer,
+        .ingest = daemon->ingest,
+        .collector = daemon->recovery->collector,
+        .checkpointer = daemon->recovery->checkpointer,
         .type_retention = &daemon->options.type_retention,
         .pusher = daemon->pusher,
         .courier = daemon->courier,

@@ -69,7 +69,7 @@ static int retire(struct daemon *daemon, struct link *link)
 {
     registry_set_link(daemon->registry, NULL);
     int status = link_stop(link);
-    collector_detach(daemon->collector);
+    collector_detach(daemon->recovery->collector);
     link_free(link);
     return status;
 }
@@ -82,9 +82,8 @@ static bool start(struct daemon *daemon, struct error *error)
     struct link *link = launch(registry, error);
     if (!link)
         return false;
-    if (!collector_attach(daemon->collector, link, error) || !registry_load(registry, link, error) ||
-        (!registry->facts.cores && !daemon_set_owners(daemon, &registry->rules, error)) ||
-        !checkpointer_recover(daemon->checkpointer, link, error) || !link_begin(link, error)) {
+    if (!collector_attach(daemon->recovery->collector, link, error) || !registry_load(registry, link, error) ||
+        !recovery_restore(daemon->recovery, link, error) || !link_begin(link, error)) {
         retire(daemon, link);
         return false;
     }
@@ -184,12 +183,12 @@ void supervisor_stop(struct daemon *daemon)
     registry->leaving = true;
     rule_stats_review_flags(registry);
     pthread_mutex_lock(&registry->changing);
-    checkpointer_begin_stop(daemon->checkpointer);
+    checkpointer_begin_stop(daemon->recovery->checkpointer);
     /* The signal has the dataplane empty its port first. */
     if (registry->link && !registry->must_reload)
         kill(link_pid(registry->link), SIGTERM);
     if (registry->link)
         retire(daemon, registry->link);
-    checkpointer_end_stop(daemon->checkpointer);
+    checkpointer_end_stop(daemon->recovery->checkpointer);
     pthread_mutex_unlock(&registry->changing);
 }

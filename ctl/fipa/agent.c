@@ -13,9 +13,8 @@ void dialogue_add_slot(struct dialogue *dialogue, const char *name, struct value
 
 static bool publish(struct dialogue *dialogue, struct error *error)
 {
-    struct injection_result result;
-    bool published =
-        collector_inject(dialogue->daemon->collector, dialogue->client, dialogue->bytes, false, &result, error);
+    struct ingest_request result = {dialogue->bytes, .client = dialogue->client};
+    bool published = ingest_and_wait(dialogue->daemon->ingest, &result, error);
     if (published && result.rejections.length) {
         const struct rejection *first = (const struct rejection *)result.rejections.data;
         published = error_set_code(error, FAILURE_BAD_REQUEST, "event %u was rejected (%" PRIu64 " in all): %.400s",

@@ -199,7 +199,7 @@ bool agent_subscribe(struct dialogue *dialogue, struct error *error)
     struct change change;
     change_begin(&change, dialogue->daemon->registry);
     bool compiled = dialogue_check_sender(dialogue, &draft.principal, error) &&
-                    catch_up_parse(&change.catch_up, dialogue->daemon, ":X-since",
+                    catch_up_parse(&change.catch_up, dialogue->daemon->registry, ":X-since",
                                    acl_find(dialogue->message, TEXT("X-since")), error) &&
                     change_compile(&change, source, false, error) &&
                     dialogue_check_declarations(dialogue, &change, error);

@@ -1,9 +1,8 @@
 #include "ctl/recovery/catch_up.h"
+
 #include "base/value_bytes.h"
-#include "ctl/api/queries.h"
 #include "ctl/recovery/past_matches.h"
-#include "ctl/recovery/rebuild.h"
-#include "ctl/registry/change.h"
+#include "ctl/recovery/replayer.h"
 #include "ctl/registry/replication.h"
 
 #include <poll.h>
@@ -16,7 +15,8 @@
 #define BURSTS_BETWEEN_LOOKS 256
 
 struct past {
-    struct daemon *daemon;
+    struct collector *collector;
+    const struct type_retention *type_retention;
     struct change *change;
     struct edits edits;
     struct recompiler recompiler; /* of the old versions */
@@ -29,13 +29,18 @@ struct past {
     unsigned bursts;
 };
 
-bool catch_up_parse(struct catch_up *catch_up, const struct daemon *daemon, const char *name, struct text text,
+bool require_event_log(const struct registry *registry, struct error *error)
+{
+    return registry->settings->event_log ||
+           error_set_code(error, FAILURE_CONFLICT, "the event log is off; start trawld without --no-event-log");
+}
+
+bool catch_up_parse(struct catch_up *catch_up, const struct registry *registry, const char *name, struct text text,
                     struct error *error)
 {
     catch_up->wanted = catch_up->has_since = text.data;
-    return !text.data ||
-           (replication_refuse(daemon->registry->replication, "beginning a rule in the past", error) &&
-            require_event_log(daemon->registry, error) && time_bound_parse(name, text, &catch_up->since, error));
+    return !text.data || (replication_refuse(registry->replication, "beginning a rule in the past", error) &&
+                          require_event_log(registry, error) && time_bound_parse(name, text, &catch_up->since, error));
 }
 
 static bool take_old_program(void *context, struct rule *rule, const struct program *program,
@@ -49,14 +54,14 @@ static bool take_old_program(void *context, struct rule *rule, const struct prog
 
 static bool compile_old_versions(struct past *past, struct error *error)
 {
-    const struct daemon *daemon = past->daemon;
+    const struct registry *registry = past->change->registry;
     struct buffer source = {0};
     bool going = true;
-    past->recompiler = (struct recompiler){daemon->registry->catalog, take_old_program, &past->edits};
+    past->recompiler = (struct recompiler){registry->catalog, take_old_program, &past->edits};
     for (size_t i = 0; going && i < past->edits.rules.count; i++) {
-        struct rule *rule = rule_index_find_id(&daemon->registry->rules, past->edits.rules.items[i].id);
+        struct rule *rule = rule_index_find_id(&registry->rules, past->edits.rules.items[i].id);
         buffer_clear(&source);
-        going = !rule || (store_get_source(daemon->registry->store, rule->id, &source, error) &&
+        going = !rule || (store_get_source(registry->store, rule->id, &source, error) &&
                           recompiler_add(&past->recompiler, rule, buffer_text(&source), error));
     }
     buffer_free(&source);
@@ -67,8 +72,8 @@ static bool plan_edits(struct past *past, struct error *error)
 {
     const struct rule_update *updates = (const struct rule_update *)past->change->updates.data;
     const struct rule_install *installs = (const struct rule_install *)past->change->installs.data;
-    const struct daemon *daemon = past->daemon;
-    bool by_source = daemon_clock_settings(daemon).watermarks.by_source && !daemon->cluster;
+    const struct registry *registry = past->change->registry;
+    bool by_source = clock_settings_of(registry->settings).watermarks.by_source && !registry->replication;
     for (size_t i = 0; i < past->change->updates.length / sizeof *updates; i++) {
         const struct rule *rule = updates[i].rule;
         struct edited_rule edited = {
@@ -97,13 +102,13 @@ static bool has_log(const struct past *past)
 /* While input is held: brings `end` up to the present, and fetches the old versions' state. */
 static bool read_present(struct past *past, struct error *error)
 {
-    struct daemon *daemon = past->daemon;
+    struct registry *registry = past->change->registry;
     buffer_clear(&past->held);
-    return (!has_log(past) || (collector_log_all(daemon->collector, error) &&
-                               log_cut_update(daemon->registry->store, &past->end, error))) &&
-           (!past->replaced.count || link_did(link_export(daemon->registry->link, past->replaced.items,
-                                                          past->replaced.count, &past->held, error),
-                                              error));
+    return (!has_log(past) ||
+            (collector_log_all(past->collector, error) && log_cut_update(registry->store, &past->end, error))) &&
+           (!past->replaced.count ||
+            link_did(link_export(registry->link, past->replaced.items, past->replaced.count, &past->held, error),
+                     error));
 }
 
 /* ---- The replay ---- */
@@ -116,19 +121,19 @@ static void take_match(void *context, const struct notification *match)
 static bool may_go_on(void *context, struct error *error)
 {
     struct past *past = context;
-    struct daemon *daemon = past->daemon;
-    if (past->matches.found.length + store_batch_bytes(past->change->batch) > BACKDATE_MAX_BYTES)
+    struct registry *registry = past->change->registry;
+    if (past->matches.found.length + store_batch_bytes(past->change->batch) > PAST_MATCHES_MAX_BYTES)
         return error_set_code(
             error, FAILURE_TOO_LARGE, "the rules' past matches and state are over the limit of %zu MiB; %s",
-            BACKDATE_MAX_BYTES / MIB,
+            PAST_MATCHES_MAX_BYTES / MIB,
             past->change->catch_up.has_since ? "begin at a later time, or read the matches with `trawlctl history`"
                                              : "replace fewer rules at once, or remove them and add them afresh");
     if (past->matches.found.failed)
         return error_no_memory(error);
     /* The supervisor is waiting for this change to end. */
     bool gone = ++past->bursts % BURSTS_BETWEEN_LOOKS == 0 &&
-                poll(&(struct pollfd){link_exit_fd(daemon->registry->link), POLLIN}, 1, 0) > 0;
-    return (!gone && !daemon->registry->leaving) || failure_no_dataplane(error);
+                poll(&(struct pollfd){link_exit_fd(registry->link), POLLIN}, 1, 0) > 0;
+    return (!gone && !registry->leaving) || failure_no_dataplane(error);
 }
 
 static bool list_rules(struct past *past)
@@ -171,27 +176,27 @@ static bool look_at_deadlines(struct past *past, struct error *error)
 static bool open_replay(struct past *past, struct error *error)
 {
     struct change *change = past->change;
-    struct daemon *daemon = past->daemon;
+    struct registry *registry = past->change->registry;
     struct replay_start from;
     if (!look_at_deadlines(past, error) || !edits_find_start(&past->edits, past->end.clock, &from, error) ||
         !past_matches_read_store(&past->matches, error))
         return false;
     struct replay_options options = {
-        .store = daemon->registry->store,
+        .store = registry->store,
         .catalog = change->unit->catalog,
-        .stored_types = catalog_count(daemon->registry->catalog),
+        .stored_types = catalog_count(registry->catalog),
         .rules = past->replayed.items,
         .rule_count = past->replayed.count,
         .hindsight = true,
         .range = {from.since, NANOS_MAX},
-        .limits = rebuild_limits(daemon->registry->settings),
+        .limits = replay_limits_of(registry->settings),
         .notify = take_match,
         .context = past,
     };
     options.ignores_deleted = true;
     for (size_t i = 0; i < options.rule_count; i++)
         options.ignores_deleted &=
-            type_retention_spares(&daemon->options.type_retention, options.catalog, options.rules[i].program);
+            type_retention_spares(past->type_retention, options.catalog, options.rules[i].program);
     struct checkpoint start = {LOG_CUT_START};
     start.cut.position = from.position;
     past->replayer = replayer_create(&options, &start, error);
@@ -227,7 +232,7 @@ static bool catch_up(struct past *past, struct error *error)
 static bool finish_replay(struct past *past, struct checkpoint *rebuilt, struct error *error)
 {
     struct change *change = past->change;
-    struct clock_settings settings = daemon_clock_settings(past->daemon);
+    struct clock_settings settings = clock_settings_of(change->registry->settings);
     if (!replay_to_end(past, error) || !replayer_set_clock(past->replayer, &settings, error))
         return false;
     struct replay_facts facts = replayer_facts(past->replayer);
@@ -285,17 +290,17 @@ static bool send_change(struct change *change, change_send_fn *send, struct erro
 
 static bool join_present(struct past *past, change_send_fn *send, struct error *error)
 {
-    struct daemon *daemon = past->daemon;
-    if (!link_did(link_hold(daemon->registry->link, error), error))
+    struct registry *registry = past->change->registry;
+    if (!link_did(link_hold(registry->link, error), error))
         return false;
     bool sent = make_seed(past, error) && send_change(past->change, send, error);
-    bool joined = sent && link_did(link_import(daemon->registry->link, buffer_text(&past->seed), error), error);
+    bool joined = sent && link_did(link_import(registry->link, buffer_text(&past->seed), error), error);
     if (sent && !joined) {
-        daemon->registry->must_reload = true; /* input stays held until then */
+        registry->must_reload = true; /* input stays held until then */
         return false;
     }
     struct error gone; /* the next dataplane gets what is stored */
-    link_begin(daemon->registry->link, &gone);
+    link_begin(registry->link, &gone);
     return joined;
 }
 
@@ -320,14 +325,16 @@ static bool send_to_cluster(struct past *past, change_send_fn *send, struct erro
     return send_change(past->change, send, error);
 }
 
-bool catch_up_send(struct daemon *daemon, struct change *change, change_send_fn *send, struct error *error)
+bool catch_up_send(struct collector *collector, const struct type_retention *type_retention, struct change *change,
+                   change_send_fn *send, struct error *error)
 {
-    struct past past = {daemon, change, {change->registry->store}, .matches = {&past.edits}, .end = LOG_CUT_START};
+    struct past past = {
+        collector, type_retention, change, {change->registry->store}, .matches = {&past.edits}, .end = LOG_CUT_START};
     bool done = plan_edits(&past, error);
     if (done && !past.edits.rules.count)
         done = send_change(change, send, error);
     else if (done)
-        done = daemon->cluster ? send_to_cluster(&past, send, error) : send_with_past(&past, send, error);
+        done = change->registry->replication ? send_to_cluster(&past, send, error) : send_with_past(&past, send, error);
     const struct state_report *state = &change->catch_up.state;
     for (size_t i = 0; done && i < LESSER(state->lost, CHANGE_MAX_LOSSES); i++)
         log_line("rule '%.*s' was replaced, and lost state: %s", BRIEFLY(state->losses[i].rule),

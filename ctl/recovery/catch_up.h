@@ -6,12 +6,18 @@
  * leaves all of it or none. */
 #pragma once
 
-#include "ctl/daemon/daemon.h"
-#include "ctl/recovery/edits.h"
+#include "ctl/recovery/collector.h"
+#include "ctl/recovery/time_range.h"
+#include "ctl/recovery/type_retention.h"
+#include "ctl/registry/change.h"
+
+/* Fails when the event log is off. */
+bool require_event_log(const struct registry *registry, struct error *error);
 
 /* From a request's text, whose `data` is NULL when there is none. `name` is for messages. */
-bool catch_up_parse(struct catch_up *catch_up, const struct daemon *daemon, const char *name, struct text text,
+bool catch_up_parse(struct catch_up *catch_up, const struct registry *registry, const char *name, struct text text,
                     struct error *error);
 
 /* Calls `send`, which gives the change to the dataplane, at the moment when the past meets the present. */
-bool catch_up_send(struct daemon *daemon, struct change *change, change_send_fn *send, struct error *error);
+bool catch_up_send(struct collector *collector, const struct type_retention *type_retention, struct change *change,
+                   change_send_fn *send, struct error *error);

@@ -1,27 +1,24 @@
 /* The thread that keeps the checkpoint of rule state close to the end of the log, so that recovery is short and
- * retention can go on; and recovery itself.
- *
- * A checkpoint is made by replay, in which no polling core takes any part. But once events have been matched without
- * being logged, only the cores have the true state, so the next one is a snapshot of theirs.
+ * retention can go on. A checkpoint is a snapshot that the running cores write, with its place in the log.
  *
  * The feeds' sequence numbers have a checkpoint beside it, which is the only one that a cluster's node keeps here. */
 #pragma once
 
-#include "dataplane/link/link.h"
+#include "ctl/recovery/collector.h"
+#include "ctl/registry/registry.h"
 
-struct daemon;
 struct checkpointer;
 
-/* The thread starts with the first recovery. */
-struct checkpointer *checkpointer_create(struct daemon *daemon, struct error *error);
+/* `log_limit` is the size that retention keeps the event log to. The thread starts with the first recovery. */
+struct checkpointer *checkpointer_create(struct registry *registry, struct collector *collector, uint64_t log_limit,
+                                         struct error *error);
 void checkpointer_free(struct checkpointer *checkpointer);
 
-/* With `changing` held, for a dataplane that has its rules and has not begun: gives it the state of the log's last
- * commit, and stores that as the checkpoint. With the log off, it stores that there is no state. */
+/* As `rebuild_state`. A checkpoint that is being taken gives way. */
 bool checkpointer_recover(struct checkpointer *checkpointer, struct link *link, struct error *error);
 
-/* Around a clean stop of the dataplane, with `changing` held. If a snapshot is due, the first takes it and leaves input
- * held, and the second stores it once the log has caught up. */
+/* Around a clean stop of the dataplane, with `changing` held. If the log lacks events since the last checkpoint, the
+ * first takes a snapshot and leaves input held, and the second stores it once the log has caught up. */
 void checkpointer_begin_stop(struct checkpointer *checkpointer);
 void checkpointer_end_stop(struct checkpointer *checkpointer);
 

@@ -1,5 +1,8 @@
-#include "ctl/recovery/collector_internal.h"
+#include "ctl/recovery/collector.h"
 
+#include "base/table.h"
+#include "base/thread.h"
+#include "ctl/recovery/committer.h"
 #include "ctl/registry/failure.h"
 
 #include <stdlib.h>
@@ -13,6 +16,40 @@
 #define FULL_DISK_PERIOD (100 * MILLISECOND)
 #define CATCH_UP_PATIENCE SECOND
 #define LOG_ALL_PATIENCE (5 * SECOND)
+
+struct collector {
+    struct store *store;
+    struct forwarding *forwarding;
+    struct injection_log injection;
+    bool keep_clock;
+    struct thread thread;
+
+    pthread_mutex_t lock; /* guards all below */
+    pthread_cond_t progress;
+    struct link *link;           /* NULL between runs */
+    struct committer *committer; /* NULL then too, and when the event log is off */
+    bool detaching;
+    unsigned waiters; /* for a cut, which is therefore not delayed to gather more */
+    struct table owners;
+    struct hold_limit hold;
+    struct store_batch *batch; /* with the event log off: notifications that the store has yet to be handed */
+    struct snapshot_place snapshot;
+
+    struct totals earlier; /* of ended runs, and what was refused before it reached a dataplane */
+    uint64_t runs;         /* that have ended */
+    uint64_t lost, not_held, udp_datagrams;
+    uint64_t read;     /* notifications, in this run */
+    uint64_t injected; /* messages, in ended runs */
+    nanos clock;
+
+    struct rejection rejections[COLLECTOR_REJECTIONS];
+    uint64_t rejection_count;
+
+    nanos pass_began; /* monotonic */
+
+    pthread_mutex_t busiest_lock; /* guards only this, so that counting never waits for a pass */
+    struct busiest busiest;
+};
 
 struct owner {
     uint64_t rule;
@@ -89,31 +126,19 @@ void collector_forget_owner(struct collector *collector, uint64_t rule)
     free(owner);
 }
 
-static struct injection *find_injection(struct collector *collector, uint64_t ticket)
-{
-    struct injection *injection = collector->injections;
-    while (injection && (ticket <= injection->base || ticket > injection->last_ticket))
-        injection = injection->next;
-    return injection;
-}
-
-void collector_note_rejection(struct collector *collector, struct injection *injection,
-                              const struct rejection *rejection)
+static void remember_rejection(struct collector *collector, const struct rejection *rejection)
 {
     collector->rejections[collector->rejection_count++ % COLLECTOR_REJECTIONS] = *rejection;
-    if (injection && injection->result->rejected_count++ < INJECTION_MAX_REJECTIONS)
-        buffer_add(&injection->result->rejections, rejection, sizeof *rejection);
 }
 
 static void take_rejection(struct collector *collector, const struct link_record *record)
 {
-    struct injection *injection = find_injection(collector, record->rejected.ticket);
+    struct injector *injector = collector->injection.injector;
     struct rejection rejection = {
         .time = clock_wall(),
         .reason = record->rejected.reason,
         .injected = record->rejected.ticket != 0,
         .sender = endpoint_ipv4(record->rejected.origin.address, record->rejected.origin.port),
-        .line = injection ? (uint32_t)(record->rejected.ticket - injection->base) : 0,
         .index = record->rejected.id.index,
         .length = record->rejected.length,
         .sample_length = (uint32_t)LESSER(record->rejected.sample.length, LINK_SAMPLE_BYTES),
@@ -121,7 +146,9 @@ static void take_rejection(struct collector *collector, const struct link_record
     error_format(&rejection.error, 0, "%.*s", TEXT_ARGS(record->rejected.message));
     if (rejection.sample_length)
         memcpy(rejection.sample, record->rejected.sample.data, rejection.sample_length);
-    collector_note_rejection(collector, injection, &rejection);
+    if (rejection.injected)
+        injector->note_rejection(injector, record->rejected.ticket, &rejection);
+    remember_rejection(collector, &rejection);
 }
 
 static void advance_clock(struct collector *collector, nanos time)
@@ -152,12 +179,8 @@ static size_t take_record(struct collector *collector, const struct link_record 
         take_rejection(collector, record);
         return 0;
     }
-    if (record->kind == LINK_MATCHED) {
-        struct injection *injection = find_injection(collector, record->matched.ticket);
-        if (injection)
-            injection->matched++;
-        collector->last_match = clock_monotonic();
-    }
+    if (record->kind == LINK_MATCHED)
+        collector->injection.injector->note_matched(collector->injection.injector, record->matched.ticket);
     if (record->kind == LINK_FORWARD)
         return take_forward(collector, record->forward.head, record->forward.bytes);
     if (record->kind != LINK_NOTIFICATION)
@@ -207,7 +230,7 @@ static void pass_without_log(struct collector *collector, struct pass *pass)
     read_records(collector, pass);
     link_release(collector->link);
     pass->commit.next = collector->hold.held ? FULL_DISK_PERIOD : LINK_WATCH_PERIOD;
-    bool gathers = collector->hold.held && !collector->injections && !collector->detaching &&
+    bool gathers = collector->hold.held && !collector->injection.injector->requests && !collector->detaching &&
                    store_batch_bytes(collector->batch) < PASS_MAX_BYTES;
     if (store_batch_notifications(collector->batch) && !gathers)
         submit_batch(collector);
@@ -235,9 +258,10 @@ static void rest(struct collector *collector, const struct pass *pass, bool awai
         link_wait(collector->link, pass->commit.next);
 }
 
-static void *run_collector(void *argument)
+static void run_collector(void *context)
 {
-    struct collector *collector = argument;
+    struct collector *collector = context;
+    struct injector *injector = collector->injection.injector;
     for (;;) {
         struct pass pass = {0};
         /* With the lock held, so that whoever sees the counts move knows that the store has the notifications. */
@@ -252,11 +276,12 @@ static void *run_collector(void *argument)
         /* A core that waits to be read has not hung. */
         if (!pass.paused)
             link_watch(collector->link, clock_monotonic());
-        bool detaching = collector->detaching, awaited = collector->injections || collector->waiters;
+        bool detaching = collector->detaching, awaited = injector->requests || collector->waiters;
         pthread_cond_broadcast(&collector->progress);
         pthread_mutex_unlock(&collector->lock);
+        injector->tend(injector);
         if (detaching && !pass.records && !pass.commit.stored)
-            return NULL;
+            return;
         if (!detaching)
             rest(collector, &pass, awaited);
     }
@@ -265,20 +290,22 @@ static void *run_collector(void *argument)
 bool collector_attach(struct collector *collector, struct link *link, struct error *error)
 {
     bool logs = link_settings(link)->event_log;
-    struct committer *committer = logs ? committer_create(collector->store, collector->forwarding, link, error) : NULL;
+    struct committer *committer =
+        logs ? committer_create(collector->store, collector->forwarding, link, &collector->snapshot, error) : NULL;
     if (logs && !committer)
         return false;
     pthread_mutex_lock(&collector->lock);
-    int failure = pthread_create(&collector->thread, NULL, run_collector, collector);
-    if (!failure) {
-        pthread_setname_np(collector->thread, "collector");
+    bool started = thread_start(&collector->thread, "collector", run_collector, collector, error);
+    if (started) {
         collector->link = link;
         collector->committer = committer;
     }
     pthread_mutex_unlock(&collector->lock);
-    if (failure && committer)
+    if (started)
+        collector->injection.injector->set_link(collector->injection.injector, link);
+    else if (committer)
         committer_close(committer);
-    return !failure || error_set(error, "cannot start a thread: %s", strerror(failure));
+    return started;
 }
 
 void collector_hold(struct collector *collector, uint32_t generation)
@@ -306,7 +333,8 @@ static struct collected count_all(struct collector *collector)
     for (int total = 0; total < TOTAL_COUNT; total++)
         counts.totals.of[total] += run.of[total];
     uint64_t datagrams = counts.totals.of[TOTAL_datagrams_received];
-    datagrams -= LESSER(datagrams, collector->injected);
+    uint64_t injected = collector->injected + (collector->link ? link_injected(collector->link) : 0);
+    datagrams -= LESSER(datagrams, injected);
     counts.udp_datagrams = collector->udp_datagrams = GREATER(collector->udp_datagrams, datagrams);
     counts.gathered =
         collector->committer ? committer_gathered(collector->committer) : store_batch_notifications(collector->batch);
@@ -321,7 +349,8 @@ void collector_detach(struct collector *collector)
     collector->detaching = true;
     pthread_mutex_unlock(&collector->lock);
     link_interrupt(collector->link);
-    pthread_join(collector->thread, NULL);
+    thread_stop(&collector->thread);
+    collector->injection.injector->set_link(collector->injection.injector, NULL);
 
     pthread_mutex_lock(&collector->lock);
     struct totals run = link_totals(collector->link);
@@ -337,8 +366,6 @@ void collector_detach(struct collector *collector)
     collector->link = NULL;
     collector->runs++;
     collector->detaching = false;
-    for (struct injection *injection = collector->injections; injection; injection = injection->next)
-        injection->abandoned = true;
     struct store_batch *batch = store_batch_create(collector->store);
     if (batch) {
         store_batch_use_reserve(batch);
@@ -358,13 +385,14 @@ struct collected collector_counts(struct collector *collector)
     return counts;
 }
 
-bool collector_wait(struct collector *collector, nanos deadline)
+/* These two with the lock held. They are false once the monotonic time `deadline` has passed. */
+static bool await_pass(struct collector *collector, nanos deadline)
 {
-    struct timespec time = {deadline / SECOND, deadline % SECOND};
-    return pthread_cond_clockwait(&collector->progress, &collector->lock, CLOCK_MONOTONIC, &time) == 0;
+    return condition_wait_until(&collector->progress, &collector->lock, deadline);
 }
 
-bool collector_await_cut(struct collector *collector, nanos deadline)
+/* Until the store has been handed all that has been read or logged. False also if the run ends. */
+static bool await_cut(struct collector *collector, nanos deadline)
 {
     if (!collector->committer)
         return collector->link != NULL;
@@ -375,7 +403,7 @@ bool collector_await_cut(struct collector *collector, nanos deadline)
     bool in_time = true;
     collector->waiters++;
     while (in_time && collector->runs == run && !committer_has_passed(collector->committer, horizon))
-        in_time = collector_wait(collector, deadline);
+        in_time = await_pass(collector, deadline);
     collector->waiters--;
     return in_time && collector->runs == run;
 }
@@ -386,9 +414,9 @@ void collector_catch_up(struct collector *collector)
     pthread_mutex_lock(&collector->lock);
     struct link *link = collector->link;
     struct totals run = link ? link_totals(link) : (struct totals){0};
-    while (collector->link == link && collector->read < notifications_owed(&run) && collector_wait(collector, deadline))
+    while (collector->link == link && collector->read < notifications_owed(&run) && await_pass(collector, deadline))
         continue;
-    collector_await_cut(collector, deadline);
+    await_cut(collector, deadline);
     pthread_mutex_unlock(&collector->lock);
 }
 
@@ -397,17 +425,27 @@ bool collector_log_all(struct collector *collector, struct error *error)
     nanos deadline = clock_monotonic() + LOG_ALL_PATIENCE;
     pthread_mutex_lock(&collector->lock);
     uint64_t run = collector->runs;
-    bool going = collector->committer && collector_await_cut(collector, deadline);
+    bool going = collector->committer && await_cut(collector, deadline);
     uint64_t demand = going ? committer_demand_cut(collector->committer) : 0;
     if (going)
         link_interrupt(collector->link);
     collector->waiters++;
     while (going && !committer_has_served(collector->committer, demand))
-        going = collector_wait(collector, deadline) && collector->runs == run;
+        going = await_pass(collector, deadline) && collector->runs == run;
     collector->waiters--;
     pthread_mutex_unlock(&collector->lock);
     store_settle(collector->store);
     return going || error_set_code(error, FAILURE_UNAVAILABLE, "the event log is not keeping up; try again shortly");
+}
+
+bool collector_snapshot_place(struct collector *collector, uint64_t number, struct log_cut *cut)
+{
+    pthread_mutex_lock(&collector->lock);
+    bool is_known = collector->snapshot.number == number;
+    if (is_known)
+        *cut = collector->snapshot.cut;
+    pthread_mutex_unlock(&collector->lock);
+    return is_known;
 }
 
 struct collected collector_caught_up_counts(struct collector *collector)
@@ -441,4 +479,109 @@ size_t collector_rejections(struct collector *collector, struct rejection out[st
         out[i] = collector->rejections[(collector->rejection_count - count + i) % COLLECTOR_REJECTIONS];
     pthread_mutex_unlock(&collector->lock);
     return count;
+}
+
+/* ---- For the injector ---- */
+
+static struct collector *lock_collector(struct injection_log *log)
+{
+    struct collector *collector = CONTAINER_OF(log, struct collector, injection);
+    pthread_mutex_lock(&collector->lock);
+    return collector;
+}
+
+/* So that events which could not be stored are not matched either, and may simply be sent again. */
+static bool admits(struct injection_log *log, uint64_t *mark, struct error *error)
+{
+    struct store *store = CONTAINER_OF(log, struct collector, injection)->store;
+    store_retry_held(store);
+    *mark = store_stats(store).dropped_failed;
+    if (event_log_health(store, error) < LOG_FULL)
+        return true;
+    struct collector *collector = lock_collector(log);
+    if (collector->link)
+        link_note_refusal(collector->link);
+    pthread_mutex_unlock(&collector->lock);
+    error_prefix(error, "the events were not taken");
+    return false;
+}
+
+static void reject_oversized(struct injection_log *log, const struct rejection *rejection)
+{
+    struct collector *collector = lock_collector(log);
+    remember_rejection(collector, rejection);
+    collector->earlier.of[TOTAL_events_received]++;
+    collector->earlier.of[TOTAL_events_rejected]++;
+    collector->earlier.of[TOTAL_over_limit]++;
+    pthread_mutex_unlock(&collector->lock);
+}
+
+static bool is_running(const struct collector *collector, uint32_t epoch)
+{
+    return collector->link && link_settings(collector->link)->epoch == epoch;
+}
+
+/* With the lock held. Sets the step that it waited for. */
+static bool await_disk(struct collector *collector, uint32_t epoch, nanos deadline, int64_t *step)
+{
+    if (!await_cut(collector, deadline))
+        return false;
+    *step = committer_awaited(collector->committer);
+    if (committer_is_on_disk(collector->committer, *step))
+        return true;
+    pthread_mutex_unlock(&collector->lock);
+    store_settle(collector->store);
+    pthread_mutex_lock(&collector->lock);
+    return is_running(collector, epoch) && committer_is_on_disk(collector->committer, *step);
+}
+
+static bool await_replicas(struct collector *collector, uint32_t epoch, int64_t step, nanos deadline,
+                           struct error *error)
+{
+    bool replicated = collector->forwarding->await_cut(collector->forwarding, step, deadline);
+    pthread_mutex_lock(&collector->lock);
+    replicated = replicated && is_running(collector, epoch);
+    pthread_mutex_unlock(&collector->lock);
+    return replicated ||
+           error_set_code(
+               error, FAILURE_UNAVAILABLE,
+               "this node took the events, but has been cut off from the cluster; they go there if it returns");
+}
+
+/* With the event log off. */
+static bool await_notifications(struct store *store, uint64_t dropped_before, struct error *error)
+{
+    store_settle(store);
+    struct store_stats after = store_stats(store);
+    if (after.held)
+        return error_set_code(error, FAILURE_DISK_FULL,
+                              "the events were matched, but their notifications wait in memory: %.400s",
+                              after.failure.message);
+    return after.dropped_failed == dropped_before ||
+           error_set_code(error, FAILURE_INTERNAL, "the events were matched, but notifications were not stored: %.400s",
+                          after.failure.message);
+}
+
+static bool await_stored(struct injection_log *log, uint32_t epoch, uint64_t mark, nanos deadline, struct error *error)
+{
+    struct collector *collector = lock_collector(log);
+    int64_t step = 0;
+    bool logs = collector->committer;
+    bool stored = is_running(collector, epoch) && (!logs || await_disk(collector, epoch, deadline, &step));
+    pthread_mutex_unlock(&collector->lock);
+    if (stored && !logs)
+        return await_notifications(collector->store, mark, error);
+    if (stored)
+        return !collector->forwarding || await_replicas(collector, epoch, step, deadline, error);
+    if (event_log_health(collector->store, error) < LOG_FULL)
+        error_format(error, FAILURE_UNAVAILABLE, "the dataplane stopped");
+    error_prefix(error, "the events were matched, but may not have been stored");
+    return false;
+}
+
+struct injection_log *collector_injection_log(struct collector *collector)
+{
+    collector->injection =
+        (struct injection_log){collector->injection.injector, admits, reject_oversized, await_stored};
+    return &collector->injection;
 }

@@ -1,12 +1,12 @@
 /* The thread that reads everything a dataplane reports. It stores events and notifications, remembers the latest
- * rejections, and tells those who injected events what became of them. It outlasts each run of the dataplane, and so
+ * rejections, and tells the injector what became of its messages. It outlasts each run of the dataplane, and so
  * keeps the counters of earlier runs. Any thread may call it, except that only one attaches and detaches. */
 #pragma once
 
 #include "ctl/recovery/busiest.h"
 #include "ctl/recovery/hold_limit.h"
-#include "dataplane/link/link.h"
-#include "storage/store.h"
+#include "dataplane/link/injection.h"
+#include "storage/checkpoint.h"
 
 struct collector;
 struct forwarding;
@@ -41,6 +41,8 @@ struct collected collector_counts(struct collector *collector);
 void collector_catch_up(struct collector *collector);
 /* Waits until the log on disk has the events so far, and the clock as it is now. */
 bool collector_log_all(struct collector *collector, struct error *error);
+/* False until the snapshot with this number has shown in the journal. */
+bool collector_snapshot_place(struct collector *collector, uint64_t number, struct log_cut *cut);
 /* The counts, with `notifications` taken after catching up, so that it does not lag the others. */
 struct collected collector_caught_up_counts(struct collector *collector);
 
@@ -52,27 +54,8 @@ size_t collector_busiest(struct collector *collector, nanos now, struct rule_tal
 
 #define COLLECTOR_REJECTIONS 64
 
-struct rejection {
-    nanos time;
-    enum reject_reason reason;
-    struct error error;
-    bool injected;
-    struct endpoint sender;
-    uint32_t line, index; /* where in an injection, and which event of its message */
-    uint32_t length, sample_length;
-    char sample[LINK_SAMPLE_BYTES];
-};
-
 /* Copies the latest, oldest first, and returns how many. */
 size_t collector_rejections(struct collector *collector, struct rejection out[static COLLECTOR_REJECTIONS]);
 
-#define INJECTION_MAX_REJECTIONS 1000
-
-struct injection_result {
-    uint64_t messages, rejected_count;
-    struct buffer rejections; /* the first `struct rejection`s, in the order of the input; the caller frees it */
-};
-
-/* Matches `body` as one message, or each line of it as one, and waits until it and its notifications are on disk. */
-bool collector_inject(struct collector *collector, uint64_t client, struct text body, bool by_lines,
-                      struct injection_result *result, struct error *error);
+/* What ctl/ingest is made from. */
+struct injection_log *collector_injection_log(struct collector *collector);

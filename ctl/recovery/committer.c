@@ -1,7 +1,6 @@
 #include "ctl/recovery/committer.h"
 
 #include "base/bytes.h"
-#include "storage/checkpoint.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +19,9 @@ struct committer {
     struct store *store;
     struct forwarding *forwarding;
     struct link *link;
-    struct cut cut; /* as of the last one */
+    struct cut cut;    /* as of the last one */
+    uint64_t position; /* that the next burst will have in the log */
+    struct snapshot_place *snapshot;
     uint32_t unstored_generation;
     enum log_health health;
     nanos pending_period; /* grows while the cores' frontiers stand still */
@@ -110,7 +111,7 @@ static bool follows_gap(struct store *store, bool *after_gap, struct error *erro
 }
 
 struct committer *committer_create(struct store *store, struct forwarding *forwarding, struct link *link,
-                                   struct error *error)
+                                   struct snapshot_place *snapshot, struct error *error)
 {
     uint64_t generation, unlogged;
     bool after_gap;
@@ -136,6 +137,7 @@ struct committer *committer_create(struct store *store, struct forwarding *forwa
         .store = store,
         .forwarding = forwarding,
         .link = link,
+        .snapshot = snapshot,
         .cut = {epoch, settings->node, .on_disk = note_on_disk, .context = committer, .step = INT64_MIN},
         .pending_period = PENDING_PERIOD,
         .horizon = INT64_MIN,
@@ -147,6 +149,7 @@ struct committer *committer_create(struct store *store, struct forwarding *forwa
         free(committer);
         return NULL;
     }
+    committer->position = event_log_extent(store).end;
     if (forwarding)
         forwarding->attach(forwarding, link);
     check_health(committer);
@@ -215,8 +218,13 @@ static void take_burst(struct committer *committer, const struct journal_record 
     cut->epoch.unlogged += record->unlogged;
     cut->epoch.clock = GREATER(cut->epoch.clock, record->clock);
     cut->epoch.ends_in_gap |= record->unlogged > 0;
+    if (record->is_snapshot)
+        *committer->snapshot = (struct snapshot_place){
+            record->number,
+            {cut->epoch.number, cut->epoch.event_clock, committer->position, record->clock, cut->epoch.unlogged}};
     if (!record->count)
         return;
+    committer->position += record->count;
     struct logged_burst burst = {.first = {.number = record->number, .lane = record->lane},
                                  .generation = record->generation,
                                  .arrived = record->arrived,

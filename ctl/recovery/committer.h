@@ -5,15 +5,22 @@
 
 #include "dataplane/link/forwarding.h"
 #include "dataplane/link/journal.h"
+#include "storage/checkpoint.h"
 #include "storage/event_writing.h"
 
 struct committer;
+
+/* Where in the log the latest snapshot was begun. That part of the log may not be on disk yet. */
+struct snapshot_place {
+    uint64_t number;
+    struct log_cut cut;
+};
 
 /* Records the epoch, and gives the dataplane the stored marks. With a `forwarding`, a cut is acknowledged only once it
  * is in the cluster too, and no marks are stored: one on this disk alone would vouch for a message that the cluster may
  * lack. */
 struct committer *committer_create(struct store *store, struct forwarding *forwarding, struct link *link,
-                                   struct error *error);
+                                   struct snapshot_place *snapshot, struct error *error);
 /* Once the dataplane has stopped and all has been read. Waits for the store, and returns how many notifications lay
  * beyond the last cut, and so are never stored. */
 uint64_t committer_close(struct committer *committer);

@@ -125,7 +125,7 @@ static bool follow(struct pass *pass, const struct logged_burst *burst, struct e
     return true;
 }
 
-bool feed_state_catch_up(struct feed_state *feeds, uint64_t end, struct error *error)
+static bool catch_up(struct feed_state *feeds, uint64_t end, struct error *error)
 {
     struct log_cut *cut = &feeds->checkpoint.cut;
     if (!is_numbered(feeds->catalog, NULL))
@@ -143,12 +143,14 @@ bool feed_state_catch_up(struct feed_state *feeds, uint64_t end, struct error *e
     return done;
 }
 
-bool feed_state_store(struct feed_state *feeds, struct error *error)
+bool feed_state_checkpoint(struct feed_state *feeds, uint64_t end, struct error *error)
 {
+    if (!catch_up(feeds, end, error))
+        return false;
     if (!feeds->has_changed)
         return true;
     sequencer_save(feeds->sequencer, &feeds->checkpoint.state);
-    return feed_checkpoint_commit(feeds->store, &feeds->checkpoint, error);
+    return feed_checkpoint_commit(feeds->store, &feeds->checkpoint, error) || error->code == STORE_DISK_FULL;
 }
 
 /* By the newest layouts, since those will read the copies. */

@@ -20,11 +20,9 @@ struct feed_state {
     struct arena scratch;
 };
 
-/* Follows the log up to the position `end`. */
-bool feed_state_catch_up(struct feed_state *feeds, uint64_t end, struct error *error);
-
-/* Replaces the checkpoint, if there has been a change. Do so before retention may delete the log that was followed. */
-bool feed_state_store(struct feed_state *feeds, struct error *error);
+/* Follows the log up to the position `end`, and replaces the checkpoint if there has been a change. Do so before
+ * retention may delete that part of the log. A full disk is no failure, since it must not hold retention back. */
+bool feed_state_checkpoint(struct feed_state *feeds, uint64_t end, struct error *error);
 
 /* Last of all: writes what a new dataplane starts from, which is nothing if there has been no feed. */
 bool feed_state_export(struct feed_state *feeds, struct buffer *out, struct error *error);

@@ -73,7 +73,7 @@ void past_matches_take(struct past_matches *past, const struct notification *mat
         return;
     if (match_set_has(&past->sent, key)) {
         past->repeats++;
-    } else if (past->found.length <= BACKDATE_MAX_BYTES) {
+    } else if (past->found.length <= PAST_MATCHES_MAX_BYTES) {
         buffer_clear(&past->record);
         match_record_write(&past->record, match);
         bytes_put_varint(&past->found, edit);

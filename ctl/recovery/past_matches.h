@@ -7,7 +7,7 @@
 #include "ctl/recovery/match_set.h"
 
 /* Of past matches and state, which are held in memory until they are stored. */
-#define BACKDATE_MAX_BYTES (512 * MIB)
+#define PAST_MATCHES_MAX_BYTES (512 * MIB)
 
 /* Added to the id of an old version that is replayed to learn which matches it made, since retention has deleted some.
  */

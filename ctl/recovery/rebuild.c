@@ -1,72 +1,69 @@
 #include "ctl/recovery/rebuild.h"
+
 #include "base/match_record.h"
+#include "ctl/recovery/feed_state.h"
+#include "ctl/registry/recompiler.h"
 
 #include <malloc.h>
 
-struct clock_settings daemon_clock_settings(const struct daemon *daemon)
-{
-    const struct dataplane_settings *given = daemon->registry->settings;
-    struct clock_settings settings = {given->clock == CLOCK_KIND_EVENT};
-    if (settings.event_clock) {
-        settings.lateness = given->lateness;
-        settings.max_ahead = given->max_ahead;
-        settings.watermarks = given->watermarks;
-        memcpy(settings.time_path, given->time_path, sizeof settings.time_path);
-    }
-    return settings;
-}
+struct rebuild {
+    struct registry *registry;
+    struct rebuild_facts *facts;
+    struct checkpoint checkpoint;
+    struct log_cut end;
+    bool has_state; /* if not, `checkpoint` has been moved to the end, and there is nothing to replay */
+    struct replayer *replayer;
+    struct store_batch *output; /* once it is set, matches go there */
 
-struct matcher_limits rebuild_limits(const struct dataplane_settings *settings)
-{
-    struct matcher_limits limits = settings->limits;
-    size_t shards = settings->shards ? settings->shards : settings_core_count(settings);
-    limits.rule_state = LESSER(limits.rule_state, limits.total_state) * shards;
-    return limits;
-}
+    struct rule_index rules; /* copies */
+    struct recompiler recompiler;
+    struct buffer installs, match;
+};
 
-void batch_add_match(struct store_batch *batch, const struct notification *match, struct text owner,
-                     struct buffer *record)
+static bool plan(struct rebuild *rebuild, struct error *error)
 {
-    record->length = 0;
-    match_record_write(record, match);
-    if (!record->failed)
-        store_add_notification(
-            batch, &(struct stored_notification){match->rule_id, match->rule_version, owner, buffer_text(record)});
-}
-
-static bool copy_rules(struct rebuild *rebuild, bool filters_too, struct error *error)
-{
-    struct daemon *daemon = rebuild->daemon;
-    if (daemon->stateless_generation == daemon->registry->generation && !filters_too)
-        return true;
-    const struct rule *live;
-    TABLE_EACH (live, &daemon->registry->rules.by_id)
-        if ((live->digest.has_state || filters_too) && !rule_index_add_copy(&rebuild->rules, live))
-            return error_no_memory(error);
-    if (!rebuild->rules.by_id.count)
-        daemon->stateless_generation = daemon->registry->generation;
-    return true;
-}
-
-bool rebuild_plan(struct rebuild *rebuild, struct daemon *daemon, struct error *error)
-{
-    *rebuild = (struct rebuild){daemon};
+    struct registry *registry = rebuild->registry;
     struct checkpoint *checkpoint = &rebuild->checkpoint;
-    if (!checkpoint_read(daemon->registry->store, false, checkpoint, error))
+    if (!checkpoint_read(registry->store, false, checkpoint, error))
         return false;
     rebuild->end = checkpoint->cut;
-    /* Events that were held for a lateness that is now gone are matched here, so every rule must be. */
-    bool releases = checkpoint->settings.lateness && !daemon_clock_settings(daemon).lateness;
-    if (!log_cut_update(daemon->registry->store, &rebuild->end, error) || !copy_rules(rebuild, releases, error) ||
-        !(rebuild->catalog = catalog_copy(daemon->registry->catalog, error)))
+    if (!log_cut_update(registry->store, &rebuild->end, error))
         return false;
+    /* Events that were held for a lateness that is now gone are matched here, so every rule must be. */
+    bool releases = checkpoint->settings.lateness && !clock_settings_of(registry->settings).lateness;
+    const struct rule *live;
+    TABLE_EACH (live, &registry->rules.by_id)
+        if ((live->digest.has_state || releases) && !rule_index_add_copy(&rebuild->rules, live))
+            return error_no_memory(error);
     rebuild->has_state = rebuild->rules.by_id.count || checkpoint->settings.lateness;
     if (!rebuild->has_state) {
         checkpoint->cut = rebuild->end;
         checkpoint->settings.event_clock = rebuild->end.event_clock;
-        checkpoint->generation = (uint32_t)daemon->registry->generation;
+        checkpoint->generation = (uint32_t)registry->generation;
     }
     return true;
+}
+
+bool has_layout_listener(const struct dataplane_settings *settings)
+{
+    for (unsigned i = 0; i < settings->formats.count; i++)
+        if (settings->formats.of[i].kind == FORMAT_LAYOUT)
+            return true;
+    return false;
+}
+
+static bool resume_feeds(struct rebuild *rebuild, struct link *link, struct error *error)
+{
+    struct registry *registry = rebuild->registry;
+    struct feed_state feeds = {registry->store, registry->catalog, replay_always};
+    struct buffer saved = {0};
+    bool is_needed = registry->settings->event_log && has_layout_listener(registry->settings);
+    bool done = feed_state_checkpoint(&feeds, rebuild->end.position, error) &&
+                (!is_needed || feed_state_export(&feeds, &saved, error));
+    feed_state_free(&feeds);
+    done = done && (!saved.length || link_resume_feeds(link, buffer_text(&saved), error));
+    buffer_free(&saved);
+    return done;
 }
 
 static bool take_program(void *context, struct rule *rule, const struct program *program, struct error *error)
@@ -77,55 +74,108 @@ static bool take_program(void *context, struct rule *rule, const struct program 
     return !rebuild->installs.failed || error_no_memory(error);
 }
 
-/* A rule that has been removed or replaced since the plan has no state to keep. */
-static bool compile_rules(struct rebuild *rebuild, struct error *error)
-{
-    rebuild->recompiler = (struct recompiler){rebuild->catalog, take_program, rebuild};
-    return recompiler_take_stored(&rebuild->recompiler, rebuild->daemon->registry->store, &rebuild->rules, error);
-}
-
 static void take_match(void *context, const struct notification *match)
 {
     struct rebuild *rebuild = context;
-    if (rebuild->output)
-        batch_add_match(rebuild->output, match, rule_owner(rule_index_find_id(&rebuild->rules, match->rule_id)),
-                        &rebuild->record);
+    if (!rebuild->output)
+        return;
+    rebuild->match.length = 0;
+    match_record_write(&rebuild->match, match);
+    struct text owner = rule_owner(rule_index_find_id(&rebuild->rules, match->rule_id));
+    if (!rebuild->match.failed)
+        store_add_notification(rebuild->output, &(struct stored_notification){match->rule_id, match->rule_version,
+                                                                              owner, buffer_text(&rebuild->match)});
 }
 
-bool rebuild_run(struct rebuild *rebuild, replay_check_fn *may_go_on, struct error *error)
+static bool replay(struct rebuild *rebuild, struct error *error)
 {
-    struct daemon *daemon = rebuild->daemon;
-    if (!compile_rules(rebuild, error) ||
-        (rebuild->has_state && !checkpoint_read(daemon->registry->store, true, &rebuild->checkpoint, error)))
+    struct registry *registry = rebuild->registry;
+    rebuild->recompiler = (struct recompiler){registry->catalog, take_program, rebuild};
+    if (!recompiler_take_stored(&rebuild->recompiler, registry->store, &rebuild->rules, error) ||
+        (rebuild->has_state && !checkpoint_read(registry->store, true, &rebuild->checkpoint, error)))
         return false;
     struct replay_options options = {
-        .store = daemon->registry->store,
-        .catalog = rebuild->catalog,
-        .stored_types = catalog_count(rebuild->catalog),
+        .store = registry->store,
+        .catalog = registry->catalog,
+        .stored_types = catalog_count(registry->catalog),
         .rules = (struct rule_install *)rebuild->installs.data,
         .rule_count = rebuild->installs.length / sizeof(struct rule_install),
         .range = ALL_TIME,
-        .limits = rebuild_limits(daemon->registry->settings),
+        .limits = replay_limits_of(registry->settings),
         .notify = take_match,
         .context = rebuild,
     };
     rebuild->replayer = replayer_create(&options, &rebuild->checkpoint, error);
-    nanos start = clock_monotonic();
-    bool done = rebuild->replayer && replayer_run(rebuild->replayer, rebuild->end, may_go_on, error);
-    rebuild->replay_time = clock_monotonic() - start;
-    return done;
+    return rebuild->replayer && replayer_run(rebuild->replayer, rebuild->end, replay_always, error);
 }
 
-void rebuild_free(struct rebuild *rebuild)
+/* Leaves in the checkpoint the state that the new dataplane starts from. */
+static bool work_out_state(struct rebuild *rebuild, struct error *error)
 {
-    replayer_free(rebuild->replayer);
-    store_batch_free(rebuild->output);
-    recompiler_free(&rebuild->recompiler);
-    rule_index_free(&rebuild->rules);
-    catalog_free(rebuild->catalog);
-    buffer_free(&rebuild->installs);
-    buffer_free(&rebuild->record);
-    buffer_free(&rebuild->checkpoint.state);
-    if (rebuild->has_state)
+    struct registry *registry = rebuild->registry;
+    struct clock_settings settings = clock_settings_of(registry->settings);
+    if (!replay(rebuild, error))
+        return false;
+    if (replayer_facts(rebuild->replayer).after_gap)
+        log_line("some events since the last checkpoint were not logged, so the rules' state lacks them; matches that "
+                 "they may have changed will have \"gap\":true");
+    if (rebuild->has_state && rebuild->end.position && settings.event_clock != rebuild->checkpoint.settings.event_clock)
+        log_line("--clock has changed, so the rules start with no state");
+    rebuild->output = store_batch_create(registry->store);
+    if (!rebuild->output)
+        return error_no_memory(error);
+    if (!replayer_set_clock(rebuild->replayer, &settings, error))
+        return false;
+    replayer_save(rebuild->replayer, SAVE_EVERYTHING, &rebuild->checkpoint);
+    rebuild->checkpoint.cut.epoch = (uint32_t)registry->epoch;
+    return (!rebuild->checkpoint.state.failed && !rebuild->match.failed) || error_no_memory(error);
+}
+
+/* With a full disk, the last checkpoint and the log still lead to the same state, unless matches were made here. */
+static bool store_checkpoint(struct rebuild *rebuild, struct error *error)
+{
+    struct rebuild_facts *facts = rebuild->facts;
+    struct store_batch *batch = rebuild->output ? rebuild->output : store_batch_create(rebuild->registry->store);
+    rebuild->output = NULL;
+    facts->is_stored = batch ? checkpoint_commit(batch, &rebuild->checkpoint, error) : error_no_memory(error);
+    facts->position = rebuild->checkpoint.cut.position;
+    facts->bytes = rebuild->has_state ? rebuild->checkpoint.state.length : 0;
+    return facts->is_stored || (error->code == STORE_DISK_FULL && !rebuild->match.length);
+}
+
+static bool restore(struct rebuild *rebuild, struct link *link, struct error *error)
+{
+    if (!work_out_state(rebuild, error))
+        return false;
+    rebuild->facts->replayed = replayer_facts(rebuild->replayer).events;
+    replayer_free(rebuild->replayer); /* before the dataplane needs as much again */
+    rebuild->replayer = NULL;
+    return link_import(link, buffer_text(&rebuild->checkpoint.state), error) && store_checkpoint(rebuild, error);
+}
+
+static bool forget(struct rebuild *rebuild, struct error *error)
+{
+    struct registry *registry = rebuild->registry;
+    rebuild->checkpoint = (struct checkpoint){{(uint32_t)registry->epoch, false, rebuild->end.position, NANOS_MIN},
+                                              (uint32_t)registry->generation};
+    return store_checkpoint(rebuild, error);
+}
+
+bool rebuild_state(struct registry *registry, struct link *link, struct rebuild_facts *facts, struct error *error)
+{
+    struct rebuild rebuild = {registry, facts};
+    bool done = plan(&rebuild, error) && resume_feeds(&rebuild, link, error);
+    /* A node's dataplane has no rule state; the partitions have checkpoints of their own. */
+    if (done && !registry->replication)
+        done = registry->settings->event_log ? restore(&rebuild, link, error) : forget(&rebuild, error);
+    replayer_free(rebuild.replayer);
+    store_batch_free(rebuild.output);
+    recompiler_free(&rebuild.recompiler);
+    rule_index_free(&rebuild.rules);
+    buffer_free(&rebuild.installs);
+    buffer_free(&rebuild.match);
+    buffer_free(&rebuild.checkpoint.state);
+    if (rebuild.has_state)
         malloc_trim(0);
+    return done;
 }

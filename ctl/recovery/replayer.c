@@ -206,6 +206,26 @@ bool replayer_set_clock(struct replayer *replayer, const struct clock_settings *
     return moved;
 }
 
+struct clock_settings clock_settings_of(const struct dataplane_settings *given)
+{
+    struct clock_settings settings = {given->clock == CLOCK_KIND_EVENT};
+    if (settings.event_clock) {
+        settings.lateness = given->lateness;
+        settings.max_ahead = given->max_ahead;
+        settings.watermarks = given->watermarks;
+        memcpy(settings.time_path, given->time_path, sizeof settings.time_path);
+    }
+    return settings;
+}
+
+struct matcher_limits replay_limits_of(const struct dataplane_settings *settings)
+{
+    struct matcher_limits limits = settings->limits;
+    size_t shards = settings->shards ? settings->shards : settings_core_count(settings);
+    limits.rule_state = LESSER(limits.rule_state, limits.total_state) * shards;
+    return limits;
+}
+
 bool settings_of_epoch(struct store *store, uint32_t number, struct clock_settings *settings,
                        struct listener_formats *formats, struct error *error)
 {
@@ -416,6 +436,11 @@ enum replay_step replayer_step(struct replayer *replayer, struct error *error)
     if (replayer->end.event_clock == replayer->settings.event_clock)
         pipeline_advance(replayer->core, clock);
     return REPLAY_DONE;
+}
+
+bool replay_always(UNUSED void *context, UNUSED struct error *error)
+{
+    return true;
 }
 
 bool replayer_run(struct replayer *replayer, struct log_cut end, replay_check_fn *may_go_on, struct error *error)

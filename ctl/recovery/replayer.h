@@ -1,10 +1,11 @@
 /* Matches logged bursts again, in a pipeline of its own, with the ids, times, declarations and clock settings that they
- * first had. Checkpoints, recovery, history and --since all use it. One thread owns a replayer.
+ * first had. Recovery, history and --since all use it. One thread owns a replayer.
  *
  *     replayer_create, then replayer_run, or replayer_aim and replayer_step until done, as often as the log grows. */
 #pragma once
 
 #include "ctl/recovery/burst_source.h"
+#include "dataplane/link/settings.h"
 #include "dataplane/pipeline/resume.h"
 
 /* All of it is borrowed until the replayer is freed. */
@@ -43,6 +44,7 @@ enum replay_step replayer_step(struct replayer *replayer, struct error *error);
 
 /* Aims, and steps until done or `may_go_on` fails, which is asked after each burst. */
 typedef bool replay_check_fn(void *context, struct error *error);
+bool replay_always(void *context, struct error *error);
 bool replayer_run(struct replayer *replayer, struct log_cut end, replay_check_fn *may_go_on, struct error *error);
 
 /* Matches what --lateness holds, as at the end of a file. */
@@ -64,6 +66,11 @@ struct replay_facts replayer_facts(const struct replayer *replayer);
 
 /* Replaces all of `checkpoint`. A lack of memory shows in its `state.failed`. */
 void replayer_save(struct replayer *replayer, enum saved_state what, struct checkpoint *checkpoint);
+
+/* What the dataplane is started with. */
+struct clock_settings clock_settings_of(const struct dataplane_settings *given);
+/* For a replayer, whose one shard must have room for what all of the dataplane's hold. */
+struct matcher_limits replay_limits_of(const struct dataplane_settings *settings);
 
 /* As the epoch's dataplane had them. */
 bool settings_of_epoch(struct store *store, uint32_t number, struct clock_settings *settings,

@@ -1,19 +1,18 @@
 #include "ctl/recovery/type_retention.h"
 
+#include "base/log.h"
+#include "base/thread.h"
 #include "codec/decode.h"
-#include "ctl/daemon/daemon.h"
 #include "storage/event_writing.h"
 
-#include <semaphore.h>
 #include <stdlib.h>
 
 #define ROUND_PERIOD SECOND
 
-struct thinner {
+struct type_expiry {
     struct store *store;
     const struct type_retention *retention;
-    pthread_t thread;
-    sem_t stop;
+    struct thread thread;
     struct arena arena;
     struct catalog *catalog;
     nanos age; /* of the pass in hand */
@@ -49,9 +48,9 @@ bool type_retention_spares(const struct type_retention *retention, const struct 
 }
 
 /* A type's own setting, or else its nearest ancestor's. */
-static nanos age_for(const struct thinner *thinner, const struct event *event)
+static nanos age_for(const struct type_expiry *expiry, const struct event *event)
 {
-    const struct type_retention *retention = thinner->retention;
+    const struct type_retention *retention = expiry->retention;
     const struct declaration *type = event->declaration;
     do {
         for (unsigned i = retention->count; i--;) {
@@ -66,16 +65,16 @@ static nanos age_for(const struct thinner *thinner, const struct event *event)
 
 static bool is_unwanted(void *context, const struct datagram *datagram, const struct message_format *format)
 {
-    struct thinner *thinner = context;
-    struct decoder decoder = {.catalog = thinner->catalog, .arena = &thinner->arena};
-    arena_rewind(&thinner->arena, 0);
+    struct type_expiry *expiry = context;
+    struct decoder decoder = {.catalog = expiry->catalog, .arena = &expiry->arena};
+    arena_rewind(&expiry->arena, 0);
     decoder_set_format(&decoder, format);
     decoder_start_datagram(&decoder, datagram);
     struct event event;
     struct error error;
     bool any = false;
     for (enum decode_result result; (result = decoder_next(&decoder, &event, &error)) != DECODE_END;) {
-        if (result == DECODE_EVENT && age_for(thinner, &event) > thinner->age)
+        if (result == DECODE_EVENT && age_for(expiry, &event) > expiry->age)
             return false;
         any |= result == DECODE_EVENT;
     }
@@ -91,67 +90,58 @@ static uint64_t key_for(const struct type_retention *retention, nanos age)
     return key;
 }
 
-static bool do_round(struct thinner *thinner, bool *more, struct error *error)
+static bool do_round(struct type_expiry *expiry, bool *more, struct error *error)
 {
-    const struct type_retention *retention = thinner->retention;
+    const struct type_retention *retention = expiry->retention;
     /* Before the catalog is read, so that it has every type of the events that are looked at. */
     nanos now = clock_wall();
-    thinner->catalog = store_get_catalog(thinner->store, error);
-    bool going = thinner->catalog;
+    expiry->catalog = store_get_catalog(expiry->store, error);
+    bool going = expiry->catalog;
     for (unsigned i = 0; going && i < retention->count; i++) {
         bool unfinished;
-        thinner->age = retention->of[i].age;
-        struct thinning pass = {key_for(retention, thinner->age), nanos_add(now, -thinner->age), is_unwanted, thinner};
-        going = event_log_thin(thinner->store, &pass, &unfinished, error);
+        expiry->age = retention->of[i].age;
+        struct thinning pass = {key_for(retention, expiry->age), nanos_add(now, -expiry->age), is_unwanted, expiry};
+        going = event_log_thin(expiry->store, &pass, &unfinished, error);
         *more |= unfinished;
     }
-    catalog_free(thinner->catalog);
+    catalog_free(expiry->catalog);
     return going;
 }
 
-static void *run_thinner(void *argument)
+static void run_expiry(void *context)
 {
-    struct thinner *thinner = argument;
-    for (bool was_failing = false;;) {
+    struct type_expiry *expiry = context;
+    bool was_failing = false, more;
+    do {
         struct error error;
-        bool more = false, failing = !do_round(thinner, &more, &error);
+        more = false;
+        bool failing = !do_round(expiry, &more, &error);
         if (failing && !was_failing)
             log_line("cannot apply --retain-type, and will keep trying: %s", error.message);
         was_failing = failing;
-        nanos next = clock_monotonic() + (more && !failing ? 0 : ROUND_PERIOD);
-        if (sem_clockwait(&thinner->stop, CLOCK_MONOTONIC, &(struct timespec){next / SECOND, next % SECOND}) == 0)
-            return NULL;
-    }
+    } while (thread_wait(&expiry->thread, more && !was_failing ? 0 : ROUND_PERIOD));
 }
 
-struct thinner *thinner_start(struct store *store, const struct type_retention *retention, struct error *error)
+struct type_expiry *type_expiry_start(struct store *store, const struct type_retention *retention, struct error *error)
 {
-    struct thinner *thinner = calloc(1, sizeof *thinner);
-    if (!thinner) {
+    struct type_expiry *expiry = malloc(sizeof *expiry);
+    if (!expiry) {
         error_format(error, 0, "out of memory");
         return NULL;
     }
-    *thinner = (struct thinner){store, retention};
-    sem_init(&thinner->stop, 0, 0);
-    if (arena_init(&thinner->arena, DECODE_ARENA_BYTES, error)) {
-        int failure = pthread_create(&thinner->thread, NULL, run_thinner, thinner);
-        if (!failure) {
-            pthread_setname_np(thinner->thread, "thinner");
-            return thinner;
-        }
-        error_format(error, 0, "cannot start a thread: %s", strerror(failure));
-    }
-    arena_destroy(&thinner->arena);
-    free(thinner);
+    *expiry = (struct type_expiry){store, retention};
+    if (arena_init(&expiry->arena, DECODE_ARENA_BYTES, error) &&
+        thread_start(&expiry->thread, "type-retention", run_expiry, expiry, error))
+        return expiry;
+    type_expiry_stop(expiry);
     return NULL;
 }
 
-void thinner_stop(struct thinner *thinner)
+void type_expiry_stop(struct type_expiry *expiry)
 {
-    if (!thinner)
+    if (!expiry)
         return;
-    sem_post(&thinner->stop);
-    pthread_join(thinner->thread, NULL);
-    arena_destroy(&thinner->arena);
-    free(thinner);
+    thread_stop(&expiry->thread);
+    arena_destroy(&expiry->arena);
+    free(expiry);
 }

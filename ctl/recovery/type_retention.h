@@ -23,8 +23,8 @@ bool type_retention_add(struct type_retention *retention, const char *text, stru
 bool type_retention_spares(const struct type_retention *retention, const struct catalog *catalog,
                            const struct program *program);
 
-struct thinner;
+struct type_expiry;
 
 /* Borrows `retention`. */
-struct thinner *thinner_start(struct store *store, const struct type_retention *retention, struct error *error);
-void thinner_stop(struct thinner *thinner);
+struct type_expiry *type_expiry_start(struct store *store, const struct type_retention *retention, struct error *error);
+void type_expiry_stop(struct type_expiry *expiry);

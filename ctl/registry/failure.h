@@ -7,9 +7,3 @@
 _Static_assert(FAILURE_INTERNAL == (int)STORE_FAILED && FAILURE_DISK_FULL == (int)STORE_DISK_FULL &&
                    FAILURE_BAD_TOKEN == (int)STORE_BAD_TOKEN && FAILURE_TOKEN_EXPIRED == (int)STORE_EXPIRED,
                "the store's errors pass through as they are");
-
-static inline bool failure_no_dataplane(struct error *error)
-{
-    return error_set_code(error, FAILURE_UNAVAILABLE,
-                          "the dataplane is not running; try again shortly, and see trawld's messages if it lasts");
-}

@@ -42,9 +42,11 @@ void dataplane_begin(struct dataplane *dataplane);
 bool dataplane_hold(struct dataplane *dataplane, struct error *error);
 /* While they are stopped: has each core take its part of what `pipeline_save` wrote. */
 bool dataplane_import(struct dataplane *dataplane, struct text state, struct error *error);
-/* While they are stopped: appends the state of these rules or, with none, all that `pipeline_save` writes. */
+/* While they are stopped: appends the state of these rules. */
 bool dataplane_export(struct dataplane *dataplane, const uint64_t *rules, size_t count, struct buffer *out,
                       struct error *error);
+/* As `link_begin_snapshot`. */
+bool dataplane_begin_snapshot(struct dataplane *dataplane, uint64_t number, struct error *error);
 
 /* Follows the wall clock and collects the port's own drop counts. Call it a few times a second. */
 void dataplane_tick(struct dataplane *dataplane);

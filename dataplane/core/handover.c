@@ -1,12 +1,14 @@
 /* Holding input and the clock, and moving state between the cores and trawld. */
 #include "dataplane/core/core.h"
 #include "dataplane/pipeline/resume.h"
+#include "dataplane/pipeline/snapshot.h"
 
 struct handover {
     struct buffer *out; /* for an export */
     const uint64_t *rules;
     size_t rule_count;
     struct text state;
+    uint64_t snapshot; /* the number of one to begin */
     atomic_bool failed;
     struct error error; /* of the first core to fail */
 };
@@ -38,12 +40,10 @@ void core_hand_over(struct core *core)
 {
     struct handover *handover = core->handover;
     struct error error;
-    if (handover->rule_count)
-        pipeline_export_rules(core->pipeline, handover->rules, handover->rule_count, handover->out);
-    else if (handover->out && !core->index)
-        pipeline_save(core->pipeline, SAVE_EVERYTHING, handover->out);
+    if (handover->snapshot)
+        handover->failed = !intake_mark_snapshot(core->intake, handover->snapshot);
     else if (handover->out)
-        pipeline_export(core->pipeline, -1, handover->out);
+        pipeline_export_rules(core->pipeline, handover->rules, handover->rule_count, handover->out);
     else if (!pipeline_restore(core->pipeline, handover->state, &error) && !atomic_exchange(&handover->failed, true))
         handover->error = error;
     core->handover = NULL;
@@ -55,6 +55,30 @@ static bool check_held(const struct dataplane *dataplane, struct error *error)
            error_set(error, "state can be moved only while the cores run and input is held");
 }
 
+static void hand_to(struct dataplane *dataplane, unsigned core, struct handover *handover)
+{
+    for (dataplane->cores[core].handover = handover; dataplane->cores[core].handover;)
+        dataplane_synchronize(dataplane);
+}
+
+bool dataplane_begin_snapshot(struct dataplane *dataplane, uint64_t number, struct error *error)
+{
+    if (!number || !dataplane->settings.event_log || dataplane->stage == STAGE_LOADING)
+        return error_set(error, "a snapshot needs a number, the event log, and input that has begun");
+    if (!pipeline_prepare_snapshot(dataplane->pipeline, error))
+        return false;
+    struct handover handover = {.snapshot = number};
+    hand_to(dataplane, 0, &handover);
+    if (handover.failed) {
+        pipeline_drop_snapshot(dataplane->pipeline);
+        return error_set(error, "the event log is not keeping up");
+    }
+    /* Under the arrival clock, no commit has the place until the clock is past it. */
+    if (dataplane->stage == STAGE_HELD)
+        dataplane->clock_limit++;
+    return true;
+}
+
 /* The cores take turns, since they write to one buffer. */
 bool dataplane_export(struct dataplane *dataplane, const uint64_t *rules, size_t count, struct buffer *out,
                       struct error *error)
@@ -63,8 +87,7 @@ bool dataplane_export(struct dataplane *dataplane, const uint64_t *rules, size_t
         return false;
     struct handover handover = {out, rules, count};
     for (unsigned i = 0; i < dataplane->core_count; i++)
-        for (dataplane->cores[i].handover = &handover; dataplane->cores[i].handover;)
-            dataplane_synchronize(dataplane);
+        hand_to(dataplane, i, &handover);
     return true;
 }
 

@@ -68,8 +68,8 @@ static void take_injected(struct core *lane, nanos first)
     size_t size, count = 0;
     do {
         struct injected_message *message = ring_peek(lane->injected, &size);
-        datagrams[count++] = (struct datagram){message->bytes, (uint32_t)(size - sizeof *message), .handle = message,
-                                               .publisher = message->client};
+        datagrams[count++] = (struct datagram){message->bytes, (uint32_t)(size - sizeof *message), message->origin,
+                                               .handle = message, .publisher = message->client};
         ring_consume(lane->injected);
     } while (count < PIPELINE_BURST && next_injected_time(lane) <= first + RECEIPT_GRAIN);
     if (UNLIKELY(first > lane->clock.last))

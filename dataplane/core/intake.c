@@ -4,6 +4,7 @@
 #include "base/control_message.h"
 #include "dataplane/core/core.h"
 #include "dataplane/core/forwarding.h"
+#include "dataplane/pipeline/snapshot.h"
 #include "dataplane/reliable/gate.h"
 
 #define RECORD_OVERHEAD (sizeof(struct journal_record) + 2 * sizeof(uint64_t))
@@ -44,6 +45,7 @@ struct intake {
     struct ring *ring; /* NULL when the log is off */
     size_t room_set_aside;
     uint64_t unlogged, events_seen;
+    int64_t last_step; /* of a burst; -1 before the first */
     nanos rung_at;
 
     size_t capacity, oldest, count;
@@ -93,6 +95,7 @@ struct intake *intake_create(struct core *lane, struct error *error)
                               .gate = gate_create(&gate, error),
                               .shared = &memory->journal,
                               .ring = dataplane->settings.event_log ? link_journal_ring(memory, lane->index) : NULL,
+                              .last_step = -1,
                               .capacity = capacity};
     if (intake->gate)
         return intake;
@@ -262,6 +265,7 @@ static struct journal_record describe(struct intake *intake, const struct event_
                                     .events = (uint32_t)(events - intake->events_seen),
                                     .lane = first->lane};
     intake->events_seen = events;
+    intake->last_step = record.step;
     if (intake->lane->dataplane->settings.clock == CLOCK_KIND_EVENT) {
         record.arrived = intake->queue[intake->oldest].arrived;
         pipeline_burst_times(intake->lane->pipeline, &record.earliest, &record.latest);
@@ -340,6 +344,25 @@ void intake_changed(struct intake *intake, uint32_t generation, const struct eve
     struct journal_frontier *frontier = &intake->shared->frontiers[intake->lane->index];
     frontier->changed_step = step_of(intake, next, time);
     frontier->generation = intake->lane->generation = generation;
+}
+
+/* Under the event clock it takes the step of the burst before it, so that the two are committed together. */
+bool intake_mark_snapshot(struct intake *intake, uint64_t number)
+{
+    struct core *lane = intake->lane;
+    if (!ring_has_room(intake->ring, intake->room_set_aside + RECORD_OVERHEAD + LARGEST_RECORD))
+        return false;
+    nanos clock = pipeline_clock(lane->pipeline);
+    struct journal_record *record = ring_reserve(intake->ring, sizeof *record);
+    *record = (struct journal_record){.step = lane->dataplane->settings.clock == CLOCK_KIND_ARRIVAL ? clock
+                                                                                                    : intake->last_step,
+                                      .clock = clock,
+                                      .number = number,
+                                      .unlogged = intake->unlogged,
+                                      .is_snapshot = true};
+    publish(intake, record, sizeof *record);
+    pipeline_mark_snapshot(lane->pipeline);
+    return true;
 }
 
 bool intake_tend(struct intake *intake, nanos now)

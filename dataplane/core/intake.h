@@ -30,5 +30,9 @@ void intake_release(struct intake *intake, const struct datagram *datagrams, siz
                     nanos time);
 void intake_changed(struct intake *intake, uint32_t generation, const struct event_id *next, nanos time);
 
+/* For lane 0, between bursts: begins the pipeline's snapshot, and puts its place in the journal. False when that has no
+ * room. */
+bool intake_mark_snapshot(struct intake *intake, uint64_t number);
+
 /* Once a turn: acknowledges what is on disk. False when there was nothing to do. */
 bool intake_tend(struct intake *intake, nanos now);

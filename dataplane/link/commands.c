@@ -176,7 +176,7 @@ bool link_resume_feeds(struct link *link, struct text saved, struct error *error
 
 bool link_export(struct link *link, const uint64_t *rules, size_t count, struct buffer *state, struct error *error)
 {
-    struct text ids = count ? (struct text){(const char *)rules, count * sizeof *rules} : TEXT("");
+    struct text ids = {(const char *)rules, count * sizeof *rules};
     void *reply = NULL;
     size_t size = 0;
     link->watchdog.excused = true;
@@ -185,6 +185,24 @@ bool link_export(struct link *link, const uint64_t *rules, size_t count, struct 
     buffer_add(state, reply, size);
     free(reply);
     return done && (!state->failed || error_no_memory(error));
+}
+
+bool link_begin_snapshot(struct link *link, uint64_t number, struct error *error)
+{
+    return order(link, COMMAND_BEGIN_SNAPSHOT, write_bytes, &(struct text){(const char *)&number, sizeof number},
+                 error);
+}
+
+bool link_read_snapshot(struct link *link, struct buffer *fragments, bool *ended, struct error *error)
+{
+    void *reply = NULL;
+    size_t size = 0;
+    if (!ask(link, COMMAND_READ_SNAPSHOT, write_bytes, &TEXT(""), &reply, &size, error))
+        return false;
+    *ended = size && ((const char *)reply)[--size];
+    buffer_add(fragments, reply, size);
+    free(reply);
+    return !fragments->failed || error_no_memory(error);
 }
 
 static void write_subscription(struct writer *writer, const void *argument)

@@ -17,7 +17,8 @@ struct journal_record {
     uint64_t replicated; /* as in `struct logged_burst` */
     uint32_t generation, events;
     uint8_t lane, count, mark_count;
-    bool awaited; /* somebody is waiting to hear that it is on disk */
+    bool awaited;     /* somebody is waiting to hear that it is on disk */
+    bool is_snapshot; /* no burst, but the place of the snapshot with this `number` */
 };
 
 struct journal_frontier {

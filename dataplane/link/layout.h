@@ -75,6 +75,7 @@ static inline size_t link_memory_size(const struct dataplane_settings *settings)
 
 struct injected_message {
     uint64_t ticket, client;
+    struct origin origin;
     nanos time; /* monotonic */
     char bytes[];
 };
@@ -146,9 +147,11 @@ enum command {
     COMMAND_HOLD,         /* no body */
     COMMAND_IMPORT,       /* a length, then the state */
     COMMAND_SEQUENCES,    /* sequences_body; the reply is the last number before them */
-    COMMAND_EXPORT,       /* rule ids, or none for everything; the reply is the state */
+    COMMAND_EXPORT,       /* rule ids; the reply is the state */
     COMMAND_DRAIN,        /* no body */
     COMMAND_RESUME_FEEDS, /* a length, then a saved sequencer */
+    COMMAND_BEGIN_SNAPSHOT, /* its number */
+    COMMAND_READ_SNAPSHOT,  /* no body; the reply is fragments, and then a byte that says whether they are the last */
 };
 
 /* The dataplane first sends a reply unasked, with `struct port_facts`. It stops when the socket is shut down. */

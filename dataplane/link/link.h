@@ -57,9 +57,14 @@ bool link_drain(struct link *link, struct error *error);
 bool link_import(struct link *link, struct text state, struct error *error);
 /* Once, before the first `link_begin`: gives the lanes what `sequencer_save` wrote. */
 bool link_resume_feeds(struct link *link, struct text saved, struct error *error);
-/* While input is held: appends what `pipeline_export` writes for these rules or, with none, all that `pipeline_save`
- * does. */
+/* While input is held: appends what `pipeline_export` writes for these rules. */
 bool link_export(struct link *link, const uint64_t *rules, size_t count, struct buffer *state, struct error *error);
+
+/* Has the cores begin a snapshot (dataplane/pipeline/snapshot.h), whose place then shows in the journal with this
+ * number. It needs the event log, and replaces any snapshot that has not been read. */
+bool link_begin_snapshot(struct link *link, uint64_t number, struct error *error);
+/* Appends the next of its fragments, which is none while the cores are still writing. */
+bool link_read_snapshot(struct link *link, struct buffer *fragments, bool *ended, struct error *error);
 
 bool link_subscribe(struct link *link, const struct udp_subscription *subscription, struct error *error);
 /* An unknown id is no error. */
@@ -80,8 +85,11 @@ bool link_rule_sharing(struct link *link, uint64_t id, struct rule_sharing *shar
 
 /* Queues a message of up to EVENT_MAX_BYTES for lane 0. False when there is no room for now. What follows is a
  * LINK_REJECTED for each bad event in it and then one LINK_MATCHED, all with this ticket, which is not 0. Messages are
- * matched in the order they were queued. `client` is their source under the event clock, as `publisher_at` gives it. */
-bool link_inject(struct link *link, uint64_t ticket, uint64_t client, struct text message);
+ * matched in the order they were queued. `origin` picks its format, as for a datagram. `client` is its source under
+ * the event clock, as `publisher_at` gives it. */
+bool link_inject(struct link *link, uint64_t ticket, struct origin origin, uint64_t client, struct text message);
+/* How many have been queued in all. */
+uint64_t link_injected(const struct link *link);
 /* Events were refused before they could be injected, so deadlines should wait for them to be sent again. */
 void link_note_refusal(struct link *link);
 

@@ -24,6 +24,7 @@ struct link {
     int status;
     int commands, wake_reader, wake_lane, exit_fd;
     pthread_mutex_t command_lock, inject_lock;
+    _Atomic uint64_t injected;
 
     /* The reader's own. */
     unsigned next_core;

@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-bool link_inject(struct link *link, uint64_t ticket, uint64_t client, struct text message)
+bool link_inject(struct link *link, uint64_t ticket, struct origin origin, uint64_t client, struct text message)
 {
     struct link_memory *memory = link->memory;
     struct ring *ring = link_inject_ring(memory);
@@ -15,10 +15,11 @@ bool link_inject(struct link *link, uint64_t ticket, uint64_t client, struct tex
     pthread_mutex_lock(&link->inject_lock);
     struct injected_message *injected = memory->injected < LINK_MAX_INJECTED ? ring_reserve(ring, size) : NULL;
     if (injected) {
-        *injected = (struct injected_message){ticket, client, clock_monotonic()};
+        *injected = (struct injected_message){ticket, client, origin, clock_monotonic()};
         if (message.length)
             memcpy(injected->bytes, message.data, message.length);
         memory->injected++;
+        link->injected++;
         ring_commit(ring, size);
         ring_publish(ring);
     }
@@ -26,6 +27,11 @@ bool link_inject(struct link *link, uint64_t ticket, uint64_t client, struct tex
 
     bell_ring(&memory->lane_asleep, link->wake_lane);
     return injected != NULL;
+}
+
+uint64_t link_injected(const struct link *link)
+{
+    return link->injected;
 }
 
 void link_note_refusal(struct link *link)

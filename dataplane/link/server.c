@@ -130,6 +130,7 @@ bool link_server_receive(struct link_server *server, struct link_request *reques
     case COMMAND_HOLD:
     case COMMAND_DRAIN:
     case COMMAND_SOURCES:
+    case COMMAND_READ_SNAPSHOT:
         return true;
     case COMMAND_IMPORT:
     case COMMAND_RESUME_FEEDS:
@@ -145,6 +146,7 @@ bool link_server_receive(struct link_server *server, struct link_request *reques
         return read_exactly(body, &request->rules, sizeof request->rules, error);
     case COMMAND_UNSUBSCRIBE:
     case COMMAND_SHARING:
+    case COMMAND_BEGIN_SNAPSHOT:
         return read_exactly(body, &request->rules.id, sizeof request->rules.id, error);
     }
     return malformed(error);

@@ -21,7 +21,7 @@ struct link_request {
         struct text state;
         struct text rule_ids;
         struct sequences_body sequences;
-        struct stats_body rules; /* `id` also serves COMMAND_UNSUBSCRIBE and COMMAND_SHARING */
+        struct stats_body rules; /* `id` also serves the commands that have only one number */
     };
 
     /* What those borrow. A large change goes back to the kernel as soon as it is freed. */

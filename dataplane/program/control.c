@@ -1,5 +1,7 @@
 #include "dataplane/program/control.h"
 
+#include "dataplane/pipeline/snapshot.h"
+
 #include "base/thread.h"
 
 #include <poll.h>
@@ -7,6 +9,8 @@
 #include <unistd.h>
 
 #define TICK_MS 50
+/* A snapshot goes in pieces, so that other commands get their turn. */
+#define SNAPSHOT_PIECE_BYTES (4 * MIB)
 #define BUILDER_NICENESS 10
 
 struct control {
@@ -100,6 +104,13 @@ static bool take_sequences(struct control *control, const struct sequences_body 
     return taken;
 }
 
+static bool read_snapshot(struct pipeline *pipeline, struct buffer *reply, struct error *error)
+{
+    bool ended, read = pipeline_read_snapshot(pipeline, SNAPSHOT_PIECE_BYTES, reply, &ended, error);
+    buffer_add_char(reply, (char)ended);
+    return read;
+}
+
 static bool obey(struct control *control, const struct link_request *request, struct buffer *reply, struct error *error)
 {
     switch (request->command) {
@@ -121,6 +132,10 @@ static bool obey(struct control *control, const struct link_request *request, st
     case COMMAND_EXPORT:
         return dataplane_export(control->dataplane, (const uint64_t *)request->rule_ids.data,
                                 request->rule_ids.length / sizeof(uint64_t), reply, error);
+    case COMMAND_BEGIN_SNAPSHOT:
+        return dataplane_begin_snapshot(control->dataplane, request->rules.id, error);
+    case COMMAND_READ_SNAPSHOT:
+        return read_snapshot(control->pipeline, reply, error);
     case COMMAND_SUBSCRIBE:
         return dataplane_subscribe(control->dataplane, &request->subscription, error);
     case COMMAND_UNSUBSCRIBE:
