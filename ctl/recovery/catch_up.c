@@ -158,18 +158,20 @@ static bool list_rules(struct past *past)
 /* Outages put deadlines off, so only the waiting matches themselves can say how far back they began. */
 static bool look_at_deadlines(struct past *past, struct error *error)
 {
-    struct link *link = past->change->registry->link;
+    struct registry *registry = past->change->registry;
     bool matters = false;
     for (size_t i = 0; i < past->edits.rules.count; i++)
         matters |= takeover_needs_replay(past->edits.takeover, i) &&
                    past->edits.rules.items[i].versions.before.program->kind == RULE_ABSENCE;
     if (!matters)
-        return log_cut_update(past->change->registry->store, &past->end, error);
-    if (!link_did(link_hold(link, error), error))
-        return false;
-    bool read = read_present(past, error);
+        return log_cut_update(registry->store, &past->end, error);
+    pthread_mutex_lock(&registry->changing);
+    bool held = registry->link ? link_did(link_hold(registry->link, error), error) : failure_no_dataplane(error);
+    bool read = held && read_present(past, error);
     struct error gone; /* the next command says so */
-    link_begin(link, &gone);
+    if (held)
+        link_begin(registry->link, &gone);
+    pthread_mutex_unlock(&registry->changing);
     return read && past_matches_note_waiting(&past->matches, buffer_text(&past->held), past->end.clock, error);
 }
 
@@ -282,10 +284,10 @@ static bool make_seed(struct past *past, struct error *error)
     return may_go_on(past, error) && store_batch_fits(change->batch, error);
 }
 
-static bool send_change(struct change *change, change_send_fn *send, struct error *error)
+static bool announce(const struct change *change, struct error *error)
 {
     const struct catch_up *catch_up = &change->catch_up;
-    return (!catch_up->before_sending || catch_up->before_sending(catch_up->context, error)) && send(change, error);
+    return !catch_up->before_sending || catch_up->before_sending(catch_up->context, error);
 }
 
 static bool join_present(struct past *past, change_send_fn *send, struct error *error)
@@ -293,7 +295,7 @@ static bool join_present(struct past *past, change_send_fn *send, struct error *
     struct registry *registry = past->change->registry;
     if (!link_did(link_hold(registry->link, error), error))
         return false;
-    bool sent = make_seed(past, error) && send_change(past->change, send, error);
+    bool sent = make_seed(past, error) && announce(past->change, error) && send(past->change, error);
     bool joined = sent && link_did(link_import(registry->link, buffer_text(&past->seed), error), error);
     if (sent && !joined) {
         registry->must_reload = true; /* input stays held until then */
@@ -304,50 +306,73 @@ static bool join_present(struct past *past, change_send_fn *send, struct error *
     return joined;
 }
 
-static bool send_with_past(struct past *past, change_send_fn *send, struct error *error)
+static bool needs_present(const struct past *past)
 {
-    if (!past->change->registry->link)
-        return failure_no_dataplane(error);
+    return past->edits.rules.count && !past->change->registry->replication;
+}
+
+static bool prepare(struct past *past, struct error *error)
+{
+    if (!plan_edits(past, error))
+        return false;
+    if (!needs_present(past)) {
+        /* In a cluster each partition takes over its own state, so the plan is all that this node knows. */
+        if (past->edits.rules.count) {
+            edits_fall_short(&past->edits, "a cluster replays no events for an edit");
+            edits_report(&past->edits, true, &past->change->catch_up.state);
+        }
+        return announce(past->change, error);
+    }
     if (!list_rules(past))
         return error_no_memory(error);
     if (!has_log(past))
         edits_fall_short(&past->edits, "the event log is off");
-    else if (past->replayed.count && !(open_replay(past, error) && catch_up(past, error)))
-        return false;
-    return join_present(past, send, error);
+    return !has_log(past) || !past->replayed.count || open_replay(past, error);
 }
 
-/* Each partition takes over its own state, so the plan is all that this node knows. */
-static bool send_to_cluster(struct past *past, change_send_fn *send, struct error *error)
+struct past *catch_up_begin(struct collector *collector, const struct type_retention *type_retention,
+                            struct change *change, struct error *error)
 {
-    edits_fall_short(&past->edits, "a cluster replays no events for an edit");
-    edits_report(&past->edits, true, &past->change->catch_up.state);
-    return send_change(past->change, send, error);
+    struct past *past = malloc(sizeof *past);
+    if (!past) {
+        error_format(error, 0, "out of memory");
+        return NULL;
+    }
+    *past = (struct past){
+        collector, type_retention, change, {change->registry->store}, .matches = {&past->edits}, .end = LOG_CUT_START};
+    if (prepare(past, error))
+        return past;
+    catch_up_end(past);
+    return NULL;
 }
 
-bool catch_up_send(struct collector *collector, const struct type_retention *type_retention, struct change *change,
-                   change_send_fn *send, struct error *error)
+bool catch_up_send(struct past *past, change_send_fn *send, struct error *error)
 {
-    struct past past = {
-        collector, type_retention, change, {change->registry->store}, .matches = {&past.edits}, .end = LOG_CUT_START};
-    bool done = plan_edits(&past, error);
-    if (done && !past.edits.rules.count)
-        done = send_change(change, send, error);
-    else if (done)
-        done = change->registry->replication ? send_to_cluster(&past, send, error) : send_with_past(&past, send, error);
+    if (!needs_present(past))
+        return send(past->change, error);
+    if (!past->change->registry->link)
+        return failure_no_dataplane(error);
+    return (!past->replayer || catch_up(past, error)) && join_present(past, send, error);
+}
+
+void catch_up_end(struct past *past)
+{
+    if (!past)
+        return;
+    struct change *change = past->change;
     const struct state_report *state = &change->catch_up.state;
-    for (size_t i = 0; done && i < LESSER(state->lost, CHANGE_MAX_LOSSES); i++)
+    for (size_t i = 0; change->outcome == CHANGE_MADE && i < LESSER(state->lost, CHANGE_MAX_LOSSES); i++)
         log_line("rule '%.*s' was replaced, and lost state: %s", BRIEFLY(state->losses[i].rule),
                  state->losses[i].why.message);
-    change->catch_up.matches = past.matches.stored;
-    change->catch_up.repeats = past.matches.repeats;
-    replayer_free(past.replayer);
-    past_matches_free(&past.matches);
-    edits_free(&past.edits);
-    recompiler_free(&past.recompiler);
-    free(past.replaced.items);
-    free(past.replayed.items);
-    buffer_free(&past.held);
-    buffer_free(&past.seed);
-    return done;
+    change->catch_up.matches = past->matches.stored;
+    change->catch_up.repeats = past->matches.repeats;
+    replayer_free(past->replayer);
+    past_matches_free(&past->matches);
+    edits_free(&past->edits);
+    recompiler_free(&past->recompiler);
+    free(past->replaced.items);
+    free(past->replayed.items);
+    buffer_free(&past->held);
+    buffer_free(&past->seed);
+    free(past);
 }

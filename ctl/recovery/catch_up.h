@@ -18,6 +18,10 @@ bool require_event_log(const struct registry *registry, struct error *error);
 bool catch_up_parse(struct catch_up *catch_up, const struct registry *registry, const char *name, struct text text,
                     struct error *error);
 
+/* For a `prepare` hook: does all the compiling, so that the supervisor need not wait for it. */
+struct past *catch_up_begin(struct collector *collector, const struct type_retention *type_retention,
+                            struct change *change, struct error *error);
 /* Calls `send`, which gives the change to the dataplane, at the moment when the past meets the present. */
-bool catch_up_send(struct collector *collector, const struct type_retention *type_retention, struct change *change,
-                   change_send_fn *send, struct error *error);
+bool catch_up_send(struct past *past, change_send_fn *send, struct error *error);
+/* Completes the change's report. `past` may be NULL. */
+void catch_up_end(struct past *past);

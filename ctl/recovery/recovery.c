@@ -15,14 +15,20 @@ static bool set_owners(struct recovery *recovery, const struct rule_index *rules
     return true;
 }
 
+static bool prepare(void *context, struct change *change, struct error *error)
+{
+    struct recovery *recovery = context;
+    return !change->catch_up.wanted ||
+           (recovery->past = catch_up_begin(recovery->collector, recovery->type_retention, change, error));
+}
+
 static bool send_held(void *context, struct change *change, change_send_fn *send, struct error *error)
 {
     struct recovery *recovery = context;
     if (!set_owners(recovery, &change->new_rules, error))
         return false;
     collector_hold(recovery->collector, change->generation);
-    return change->catch_up.wanted ? catch_up_send(recovery->collector, recovery->type_retention, change, send, error)
-                                   : send(change, error);
+    return recovery->past ? catch_up_send(recovery->past, send, error) : send(change, error);
 }
 
 static void release(void *context, struct change *change)
@@ -30,6 +36,8 @@ static void release(void *context, struct change *change)
     struct recovery *recovery = context;
     if (change->outcome == CHANGE_MADE || change->outcome == CHANGE_REFUSED)
         collector_hold(recovery->collector, 0);
+    catch_up_end(recovery->past);
+    recovery->past = NULL;
     bool caught_up = false;
     const struct rule *rule;
     TABLE_EACH (rule, &change_discarded_rules(change)->by_id) {
@@ -67,7 +75,7 @@ struct recovery *recovery_create(struct registry *registry, struct forwarding *f
         recovery_free(recovery);
         return NULL;
     }
-    registry_add_hooks(registry, &(struct registry_hooks){recovery, .send = send_held, .finish = release, settle});
+    registry_add_hooks(registry, &(struct registry_hooks){recovery, prepare, send_held, .finish = release, settle});
     return recovery;
 }
 

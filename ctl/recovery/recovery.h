@@ -16,6 +16,7 @@ struct recovery {
     struct collector *collector;
     struct checkpointer *checkpointer;
     struct type_expiry *type_expiry; /* NULL without --retain-type */
+    struct past *past;               /* of the change under way, if it has one */
 };
 
 /* Adds its hooks to the registry. `forwarding` is NULL outside a cluster. The arguments must outlast it. */
