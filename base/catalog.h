@@ -4,42 +4,8 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/declaration.h"
 #include "base/error.h"
-
-#include <stdint.h>
-
-enum field_kind {
-    FIELD_INT,
-    FIELD_NUMBER,
-    FIELD_STRING,
-    FIELD_BOOL,
-};
-
-struct field {
-    struct text name;
-    enum field_kind kind;
-};
-
-/* A declaration as it was written. */
-struct declaration_source {
-    struct text name, alias, parent; /* the last two may be empty */
-    const struct field *fields;      /* without the parent's */
-    uint32_t field_count;
-    struct text layout; /* not empty for a layout, which has only a name and these bytes (base/fixed_layout.h) */
-};
-
-/* One version of a type or a layout. */
-struct declaration {
-    struct declaration_source source;
-    const struct field *fields; /* the parent's first */
-    uint32_t field_count;
-    uint32_t index;                    /* its position in the catalog */
-    uint32_t version;                  /* from 1, for each name */
-    uint32_t fingerprint;              /* names it in binary events: CRC-32 of "Name(field kind,field kind)" */
-    const struct declaration *parent;  /* as it was when this version was made */
-    const struct declaration *current; /* the newest version of this name; often itself */
-    const struct fixed_layout *layout; /* NULL for a type. While current, it is bound to the current types */
-};
 
 struct catalog;
 
@@ -65,12 +31,3 @@ const struct declaration *catalog_at(const struct catalog *catalog, size_t index
 /* A versioned byte form, for the store and for other processes. `catalog_read` checks its input. */
 void catalog_write(struct buffer *out, const struct catalog *catalog);
 struct catalog *catalog_read(struct text bytes, struct error *error);
-
-/* The position of an attribute, or -1. `guess` is tried first. */
-int declaration_find_field(const struct declaration *declaration, struct text name, uint32_t guess);
-/* Whether `type` is `ancestor` or extends it. */
-bool declaration_is_a(const struct declaration *type, const struct declaration *ancestor);
-bool declaration_source_equal(const struct declaration_source *a, const struct declaration_source *b);
-
-/* "int", "number", "string" or "bool". */
-const char *field_kind_name(enum field_kind kind);

@@ -3,7 +3,9 @@
  */
 #pragma once
 
-#include "base/catalog.h"
+#include "base/buffer.h"
+#include "base/declaration.h"
+#include "base/error.h"
 #include "base/timestamp.h"
 
 #define LAYOUT_MAX_BYTES 65535 /* of a datagram, and so of any offset or size */

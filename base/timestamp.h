@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/calendar.h"
 #include "base/value.h"
 
 typedef int64_t nanos;
@@ -9,7 +10,6 @@ typedef int64_t nanos;
 #define MICROSECOND ((nanos)1000)
 #define MILLISECOND ((nanos)1000000)
 #define SECOND ((nanos)1000000000)
-#define DAY_SECONDS 86400
 #define NANOS_MIN INT64_MIN
 #define NANOS_MAX INT64_MAX
 
@@ -19,11 +19,6 @@ static inline nanos nanos_add(nanos time, nanos duration)
     nanos sum;
     return __builtin_add_overflow(time, duration, &sum) ? (duration < 0 ? NANOS_MIN : NANOS_MAX) : sum;
 }
-
-/* Days count from 1970-01-01, and months and days of the month from 1. */
-int64_t days_from_date(int year, int month, int day);
-void date_from_days(int64_t days, unsigned *year, unsigned *month, unsigned *day);
-int days_in_month(int year, int month);
 
 /* An ISO 8601 date or date-time, or FIPA's 20261229T222131000Z. It is UTC when it has no zone. The zone may be an
  * abbreviation that has one meaning. */

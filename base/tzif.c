@@ -1,6 +1,6 @@
 #include "base/tzif.h"
 
-#include "base/timestamp.h"
+#include "base/calendar.h"
 
 #include <stdio.h>
 #include <stdlib.h>

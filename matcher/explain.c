@@ -2,7 +2,9 @@
 
 #include "base/utf8.h"
 #include "matcher/alpha/terms.h"
+#include "matcher/explain.h"
 #include "matcher/lookup_plan.h"
+#include "matcher/partitions.h"
 
 static void say(const struct explainer *explainer, const char *words)
 {

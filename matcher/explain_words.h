@@ -1,7 +1,7 @@
 /* Phrases that both the text and the drawing of a rule use. */
 #pragma once
 
-#include "matcher/explain.h"
+#include "matcher/explain_request.h"
 #include "matcher/plan.h"
 
 struct explainer {

@@ -1,6 +1,7 @@
 #include "matcher/ruleset_inside.h"
 
 #include "matcher/alpha/prefilter.h"
+#include "matcher/ruleset.h"
 
 static bool has_id(const void *item, const void *key)
 {

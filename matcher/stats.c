@@ -1,4 +1,5 @@
 /* What each rule has done and holds, read from the counters that lanes and shards keep. */
+#include "matcher/ruleset.h"
 #include "matcher/ruleset_inside.h"
 
 const char *rule_limit_name(enum rule_limit limit)

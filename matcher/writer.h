@@ -1,14 +1,15 @@
 /* How the pipeline makes and changes a ruleset. A change, or a piece of upkeep, goes through these steps:
  *
  *   1. `ruleset_apply` or `upkeep_finish` publishes a view.
- *   2. The caller waits until every lane has taken it up, and every shard has reclaimed the state of
- * `ruleset_dead_nodes`.
+ *   2. The caller waits until every lane has taken it up, and every shard has reclaimed `ruleset_dead_nodes`.
  *   3. `ruleset_unlink`; the caller waits for every reader to pass a quiet point; `ruleset_collect`. */
 #pragma once
 
+#include "matcher/change.h"
 #include "matcher/expr/eval.h"
-#include "matcher/ruleset.h"
 #include "matcher/view.h"
+
+struct ruleset;
 
 struct ruleset_options {
     unsigned shard_count;

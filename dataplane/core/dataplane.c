@@ -1,7 +1,9 @@
 /* Building a dataplane, and what its control thread can do to it. */
+#include "dataplane/core/dataplane.h"
 #include "base/net/route.h"
 #include "codec/encode.h"
 #include "dataplane/core/core.h"
+#include "dataplane/core/intake.h"
 #include "dataplane/port/neighbours.h"
 #include "dataplane/reliable/publishers.h"
 

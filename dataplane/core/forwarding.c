@@ -2,14 +2,14 @@
 
 #include "dataplane/core/core.h"
 #include "dataplane/pipeline/resume.h"
-#include "dataplane/reliable/gate.h"
+#include "dataplane/reliable/receiver.h"
 
 static struct forward_record record_of(struct core *lane, enum forward_kind kind, const struct datagram *datagram,
                                        const struct event_id *id, nanos time)
 {
     struct forward_record record = {kind, lane->generation, *id, time};
     if (datagram->audited)
-        gate_identify(datagram, &record.publisher, &record.sequence);
+        receiver_identify(datagram, &record.publisher, &record.sequence);
     record.durable = datagram->audited || core_injected(lane, datagram);
     return record;
 }

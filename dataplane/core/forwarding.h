@@ -12,7 +12,7 @@ void forward_event(void *context, unsigned partition, const struct event *event,
 void forward_match(struct core *lane, const struct notification *notification, struct text match);
 /* An `outage` for `struct pipeline_sink`. */
 void forward_outage(void *context, const struct outage *outage, nanos time);
-/* When a burst has been matched, and before the gate has finished with it. Returns a bit for each message that goes
+/* When a burst has been matched, and before the receiver has finished with it. Returns a bit for each message that goes
  * to the cluster. */
 uint64_t forward_burst(struct core *lane, const struct journal_record *burst, const struct event_id *first,
                        const struct datagram *datagrams, size_t count);

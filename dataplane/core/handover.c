@@ -1,5 +1,7 @@
 /* Holding input and the clock, and moving state between the cores and trawld. */
 #include "dataplane/core/core.h"
+#include "dataplane/core/dataplane.h"
+#include "dataplane/core/intake.h"
 #include "dataplane/pipeline/resume.h"
 #include "dataplane/pipeline/snapshot.h"
 

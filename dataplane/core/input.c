@@ -1,6 +1,8 @@
 /* A lane takes its input in the order in which it was received, and gives each burst that time. Its clock then never
  * passes anything that is still waiting, however far behind it is. */
 #include "dataplane/core/core.h"
+#include "dataplane/core/intake.h"
+#include "dataplane/core/outage_watch.h"
 
 #define TICK_PERIOD (10 * MILLISECOND)
 #define CLUSTER_TICK_PERIOD (100 * MILLISECOND)

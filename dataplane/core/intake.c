@@ -4,8 +4,9 @@
 #include "base/control_message.h"
 #include "dataplane/core/core.h"
 #include "dataplane/core/forwarding.h"
+#include "dataplane/core/outage_watch.h"
 #include "dataplane/pipeline/snapshot.h"
-#include "dataplane/reliable/gate.h"
+#include "dataplane/reliable/receiver.h"
 
 #define RECORD_OVERHEAD (sizeof(struct journal_record) + 2 * sizeof(uint64_t))
 #define DATAGRAM_OVERHEAD (sizeof(struct publisher_mark) + DATAGRAM_PACKING_BYTES)
@@ -22,7 +23,7 @@ _Static_assert(LINK_INJECT_RING_BYTES + 64 * KIB <= LARGEST_RECORD, "a burst of 
 
 enum source {
     SOURCE_PORT,
-    SOURCE_GATE, /* the port's datagrams as the gate changed them, or messages that had waited there */
+    SOURCE_RECEIVER, /* the port's datagrams as the receiver changed them, or messages that had waited there */
     SOURCE_INJECTED,
     SOURCE_CONTROL,
 };
@@ -32,7 +33,7 @@ struct pending_burst {
     enum source source;
     size_t room; /* set aside in the journal; 0 when it is not to be logged */
     nanos arrived;
-    bool is_empty; /* the gate let nothing through, but the port must get its bursts back in order */
+    bool is_empty; /* the receiver let nothing through, but the port must get its bursts back in order */
     struct control_message control;
     size_t received_count;
     struct datagram received[PIPELINE_BURST];
@@ -40,7 +41,7 @@ struct pending_burst {
 
 struct intake {
     struct core *lane;
-    struct gate *gate;
+    struct receiver *receiver;
     struct journal_memory *shared;
     struct ring *ring; /* NULL when the log is off */
     size_t room_set_aside;
@@ -82,22 +83,22 @@ struct intake *intake_create(struct core *lane, struct error *error)
         return NULL;
     }
     struct link_memory *memory = dataplane->link->memory;
-    struct gate_options gate = {dataplane->publishers,
-                                lane->index,
-                                dataplane->settings.epoch,
-                                facts->max_datagram,
-                                lane->counters,
-                                lane,
-                                trace,
-                                reply,
-                                &dataplane->settings.formats};
+    struct receiver_options receiver = {dataplane->publishers,
+                                        lane->index,
+                                        dataplane->settings.epoch,
+                                        facts->max_datagram,
+                                        lane->counters,
+                                        lane,
+                                        trace,
+                                        reply,
+                                        &dataplane->settings.formats};
     *intake = (struct intake){.lane = lane,
-                              .gate = gate_create(&gate, error),
+                              .receiver = receiver_create(&receiver, error),
                               .shared = &memory->journal,
                               .ring = dataplane->settings.event_log ? link_journal_ring(memory, lane->index) : NULL,
                               .last_step = -1,
                               .capacity = capacity};
-    if (intake->gate)
+    if (intake->receiver)
         return intake;
     intake_destroy(intake);
     return NULL;
@@ -107,7 +108,7 @@ void intake_destroy(struct intake *intake)
 {
     if (!intake)
         return;
-    gate_destroy(intake->gate);
+    receiver_destroy(intake->receiver);
     memory_release(intake, footprint(intake->capacity));
 }
 
@@ -185,24 +186,25 @@ void intake_submit_received(struct intake *intake, const struct datagram *datagr
     size_t room = room_for(datagrams, count);
     /* It leaves room for an injected burst, so that a flood cannot keep those waiting for ever. */
     enum reliable_refusal refusal = refusal_of(intake, room + LARGEST_RECORD);
-    bool gated = has_envelope(datagrams, count);
-    if (gated)
+    bool is_reliable = has_envelope(datagrams, count);
+    if (is_reliable)
         outage_watch_wait(intake->lane, now);
-    struct pending_burst *pending = begin_burst(intake, gated ? SOURCE_GATE : SOURCE_PORT, refusal ? 0 : room, now);
+    struct pending_burst *pending =
+        begin_burst(intake, is_reliable ? SOURCE_RECEIVER : SOURCE_PORT, refusal ? 0 : room, now);
     struct datagram admitted[PIPELINE_BURST];
-    if (gated) {
+    if (is_reliable) {
         memcpy(pending->received, datagrams, count * sizeof *datagrams);
         pending->received_count = count;
         if (!refusal && intake->lane->dataplane->settings.partitions && clock_monotonic() >= intake->shared->permit)
             refusal = RELIABLE_CUT_OFF;
-        count = gate_admit(intake->gate, datagrams, count, admitted, refusal, intake->lane->clock.last);
+        count = receiver_admit(intake->receiver, datagrams, count, admitted, refusal, intake->lane->clock.last);
         pending->is_empty = !count;
     }
     if (count)
-        pipeline_submit(intake->lane->pipeline, gated ? admitted : datagrams, count, now);
+        pipeline_submit(intake->lane->pipeline, is_reliable ? admitted : datagrams, count, now);
     else
         end_empty_bursts(intake);
-    if (UNLIKELY(gated && refusal) && refusal != RELIABLE_LOG_OFF)
+    if (UNLIKELY(is_reliable && refusal) && refusal != RELIABLE_LOG_OFF)
         outage_watch_delay(intake->lane, RELIABLE_RETRY);
 }
 
@@ -225,16 +227,17 @@ void intake_submit_injected(struct intake *intake, const struct datagram *datagr
 
 bool intake_has_waiting(const struct intake *intake)
 {
-    return gate_has_waiting(intake->gate) && !atomic_load_explicit(&intake->shared->refusal, memory_order_relaxed);
+    return receiver_has_waiting(intake->receiver) &&
+           !atomic_load_explicit(&intake->shared->refusal, memory_order_relaxed);
 }
 
 void intake_submit_waiting(struct intake *intake, nanos now)
 {
     struct datagram admitted[PIPELINE_BURST];
-    size_t count = gate_admit_waiting(intake->gate, admitted);
+    size_t count = receiver_admit_waiting(intake->receiver, admitted);
     if (!count)
         return;
-    begin_burst(intake, SOURCE_GATE, room_for(admitted, count), now);
+    begin_burst(intake, SOURCE_RECEIVER, room_for(admitted, count), now);
     pipeline_submit(intake->lane->pipeline, admitted, count, now);
 }
 
@@ -243,8 +246,8 @@ void intake_submit_waiting(struct intake *intake, nanos now)
 void intake_rejected(struct intake *intake, const struct datagram *datagram, const struct event_id *id,
                      const struct error *error)
 {
-    if (datagram->audited && intake->queue[intake->oldest].source == SOURCE_GATE)
-        gate_rejected(intake->gate, datagram, id->index, error, intake->lane->clock.last);
+    if (datagram->audited && intake->queue[intake->oldest].source == SOURCE_RECEIVER)
+        receiver_rejected(intake->receiver, datagram, id->index, error, intake->lane->clock.last);
 }
 
 static int64_t step_of(const struct intake *intake, const struct event_id *next, nanos time)
@@ -293,12 +296,12 @@ static void log_burst(struct intake *intake, const struct pending_burst *pending
     *record = head;
     record->count = (uint8_t)count;
     record->unlogged = intake->unlogged;
-    /* The gate frees its copies as it finishes, so the datagrams are packed first. */
+    /* The receiver frees its copies as it finishes, so the datagrams are packed first. */
     char *packed = (char *)(record + 1);
     size_t size = datagrams_pack(packed, datagrams, count);
-    if (pending->source == SOURCE_GATE) {
+    if (pending->source == SOURCE_RECEIVER) {
         struct publisher_mark marks[PIPELINE_BURST];
-        record->mark_count = (uint8_t)gate_finish(intake->gate, datagrams, count, record->step, marks);
+        record->mark_count = (uint8_t)receiver_finish(intake->receiver, datagrams, count, record->step, marks);
         memcpy(packed + size, marks, record->mark_count * sizeof *marks);
     }
     record->awaited = record->mark_count || pending->source == SOURCE_INJECTED;
@@ -365,7 +368,7 @@ bool intake_mark_snapshot(struct intake *intake, uint64_t number)
     return true;
 }
 
-bool intake_tend(struct intake *intake, nanos now)
+bool intake_poll(struct intake *intake, nanos now)
 {
-    return gate_tend(intake->gate, atomic_load_explicit(&intake->shared->committed, memory_order_acquire), now);
+    return receiver_poll(intake->receiver, atomic_load_explicit(&intake->shared->committed, memory_order_acquire), now);
 }

@@ -1,5 +1,5 @@
-/* A lane's input, when there is a trawld: reliable messages go through the gate, and what has been matched goes in the
- * journal (dataplane/link/journal.h). Room there is set aside before a burst is numbered. When there is none, plain
+/* A lane's input, when there is a trawld: reliable messages go through the receiver, and what has been matched goes in
+ * the journal (dataplane/link/journal.h). Room there is set aside before a burst is numbered. When there is none, plain
  * datagrams are matched without being logged, reliable ones are refused, and injected ones wait. */
 #pragma once
 
@@ -35,4 +35,4 @@ void intake_changed(struct intake *intake, uint32_t generation, const struct eve
 bool intake_mark_snapshot(struct intake *intake, uint64_t number);
 
 /* Once a turn: acknowledges what is on disk. False when there was nothing to do. */
-bool intake_tend(struct intake *intake, nanos now);
+bool intake_poll(struct intake *intake, nanos now);

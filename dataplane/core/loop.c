@@ -1,5 +1,7 @@
 /* A core's loop: input, the pipeline, output, and sleep when there is nothing to do. */
 #include "dataplane/core/core.h"
+#include "dataplane/core/dataplane.h"
+#include "dataplane/core/intake.h"
 #include "dataplane/link/channel.h"
 
 #include <rte_rcu_qsbr.h>
@@ -42,7 +44,7 @@ bool dataplane_turn(struct dataplane *dataplane, unsigned index)
     /* State that is loaded may hold deadlines that have passed, so until then a core can promise nothing. */
     bool logs = dataplane->settings.event_log && dataplane->stage != STAGE_LOADING;
     bool busy = core->is_lane && lane_take_input(core, now);
-    busy |= core->intake && intake_tend(core->intake, now);
+    busy |= core->intake && intake_poll(core->intake, now);
     if (UNLIKELY(atomic_load_explicit(&core->handover, memory_order_relaxed)))
         core_hand_over(core);
     nanos limit = atomic_load_explicit(&dataplane->clock_limit, memory_order_acquire);

@@ -1,4 +1,6 @@
+#include "dataplane/core/outage_watch.h"
 #include "dataplane/core/core.h"
+#include "dataplane/core/intake.h"
 
 #define LOOK_PERIOD MILLISECOND
 /* Input that waits longer than this in a port with no time stamps has been delayed. */

@@ -7,27 +7,6 @@
 
 struct core;
 
-/* Zeroed at first. */
-struct outage_watch {
-    bool has_begun;
-    nanos looked_at;     /* it looks at the drop counters every millisecond */
-    nanos losses_from;   /* a drop that it finds next may be as old as this */
-    nanos earlier_clock; /* the lane's, at its last look */
-    nanos delayed_until; /* the end of the last delay that it reported */
-    nanos offset;        /* of the arrival clock */
-    nanos injected_at, refused_at;
-    bool has_received; /* since its last look */
-    uint64_t port_drops, shared_drops, unfilled_gaps, lasting_gaps;
-
-    /* The last step that a publisher waits to hear of, and since when it has heard of none; 0 when none waits. */
-    int64_t awaited, committed;
-    nanos unanswered_since;
-
-    /* For a port with no time stamps. */
-    nanos polled_at, empty_at;
-    size_t taken; /* since `empty_at` */
-};
-
 /* Call after each look at the port, and before what it gave is submitted. */
 void outage_watch_poll(struct core *lane, const struct receipt *receipt, size_t packets);
 

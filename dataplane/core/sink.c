@@ -5,6 +5,7 @@
 #include "codec/encode.h"
 #include "dataplane/core/core.h"
 #include "dataplane/core/forwarding.h"
+#include "dataplane/core/intake.h"
 
 /* A notification on its way out. Its JSON is made only if a subscriber wants it, and then once for them all. */
 struct outgoing {

@@ -5,7 +5,8 @@
 #include "base/notification.h"
 #include "base/outage.h"
 #include "base/watermark_settings.h"
-#include "matcher/ruleset.h"
+#include "matcher/partitions.h"
+#include "matcher/rule_stats.h"
 
 struct pipeline;
 struct pipeline_core;

@@ -1,8 +1,8 @@
 #include "dataplane/pipeline/core.h"
 
+#include "base/value_bytes.h"
 #include "dataplane/pipeline/pipeline.h"
 #include "dataplane/pipeline/snapshot.h"
-#include "matcher/rete/transfer_bytes.h"
 
 #include <assert.h>
 
@@ -198,9 +198,9 @@ struct pipeline_progress pipeline_progress(const struct pipeline_core *core)
 void pipeline_export(struct pipeline_core *core, int partition, struct buffer *out)
 {
     for (unsigned i = 0; i < core->shard_count; i++) {
-        size_t opened = open_text(out);
+        size_t opened = bytes_open_text64(out);
         shard_export(core->shards[i], core->pipeline->ruleset, partition, out);
-        close_text(out, opened);
+        bytes_close_text64(out, opened);
     }
 }
 
@@ -208,7 +208,7 @@ bool pipeline_import(struct pipeline_core *core, struct text state, struct error
 {
     core->next_due = NANOS_MIN;
     for (struct byte_reader in = {state}; in.rest.length;) {
-        struct text of_one_shard = take_text(&in);
+        struct text of_one_shard = bytes_get_text64(&in);
         if (in.failed)
             return error_set(error, "the matcher's state is cut short");
         for (unsigned i = 0; i < core->shard_count; i++)

@@ -3,8 +3,8 @@
  * parts: only its clock, the latest time stated, and the waiting events without their identity and routing. */
 #include "dataplane/pipeline/resume.h"
 
+#include "base/value_bytes.h"
 #include "dataplane/pipeline/core.h"
-#include "matcher/rete/transfer_bytes.h"
 
 #define LANE_MARK (NANOS_MAX - 1) /* no clock reads this */
 #define LANE_FORMAT 2
@@ -35,19 +35,19 @@ void event_save(struct buffer *out, const struct event *event)
 {
     struct value members = value_object(event->members, event->member_count);
     struct value acl = event->acl ? *event->acl : value_unknown();
-    put_text(out, event->type);
-    put_value(out, &members);
-    put_value(out, &acl);
+    bytes_put_text64(out, event->type);
+    bytes_put_value(out, &members);
+    bytes_put_value(out, &acl);
 }
 
 static bool take_event(struct byte_reader *in, struct event *event)
 {
-    *event = (struct event){.type = take_text(in)};
-    struct value members = take_value(in), *acl = take_memory(in, sizeof *acl);
+    *event = (struct event){.type = bytes_get_text64(in)};
+    struct value members = bytes_get_value(in), *acl = bytes_allocate(in, sizeof *acl);
     in->failed |= members.kind != VALUE_OBJECT;
     if (in->failed)
         return false;
-    *acl = take_value(in);
+    *acl = bytes_get_value(in);
     event->members = (struct member *)members.members;
     event->member_count = members.length;
     event->acl = acl->kind == VALUE_OBJECT ? acl : NULL;
@@ -61,49 +61,49 @@ bool event_restore(struct text bytes, struct arena *arena, struct event *event)
 
 void lane_save_waiting(struct buffer *out, const struct waiting_event *waiting)
 {
-    put_event_id(out, &waiting->origin.id);
-    put_number(out, (uint64_t)waiting->origin.time);
-    put_number(out, waiting->origin.identity);
-    put_number(out, (uint64_t)waiting->arrived_in << 32 | waiting->routing);
+    bytes_put_event_id(out, &waiting->origin.id);
+    bytes_put_u64(out, (uint64_t)waiting->origin.time);
+    bytes_put_u64(out, waiting->origin.identity);
+    bytes_put_u64(out, (uint64_t)waiting->arrived_in << 32 | waiting->routing);
     event_save(out, &waiting->event);
 }
 
 void lane_save_clock(struct buffer *out, const struct lane *lane)
 {
-    put_number(out, LANE_MARK);
-    put_number(out, LANE_FORMAT);
-    put_number(out, (uint64_t)lane->clock);
-    put_number(out, PART_WATERMARKS);
-    size_t part = open_text(out);
+    bytes_put_u64(out, LANE_MARK);
+    bytes_put_u64(out, LANE_FORMAT);
+    bytes_put_u64(out, (uint64_t)lane->clock);
+    bytes_put_u64(out, PART_WATERMARKS);
+    size_t part = bytes_open_text64(out);
     watermarks_save(&lane->ordering.marks, out);
-    close_text(out, part);
-    put_number(out, PART_WAITING);
+    bytes_close_text64(out, part);
+    bytes_put_u64(out, PART_WAITING);
 }
 
 static void put_lane(struct buffer *out, const struct lane *lane)
 {
     lane_save_clock(out, lane);
-    size_t part = open_text(out);
+    size_t part = bytes_open_text64(out);
     for (const struct waiting_event *waiting = lane->ordering.reorder.oldest; waiting; waiting = waiting->newer)
         lane_save_waiting(out, waiting);
-    close_text(out, part);
+    bytes_close_text64(out, part);
 }
 
 void pipeline_save(struct pipeline_core *core, enum saved_state what, struct buffer *out)
 {
-    size_t opened = open_text(out);
+    size_t opened = bytes_open_text64(out);
     if (what == SAVE_EVERYTHING)
         put_lane(out, core->lane);
-    close_text(out, opened);
+    bytes_close_text64(out, opened);
     pipeline_export(core, ALL_PARTITIONS, out);
 }
 
 void pipeline_export_rules(struct pipeline_core *core, const uint64_t *ids, size_t count, struct buffer *out)
 {
     for (unsigned i = 0; i < core->shard_count; i++) {
-        size_t opened = open_text(out);
+        size_t opened = bytes_open_text64(out);
         shard_export_rules(core->shards[i], core->pipeline->ruleset, ids, count, out);
-        close_text(out, opened);
+        bytes_close_text64(out, opened);
     }
 }
 
@@ -111,11 +111,11 @@ static bool take_waiting(struct lane *lane, struct byte_reader *in, struct error
 {
     while (in->rest.length && !in->failed) {
         arena_rewind(in->arena, 0);
-        struct waiting_event waiting = {.origin = {take_event_id(in)}};
-        waiting.origin.time = (nanos)take_number(in);
+        struct waiting_event waiting = {.origin = {bytes_get_event_id(in)}};
+        waiting.origin.time = (nanos)bytes_get_u64(in);
         if (in->format > 1) {
-            waiting.origin.identity = take_number(in);
-            uint64_t both = take_number(in);
+            waiting.origin.identity = bytes_get_u64(in);
+            uint64_t both = bytes_get_u64(in);
             waiting.routing = (uint32_t)both == ROUTE_STATE ? ROUTE_STATE : ROUTE_ALL;
             waiting.arrived_in = (uint32_t)(both >> 32);
         }
@@ -128,8 +128,8 @@ static bool take_waiting(struct lane *lane, struct byte_reader *in, struct error
 static bool take_parts(struct pipeline_core *core, struct byte_reader *in, struct error *error)
 {
     while (in->rest.length && !in->failed) {
-        uint64_t kind = take_number(in);
-        struct byte_reader part = {take_text(in), in->arena, .format = in->format};
+        uint64_t kind = bytes_get_u64(in);
+        struct byte_reader part = {bytes_get_text64(in), in->arena, .format = in->format};
         if (kind == PART_WATERMARKS)
             watermarks_restore(&core->lane->ordering.marks, &part);
         else if (kind != PART_WAITING)
@@ -145,16 +145,16 @@ static bool restore_lane(struct pipeline_core *core, struct text saved, struct e
 {
     struct lane *lane = core->lane;
     struct byte_reader in = {saved, &lane->own.arena, .format = 1};
-    nanos clock = (nanos)take_number(&in);
+    nanos clock = (nanos)bytes_get_u64(&in);
     if (clock == LANE_MARK) {
-        uint64_t format = take_number(&in);
+        uint64_t format = bytes_get_u64(&in);
         if (format != LANE_FORMAT)
             return error_set(error, "the saved clock is in format %llu, and this release reads only up to %d",
                              (unsigned long long)format, LANE_FORMAT);
         in.format = LANE_FORMAT;
-        clock = (nanos)take_number(&in);
+        clock = (nanos)bytes_get_u64(&in);
     } else {
-        lane->ordering.marks.newest = (nanos)take_number(&in);
+        lane->ordering.marks.newest = (nanos)bytes_get_u64(&in);
         lane->ordering.marks.newest = GREATER(lane->ordering.marks.newest, clock);
     }
     lane->clock = GREATER(lane->clock, clock);
@@ -165,7 +165,7 @@ static bool restore_lane(struct pipeline_core *core, struct text saved, struct e
 bool pipeline_restore(struct pipeline_core *core, struct text saved, struct error *error)
 {
     struct byte_reader in = {saved};
-    struct text of_lane = take_text(&in);
+    struct text of_lane = bytes_get_text64(&in);
     if (in.failed)
         return error_set(error, "the saved state is cut short");
     return (!of_lane.length || core->number > 0 || restore_lane(core, of_lane, error)) &&

@@ -2,7 +2,7 @@
  * that each loop does one thing, and what it will need is fetched while the others take their turn. */
 #pragma once
 
-#include "matcher/alpha/search.h"
+#include "matcher/alpha/hits.h"
 
 /* Address space only: a burst normally touches a few kilobytes. */
 #define QUEUE_CAPACITY ((size_t)1 << 24)

@@ -1,3 +1,4 @@
+#include "matcher/alpha/search.h"
 #include "matcher/alpha/descent.h"
 
 /* A burst that has queued this much is cut short, to stay in the cache. */

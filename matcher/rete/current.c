@@ -4,6 +4,7 @@
  * must have the late event. So a key may have several events, each of a later generation and an earlier time than the
  * one before, and a rule sees the first that it is old enough for. */
 #include "matcher/rete/lookup.h"
+#include "matcher/rete/shard.h"
 
 /* What a LATEST's token has after its event. */
 struct current {

@@ -1,8 +1,11 @@
 /* Writing the parts of a shard's state, for transfer.c and snapshot.c. */
 #pragma once
 
+#include "base/buffer.h"
+#include "base/vector.h"
 #include "matcher/rete/group.h"
-#include "matcher/rete/transfer.h"
+
+struct ruleset;
 
 typedef VECTOR(struct node *) node_list;
 

@@ -16,10 +16,12 @@
  */
 #pragma once
 
+#include "matcher/change.h"
 #include "matcher/lookup_plan.h"
+#include "matcher/partitions.h"
 #include "matcher/rete/wheel.h"
 #include "matcher/rule.h"
-#include "matcher/ruleset.h"
+#include "matcher/rule_stats.h"
 
 /* The start of everything that a node keeps in a list, from oldest to newest. */
 struct entry {

@@ -1,6 +1,7 @@
 /* Fetches what a burst of events is about to need. Each look-up is a chain of cache misses; taking all the events one
  * link at a time lets those misses overlap. Nothing here changes state or affects a result. */
 #include "matcher/rete/group.h"
+#include "matcher/rete/shard.h"
 
 /* A smaller table is in the cache anyway. */
 #define LEAST_RECORDS 4096

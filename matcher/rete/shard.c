@@ -1,5 +1,6 @@
 #include "matcher/rete/state.h"
 
+#include "matcher/rete/shard.h"
 #include "matcher/view.h"
 
 #define KEY_ROOM_BYTES (32 * MIB)

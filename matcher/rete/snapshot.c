@@ -1,5 +1,6 @@
 #include "matcher/rete/snapshot.h"
 
+#include "base/bytes.h"
 #include "matcher/rete/export.h"
 #include "matcher/ruleset_inside.h"
 
@@ -150,8 +151,8 @@ static void save_entry(struct shard *shard, const struct node *node, struct entr
 {
     struct shard_snapshot *own = shard->snapshot;
     size_t fragment = open_fragment(shard, node->snapshot_place, entry->serial);
-    put_number(own->out, node->content);
-    put_number(own->out, entry->partition);
+    bytes_put_u64(own->out, node->content);
+    bytes_put_u64(own->out, entry->partition);
     export_entry(own->out, &own->moment, node, entry);
     fragment_close(own->out, fragment);
 

@@ -4,7 +4,7 @@
 #include "matcher/rete/outages.h"
 #include "matcher/rete/pool.h"
 #include "matcher/rete/records.h"
-#include "matcher/rete/shard.h"
+#include "matcher/rete/shard_input.h"
 
 /* An event that some node holds. The arriving event looks the same, but is copied when first held. */
 struct held {

@@ -8,6 +8,7 @@
 #include "matcher/rete/transfer.h"
 
 #include "matcher/rete/export.h"
+#include "matcher/rete/shard.h"
 #include "matcher/ruleset_inside.h"
 
 #define FORMAT 2
@@ -58,19 +59,19 @@ bool export_list_nodes(const struct ruleset *ruleset, node_list *nodes)
 
 static size_t open_event(struct buffer *out, const struct saved_event *event)
 {
-    put_event_id(out, &event->id);
-    put_number(out, (uint64_t)event->time);
-    put_number(out, event->sequence);
-    put_number(out, event->generation);
-    put_number(out, event->identity);
-    return open_text(out);
+    bytes_put_event_id(out, &event->id);
+    bytes_put_u64(out, (uint64_t)event->time);
+    bytes_put_u64(out, event->sequence);
+    bytes_put_u64(out, event->generation);
+    bytes_put_u64(out, event->identity);
+    return bytes_open_text64(out);
 }
 
 void saved_event_put(struct buffer *out, const struct saved_event *event)
 {
     size_t attributes = open_event(out, event);
     buffer_add_text(out, event->attributes);
-    close_text(out, attributes);
+    bytes_close_text64(out, attributes);
 }
 
 static void put_event(struct buffer *out, const struct held *event, struct attribute *const *slots)
@@ -79,17 +80,17 @@ static void put_event(struct buffer *out, const struct held *event, struct attri
         out, &(struct saved_event){event->id, event->time, event->sequence, event->generation, event->identity});
     for (size_t slot = 0; slot < event->width; slot++) {
         if (slots[slot] && event->values[slot].kind != VALUE_UNKNOWN) {
-            put_text(out, slots[slot]->path);
-            put_value(out, &event->values[slot]);
+            bytes_put_text64(out, slots[slot]->path);
+            bytes_put_value(out, &event->values[slot]);
         }
     }
-    close_text(out, attributes);
+    bytes_close_text64(out, attributes);
 }
 
 static void put_key(struct buffer *out, const struct keyed_record *keyed)
 {
-    put_number(out, keyed->record.key);
-    put_text(out, keyed_key(keyed).bytes);
+    bytes_put_u64(out, keyed->record.key);
+    bytes_put_text64(out, keyed_key(keyed).bytes);
 }
 
 static struct kept_silence silence_at(const struct moment *moment, const struct node *node)
@@ -119,16 +120,16 @@ static void put_group(struct buffer *out, const struct moment *moment, const str
     struct value arguments[RULE_MAX_AGGREGATES];
     bool lacks_event = group_lacks_lost_event(node, group, moment->now, silence_at(moment, node).lost_at);
     put_key(out, &group->keyed);
-    put_number(out, (uint64_t)(lacks_event ? incomplete_until(moment, node) : group->incomplete_until));
+    bytes_put_u64(out, (uint64_t)(lacks_event ? incomplete_until(moment, node) : group->incomplete_until));
     for (unsigned i = 0; i < aggregation->measure_count; i++) {
         const struct measure *measure = &aggregation->measures[i];
         arguments[i] =
             measure->op == EXPR_PREV && group->previous ? group->previous[measure->in_group] : value_unknown();
     }
     struct value list = value_list(arguments, aggregation->measure_count);
-    put_value(out, &list);
+    bytes_put_value(out, &list);
     if (node->within == NANOS_MAX)
-        put_number(out, (uint64_t)group->last_time);
+        bytes_put_u64(out, (uint64_t)group->last_time);
 }
 
 void export_sample(struct buffer *out, const struct node *node, const struct sample *sample)
@@ -136,8 +137,8 @@ void export_sample(struct buffer *out, const struct node *node, const struct sam
     struct value arguments[RULE_MAX_AGGREGATES];
     sample_arguments(node, sample, arguments);
     struct value list = value_list(arguments, node->aggregation->measure_count);
-    put_number(out, (uint64_t)sample->time);
-    put_value(out, &list);
+    bytes_put_u64(out, (uint64_t)sample->time);
+    bytes_put_value(out, &list);
 }
 
 void export_entry(struct buffer *out, const struct moment *moment, const struct node *node, const struct entry *entry)
@@ -146,21 +147,21 @@ void export_entry(struct buffer *out, const struct moment *moment, const struct 
         put_group(out, moment, node, (const struct group *)entry);
     } else if (node->outlet.kind == OUTLET_TERMINAL) {
         put_key(out, &((const struct silence *)entry)->keyed);
-        put_number(out, (uint64_t)entry->due);
+        bytes_put_u64(out, (uint64_t)entry->due);
     } else {
         for (unsigned i = 0; i < node->width; i++)
             put_event(out, ((const struct token *)entry)->events[i],
                       moment->snapshot ? node->types[i]->snapshot_slots : node->types[i]->schema.slots.items);
         if (node->outlet.kind == OUTLET_LATEST)
-            put_number(out, (uint64_t)latest_own_time((const struct token *)entry));
+            bytes_put_u64(out, (uint64_t)latest_own_time((const struct token *)entry));
     }
 }
 
 size_t saved_record_open(struct buffer *out, uint64_t content, uint64_t partition)
 {
-    put_number(out, content);
-    put_number(out, partition);
-    return open_text(out);
+    bytes_put_u64(out, content);
+    bytes_put_u64(out, partition);
+    return bytes_open_text64(out);
 }
 
 void export_silence(struct buffer *out, const struct moment *moment, const struct node *node)
@@ -169,8 +170,8 @@ void export_silence(struct buffer *out, const struct moment *moment, const struc
     if (!until)
         return;
     size_t record = saved_record_open(out, node->content, EVERY_PARTITION);
-    put_number(out, (uint64_t)until);
-    close_text(out, record);
+    bytes_put_u64(out, (uint64_t)until);
+    bytes_close_text64(out, record);
 }
 
 static void put_node(struct buffer *out, const struct shard *shard, const struct node *node, int partition)
@@ -184,28 +185,28 @@ static void put_node(struct buffer *out, const struct shard *shard, const struct
         if (node->outlet.kind == OUTLET_AGGREGATE)
             for (const struct sample *sample = ((const struct group *)entry)->oldest; sample; sample = sample->newer)
                 export_sample(out, node, sample);
-        close_text(out, record);
+        bytes_close_text64(out, record);
     }
     export_silence(out, &present, node);
 }
 
 static void put_outages(struct buffer *out, const struct outage_list *list)
 {
-    put_number(out, list->count);
+    bytes_put_u64(out, list->count);
     for (const struct outage_span *span = list->spans; span < list->spans + list->count; span++) {
-        put_number(out, (uint64_t)span->start);
-        put_number(out, (uint64_t)span->end);
-        put_number(out, (uint64_t)span->length);
-        put_number(out, span->was_down);
+        bytes_put_u64(out, (uint64_t)span->start);
+        bytes_put_u64(out, (uint64_t)span->end);
+        bytes_put_u64(out, (uint64_t)span->length);
+        bytes_put_u64(out, span->was_down);
     }
 }
 
 void saved_head_put(struct buffer *out, const struct saved_head *head)
 {
-    put_number(out, FORMAT);
-    put_number(out, HASH_VERSION);
-    put_number(out, (uint64_t)head->now);
-    put_number(out, head->sequence);
+    bytes_put_u64(out, FORMAT);
+    bytes_put_u64(out, HASH_VERSION);
+    bytes_put_u64(out, (uint64_t)head->now);
+    bytes_put_u64(out, head->sequence);
     buffer_add_text(out, head->outages);
 }
 
@@ -245,12 +246,12 @@ void shard_export_rules(const struct shard *shard, const struct ruleset *ruleset
 
 struct saved_event saved_event_take(struct byte_reader *in)
 {
-    struct saved_event event = {take_event_id(in)};
-    event.time = (nanos)take_number(in);
-    event.sequence = take_number(in);
-    event.generation = (uint32_t)take_number(in);
-    event.identity = in->format > 1 ? take_number(in) : 0;
-    event.attributes = take_text(in);
+    struct saved_event event = {bytes_get_event_id(in)};
+    event.time = (nanos)bytes_get_u64(in);
+    event.sequence = bytes_get_u64(in);
+    event.generation = (uint32_t)bytes_get_u64(in);
+    event.identity = in->format > 1 ? bytes_get_u64(in) : 0;
+    event.attributes = bytes_get_text64(in);
     return event;
 }
 
@@ -266,12 +267,12 @@ static void take_event(struct byte_reader *in, const struct schema *schema, stru
     held->identity = saved.identity;
 
     struct byte_reader attributes = {saved.attributes, in->arena};
-    struct value *values = take_memory(in, held->width * sizeof *values);
+    struct value *values = bytes_allocate(in, held->width * sizeof *values);
     for (size_t slot = 0; values && slot < held->width; slot++)
         values[slot] = value_unknown();
     while (values && attributes.rest.length) {
-        const struct attribute *attribute = schema_find(schema, take_text(&attributes));
-        struct value value = take_value(&attributes);
+        const struct attribute *attribute = schema_find(schema, bytes_get_text64(&attributes));
+        struct value value = bytes_get_value(&attributes);
         if (attribute && attribute->holders)
             values[attribute->slot] = value;
     }
@@ -293,7 +294,7 @@ static void take_token(struct shard *shard, struct node *node, struct byte_reade
         time = events[i].held.time;
         tuple.generation = LESSER(tuple.generation, events[i].held.generation);
     }
-    nanos own_time = in->rest.length ? (nanos)take_number(in) : NANOS_MAX;
+    nanos own_time = in->rest.length ? (nanos)bytes_get_u64(in) : NANOS_MAX;
     if (in->failed || tuple.generation < node->version)
         return;
     shard->lateness = own_time < time ? nanos_add(time, -GREATER(own_time, -NANOS_MAX)) : 0;
@@ -310,14 +311,14 @@ static void take_token(struct shard *shard, struct node *node, struct byte_reade
 
 static struct key take_key(struct byte_reader *in)
 {
-    struct key key = {take_number(in)};
-    key.bytes = take_text(in);
+    struct key key = {bytes_get_u64(in)};
+    key.bytes = bytes_get_text64(in);
     return key;
 }
 
 static const struct value *take_arguments(struct byte_reader *in, const struct node *node)
 {
-    struct value list = take_value(in);
+    struct value list = bytes_get_value(in);
     in->failed |= list.kind != VALUE_LIST || list.length != node->aggregation->measure_count;
     return list.items;
 }
@@ -326,9 +327,9 @@ static const struct value *take_arguments(struct byte_reader *in, const struct n
 static bool take_group(struct shard *shard, struct node *node, struct byte_reader *in)
 {
     struct key key = take_key(in);
-    nanos silent_until = (nanos)take_number(in);
+    nanos silent_until = (nanos)bytes_get_u64(in);
     const struct value *previous = take_arguments(in, node);
-    nanos last_time = node->within == NANOS_MAX && in->rest.length ? (nanos)take_number(in) : NANOS_MIN;
+    nanos last_time = node->within == NANOS_MAX && in->rest.length ? (nanos)bytes_get_u64(in) : NANOS_MIN;
     struct group *group = in->failed ? NULL : group_create(shard, node, key);
     if (!group)
         return false;
@@ -336,7 +337,7 @@ static bool take_group(struct shard *shard, struct node *node, struct byte_reade
     group->last_time = last_time;
     bool whole = !node->aggregation->previous_count || group_set_previous(shard, node, group, previous);
     for (size_t mark = in->arena->used; whole && in->rest.length; arena_rewind(in->arena, mark)) {
-        nanos time = (nanos)take_number(in);
+        nanos time = (nanos)bytes_get_u64(in);
         const struct value *arguments = take_arguments(in, node);
         whole = !in->failed && group_add_sample(shard, node, group, time, arguments);
     }
@@ -352,7 +353,7 @@ static void take_entry(struct shard *shard, struct node *node, struct byte_reade
             group_mark_incomplete(shard, node, NULL);
     } else if (node->outlet.kind == OUTLET_TERMINAL) {
         struct key key = take_key(in);
-        nanos until = (nanos)take_number(in);
+        nanos until = (nanos)bytes_get_u64(in);
         if (!in->failed)
             silence_create(shard, node, key, until);
     } else {
@@ -375,9 +376,9 @@ static size_t first_with_content(const node_list *nodes, uint64_t content)
 
 struct saved_record saved_record_take(struct byte_reader *in)
 {
-    struct saved_record record = {take_number(in)};
-    record.partition = take_number(in);
-    record.body = take_text(in);
+    struct saved_record record = {bytes_get_u64(in)};
+    record.partition = bytes_get_u64(in);
+    record.body = bytes_get_text64(in);
     return record;
 }
 
@@ -395,7 +396,7 @@ static void take_record(struct shard *shard, const node_list *nodes, struct byte
         struct byte_reader entry = {record.body, in->arena, .format = in->format};
         struct node_state *state = state_of(shard, nodes->items[i]);
         if (partition == EVERY_PARTITION) {
-            nanos until = (nanos)take_number(&entry);
+            nanos until = (nanos)bytes_get_u64(&entry);
             state->incomplete_until = state->incomplete_until ? GREATER(state->incomplete_until, until) : until;
         } else {
             take_entry(shard, nodes->items[i], &entry);
@@ -408,11 +409,11 @@ static void take_record(struct shard *shard, const node_list *nodes, struct byte
 /* With no list, it only passes over them. */
 static void take_outages(struct byte_reader *in, struct outage_list *list)
 {
-    for (uint64_t count = take_number(in); count && !in->failed; count--) {
-        struct outage_span span = {(nanos)take_number(in)};
-        span.end = (nanos)take_number(in);
-        span.length = (nanos)take_number(in);
-        span.was_down = take_number(in);
+    for (uint64_t count = bytes_get_u64(in); count && !in->failed; count--) {
+        struct outage_span span = {(nanos)bytes_get_u64(in)};
+        span.end = (nanos)bytes_get_u64(in);
+        span.length = (nanos)bytes_get_u64(in);
+        span.was_down = bytes_get_u64(in);
         in->failed |= span.end < span.start || span.length < 0;
         if (!in->failed && list)
             outage_list_add(list, span);
@@ -421,13 +422,13 @@ static void take_outages(struct byte_reader *in, struct outage_list *list)
 
 bool saved_head_take(struct byte_reader *in, struct saved_head *head, struct error *error)
 {
-    uint64_t format = take_number(in), hash_version = take_number(in);
+    uint64_t format = bytes_get_u64(in), hash_version = bytes_get_u64(in);
     if (format < 1 || format > FORMAT || hash_version != HASH_VERSION)
         return error_set(error, "the matcher's state is in format %llu.%llu, and this release reads only up to %d.%d",
                          (unsigned long long)format, (unsigned long long)hash_version, FORMAT, HASH_VERSION);
     in->format = (unsigned)format;
-    head->now = (nanos)take_number(in);
-    head->sequence = take_number(in);
+    head->now = (nanos)bytes_get_u64(in);
+    head->sequence = bytes_get_u64(in);
     head->outages = in->rest;
     if (format > 1) {
         take_outages(in, NULL);

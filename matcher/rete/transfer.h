@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/value_bytes.h"
 #include "matcher/rete/node.h"
-#include "matcher/rete/transfer_bytes.h"
 
 struct saved_head {
     nanos now;

@@ -1,6 +1,7 @@
 /* Any bytes read within their bounds, and write back to the same. Any run of datagrams (each after a byte that gives
- * its length) goes through the gate with every publisher's messages in order, and draws only well-formed replies. */
-#include "dataplane/reliable/gate.h"
+ * its length) goes through the receiver with every publisher's messages in order, and draws only well-formed replies.
+ */
+#include "dataplane/reliable/receiver.h"
 
 #include <stdlib.h>
 
@@ -44,10 +45,11 @@ struct history {
     size_t count;
 };
 
-static void finish(struct gate *gate, const struct datagram *admitted, size_t count, int64_t step, struct history *seen)
+static void finish(struct receiver *receiver, const struct datagram *admitted, size_t count, int64_t step,
+                   struct history *seen)
 {
     struct publisher_mark marks[BURST_MAX_DATAGRAMS];
-    for (size_t made = gate_finish(gate, admitted, count, step, marks); made--;) {
+    for (size_t made = receiver_finish(receiver, admitted, count, step, marks); made--;) {
         for (size_t i = 0; i < seen->count; i++)
             require(seen->latest[i].id != marks[made].id || seen->latest[i].sequence < marks[made].sequence);
         if (seen->count < COUNT_OF(seen->latest))
@@ -55,7 +57,7 @@ static void finish(struct gate *gate, const struct datagram *admitted, size_t co
     }
 }
 
-static void check_gate(struct gate *gate, struct text rest)
+static void check_receiver(struct receiver *receiver, struct text rest)
 {
     static struct history seen;
     struct datagram admitted[BURST_MAX_DATAGRAMS];
@@ -66,15 +68,15 @@ static void check_gate(struct gate *gate, struct text rest)
         char *copy = memcpy(malloc(length), rest.data + 1, length);
         rest = (struct text){rest.data + 1 + length, rest.length - 1 - length};
         nanos now = step * 50 * MILLISECOND;
-        finish(gate, admitted,
-               gate_admit(gate, &(struct datagram){copy, (uint32_t)length}, 1, admitted,
-                          control & 32 ? RELIABLE_BUSY : RELIABLE_ACCEPTING, now),
+        finish(receiver, admitted,
+               receiver_admit(receiver, &(struct datagram){copy, (uint32_t)length}, 1, admitted,
+                              control & 32 ? RELIABLE_BUSY : RELIABLE_ACCEPTING, now),
                step, &seen);
         free(copy);
-        if (control & 64 && gate_has_waiting(gate))
-            finish(gate, admitted, gate_admit_waiting(gate, admitted), step, &seen);
+        if (control & 64 && receiver_has_waiting(receiver))
+            finish(receiver, admitted, receiver_admit_waiting(receiver, admitted), step, &seen);
         if (control & 128)
-            gate_tend(gate, step, now);
+            receiver_poll(receiver, step, now);
     }
 }
 
@@ -84,11 +86,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_round_trip(bytes);
     static struct core_counters counters;
     struct publishers *publishers = publishers_create();
-    struct gate *gate = gate_create(&(struct gate_options){publishers, 0, 1, 1472, &counters, NULL, trace, check_reply},
-                                    &(struct error){0});
-    require(publishers && gate);
-    check_gate(gate, bytes);
-    gate_destroy(gate);
+    struct receiver *receiver = receiver_create(
+        &(struct receiver_options){publishers, 0, 1, 1472, &counters, NULL, trace, check_reply}, &(struct error){0});
+    require(publishers && receiver);
+    check_receiver(receiver, bytes);
+    receiver_destroy(receiver);
     publishers_destroy(publishers);
     return 0;
 }

@@ -5,6 +5,6 @@ slow_disk_dep = declare_dependency(
 
 suites += {'log': {
   'sources': files('../daemon/support.c', '../dataplane/traffic.c', 'disk.c', 'publisher.c',
-                   'test_cuts.c', 'test_disk.c', 'test_gate.c', 'test_power_loss.c',
+                   'test_cuts.c', 'test_disk.c', 'test_receiver.c', 'test_power_loss.c',
                    'test_publishing.c', 'test_stored_log.c'),
   'dependencies': [e2e_dep, reliable_dep, rig_dep, slow_disk_dep, storage_dep]}}

@@ -140,7 +140,8 @@ Test(disk, a_full_disk_refuses_and_then_recovers)
 
     unlink(e2e_format("%s/filler", disk));
     WAIT_UNTIL(publisher_ask(&publisher).acknowledged == 2 && !publisher.status.refusal);
-    /* The acknowledgement can come a moment before the gate opens again, so this resends as a real publisher does. */
+    /* The acknowledgement can come a moment before messages are taken again, so this resends as a real publisher does.
+     */
     WAIT_UNTIL((publisher_send(&publisher, 3, "(heat 33)"), publisher_poll(&publisher).acknowledged == 3));
     cr_assert_str_eq(matches(trawl, ""), "hot=31 hot=32 hot=60 hot=33");
     appliance_stop(trawl);

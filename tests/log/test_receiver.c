@@ -1,5 +1,5 @@
 /* The appliance's side of the protocol, with no I/O: the test is the network, the pipeline and the disk. */
-#include "dataplane/reliable/gate.h"
+#include "dataplane/reliable/receiver.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #define NOW (1000000 * SECOND)
 
 struct lane {
-    struct gate *gate;
+    struct receiver *receiver;
     struct core_counters counters;
     nanos now;
     int64_t step;
@@ -40,13 +40,14 @@ static void set_up(void)
     publishers = publishers_create();
     for (unsigned i = 0; i < COUNT_OF(lanes); i++) {
         lanes[i].now = NOW;
-        lanes[i].gate = gate_create(
-            &(struct gate_options){publishers, i, 1, 1472, &lanes[i].counters, &lanes[i], trace, take_reply}, &error);
-        cr_assert(lanes[i].gate);
+        lanes[i].receiver = receiver_create(
+            &(struct receiver_options){publishers, i, 1, 1472, &lanes[i].counters, &lanes[i], trace, take_reply},
+            &error);
+        cr_assert(lanes[i].receiver);
     }
 }
 
-TestSuite(gate, .init = set_up);
+TestSuite(receiver, .init = set_up);
 
 static size_t match(struct lane *on, const struct datagram *admitted, size_t count)
 {
@@ -55,7 +56,7 @@ static size_t match(struct lane *on, const struct datagram *admitted, size_t cou
         memcpy(&on->matched, admitted[i].bytes, sizeof on->matched);
     for (size_t i = 1; i < count; i++)
         cr_assert_eq(memcmp(admitted[count - 1 - i].bytes, &(uint64_t){on->matched - i}, sizeof on->matched), 0);
-    gate_finish(on->gate, admitted, count, on->step++, marks);
+    receiver_finish(on->receiver, admitted, count, on->step++, marks);
     return count;
 }
 
@@ -66,19 +67,20 @@ static size_t offer(struct lane *on, uint64_t id, uint64_t sequence, uint64_t ac
     char bytes[RELIABLE_HEADER_BYTES + sizeof sequence];
     memcpy(bytes + reliable_write_header(bytes, id, sequence, acknowledged), &sequence, sizeof sequence);
     struct datagram admitted[BURST_MAX_DATAGRAMS];
-    size_t count = match(on, admitted,
-                         gate_admit(on->gate, &(struct datagram){bytes, sizeof bytes}, 1, admitted, refusal, on->now));
-    while (gate_has_waiting(on->gate))
-        count += match(on, admitted, gate_admit_waiting(on->gate, admitted));
+    size_t count =
+        match(on, admitted,
+              receiver_admit(on->receiver, &(struct datagram){bytes, sizeof bytes}, 1, admitted, refusal, on->now));
+    while (receiver_has_waiting(on->receiver))
+        count += match(on, admitted, receiver_admit_waiting(on->receiver, admitted));
     return count;
 }
 
 static void commit(struct lane *on)
 {
-    gate_tend(on->gate, on->step, on->now);
+    receiver_poll(on->receiver, on->step, on->now);
 }
 
-Test(gate, a_bad_network_neither_loses_nor_doubles)
+Test(receiver, a_bad_network_neither_loses_nor_doubles)
 {
     uint64_t passed = 0;
     for (uint64_t round = 1; lane->status.acknowledged < 20000; round++) {
@@ -95,7 +97,7 @@ Test(gate, a_bad_network_neither_loses_nor_doubles)
               lane->counters.reliable_refused);
 }
 
-Test(gate, the_status_shows_holes_until_the_publisher_falls_silent)
+Test(receiver, the_status_shows_holes_until_the_publisher_falls_silent)
 {
     offer(lane, 7, 1, 0, RELIABLE_ACCEPTING);
     offer(lane, 7, 3, 0, RELIABLE_ACCEPTING);
@@ -109,16 +111,16 @@ Test(gate, the_status_shows_holes_until_the_publisher_falls_silent)
     cr_assert_eq(offer(lane, 7, 2, 1, RELIABLE_ACCEPTING), 1);
 }
 
-Test(gate, only_what_lies_below_the_commit_is_acknowledged)
+Test(receiver, only_what_lies_below_the_commit_is_acknowledged)
 {
     offer(lane, 7, 1, 0, RELIABLE_ACCEPTING);
     offer(lane, 7, 2, 0, RELIABLE_ACCEPTING);
-    cr_assert_not(gate_tend(lane->gate, 0, NOW));
-    cr_assert(gate_tend(lane->gate, 1, NOW));
+    cr_assert_not(receiver_poll(lane->receiver, 0, NOW));
+    cr_assert(receiver_poll(lane->receiver, 1, NOW));
     cr_assert(lane->replies == 1 && lane->status.acknowledged == 1 && lane->status.received == 2);
 }
 
-Test(gate, a_publisher_changes_lanes_only_when_all_is_on_disk)
+Test(receiver, a_publisher_changes_lanes_only_when_all_is_on_disk)
 {
     offer(&lanes[0], 7, 1, 0, RELIABLE_ACCEPTING);
     cr_assert_eq(offer(&lanes[1], 7, 2, 0, RELIABLE_ACCEPTING), 0);
@@ -127,13 +129,13 @@ Test(gate, a_publisher_changes_lanes_only_when_all_is_on_disk)
     cr_assert_eq(offer(&lanes[1], 7, 2, 0, RELIABLE_ACCEPTING), 1);
 }
 
-Test(gate, an_unknown_publisher_goes_on_from_its_own_mark)
+Test(receiver, an_unknown_publisher_goes_on_from_its_own_mark)
 {
     cr_assert_eq(offer(lane, 7, 100002, 100000, RELIABLE_ACCEPTING), 0);
     cr_assert_eq(offer(lane, 7, 100001, 100000, RELIABLE_ACCEPTING), 2);
 }
 
-Test(gate, a_full_table_forgets_only_the_long_silent)
+Test(receiver, a_full_table_forgets_only_the_long_silent)
 {
     uint64_t id = 1;
     for (; offer(lane, id, 1, 0, RELIABLE_ACCEPTING); id++)

@@ -1,0 +1,32 @@
+/* What a search of the alpha index finds, and the memory that it works in. */
+#pragma once
+
+#include "matcher/expr/eval.h"
+#include "matcher/view.h"
+
+#define SEARCH_MAX_EVENTS 64
+
+/* One event, bound for one of its routes. Bindings lie in memory in the order of their events. */
+struct binding {
+    const struct binder *binder;
+    uint32_t event;  /* its position in the burst */
+    uint32_t number; /* among the burst's bindings */
+    struct value row[];
+};
+
+struct hit {
+    struct alpha *alpha;
+    const struct binding *binding;
+    bool untested; /* the lane must test it, where it has the event's time and can charge the alpha in order */
+};
+
+struct search {
+    /* The result, valid until the next run. Hits are in the order of their bindings. */
+    struct hit *hits;
+    size_t hit_count;
+    size_t candidate_count; /* how many alphas the index offered */
+
+    struct binding *bindings;
+    struct step *branches, *boxes, *candidates;
+    struct probe *probes;
+};

@@ -1,1 +1,0 @@
-#include "matcher/rete/transfer_bytes.h"

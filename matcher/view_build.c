@@ -1,0 +1,106 @@
+/* Making and publishing a ruleset's views. */
+#include "matcher/ruleset_inside.h"
+
+static bool add_type(struct view *view, const struct event_type *type)
+{
+    struct named_route *named = REGION_NEW(&view->region, struct named_route, 1);
+    index_ref *roots = REGION_NEW(&view->region, index_ref, type->indexes.count + 1);
+    if (!named || !roots)
+        return false;
+    for (size_t i = 0; i < type->indexes.count; i++)
+        roots[i] = type->indexes.items[i]->root;
+    named->name = type->name;
+    named->route = (struct route){.binder = binder_create(&view->region, &type->schema), .roots = roots};
+    view->reads_udp |= named->route.binder && named->route.binder->reads_udp;
+    return named->route.binder && table_add(&view->by_name, hash_text(type->name), named);
+}
+
+static bool add_declaration(struct view *view, const struct declaration *declaration, struct routes *result)
+{
+    struct route routes[ROUTES_MAX];
+    uint32_t count = 0;
+    for (const struct declaration *type = declaration; type; type = type->parent) {
+        const struct text names[] = {type->source.name, type->source.alias};
+        for (size_t i = 0; i < (text_equal(names[0], names[1]) ? 1 : 2); i++) {
+            struct routes named = view_undeclared_routes(view, names[i]);
+            if (!named.count)
+                continue;
+            routes[count] = named.routes[0];
+            if (!binder_declare(&view->region, routes[count].binder, declaration, &routes[count].declared))
+                return false;
+            count++;
+        }
+    }
+    *result = (struct routes){region_copy(&view->region, routes, count * sizeof *routes), count};
+    return result->routes;
+}
+
+static bool fill_view(struct view *view, const struct rete *network)
+{
+    const struct event_type *type;
+    TABLE_EACH (type, &network->types)
+        if (type->indexes.count && !add_type(view, type))
+            return false;
+    struct routes *by_declaration = REGION_NEW(&view->region, struct routes, catalog_count(view->catalog));
+    view->by_declaration = by_declaration;
+    for (size_t i = 0; by_declaration && i < catalog_count(view->catalog); i++) {
+        const struct declaration *declaration = catalog_at(view->catalog, i);
+        if (declaration->current == declaration && !add_declaration(view, declaration, &by_declaration[i]))
+            return false;
+    }
+    return by_declaration;
+}
+
+static bool renew_scratch(struct ruleset *ruleset)
+{
+    struct pattern_set *patterns = &ruleset->network.patterns;
+    for (unsigned core = 0; patterns->scratch_changed && core < ruleset->options.evaluator_count; core++) {
+        hs_scratch_t *clone = NULL;
+        if (hs_clone_scratch(patterns->scratch, &clone) != HS_SUCCESS)
+            return false;
+        hs_scratch_t *old = atomic_exchange(&ruleset->options.evaluators[core].scan_scratch, clone);
+        ruleset_discard(ruleset, (struct garbage){GARBAGE_SCRATCH, old});
+    }
+    patterns->scratch_changed = false;
+    return true;
+}
+
+struct view *view_create(struct ruleset *ruleset, const struct catalog *catalog, uint32_t generation,
+                         struct error *error)
+{
+    const struct view *last = ruleset_view(ruleset);
+    struct view *view = malloc(sizeof *view);
+    if (view) {
+        *view = (struct view){last ? last->serial + 1 : 1, generation, catalog, ruleset->prefilter};
+        if (fill_view(view, &ruleset->network) && renew_scratch(ruleset))
+            return view;
+    }
+    view_free(view);
+    error_no_memory(error);
+    return NULL;
+}
+
+void view_publish(struct ruleset *ruleset, struct view *view)
+{
+    ruleset_discard(ruleset, (struct garbage){GARBAGE_VIEW, (void *)ruleset_view(ruleset)});
+    ruleset->unreachable = ruleset->garbage.count;
+    /* Release: a lane that sees the view sees every rule, node and index that was made for it. */
+    atomic_store_explicit(&ruleset->view, view, memory_order_release);
+}
+
+bool ruleset_publish(struct ruleset *ruleset, struct error *error)
+{
+    struct view *view = view_create(ruleset, ruleset->catalog, ruleset->generation, error);
+    if (view)
+        view_publish(ruleset, view);
+    return view;
+}
+
+void view_free(struct view *view)
+{
+    if (!view)
+        return;
+    table_free(&view->by_name);
+    region_free(&view->region);
+    free(view);
+}
