@@ -9,7 +9,7 @@ struct rule_install {
     uint32_t version; /* the generation that first added it; it sees no event from before that */
     struct text name;
     const struct program *program;
-    bool backdated; /* it will import a past of its own, so it shares state only with such rules of its version */
+    bool seeded; /* it will import a past of its own, so it shares state only with such rules of its version */
 };
 
 /* Takes effect whole or not at all. Nothing in it is kept. */

@@ -253,7 +253,7 @@ struct rule *network_add_rule(struct rete *network, const struct rule_install *i
     linker->patterns = &network->patterns;
     linker->error = error;
     linker->failed = false;
-    struct construction construction = {network, rule, &network->plan, linker, .backdated = install->backdated};
+    struct construction construction = {network, rule, &network->plan, linker, .seeded = install->seeded};
     bool built = construct(&construction, install->program);
     linker_release(linker);
     if (built)

@@ -57,7 +57,7 @@ struct construction {
     struct linker *linker;
     struct event_type *types[RULE_MAX_VARIABLES];
     struct node *terminal; /* NULL for a filter that finishes on the lane */
-    bool backdated;
+    bool seeded;
     size_t content_end; /* in the spelling of the node being drafted */
 };
 

@@ -96,7 +96,7 @@ static struct node *require_source(struct construction *construction, unsigned v
         lineage = lineage_of_pair(lineage, (XXH128_hash_t){draft.source.lone_partition, 0});
     }
     draft.shape = lineage;
-    if (construction->backdated)
+    if (construction->seeded)
         lineage = lineage_of_pair(lineage, (XXH128_hash_t){construction->rule->version, 1});
     size_t known = construction->network->nodes.count;
     struct node *source = node_require(construction, &draft, &lineage, &alpha->outlets);
@@ -415,7 +415,7 @@ static bool create_terminal(struct construction *construction)
     draft.within = plan->suppress;
     draft.width = program->variable_count;
     draft.terminal.rule = construction->rule;
-    draft.terminal.backdated = construction->backdated;
+    draft.terminal.seeded = construction->seeded;
     draft.terminal.checks_order = program->ordered && !plan->one_way;
     for (unsigned place = 0; place < plan->positives; place++)
         draft.terminal.variables[place] = program->kind == RULE_CURRENT ? (uint8_t)place : plan->order[place];

@@ -13,7 +13,7 @@
 
 struct rule_edit {
     struct rule_install before; /* as it was installed; `program` is NULL for a rule that is new */
-    struct rule_install after;  /* `backdated`, and of one version in the whole plan */
+    struct rule_install after;  /* `seeded`, and of one version in the whole plan */
 };
 
 struct takeover;

@@ -51,7 +51,7 @@ bool checkpoint_commit(struct store_batch *batch, const struct checkpoint *check
 bool feed_checkpoint_read(struct store *store, bool with_state, struct checkpoint *checkpoint, struct error *error);
 bool feed_checkpoint_commit(struct store *store, const struct checkpoint *checkpoint, struct error *error);
 
-/* A seed is the state that the backdated rules of one version had when they went live, with the clock at `clock`. It
+/* A seed is the state that the seeded rules of one version had when they went live, with the clock at `clock`. It
  * is kept until a checkpoint has reached that generation. */
 void store_put_seed(struct store_batch *batch, uint32_t version, nanos clock, struct text state);
 /* `*state` borrows from `copy`. */

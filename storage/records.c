@@ -108,7 +108,7 @@ void store_put_rule(struct store_batch *batch, const struct stored_rule *rule)
     bytes_put_text(&batch->scratch, rule->name);
     bytes_put_text(&batch->scratch, rule->owner);
     bytes_put_text(&batch->scratch, rule->source);
-    bytes_put_varint(&batch->scratch, rule->backdated);
+    bytes_put_varint(&batch->scratch, rule->seeded);
     if (rule->start.generation) {
         bytes_put_varint(&batch->scratch, rule->start.generation);
         bytes_put_varint(&batch->scratch, (uint64_t)rule->start.since);
@@ -123,8 +123,8 @@ bool store_parse_rule(uint64_t id, struct byte_reader *fields, struct stored_rul
     rule->name = bytes_get_text(fields);
     rule->owner = bytes_get_text(fields);
     rule->source = bytes_get_text(fields);
-    rule->backdated = fields->rest.length && bytes_get_varint(fields);
-    rule->start = (struct rule_start){rule->version, rule->backdated ? NANOS_MIN : NANOS_MAX};
+    rule->seeded = fields->rest.length && bytes_get_varint(fields);
+    rule->start = (struct rule_start){rule->version, rule->seeded ? NANOS_MIN : NANOS_MAX};
     if (fields->rest.length) {
         rule->start.generation = (uint32_t)bytes_get_varint(fields);
         rule->start.since = (nanos)bytes_get_varint(fields);

@@ -36,7 +36,7 @@ struct stored_rule {
     uint64_t id;
     uint32_t version;
     struct text name, owner, source; /* `owner` is empty unless an agent added the rule */
-    bool backdated;                  /* this version went live with state from before it, which is its seed */
+    bool seeded;                     /* this version went live with state from before it, which is its seed */
     struct rule_start start;
 };
 

@@ -15,7 +15,7 @@ static bool add_copy(struct copies *copies, struct rule_install copy)
 {
     struct draining *draining = copies->draining;
     copy.id |= DRAINING_ID_FLAG | (draining->copies++ << DRAINING_ID_SHIFT) % DRAINING_ID_FLAG;
-    copy.backdated = false;
+    copy.seeded = false;
     buffer_add(&copies->installs, &copy, sizeof copy);
     return VECTOR_ADD(&draining->rules, (struct draining_rule){copy.id, copies->change->generation});
 }

@@ -106,7 +106,7 @@ bool timeline_add_rule(struct timeline *timeline, const struct rule_install *rul
     version->install.program =
         (const struct program *)keep(&room, (struct text){(const char *)rule->program, rule->program->size}).data;
     version->install.name = keep(&room, rule->name);
-    version->install.backdated = takes_over && last && last->ended == rule->version;
+    version->install.seeded = takes_over && last && last->ended == rule->version;
     version->owner = keep(&room, owner);
     pthread_mutex_lock(&timeline->lock);
     bool added = VECTOR_RESERVE(&timeline->versions, 1) && table_add(&timeline->newest, hash_word(rule->id), version) &&
@@ -225,7 +225,7 @@ static bool take_over(struct pipeline_core *core, const struct difference *diffe
     for (size_t i = 0; going && i < count; i++) {
         const struct rule_install *rule = &installs[i];
         const struct version *old = table_find(&difference->ended, hash_word(rule->id), is_of_rule, &rule->id);
-        going = !old || !rule->backdated || VECTOR_ADD(&edits, (struct rule_edit){old->install, *rule}) ||
+        going = !old || !rule->seeded || VECTOR_ADD(&edits, (struct rule_edit){old->install, *rule}) ||
                 error_no_memory(error);
     }
     if (going && edits.count) {
@@ -246,7 +246,7 @@ static bool export_if_needed(struct pipeline_core *core, struct difference *diff
 {
     bool is_needed = false;
     for (size_t i = 0; i < difference->installs.count; i++)
-        is_needed |= difference->installs.items[i].backdated;
+        is_needed |= difference->installs.items[i].seeded;
     if (is_needed && difference->removals.count)
         pipeline_export(core, ALL_PARTITIONS, &difference->held);
     return !difference->held.failed;

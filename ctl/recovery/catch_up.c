@@ -48,7 +48,7 @@ static bool take_old_program(void *context, struct rule *rule, const struct prog
 {
     struct edits *edits = context;
     edits->rules.items[edits_find(edits, rule->id)].versions.before =
-        (struct rule_install){rule->id, rule->version, rule_name(rule), program, rule->backdated};
+        (struct rule_install){rule->id, rule->version, rule_name(rule), program, rule->seeded};
     return true;
 }
 
@@ -79,7 +79,7 @@ static bool plan_edits(struct past *past, struct error *error)
         struct edited_rule edited = {
             rule->id, {.after = installs[i]}, rule_owner(rule), updates[i].start, updates[i].since};
         edited.misses_held = by_source && rule->digest.has_state && !updates[i].digest.has_state;
-        if ((updates[i].backdated || rule->digest.has_state) && !VECTOR_ADD(&past->edits.rules, edited))
+        if ((updates[i].seeded || rule->digest.has_state) && !VECTOR_ADD(&past->edits.rules, edited))
             return error_no_memory(error);
     }
     if (!past->edits.rules.count)

@@ -69,7 +69,7 @@ static bool resume_feeds(struct rebuild *rebuild, struct link *link, struct erro
 static bool take_program(void *context, struct rule *rule, const struct program *program, struct error *error)
 {
     struct rebuild *rebuild = context;
-    struct rule_install install = {rule->id, rule->version, rule_name(rule), program, rule->backdated};
+    struct rule_install install = {rule->id, rule->version, rule_name(rule), program, rule->seeded};
     buffer_add(&rebuild->installs, &install, sizeof install);
     return !rebuild->installs.failed || error_no_memory(error);
 }

@@ -106,18 +106,18 @@ static bool reach(struct replayer *replayer, uint32_t generation, struct error *
     if (replayer->installed < options->rule_count)
         replayer->next_change = LESSER(replayer->next_change, options->rules[replayer->installed].version);
     for (size_t i = first_new; !options->hindsight && i < replayer->installed; i++)
-        if (options->rules[i].backdated && options->rules[i].version > replayer->seeded &&
+        if (options->rules[i].seeded && options->rules[i].version > replayer->seeded &&
             !plant_seed(replayer, options->rules[i].version, error))
             return false;
     return true;
 }
 
-/* A backdated rule has state before any burst of its generation has come. */
+/* A seeded rule has state before any burst of its generation has come. */
 static bool reach_last_seed(struct replayer *replayer, struct error *error)
 {
     const struct replay_options *options = &replayer->options;
     for (size_t i = options->rule_count; !options->hindsight && i > replayer->installed; i--)
-        if (options->rules[i - 1].backdated)
+        if (options->rules[i - 1].seeded)
             return reach(replayer, GREATER(options->rules[i - 1].version, replayer->reached), error);
     return true;
 }

@@ -239,7 +239,7 @@ static void apply_rules(struct change *change)
         bool is_new = !rule->version;
         rule->digest = updates[i].digest;
         rule->version = change->generation;
-        rule->backdated = updates[i].backdated;
+        rule->seeded = updates[i].seeded;
         if (is_new)
             change_require_memory(rule_index_add(&registry->rules, rule));
     }

@@ -85,7 +85,7 @@ struct change {
 struct rule_update {
     struct rule *rule;
     struct rule_digest digest;
-    bool backdated;
+    bool seeded;
     struct rule_start start;
     nanos since; /* from when its past matches are wanted, or NANOS_MAX */
 };

@@ -62,7 +62,7 @@ static void put_rule(struct change *change, const struct rule_update *update, ui
 {
     const struct rule *rule = update->rule;
     store_put_rule(change->batch, &(struct stored_rule){rule->id, version, rule_name(rule), rule_owner(rule), source,
-                                                        update->backdated, update->start});
+                                                        update->seeded, update->start});
 }
 
 /* `since` is NANOS_MAX for a rule that is to match no past events. */
@@ -76,9 +76,9 @@ static bool install(struct change *change, struct rule *rule, const struct progr
         update.start.since = LESSER(update.start.since, since);
     else if (update.digest.has_state)
         update.start = (struct rule_start){change->generation, since};
-    update.backdated |= rule->digest.has_state && update.digest.has_state && !change->registry->replication;
+    update.seeded |= rule->digest.has_state && update.digest.has_state && !change->registry->replication;
     change->catch_up.wanted |= rule->digest.has_state;
-    struct rule_install install = {rule->id, change->generation, rule_name(rule), program, update.backdated};
+    struct rule_install install = {rule->id, change->generation, rule_name(rule), program, update.seeded};
     buffer_add(&change->installs, &install, sizeof install);
     buffer_add(&change->updates, &update, sizeof update);
     put_rule(change, &update, change->generation, source);
@@ -87,7 +87,7 @@ static bool install(struct change *change, struct rule *rule, const struct progr
 
 static bool keep_rule(struct change *change, struct rule *rule, struct text source, struct error *error)
 {
-    struct rule_update update = {rule, rule->digest, rule->backdated};
+    struct rule_update update = {rule, rule->digest, rule->seeded};
     change->unchanged++;
     if (!read_start(change, rule, &update.start, error))
         return false;

@@ -96,7 +96,7 @@ struct loading {
 static bool take_program(void *context, struct rule *rule, const struct program *program, struct error *error)
 {
     struct loading *loading = context;
-    struct rule_install install = {rule->id, rule->version, rule_name(rule), program, rule->backdated};
+    struct rule_install install = {rule->id, rule->version, rule_name(rule), program, rule->seeded};
     /* After a restart it is known already, and other threads are reading it. */
     if (!rule->digest.type_bits)
         rule->digest = rule_digest_of(program);
@@ -115,7 +115,7 @@ static bool load_rule(void *context, const struct stored_rule *stored, struct er
         if (!rule)
             return error_no_memory(error);
         rule->version = stored->version;
-        rule->backdated = stored->backdated;
+        rule->seeded = stored->seeded;
     }
     return recompiler_add(&loading->recompiler, rule, stored->source, error);
 }

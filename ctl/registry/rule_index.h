@@ -20,7 +20,7 @@ struct rule {
     struct rule_digest digest;
     uint32_t version;
     uint16_t name_length, owner_length;
-    bool backdated;
+    bool seeded;
     char text[];
 };
 

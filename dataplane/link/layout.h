@@ -168,7 +168,7 @@ struct change_body {
 struct install_body {
     uint64_t id;
     uint32_t version;
-    uint16_t name_length, backdated;
+    uint16_t name_length, seeded;
 };
 
 struct subscribe_body {

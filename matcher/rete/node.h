@@ -107,7 +107,7 @@ struct node {
         struct {
             struct rule *rule;
             uint8_t variables[RULE_MAX_VARIABLES]; /* of each place in the tuple */
-            bool checks_order, backdated;
+            bool checks_order, seeded;
         } terminal;
     };
 

@@ -76,7 +76,7 @@ static inline bool node_sees(const struct shard *shard, const struct node *node,
  * replaced has had the event. It still enters the rule's state, or a rule could miss what cancels a later event. */
 static inline bool predates_rule(const struct shard *shard, const struct node *terminal)
 {
-    return UNLIKELY(shard->arrived_in) && shard->arrived_in < terminal->version && !terminal->terminal.backdated;
+    return UNLIKELY(shard->arrived_in) && shard->arrived_in < terminal->version && !terminal->terminal.seeded;
 }
 
 static inline void shard_take_turn(struct shard *shard)
