@@ -12,15 +12,15 @@
 
 #define TICK (100 * MILLISECOND)
 #define POLL_MICROSECONDS 2000
-#define NICENESS 5
 
 /* Under light traffic, taking checkpoints fills at most about one part in this many of the time. */
 #define REST_FACTOR 30
 #define STATELESS_INTERVAL SECOND
 #define LEAST_INTERVAL (5 * SECOND)
 #define LONGEST_INTERVAL (600 * SECOND)
-/* Once the log has grown by this much, one is due when that is twice the state, or after this long. */
-#define BUSY_LOG_BYTES (64 * MIB)
+/* Traffic is heavy once the log has grown by the size of the state, taken as within these bounds. */
+#define LEAST_BUSY_BYTES (4 * MIB)
+#define MOST_BUSY_BYTES (64 * MIB)
 #define BUSY_INTERVAL (3 * SECOND)
 /* Retention cannot delete what follows the checkpoint, so that is kept to this part of the log's limit. */
 #define LIMIT_PARTS 4
@@ -300,9 +300,9 @@ static bool log_has_grown(const struct checkpointer *checkpointer, const struct 
 {
     double share = (double)(log->end - checkpointer->position) / (double)GREATER(log->end - log->first, 1);
     uint64_t grown = (uint64_t)(share * (double)log->bytes);
+    uint64_t busy = LESSER(GREATER(checkpointer->bytes + checkpointer->feed_bytes, LEAST_BUSY_BYTES), MOST_BUSY_BYTES);
     return grown >= GREATER(checkpointer->log_limit / LIMIT_PARTS, MIB) ||
-           (grown >= BUSY_LOG_BYTES && (grown >= 2 * (checkpointer->bytes + checkpointer->feed_bytes) ||
-                                        now - checkpointer->began >= BUSY_INTERVAL));
+           (grown >= busy && now - checkpointer->began >= BUSY_INTERVAL);
 }
 
 static bool is_due(const struct checkpointer *checkpointer)
@@ -321,7 +321,6 @@ static bool is_due(const struct checkpointer *checkpointer)
 static void run_checkpointer(void *context)
 {
     struct checkpointer *checkpointer = context;
-    thread_lower_priority(NICENESS);
     checkpointer->next_timed = clock_monotonic() + STATELESS_INTERVAL;
     do {
         record_gap(checkpointer);

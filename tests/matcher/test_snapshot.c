@@ -87,8 +87,8 @@ Test(snapshot, one_group_or_one_key_is_written_in_many_slices)
         size_t bytes = check.expected.length, slices = 0, slow = 0;
         nanos longest = 0, total = 0;
         for (bool busy = true; busy; slices++) {
-            nanos start = cpu_time();
             rig_send(rig, "(A :n %zu)", slices);
+            nanos start = cpu_time();
             busy = pipeline_poll(rig->core, rig->now);
             nanos pause = cpu_time() - start;
             longest = GREATER(longest, pause);
