@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "base/bounds.h"
-#include "base/notification.h"
+#include "base/events/notification.h"
 
 /* A record's first byte. Stores before format 3 hold each match as a JSON object instead. */
 #define MATCH_RECORD_FORMAT 1

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/event.h"
-#include "base/message_format.h"
+#include "base/events/event.h"
+#include "base/events/message_format.h"
 #include "base/timestamp.h"
 #include "codec/records.h"
 #include "codec/reject.h"

@@ -1,7 +1,7 @@
 /* Events and notifications to bytes. Nothing here allocates, given a fixed buffer. */
 #pragma once
 
-#include "base/notification.h"
+#include "base/events/notification.h"
 #include "codec/decode.h"
 
 /* Appends one message that decodes to the same event. Fails, saying why, when the encoding cannot carry it. */

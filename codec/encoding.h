@@ -1,7 +1,7 @@
 /* The encodings of events and notifications. */
 #pragma once
 
-#include "base/notification.h"
+#include "base/events/notification.h"
 
 enum encoding {
     ENCODING_JSON,

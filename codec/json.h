@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/event.h"
+#include "base/events/event.h"
 
 /* All on one line, with no spaces. Control characters are escaped, so that the output is safe on a terminal, and bytes
  * that are not UTF-8 become U+FFFD. A double has the fewest digits that give it back, and unknown is null. */

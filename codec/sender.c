@@ -1,6 +1,6 @@
 #include "codec/sender.h"
 
-#include "base/message_format.h"
+#include "base/events/message_format.h"
 
 #define UDP TEXT("udp")
 #define SOURCE TEXT("source")

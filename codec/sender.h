@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/datagram.h"
-#include "base/event.h"
+#include "base/events/datagram.h"
+#include "base/events/event.h"
 
 /* Puts them in the event's `udp` attribute, or takes them out when `sender` is all zeros. The other members of its own
  * `udp` object stay, and so does a `udp` that its type declares. If the arena is full, it is left with no `udp`. */

@@ -1,7 +1,7 @@
 /* A change to the live rules. */
 #pragma once
 
-#include "base/catalog.h"
+#include "base/events/catalog.h"
 #include "rdl/program.h"
 
 struct rule_install {

@@ -2,7 +2,7 @@
  * may be millions of them. */
 #pragma once
 
-#include "base/notification.h"
+#include "base/events/notification.h"
 #include "matcher/alpha/alpha.h"
 #include "matcher/expr/eval.h"
 

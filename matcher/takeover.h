@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/event.h"
+#include "base/events/event.h"
 #include "matcher/ruleset.h"
 
 struct rule_edit {

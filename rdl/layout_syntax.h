@@ -1,7 +1,7 @@
 /* A layout as it was parsed. Like other syntax, it lasts until the next statement is parsed. */
 #pragma once
 
-#include "base/fixed_layout.h"
+#include "base/events/fixed_layout.h"
 #include "rdl/parser.h"
 
 struct message_syntax {

@@ -1,5 +1,5 @@
 /* A layout: the clauses that say how its datagrams are framed, then its messages. */
-#include "base/message_format.h"
+#include "base/events/message_format.h"
 #include "rdl/layout_syntax.h"
 
 #define MESSAGE_BYTES (LAYOUT_MAX_FIELDS * (sizeof(struct fixed_field) + sizeof(uint32_t)))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/catalog.h"
+#include "base/events/catalog.h"
 #include "rdl/program.h"
 
 struct rdl_diagnostic {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/address.h"
-#include "base/catalog.h"
+#include "base/events/catalog.h"
 #include "rdl/program.h"
 
 /* A `struct expr` before it is laid out. */

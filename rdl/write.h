@@ -1,7 +1,7 @@
 /* What the writers of RDL share. */
 #pragma once
 
-#include "base/fixed_layout.h"
+#include "base/events/fixed_layout.h"
 
 /* In backticks if it needs them. */
 void rdl_write_name(struct buffer *out, struct text name);

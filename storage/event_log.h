@@ -62,7 +62,8 @@ void event_reader_free(struct event_reader *reader);
  * burst that is read may still hold events outside the range, which the caller must leave out. */
 void event_reader_restrict(struct event_reader *reader, nanos since, nanos until);
 
-/* From now on it also gives the bursts of control messages (base/control_message.h), which only a pipeline can use. */
+/* From now on it also gives the bursts of control messages (base/events/control_message.h), which only a pipeline can
+ * use. */
 void event_reader_include_control(struct event_reader *reader);
 
 /* The burst borrows from the reader until the next call. Datagrams that retention by type has deleted are passed over.

@@ -1,5 +1,5 @@
 /* Reading the event log, and finding places in it. */
-#include "base/control_message.h"
+#include "base/events/control_message.h"
 #include "storage/event_blocks.h"
 #include "storage/event_log.h"
 #include "storage/internal.h"

@@ -1,6 +1,6 @@
 /* Deleting some of the datagrams in old blocks. Each leaves an empty place, so that ids and positions stay as they are.
  */
-#include "base/control_message.h"
+#include "base/events/control_message.h"
 #include "storage/event_blocks.h"
 #include "storage/event_log.h"
 #include "storage/event_writing.h"

@@ -1,10 +1,10 @@
 /* What the event log holds. event_log.h reads it, and event_writing.h writes it. */
 #pragma once
 
-#include "base/datagram.h"
-#include "base/event.h"
-#include "base/message_format.h"
-#include "base/watermark_settings.h"
+#include "base/events/datagram.h"
+#include "base/events/event.h"
+#include "base/events/message_format.h"
+#include "base/events/watermark_settings.h"
 
 /* One run of the dataplane with the log on. */
 struct logged_epoch {

@@ -5,7 +5,7 @@
  * and so may those before it. After any other failure, no cut is written again until the store is reopened. */
 #pragma once
 
-#include "base/publisher.h"
+#include "base/events/publisher.h"
 #include "storage/event_types.h"
 #include "storage/types.h"
 

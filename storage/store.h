@@ -6,7 +6,7 @@
  * call any function here; a batch belongs to one thread at a time. storage/reader.h reads notifications back. */
 #pragma once
 
-#include "base/catalog.h"
+#include "base/events/catalog.h"
 #include "storage/types.h"
 
 /* Makes the folder and an empty store if there is none. Refuses, and leaves as it is, a store that is in use, damaged,

@@ -1,7 +1,7 @@
 /* Decoding datagrams of a fixed layout, beyond what `decoder_next` does for each one. */
 #pragma once
 
-#include "base/fixed_layout.h"
+#include "base/events/fixed_layout.h"
 #include "codec/decoder.h"
 
 /* Looks up each listener's layout once. The caller sets the first two fields and zeroes the rest. */

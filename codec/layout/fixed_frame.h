@@ -1,7 +1,7 @@
 /* Finding the messages in a datagram of a fixed layout. Private to codec/. */
 #pragma once
 
-#include "base/fixed_layout.h"
+#include "base/events/fixed_layout.h"
 
 #include <endian.h>
 

@@ -1,5 +1,5 @@
 /* The routes that describe the appliance: /v1/server, flow and types. */
-#include "base/fixed_layout.h"
+#include "base/events/fixed_layout.h"
 #include "ctl/api/api.h"
 #include "rdl/rdl.h"
 

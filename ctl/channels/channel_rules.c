@@ -1,6 +1,6 @@
 #include "ctl/channels/channel_rules.h"
 
-#include "base/rule_id.h"
+#include "base/events/rule_id.h"
 
 static bool check_compiles(const struct registry *registry, const struct path *path, struct text text,
                            struct error *error)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/bounds.h"
-#include "base/event.h"
+#include "base/events/event.h"
 
 #define PATH_MAX_STEPS 8
 /* The path is also the name of the channel's rule. */

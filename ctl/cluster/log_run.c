@@ -1,6 +1,6 @@
 #include "ctl/cluster/log_run.h"
 
-#include "base/control_message.h"
+#include "base/events/control_message.h"
 #include "ctl/cluster/env.h"
 
 void log_run_put(struct buffer *out, const struct logged_burst *burst, const struct message_format *format)

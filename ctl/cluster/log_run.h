@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "base/message_format.h"
+#include "base/events/message_format.h"
 #include "storage/event_log.h"
 
 struct log_run {

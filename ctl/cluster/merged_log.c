@@ -1,6 +1,6 @@
 #include "ctl/cluster/merged_log.h"
 
-#include "base/control_message.h"
+#include "base/events/control_message.h"
 #include "ctl/cluster/ask.h"
 #include "ctl/cluster/barrier.h"
 #include "ctl/cluster/input.h"

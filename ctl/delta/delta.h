@@ -6,7 +6,7 @@
  * An error's code is an `enum delta_failure`. After one, the query is fit only to be freed. */
 #pragma once
 
-#include "base/event.h"
+#include "base/events/event.h"
 #include "ctl/delta/budget.h"
 #include "rdl/rdl.h"
 

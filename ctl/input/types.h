@@ -1,8 +1,8 @@
 /* What input.h takes and gives, which its readers and streams share. */
 #pragma once
 
-#include "base/event.h"
-#include "base/message_format.h"
+#include "base/events/event.h"
+#include "base/events/message_format.h"
 #include "base/timestamp.h"
 
 enum input_format {

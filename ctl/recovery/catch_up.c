@@ -1,6 +1,6 @@
 #include "ctl/recovery/catch_up.h"
 
-#include "base/value_bytes.h"
+#include "base/events/value_bytes.h"
 #include "ctl/recovery/past_matches.h"
 #include "ctl/recovery/replayer.h"
 #include "ctl/registry/replication.h"

@@ -2,7 +2,7 @@
  * the same events. A zeroed set is empty. */
 #pragma once
 
-#include "base/event.h"
+#include "base/events/event.h"
 #include "base/table.h"
 #include "rdl/program.h"
 #include "storage/reader.h"

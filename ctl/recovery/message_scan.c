@@ -1,6 +1,6 @@
 #include "ctl/recovery/message_scan.h"
 
-#include "base/control_message.h"
+#include "base/events/control_message.h"
 #include "codec/acl.h"
 #include "codec/encode.h"
 #include "ctl/recovery/type_history.h"

@@ -2,7 +2,7 @@
  * stored that are owed and that no earlier version of their rule has made. */
 #pragma once
 
-#include "base/notification.h"
+#include "base/events/notification.h"
 #include "ctl/recovery/edits.h"
 #include "ctl/recovery/match_set.h"
 

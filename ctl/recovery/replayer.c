@@ -1,6 +1,6 @@
 #include "ctl/recovery/replayer.h"
 
-#include "base/control_message.h"
+#include "base/events/control_message.h"
 #include "ctl/recovery/release_bound.h"
 #include "ctl/recovery/type_history.h"
 

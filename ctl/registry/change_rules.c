@@ -1,5 +1,5 @@
 /* Working out what a rule file changes. */
-#include "base/rule_id.h"
+#include "base/events/rule_id.h"
 #include "ctl/registry/change.h"
 #include "storage/checkpoint.h"
 

@@ -1,6 +1,6 @@
 #include "ctl/registry/recompiler.h"
 
-#include "base/rule_id.h"
+#include "base/events/rule_id.h"
 #include "ctl/registry/failure.h"
 
 #define CHUNK_BYTES (4 * MIB)

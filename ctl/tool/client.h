@@ -1,7 +1,7 @@
 /* trawlctl's use of the appliance's HTTP API. */
 #pragma once
 
-#include "base/catalog.h"
+#include "base/events/catalog.h"
 #include "client/api.h"
 #include "ctl/tool/options.h"
 

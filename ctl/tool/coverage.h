@@ -2,7 +2,7 @@
  * attributes that a rule takes for numbers and the input has only as strings. */
 #pragma once
 
-#include "base/event.h"
+#include "base/events/event.h"
 #include "rdl/rdl.h"
 
 struct coverage;

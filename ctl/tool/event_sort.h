@@ -2,7 +2,7 @@
  * in order to a nameless file in $TMPDIR or /var/tmp, and these runs are merged as they are read back. */
 #pragma once
 
-#include "base/event.h"
+#include "base/events/event.h"
 #include "base/timestamp.h"
 
 struct event_sort;

@@ -1,7 +1,7 @@
 /* Prints matches. */
 #pragma once
 
-#include "base/notification.h"
+#include "base/events/notification.h"
 
 /* A match in JSON: passed on unchanged, or shown as a row of a table. */
 void match_print(struct text json);

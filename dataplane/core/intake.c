@@ -1,7 +1,7 @@
 #include "dataplane/core/intake.h"
 
 #include "base/arena.h"
-#include "base/control_message.h"
+#include "base/events/control_message.h"
 #include "dataplane/core/core.h"
 #include "dataplane/core/forwarding.h"
 #include "dataplane/core/outage_watch.h"

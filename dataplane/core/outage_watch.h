@@ -2,7 +2,7 @@
  * the clock moves over it. Only a lane with an intake has one; the first lane also watches what all have in common. */
 #pragma once
 
-#include "base/outage.h"
+#include "base/events/outage.h"
 #include "dataplane/port/port.h"
 
 struct core;

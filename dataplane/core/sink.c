@@ -1,7 +1,7 @@
 /* What a core does with the pipeline's results. */
+#include "base/events/rule_id.h"
 #include "base/match_record.h"
 #include "base/number.h"
-#include "base/rule_id.h"
 #include "codec/encode.h"
 #include "dataplane/core/core.h"
 #include "dataplane/core/forwarding.h"

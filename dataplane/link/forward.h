@@ -2,9 +2,9 @@
  * lane, and end with FORWARD_BURST_END. */
 #pragma once
 
-#include "base/datagram.h"
-#include "base/event.h"
-#include "base/outage.h"
+#include "base/events/datagram.h"
+#include "base/events/event.h"
+#include "base/events/outage.h"
 
 /* The id of a rule's old version that a node keeps for a moment (ctl/cluster/draining.h) has this bit, the rule's own
  * id in its low bits, and a serial number between. */

@@ -1,7 +1,7 @@
 /* The journal (journal.h) as it lies in the shared memory. */
 #pragma once
 
-#include "base/publisher.h"
+#include "base/events/publisher.h"
 #include "codec/reliable.h"
 #include "dataplane/link/settings.h"
 

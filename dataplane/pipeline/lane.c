@@ -1,5 +1,5 @@
 /* A lane: numbers and stamps its input, has it prepared, and finishes it in order. */
-#include "base/control_message.h"
+#include "base/events/control_message.h"
 #include "dataplane/pipeline/core.h"
 #include "dataplane/pipeline/pipeline.h"
 

@@ -1,10 +1,10 @@
 /* What a pipeline is made with, and where its results go. pipeline.h says how it works. */
 #pragma once
 
-#include "base/datagram.h"
-#include "base/notification.h"
-#include "base/outage.h"
-#include "base/watermark_settings.h"
+#include "base/events/datagram.h"
+#include "base/events/notification.h"
+#include "base/events/outage.h"
+#include "base/events/watermark_settings.h"
 #include "matcher/partitions.h"
 #include "matcher/rule_stats.h"
 

@@ -1,6 +1,6 @@
 #include "dataplane/pipeline/core.h"
 
-#include "base/value_bytes.h"
+#include "base/events/value_bytes.h"
 #include "dataplane/pipeline/pipeline.h"
 #include "dataplane/pipeline/snapshot.h"
 

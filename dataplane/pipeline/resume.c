@@ -3,7 +3,7 @@
  * parts: only its clock, the latest time stated, and the waiting events without their identity and routing. */
 #include "dataplane/pipeline/resume.h"
 
-#include "base/value_bytes.h"
+#include "base/events/value_bytes.h"
 #include "dataplane/pipeline/core.h"
 
 #define LANE_MARK (NANOS_MAX - 1) /* no clock reads this */

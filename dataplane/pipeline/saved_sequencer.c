@@ -1,6 +1,6 @@
 #include "dataplane/pipeline/saved_sequencer.h"
 
-#include "base/value_bytes.h"
+#include "base/events/value_bytes.h"
 #include "codec/sequence_stream.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "dataplane/pipeline/source_table.h"
 
 #include "base/arena.h"
-#include "base/message_format.h"
+#include "base/events/message_format.h"
 #include "base/number.h"
 #include "base/utf8.h"
 

@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "base/datagram.h"
 #include "base/error.h"
+#include "base/events/datagram.h"
 #include "base/timestamp.h"
 #include "base/value.h"
 

@@ -1,6 +1,6 @@
 #include "dataplane/pipeline/watermarks.h"
 
-#include "base/message_format.h"
+#include "base/events/message_format.h"
 
 /* Times this close to the wall clock are taken to be live, and so to go on passing when no event says so. */
 #define NEAR_WALL (60 * SECOND)

@@ -10,9 +10,9 @@
  * follows from the logged bursts alone, so a replay finds the same watermarks. */
 #pragma once
 
-#include "base/outage.h"
-#include "base/value_bytes.h"
-#include "base/watermark_settings.h"
+#include "base/events/outage.h"
+#include "base/events/value_bytes.h"
+#include "base/events/watermark_settings.h"
 #include "dataplane/pipeline/source_table.h"
 
 /* What is saved, besides the sources. NANOS_MIN is "never". */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/publisher.h"
+#include "base/events/publisher.h"
 #include "dataplane/reliable/return_path.h"
 
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 /* How to answer a datagram. */
 #pragma once
 
-#include "base/datagram.h"
+#include "base/events/datagram.h"
 #include "codec/packet.h"
 
 struct return_path {

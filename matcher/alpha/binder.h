@@ -1,7 +1,7 @@
 /* Copies the attributes that rules read from an event into a row of slots. A binder never changes. */
 #pragma once
 
-#include "base/event.h"
+#include "base/events/event.h"
 #include "matcher/expr/schema.h"
 #include "matcher/region.h"
 

@@ -2,7 +2,7 @@
  * closest spans become one, which keeps their total length. A zeroed `struct outages` is empty. */
 #pragma once
 
-#include "base/outage.h"
+#include "base/events/outage.h"
 
 #define OUTAGES_KEPT 32
 /* After down time, publishers get this long to come back, or the rule's own window if that is shorter. */

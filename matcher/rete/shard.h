@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/outage.h"
+#include "base/events/outage.h"
 #include "matcher/rete/shard_input.h"
 
 #define SHARD_LEAST_POOL_BYTES (2 * MIB)

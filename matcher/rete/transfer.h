@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/value_bytes.h"
+#include "base/events/value_bytes.h"
 #include "matcher/rete/node.h"
 
 struct saved_head {

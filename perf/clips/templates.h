@@ -2,7 +2,7 @@
  * CLIPS's tests fail on a value of the wrong kind, so each slot also records what the events put in it. */
 #pragma once
 
-#include "base/event.h"
+#include "base/events/event.h"
 #include "rdl/program.h"
 
 #define MAX_TEMPLATES 64

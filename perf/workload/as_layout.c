@@ -1,6 +1,6 @@
 #include "perf/workload/as_layout.h"
 
-#include "base/fixed_layout.h"
+#include "base/events/fixed_layout.h"
 #include "rdl/write.h"
 
 #include <stdlib.h>

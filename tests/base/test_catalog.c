@@ -1,4 +1,4 @@
-#include "base/event.h"
+#include "base/events/event.h"
 
 #include <criterion/criterion.h>
 

@@ -1,5 +1,5 @@
 /* A watermark for each source, in a pipeline that is told the time. */
-#include "base/control_message.h"
+#include "base/events/control_message.h"
 #include "dataplane/pipeline/resume.h"
 #include "tests/matcher/rig.h"
 

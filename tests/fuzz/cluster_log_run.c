@@ -1,6 +1,6 @@
 /* Logged datagrams from another node. A run that is accepted names listeners that can exist, and can be written again.
  */
-#include "base/control_message.h"
+#include "base/events/control_message.h"
 #include "ctl/cluster/log_run.h"
 #include "tests/fuzz/cluster_rig.h"
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/event.h"
+#include "base/events/event.h"
 #include "rdl/program.h"
 
 #define MAX_VARIABLES 4

@@ -1,4 +1,4 @@
-#include "base/declaration.h"
+#include "base/events/declaration.h"
 
 const char *field_kind_name(enum field_kind kind)
 {

@@ -1,4 +1,4 @@
-#include "base/notification.h"
+#include "base/events/notification.h"
 
 #include "base/bounds.h"
 

@@ -1,7 +1,7 @@
 /* The byte form of a catalog: a format byte, then each version's source, oldest first. A source is its name, alias and
  * parent, a count, and a name and kind for each attribute. Numbers and the lengths before texts are 16-bit
  * little-endian. A layout has LAYOUT_MARK for its count, then a 32-bit length and its bytes. */
-#include "base/catalog.h"
+#include "base/events/catalog.h"
 
 #include "base/bounds.h"
 #include "base/bytes.h"

@@ -1,4 +1,4 @@
-#include "base/value_bytes.h"
+#include "base/events/value_bytes.h"
 
 #include "base/bounds.h"
 

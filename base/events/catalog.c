@@ -1,7 +1,7 @@
-#include "base/catalog.h"
+#include "base/events/catalog.h"
 
 #include "base/bounds.h"
-#include "base/fixed_layout.h"
+#include "base/events/fixed_layout.h"
 #include "base/hash.h"
 #include "base/table.h"
 

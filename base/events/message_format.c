@@ -1,4 +1,4 @@
-#include "base/message_format.h"
+#include "base/events/message_format.h"
 
 #include "base/utf8.h"
 

@@ -1,4 +1,4 @@
-#include "base/watermark_settings.h"
+#include "base/events/watermark_settings.h"
 
 void watermark_settings_put(struct buffer *out, const struct watermark_settings *settings)
 {

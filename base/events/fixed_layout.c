@@ -1,5 +1,5 @@
 /* The byte form of a layout, which docs/storage.md gives, and the tables that are worked out from it. */
-#include "base/fixed_layout.h"
+#include "base/events/fixed_layout.h"
 
 #include "base/bytes.h"
 #include "base/value.h"

@@ -1,4 +1,4 @@
-#include "base/datagram.h"
+#include "base/events/datagram.h"
 
 #include "base/bytes.h"
 #include "base/macros.h"
