@@ -95,7 +95,8 @@ void converter_finish(struct converter *converter, struct buffer *out)
     char held[LONGEST_STEP];
     struct buffer rest = buffer_fixed(held, sizeof held);
     convert(converter, NULL, &rest);
-    buffer_add_text(out, buffer_text(&rest));
+    if (out->data) /* or nothing was converted */
+        buffer_add_text(out, buffer_text(&rest));
 }
 
 static void convert_all(struct converter *converter, struct text bytes, struct buffer *out)

@@ -36,7 +36,7 @@ bool command_line_next(struct command_line *line, struct argument *argument, str
     optind = 0;
     getopt_long(3, (char *const *)words, "+:", table, &found);
     argument->kind = ARGUMENT_UNKNOWN;
-    if (found < 0 || strlen(table[found].name) != strcspn(word + 2, "="))
+    if (found < 0 || strlen(line->flags[found].name) != strcspn(word + 2, "="))
         return true;
     const struct declared_flag *flag = &line->flags[found];
     bool took_next = optind == 3;

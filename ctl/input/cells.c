@@ -44,6 +44,20 @@ static char choose_mark(const struct reading *reading)
     return '.';
 }
 
+/* As a spreadsheet writes money and shares: $12.50, 3,20 € or 15%. */
+static bool is_number_with_symbol(struct text text)
+{
+    static const char *const symbols[] = {"$", "€", "£", "¥", "%"};
+    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
+        struct text symbol = text_of(symbols[i]);
+        if (text_starts_with(text, symbol))
+            return numeral_is_number(text_trim(text_after(text, symbol.length)));
+        if (text_ends_with(text, symbol))
+            return numeral_is_number(text_trim((struct text){text.data, text.length - symbol.length}));
+    }
+    return false;
+}
+
 /* Leaves the value alone when the cell is no number. */
 static bool read_number(const struct reading *reading, struct error *error)
 {
@@ -62,6 +76,8 @@ static bool read_number(const struct reading *reading, struct error *error)
             warn(reading, "is read as a number with thousands separators; declare the column a string if it is not");
     } else if (!numeral.value.kind && !declared && numeral_is_number(reading->text)) {
         warn(reading, "is read as text; if it is a number, give --decimal-comma or --decimal-point");
+    } else if (!declared && is_number_with_symbol(reading->text)) {
+        warn(reading, "is read as text; take off the symbol if it is a number, or declare the column a string");
     } else if (numeral.value.kind) {
         return true; /* a code among numbers, such as a postcode, is no surprise */
     }

@@ -243,7 +243,7 @@ static bool take_separator_line(struct text sample, size_t *offset, char *delimi
     if (length < start + 5 || !text_equal_caseless((struct text){sample.data + start, 4}, TEXT("sep=")))
         return false;
     *offset = length;
-    if (!*delimiter && !strchr("\r\n\"", sample.data[start + 4]))
+    if (!*delimiter && !(sample.data[start + 4] & 0x80) && !strchr("\r\n\"", sample.data[start + 4]))
         *delimiter = sample.data[start + 4];
     return true;
 }

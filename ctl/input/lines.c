@@ -1,4 +1,5 @@
 /* Files with a record on each line that is not blank. In plain text it is an event with one attribute, `text`. */
+#include "codec/formats.h"
 #include "ctl/input/reader.h"
 
 static bool start(struct input *input, struct error *error)
@@ -49,9 +50,11 @@ enum input_result input_next_line(struct input *input, struct input_record *reco
 static enum input_result next(struct input *input, struct input_record *record, struct error *error)
 {
     struct text line;
-    enum input_result result = input_next_line(input, record, &line, error);
-    if (result != INPUT_EVENT)
-        return result;
+    do {
+        enum input_result result = input_next_line(input, record, &line, error);
+        if (result != INPUT_EVENT)
+            return result;
+    } while (!text_trim(line = without_terminators(line)).length); /* as on a listener */
     struct member *text = input->state;
     if (UNLIKELY(!utf8_valid(line))) {
         input_warn_of_bad_text(input, record->line, line);

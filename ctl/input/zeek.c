@@ -206,6 +206,10 @@ static enum input_result next(struct input *input, struct input_record *record, 
     }
     if (result != INPUT_EVENT)
         return result;
+    if (!utf8_valid(marker_text(&zeek->separator)) || !utf8_valid(marker_text(&zeek->set_separator))) {
+        error_format(error, 0, "a separator of the log is not text, so it could split a character");
+        return INPUT_FAILED;
+    }
     if (zeek->has_types)
         return input_check_text(input, line, error) && make_event(input, zeek, line, &record->event, error)
                    ? INPUT_EVENT

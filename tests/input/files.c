@@ -16,6 +16,7 @@ Test(files, plain_text)
 {
     EXPECT(READ("x", " one \r\n\ntwo", TYPED), LINE(1, " one ") LINE(3, "two"), "");
     EXPECT(READ("x", "<13>Jan 5 up\n(root) CMD run\n", TYPED), LINE(1, "<13>Jan 5 up") LINE(2, "(root) CMD run"), "");
+    EXPECT(READ("x", "a line\0\n\0\nmore\n", TYPED), LINE(1, "a line") LINE(3, "more"), "");
     EXPECT(READ("x", "[1.5] up\n", TYPED), LINE(1, "[1.5] up"), "");
     EXPECT(READ("x", "10:00:01,5 a\n10:00:02,7 b\n", TYPED), LINE(1, "10:00:01,5 a") LINE(2, "10:00:02,7 b"), "");
     EXPECT(READ("x", "Failed login, user x\nFailed login, user y\n", TYPED),

@@ -53,21 +53,20 @@ Test(tables, zeek_logs)
     EXPECT(
         READ(
             "dns.log",
-            ZEEK(
-                "dns", "id.p\tq\tAA\tTTLs\tnames",
-                "port\tstring\tbool\tvector[interval]\tset[string]") "53\t123\tT\t1.5,2.0\ta\\x2cb,c\n-\t(empty)\tF\t("
-                                                                     "empty)\t-\n53\n#close\tnow\n" ZEEK("weird", "q",
-                                                                                                         "string") "caf"
-                                                                                                                   "\\x"
-                                                                                                                   "c3"
-                                                                                                                   "\\x"
-                                                                                                                   "a9"
-                                                                                                                   "\\"
-                                                                                                                   "\\"
-                                                                                                                   "\n"
-                                                                                                                   "\\x"
-                                                                                                                   "ff"
-                                                                                                                   "\n", ),
+            ZEEK("dns", "id.p\tq\tAA\tTTLs\tnames",
+                 "port\tstring\tbool\tvector[interval]\tset[string]") "53\t123\tT\t1.5,2.0\ta\\x2cb,c\n-\t(empty)\tF\t("
+                                                                      "empty)\t-\n53\n#close\tnow\n" ZEEK(
+                                                                          "weird", "q", "string") "caf"
+                                                                                                  "\\x"
+                                                                                                  "c3"
+                                                                                                  "\\x"
+                                                                                                  "a9"
+                                                                                                  "\\"
+                                                                                                  "\\"
+                                                                                                  "\n"
+                                                                                                  "\\x"
+                                                                                                  "ff"
+                                                                                                  "\n", ),
         "5 {'type':'dns','id':{'p':53},'q':'123','AA':true,'TTLs':[1.5,2.0],'names':['a,b','c']}\n"
         "6 {'type':'dns','q':'','AA':false,'TTLs':[]}\n7 !\n"
         "13 {'type':'weird','q':'caf\u00e9\\\\'}\n14 {'type':'weird','q':'\\\\xff'}\n",
@@ -180,4 +179,11 @@ Test(tables, limits)
         buffer_printf(&file, "c%d,", i);
     EXPECT(transcribe("x.csv", buffer_text(&file), (struct input_options){TYPED}), "", "the limit is 1024");
     buffer_free(&file);
+}
+
+Test(tables, a_number_with_a_symbol_stays_text_with_a_warning)
+{
+    EXPECT(READ("x.csv", "p\n$12.5\n", TYPED), "2 {'type':'T','p':'$12.5'}\n", "take off the symbol");
+    EXPECT(READ("x.csv", "p\n15 %\n", TYPED), "2 {'type':'T','p':'15 %'}\n", "take off the symbol");
+    EXPECT(READ("x.csv", "p\n$HOME\n$\n", TYPED), "2 {'type':'T','p':'$HOME'}\n3 {'type':'T','p':'$'}\n", "");
 }
