@@ -4,6 +4,7 @@ base_lib = static_library('base',
         'tzif.c', 'utf8.c', 'value.c', 'zone.c',
         'events/catalog.c', 'events/catalog_bytes.c', 'events/datagram.c', 'events/declaration.c', 'events/event.c',
         'events/fixed_layout.c', 'events/message_format.c', 'events/notification.c', 'events/value_bytes.c',
-        'events/watermark_settings.c'),
+        'events/watermark_settings.c',
+        'net/allow_list.c', 'net/endpoint.c', 'net/route.c'),
   include_directories: root, dependencies: [libm, threads, xxhash])
 base_dep = declare_dependency(link_with: base_lib, include_directories: root, dependencies: [libm, threads, xxhash])
