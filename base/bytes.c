@@ -36,7 +36,7 @@ uint64_t bytes_get_u64(struct byte_reader *in)
     return bytes_get_uint(in, sizeof(uint64_t));
 }
 
-uint64_t bytes_get_varint(struct byte_reader *in)
+uint64_t bytes_get_long_varint(struct byte_reader *in)
 {
     uint64_t number = 0;
     for (size_t i = 0; !in->failed && i < in->rest.length && i < VARINT_MAX_BYTES; i++) {
@@ -49,11 +49,6 @@ uint64_t bytes_get_varint(struct byte_reader *in)
     }
     bytes_require(in, false);
     return 0;
-}
-
-struct text bytes_get_text(struct byte_reader *in)
-{
-    return bytes_get(in, bytes_get_varint(in));
 }
 
 struct text bytes_get_text64(struct byte_reader *in)

@@ -107,8 +107,20 @@ static ALWAYS_INLINE uint64_t bytes_get_uint(struct byte_reader *in, size_t widt
 }
 
 uint64_t bytes_get_u64(struct byte_reader *in);
-uint64_t bytes_get_varint(struct byte_reader *in);
-struct text bytes_get_text(struct byte_reader *in);
+
+/* For a varint of any length. */
+uint64_t bytes_get_long_varint(struct byte_reader *in);
+
+static inline uint64_t bytes_get_varint(struct byte_reader *in)
+{
+    return LIKELY(in->rest.length && !(in->rest.data[0] & 0x80)) ? bytes_get_uint(in, 1) : bytes_get_long_varint(in);
+}
+
+static inline struct text bytes_get_text(struct byte_reader *in)
+{
+    return bytes_get(in, bytes_get_varint(in));
+}
+
 struct text bytes_get_text64(struct byte_reader *in);
 
 /* Fails the reader unless the text is valid UTF-8. */

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 
 #define MAX_DEPTH (EVENT_MAX_DEPTH + RULE_MAX_DEPTH)
+#define WORD sizeof(uint64_t)
 
 enum mark {
     MARK_OVERDUE = 1,
@@ -20,7 +21,7 @@ static void put_value(struct buffer *out, const struct value *value)
         bytes_put_varint(out, (uint64_t)value->integer << 1 ^ -(uint64_t)(value->integer < 0));
         break;
     case VALUE_DOUBLE:
-        bytes_put_u64(out, (uint64_t)value->integer);
+        bytes_put_uint(out, (uint64_t)value->integer, WORD);
         break;
     case VALUE_STRING:
         bytes_put_text(out, value_text(value));
@@ -45,9 +46,9 @@ void match_record_write(struct buffer *out, const struct notification *match)
     struct match_id id = notification_id(match);
     buffer_add_char(out, MATCH_RECORD_FORMAT);
     bytes_put_text(out, match->rule);
-    bytes_put_u64(out, (uint64_t)match->time);
-    bytes_put_u64(out, id.high);
-    bytes_put_u64(out, id.low);
+    bytes_put_uint(out, (uint64_t)match->time, WORD);
+    bytes_put_uint(out, id.high, WORD);
+    bytes_put_uint(out, id.low, WORD);
     bytes_put_varint(out, (match->overdue ? MARK_OVERDUE : 0) | (match->gap ? MARK_GAP : 0));
     bytes_put_varint(out, match->event_count);
     for (const struct event_id *event = match->events; event < match->events + match->event_count; event++) {
@@ -83,7 +84,28 @@ struct text match_record_head(struct text record)
     return in.failed ? TEXT("") : (struct text){record.data, record.length - in.rest.length};
 }
 
-static struct value get_value(struct byte_reader *in, unsigned depth);
+static struct value get_nested(struct byte_reader *in, bool is_object, unsigned depth);
+
+static ALWAYS_INLINE struct value get_value(struct byte_reader *in, unsigned depth)
+{
+    uint64_t kind = bytes_get_uint(in, 1), number;
+    switch (kind) {
+    case VALUE_BOOL:
+    case VALUE_INT:
+        number = bytes_get_varint(in);
+        return (struct value){(uint8_t)kind, .integer = (int64_t)(number >> 1 ^ -(number & 1))};
+    case VALUE_DOUBLE:
+        return value_double((struct value){.integer = (int64_t)bytes_get_uint(in, WORD)}.real);
+    case VALUE_STRING:
+        return value_string(bytes_get_text(in));
+    case VALUE_LIST:
+    case VALUE_OBJECT:
+        return get_nested(in, kind == VALUE_OBJECT, depth);
+    default:
+        bytes_require(in, kind == VALUE_UNKNOWN);
+        return value_unknown();
+    }
+}
 
 static struct value get_nested(struct byte_reader *in, bool is_object, unsigned depth)
 {
@@ -102,35 +124,14 @@ static struct value get_nested(struct byte_reader *in, bool is_object, unsigned 
     return is_object ? value_object(room, count) : value_list(room, count);
 }
 
-static struct value get_value(struct byte_reader *in, unsigned depth)
-{
-    uint64_t kind = bytes_get_uint(in, 1), number;
-    switch (kind) {
-    case VALUE_BOOL:
-    case VALUE_INT:
-        number = bytes_get_varint(in);
-        return (struct value){(uint8_t)kind, .integer = (int64_t)(number >> 1 ^ -(number & 1))};
-    case VALUE_DOUBLE:
-        return value_double((struct value){.integer = (int64_t)bytes_get_u64(in)}.real);
-    case VALUE_STRING:
-        return value_string(bytes_get_text(in));
-    case VALUE_LIST:
-    case VALUE_OBJECT:
-        return get_nested(in, kind == VALUE_OBJECT, depth);
-    default:
-        bytes_require(in, kind == VALUE_UNKNOWN);
-        return value_unknown();
-    }
-}
-
 bool match_record_parse(struct text record, struct arena *arena, struct parsed_match *match)
 {
     struct byte_reader in = {record, arena};
     struct notification *notification = &match->notification;
     *notification = (struct notification){get_rule(&in), .events = match->events, .known_id = &match->id};
-    notification->time = (nanos)bytes_get_u64(&in);
-    match->id.high = bytes_get_u64(&in);
-    match->id.low = bytes_get_u64(&in);
+    notification->time = (nanos)bytes_get_uint(&in, WORD);
+    match->id.high = bytes_get_uint(&in, WORD);
+    match->id.low = bytes_get_uint(&in, WORD);
     uint64_t marks = bytes_get_varint(&in), count = bytes_get_varint(&in);
     if (count > RULE_MAX_VARIABLES)
         return false;

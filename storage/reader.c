@@ -24,8 +24,9 @@ struct store_reader {
 };
 
 /* Each match that is read gets a token, and printf would take longer than all the rest. */
-static void write_hex(char *digits, size_t count, uint64_t number)
+static ALWAYS_INLINE void write_hex(char *digits, size_t count, uint64_t number)
 {
+#pragma GCC unroll 16
     for (; count--; number >>= 4)
         digits[count] = "0123456789abcdef"[number & 15];
 }
