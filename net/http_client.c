@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define POOL_CONNECTIONS 256L
+
 struct http_client {
     CURL *curl;
     CURLM *pool; /* while a request is under way in one */
@@ -133,6 +135,7 @@ static bool prepare(struct http_client *client, const struct http_call *call)
     curl_easy_reset(curl); /* which keeps the connection */
     curl_easy_setopt(curl, CURLOPT_PRIVATE, client);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* or ending a request would wait for its name lookup */
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->detail);
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, client);
@@ -195,7 +198,10 @@ const char *http_client_local_address(const struct http_client *client)
 /* A pool is libcurl's multi handle. */
 struct http_pool *http_pool_create(void)
 {
-    return curl_multi_init();
+    CURLM *pool = curl_multi_init();
+    /* By default few are kept between requests, and each new one pays for a TLS handshake. */
+    curl_multi_setopt(pool, CURLMOPT_MAXCONNECTS, POOL_CONNECTIONS);
+    return pool;
 }
 
 void http_pool_free(struct http_pool *pool)

@@ -29,7 +29,7 @@ enum key_kind {
     KEY_LOG = 'l',
     KEY_SPARSE = 'm',
     KEY_NUMBER = 'n',
-    KEY_LETTER = 'o',
+    KEY_REPLY = 'o',
     KEY_PUBLISHER = 'p',
     KEY_STATE_PART = 'q',
     KEY_RULE = 'r',

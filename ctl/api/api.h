@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ctl/api/routes.h"
-#include "ctl/delivery/scheduler.h"
+#include "ctl/delivery/delivery.h"
 #include "ctl/http/auth.h"
 #include "ctl/http/request.h"
 #include "ctl/ingest/ingest.h"
@@ -16,8 +16,7 @@ struct api {
     struct collector *collector;
     struct checkpointer *checkpointer;
     const struct type_retention *type_retention;
-    struct pusher *pusher;
-    struct courier *courier;
+    struct delivery *delivery;
     struct channels *channels;
     struct daemon *daemon;
     struct auth *auth;

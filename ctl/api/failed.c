@@ -42,7 +42,7 @@ bool route_list_failed(struct request *request, struct error *error)
     struct buffer records = {0}, out = {0};
     uint64_t id;
     bool read = find_subscription(request, &id, error) &&
-                failed_matches_read(pusher_failed_matches(api->pusher), id, 0, SIZE_MAX, &records, error);
+                failed_matches_read(delivery_failed_matches(api->delivery), id, 0, SIZE_MAX, &records, error);
     struct replication *replication = api->registry->replication;
     bool complete = read && (!replication || replication->list_failed(replication, id, &records));
     buffer_add_string(&out, "{\"failed\":[");
@@ -70,7 +70,7 @@ bool route_retry_failed(struct request *request, struct error *error)
         (replication && !replication->retry_failed(replication, id, &count, &complete, error)))
         return false;
     if (!replication)
-        count = pusher_retry(api->pusher, id);
+        count = delivery_retry(api->delivery, id);
     return respond_json(request, 200, json_pack("{s:I s:b}", "retrying", (json_int_t)count, "complete", complete),
                         error);
 }

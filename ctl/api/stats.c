@@ -58,7 +58,7 @@ static void add_rule_counts(struct api *api, enum stats_effort effort, json_t *s
 static void add_delivery_counts(struct api *api, const struct collected *counts, json_t *stats, json_t *drops)
 {
     struct store_stats store = store_stats(api->registry->store);
-    struct push_status pushed = pusher_totals(api->pusher);
+    struct delivery_counts pushed = delivery_totals(api->delivery);
     json_set_count(stats, "notifications_stored", store.stored);
     json_set_count(stats, "notifications_pushed", pushed.delivered);
     json_set_count(stats, "push_failures", pushed.failures);
@@ -72,15 +72,15 @@ static void add_delivery_counts(struct api *api, const struct collected *counts,
     json_set_count(drops, "disk_full", store.dropped_disk_full + counts->not_held);
     json_set_count(drops, "store_failed", store.dropped_failed);
     json_set_count(drops, "push_expired", pushed.expired);
-    json_set_count(drops, "push_refused", failed_matches_dropped(pusher_failed_matches(api->pusher)));
-    struct courier_stats replies = courier_stats(api->courier);
-    json_set_count(stats, "agent_replies", replies.of[COURIER_DELIVERED]);
+    json_set_count(drops, "push_refused", failed_matches_dropped(delivery_failed_matches(api->delivery)));
+    struct reply_stats replies = reply_queue_stats(delivery_replies(api->delivery));
+    json_set_count(stats, "agent_replies", replies.of[REPLY_DELIVERED]);
     json_set_count(stats, "agent_replies_waiting", replies.waiting);
-    json_set_count(stats, "agent_reply_failures", replies.of[COURIER_FAILURES]);
-    json_set_count(drops, "agent_reply_expired", replies.of[COURIER_EXPIRED]);
-    json_set_count(drops, "agent_reply_refused", replies.of[COURIER_REFUSED]);
-    json_set_count(drops, "agent_reply_unsent", replies.of[COURIER_UNSENT]);
-    json_set_count(drops, "agent_absent", replies.of[COURIER_RETURNED]);
+    json_set_count(stats, "agent_reply_failures", replies.of[REPLY_FAILURES]);
+    json_set_count(drops, "agent_reply_expired", replies.of[REPLY_EXPIRED]);
+    json_set_count(drops, "agent_reply_refused", replies.of[REPLY_REFUSED]);
+    json_set_count(drops, "agent_reply_unsent", replies.of[REPLY_UNSENT]);
+    json_set_count(drops, "agent_absent", replies.of[REPLY_RETURNED]);
 }
 
 static void add_replay_counts(struct api *api, json_t *stats)

@@ -2,7 +2,7 @@
 #include "ctl/api/api.h"
 #include "ctl/api/parameters.h"
 #include "ctl/channels/channel_rules.h"
-#include "ctl/delivery/http_request.h"
+#include "ctl/delivery/headers.h"
 #include "ctl/registry/glob.h"
 #include "storage/reader.h"
 
@@ -47,23 +47,23 @@ static void add_delivery(json_t *json, struct api *api, const struct stored_subs
     struct error refusal;
     if (kind == TARGET_UDP && !subscription_allowed(subscription, api->registry->targets.allowed, &refusal))
         json_object_set_new(json, "last_error", json_string(refusal.message));
-    struct push_status status =
-        kind == TARGET_HTTP ? pusher_status(api->pusher, subscription->id) : (struct push_status){0};
+    struct delivery_status status =
+        kind == TARGET_HTTP ? delivery_status(api->delivery, subscription->id) : (struct delivery_status){0};
     json_object_set_new(
         json, "token",
         json_string(store_token(api->registry->store, status.is_known ? status.cursor : subscription->start).text));
     if (kind != TARGET_HTTP)
         return;
     if (subscription->agent.length)
-        courier_last_error(api->courier, subscription->target, &status.last_error);
+        reply_queue_last_error(delivery_replies(api->delivery), subscription->target, &status.last_error);
     if (subscription->headers.length)
-        json_object_set_new(json, "headers", delivery_header_names(subscription->headers));
-    json_object_set_new(json, "expired", json_integer((json_int_t)status.expired));
-    json_object_set_new(json, "delivered", json_integer((json_int_t)status.delivered));
-    json_object_set_new(json, "failures", json_integer((json_int_t)status.failures));
+        json_object_set_new(json, "headers", headers_names(subscription->headers));
+    json_object_set_new(json, "expired", json_integer((json_int_t)status.counts.expired));
+    json_object_set_new(json, "delivered", json_integer((json_int_t)status.counts.delivered));
+    json_object_set_new(json, "failures", json_integer((json_int_t)status.counts.failures));
     json_object_set_new(
         json, "failed",
-        json_integer((json_int_t)failed_matches_count(pusher_failed_matches(api->pusher), subscription->id)));
+        json_integer((json_int_t)failed_matches_count(delivery_failed_matches(api->delivery), subscription->id)));
     json_object_set_new(json, "last_error", json_text_or_null(text_of(status.last_error.message)));
 }
 
@@ -123,7 +123,7 @@ static bool read_headers(const json_t *body, struct stored_subscription *draft, 
         return true;
     if (target_kind_of(draft->target) != TARGET_HTTP)
         return error_set_code(error, FAILURE_BAD_REQUEST, "only an http:// or https:// subscriber is sent headers");
-    if (!delivery_read_headers(headers, lines, error))
+    if (!headers_from_json(headers, lines, error))
         return false;
     draft->headers = buffer_text(lines);
     return true;
@@ -267,7 +267,8 @@ static bool renew(struct request *request, struct change *change, const json_t *
     if (moves || wanted->target.data)
         draft.node = api->registry->settings->node;
     const struct stored_subscription *renewed = change_subscribe(change, &draft, error);
-    return renewed && change_commit(change, error) && (!moves || pusher_move(api->pusher, renewed, cursor, error)) &&
+    return renewed && change_commit(change, error) &&
+           (!moves || delivery_move(api->delivery, renewed, cursor, error)) &&
            respond_json(request, 200, subscription_json(api, renewed), error);
 }
 

@@ -137,7 +137,7 @@ bool cluster_start(struct cluster *cluster, const struct cluster_host *host, str
 {
     cluster->registry = host->registry;
     cluster->collector = host->collector;
-    cluster->pusher = host->pusher;
+    cluster->delivery = host->delivery;
     cluster->own_rule_stats = host->own_rule_stats;
     cluster->host = host->context;
     if (!config_start(cluster->config, (struct config_listener){cluster, changes_adopt, changes_tend}, error) ||

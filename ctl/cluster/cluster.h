@@ -27,7 +27,7 @@ struct replication *cluster_replication(struct cluster *cluster);
 struct cluster_host {
     struct registry *registry;
     struct collector *collector;
-    struct pusher *pusher;
+    struct delivery *delivery;
     void *context;
     own_rule_stats_fn *own_rule_stats;
     replica_answer_fn *answer_query; /* for `ask_all` */

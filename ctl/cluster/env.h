@@ -54,7 +54,7 @@ struct cluster {
     struct service *services;
     struct registry *registry;
     struct collector *collector;
-    struct pusher *pusher;
+    struct delivery *delivery;
     own_rule_stats_fn *own_rule_stats;
     void *host;
 };

@@ -2,7 +2,7 @@
 
 #include "ctl/cluster/ask.h"
 #include "ctl/cluster/membership.h"
-#include "ctl/delivery/scheduler.h"
+#include "ctl/delivery/delivery.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,7 +17,7 @@
 /* The question is a subscription, the position to go on from, and the one before which the list has been taken over. */
 static bool answer_list(void *context, struct text question, struct buffer *answer, struct error *error)
 {
-    struct failed_matches *all = pusher_failed_matches(((struct cluster *)context)->pusher);
+    struct failed_matches *all = delivery_failed_matches(((struct cluster *)context)->delivery);
     struct byte_reader in = {question};
     uint64_t id = bytes_get_varint(&in), from = bytes_get_varint(&in), taken = bytes_get_varint(&in);
     if (taken)
@@ -34,7 +34,7 @@ static bool scan_page(struct cluster *cluster, uint64_t id, struct text page, bo
     while (going && in.rest.length) {
         struct failed_match failed = failed_match_get(&in);
         going = !in.failed && failed.position >= *end &&
-                (!batch || failed_matches_add(pusher_failed_matches(cluster->pusher), id, &failed, batch));
+                (!batch || failed_matches_add(delivery_failed_matches(cluster->delivery), id, &failed, batch));
         *end = failed.position + 1;
     }
     if (!batch)
@@ -81,10 +81,10 @@ static bool answer_retry(void *context, struct text question, struct buffer *ans
 {
     struct cluster *cluster = context;
     uint64_t id = bytes_get_varint(&(struct byte_reader){question});
-    if (!pusher_status(cluster->pusher, id).is_known)
+    if (!delivery_status(cluster->delivery, id).is_known)
         return true;
     bool complete = failed_lists_read(&cluster->replication, id, NULL);
-    PUT_NUMBERS(answer, pusher_retry(cluster->pusher, id), complete);
+    PUT_NUMBERS(answer, delivery_retry(cluster->delivery, id), complete);
     return true;
 }
 

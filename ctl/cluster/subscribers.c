@@ -3,8 +3,8 @@
 #include "base/vector.h"
 #include "ctl/cluster/config.h"
 #include "ctl/cluster/coordinator.h"
+#include "ctl/delivery/delivery.h"
 #include "ctl/delivery/match_output.h"
-#include "ctl/delivery/scheduler.h"
 #include "ctl/registry/registry.h"
 
 #include <errno.h>
@@ -89,14 +89,14 @@ static bool take_up_push(struct subscribers *subscribers, const struct stored_su
     uint64_t cursor = bytes_get_varint(&in) == CLUSTER_FIRST_FORMAT ? bytes_get_varint(&in) : subscription->start;
     buffer_free(&saved.data);
     return result != BUS_FAILED && VECTOR_RESERVE(&subscribers->pushes, 1) &&
-           pusher_add(subscribers->cluster->pusher, subscription, cursor, &error) &&
+           delivery_add(subscribers->cluster->delivery, subscription, cursor, &error) &&
            VECTOR_ADD(&subscribers->pushes, (struct assignment){subscription->id, cursor});
 }
 
 static bool save_cursor(struct subscribers *subscribers, struct assignment *push)
 {
     const struct cluster_env *env = subscribers->env;
-    struct push_status status = pusher_status(subscribers->cluster->pusher, push->id);
+    struct delivery_status status = delivery_status(subscribers->cluster->delivery, push->id);
     if (!status.is_known || status.cursor == push->number)
         return true;
     char room[32];
@@ -130,7 +130,7 @@ static struct stored_subscription *compare_assignments(struct subscribers *subsc
         subscription = subscription_find(&cluster->registry->subscriptions, subscribers->pushes.items[i].id);
         if (subscription && falls_to_this_node(subscribers, members, subscription))
             continue;
-        pusher_give_up(cluster->pusher, subscribers->pushes.items[i].id);
+        delivery_give_up(cluster->delivery, subscribers->pushes.items[i].id);
         subscribers->pushes.items[i] = subscribers->pushes.items[--subscribers->pushes.count];
     }
     TABLE_EACH (subscription, &cluster->registry->subscriptions)

@@ -1,7 +1,7 @@
 /* Delivery on a cluster's node. One node delivers each subscription: its home, where it was made or last moved, and
  * while that is down a substitute, unless the target is on the home's loopback.
  *
- * A thread gives the pusher the http:// subscriptions that fall to this node, and keeps their cursors in the cluster.
+ * A thread hands delivery the http:// subscriptions that fall to this node, and keeps their cursors in the cluster.
  * The output reader sends udp:// subscribers all matches but those that this node's own lanes have sent them already.
  */
 #pragma once

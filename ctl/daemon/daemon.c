@@ -11,7 +11,8 @@ static bool deliver_stored(void *context, const struct stored_subscription *stor
     struct daemon *daemon = context;
     return daemon->cluster || target_kind_of(stored->target) != TARGET_HTTP ||
            subscription_has_expired(stored, clock_wall()) ||
-           pusher_add(daemon->pusher, subscription_find(&daemon->registry->subscriptions, stored->id), cursor, error);
+           delivery_add(daemon->delivery, subscription_find(&daemon->registry->subscriptions, stored->id), cursor,
+                        error);
 }
 
 static bool open_cluster(struct daemon *daemon, struct error *error)
@@ -52,11 +53,8 @@ bool daemon_open(struct daemon *daemon, struct error *error)
     daemon->channels = channels_create(daemon->registry, options->channels, error);
     if (!daemon->channels)
         return false;
-    daemon->courier = courier_start(store, &daemon->registry->targets, options->deliver_ca, error);
-    if (!daemon->courier)
-        return false;
-    daemon->pusher = pusher_start(store, daemon->courier, &daemon->registry->targets, options->deliver_ca, error);
-    return daemon->pusher && store_each_subscription(store, deliver_stored, daemon, error);
+    daemon->delivery = delivery_start(store, &daemon->registry->targets, options->deliver_ca, error);
+    return daemon->delivery && store_each_subscription(store, deliver_stored, daemon, error);
 }
 
 void daemon_close(struct daemon *daemon)
@@ -65,8 +63,7 @@ void daemon_close(struct daemon *daemon)
     cluster_free(daemon->cluster);
     holder_free(daemon->api.holder);
     ingest_free(daemon->ingest);
-    pusher_stop(daemon->pusher);
-    courier_stop(daemon->courier);
+    delivery_stop(daemon->delivery);
     recovery_free(daemon->recovery);
     registry_free(daemon->registry);
     store_close(daemon->store);

@@ -3,7 +3,7 @@
 
 #include "ctl/api/api.h"
 #include "ctl/daemon/options.h"
-#include "ctl/delivery/scheduler.h"
+#include "ctl/delivery/delivery.h"
 #include "ctl/ingest/ingest.h"
 #include "ctl/recovery/recovery.h"
 
@@ -13,14 +13,13 @@ struct daemon {
     struct registry *registry;
     struct recovery *recovery;
     struct ingest *ingest;
-    struct pusher *pusher;
-    struct courier *courier;
+    struct delivery *delivery;
     struct cluster *cluster; /* NULL on a single appliance, like the next */
     struct channels *channels;
     struct auth auth;
     struct api api;
 
-    struct letters letters; /* to agents, which go if the change under way is made */
+    struct replies replies; /* to agents, which go if the change under way is made */
 };
 
 /* `daemon` is zeroed but for its options. Opens the store, and reads all that is in it but the rules, which come when

@@ -21,7 +21,7 @@ static bool check_room(void *context, struct change *change, struct error *error
     struct daemon *daemon = context;
     return change->is_adopted || !change->subscription || change->previous ||
            target_kind_of(change->subscription->target) != TARGET_HTTP ||
-           pusher_count(daemon->pusher) < SUBSCRIPTIONS_MAX_HTTP ||
+           delivery_count(daemon->delivery) < SUBSCRIPTIONS_MAX_HTTP ||
            error_set_code(error, FAILURE_CONFLICT,
                           "the limit of %d http:// subscriptions has been reached; end some first",
                           SUBSCRIPTIONS_MAX_HTTP);
@@ -33,26 +33,27 @@ static void deliver(void *context, struct change *change)
     const struct stored_subscription *subscription;
     TABLE_EACH (subscription, &change->ended)
         if (target_kind_of(subscription->target) == TARGET_HTTP)
-            pusher_remove(daemon->pusher, subscription->id);
+            delivery_remove(daemon->delivery, subscription->id);
     /* After the last match of a subscription that has ended, and before the first of a new one. */
-    change_require_memory(courier_send(daemon->courier, &daemon->letters));
+    change_require_memory(reply_queue_send(delivery_replies(daemon->delivery), &daemon->replies));
     subscription = change->subscription;
     struct error error;
     if (subscription && target_kind_of(subscription->target) == TARGET_HTTP && (change->previous || !daemon->cluster))
-        change_require_memory(change->previous ? pusher_update(daemon->pusher, subscription)
-                                               : pusher_add(daemon->pusher, subscription, subscription->start, &error));
+        change_require_memory(change->previous
+                                  ? delivery_update(daemon->delivery, subscription)
+                                  : delivery_add(daemon->delivery, subscription, subscription->start, &error));
 }
 
-static void drop_letters(void *context, UNUSED struct change *change)
+static void drop_replies(void *context, UNUSED struct change *change)
 {
     struct daemon *daemon = context;
-    letters_free(&daemon->letters);
-    daemon->letters = (struct letters){0};
+    replies_free(&daemon->replies);
+    daemon->replies = (struct replies){0};
 }
 
 void daemon_add_hooks(struct daemon *daemon)
 {
     struct registry *registry = daemon->registry;
     registry_add_hooks(registry, &(struct registry_hooks){daemon, tell_agents});
-    registry_add_hooks(registry, &(struct registry_hooks){daemon, check_room, .applied = deliver, drop_letters});
+    registry_add_hooks(registry, &(struct registry_hooks){daemon, check_room, .applied = deliver, drop_replies});
 }

@@ -68,8 +68,9 @@ static bool own_rule_stats(void *api, enum rule_selection selection, uint64_t id
 
 static bool start_cluster(struct daemon *daemon, struct error *error)
 {
-    struct cluster_host host = {
-        daemon->registry, daemon->recovery->collector, daemon->pusher, &daemon->api, own_rule_stats, api_answer_delta};
+    struct cluster_host host = {daemon->registry, daemon->recovery->collector,
+                                daemon->delivery, &daemon->api,
+                                own_rule_stats,   api_answer_delta};
     return !daemon->cluster || cluster_start(daemon->cluster, &host, error);
 }
 
@@ -81,8 +82,7 @@ static void connect_api(struct daemon *daemon)
         .collector = daemon->recovery->collector,
         .checkpointer = daemon->recovery->checkpointer,
         .type_retention = &daemon->options.type_retention,
-        .pusher = daemon->pusher,
-        .courier = daemon->courier,
+        .delivery = daemon->delivery,
         .channels = daemon->channels,
         .daemon = daemon,
         .auth = &daemon->auth,

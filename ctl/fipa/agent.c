@@ -1,6 +1,5 @@
 #include "ctl/fipa/agent.h"
 
-#include "ctl/delivery/match_output.h"
 #include "rdl/rdl.h"
 
 #include <inttypes.h>
@@ -117,20 +116,6 @@ static bool act_on(struct dialogue *dialogue, struct error *error)
     return false;
 }
 
-/* Completes a message that has its receiver and the rest of its heading. */
-static void set_conversation(struct agent_message *made, struct text protocol, struct text conversation,
-                             struct text in_reply_to)
-{
-    made->parameters[0] = (struct acl_parameter){TEXT("language"), TEXT("fipa-sl")};
-    made->parameters[1] = (struct acl_parameter){TEXT("protocol"), protocol};
-    made->parameters[2] = (struct acl_parameter){TEXT("conversation-id"), conversation};
-    made->parameters[3] = (struct acl_parameter){TEXT("in-reply-to"), in_reply_to};
-    made->message.parameters = made->parameters;
-    made->message.parameter_count = COUNT_OF(made->parameters);
-    made->message.receivers = &made->receiver;
-    made->message.receiver_count = made->receiver.name.length > 0;
-}
-
 void dialogue_make_reply(const struct dialogue *dialogue, struct agent_message *made)
 {
     const struct acl_message *asked = dialogue->message;
@@ -141,19 +126,8 @@ void dialogue_make_reply(const struct dialogue *dialogue, struct agent_message *
         made->message.sender.address_count = 0;
     else if (dialogue->address.length)
         made->receiver = (struct acl_agent){dialogue_recipient(dialogue)->name, &dialogue->address, 1};
-    set_conversation(made, acl_find(asked, TEXT("protocol")), acl_find(asked, TEXT("conversation-id")),
-                     acl_find(asked, TEXT("reply-with")));
-}
-
-void agent_make_message(const struct stored_subscription *subscription, struct text act, struct agent_message *made)
-{
-    uint32_t address_count = subscription->target.length > 0;
-    made->message = (struct acl_message){subscription_representation(subscription),
-                                         act,
-                                         {subscription->addressee, &subscription->own_address, address_count}};
-    made->receiver = (struct acl_agent){address_count ? subscription->recipient : subscription->agent,
-                                        &subscription->target, address_count};
-    set_conversation(made, TEXT("fipa-subscribe"), subscription->conversation, subscription->reply_with);
+    agent_set_conversation(made, acl_find(asked, TEXT("protocol")), acl_find(asked, TEXT("conversation-id")),
+                           acl_find(asked, TEXT("reply-with")));
 }
 
 static bool asks(const struct dialogue *dialogue, struct text act)
@@ -170,20 +144,20 @@ static bool is_returned(const struct dialogue *dialogue)
 }
 
 /* To answer a complaint could go on for ever, and a publisher that expects nothing would never empty its queue. */
-static bool needs_letter(const struct dialogue *dialogue, bool done)
+static bool needs_reply(const struct dialogue *dialogue, bool done)
 {
     return !asks(dialogue, TEXT("failure")) && !asks(dialogue, TEXT("not-understood")) &&
            !(done && asks(dialogue, TEXT("inform")) && !acl_find(dialogue->message, TEXT("reply-with")).data);
 }
 
 /* Succeeds, with `posted` still false, when the agent has no address or the caller may not have requests sent. */
-static bool reply_by_letter(struct dialogue *dialogue, struct error *error)
+static bool post_to_address(struct dialogue *dialogue, struct error *error)
 {
     if (!caller_may(dialogue->caller, ROLE_AGENT | ROLE_SUBSCRIBE))
         return true;
     if (dialogue_find_address(dialogue, error) && (!dialogue->address.length || dialogue_post_reply(dialogue, error)))
         return true;
-    courier_count(dialogue->daemon->courier, COURIER_UNSENT);
+    reply_queue_count(delivery_replies(dialogue->daemon->delivery), REPLY_UNSENT);
     return false;
 }
 
@@ -192,14 +166,14 @@ bool agent_answer(struct dialogue *dialogue, const struct error *unreadable, str
     if (unreadable)
         set_error_reply(dialogue, "not-understood", unreadable);
     bool done = !unreadable && act_on(dialogue, error), answered = !dialogue->raced;
-    bool silent = dialogue->raced || (dialogue->parcel && !needs_letter(dialogue, done));
+    bool silent = dialogue->raced || (dialogue->parcel && !needs_reply(dialogue, done));
     if (silent && is_returned(dialogue))
-        courier_count(dialogue->daemon->courier, COURIER_RETURNED);
+        reply_queue_count(delivery_replies(dialogue->daemon->delivery), REPLY_RETURNED);
     if (!unreadable && !done && error->code == FAILURE_FORBIDDEN) {
         answered = false;
         if (dialogue->parcel)
-            courier_count(dialogue->daemon->courier, COURIER_UNSENT);
-    } else if (dialogue->parcel && !silent && !dialogue->posted && !reply_by_letter(dialogue, error)) {
+            reply_queue_count(delivery_replies(dialogue->daemon->delivery), REPLY_UNSENT);
+    } else if (dialogue->parcel && !silent && !dialogue->posted && !post_to_address(dialogue, error)) {
         answered = done && !asks(dialogue, TEXT("query-ref"));
         if (done && !answered)
             set_error_reply(dialogue, "refuse", error);
@@ -212,12 +186,4 @@ bool agent_answer(struct dialogue *dialogue, const struct error *unreadable, str
     }
     buffer_free(&dialogue->content);
     return answered;
-}
-
-bool agent_write_match(struct buffer *out, const struct stored_subscription *subscription,
-                       const struct stored_notification *match, const struct token *token, struct error *error)
-{
-    struct agent_message heading;
-    agent_make_message(subscription, TEXT("inform"), &heading);
-    return match_write_acl(out, &heading.message, match, token, error);
 }

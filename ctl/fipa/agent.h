@@ -3,6 +3,7 @@
 
 #include "codec/mtp.h"
 #include "ctl/daemon/daemon.h"
+#include "ctl/delivery/agent_message.h"
 #include "ctl/http/role.h"
 #include "storage/reader.h"
 
@@ -32,13 +33,6 @@ struct dialogue {
  * Any other is appended, and so is one that cannot go; that is a failure, unless what the message asked was done.
  * A forbidden act always fails, and its reply is appended. */
 bool agent_answer(struct dialogue *dialogue, const struct error *unreadable, struct buffer *out, struct error *error);
-
-/* Appends a match as an `inform` in the subscription's conversation. */
-bool agent_write_match(struct buffer *out, const struct stored_subscription *subscription,
-                       const struct stored_notification *match, const struct token *token, struct error *error);
-/* The same, as the body of a request in FIPA's HTTP transport. */
-bool agent_write_parcel(struct buffer *out, const struct stored_subscription *subscription,
-                        const struct stored_notification *match, const struct token *token, struct error *error);
 
 /* Has the change tell an agent with an address that its subscription is over. */
 struct change;
@@ -70,17 +64,9 @@ const struct acl_agent *dialogue_recipient(const struct dialogue *dialogue);
  * at all. */
 bool dialogue_find_address(struct dialogue *dialogue, struct error *error);
 
-/* An outgoing message, with what it points to. */
-struct agent_message {
-    struct acl_message message;
-    struct acl_agent receiver;
-    struct acl_parameter parameters[4];
-};
-
-void agent_make_message(const struct stored_subscription *subscription, struct text act, struct agent_message *made);
 void dialogue_make_reply(const struct dialogue *dialogue, struct agent_message *made);
 
-/* Both need `address`. See `struct stored_letter` for `leads`. */
+/* Both need `address`. See `struct stored_reply` for `leads`. */
 bool dialogue_prepare_reply(struct dialogue *dialogue, uint64_t leads, struct store_batch *batch,
-                            struct letters *letters, struct error *error);
+                            struct replies *replies, struct error *error);
 bool dialogue_post_reply(struct dialogue *dialogue, struct error *error);

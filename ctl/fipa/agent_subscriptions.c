@@ -128,7 +128,7 @@ static void add_losses(struct dialogue *dialogue, const struct state_report *sta
     buffer_free(&losses);
 }
 
-static bool goes_by_letter(const struct dialogue *dialogue)
+static bool goes_to_address(const struct dialogue *dialogue)
 {
     return dialogue->parcel && dialogue->address.length;
 }
@@ -161,8 +161,8 @@ static bool agree(void *context, struct error *error)
         dialogue_add_slot(dialogue, "not-sent", value_string(text_of(unsent->message)));
     add_losses(dialogue, &change->catch_up.state);
     buffer_add_string(&dialogue->content, "))");
-    return !goes_by_letter(dialogue) ||
-           dialogue_prepare_reply(dialogue, subscription->id, change->batch, &dialogue->daemon->letters, error);
+    return !goes_to_address(dialogue) ||
+           dialogue_prepare_reply(dialogue, subscription->id, change->batch, &dialogue->daemon->replies, error);
 }
 
 static bool commit(struct agreement agreement, struct error *error)
@@ -180,8 +180,8 @@ static bool commit(struct agreement agreement, struct error *error)
     catch_up->context = NULL;
     if (!made)
         return false;
-    dialogue->posted = goes_by_letter(dialogue);
-    return !moves || pusher_move(daemon->pusher, subscription, UINT64_MAX, error);
+    dialogue->posted = goes_to_address(dialogue);
+    return !moves || delivery_move(daemon->delivery, subscription, UINT64_MAX, error);
 }
 
 bool agent_subscribe(struct dialogue *dialogue, struct error *error)

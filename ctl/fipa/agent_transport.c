@@ -56,67 +56,45 @@ bool dialogue_find_address(struct dialogue *dialogue, struct error *error)
     return false;
 }
 
-/* Puts the message in an envelope, and frees it. */
-static void wrap(struct buffer *out, const struct acl_message *heading, struct buffer *message)
-{
-    if (!message->failed)
-        mtp_write(out, &(struct mtp_parcel){heading->sender, heading->receivers[0], buffer_text(message)},
-                  clock_wall());
-    out->failed |= message->failed;
-    buffer_free(message);
-}
-
-static bool prepare_letter(struct courier *courier, const struct acl_message *message, uint64_t leads,
-                           struct text caller, struct store_batch *batch, struct letters *letters, struct error *error)
+static bool prepare_reply(struct reply_queue *queue, const struct acl_message *message, uint64_t leads,
+                          struct text caller, struct store_batch *batch, struct replies *replies, struct error *error)
 {
     struct buffer payload = {0}, body = {0};
     acl_write(&payload, message);
-    wrap(&body, message, &payload);
-    struct stored_letter draft = {
+    agent_write_envelope(&body, message, &payload);
+    buffer_free(&payload);
+    struct stored_reply draft = {
         .leads = leads, .url = message->receivers[0].addresses[0], .body = buffer_text(&body), .caller = caller};
-    bool prepared = body.failed ? error_no_memory(error) : courier_prepare(courier, &draft, batch, letters, error);
+    bool prepared = body.failed ? error_no_memory(error) : reply_queue_prepare(queue, &draft, batch, replies, error);
     buffer_free(&body);
     return prepared;
 }
 
 bool dialogue_prepare_reply(struct dialogue *dialogue, uint64_t leads, struct store_batch *batch,
-                            struct letters *letters, struct error *error)
+                            struct replies *replies, struct error *error)
 {
-    struct courier *courier = dialogue->daemon->courier;
+    struct reply_queue *queue = delivery_replies(dialogue->daemon->delivery);
     struct text caller = text_of(dialogue->caller->name);
     struct agent_message reply;
     dialogue_make_reply(dialogue, &reply);
     return (!dialogue->content.failed || error_no_memory(error)) &&
-           courier_has_room(courier, dialogue->address, caller, error) &&
-           prepare_letter(courier, &reply.message, leads, caller, batch, letters, error);
+           reply_queue_has_room(queue, dialogue->address, caller, error) &&
+           prepare_reply(queue, &reply.message, leads, caller, batch, replies, error);
 }
 
 bool dialogue_post_reply(struct dialogue *dialogue, struct error *error)
 {
-    struct letters letters = {0};
+    struct replies replies = {0};
     struct store_batch *batch = store_batch_create(dialogue->daemon->registry->store);
-    if (!dialogue_prepare_reply(dialogue, 0, batch, &letters, error)) {
+    if (!dialogue_prepare_reply(dialogue, 0, batch, &replies, error)) {
         store_batch_free(batch);
         return false;
     }
     dialogue->posted =
-        store_commit(batch, error) && (courier_send(dialogue->daemon->courier, &letters) || error_no_memory(error));
-    letters_free(&letters);
+        store_commit(batch, error) &&
+        (reply_queue_send(delivery_replies(dialogue->daemon->delivery), &replies) || error_no_memory(error));
+    replies_free(&replies);
     return dialogue->posted;
-}
-
-bool agent_write_parcel(struct buffer *out, const struct stored_subscription *subscription,
-                        const struct stored_notification *match, const struct token *token, struct error *error)
-{
-    struct buffer payload = {0};
-    struct agent_message heading;
-    agent_make_message(subscription, TEXT("inform"), &heading);
-    if (!agent_write_match(&payload, subscription, match, token, error)) {
-        buffer_free(&payload);
-        return false;
-    }
-    wrap(out, &heading.message, &payload);
-    return !out->failed || error_no_memory(error);
 }
 
 bool agent_announce_end(struct daemon *daemon, struct change *change, const struct stored_subscription *subscription,
@@ -127,6 +105,6 @@ bool agent_announce_end(struct daemon *daemon, struct change *change, const stru
     ending.message.content = subscription_has_expired(subscription, clock_wall())
                                  ? TEXT("((error \"the subscription's lease ran out\"))")
                                  : TEXT("((error \"the subscription, or its last rule, was removed\"))");
-    return prepare_letter(daemon->courier, &ending.message, 0, subscription->principal, change->batch, &daemon->letters,
-                          error);
+    return prepare_reply(delivery_replies(daemon->delivery), &ending.message, 0, subscription->principal, change->batch,
+                         &daemon->replies, error);
 }

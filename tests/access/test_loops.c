@@ -103,7 +103,7 @@ Test(loops, a_target_that_becomes_the_api_gets_nothing)
     appliance_stop(trawl);
 }
 
-Test(letters, none_for_a_forbidden_act_or_a_publisher)
+Test(replies, none_for_a_forbidden_act_or_a_publisher)
 {
     struct appliance *trawl = appliance_start(ARGS("--tokens", tokens_file()));
     const char *url = dead_platform(), *event = ":content \"(heat 1)\" :reply-with r";
@@ -118,7 +118,7 @@ Test(letters, none_for_a_forbidden_act_or_a_publisher)
     appliance_stop(trawl);
 }
 
-Test(letters, a_caller_has_a_share_of_the_addresses)
+Test(replies, a_caller_has_a_share_of_the_addresses)
 {
     struct appliance *trawl = appliance_start(ARGS("--tokens", tokens_file()));
     const char *url = dead_platform(), *another = message_from(url, "cfp", "");
@@ -130,7 +130,7 @@ Test(letters, a_caller_has_a_share_of_the_addresses)
     expect_reply(post_parcel(trawl, ALICE, message_from(url, "subscribe", RULE)), 503, "for 'alice'");
     expect_status(post_parcel(trawl, ALICE, message_from(e2e_format("%s0", url), "cfp", "")), 200);
 
-    /* The word that a lease has run out is a letter too. */
+    /* The word that a lease has run out is a reply too. */
     const char *brief = message_from(url, "subscribe", RULE " :X-lease \"1ms\"");
     expect_reply(request_as(trawl, ALICE, "POST", "/acc", brief), 200, "(agree");
     WAIT_UNTIL(stat_of(trawl, "drops.agent_reply_unsent") == 2);
@@ -139,7 +139,7 @@ Test(letters, a_caller_has_a_share_of_the_addresses)
     appliance_stop(trawl);
 }
 
-Test(letters, a_caller_has_a_share_of_the_bytes)
+Test(replies, a_caller_has_a_share_of_the_bytes)
 {
     struct appliance *trawl = appliance_start(ARGS("--tokens", tokens_file()));
     const char *large = message_from(dead_platform(), "cfp", e2e_format(":reply-with r%0*d", 256 * 1024, 0));

@@ -1,5 +1,5 @@
 /* FIPA's HTTP transport, between a real trawld and a stand-in for JADE. */
-#include "storage/letters.h"
+#include "storage/replies.h"
 #include "tests/fipa/platform.h"
 
 #include <unistd.h>
@@ -248,12 +248,12 @@ Test(transport, a_bad_parcel_is_refused_in_the_response, .init = start)
     expect_nothing_more();
 }
 
-static bool count_letter(void *count, UNUSED const struct stored_letter *letter, UNUSED struct error *error)
+static bool count_reply(void *count, UNUSED const struct stored_reply *reply, UNUSED struct error *error)
 {
     return ++*(int *)count;
 }
 
-Test(transport, old_letters_expire_and_a_full_queue_refuses, .init = start_down)
+Test(transport, old_replies_expire_and_a_full_queue_refuses, .init = start_down)
 {
     struct platform stale = platform_create();
     struct error error;
@@ -261,10 +261,10 @@ Test(transport, old_letters_expire_and_a_full_queue_refuses, .init = start_down)
     struct store *store = store_open(trawl->data, &STORE_DEFAULT_OPTIONS, &error);
     cr_assert(store, "%s", error.message);
     struct store_batch *batch = store_batch_create(store);
-    store_put_letter(batch,
-                     &(struct stored_letter){1, 0, clock_wall() - 25 * 3600 * SECOND, text_of(stale.url), TEXT("x")});
+    store_put_reply(batch,
+                    &(struct stored_reply){1, 0, clock_wall() - 25 * 3600 * SECOND, text_of(stale.url), TEXT("x")});
     for (uint64_t id = 2; id < 2 + 4096; id++)
-        store_put_letter(batch, &(struct stored_letter){id, 0, clock_wall(), text_of(jade.url), TEXT("x")});
+        store_put_reply(batch, &(struct stored_reply){id, 0, clock_wall(), text_of(jade.url), TEXT("x")});
     cr_assert(store_commit(batch, &error));
     store_close(store);
 
@@ -276,7 +276,7 @@ Test(transport, old_letters_expire_and_a_full_queue_refuses, .init = start_down)
     appliance_stop(trawl);
     int count = 0;
     store = store_open(trawl->data, &STORE_DEFAULT_OPTIONS, &error);
-    cr_assert(store && store_each_letter(store, count_letter, &count, &error));
+    cr_assert(store && store_each_reply(store, count_reply, &count, &error));
     cr_assert_eq(count, 4096);
     store_close(store);
 }

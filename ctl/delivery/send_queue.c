@@ -1,0 +1,87 @@
+#include "ctl/delivery/send_queue.h"
+
+#include <stdlib.h>
+
+#define FIRST_DELAY (100 * MILLISECOND)
+#define LONGEST_DELAY (30 * SECOND)
+
+void send_queue_add(struct send_queue *queue, struct queued_message *message)
+{
+    message->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = message;
+    queue->last = message;
+    queue->count++;
+    queue->bytes += message->bytes;
+}
+
+void send_queue_add_first(struct send_queue *queue, struct queued_message *message)
+{
+    message->next = queue->first;
+    queue->last = queue->first ? queue->last : message;
+    queue->first = message;
+    queue->count++;
+    queue->bytes += message->bytes;
+    queue->singly++;
+    queue->refusals = 0;
+}
+
+void send_queue_pop(struct send_queue *queue)
+{
+    struct queued_message *message = queue->first;
+    queue->first = message->next;
+    queue->count--;
+    queue->bytes -= message->bytes;
+    queue->singly -= queue->singly > 0;
+    queue->refusals = 0;
+    queue->next_try = queue->delay = 0;
+    free(message);
+}
+
+void send_queue_close(struct send_queue *queue)
+{
+    if (queue->sink)
+        queue->sink->class->close(queue->sink);
+    while (queue->first)
+        send_queue_pop(queue);
+}
+
+void send_queue_send(struct send_queue *queue, const struct stored_subscription *subscription, nanos now)
+{
+    if (!queue->first || !send_queue_is_ready(queue, now))
+        return;
+    struct sink *sink = queue->sink;
+    const struct sink_message *batch[SINK_MAX_BATCH];
+    size_t most = queue->singly ? 1 : sink->batch_limit;
+    for (const struct queued_message *next = queue->first; next && queue->sending < most; next = next->next)
+        batch[queue->sending++] = &next->message;
+    sink->outcome = SINK_PENDING;
+    if (!sink->class->send(sink, subscription, batch, queue->sending, &sink->failure))
+        sink_finish(sink, SINK_FAILED);
+}
+
+void send_queue_back_off(struct send_queue *queue, const struct error *failure, nanos now)
+{
+    queue->last_error = *failure;
+    queue->delay = LESSER(GREATER(2 * queue->delay, FIRST_DELAY), LONGEST_DELAY);
+    queue->next_try = now + queue->delay;
+}
+
+struct send_result send_queue_collect(struct send_queue *queue, nanos now)
+{
+    size_t sent = queue->sending;
+    enum sink_outcome outcome = sent ? atomic_load_explicit(&queue->sink->outcome, memory_order_acquire) : SINK_PENDING;
+    if (outcome == SINK_PENDING)
+        return (struct send_result){0};
+    queue->sending = 0;
+    if (outcome == SINK_DELIVERED) {
+        queue->last_error.message[0] = '\0';
+        return (struct send_result){sent};
+    }
+    send_queue_back_off(queue, &queue->sink->failure, now);
+    bool refused = outcome == SINK_REFUSED && sent == 1;
+    queue->refusals += refused;
+    /* That finds the one at fault, so that the rest are not set aside with it. */
+    if (outcome == SINK_REFUSED && sent > 1)
+        queue->singly = sent;
+    return (struct send_result){.failed = true, .refused = refused};
+}

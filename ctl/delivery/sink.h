@@ -1,0 +1,68 @@
+/* A sink takes messages to one subscriber by one protocol. It sends one batch at a time and says how that went; order,
+ * cursors, retries and back-off are the scheduler's. A new one is a file with a `struct sink_class`, and a line in
+ * SINKS. None of its functions may wait for the network or for a name lookup. */
+#pragma once
+
+#include "ctl/registry/target.h"
+#include "net/http_client.h"
+#include "storage/reader.h"
+
+#include <stdatomic.h>
+
+#define SINK_MAX_BATCH 256
+
+/* What all sinks share. */
+struct sink_context {
+    const struct target_policy *policy; /* a sink checks each address against it just before connecting */
+    struct http_policy http;            /* does that for HTTP, and names the authorities to trust */
+    struct http_pool *pool;             /* the scheduler sleeps in this, so `http_pool_wake` wakes it */
+};
+
+struct sink_message {
+    struct stored_notification match;
+    struct token token;
+    struct text reply; /* instead of a match: a whole body for the FIPA sink */
+};
+
+enum sink_outcome {
+    SINK_PENDING,
+    SINK_DELIVERED,
+    SINK_FAILED,
+    SINK_REFUSED, /* the subscriber will never take a batch with these very messages */
+};
+
+/* The first member of each sink's own struct. */
+struct sink {
+    const struct sink_class *class;
+    size_t batch_limit; /* from 1 to SINK_MAX_BATCH */
+    _Atomic enum sink_outcome outcome;
+    unsigned status;      /* the protocol's code for a refusal */
+    struct error failure; /* unless it was delivered */
+};
+
+struct sink_class {
+    bool (*accepts)(const struct stored_subscription *subscription);
+    /* On any thread. It connects only when there is something to send, and keeps no pointer to the subscription. */
+    struct sink *(*open)(const struct sink_context *context, const struct stored_subscription *subscription,
+                         struct error *error);
+    /* On the scheduler's thread. The messages last for the call. If it succeeds, `sink_finish` must follow. */
+    bool (*send)(struct sink *sink, const struct stored_subscription *subscription,
+                 const struct sink_message *const *messages, size_t count, struct error *error);
+    /* Abandons any batch that is under way, in which case it is called on the scheduler's thread. */
+    void (*close)(struct sink *sink);
+};
+
+/* A subscription gets the first that accepts it. */
+#define SINKS(X)                                                                                                       \
+    X(fipa_sink)                                                                                                       \
+    X(webhook_sink)
+
+#define X(name) extern const struct sink_class name;
+SINKS(X)
+#undef X
+
+/* Ends the batch, from any thread, once `status` and `failure` are set. */
+static inline void sink_finish(struct sink *sink, enum sink_outcome outcome)
+{
+    atomic_store_explicit(&sink->outcome, outcome, memory_order_release);
+}
