@@ -138,8 +138,6 @@ bool cluster_start(struct cluster *cluster, const struct cluster_host *host, str
     cluster->registry = host->registry;
     cluster->collector = host->collector;
     cluster->delivery = host->delivery;
-    cluster->own_rule_stats = host->own_rule_stats;
-    cluster->host = host->context;
     if (!config_start(cluster->config, (struct config_listener){cluster, changes_adopt, changes_tend}, error) ||
         !(cluster->output = output_reader_start(&cluster->env, take_new_matches, cluster, error)) ||
         !cluster_serve(cluster, TOPIC_QUERY, host->answer_query, host->context, error) ||

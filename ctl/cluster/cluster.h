@@ -29,7 +29,6 @@ struct cluster_host {
     struct collector *collector;
     struct delivery *delivery;
     void *context;
-    own_rule_stats_fn *own_rule_stats;
     replica_answer_fn *answer_query; /* for `ask_all` */
 };
 

@@ -55,8 +55,6 @@ struct cluster {
     struct registry *registry;
     struct collector *collector;
     struct delivery *delivery;
-    own_rule_stats_fn *own_rule_stats;
-    void *host;
 };
 
 static inline struct cluster *cluster_of(struct replication *replication)

@@ -3,6 +3,7 @@
 #include "ctl/cluster/ask.h"
 #include "ctl/cluster/coordinator.h"
 #include "ctl/cluster/subscribers.h"
+#include "ctl/registry/rule_stats.h"
 
 #include <stdlib.h>
 
@@ -66,8 +67,8 @@ static bool answer_rules(void *context, struct text question, struct buffer *ans
     uint64_t selection = bytes_get_varint(&in), id = bytes_get_varint(&in);
     struct rule_stats *stats;
     size_t count;
-    if (!cluster->own_rule_stats(cluster->host, (enum rule_selection)LESSER(selection, RULES_FLAGGED), id, &stats,
-                                 &count, error))
+    if (!rule_stats_read_own(cluster->registry, (enum rule_selection)LESSER(selection, RULES_FLAGGED), id, &stats,
+                             &count, error))
         return false;
     PUT_NUMBERS(answer, count > RULES_IN_A_PAGE, RULE_STAT_COUNT);
     for (size_t i = 0; i < LESSER(count, RULES_IN_A_PAGE); i++) {

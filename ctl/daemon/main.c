@@ -3,7 +3,6 @@
 #include "ctl/cluster/cluster.h"
 #include "ctl/daemon/supervisor.h"
 #include "ctl/http/server.h"
-#include "ctl/registry/rule_stats.h"
 #include "ctl/registry/upkeep.h"
 #include "storage/salvage.h"
 
@@ -60,17 +59,10 @@ static void announce(const struct daemon *daemon)
         log_line("warning: --time and --lateness do nothing without --clock event");
 }
 
-static bool own_rule_stats(void *api, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
-                           size_t *count, struct error *error)
-{
-    return rule_stats_read_own(((struct api *)api)->registry, selection, id, stats, count, error);
-}
-
 static bool start_cluster(struct daemon *daemon, struct error *error)
 {
-    struct cluster_host host = {daemon->registry, daemon->recovery->collector,
-                                daemon->delivery, &daemon->api,
-                                own_rule_stats,   api_answer_delta};
+    struct cluster_host host = {daemon->registry, daemon->recovery->collector, daemon->delivery, &daemon->api,
+                                api_answer_delta};
     return !daemon->cluster || cluster_start(daemon->cluster, &host, error);
 }
 

@@ -16,10 +16,6 @@ struct clock_settings;
 /* A `struct rule_stats` is an id, and then only counts. */
 #define RULE_STAT_COUNT (sizeof(struct rule_stats) / sizeof(uint64_t))
 
-/* The statistics of one rule or of those from `id` on, by ascending id, on this appliance alone. The caller frees them.
- */
-typedef bool own_rule_stats_fn(void *context, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
-                               size_t *count, struct error *error);
 /* Answers another appliance's question, on a thread that does nothing else. */
 typedef bool replica_answer_fn(void *context, struct text question, struct buffer *answer, struct error *error);
 typedef bool replica_take_fn(void *context, const char *replica, struct text answer, struct error *error);

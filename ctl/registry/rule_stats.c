@@ -135,10 +135,9 @@ static bool hand_over(struct tally *tally, bool counted, struct rule_stats **sta
     return counted;
 }
 
-bool rule_stats_read_own(void *context, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
-                         size_t *count, struct error *error)
+bool rule_stats_read_own(struct registry *registry, enum rule_selection selection, uint64_t id,
+                         struct rule_stats **stats, size_t *count, struct error *error)
 {
-    struct registry *registry = context;
     struct tally tally = {selection, id};
     pthread_rwlock_rdlock(&registry->state);
     bool counted = tally_this_node(registry, &tally, error);

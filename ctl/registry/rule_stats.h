@@ -8,9 +8,9 @@
  * `stats`, which are by ascending id and leave out rules that have only zeros. */
 bool rule_stats_read(struct registry *registry, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
                      size_t *count, struct error *error);
-/* An `own_rule_stats_fn`, for the other nodes. The context is the registry. */
-bool rule_stats_read_own(void *context, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
-                         size_t *count, struct error *error);
+/* For the other nodes: only this node's, of one rule or of those from `id` on. It takes `state` itself. */
+bool rule_stats_read_own(struct registry *registry, enum rule_selection selection, uint64_t id,
+                         struct rule_stats **stats, size_t *count, struct error *error);
 
 /* Raises and lowers this node's flags, unless a change is under way. Returns the monotonic time to do it again. */
 nanos rule_stats_review_flags(struct registry *registry);

@@ -95,3 +95,12 @@ void enter_network_with(const char *address)
     cr_assert_eq(e2e_run(ARGS("ip", "link", "set", "lo", "up"), NULL).status, 0);
     cr_assert_eq(e2e_run(ARGS("ip", "address", "add", e2e_format("%s/32", address), "dev", "lo"), NULL).status, 0);
 }
+
+struct appliance *start_preloaded(const char *library, const char *variable, const char *const *flags)
+{
+    const char *sanitizer = getenv("ASAN_OPTIONS");
+    return appliance_start_under(
+        ARGS("env", e2e_format("LD_PRELOAD=%s", e2e_program(library)), e2e_format("%s=%s", variable, e2e_path(".")),
+             e2e_format("ASAN_OPTIONS=%s:verify_asan_link_order=0", sanitizer ? sanitizer : "")),
+        flags);
+}

@@ -29,3 +29,6 @@ int start_post(const struct appliance *trawl, const char *path, const char *body
 
 /* Moves the test to a network namespace of its own, whose loopback also has this address. Skips it unless root. */
 void enter_network_with(const char *address);
+
+/* Starts trawld with a library from the build folder in LD_PRELOAD, and the test's folder in `variable`. */
+struct appliance *start_preloaded(const char *library, const char *variable, const char *const *flags);

@@ -65,12 +65,7 @@ Test(supervisor, health_is_never_ok_without_a_dataplane)
 
 Test(supervisor, nothing_waits_for_a_name_lookup)
 {
-    const char *sanitizer = getenv("ASAN_OPTIONS");
-    struct appliance *trawl =
-        appliance_start_under(ARGS("env", e2e_format("LD_PRELOAD=%s", e2e_program("tests/daemon/libslow-resolver.so")),
-                                   e2e_format("SLOW_RESOLVER=%s", e2e_path(".")),
-                                   e2e_format("ASAN_OPTIONS=%s:verify_asan_link_order=0", sanitizer ? sanitizer : "")),
-                              NULL);
+    struct appliance *trawl = start_preloaded("tests/daemon/libslow-resolver.so", "SLOW_RESOLVER", NULL);
     appliance_add_rules(trawl, HOT_RULE);
     const char *request = e2e_format("{\"rule\":\"hot\",\"to\":\"http://hook.test:%u/\"}", e2e_free_port());
     for (int i = 0; i < 3; i++)
