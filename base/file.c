@@ -30,3 +30,17 @@ bool file_sync_folder_of(const char *path)
     close(folder);
     return synced;
 }
+
+bool file_read_all(const char *path, size_t limit, struct buffer *out)
+{
+    FILE *file = path ? fopen(path, "re") : stdin;
+    if (!file)
+        return false;
+    for (char *room; out->length <= limit && !feof(file) && !ferror(file) && (room = buffer_reserve(out, 64 * KIB));)
+        out->length += fread(room, 1, 64 * KIB, file);
+    int problem = ferror(file) ? errno : out->failed ? ENOMEM : 0;
+    if (path)
+        fclose(file);
+    errno = problem;
+    return !problem;
+}

@@ -1,22 +1,21 @@
 #include "base/settings_file.h"
 
 #include "base/charset.h"
+#include "base/file.h"
 #include "base/utf8.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 bool settings_file_read(const char *path, struct buffer *out, struct error *error)
 {
-    char *room = malloc(SETTINGS_FILE_MAX_BYTES + 1);
-    FILE *file = room ? fopen(path, "re") : NULL;
-    size_t length = file ? fread(room, 1, SETTINGS_FILE_MAX_BYTES + 1, file) : 0, start = out->length;
-    bool read = (file && !ferror(file)) || error_set(error, "cannot read %.200s: %s", path, strerror(errno));
-    read = read && charset_decode((struct text){room, length}, NULL, out, error);
-    if (file)
-        fclose(file);
-    free(room);
+    struct buffer bytes = {0};
+    size_t start = out->length;
+    bool read = file_read_all(path, SETTINGS_FILE_MAX_BYTES, &bytes)
+                    ? charset_decode(buffer_text(&bytes), NULL, out, error)
+                    : error_set(error, "cannot read %.200s: %s", path, strerror(errno));
+    size_t length = bytes.length;
+    buffer_free(&bytes);
     const char *text = buffer_string(out);
     if (!read || out->failed)
         return read && error_no_memory(error);

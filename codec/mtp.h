@@ -7,7 +7,7 @@
 #define MTP_MAX_ENVELOPE_BYTES (256 * KIB)
 
 /* Zero what is absent. */
-struct mtp_parcel {
+struct mtp_message {
     struct acl_agent from, to; /* `to` is the first intended receiver, if there is one */
     struct text payload;       /* in UTF-8, if the sender named its encoding truly */
 };
@@ -20,10 +20,10 @@ struct mime_part {
 bool mtp_split(struct text type, struct text body, struct mime_part parts[static 2], struct error *error);
 
 /* When only the payload is at fault, this fails with the agents filled in, so that the sender can be told. */
-bool mtp_read(struct text type, struct text body, struct arena *arena, struct mtp_parcel *parcel, struct error *error);
+bool mtp_read(struct text type, struct text body, struct arena *arena, struct mtp_message *mtp, struct error *error);
 
 /* Appends a body. The payload is what codec/acl.h wrote, and `date` is the wall time. */
-void mtp_write(struct buffer *out, const struct mtp_parcel *parcel, nanos date);
+void mtp_write(struct buffer *out, const struct mtp_message *mtp, nanos date);
 
 struct mtp_type {
     char string[64];

@@ -113,7 +113,7 @@ static bool read_agent(struct reader *reader, const struct xml_node *envelope, e
     return true;
 }
 
-static const struct xml_node *read_envelope(struct text xml, struct arena *arena, struct mtp_parcel *parcel,
+static const struct xml_node *read_envelope(struct text xml, struct arena *arena, struct mtp_message *mtp,
                                             struct error *error)
 {
     if (text_starts_with(xml, BYTE_ORDER_MARK))
@@ -136,21 +136,21 @@ static const struct xml_node *read_envelope(struct text xml, struct arena *arena
     if (!sl_is(root->name, TEXT("envelope")))
         return reader_fail(&reader, xml.data, "the first part must be <envelope>, not <%.*s>",
                            EXCERPT_ARGS(root->name));
-    bool read = read_agent(&reader, root, FIELD_TO, &parcel->to) &&
-                read_agent(&reader, root, FIELD_INTENDED_RECEIVER, &parcel->to) &&
-                read_agent(&reader, root, FIELD_FROM, &parcel->from);
+    bool read = read_agent(&reader, root, FIELD_TO, &mtp->to) &&
+                read_agent(&reader, root, FIELD_INTENDED_RECEIVER, &mtp->to) &&
+                read_agent(&reader, root, FIELD_FROM, &mtp->from);
     return read ? root : NULL;
 }
 
-bool mtp_read(struct text type, struct text body, struct arena *arena, struct mtp_parcel *parcel, struct error *error)
+bool mtp_read(struct text type, struct text body, struct arena *arena, struct mtp_message *mtp, struct error *error)
 {
-    *parcel = (struct mtp_parcel){0};
+    *mtp = (struct mtp_message){0};
     struct mime_part parts[2];
     if (!mtp_split(type, body, parts, error))
         return false;
-    const struct xml_node *envelope = read_envelope(parts[0].body, arena, parcel, error);
+    const struct xml_node *envelope = read_envelope(parts[0].body, arena, mtp, error);
     if (!envelope) {
-        *parcel = (struct mtp_parcel){0};
+        *mtp = (struct mtp_message){0};
         error_prefix(error, "the envelope");
         return false;
     }
@@ -163,7 +163,7 @@ bool mtp_read(struct text type, struct text body, struct arena *arena, struct mt
                               " or " MTP_XML_REPRESENTATION,
                               EXCERPT_ARGS(representation));
     struct text charset = field_text(envelope, FIELD_ENCODING);
-    parcel->payload = parts[1].body;
-    return transcode(&parcel->payload, charset.length ? charset : mime_parameter(parts[1].type, TEXT("charset")), arena,
+    mtp->payload = parts[1].body;
+    return transcode(&mtp->payload, charset.length ? charset : mime_parameter(parts[1].type, TEXT("charset")), arena,
                      error);
 }

@@ -43,20 +43,20 @@ static void write_agent(struct buffer *out, const char *role, const struct acl_a
     buffer_printf(out, "%s</agent-identifier></%s>", agent->address_count ? "</addresses>" : "", role);
 }
 
-static void write_envelope(struct buffer *out, const struct mtp_parcel *parcel, size_t length, nanos date)
+static void write_envelope(struct buffer *out, const struct mtp_message *mtp, size_t length, nanos date)
 {
     char day[32];
     struct tm fields;
     strftime(day, sizeof day, "%Y%m%dT%H%M%S", gmtime_r(&(time_t){date / SECOND}, &fields));
     buffer_add_string(out, "<?xml version=\"1.0\"?><envelope><params index=\"1\">");
-    write_agent(out, "to", &parcel->to);
-    write_agent(out, "from", &parcel->from);
+    write_agent(out, "to", &mtp->to);
+    write_agent(out, "from", &mtp->from);
     buffer_printf(out,
                   "<acl-representation>%s</acl-representation><payload-length>%zu</payload-length>"
                   "<payload-encoding>UTF-8</payload-encoding><date>%s%03dZ</date>",
-                  text_starts_with(parcel->payload, TEXT("<")) ? MTP_XML_REPRESENTATION : MTP_STRING_REPRESENTATION,
+                  text_starts_with(mtp->payload, TEXT("<")) ? MTP_XML_REPRESENTATION : MTP_STRING_REPRESENTATION,
                   length, day, (int)(date % SECOND / MILLISECOND));
-    write_agent(out, "intended-receiver", &parcel->to);
+    write_agent(out, "intended-receiver", &mtp->to);
     buffer_add_string(out, "</params></envelope>");
 }
 
@@ -85,17 +85,17 @@ static void write_payload(struct buffer *out, struct text payload)
     buffer_add_text(out, text_between(close, end));
 }
 
-void mtp_write(struct buffer *out, const struct mtp_parcel *parcel, nanos date)
+void mtp_write(struct buffer *out, const struct mtp_message *mtp, nanos date)
 {
     struct buffer payload = {0};
-    write_payload(&payload, parcel->payload);
+    write_payload(&payload, mtp->payload);
     char boundary[BOUNDARY_BYTES + 1];
-    uint64_t number = hash_text(parcel->payload);
+    uint64_t number = hash_text(mtp->payload);
     do
         snprintf(boundary, sizeof boundary, "trawl-%016" PRIx64, number++);
-    while (holds(parcel->payload, text_of(boundary)));
+    while (holds(mtp->payload, text_of(boundary)));
     buffer_printf(out, "--%s\r\nContent-Type: application/xml\r\n\r\n", boundary);
-    write_envelope(out, parcel, payload.length, date);
+    write_envelope(out, mtp, payload.length, date);
     buffer_printf(out, "\r\n--%s\r\nContent-Type: application/text; charset=UTF-8\r\n\r\n", boundary);
     buffer_add_text(out, buffer_text(&payload));
     buffer_printf(out, "\r\n--%s--\r\n", boundary);

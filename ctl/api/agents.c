@@ -22,19 +22,19 @@ static bool is_host(struct text text)
 }
 
 /* Fills in the message, or as much as lets an unreadable one be answered. */
-static bool read_message(const struct request *request, struct dialogue *dialogue, struct mtp_parcel *parcel,
+static bool read_message(const struct request *request, struct dialogue *dialogue, struct mtp_message *mtp,
                          struct error *error)
 {
-    bool in_parcel = request_type_is(request, "multipart/");
+    bool in_mtp = request_type_is(request, "multipart/");
     bool readable =
-        !in_parcel || mtp_read(request_header(request, "Content-Type"), request->body, dialogue->arena, parcel, error);
-    dialogue->bytes = in_parcel ? parcel->payload : request->body;
+        !in_mtp || mtp_read(request_header(request, "Content-Type"), request->body, dialogue->arena, mtp, error);
+    dialogue->bytes = in_mtp ? mtp->payload : request->body;
     readable = readable && acl_parse(dialogue->bytes, dialogue->arena, dialogue->message, error);
     if (!readable)
         *dialogue->message =
             (struct acl_message){text_starts_with(text_trim(dialogue->bytes), TEXT("<")) ? ACL_FIPA_XML : ACL_STRING};
-    if (in_parcel)
-        dialogue_open_parcel(dialogue, parcel);
+    if (in_mtp)
+        dialogue_open_mtp(dialogue, mtp);
     return readable;
 }
 
@@ -55,10 +55,10 @@ bool route_agent(struct request *request, struct error *error)
                                 .client = request_client(request),
                                 .origin = {url.data, url.length - strlen("/acc")},
                                 .own_address = buffer_text(&url)};
-    struct mtp_parcel parcel;
+    struct mtp_message mtp;
     struct error why;
     struct buffer reply = {0};
-    bool readable = read_message(request, &dialogue, &parcel, &why);
+    bool readable = read_message(request, &dialogue, &mtp, &why);
     bool answered = agent_answer(&dialogue, readable ? NULL : &why, &reply, error);
     arena_destroy(&arena);
     request->auth->refused += dialogue.lacks_role;
@@ -66,7 +66,7 @@ bool route_agent(struct request *request, struct error *error)
         return false;
     /* JADE looks for the next status line at the start of a line, and ignores the length of a body. */
     if (reply.length)
-        buffer_add_string(&reply, dialogue.parcel ? "\r\n" : "\n");
+        buffer_add_string(&reply, dialogue.mtp ? "\r\n" : "\n");
     unsigned status = !readable && !dialogue.posted ? 400 : answered ? 200 : failure_status(error);
     return respond_bytes(request, status, content_type(dialogue.message->representation), &reply, error);
 }

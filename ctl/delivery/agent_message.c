@@ -39,7 +39,7 @@ bool agent_write_match(struct buffer *out, const struct stored_subscription *sub
 void agent_write_envelope(struct buffer *out, const struct acl_message *heading, const struct buffer *payload)
 {
     if (!payload->failed)
-        mtp_write(out, &(struct mtp_parcel){heading->sender, heading->receivers[0], buffer_text(payload)},
+        mtp_write(out, &(struct mtp_message){heading->sender, heading->receivers[0], buffer_text(payload)},
                   clock_wall());
     out->failed |= payload->failed;
 }

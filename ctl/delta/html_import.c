@@ -1,5 +1,6 @@
 #include "ctl/delta/html_import.h"
 
+#include "base/file.h"
 #include "base/vector.h"
 #include "ctl/delta/page.h"
 #include "ctl/delta/url.h"
@@ -136,25 +137,13 @@ static bool report_links(struct importer *importer, const struct page_file *file
 }
 
 /* Stops a little past the limit on a page. */
-static bool read_file(const char *path, struct buffer *content, struct error *error)
-{
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return error_set(error, "cannot be opened: %s", strerror(errno));
-    char *room;
-    for (size_t got = 1; got && content->length <= PAGE_MAX_BYTES && (room = buffer_reserve(content, 64 * KIB));)
-        content->length += got = fread(room, 1, 64 * KIB, file);
-    bool read = !(ferror(file) || content->failed) || error_set(error, "cannot be read: %s", strerror(errno));
-    fclose(file);
-    return read;
-}
-
 static void import_page(struct importer *importer, const struct page_file *file)
 {
     struct buffer html = {0};
     struct page_links page = {0};
     struct error error;
-    if (read_file(file->path, &html, &error) &&
+    if ((file_read_all(file->path, PAGE_MAX_BYTES, &html) ||
+         error_set(&error, "cannot be opened: %s", strerror(errno))) &&
         page_read(buffer_text(&html), importer->import->charset, &page, &error) &&
         report_links(importer, file, &page, &error))
         importer->import->pages++;

@@ -122,7 +122,7 @@ void dialogue_make_reply(const struct dialogue *dialogue, struct agent_message *
     made->message = (struct acl_message){asked->representation, dialogue->act, dialogue_self(dialogue),
                                          .content = buffer_text(&dialogue->content)};
     made->receiver = asked->sender;
-    if (!dialogue->parcel)
+    if (!dialogue->mtp)
         made->message.sender.address_count = 0;
     else if (dialogue->address.length)
         made->receiver = (struct acl_agent){dialogue_recipient(dialogue)->name, &dialogue->address, 1};
@@ -166,14 +166,14 @@ bool agent_answer(struct dialogue *dialogue, const struct error *unreadable, str
     if (unreadable)
         set_error_reply(dialogue, "not-understood", unreadable);
     bool done = !unreadable && act_on(dialogue, error), answered = !dialogue->raced;
-    bool silent = dialogue->raced || (dialogue->parcel && !needs_reply(dialogue, done));
+    bool silent = dialogue->raced || (dialogue->mtp && !needs_reply(dialogue, done));
     if (silent && is_returned(dialogue))
         reply_queue_count(delivery_replies(dialogue->daemon->delivery), REPLY_RETURNED);
     if (!unreadable && !done && error->code == FAILURE_FORBIDDEN) {
         answered = false;
-        if (dialogue->parcel)
+        if (dialogue->mtp)
             reply_queue_count(delivery_replies(dialogue->daemon->delivery), REPLY_UNSENT);
-    } else if (dialogue->parcel && !silent && !dialogue->posted && !post_to_address(dialogue, error)) {
+    } else if (dialogue->mtp && !silent && !dialogue->posted && !post_to_address(dialogue, error)) {
         answered = done && !asks(dialogue, TEXT("query-ref"));
         if (done && !answered)
             set_error_reply(dialogue, "refuse", error);

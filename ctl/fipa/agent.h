@@ -16,7 +16,7 @@ struct dialogue {
     struct acl_message *message;
     struct arena *arena;
     struct text origin, own_address; /* by which the agent reached this server, and the same with /acc */
-    const struct mtp_parcel *parcel; /* NULL for a bare message */
+    const struct mtp_message *mtp;   /* NULL for a bare message */
     const struct caller *caller;
     uint64_t client;
 
@@ -29,7 +29,7 @@ struct dialogue {
     bool raced; /* there is none, since another node's change came first and the message must be taken afresh */
 };
 
-/* Acts on the message, which is unreadable if `unreadable` says why. The reply to a parcel goes to the agent's address.
+/* Acts on the message, which is unreadable if `unreadable` says why. The reply over MTP goes to the agent's address.
  * Any other is appended, and so is one that cannot go; that is a failure, unless what the message asked was done.
  * A forbidden act always fails, and its reply is appended. */
 bool agent_answer(struct dialogue *dialogue, const struct error *unreadable, struct buffer *out, struct error *error);
@@ -40,7 +40,7 @@ bool agent_announce_end(struct daemon *daemon, struct change *change, const stru
                         struct error *error);
 
 /* Takes from the envelope what the message leaves out. */
-void dialogue_open_parcel(struct dialogue *dialogue, const struct mtp_parcel *parcel);
+void dialogue_open_mtp(struct dialogue *dialogue, const struct mtp_message *mtp);
 
 /* ---- What the agent*.c files share ---- */
 

@@ -77,7 +77,7 @@ static const struct stored_subscription *find_renewed(const struct change *chang
 static bool keep_delivery(const struct dialogue *dialogue, const struct stored_subscription *renewed,
                           struct stored_subscription *draft, struct error *error)
 {
-    if (!dialogue->parcel && !(draft->target.length && renewed->target.length)) {
+    if (!dialogue->mtp && !(draft->target.length && renewed->target.length)) {
         draft->target = renewed->target;
         draft->recipient = renewed->recipient;
     }
@@ -130,7 +130,7 @@ static void add_losses(struct dialogue *dialogue, const struct state_report *sta
 
 static bool goes_to_address(const struct dialogue *dialogue)
 {
-    return dialogue->parcel && dialogue->address.length;
+    return dialogue->mtp && dialogue->address.length;
 }
 
 /* The `agree` is stored with the subscription, so that no crash lets a match go without it. */
@@ -191,8 +191,8 @@ bool agent_subscribe(struct dialogue *dialogue, struct error *error)
         return false;
     /* The sender of a bare message reads the reply, and so can pull instead. */
     struct error unsent;
-    bool can_send = dialogue_find_address(dialogue, dialogue->parcel ? error : &unsent);
-    if (!can_send && dialogue->parcel)
+    bool can_send = dialogue_find_address(dialogue, dialogue->mtp ? error : &unsent);
+    if (!can_send && dialogue->mtp)
         return false;
     draft.target = dialogue->address;
     struct text source = dialogue->message->content.data ? without_parentheses(dialogue->message->content) : TEXT("");

@@ -5,13 +5,13 @@
 /* Each may cost a name look-up. */
 #define MAX_ADDRESSES_TRIED 4
 
-void dialogue_open_parcel(struct dialogue *dialogue, const struct mtp_parcel *parcel)
+void dialogue_open_mtp(struct dialogue *dialogue, const struct mtp_message *mtp)
 {
     struct acl_message *message = dialogue->message;
-    dialogue->parcel = parcel;
+    dialogue->mtp = mtp;
     if (!message->sender.name.length ||
-        (!message->sender.address_count && text_equal_caseless(message->sender.name, parcel->from.name)))
-        message->sender = parcel->from;
+        (!message->sender.address_count && text_equal_caseless(message->sender.name, mtp->from.name)))
+        message->sender = mtp->from;
 }
 
 const struct acl_agent *dialogue_recipient(const struct dialogue *dialogue)
@@ -26,8 +26,8 @@ struct acl_agent dialogue_self(const struct dialogue *dialogue)
 {
     const struct acl_message *message = dialogue->message;
     struct acl_agent self = {ACL_OWN_NAME};
-    if (dialogue->parcel && dialogue->parcel->to.name.length)
-        self = dialogue->parcel->to;
+    if (dialogue->mtp && dialogue->mtp->to.name.length)
+        self = dialogue->mtp->to;
     else if (message->receiver_count && message->receivers[0].name.length)
         self = message->receivers[0];
     /* The name and address by which the agent reached this appliance work for it, whatever lies between. */

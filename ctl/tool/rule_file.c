@@ -1,5 +1,6 @@
 #include "ctl/tool/rule_file.h"
 
+#include "base/file.h"
 #include "base/utf8.h"
 #include "codec/json.h"
 #include "ctl/tool/client.h"
@@ -19,21 +20,8 @@ const char *file_label(const char *path)
 
 bool file_read(const char *path, struct buffer *content)
 {
-    enum {
-        CHUNK = 256 * KIB
-    };
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
-    if (!file)
-        return say_error("%s: cannot be opened: %s", path, strerror(errno));
-    char *room;
-    while (content->length <= RULE_FILE_MAX_BYTES && !feof(file) && !ferror(file) &&
-           (room = buffer_reserve(content, CHUNK)))
-        content->length += fread(room, 1, CHUNK, file);
-    int problem = ferror(file) ? errno : content->failed ? ENOMEM : 0;
-    if (file != stdin)
-        fclose(file);
-    if (problem)
-        return say_error("%s: cannot be read: %s", file_label(path), strerror(problem));
+    if (!file_read_all(strcmp(path, "-") == 0 ? NULL : path, RULE_FILE_MAX_BYTES, content))
+        return say_error("%s: cannot be opened: %s", file_label(path), strerror(errno));
     return content->length <= RULE_FILE_MAX_BYTES ||
            say_error("%s: is over the limit of 256 MiB; split it", file_label(path));
 }

@@ -139,10 +139,10 @@ struct received platform_answer(struct platform *platform, int status)
 
     struct received received;
     cr_assert(
-        mtp_read(text_of(between(head, "Content-Type: ", "\r\n")), text_of(body), &arena, &received.parcel, &error) &&
+        mtp_read(text_of(between(head, "Content-Type: ", "\r\n")), text_of(body), &arena, &received.mtp, &error) &&
             acl_parse(text_of(message), &arena, &received.message, &error),
         "%s: %s", error.message, body);
-    cr_assert(text_equal(received.parcel.to.name, received.message.receivers[0].name));
+    cr_assert(text_equal(received.mtp.to.name, received.message.receivers[0].name));
     received.content = string_of(received.message.content);
     return received;
 }
@@ -150,7 +150,7 @@ struct received platform_answer(struct platform *platform, int status)
 struct received platform_expect(struct platform *platform, const char *act, const char *words)
 {
     struct received received = platform_answer(platform, 200);
-    cr_assert_str_eq(string_of(received.message.act), act, "not %s: %s", act, string_of(received.parcel.payload));
+    cr_assert_str_eq(string_of(received.message.act), act, "not %s: %s", act, string_of(received.mtp.payload));
     ASSERT_HAS(received.content, words);
     return received;
 }

@@ -28,7 +28,7 @@ const char *platform_request(const struct platform *platform, const struct appli
 void platform_send(struct platform *platform, const struct appliance *trawl, const char *act, const char *rest);
 
 struct received {
-    struct mtp_parcel parcel;
+    struct mtp_message mtp;
     struct acl_message message;
     const char *content;
 };

@@ -69,13 +69,13 @@ Test(transport, a_whole_subscription_on_one_connection, .init = start)
     struct received agreed = expect_in_conversation("agree", "((subscription :id 1 ", "r1");
     struct received match = expect_in_conversation("inform", "((matched (hot :value 27)))", "r1");
     expect_in_conversation("inform", "((matched (hot :value 28)))", "r1");
-    const struct acl_agent *selves[] = {&agreed.parcel.from, &agreed.message.sender, &match.parcel.from,
+    const struct acl_agent *selves[] = {&agreed.mtp.from, &agreed.message.sender, &match.mtp.from,
                                         &match.message.sender};
     for (size_t i = 0; i < COUNT_OF(selves); i++) {
         cr_assert_str_eq(string_of(selves[i]->name), "news@box");
         cr_assert_str_eq(string_of(selves[i]->addresses[0]), e2e_format("%s/acc", trawl->url));
     }
-    cr_assert_str_eq(string_of(match.parcel.to.name), "ann@lab");
+    cr_assert_str_eq(string_of(match.mtp.to.name), "ann@lab");
     cr_assert_str_eq(parameter(&match, "protocol"), "fipa-subscribe");
     cr_assert_str_eq(e2e_string(appliance_get(trawl, "/v1/subscriptions"), "subscriptions.0.to"), jade.url);
 
@@ -130,11 +130,11 @@ Test(transport, xml_and_other_charsets_come_through, .init = start)
          200, "");
     struct received agreed = platform_expect(&jade, "agree", "");
     cr_assert_eq(agreed.message.representation, ACL_FIPA_XML);
-    cr_assert_str_eq(string_of(agreed.parcel.to.name), name);
+    cr_assert_str_eq(string_of(agreed.mtp.to.name), name);
     post("<payload-encoding>ISO-8859-1</payload-encoding>",
          "(INFORM :content \"((heat :value 1 :unit \\\"\xb0<&\\\"))\")", 200, "");
     struct received match = platform_expect(&jade, "inform", ":unit \"\xc2\xb0<&\"");
-    ASSERT_HAS(string_of(match.parcel.payload), "<content><![CDATA[((matched ");
+    ASSERT_HAS(string_of(match.mtp.payload), "<content><![CDATA[((matched ");
     expect_nothing_more();
 }
 
@@ -177,7 +177,7 @@ Test(transport, what_waits_goes_in_order_after_failures_and_a_crash, .init = sta
     jade.connection = -1;
     publish(trawl, "(heat 29)");
     struct received match = expect_in_conversation("inform", ":value 29", "r1");
-    cr_assert_str_eq(string_of(match.parcel.from.addresses[0]), e2e_format("%s/acc", trawl->url));
+    cr_assert_str_eq(string_of(match.mtp.from.addresses[0]), e2e_format("%s/acc", trawl->url));
     expect_nothing_more();
 }
 
@@ -211,7 +211,7 @@ Test(transport, replies_follow_reply_to_and_a_renewal_can_move, .init = start)
     say("SUBSCRIBE", e2e_format(SUBSCRIBE ":reply-to (set %s)", platform_agent(&other, "bob@far")));
     platform_expect(&other, "agree", "");
     publish(trawl, "(heat 27)");
-    cr_assert_str_eq(string_of(platform_expect(&other, "inform", ":value 27").parcel.to.name), "bob@far");
+    cr_assert_str_eq(string_of(platform_expect(&other, "inform", ":value 27").mtp.to.name), "bob@far");
     cr_assert_str_eq(e2e_string(list_rules(trawl), "0.owner"), "ann@lab");
     WAIT_UNTIL(appliance_stat(trawl, "notifications_pushed") == 1);
 

@@ -7,15 +7,15 @@
 #define ENVELOPE(fields) "<envelope><params index=\"1\">" fields "</params></envelope>"
 #define BODY(envelope, message) "--B\r\n\r\n" envelope "\r\n--B\r\n\r\n" message "\r\n--B--\r\n"
 
-static struct mtp_parcel parcel;
+static struct mtp_message mtp;
 static struct error error;
 
-static bool read_parcel(const char *type, const char *body)
+static bool read_mtp(const char *type, const char *body)
 {
-    return mtp_read(text_of(type), text_of(body), scratch_arena(), &parcel, &error);
+    return mtp_read(text_of(type), text_of(body), scratch_arena(), &mtp, &error);
 }
 
-Test(parcels, the_forms_that_platforms_write)
+Test(mtp, the_forms_that_platforms_write)
 {
     const char *cases[][4] = {
         {"Multipart/Mixed ; x=\"a;boundary=c\";\r\n BOUNDARY = \"B\"", BODY(ENVELOPE(FROM("a")), "(x)"), "a", "(x)"},
@@ -38,13 +38,13 @@ Test(parcels, the_forms_that_platforms_write)
          "", "(\xc2\xb0)"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        cr_assert(read_parcel(cases[i][0], cases[i][1]), "%zu: %s", i, error.message);
-        cr_expect_str_eq(string_of(parcel.from.name), cases[i][2]);
-        cr_expect_str_eq(string_of(parcel.payload), cases[i][3]);
+        cr_assert(read_mtp(cases[i][0], cases[i][1]), "%zu: %s", i, error.message);
+        cr_expect_str_eq(string_of(mtp.from.name), cases[i][2]);
+        cr_expect_str_eq(string_of(mtp.payload), cases[i][3]);
     }
 }
 
-Test(parcels, errors_name_the_cause)
+Test(mtp, errors_name_the_cause)
 {
     const char *cases[][3] = {
         {"multipart/mixed", BODY(ENVELOPE(""), "(x)"), "needs a boundary"},
@@ -60,12 +60,12 @@ Test(parcels, errors_name_the_cause)
         {TYPE, BODY(ENVELOPE("<payload-encoding>EUC-JP</payload-encoding>"), "(\xff)"), "byte 1 of the message"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        cr_assert_not(read_parcel(cases[i][0], cases[i][1]), "%zu", i);
+        cr_assert_not(read_mtp(cases[i][0], cases[i][1]), "%zu", i);
         ASSERT_HAS(error.message, cases[i][2]);
     }
 }
 
-Test(parcels, any_content_comes_back_from_what_is_written)
+Test(mtp, any_content_comes_back_from_what_is_written)
 {
     const char *contents[] = {"a<b & c>d", "a]]>b<", "\"<\\\"", "\\\"<\\\"",
                               "a\r\n<b",   "]]<]]",  "&lt;",    ".\r\n--B--\r\n."};
@@ -73,12 +73,12 @@ Test(parcels, any_content_comes_back_from_what_is_written)
         struct acl_message message = {i % 3, TEXT("inform"), .content = text_of(contents[i / 3])};
         struct buffer payload = {0}, body = {0};
         acl_write(&payload, &message);
-        mtp_write(&body, &(struct mtp_parcel){{TEXT("<\xe2\x82\xac>")}, {TEXT("b")}, buffer_text(&payload)},
+        mtp_write(&body, &(struct mtp_message){{TEXT("<\xe2\x82\xac>")}, {TEXT("b")}, buffer_text(&payload)},
                   1767605400 * SECOND + 7 * MILLISECOND);
         ASSERT_HAS(buffer_string(&body), "<date>20260105T093000007Z</date>");
-        cr_assert(read_parcel(mtp_type_of(buffer_text(&body)).string, buffer_string(&body)), "%s", error.message);
-        cr_assert_str_eq(string_of(parcel.from.name), "<\xe2\x82\xac>");
-        cr_assert(acl_parse(parcel.payload, scratch_arena(), &message, &error), "%s", error.message);
+        cr_assert(read_mtp(mtp_type_of(buffer_text(&body)).string, buffer_string(&body)), "%s", error.message);
+        cr_assert_str_eq(string_of(mtp.from.name), "<\xe2\x82\xac>");
+        cr_assert(acl_parse(mtp.payload, scratch_arena(), &message, &error), "%s", error.message);
         cr_assert_str_eq(string_of(message.content), contents[i / 3], "%s", buffer_string(&body));
         buffer_free(&payload);
         buffer_free(&body);
