@@ -18,6 +18,13 @@ cluster_rig_dep = declare_dependency(dependencies: cluster_dep,
 foreach name : ['checkpoint', 'config', 'heartbeat', 'input', 'log_run', 'output', 'watermark']
   fuzz_targets += {'cluster_' + name: cluster_rig_dep}
 endforeach
+cluster_fakes = []
+foreach name : ['barrier_flush', 'bus_check_connected', 'bus_extent', 'bus_receive', 'bus_send', 'bus_subscribe',
+                'cluster_serve', 'coordinator_is_connected', 'coordinator_partition_status', 'membership_list',
+                'output_reader_reached']
+  cluster_fakes += '-Wl,--wrap=' + name
+endforeach
+fuzz_targets += {'cluster_ask': declare_dependency(dependencies: cluster_rig_dep, link_args: cluster_fakes)}
 
 if get_option('fuzz')
   foreach name, needs : fuzz_targets
