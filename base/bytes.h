@@ -76,7 +76,7 @@ void bytes_close_text64(struct buffer *out, size_t opened);
  * leaves nothing in `rest`. Texts point into the input. */
 struct byte_reader {
     struct text rest;
-    struct arena *arena; /* only for base/value_bytes.h */
+    struct arena *arena; /* only for base/events/value_bytes.h */
     bool failed;
     unsigned format; /* the caller's: that of the whole record, for parts that differ between formats */
 };

@@ -5,7 +5,7 @@
 enum burst_flag {
     BURST_AFTER_GAP = 1,
     BURST_OWN_TIMES = 2,
-    BURST_THINNED = 4,
+    BURST_PRUNED = 4,
     BURST_REPLICATED = 8,
 };
 
@@ -14,7 +14,7 @@ void burst_put(struct buffer *block, const struct stored_burst *burst, nanos *pr
     const struct logged_burst *head = &burst->head;
     bool own_times = head->earliest != head->arrived || head->latest != head->arrived;
     bytes_put_varint(block, (head->after_gap ? BURST_AFTER_GAP : 0) | (own_times ? BURST_OWN_TIMES : 0) |
-                                (burst->deleted ? BURST_THINNED : 0) | (head->replicated ? BURST_REPLICATED : 0));
+                                (burst->deleted ? BURST_PRUNED : 0) | (head->replicated ? BURST_REPLICATED : 0));
     bytes_put_varint(block, head->count);
     bytes_put_varint(block, head->first.lane);
     bytes_put_varint(block, head->first.number);
@@ -47,7 +47,7 @@ struct stored_burst burst_get(struct byte_reader *block, nanos *previous)
         head->earliest = (nanos)bytes_get_varint(block);
         head->latest = (nanos)((uint64_t)head->earliest + bytes_get_varint(block));
     }
-    burst.deleted = flags & BURST_THINNED ? bytes_get_varint(block) : 0;
+    burst.deleted = flags & BURST_PRUNED ? bytes_get_varint(block) : 0;
     head->replicated = flags & BURST_REPLICATED ? bytes_get_varint(block) : 0;
     burst.packed = bytes_get_text(block);
     block->failed |= !head->count || head->count > BURST_MAX_DATAGRAMS;

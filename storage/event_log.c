@@ -269,14 +269,14 @@ static void append_cut(struct store_batch *batch, struct event_state *state, nan
 bool events_append(struct store_batch *batch, struct event_state *state, nanos now)
 {
     const struct batch_events *events = &batch->events;
-    if (events->thinned && events->thinned_from < state->first)
+    if (events->pruned && events->pruned_from < state->first)
         return error_set_code(&batch->error, STORE_EXPIRED, "retention has deleted the events already");
-    state->bytes -= events->thinned_bytes;
+    state->bytes -= events->pruned_bytes;
     if (events->has_floor)
         state->floor = events->floor;
     if (events->is_cut)
         append_cut(batch, state, now);
-    if (events->blocks.count || events->has_floor || events->thinned)
+    if (events->blocks.count || events->has_floor || events->pruned)
         events_put_state(batch, state);
     return true;
 }

@@ -30,7 +30,7 @@ typedef void publisher_mark_fn(void *context, const struct publisher_mark *mark)
 bool event_log_each_mark(struct store *store, publisher_mark_fn *visit, void *context, struct error *error);
 
 /* A pass over the log that deletes some of its datagrams. The store remembers how far the one with this key has got. */
-struct thinning {
+struct pruning {
     uint64_t key;
     nanos before; /* wall time: only what was stored earlier is looked at */
     bool (*is_unwanted)(void *context, const struct datagram *datagram, const struct message_format *format);
@@ -38,4 +38,4 @@ struct thinning {
 };
 
 /* Does a few megabytes of it, short of the floor, and says whether there is more. One thread at a time. */
-bool event_log_thin(struct store *store, const struct thinning *thinning, bool *more, struct error *error);
+bool event_log_prune(struct store *store, const struct pruning *pruning, bool *more, struct error *error);

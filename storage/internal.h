@@ -36,7 +36,7 @@ enum key_kind {
     KEY_SUBSCRIPTION = 's',
     KEY_FAILED_MATCH = 'u',
     KEY_LOSS = 'v',
-    KEY_THINNED = 'w',
+    KEY_PRUNED = 'w',
     KEY_BLOCK_ENTRY = 'x',
     KEY_BLOCK = 'b', /* in the family of notifications or of events, numbered by the position after its last one */
 };
@@ -125,8 +125,8 @@ struct batch_events {
 
     bool has_floor;
     uint64_t floor;
-    bool thinned; /* it has rewritten blocks from `thinned_from` on, with this many bytes fewer */
-    uint64_t thinned_from, thinned_bytes;
+    bool pruned; /* it has rewritten blocks from `pruned_from` on, with this many bytes fewer */
+    uint64_t pruned_from, pruned_bytes;
 };
 
 struct store_batch {

@@ -360,7 +360,7 @@ static uint64_t total_bytes(const struct retention *retention)
     return block_bytes(retention) + retention->sparse.bytes;
 }
 
-static bool thin_block(struct retention *retention, const struct block *block, uint64_t level, struct error *error)
+static bool prune_block(struct retention *retention, const struct block *block, uint64_t level, struct error *error)
 {
     uint64_t position = block->span.first.position;
     for (struct byte_reader records = {block->records}; records.rest.length && !records.failed; position++) {
@@ -386,7 +386,7 @@ static bool thin_block(struct retention *retention, const struct block *block, u
     return true;
 }
 
-static bool thin_blocks(struct retention *retention, uint64_t level, struct error *error)
+static bool prune_blocks(struct retention *retention, uint64_t level, struct error *error)
 {
     uint64_t budget = retention->store->options.retain_bytes;
     for (struct block block; block_bytes(retention) > budget / 2;) {
@@ -395,15 +395,15 @@ static bool thin_blocks(struct retention *retention, uint64_t level, struct erro
             return false;
         if (total_bytes(retention) - (block.span.end.offset - block.span.first.offset) < budget)
             break;
-        if (!thin_block(retention, &block, level, error))
+        if (!prune_block(retention, &block, level, error))
             return false;
     }
     return true;
 }
 
 /* Takes `excess` bytes from the sparse run, of the producers that are above the level. */
-static bool thin_sparse(struct retention *retention, uint64_t (*size_of)(const struct producer *), uint64_t level,
-                        uint64_t excess, struct error *error)
+static bool prune_sparse(struct retention *retention, uint64_t (*size_of)(const struct producer *), uint64_t level,
+                         uint64_t excess, struct error *error)
 {
     uint64_t goal = retention->sparse.bytes - LESSER(excess, retention->sparse.bytes);
     struct producer *producer;
@@ -432,13 +432,13 @@ static bool expire_by_size(struct retention *retention, struct error *error)
         return false;
     /* A rule that is near the level is not moved: with rules that are alike, half of all would be written twice. */
     uint64_t level = fair_level(retention, bytes_of, budget);
-    if (!thin_sparse(retention, bytes_of, level, total_bytes(retention) - budget, error) ||
-        !thin_blocks(retention, level - level / 8, error))
+    if (!prune_sparse(retention, bytes_of, level, total_bytes(retention) - budget, error) ||
+        !prune_blocks(retention, level - level / 8, error))
         return false;
     /* The other half is for the newest notifications of all rules. */
     return retention->sparse.bytes <= budget / 2 ||
-           thin_sparse(retention, sparse_bytes_of, fair_level(retention, sparse_bytes_of, budget / 2),
-                       retention->sparse.bytes - budget / 2, error);
+           prune_sparse(retention, sparse_bytes_of, fair_level(retention, sparse_bytes_of, budget / 2),
+                        retention->sparse.bytes - budget / 2, error);
 }
 
 /* ---- Passes ---- */

@@ -1,6 +1,6 @@
 #include "ctl/delivery/match_output.h"
 
-#include "base/rule_id.h"
+#include "base/events/rule_id.h"
 #include "codec/stored_match.h"
 #include "ctl/registry/glob.h"
 

@@ -100,8 +100,8 @@ static bool do_round(struct type_expiry *expiry, bool *more, struct error *error
     for (unsigned i = 0; going && i < retention->count; i++) {
         bool unfinished;
         expiry->age = retention->of[i].age;
-        struct thinning pass = {key_for(retention, expiry->age), nanos_add(now, -expiry->age), is_unwanted, expiry};
-        going = event_log_thin(expiry->store, &pass, &unfinished, error);
+        struct pruning pass = {key_for(retention, expiry->age), nanos_add(now, -expiry->age), is_unwanted, expiry};
+        going = event_log_prune(expiry->store, &pass, &unfinished, error);
         *more |= unfinished;
     }
     catalog_free(expiry->catalog);

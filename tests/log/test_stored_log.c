@@ -125,7 +125,7 @@ static bool ends_in_3_or_9(UNUSED void *context, const struct datagram *datagram
     return strchr("39", datagram->bytes[WIDTH - 1]) != NULL;
 }
 
-Test(stored_log, thinning_keeps_ids_and_positions)
+Test(stored_log, pruning_keeps_ids_and_positions)
 {
     struct store *store = open_keeping(GIB);
     append(store, 1, 0, 200);
@@ -133,7 +133,7 @@ Test(stored_log, thinning_keeps_ids_and_positions)
     put_floor(store, 2000);
     uint64_t bytes = event_log_extent(store).bytes;
     for (bool more = true; more;)
-        cr_assert(event_log_thin(store, &(struct thinning){1, NANOS_MAX, ends_in_3_or_9}, &more, &error));
+        cr_assert(event_log_prune(store, &(struct pruning){1, NANOS_MAX, ends_in_3_or_9}, &more, &error));
     cr_assert_eq(count_read(event_reader_create(store, 0, UINT64_MAX, &error)), 2600);
     cr_assert_lt(event_log_extent(store).bytes, bytes - 399 * (uint64_t)WIDTH);
     store_close(store);

@@ -10,7 +10,7 @@
 #define ENTRIES_AT_ONCE 64
 
 struct rewriting {
-    const struct thinning *thinning;
+    const struct pruning *pruning;
     struct store_batch *batch;
     struct buffer block, packed;
     struct logged_epoch epoch; /* of the block */
@@ -19,11 +19,11 @@ struct rewriting {
 static bool is_unwanted(const struct rewriting *rewriting, const struct datagram *datagram)
 {
     return !datagram_is_control(datagram) &&
-           rewriting->thinning->is_unwanted(rewriting->thinning->context, datagram,
-                                            listener_format(&rewriting->epoch.formats, datagram->origin));
+           rewriting->pruning->is_unwanted(rewriting->pruning->context, datagram,
+                                           listener_format(&rewriting->epoch.formats, datagram->origin));
 }
 
-static bool thin_burst(struct rewriting *rewriting, struct stored_burst *burst, struct error *error)
+static bool prune_burst(struct rewriting *rewriting, struct stored_burst *burst, struct error *error)
 {
     struct datagram datagrams[BURST_MAX_DATAGRAMS];
     size_t count = burst->head.count;
@@ -42,7 +42,7 @@ static bool thin_burst(struct rewriting *rewriting, struct stored_burst *burst, 
     return true;
 }
 
-static bool thin_bursts(struct rewriting *rewriting, struct text block, bool *changed, struct error *error)
+static bool prune_bursts(struct rewriting *rewriting, struct text block, bool *changed, struct error *error)
 {
     nanos read_up_to = 0, written_up_to = 0;
     buffer_clear(&rewriting->block);
@@ -51,7 +51,7 @@ static bool thin_bursts(struct rewriting *rewriting, struct text block, bool *ch
         uint64_t deleted = burst.deleted;
         if (rest.failed)
             return store_damaged("a burst of events is unreadable", error);
-        if (!thin_burst(rewriting, &burst, error))
+        if (!prune_burst(rewriting, &burst, error))
             return false;
         *changed |= burst.deleted != deleted;
         burst_put(&rewriting->block, &burst, &written_up_to);
@@ -59,7 +59,7 @@ static bool thin_bursts(struct rewriting *rewriting, struct text block, bool *ch
     return !rewriting->block.failed || error_no_memory(error);
 }
 
-static bool thin_block(struct rewriting *rewriting, struct block_entry entry, struct error *error)
+static bool prune_block(struct rewriting *rewriting, struct block_entry entry, struct error *error)
 {
     struct text block;
     bool changed = false;
@@ -67,11 +67,11 @@ static bool thin_block(struct rewriting *rewriting, struct block_entry entry, st
         !event_log_require_epoch(rewriting->batch->store, entry.epoch, &rewriting->epoch, error))
         return false;
     bool read =
-        block_get(rewriting->batch->store, &entry, &block, error) && thin_bursts(rewriting, block, &changed, error);
+        block_get(rewriting->batch->store, &entry, &block, error) && prune_bursts(rewriting, block, &changed, error);
     rocksdb_free((char *)block.data);
     if (read && changed) {
-        rewriting->batch->events.thinned = true;
-        rewriting->batch->events.thinned_bytes += entry.bytes - rewriting->block.length;
+        rewriting->batch->events.pruned = true;
+        rewriting->batch->events.pruned_bytes += entry.bytes - rewriting->block.length;
         entry.bytes = rewriting->block.length;
         block_put(rewriting->batch, &entry, rewriting->block.data);
     }
@@ -79,42 +79,42 @@ static bool thin_block(struct rewriting *rewriting, struct block_entry entry, st
 }
 
 /* Leaves in `entries` the blocks that it is time to look at. */
-static bool find_due(struct store *store, const struct thinning *thinning, struct block_entry *entries, size_t *count,
+static bool find_due(struct store *store, const struct pruning *pruning, struct block_entry *entries, size_t *count,
                      struct error *error)
 {
     struct event_state state = events_state(store);
     uint64_t position = 0, limit = LESSER(state.end, state.floor);
-    if (!store_get_counter(store, key_of(KEY_THINNED, thinning->key), &position, error))
+    if (!store_get_counter(store, key_of(KEY_PRUNED, pruning->key), &position, error))
         return false;
     position = GREATER(position, state.first);
     size_t found = position < limit ? ENTRIES_AT_ONCE : 0;
     if (found && !entries_get(store, position, entries, &found, error))
         return position < events_state(store).first;
-    while (*count < found && entries[*count].end <= limit && entries[*count].committed < thinning->before)
+    while (*count < found && entries[*count].end <= limit && entries[*count].committed < pruning->before)
         ++*count;
     return true;
 }
 
-bool event_log_thin(struct store *store, const struct thinning *thinning, bool *more, struct error *error)
+bool event_log_prune(struct store *store, const struct pruning *pruning, bool *more, struct error *error)
 {
     struct block_entry entries[ENTRIES_AT_ONCE];
     size_t count = 0;
     *more = false;
-    if (!find_due(store, thinning, entries, &count, error))
+    if (!find_due(store, pruning, entries, &count, error))
         return false;
     if (!count)
         return true;
-    struct rewriting rewriting = {thinning, store_batch_create(store)};
+    struct rewriting rewriting = {pruning, store_batch_create(store)};
     if (!rewriting.batch)
         return error_no_memory(error);
     bool done = true;
     for (size_t i = 0; done && i < count; i++)
-        done = thin_block(&rewriting, entries[i], error);
+        done = prune_block(&rewriting, entries[i], error);
     buffer_free(&rewriting.block);
     buffer_free(&rewriting.packed);
-    rewriting.batch->events.thinned_from = entries[0].first;
+    rewriting.batch->events.pruned_from = entries[0].first;
     bytes_put_varint(&rewriting.batch->scratch, entries[count - 1].end);
-    store_put_scratch(rewriting.batch, key_of(KEY_THINNED, thinning->key));
+    store_put_scratch(rewriting.batch, key_of(KEY_PRUNED, pruning->key));
     if (done)
         done = store_commit(rewriting.batch, error);
     else
