@@ -134,9 +134,10 @@ struct node *node_require(struct construction *construction, struct node *draft,
         terminal = construction->terminal = node;
         terminal->uses = uses;
     }
-    /* Rules that are loaded together at start-up were added at different times. No reader sees the node yet. */
-    if (node->outlet.since == network->generation)
-        node->version = LESSER(node->version, draft->version);
+    /* Rules that are loaded together at start-up were added at different times. No reader sees the node yet, unless it
+     * is an UNSEEN, which only rules of one version share and so is never written here. */
+    if (node->outlet.since == network->generation && draft->version < node->version)
+        node->version = draft->version;
     node->users++;
     terminal->uses[terminal->use_count++] = node_read_counters(node, network->shard_count);
     return node;
