@@ -112,7 +112,10 @@ static struct value get_nested(struct byte_reader *in, bool is_object, unsigned 
     uint64_t count = bytes_get_varint(in);
     size_t size = is_object ? sizeof(struct member) : sizeof(struct value);
     void *room = count <= in->rest.length && depth < MAX_DEPTH ? arena_alloc(in->arena, count * size) : NULL;
-    bytes_require(in, room);
+    if (!room) {
+        bytes_require(in, false);
+        return value_unknown();
+    }
     for (size_t i = 0; i < count && !in->failed; i++) {
         if (is_object) {
             struct text name = bytes_get_text(in);
