@@ -2,8 +2,9 @@
 #include "ctl/api/api.h"
 #include "ctl/api/followers.h"
 #include "ctl/api/parameters.h"
+#include "ctl/delivery/agent_message.h"
 #include "ctl/delivery/match_output.h"
-#include "ctl/fipa/agent.h"
+#include "ctl/fipa/fipa.h"
 
 #include <stdlib.h>
 
@@ -48,7 +49,7 @@ bool route_agent(struct request *request, struct error *error)
     char room[320];
     struct buffer url = buffer_fixed(room, sizeof room);
     buffer_printf(&url, "%s://%s/acc", access_scheme(request->auth->options), is_host(host) ? host.data : own.string);
-    struct dialogue dialogue = {api_of(request)->daemon,
+    struct dialogue dialogue = {api_of(request)->agents,
                                 .message = &(struct acl_message){0},
                                 .arena = &arena,
                                 .caller = &request->caller,
@@ -128,7 +129,7 @@ static bool open_reader(struct pull *pull, const struct request *request, struct
     struct text from = request_query(request, "from");
     struct store_place place;
     struct store_filter filter = subscription_filter(pull->subscription);
-    if (!parse_place(pull->api, from.data ? from : TEXT("start"), pull->subscription->start, &place, error) ||
+    if (!parse_place(pull->api->registry, from.data ? from : TEXT("start"), pull->subscription->start, &place, error) ||
         !store_check_kept(pull->api->registry->store, place, filter, error))
         return false;
     pull->reader = store_reader_open(pull->api->registry->store, place, filter, error);

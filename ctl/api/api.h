@@ -18,7 +18,7 @@ struct api {
     const struct type_retention *type_retention;
     struct delivery *delivery;
     struct channels *channels;
-    struct daemon *daemon;
+    struct agents *agents;
     struct auth *auth;
     struct endpoint address;
     nanos started; /* monotonic */
@@ -26,7 +26,7 @@ struct api {
     atomic_bool stopping; /* the last notification has been stored */
     atomic_bool backing_up;
     atomic_uint followers, queries;
-    struct holder *holder; /* of this node's edges, for Delta; NULL until another node asks */
+    struct edge_server *edge_server; /* for Delta; NULL until another node asks */
 };
 
 static inline struct api *api_of(const struct request *request)
@@ -37,4 +37,9 @@ static inline struct api *api_of(const struct request *request)
 static inline struct registry *registry_of(const struct request *request)
 {
     return api_of(request)->registry;
+}
+
+static inline bool respond_removed(struct request *request, size_t count, struct error *error)
+{
+    return respond_json(request, 200, json_pack("{s:I}", "removed", (json_int_t)count), error);
 }

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* Long enough to notice that the client of the last backup has gone. */
-#define TURN_PATIENCE SECOND
+#define BUSY_TIMEOUT SECOND
 
 struct backup {
     struct stream stream;
@@ -36,9 +36,9 @@ static bool fill_backup(struct stream *stream, struct buffer *out)
     return false;
 }
 
-static bool take_turn(struct api *api, struct error *error)
+static bool start_only_backup(struct api *api, struct error *error)
 {
-    for (nanos deadline = clock_monotonic() + TURN_PATIENCE; atomic_exchange(&api->backing_up, true); usleep(10000))
+    for (nanos deadline = clock_monotonic() + BUSY_TIMEOUT; atomic_exchange(&api->backing_up, true); usleep(10000))
         if (clock_monotonic() > deadline)
             return error_set_code(error, FAILURE_CONFLICT, "another backup is under way; try again when it has ended");
     return true;
@@ -52,7 +52,7 @@ bool route_backup(struct request *request, struct error *error)
     struct backup *backup = malloc(sizeof *backup);
     if (!backup)
         return error_no_memory(error);
-    if (!take_turn(api, error)) {
+    if (!start_only_backup(api, error)) {
         free(backup);
         return false;
     }

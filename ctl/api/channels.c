@@ -1,7 +1,7 @@
 /* Reading and changing the channel tree. Subscriptions to channels are made as any others are. */
+#include "ctl/channels/channels.h"
 #include "ctl/api/api.h"
 #include "ctl/channels/channel_rules.h"
-#include "ctl/channels/channels.h"
 
 #include <math.h>
 
@@ -15,7 +15,8 @@ static json_t *reason_json(const struct channel_tree *tree, const struct channel
                                                  : "it is unused, and will be pruned");
 }
 
-static json_t *channel_json(const struct api *api, const struct channel_tree *tree, const struct channel *channel)
+static json_t *channel_json(const struct registry *registry, const struct channel_tree *tree,
+                            const struct channel *channel)
 {
     struct path path;
     struct buffer step = {0}, condition = {0};
@@ -27,7 +28,7 @@ static json_t *channel_json(const struct api *api, const struct channel_tree *tr
         json_pack("{ss so so si so so sI sb ss? so}", "path", channel->path, "parent",
                   json_text_or_null(text_of(channel->parent->path)), "step", json_text(buffer_text(&step)), "depth",
                   (int)channel->length - 1, "where", json_text_or_null(buffer_text(&condition)), "rate",
-                  api->registry->settings->event_log ? json_real(rate) : json_null(), "subscribers",
+                  registry->settings->event_log ? json_real(rate) : json_null(), "subscribers",
                   (json_int_t)channel->subscribers, "pinned", channel->pinned, "policy",
                   channel_is_claimed(tree, channel) ? channel->policy : NULL, "reason", reason_json(tree, channel));
     buffer_free(&step);
@@ -35,24 +36,25 @@ static json_t *channel_json(const struct api *api, const struct channel_tree *tr
     return json;
 }
 
-static bool parse_path(struct api *api, struct text text, bool must_compile, struct path *path, struct error *error)
+static bool parse_path(struct registry *registry, struct text text, bool must_compile, struct path *path,
+                       struct error *error)
 {
-    pthread_rwlock_rdlock(&api->registry->state);
-    bool parsed = must_compile ? channel_parse(api->registry, text, path, error)
-                               : path_parse(text, api->registry->catalog, path, error);
-    pthread_rwlock_unlock(&api->registry->state);
+    pthread_rwlock_rdlock(&registry->state);
+    bool parsed =
+        must_compile ? channel_parse(registry, text, path, error) : path_parse(text, registry->catalog, path, error);
+    pthread_rwlock_unlock(&registry->state);
     if (!parsed)
         error->code = FAILURE_BAD_REQUEST;
     return parsed;
 }
 
 /* A path as the tree shows it always works, even if its type has since become an alias. */
-static struct channel *require_channel(struct api *api, const struct channel_tree *tree, struct text text,
+static struct channel *require_channel(struct registry *registry, const struct channel_tree *tree, struct text text,
                                        struct error *error)
 {
     struct channel *channel = tree_find(tree, text);
     struct path path;
-    if (channel || !parse_path(api, text, false, &path, error))
+    if (channel || !parse_path(registry, text, false, &path, error))
         return channel;
     channel = channel_child(&tree->top, path.steps);
     for (size_t i = 1; channel && i < path.count; i++)
@@ -69,15 +71,15 @@ bool route_list_channels(struct request *request, struct error *error)
     struct api *api = api_of(request);
     struct channel_tree *tree = channels_lock(api->channels);
     const struct channel *first = &tree->top;
-    if (request->name.length && !(first = require_channel(api, tree, request->name, error))) {
+    if (request->name.length && !(first = require_channel(api->registry, tree, request->name, error))) {
         channels_unlock(api->channels);
         return false;
     }
     json_t *list = json_array();
     if (first->length)
-        json_array_append_new(list, channel_json(api, tree, first));
+        json_array_append_new(list, channel_json(api->registry, tree, first));
     for (const struct channel *below = first; (below = channel_next(below)) && below->length > first->length;)
-        json_array_append_new(list, channel_json(api, tree, below));
+        json_array_append_new(list, channel_json(api->registry, tree, below));
     json_t *answer = json_pack("{so sI sI sb}", "channels", list, "limit", (json_int_t)tree->limit, "refused",
                                (json_int_t)tree->refused, "sampling", api->registry->settings->event_log);
     channels_unlock(api->channels);
@@ -92,7 +94,7 @@ static bool pin_and_answer(struct request *request, struct channel_tree *tree, s
     if (channel)
         tree_pin(tree, channel, pinned);
     bool stored = channel && channels_commit(api->channels, error);
-    json_t *answer = stored ? channel_json(api, tree, channel) : NULL;
+    json_t *answer = stored ? channel_json(api->registry, tree, channel) : NULL;
     channels_unlock(api->channels);
     return stored && respond_json(request, status, answer, error);
 }
@@ -102,8 +104,8 @@ bool route_add_channel(struct request *request, struct error *error)
     json_t *body = request_json(request, "path", error);
     struct text text;
     struct path path;
-    bool parsed =
-        body && request_member(body, "path", &text, error) && parse_path(api_of(request), text, true, &path, error);
+    bool parsed = body && request_member(body, "path", &text, error) &&
+                  parse_path(registry_of(request), text, true, &path, error);
     json_decref(body);
     if (!parsed)
         return false;
@@ -124,7 +126,7 @@ bool route_pin_channel(struct request *request, struct error *error)
     if (!sound)
         return error_set_code(error, FAILURE_BAD_REQUEST, "\"pinned\" must be true or false");
     struct channel_tree *tree = channels_lock(api_of(request)->channels);
-    return pin_and_answer(request, tree, require_channel(api_of(request), tree, request->name, error), pinned, 200,
+    return pin_and_answer(request, tree, require_channel(registry_of(request), tree, request->name, error), pinned, 200,
                           error);
 }
 
@@ -132,11 +134,11 @@ bool route_remove_channel(struct request *request, struct error *error)
 {
     struct channels *channels = api_of(request)->channels;
     struct channel_tree *tree = channels_lock(channels);
-    struct channel *channel = require_channel(api_of(request), tree, request->name, error);
+    struct channel *channel = require_channel(registry_of(request), tree, request->name, error);
     size_t removed = channel ? tree_remove(tree, channel, error) : 0;
     if (channel && !removed)
         error->code = FAILURE_CONFLICT;
     bool stored = removed && channels_commit(channels, error);
     channels_unlock(channels);
-    return stored && respond_json(request, 200, json_pack("{sI}", "removed", (json_int_t)removed), error);
+    return stored && respond_removed(request, removed, error);
 }

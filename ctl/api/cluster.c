@@ -14,6 +14,5 @@ bool route_forget_node(struct request *request, struct error *error)
     struct replication *replication = registry_of(request)->replication;
     if (!replication)
         return error_set_code(error, FAILURE_NOT_FOUND, "this appliance is not in a cluster");
-    return replication->forget(replication, request->name, error) &&
-           respond_json(request, 200, json_pack("{s:i}", "removed", 1), error);
+    return replication->forget(replication, request->name, error) && respond_removed(request, 1, error);
 }

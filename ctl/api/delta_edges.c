@@ -1,7 +1,7 @@
 #include "ctl/api/delta_edges.h"
 
 #include "ctl/api/queries.h"
-#include "ctl/delta/holder.h"
+#include "ctl/delta/edge_server.h"
 #include "ctl/delta/remote.h"
 #include "ctl/delta/stored.h"
 #include "ctl/registry/replication.h"
@@ -10,9 +10,7 @@ static void *open_log(void *context, struct delta *delta, nanos since, nanos unt
 {
     struct api *api = context;
     collector_log_all(api->collector, error); /* failing that, the log as it stands will do */
-    pthread_rwlock_rdlock(&api->registry->state);
-    struct catalog *catalog = catalog_copy(api->registry->catalog, error);
-    pthread_rwlock_unlock(&api->registry->state);
+    struct catalog *catalog = copy_catalog(api->registry, error);
     struct replay_options options = {api->registry->store, catalog, catalog_count(catalog), .range = {since, until},
                                      .limits = query_limits(api->registry)};
     struct stored_edges *stored = catalog ? stored_edges_open(delta, &options, error) : NULL;
@@ -36,10 +34,10 @@ bool api_answer_delta(void *context, struct text question, struct buffer *answer
 {
     struct api *api = context;
     struct edge_loader loader = {open_log, read_log, close_log, api, query_limits(api->registry).total_state};
-    if (!api->holder && !(api->holder = holder_create(&loader)))
+    if (!api->edge_server && !(api->edge_server = edge_server_create(&loader)))
         return error_no_memory(error);
     lower_thread_priority();
-    holder_answer(api->holder, question, answer);
+    edge_server_answer(api->edge_server, question, answer);
     return true;
 }
 
@@ -61,8 +59,8 @@ bool api_evaluate_delta(struct api *api, struct delta *delta, struct text edges,
                         struct error *error)
 {
     if (api->registry->replication)
-        return remote_evaluate(delta, &(struct remote_holders){ask_nodes, api->registry->replication}, edges,
-                               range.since, range.until, error);
+        return remote_evaluate(delta, &(struct edge_servers){ask_nodes, api->registry->replication}, edges, range.since,
+                               range.until, error);
     struct stored_edges *stored = open_log(api, delta, range.since, range.until, error);
     bool going = stored, done = false;
     while (going && !done)

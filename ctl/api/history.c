@@ -56,26 +56,24 @@ static bool fill(struct stream *stream, struct buffer *out)
 
 static bool read_query(const struct request *request, struct history_query *query, struct error *error)
 {
-    struct api *api = api_of(request);
+    struct registry *registry = registry_of(request);
     struct text xpath = request_query(request, "xpath");
-    *query = (struct history_query){api->registry->store, xpath.data ? xpath : request->body,
-                                    .limits = query_limits(api->registry), .token = request_query(request, "from"),
-                                    .limit = UINT64_MAX};
+    *query =
+        (struct history_query){registry->store, xpath.data ? xpath : request->body, .limits = query_limits(registry),
+                               .token = request_query(request, "from"), .limit = UINT64_MAX};
     if (text_equal(query->token, TEXT("start")))
         query->token = (struct text){0};
     if (!xpath.data == !request->body.length)
         return error_set_code(error, FAILURE_BAD_REQUEST,
                               "give either rules, as the body of a POST, or an xpath parameter");
-    return require_event_log(api->registry, error) && request_count(request, "limit", &query->limit, error) &&
+    return require_event_log(registry, error) && request_count(request, "limit", &query->limit, error) &&
            parse_range(request, &query->range, error);
 }
 
 static bool compile(struct answer *answer, const struct request *request, struct history_query *query,
                     struct error *error)
 {
-    pthread_rwlock_rdlock(&answer->api->registry->state);
-    query->catalog = answer->catalog = catalog_copy(answer->api->registry->catalog, error);
-    pthread_rwlock_unlock(&answer->api->registry->state);
+    query->catalog = answer->catalog = copy_catalog(answer->api->registry, error);
     if (!answer->catalog)
         return false;
     query->stored_types = catalog_count(answer->catalog);

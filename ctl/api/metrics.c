@@ -133,12 +133,12 @@ bool route_metrics(struct request *request, struct error *error)
 {
     json_t *stats = stats_json(api_of(request), STATS_IN_FULL);
     struct meter_readings readings;
-    bool running = monitor_read_meters(api_of(request), &readings);
+    bool running = monitor_read_meters(registry_of(request), &readings);
     struct buffer out = {.failed = !stats};
     begin_family(&out, "build_info", "gauge", "Always 1; the label is trawld's version");
     buffer_add_string(&out, "trawl_build_info{version=\"" TRAWL_VERSION "\"} 1\n");
     begin_family(&out, "healthy", "gauge", "1 when /healthz answers 200, and otherwise 0");
-    buffer_printf(&out, "trawl_healthy %d\n", !monitor_ailment(api_of(request)));
+    buffer_printf(&out, "trawl_healthy %d\n", !health_problem(registry_of(request)));
     write_stats(&out, stats);
     json_decref(stats);
     if (running) {

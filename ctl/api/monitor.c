@@ -9,42 +9,42 @@
 #define DEFAULT_BUSIEST 10
 #define MAX_BUSIEST 100
 
-bool monitor_read_meters(struct api *api, struct meter_readings *readings)
+bool monitor_read_meters(struct registry *registry, struct meter_readings *readings)
 {
     *readings = (struct meter_readings){0};
-    pthread_rwlock_rdlock(&api->registry->state);
-    bool running = api->registry->link;
+    pthread_rwlock_rdlock(&registry->state);
+    bool running = registry->link;
     if (running)
-        link_read_meters(api->registry->link, readings);
-    pthread_rwlock_unlock(&api->registry->state);
+        link_read_meters(registry->link, readings);
+    pthread_rwlock_unlock(&registry->state);
     return running;
 }
 
-const char *monitor_ailment(struct api *api)
+const char *health_problem(struct registry *registry)
 {
     static const char *const of_store[] = {[LOG_FULL] = "disk_full", [LOG_BROKEN] = "store_failed"};
-    bool running = registry_has_dataplane(api->registry);
+    bool running = registry_has_dataplane(registry);
     struct error error;
-    struct replication *replication = api->registry->replication;
-    if (!api->registry->leaving && replication && !replication->is_connected(replication, &error))
+    struct replication *replication = registry->replication;
+    if (!registry->leaving && replication && !replication->is_connected(replication, &error))
         return "cluster_cut_off";
-    return api->registry->leaving ? "stopping"
-           : !running             ? "dataplane_down"
-                                  : of_store[event_log_health(api->registry->store, &error)];
+    return registry->leaving ? "stopping"
+           : !running        ? "dataplane_down"
+                             : of_store[event_log_health(registry->store, &error)];
 }
 
-static const char *status_word(struct api *api, const char *ailment)
+static const char *status_word(struct registry *registry, const char *problem)
 {
-    return ailment ? ailment : rule_flags_count(api->registry->flags) ? "rules_flagged" : "ok";
+    return problem ? problem : rule_flags_count(registry->flags) ? "rules_flagged" : "ok";
 }
 
 /* Anyone may ask, so it tells no more than a word. One costly rule must not get the appliance restarted, or taken out
  * of service, so a flag alone leaves the answer at 200. */
 bool route_health(struct request *request, struct error *error)
 {
-    const char *ailment = monitor_ailment(api_of(request));
-    return respond_json(request, ailment ? 503 : 200,
-                        json_pack("{s:s}", "status", status_word(api_of(request), ailment)), error);
+    const char *problem = health_problem(registry_of(request));
+    return respond_json(request, problem ? 503 : 200,
+                        json_pack("{s:s}", "status", status_word(registry_of(request), problem)), error);
 }
 
 static json_t *cores_json(const struct meter_readings *readings)
@@ -108,14 +108,12 @@ bool route_monitor(struct request *request, struct error *error)
     json_t *stats = stats_json(api, STATS_AT_ONCE);
     nanos uptime = clock_monotonic() - api->started;
     struct meter_readings readings;
-    pthread_rwlock_rdlock(&api->registry->state);
     uint64_t epoch = api->registry->epoch;
-    pthread_rwlock_unlock(&api->registry->state);
-    monitor_read_meters(api, &readings);
-    const char *ailment = monitor_ailment(api);
+    monitor_read_meters(api->registry, &readings);
+    const char *problem = health_problem(api->registry);
     return respond_json(request, 200,
-                        json_pack("{s:s,s:I,s:I,s:o,s:o,s:o,s:o,s:o}", "status", status_word(api, ailment), "uptime_ns",
-                                  (json_int_t)uptime, "epoch", (json_int_t)epoch, "stats", stats, "cores",
+                        json_pack("{s:s,s:I,s:I,s:o,s:o,s:o,s:o,s:o}", "status", status_word(api->registry, problem),
+                                  "uptime_ns", (json_int_t)uptime, "epoch", (json_int_t)epoch, "stats", stats, "cores",
                                   cores_json(&readings), "rings", rings_json(&readings), "latency",
                                   latency_json(&readings), "busiest", busiest_json(api, busiest)),
                         error);

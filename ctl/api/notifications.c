@@ -156,7 +156,7 @@ static bool choose_range(struct watcher *watcher, const struct request *request,
     struct store_place place;
     struct store_filter filter = match_store_filter(&watcher->filter);
     nanos wait;
-    if (!parse_wait(request, &wait, error) || !parse_place(api_of(request), from, 0, &place, error) ||
+    if (!parse_wait(request, &wait, error) || !parse_place(registry_of(request), from, 0, &place, error) ||
         !store_check_kept(registry_of(request)->store, place, filter, error))
         return false;
     watcher->end = watcher->follow || wait ? 0 : registry_settled_position(registry_of(request));

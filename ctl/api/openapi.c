@@ -9,5 +9,5 @@ bool route_openapi(struct request *request, struct error *error)
 {
     struct buffer body = {0};
     buffer_add(&body, description, sizeof description);
-    return respond_bytes(request, 200, "application/json", &body, error);
+    return respond_bytes(request, 200, JSON_TYPE, &body, error);
 }

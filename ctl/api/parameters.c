@@ -11,15 +11,15 @@
 
 bool parse_match_filter(const struct request *request, struct match_filter *filter, struct error *error)
 {
-    struct api *api = api_of(request);
+    struct registry *registry = registry_of(request);
     struct text name, owner = request_query(request, "owner");
     if (owner.data && !match_filter_set_owner(filter, owner))
         return error_no_memory(error);
     for (size_t position = 0; request_next(request, "rule", &position, &name);) {
-        pthread_rwlock_rdlock(&api->registry->state);
-        bool live = rule_index_require(&api->registry->rules, name, owner, error);
-        pthread_rwlock_unlock(&api->registry->state);
-        bool known = live || (!owner.length && store_had_rule(api->registry->store, name));
+        pthread_rwlock_rdlock(&registry->state);
+        bool live = rule_index_require(&registry->rules, name, owner, error);
+        pthread_rwlock_unlock(&registry->state);
+        bool known = live || (!owner.length && store_had_rule(registry->store, name));
         if (!known && glob_is_pattern(name)) {
             if (!match_filter_add_glob(filter, name, error))
                 return false;
@@ -35,23 +35,24 @@ bool parse_match_filter(const struct request *request, struct match_filter *filt
 }
 
 /* Another node may have given the token out before this one has got so far. */
-static bool parse_token(struct api *api, struct text token, struct store_place *place, struct error *error)
+static bool parse_token(struct registry *registry, struct text token, struct store_place *place, struct error *error)
 {
-    struct replication *replication = api->registry->replication;
-    if (!replication || !store_token_is_ahead(api->registry->store, token) || replication->catch_up(replication, error))
-        return store_parse_place(api->registry->store, token, place, error);
+    struct replication *replication = registry->replication;
+    if (!replication || !store_token_is_ahead(registry->store, token) || replication->catch_up(replication, error))
+        return store_parse_place(registry->store, token, place, error);
     return error_set_code(error, FAILURE_UNAVAILABLE,
                           "this node has yet to reach that token; wait, or ask another: %.300s", error->message);
 }
 
-bool parse_place(struct api *api, struct text from, uint64_t start, struct store_place *place, struct error *error)
+bool parse_place(struct registry *registry, struct text from, uint64_t start, struct store_place *place,
+                 struct error *error)
 {
     if (text_equal(from, TEXT("start")))
-        *place = (struct store_place){GREATER(start, store_stats(api->registry->store).start), STORE_ACCEPT_ALL};
+        *place = (struct store_place){GREATER(start, store_stats(registry->store).start), STORE_ACCEPT_ALL};
     else if (text_equal(from, TEXT("now")))
-        *place = (struct store_place){registry_settled_position(api->registry)};
+        *place = (struct store_place){registry_settled_position(registry)};
     else
-        return parse_token(api, from, place, error);
+        return parse_token(registry, from, place, error);
     return true;
 }
 

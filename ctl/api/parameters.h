@@ -18,4 +18,5 @@ uint64_t request_client(const struct request *request);
 /* The `wait` parameter; 0 without one. */
 bool parse_wait(const struct request *request, nanos *wait, struct error *error);
 /* "start", which is no earlier than `start`; "now"; or a token. */
-bool parse_place(struct api *api, struct text from, uint64_t start, struct store_place *place, struct error *error);
+bool parse_place(struct registry *registry, struct text from, uint64_t start, struct store_place *place,
+                 struct error *error);

@@ -1,9 +1,7 @@
 #include "ctl/api/queries.h"
 
+#include "base/thread.h"
 #include "ctl/recovery/replayer.h"
-
-#include <sys/resource.h>
-#include <unistd.h>
 
 #define MAX_QUERIES 8
 #define STATE_SHARE 4 /* each may hold this part of --total-state */
@@ -24,6 +22,14 @@ struct matcher_limits query_limits(const struct registry *registry)
     return limits;
 }
 
+struct catalog *copy_catalog(struct registry *registry, struct error *error)
+{
+    pthread_rwlock_rdlock(&registry->state);
+    struct catalog *catalog = catalog_copy(registry->catalog, error);
+    pthread_rwlock_unlock(&registry->state);
+    return catalog;
+}
+
 bool parse_range(const struct request *request, struct time_range *range, struct error *error)
 {
     *range = ALL_TIME;
@@ -34,5 +40,5 @@ bool parse_range(const struct request *request, struct time_range *range, struct
 
 void lower_thread_priority(void)
 {
-    setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, (id_t)getpid()) + NICENESS);
+    thread_lower_priority(NICENESS);
 }

@@ -9,6 +9,8 @@
 bool admit_query(struct api *api, struct error *error);
 /* What one query may use. */
 struct matcher_limits query_limits(const struct registry *registry);
+/* For work that must not hold the registry's lock. The caller frees it. */
+struct catalog *copy_catalog(struct registry *registry, struct error *error);
 /* The `since` and `until` parameters. */
 bool parse_range(const struct request *request, struct time_range *range, struct error *error);
 

@@ -1,8 +1,11 @@
-/* Adding and removing rules. */
+/* Adding, checking and removing rules. */
 #include "ctl/api/api.h"
+#include "ctl/api/queries.h"
 #include "ctl/api/rule_json.h"
 #include "ctl/recovery/catch_up.h"
 #include "ctl/registry/change.h"
+
+#define MAX_TAKEN_SHOWN 100
 
 static json_t *state_json(const struct state_report *state)
 {
@@ -29,7 +32,7 @@ static json_t *outcome_json(const struct change *change)
         json_object_update_new(outcome, json_pack("{s:I,s:b,s:b}", "past_matches", (json_int_t)past->matches, "log_gap",
                                                   past->after_gap, "limited", past->limited));
     if (past->has_since && change->replaced)
-        json_object_set_new(outcome, "past_repeats", json_integer((json_int_t)past->repeats));
+        json_set_count(outcome, "past_repeats", past->repeats);
     return outcome;
 }
 
@@ -68,10 +71,10 @@ static bool remove_rules(struct request *request, json_t *names, struct error *e
         going = rule && change_remove_rule(&change, rule, error);
     }
     going = going && change_commit(&change, error);
-    json_int_t removed = (json_int_t)change.doomed.by_id.count;
+    size_t removed = change.doomed.by_id.count;
     change_end(&change);
     json_decref(names);
-    return going && respond_json(request, 200, json_pack("{s:I}", "removed", removed), error);
+    return going && respond_removed(request, removed, error);
 }
 
 bool route_remove_rule(struct request *request, struct error *error)
@@ -92,4 +95,35 @@ bool route_remove_rules(struct request *request, struct error *error)
                             : error_set_code(error, FAILURE_BAD_REQUEST, "\"names\" must be a list of rule names");
     json_decref(body);
     return answered;
+}
+
+/* The names that adding the file would replace. */
+static json_t *taken_names(struct registry *registry, const struct rdl_unit *unit)
+{
+    json_t *names = json_array();
+    pthread_rwlock_rdlock(&registry->state);
+    for (size_t i = 0; i < unit->rule_count && json_array_size(names) < MAX_TAKEN_SHOWN; i++)
+        if (rule_index_find(&registry->rules, unit->rules[i].name, TEXT("")))
+            json_array_append_new(names, json_text(unit->rules[i].name));
+    pthread_rwlock_unlock(&registry->state);
+    return names;
+}
+
+/* Compiles a rule file against the declared types, and changes nothing. */
+bool route_check_rules(struct request *request, struct error *error)
+{
+    struct registry *registry = registry_of(request);
+    struct catalog *catalog = copy_catalog(registry, error);
+    struct rdl_unit *unit =
+        catalog ? rdl_compile(request->body, &(struct rdl_options){catalog, .replace_types = true}) : NULL;
+    catalog_free(catalog);
+    if (!unit)
+        return error_no_memory(error);
+    json_t *verdict =
+        json_pack("{s:o,s:I,s:I,s:o}", "diagnostics", diagnostics_json(unit->diagnostics, unit->diagnostic_count),
+                  "rules", (json_int_t)unit->rule_count, "types", (json_int_t)unit->declaration_count, "taken",
+                  taken_names(registry, unit));
+    add_rule_warnings(verdict, unit);
+    rdl_unit_free(unit);
+    return respond_json(request, 200, verdict, error);
 }

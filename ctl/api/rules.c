@@ -31,19 +31,19 @@ static void write_rule(struct buffer *out, const struct rule *rule, const struct
 }
 
 /* With either lock held. A dataplane that is down has no statistics, and that is no error. */
-static bool get_stats(struct api *api, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
+static bool get_stats(struct registry *registry, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
                       size_t *count, struct error *error)
 {
-    if (api->registry->link && rule_stats_read(api->registry, selection, id, stats, count, error))
+    if (registry->link && rule_stats_read(registry, selection, id, stats, count, error))
         return true;
     *stats = NULL;
     *count = 0;
-    return !api->registry->link || error->code == LINK_ERROR_GONE;
+    return !registry->link || error->code == LINK_ERROR_GONE;
 }
 
 struct rule_list {
     struct stream stream;
-    struct api *api;
+    struct registry *registry;
     uint64_t *ids;            /* of the rules that there were at the request, ascending */
     struct rule_stats *stats; /* by ascending id too */
     size_t id_count, stats_count, next_id, next_stats;
@@ -53,9 +53,9 @@ static bool fill_list(struct stream *stream, struct buffer *out)
 {
     static const struct rule_stats none;
     struct rule_list *list = CONTAINER_OF(stream, struct rule_list, stream);
-    pthread_rwlock_rdlock(&list->api->registry->state);
+    pthread_rwlock_rdlock(&list->registry->state);
     while (list->next_id < list->id_count && out->length < STREAM_PART_BYTES) {
-        const struct rule *rule = rule_index_find_id(&list->api->registry->rules, list->ids[list->next_id++]);
+        const struct rule *rule = rule_index_find_id(&list->registry->rules, list->ids[list->next_id++]);
         if (!rule)
             continue;
         while (list->next_stats < list->stats_count && list->stats[list->next_stats].id < rule->id)
@@ -64,7 +64,7 @@ static bool fill_list(struct stream *stream, struct buffer *out)
         write_rule(out, rule, known ? &list->stats[list->next_stats] : &none);
         buffer_add_text(out, TEXT("}\n"));
     }
-    pthread_rwlock_unlock(&list->api->registry->state);
+    pthread_rwlock_unlock(&list->registry->state);
     return list->next_id < list->id_count;
 }
 
@@ -85,7 +85,7 @@ static bool get_stats_of_each(struct rule_list *list, struct error *error)
     for (size_t i = 0; i < list->id_count; i++) {
         struct rule_stats *stats;
         size_t count;
-        if (!get_stats(list->api, RULES_ONE, list->ids[i], &stats, &count, error))
+        if (!get_stats(list->registry, RULES_ONE, list->ids[i], &stats, &count, error))
             return false;
         if (count)
             list->stats[list->stats_count++] = *stats;
@@ -101,9 +101,9 @@ static bool take_snapshot(struct rule_list *list, const struct request *request,
     list->ids = page.ids.items;
     list->id_count = page.ids.count;
     *total = page.total;
-    if (chosen && list->id_count <= list->api->registry->rules.by_id.count / RULES_WALKED_PER_QUESTION)
+    if (chosen && list->id_count <= list->registry->rules.by_id.count / RULES_WALKED_PER_QUESTION)
         return get_stats_of_each(list, error);
-    return chosen && get_stats(list->api, RULES_ALL, 0, &list->stats, &list->stats_count, error);
+    return chosen && get_stats(list->registry, RULES_ALL, 0, &list->stats, &list->stats_count, error);
 }
 
 bool route_list_rules(struct request *request, struct error *error)
@@ -111,7 +111,7 @@ bool route_list_rules(struct request *request, struct error *error)
     struct rule_list *list = malloc(sizeof *list);
     if (!list)
         return error_no_memory(error);
-    *list = (struct rule_list){{fill_list, free_list}, api_of(request)};
+    *list = (struct rule_list){{fill_list, free_list}, registry_of(request)};
     pthread_rwlock_rdlock(&registry_of(request)->state);
     uint64_t total;
     bool taken = take_snapshot(list, request, &total, error);
@@ -130,14 +130,15 @@ bool route_list_rules(struct request *request, struct error *error)
     return true;
 }
 
-typedef bool rule_writer_fn(struct buffer *out, struct api *api, struct rule *rule, struct text source,
+typedef bool rule_writer_fn(struct buffer *out, struct registry *registry, struct rule *rule, struct text source,
                             struct error *error);
 
-static bool write_shown(struct buffer *out, struct api *api, struct rule *rule, struct text source, struct error *error)
+static bool write_shown(struct buffer *out, struct registry *registry, struct rule *rule, struct text source,
+                        struct error *error)
 {
     struct rule_stats *stats;
     size_t count;
-    if (!get_stats(api, RULES_ONE, rule->id, &stats, &count, error))
+    if (!get_stats(registry, RULES_ONE, rule->id, &stats, &count, error))
         return false;
     write_rule(out, rule, count ? stats : &(struct rule_stats){0});
     free(stats);
@@ -164,13 +165,13 @@ static void write_view(struct buffer *out, const char *member, const struct expl
     buffer_free(&text);
 }
 
-static bool write_explained(struct buffer *out, struct api *api, struct rule *rule, struct text source,
+static bool write_explained(struct buffer *out, struct registry *registry, struct rule *rule, struct text source,
                             struct error *error)
 {
     struct rule_sharing sharing;
-    bool live = api->registry->link && link_rule_sharing(api->registry->link, rule->id, &sharing, error);
+    bool live = registry->link && link_rule_sharing(registry->link, rule->id, &sharing, error);
     struct explain_request request = {rule_name(rule), NULL, rdl_write_expr, live ? &sharing : NULL};
-    struct recompiler recompiler = {api->registry->catalog, keep_program, &request.program};
+    struct recompiler recompiler = {registry->catalog, keep_program, &request.program};
     bool compiled = recompiler_add(&recompiler, rule, source, error) && recompiler_flush(&recompiler, error);
     if (compiled) {
         buffer_add_text(out, TEXT("{\"name\":"));
@@ -184,23 +185,18 @@ static bool write_explained(struct buffer *out, struct api *api, struct rule *ru
 
 static bool answer_about_rule(struct request *request, rule_writer_fn *write, struct error *error)
 {
-    struct api *api = api_of(request);
+    struct registry *registry = registry_of(request);
     struct buffer source = {0}, out = {0};
     /* Only between changes do the stored source, the catalog and the rule index agree. It also keeps `link` in place.
      */
-    pthread_mutex_lock(&api->registry->changing);
-    struct rule *rule =
-        rule_index_require(&api->registry->rules, request->name, request_query(request, "owner"), error);
-    bool written = rule && store_get_source(api->registry->store, rule->id, &source, error) &&
-                   write(&out, api, rule, buffer_text(&source), error);
-    pthread_mutex_unlock(&api->registry->changing);
+    pthread_mutex_lock(&registry->changing);
+    struct rule *rule = rule_index_require(&registry->rules, request->name, request_query(request, "owner"), error);
+    bool written = rule && store_get_source(registry->store, rule->id, &source, error) &&
+                   write(&out, registry, rule, buffer_text(&source), error);
+    pthread_mutex_unlock(&registry->changing);
     buffer_free(&source);
-    if (!written) {
-        buffer_free(&out);
-        return false;
-    }
     buffer_add_text(&out, TEXT("}\n"));
-    return respond_bytes(request, 200, "application/json", &out, error);
+    return respond_if(request, written, JSON_TYPE, &out, error);
 }
 
 bool route_show_rule(struct request *request, struct error *error)

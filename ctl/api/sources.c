@@ -25,16 +25,16 @@ static int compare_sources(const void *first, const void *second, void *sources)
     return (a->latest > b->latest) - (a->latest < b->latest);
 }
 
-static bool fetch_sources(struct api *api, struct sources *sources, struct error *error)
+static bool fetch_sources(struct registry *registry, struct sources *sources, struct error *error)
 {
-    const struct watermark_settings *settings = &api->registry->settings->watermarks;
+    const struct watermark_settings *settings = &registry->settings->watermarks;
     *sources = (struct sources){.newest = NANOS_MIN, .now = clock_wall(), .idle = settings->idle};
     if (!settings->by_source)
         return true;
-    pthread_rwlock_rdlock(&api->registry->state);
-    bool fetched = api->registry->link ? link_sources(api->registry->link, &sources->of, &sources->count, error)
-                                       : failure_no_dataplane(error);
-    pthread_rwlock_unlock(&api->registry->state);
+    pthread_rwlock_rdlock(&registry->state);
+    bool fetched = registry->link ? link_sources(registry->link, &sources->of, &sources->count, error)
+                                  : failure_no_dataplane(error);
+    pthread_rwlock_unlock(&registry->state);
     for (size_t i = 0; i < sources->count; i++) {
         sources->newest = GREATER(sources->newest, sources->of[i].latest);
         sources->active += !is_idle(sources, &sources->of[i]);
@@ -66,7 +66,7 @@ static json_t *source_json(const struct sources *sources, const struct source_fa
 bool route_sources(struct request *request, struct error *error)
 {
     struct sources sources;
-    if (!fetch_sources(api_of(request), &sources, error))
+    if (!fetch_sources(registry_of(request), &sources, error))
         return false;
     json_t *list = json_array();
     for (size_t i = 0; i < LESSER(sources.count, MAX_SOURCES_SHOWN); i++)
@@ -76,13 +76,13 @@ bool route_sources(struct request *request, struct error *error)
                         error);
 }
 
-void sources_add_stats(struct api *api, json_t *stats)
+void sources_add_stats(struct registry *registry, json_t *stats)
 {
     struct sources sources;
     struct error error;
-    if (!api->registry->settings->watermarks.by_source || !fetch_sources(api, &sources, &error))
+    if (!registry->settings->watermarks.by_source || !fetch_sources(registry, &sources, &error))
         return;
-    json_object_set_new(stats, "sources_active", json_integer((json_int_t)sources.active));
+    json_set_count(stats, "sources_active", sources.active);
     json_object_set_new(stats, "source_lag_s",
                         sources.active ? json_seconds_between(sources.of->latest, sources.newest) : json_real(0));
     free(sources.of);

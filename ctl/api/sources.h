@@ -3,4 +3,4 @@
 
 #include "ctl/api/api.h"
 
-void sources_add_stats(struct api *api, json_t *stats);
+void sources_add_stats(struct registry *registry, json_t *stats);

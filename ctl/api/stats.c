@@ -22,16 +22,16 @@ static json_t *flagged_json(const struct rule *rule, const struct rule_stats *st
     return json;
 }
 
-static void add_flagged_rules(struct api *api, json_t *stats)
+static void add_flagged_rules(struct registry *registry, json_t *stats)
 {
     struct rule_stats *flagged = NULL;
     size_t count = 0;
     struct error error;
-    if (!rule_stats_read(api->registry, RULES_FLAGGED, 0, &flagged, &count, &error))
+    if (!rule_stats_read(registry, RULES_FLAGGED, 0, &flagged, &count, &error))
         count = 0;
     json_t *list = json_array();
     for (size_t i = 0; i < LESSER(count, MAX_FLAGGED_SHOWN); i++) {
-        const struct rule *rule = rule_index_find_id(&api->registry->rules, flagged[i].id);
+        const struct rule *rule = rule_index_find_id(&registry->rules, flagged[i].id);
         if (rule)
             json_array_append_new(list, flagged_json(rule, &flagged[i]));
     }
@@ -40,19 +40,19 @@ static void add_flagged_rules(struct api *api, json_t *stats)
     json_object_set_new(stats, "flagged_rules", list);
 }
 
-static void add_rule_counts(struct api *api, enum stats_effort effort, json_t *stats)
+static void add_rule_counts(struct registry *registry, enum stats_effort effort, json_t *stats)
 {
-    pthread_rwlock_rdlock(&api->registry->state);
+    pthread_rwlock_rdlock(&registry->state);
     size_t types = 0;
-    for (size_t i = 0; i < catalog_count(api->registry->catalog); i++)
-        types += catalog_at(api->registry->catalog, i)->version == 1;
-    json_set_count(stats, "rules", api->registry->rules.by_id.count);
+    for (size_t i = 0; i < catalog_count(registry->catalog); i++)
+        types += catalog_at(registry->catalog, i)->version == 1;
+    json_set_count(stats, "rules", registry->rules.by_id.count);
     json_set_count(stats, "types", types);
-    json_set_count(stats, "subscriptions", api->registry->subscriptions.count);
-    json_set_count(stats, "dataplane_restarts", api->registry->restarts);
+    json_set_count(stats, "subscriptions", registry->subscriptions.count);
+    json_set_count(stats, "dataplane_restarts", registry->restarts);
     if (effort == STATS_IN_FULL)
-        add_flagged_rules(api, stats);
-    pthread_rwlock_unlock(&api->registry->state);
+        add_flagged_rules(registry, stats);
+    pthread_rwlock_unlock(&registry->state);
 }
 
 static void add_delivery_counts(struct api *api, const struct collected *counts, json_t *stats, json_t *drops)
@@ -92,10 +92,10 @@ static void add_replay_counts(struct api *api, json_t *stats)
     json_set_count(stats, "history_queries", api->queries);
 }
 
-static void add_log_counts(struct api *api, const struct totals *totals, json_t *stats, json_t *drops)
+static void add_log_counts(struct registry *registry, const struct totals *totals, json_t *stats, json_t *drops)
 {
-    struct store_stats store = store_stats(api->registry->store);
-    struct event_log_extent log = event_log_extent(api->registry->store);
+    struct store_stats store = store_stats(registry->store);
+    struct event_log_extent log = event_log_extent(registry->store);
     json_set_count(stats, "events_logged", store.events_logged);
     json_set_count(stats, "log_messages_kept", log.end - log.first);
     json_set_count(stats, "log_messages_expired", store.messages_expired);
@@ -113,11 +113,11 @@ json_t *stats_json(struct api *api, enum stats_effort effort)
                        total_descriptions[total].name, counts.totals.of[total]);
     json_set_count(drops, "dataplane_died", counts.lost);
     add_delivery_counts(api, &counts, stats, drops);
-    add_log_counts(api, &counts.totals, stats, drops);
+    add_log_counts(api->registry, &counts.totals, stats, drops);
     add_replay_counts(api, stats);
-    add_rule_counts(api, effort, stats);
+    add_rule_counts(api->registry, effort, stats);
     if (in_full)
-        sources_add_stats(api, stats);
+        sources_add_stats(api->registry, stats);
     struct replication *replication = api->registry->replication;
     if (replication)
         replication->add_stats(replication, stats, drops);

@@ -15,12 +15,13 @@ static bool read_lease(const json_t *body, nanos *lease, struct error *error)
     return request_member(body, "lease", &text, error) && (!text.data || subscription_parse_lease(text, lease, error));
 }
 
-static void add_rule_names(json_t *json, const struct api *api, const struct stored_subscription *subscription)
+static void add_rule_names(json_t *json, const struct registry *registry,
+                           const struct stored_subscription *subscription)
 {
     json_t *names = json_array();
     struct text owner = {0};
     for (uint32_t i = 0; i < subscription->rule_count; i++) {
-        const struct rule *rule = rule_index_find_id(&api->registry->rules, subscription->rules[i]);
+        const struct rule *rule = rule_index_find_id(&registry->rules, subscription->rules[i]);
         if (rule) {
             json_array_append_new(names, json_text(rule_name(rule)));
             owner = rule_owner(rule);
@@ -58,12 +59,10 @@ static void add_delivery(json_t *json, struct api *api, const struct stored_subs
         reply_queue_last_error(delivery_replies(api->delivery), subscription->target, &status.last_error);
     if (subscription->headers.length)
         json_object_set_new(json, "headers", headers_names(subscription->headers));
-    json_object_set_new(json, "expired", json_integer((json_int_t)status.counts.expired));
-    json_object_set_new(json, "delivered", json_integer((json_int_t)status.counts.delivered));
-    json_object_set_new(json, "failures", json_integer((json_int_t)status.counts.failures));
-    json_object_set_new(
-        json, "failed",
-        json_integer((json_int_t)failed_matches_count(delivery_failed_matches(api->delivery), subscription->id)));
+    json_set_count(json, "expired", status.counts.expired);
+    json_set_count(json, "delivered", status.counts.delivered);
+    json_set_count(json, "failures", status.counts.failures);
+    json_set_count(json, "failed", failed_matches_count(delivery_failed_matches(api->delivery), subscription->id));
     json_object_set_new(json, "last_error", json_text_or_null(text_of(status.last_error.message)));
 }
 
@@ -71,7 +70,7 @@ static void add_delivery(json_t *json, struct api *api, const struct stored_subs
 static json_t *subscription_json(struct api *api, const struct stored_subscription *subscription)
 {
     json_t *json = json_pack("{s:I}", "id", (json_int_t)subscription->id);
-    add_rule_names(json, api, subscription);
+    add_rule_names(json, api->registry, subscription);
     json_object_set_new(json, "to", json_text(subscription->target.length ? subscription->target : TEXT("pull")));
     json_object_set_new(json, "encoding", json_text(subscription->encoding));
     json_object_set_new(json, "lease", subscription->lease ? json_duration(subscription->lease) : json_null());
@@ -85,7 +84,7 @@ static json_t *subscription_json(struct api *api, const struct stored_subscripti
 }
 
 /* The position is UINT64_MAX without a "from". */
-static bool read_from(struct api *api, const json_t *body, struct text target, struct store_place *place,
+static bool read_from(struct registry *registry, const json_t *body, struct text target, struct store_place *place,
                       struct error *error)
 {
     struct text from;
@@ -93,7 +92,7 @@ static bool read_from(struct api *api, const json_t *body, struct text target, s
     if (!request_member(body, "from", &from, error))
         return false;
     if (!from.data || target_kind_of(target) == TARGET_HTTP)
-        return !from.data || parse_place(api, from, 0, place, error);
+        return !from.data || parse_place(registry, from, 0, place, error);
     return text_equal(from, TEXT("now")) ||
            error_set_code(error, FAILURE_BAD_REQUEST,
                           "only an http:// subscriber is sent stored matches; read them with `trawlctl watch --from`, "
@@ -101,15 +100,15 @@ static bool read_from(struct api *api, const json_t *body, struct text target, s
 }
 
 /* Fails if retention has deleted matches that the subscriber expects. */
-static bool accept_place(struct api *api, struct stored_subscription *draft, struct store_place place,
+static bool accept_place(struct registry *registry, struct stored_subscription *draft, struct store_place place,
                          struct error *error)
 {
     if (place.position == UINT64_MAX)
         return true;
-    draft->accepted = place.accepted == STORE_ACCEPT_ALL ? store_stats(api->registry->store).first : place.accepted;
+    draft->accepted = place.accepted == STORE_ACCEPT_ALL ? store_stats(registry->store).first : place.accepted;
     struct stored_subscription *sorted = subscription_copy(draft);
-    bool is_kept = sorted ? store_check_kept(api->registry->store, place, subscription_filter(sorted), error)
-                          : error_no_memory(error);
+    bool is_kept =
+        sorted ? store_check_kept(registry->store, place, subscription_filter(sorted), error) : error_no_memory(error);
     free(sorted);
     return is_kept;
 }
@@ -210,7 +209,7 @@ static bool subscribe(struct request *request, const json_t *body, struct stored
         draft.rule_count = (uint32_t)(choice.ids.length / sizeof *draft.rules);
         draft.globs = buffer_text(&choice.globs);
         draft.glob_owner = draft.globs.length ? request_query(request, "owner") : TEXT("");
-        if (accept_place(api_of(request), &draft, place, error))
+        if (accept_place(registry_of(request), &draft, place, error))
             made = change_subscribe(&change, &draft, error);
     }
     bool answered = made && change_commit(&change, error) &&
@@ -228,7 +227,7 @@ bool route_subscribe(struct request *request, struct error *error)
     struct buffer headers = {0};
     struct store_place place;
     bool answered = body && read_draft(request, body, &draft, error) && read_headers(body, &draft, &headers, error) &&
-                    read_from(api_of(request), body, draft.target, &place, error) &&
+                    read_from(registry_of(request), body, draft.target, &place, error) &&
                     subscribe(request, body, draft, place, error);
     buffer_free(&headers);
     json_decref(body);
@@ -243,7 +242,7 @@ static bool renew(struct request *request, struct change *change, const json_t *
     const struct stored_subscription *old = subscription_require(&api->registry->subscriptions, wanted->id, error);
     struct store_place place;
     if (!old || !check_subscription_owner(old, &request->caller, error) ||
-        !read_from(api, body, old->target, &place, error))
+        !read_from(api->registry, body, old->target, &place, error))
         return false;
     struct stored_subscription draft = *old;
     enum target_kind kind = target_kind_of(old->target);
@@ -260,7 +259,7 @@ static bool renew(struct request *request, struct change *change, const json_t *
         draft.target = wanted->target;
         draft.address = wanted->address;
     }
-    if (!read_headers(body, &draft, headers, error) || !accept_place(api, &draft, place, error))
+    if (!read_headers(body, &draft, headers, error) || !accept_place(api->registry, &draft, place, error))
         return false;
     uint64_t cursor = place.position;
     bool moves = kind == TARGET_HTTP && (wanted->target.data || new_headers || cursor != UINT64_MAX);
@@ -303,7 +302,7 @@ bool route_unsubscribe(struct request *request, struct error *error)
     bool ended = subscription && check_subscription_owner(subscription, &request->caller, error) &&
                  change_unsubscribe(&change, subscription, error) && change_commit(&change, error);
     change_end(&change);
-    return ended && respond_json(request, 200, json_pack("{s:i}", "removed", 1), error);
+    return ended && respond_removed(request, 1, error);
 }
 
 bool route_list_subscriptions(struct request *request, struct error *error)

@@ -1,7 +1,7 @@
 #include "ctl/daemon/daemon.h"
 
 #include "ctl/cluster/cluster.h"
-#include "ctl/delta/holder.h"
+#include "ctl/delta/edge_server.h"
 
 #include <stdlib.h>
 
@@ -54,6 +54,7 @@ bool daemon_open(struct daemon *daemon, struct error *error)
     if (!daemon->channels)
         return false;
     daemon->delivery = delivery_start(store, &daemon->registry->targets, options->deliver_ca, error);
+    daemon->agents = (struct agents){daemon->registry, daemon->ingest, daemon->delivery};
     return daemon->delivery && store_each_subscription(store, deliver_stored, daemon, error);
 }
 
@@ -61,7 +62,7 @@ void daemon_close(struct daemon *daemon)
 {
     channels_free(daemon->channels);
     cluster_free(daemon->cluster);
-    holder_free(daemon->api.holder);
+    edge_server_free(daemon->api.edge_server);
     ingest_free(daemon->ingest);
     delivery_stop(daemon->delivery);
     recovery_free(daemon->recovery);

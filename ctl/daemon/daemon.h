@@ -4,6 +4,7 @@
 #include "ctl/api/api.h"
 #include "ctl/daemon/options.h"
 #include "ctl/delivery/delivery.h"
+#include "ctl/fipa/fipa.h"
 #include "ctl/ingest/ingest.h"
 #include "ctl/recovery/recovery.h"
 
@@ -16,10 +17,9 @@ struct daemon {
     struct delivery *delivery;
     struct cluster *cluster; /* NULL on a single appliance, like the next */
     struct channels *channels;
+    struct agents agents;
     struct auth auth;
     struct api api;
-
-    struct replies replies; /* to agents, which go if the change under way is made */
 };
 
 /* `daemon` is zeroed but for its options. Opens the store, and reads all that is in it but the rules, which come when

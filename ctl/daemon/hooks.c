@@ -1,20 +1,6 @@
 /* What the other parts do before and after a change. */
-#include "ctl/fipa/agent.h"
+#include "ctl/daemon/daemon.h"
 #include "ctl/registry/change.h"
-
-/* ---- Agents ---- */
-
-static bool tell_agents(void *daemon, struct change *change, struct error *error)
-{
-    const struct stored_subscription *ended;
-    TABLE_EACH (ended, &change->ended)
-        if (ended->agent.length && ended->target.length && !change->by_agent &&
-            !agent_announce_end(daemon, change, ended, error))
-            return false;
-    return true;
-}
-
-/* ---- Delivery ---- */
 
 static bool check_room(void *context, struct change *change, struct error *error)
 {
@@ -35,7 +21,7 @@ static void deliver(void *context, struct change *change)
         if (target_kind_of(subscription->target) == TARGET_HTTP)
             delivery_remove(daemon->delivery, subscription->id);
     /* After the last match of a subscription that has ended, and before the first of a new one. */
-    change_require_memory(reply_queue_send(delivery_replies(daemon->delivery), &daemon->replies));
+    change_require_memory(reply_queue_send(delivery_replies(daemon->delivery), &daemon->agents.replies));
     subscription = change->subscription;
     struct error error;
     if (subscription && target_kind_of(subscription->target) == TARGET_HTTP && (change->previous || !daemon->cluster))
@@ -47,13 +33,13 @@ static void deliver(void *context, struct change *change)
 static void drop_replies(void *context, UNUSED struct change *change)
 {
     struct daemon *daemon = context;
-    replies_free(&daemon->replies);
-    daemon->replies = (struct replies){0};
+    replies_free(&daemon->agents.replies);
+    daemon->agents.replies = (struct replies){0};
 }
 
 void daemon_add_hooks(struct daemon *daemon)
 {
     struct registry *registry = daemon->registry;
-    registry_add_hooks(registry, &(struct registry_hooks){daemon, tell_agents});
+    registry_add_hooks(registry, &(struct registry_hooks){&daemon->agents, agents_announce_ends});
     registry_add_hooks(registry, &(struct registry_hooks){daemon, check_room, .applied = deliver, drop_replies});
 }

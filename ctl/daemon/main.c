@@ -76,7 +76,7 @@ static void connect_api(struct daemon *daemon)
         .type_retention = &daemon->options.type_retention,
         .delivery = daemon->delivery,
         .channels = daemon->channels,
-        .daemon = daemon,
+        .agents = &daemon->agents,
         .auth = &daemon->auth,
         .address = daemon->options.http,
         .started = daemon->api.started,

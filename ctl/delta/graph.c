@@ -138,8 +138,8 @@ static void add_to_frontier(struct graph *graph, id_list *frontier, uint32_t ver
     node->asked = true;
 }
 
-/* A source that goes beyond the frontier gives only the edges that one holder has. Those vertices make the next
- * frontier, so that the other holders add theirs before anything is settled. */
+/* A source that goes beyond the frontier gives only the edges that one server has. Those vertices make the next
+ * frontier, so that the other servers add theirs before anything is settled. */
 void graph_expand(struct graph *graph, id_list *frontier, enum reach reach)
 {
     id_list wanted = {0};

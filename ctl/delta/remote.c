@@ -7,7 +7,7 @@
 struct remote {
     struct delta_source source;
     struct delta *delta;
-    const struct remote_holders *holders;
+    const struct edge_servers *servers;
     struct text edges;
     nanos since, until;
     uint64_t id;
@@ -65,7 +65,7 @@ static void ask(struct remote *remote, enum wire_operation operation, struct tex
     remote->unfinished = false;
     bytes_add(budget, &remote->question, (struct text){header, sizeof header});
     bytes_add(budget, &remote->question, body);
-    if (!remote->holders->ask(remote->holders->context, (struct text){remote->question.items, remote->question.count},
+    if (!remote->servers->ask(remote->servers->context, (struct text){remote->question.items, remote->question.count},
                               take_answer, remote, &budget->failure))
         budget_escape(budget);
     if (remote->answers != remote->streams.count)
@@ -97,7 +97,7 @@ static void read_records(struct delta *delta, struct text stream)
     }
 }
 
-/* Sends `body`, and takes in all that the holders have to say. */
+/* Sends `body`, and takes in all that the servers have to say. */
 static void exchange(struct remote *remote, enum wire_operation operation)
 {
     struct text body = {remote->body.items, remote->body.count};
@@ -140,18 +140,18 @@ static bool ignore_answer(UNUSED void *taker, UNUSED const char *node, UNUSED st
     return true;
 }
 
-bool remote_evaluate(struct delta *delta, const struct remote_holders *holders, struct text edges, nanos since,
+bool remote_evaluate(struct delta *delta, const struct edge_servers *servers, struct text edges, nanos since,
                      nanos until, struct error *error)
 {
-    struct remote remote = {{expand}, delta, holders, edges, since, until};
+    struct remote remote = {{expand}, delta, servers, edges, since, until};
     if (getrandom(&remote.id, sizeof remote.id, 0) != sizeof remote.id)
         return error_set(error, "the kernel gave no random number for the query's id");
     delta->graph.source = &remote.source;
     bool evaluated = budget_run(&delta->budget, open_everywhere, &remote, error) && delta_evaluate(delta, error);
     delta->graph.source = NULL;
-    /* A holder that misses this drops the query when its time is up. */
+    /* A server that misses this drops the query when its time is up. */
     char header[WIRE_HEADER_BYTES];
     write_header(&remote, WIRE_CLOSE, header);
-    holders->ask(holders->context, (struct text){header, sizeof header}, ignore_answer, NULL, &(struct error){0});
+    servers->ask(servers->context, (struct text){header, sizeof header}, ignore_answer, NULL, &(struct error){0});
     return evaluated;
 }

@@ -1,4 +1,4 @@
-/* Random queries on random graphs, against the naive evaluator. Every other round spreads the edges over holders. */
+/* Random queries on random graphs, against the naive evaluator. Every other round spreads the edges over servers. */
 #include "tests/delta/random_query.h"
 #include "tests/delta/spread.h"
 

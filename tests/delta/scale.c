@@ -110,7 +110,7 @@ static struct delta_facts run_spread(struct spread *spread, const char *query)
     return facts;
 }
 
-Test(scale, only_what_is_reached_leaves_its_holder)
+Test(scale, only_what_is_reached_leaves_its_server)
 {
     static char names[LENGTH + 1][200];
     static struct spread_edge edges[LENGTH + 1] = {{"start", "", names[0], 1}};
@@ -123,7 +123,7 @@ Test(scale, only_what_is_reached_leaves_its_holder)
     cr_expect_eq(run_spread(&spread, "U(\"start\")").edges, 2);
     cr_expect_lt(spread.answer_bytes, 4 * KIB);
 
-    /* Each holder walks its whole stretch in one go. Frontiers and answers are both over a page. */
+    /* Each server walks its whole stretch in one go. Frontiers and answers are both over a page. */
     cr_expect_eq(run_spread(&spread, "TC(\"start\")").members, LENGTH + 1);
     cr_expect_lt(spread.questions, 100);
     cr_expect_lt(spread.answer_bytes, sizeof names * 4);

@@ -9,7 +9,7 @@
 struct node {
     struct spread *spread;
     unsigned number;
-    struct holder *holder;
+    struct edge_server *server;
     struct delta *delta;
     size_t next;
 };
@@ -27,7 +27,7 @@ static bool load_edge(void *loading, bool *done, struct error *error)
     if ((*done = node->next == node->spread->edge_count))
         return true;
     const struct spread_edge *edge = &node->spread->edges[node->next++];
-    return !(edge->holders >> node->number & 1) ||
+    return !(edge->servers >> node->number & 1) ||
            delta_add_edge(node->delta, text_of(edge->from), text_of(edge->label), text_of(edge->to), error);
 }
 
@@ -40,9 +40,9 @@ static bool ask_nodes(void *context, struct text question, remote_take_fn *take,
     struct node *nodes = context;
     bool taken = true;
     nodes->spread->questions++;
-    for (struct node *node = nodes; taken && node < nodes + SPREAD_HOLDERS; node++) {
+    for (struct node *node = nodes; taken && node < nodes + SPREAD_SERVERS; node++) {
         struct buffer answer = {0};
-        holder_answer(node->holder, question, &answer);
+        edge_server_answer(node->server, question, &answer);
         if (question.length > MAX_MESSAGE_BYTES || answer.length > MAX_MESSAGE_BYTES)
             cr_assert_fail("a message is too large for a cluster");
         node->spread->answer_bytes += answer.length;
@@ -54,13 +54,13 @@ static bool ask_nodes(void *context, struct text question, remote_take_fn *take,
 
 bool spread_evaluate(struct spread *spread, struct delta *delta, struct error *error)
 {
-    struct node nodes[SPREAD_HOLDERS];
-    for (unsigned i = 0; i < SPREAD_HOLDERS; i++)
+    struct node nodes[SPREAD_SERVERS];
+    for (unsigned i = 0; i < SPREAD_SERVERS; i++)
         nodes[i] = (struct node){
-            spread, i, holder_create(&(struct edge_loader){open_edges, load_edge, close_edges, &nodes[i], GIB})};
-    bool evaluated = remote_evaluate(delta, &(struct remote_holders){ask_nodes, nodes}, TEXT(DELTA_DEFAULT_EDGES),
+            spread, i, edge_server_create(&(struct edge_loader){open_edges, load_edge, close_edges, &nodes[i], GIB})};
+    bool evaluated = remote_evaluate(delta, &(struct edge_servers){ask_nodes, nodes}, TEXT(DELTA_DEFAULT_EDGES),
                                      NANOS_MIN, NANOS_MAX, error);
-    for (unsigned i = 0; i < SPREAD_HOLDERS; i++)
-        holder_free(nodes[i].holder);
+    for (unsigned i = 0; i < SPREAD_SERVERS; i++)
+        edge_server_free(nodes[i].server);
     return evaluated;
 }

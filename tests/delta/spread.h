@@ -1,13 +1,13 @@
-/* Spreads a graph over holders in this process, which talk to a query just as a cluster's nodes do. */
+/* Spreads a graph over servers in this process, which talk to a query just as a cluster's nodes do. */
 #pragma once
 
-#include "ctl/delta/holder.h"
+#include "ctl/delta/edge_server.h"
 
-#define SPREAD_HOLDERS 3
+#define SPREAD_SERVERS 3
 
 struct spread_edge {
     const char *from, *label, *to;
-    unsigned holders; /* a mask */
+    unsigned servers; /* a mask */
 };
 
 struct spread {

@@ -1,6 +1,6 @@
 /* Damages the questions and answers of a Delta query between two nodes. Each three bytes of input are the number of a
  * message, a place in it, and a byte to write there; a place past its end cuts it to that many bytes. */
-#include "ctl/delta/holder.h"
+#include "ctl/delta/edge_server.h"
 #include "ctl/delta/remote.h"
 
 #include <stdlib.h>
@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 #define MAX_MESSAGES 64
 
 struct exchange {
-    struct holder *holder;
+    struct edge_server *server;
     const uint8_t *damage;
     size_t damage_bytes;
     unsigned messages;
@@ -55,7 +55,7 @@ static bool ask(void *context, struct text question, remote_take_fn *take, void 
         return error_set_code(error, DELTA_UNAVAILABLE, "the node has gone");
     struct buffer sent = {0}, answer = {0};
     buffer_add_text(&sent, question);
-    holder_answer(exchange->holder, damage(exchange, &sent), &answer);
+    edge_server_answer(exchange->server, damage(exchange, &sent), &answer);
     bool taken = take(taker, "b", damage(exchange, &answer), error);
     buffer_free(&sent);
     buffer_free(&answer);
@@ -65,17 +65,17 @@ static bool ask(void *context, struct text question, remote_take_fn *take, void 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct edge_loader loader = {open_edges, add_edges, close_edges, NULL, 4 * MIB};
-    struct exchange exchange = {holder_create(&loader), data, size};
+    struct exchange exchange = {edge_server_create(&loader), data, size};
     struct error error = {0};
     struct text edges = TEXT(DELTA_DEFAULT_EDGES), result;
     struct delta *delta = delta_create(&(struct delta_limits){NANOS_MAX, 4 * MIB}, &error);
     bool fine = delta_compile(delta, TEXT("TC(\"a\")"), &(struct rdl_diagnostic){0}, &error) &&
                 delta_select(delta, edges, &error) &&
-                remote_evaluate(delta, &(struct remote_holders){ask, &exchange}, edges, NANOS_MIN, NANOS_MAX, &error) &&
+                remote_evaluate(delta, &(struct edge_servers){ask, &exchange}, edges, NANOS_MIN, NANOS_MAX, &error) &&
                 delta_write(delta, DELTA_JSON, &result, &error);
     if (fine ? size < 3 && !memmem(result.data, result.length, "http://c/", 9) : size < 3 || !*error.message)
         abort();
     delta_free(delta);
-    holder_free(exchange.holder);
+    edge_server_free(exchange.server);
     return 0;
 }

@@ -54,10 +54,7 @@ bool route_list_failed(struct request *request, struct error *error)
     buffer_printf(&out, "],\"complete\":%s}\n", complete ? "true" : "false");
     read = read && (!records.failed || error_no_memory(error));
     buffer_free(&records);
-    if (read)
-        return respond_bytes(request, 200, "application/json", &out, error);
-    buffer_free(&out);
-    return false;
+    return respond_if(request, read, JSON_TYPE, &out, error);
 }
 
 bool route_retry_failed(struct request *request, struct error *error)

@@ -98,8 +98,5 @@ bool route_latest_notifications(struct request *request, struct error *error)
                   store_token(latest.store, latest.end).text);
     store_reader_free(latest.reader);
     match_filter_free(&latest.filter);
-    if (written)
-        return respond_bytes(request, 200, "application/json", &out, error);
-    buffer_free(&out);
-    return false;
+    return respond_if(request, written, JSON_TYPE, &out, error);
 }

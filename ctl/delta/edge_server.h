@@ -1,10 +1,10 @@
 /* A node's part in the queries of a cluster. It keeps its edges, walks them from each frontier that it is sent, and
- * gives back only those that the walk met, each once. One thread owns a holder, and no answer takes long. */
+ * gives back only those that the walk met, each once. One thread owns a server, and no answer takes long. */
 #pragma once
 
 #include "ctl/delta/delta.h"
 
-#define HOLDER_MAX_QUERIES 8
+#define EDGE_SERVER_MAX_QUERIES 8
 
 /* Where the node's edges come from. Errors have an `enum delta_failure`. */
 struct edge_loader {
@@ -16,11 +16,11 @@ struct edge_loader {
     size_t max_memory; /* for one query */
 };
 
-struct holder;
+struct edge_server;
 
 /* NULL when out of memory. */
-struct holder *holder_create(const struct edge_loader *loader);
-void holder_free(struct holder *holder);
+struct edge_server *edge_server_create(const struct edge_loader *loader);
+void edge_server_free(struct edge_server *server);
 
 /* Appends the answer, which also carries any failure. */
-void holder_answer(struct holder *holder, struct text question, struct buffer *answer);
+void edge_server_answer(struct edge_server *server, struct text question, struct buffer *answer);

@@ -1,5 +1,5 @@
 /* Agents that are answered at an address of their own, by FIPA's HTTP transport. */
-#include "ctl/fipa/agent.h"
+#include "ctl/fipa/internal.h"
 #include "ctl/registry/change.h"
 
 /* Each may cost a name look-up. */
@@ -48,7 +48,7 @@ bool dialogue_find_address(struct dialogue *dialogue, struct error *error)
         if (!text_starts_with(url, TEXT("http://")) && !text_starts_with(url, TEXT("https://")))
             continue;
         tried++;
-        if (target_resolve(url, &dialogue->daemon->registry->targets, &unused, error)) {
+        if (target_resolve(url, &dialogue->agents->registry->targets, &unused, error)) {
             dialogue->address = url;
             return true;
         }
@@ -73,7 +73,7 @@ static bool prepare_reply(struct reply_queue *queue, const struct acl_message *m
 bool dialogue_prepare_reply(struct dialogue *dialogue, uint64_t leads, struct store_batch *batch,
                             struct replies *replies, struct error *error)
 {
-    struct reply_queue *queue = delivery_replies(dialogue->daemon->delivery);
+    struct reply_queue *queue = delivery_replies(dialogue->agents->delivery);
     struct text caller = text_of(dialogue->caller->name);
     struct agent_message reply;
     dialogue_make_reply(dialogue, &reply);
@@ -85,26 +85,36 @@ bool dialogue_prepare_reply(struct dialogue *dialogue, uint64_t leads, struct st
 bool dialogue_post_reply(struct dialogue *dialogue, struct error *error)
 {
     struct replies replies = {0};
-    struct store_batch *batch = store_batch_create(dialogue->daemon->registry->store);
+    struct store_batch *batch = store_batch_create(dialogue->agents->registry->store);
     if (!dialogue_prepare_reply(dialogue, 0, batch, &replies, error)) {
         store_batch_free(batch);
         return false;
     }
     dialogue->posted =
         store_commit(batch, error) &&
-        (reply_queue_send(delivery_replies(dialogue->daemon->delivery), &replies) || error_no_memory(error));
+        (reply_queue_send(delivery_replies(dialogue->agents->delivery), &replies) || error_no_memory(error));
     replies_free(&replies);
     return dialogue->posted;
 }
 
-bool agent_announce_end(struct daemon *daemon, struct change *change, const struct stored_subscription *subscription,
-                        struct error *error)
+static bool announce_end(struct agents *agents, struct change *change, const struct stored_subscription *subscription,
+                         struct error *error)
 {
     struct agent_message ending;
     agent_make_message(subscription, TEXT("failure"), &ending);
     ending.message.content = subscription_has_expired(subscription, clock_wall())
                                  ? TEXT("((error \"the subscription's lease ran out\"))")
                                  : TEXT("((error \"the subscription, or its last rule, was removed\"))");
-    return prepare_reply(delivery_replies(daemon->delivery), &ending.message, 0, subscription->principal, change->batch,
-                         &daemon->replies, error);
+    return prepare_reply(delivery_replies(agents->delivery), &ending.message, 0, subscription->principal, change->batch,
+                         &agents->replies, error);
+}
+
+bool agents_announce_ends(void *agents, struct change *change, struct error *error)
+{
+    const struct stored_subscription *ended;
+    TABLE_EACH (ended, &change->ended)
+        if (ended->agent.length && ended->target.length && !change->by_agent &&
+            !announce_end(agents, change, ended, error))
+            return false;
+    return true;
 }

@@ -10,7 +10,7 @@
 #define MAX_RULES 200
 
 struct drawing {
-    struct api *api;
+    struct registry *registry;
     const struct rule *rule; /* being drawn */
     json_t *nodes;
     json_t *types, *shared; /* the index in `nodes` of each, by name and by identity */
@@ -76,7 +76,7 @@ static bool draw_rule(void *context, struct rule *rule, const struct program *pr
 {
     struct drawing *drawing = context;
     struct rule_sharing sharing;
-    if (!drawing->api->registry->link || !link_rule_sharing(drawing->api->registry->link, rule->id, &sharing, error))
+    if (!drawing->registry->link || !link_rule_sharing(drawing->registry->link, rule->id, &sharing, error))
         return failure_no_dataplane(error);
     drawing->rule = rule;
     struct explain_request request = {rule_name(rule), program, rdl_write_expr, &sharing};
@@ -85,15 +85,15 @@ static bool draw_rule(void *context, struct rule *rule, const struct program *pr
 
 static bool draw_rules(struct drawing *drawing, const struct rule_page *page, struct error *error)
 {
-    struct api *api = drawing->api;
-    struct recompiler recompiler = {api->registry->catalog, draw_rule, drawing};
+    struct registry *registry = drawing->registry;
+    struct recompiler recompiler = {registry->catalog, draw_rule, drawing};
     struct buffer source = {0};
     bool going = true;
     for (size_t i = 0; going && i < page->ids.count; i++) {
         uint64_t id = page->ids.items[i];
         buffer_clear(&source);
-        going = store_get_source(api->registry->store, id, &source, error) &&
-                recompiler_add(&recompiler, rule_index_find_id(&api->registry->rules, id), buffer_text(&source), error);
+        going = store_get_source(registry->store, id, &source, error) &&
+                recompiler_add(&recompiler, rule_index_find_id(&registry->rules, id), buffer_text(&source), error);
     }
     going = going && recompiler_flush(&recompiler, error);
     recompiler_free(&recompiler);
@@ -114,13 +114,13 @@ static bool choose_rules(const struct request *request, struct rule_page *page, 
 
 bool route_network(struct request *request, struct error *error)
 {
-    struct api *api = api_of(request);
-    struct drawing drawing = {api, NULL, json_array(), json_object(), json_object()};
+    struct registry *registry = registry_of(request);
+    struct drawing drawing = {registry, NULL, json_array(), json_object(), json_object()};
     struct rule_page page = {0};
     /* Only between changes do the stored sources, the rule index and the dataplane agree. */
-    pthread_mutex_lock(&api->registry->changing);
+    pthread_mutex_lock(&registry->changing);
     bool drawn = choose_rules(request, &page, error) && draw_rules(&drawing, &page, error);
-    pthread_mutex_unlock(&api->registry->changing);
+    pthread_mutex_unlock(&registry->changing);
     json_int_t last = page.ids.count ? (json_int_t)page.ids.items[page.ids.count - 1] : 0;
     drawn = drawn && respond_json(request, 200,
                                   json_pack("{s:O,s:I,s:I}", "nodes", drawing.nodes, "total", (json_int_t)page.total,

@@ -1,4 +1,5 @@
-#include "ctl/fipa/agent.h"
+/* Choosing what to do for a message's act, and how the reply goes back. */
+#include "ctl/fipa/internal.h"
 
 #include "rdl/rdl.h"
 
@@ -13,7 +14,7 @@ void dialogue_add_slot(struct dialogue *dialogue, const char *name, struct value
 static bool publish(struct dialogue *dialogue, struct error *error)
 {
     struct ingest_request result = {dialogue->bytes, .client = dialogue->client};
-    bool published = ingest_and_wait(dialogue->daemon->ingest, &result, error);
+    bool published = ingest_and_wait(dialogue->agents->ingest, &result, error);
     if (published && result.rejections.length) {
         const struct rejection *first = (const struct rejection *)result.rejections.data;
         published = error_set_code(error, FAILURE_BAD_REQUEST, "event %u was rejected (%" PRIu64 " in all): %.400s",
@@ -69,11 +70,11 @@ static bool query(struct dialogue *dialogue, struct error *error)
     const struct value *name = class_asked_for(dialogue);
     if (!name)
         return error_set_code(error, FAILURE_UNSUPPORTED, "the content of a query-ref must be (class NAME)");
-    pthread_rwlock_rdlock(&dialogue->daemon->registry->state);
-    const struct declaration *type = catalog_find(dialogue->daemon->registry->catalog, value_text(name));
+    pthread_rwlock_rdlock(&dialogue->agents->registry->state);
+    const struct declaration *type = catalog_find(dialogue->agents->registry->catalog, value_text(name));
     if (type)
         describe_class(dialogue, type);
-    pthread_rwlock_unlock(&dialogue->daemon->registry->state);
+    pthread_rwlock_unlock(&dialogue->agents->registry->state);
     dialogue->act = TEXT("inform");
     return type ||
            error_set_code(error, FAILURE_NOT_FOUND, "no type named '%.*s' is declared", BRIEFLY(value_text(name)));
@@ -157,7 +158,7 @@ static bool post_to_address(struct dialogue *dialogue, struct error *error)
         return true;
     if (dialogue_find_address(dialogue, error) && (!dialogue->address.length || dialogue_post_reply(dialogue, error)))
         return true;
-    reply_queue_count(delivery_replies(dialogue->daemon->delivery), REPLY_UNSENT);
+    reply_queue_count(delivery_replies(dialogue->agents->delivery), REPLY_UNSENT);
     return false;
 }
 
@@ -168,11 +169,11 @@ bool agent_answer(struct dialogue *dialogue, const struct error *unreadable, str
     bool done = !unreadable && act_on(dialogue, error), answered = !dialogue->raced;
     bool silent = dialogue->raced || (dialogue->mtp && !needs_reply(dialogue, done));
     if (silent && is_returned(dialogue))
-        reply_queue_count(delivery_replies(dialogue->daemon->delivery), REPLY_RETURNED);
+        reply_queue_count(delivery_replies(dialogue->agents->delivery), REPLY_RETURNED);
     if (!unreadable && !done && error->code == FAILURE_FORBIDDEN) {
         answered = false;
         if (dialogue->mtp)
-            reply_queue_count(delivery_replies(dialogue->daemon->delivery), REPLY_UNSENT);
+            reply_queue_count(delivery_replies(dialogue->agents->delivery), REPLY_UNSENT);
     } else if (dialogue->mtp && !silent && !dialogue->posted && !post_to_address(dialogue, error)) {
         answered = done && !asks(dialogue, TEXT("query-ref"));
         if (done && !answered)

@@ -1,5 +1,5 @@
 /* What the caller behind an agent's message may do. */
-#include "ctl/fipa/agent.h"
+#include "ctl/fipa/internal.h"
 #include "ctl/registry/change.h"
 
 bool dialogue_check_role(struct dialogue *dialogue, struct error *error)
@@ -21,7 +21,7 @@ bool dialogue_check_sender(const struct dialogue *dialogue, struct text *princip
     if (!principal->length) /* there are no tokens */
         return true;
     const struct stored_subscription *subscription;
-    TABLE_EACH (subscription, &dialogue->daemon->registry->subscriptions) {
+    TABLE_EACH (subscription, &dialogue->agents->registry->subscriptions) {
         if (!text_equal(subscription->agent, sender))
             continue;
         if (!caller_owns(dialogue->caller, subscription->principal))
@@ -38,7 +38,7 @@ bool dialogue_check_sender(const struct dialogue *dialogue, struct text *princip
 bool dialogue_check_declarations(const struct dialogue *dialogue, const struct change *change, struct error *error)
 {
     return caller_may(dialogue->caller, ROLE_ADMIN) ||
-           catalog_count(change->unit->catalog) == catalog_count(dialogue->daemon->registry->catalog) ||
+           catalog_count(change->unit->catalog) == catalog_count(dialogue->agents->registry->catalog) ||
            error_set_code(error, FAILURE_FORBIDDEN,
                           "only an admin may declare a type; have it added with `trawlctl rule add`, or leave it out");
 }

@@ -1,9 +1,9 @@
-#include "ctl/delta/holder.h"
+#include "ctl/delta/edge_server.h"
 
 #include "ctl/delta/wire.h"
 
 #define LOADING_SLICE (50 * MILLISECOND)
-#define SENT 1 /* a node's mark. No closure runs on a holder's graph */
+#define SENT 1 /* a node's mark. No closure runs on a server's graph */
 
 struct held_query {
     uint64_t id;
@@ -13,9 +13,9 @@ struct held_query {
     size_t paged;
 };
 
-struct holder {
+struct edge_server {
     struct edge_loader loader;
-    struct held_query queries[HOLDER_MAX_QUERIES];
+    struct held_query queries[EDGE_SERVER_MAX_QUERIES];
 };
 
 struct turn {
@@ -25,27 +25,27 @@ struct turn {
     struct text body;
 };
 
-struct holder *holder_create(const struct edge_loader *loader)
+struct edge_server *edge_server_create(const struct edge_loader *loader)
 {
-    struct holder *holder = calloc(1, sizeof *holder);
-    if (holder)
-        holder->loader = *loader;
-    return holder;
+    struct edge_server *server = calloc(1, sizeof *server);
+    if (server)
+        server->loader = *loader;
+    return server;
 }
 
-static void drop(struct holder *holder, struct held_query *query)
+static void drop(struct edge_server *server, struct held_query *query)
 {
     if (query->loading)
-        holder->loader.close(query->loading);
+        server->loader.close(query->loading);
     delta_free(query->delta);
     *query = (struct held_query){0};
 }
 
-void holder_free(struct holder *holder)
+void edge_server_free(struct edge_server *server)
 {
-    for (size_t i = 0; holder && i < HOLDER_MAX_QUERIES; i++)
-        drop(holder, &holder->queries[i]);
-    free(holder);
+    for (size_t i = 0; server && i < EDGE_SERVER_MAX_QUERIES; i++)
+        drop(server, &server->queries[i]);
+    free(server);
 }
 
 static void open_query(const struct turn *turn)
@@ -147,53 +147,54 @@ static void take_turn(void *context)
 }
 
 /* Also drops the queries whose time is up, in case their askers have died. */
-static struct held_query *find_query(struct holder *holder, uint64_t id)
+static struct held_query *find_query(struct edge_server *server, uint64_t id)
 {
     struct held_query *found = NULL;
-    for (struct held_query *query = holder->queries; query < holder->queries + HOLDER_MAX_QUERIES; query++) {
+    for (struct held_query *query = server->queries; query < server->queries + EDGE_SERVER_MAX_QUERIES; query++) {
         if (query->delta && query->id == id)
             found = query;
         else if (query->delta && query->delta->budget.deadline < clock_monotonic())
-            drop(holder, query);
+            drop(server, query);
     }
     return found;
 }
 
-static struct held_query *add_query(struct holder *holder, uint64_t id, struct error *error)
+static struct held_query *add_query(struct edge_server *server, uint64_t id, struct error *error)
 {
-    for (struct held_query *query = holder->queries; query < holder->queries + HOLDER_MAX_QUERIES; query++) {
+    for (struct held_query *query = server->queries; query < server->queries + EDGE_SERVER_MAX_QUERIES; query++) {
         if (query->delta)
             continue;
         *query =
-            (struct held_query){id, delta_create(&(struct delta_limits){SECOND, holder->loader.max_memory}, error)};
+            (struct held_query){id, delta_create(&(struct delta_limits){SECOND, server->loader.max_memory}, error)};
         return query->delta ? query : NULL;
     }
     error_format(error, DELTA_UNAVAILABLE, "the limit of %d Delta queries at once has been reached; try again shortly",
-                 HOLDER_MAX_QUERIES);
+                 EDGE_SERVER_MAX_QUERIES);
     return NULL;
 }
 
-static bool answer_question(struct holder *holder, struct text question, struct buffer *answer, struct error *error)
+static bool answer_question(struct edge_server *server, struct text question, struct buffer *answer,
+                            struct error *error)
 {
     if (question.length < WIRE_HEADER_BYTES || question.data[0] != WIRE_VERSION)
         return error_set_code(error, DELTA_UNAVAILABLE, "it runs another version of Delta; upgrade every node");
     uint64_t id;
     memcpy(&id, question.data + 2, sizeof id);
-    struct turn turn = {&holder->loader, find_query(holder, id), (enum wire_operation)question.data[1],
+    struct turn turn = {&server->loader, find_query(server, id), (enum wire_operation)question.data[1],
                         (struct text){question.data + WIRE_HEADER_BYTES, question.length - WIRE_HEADER_BYTES}};
     if (turn.query && (turn.operation == WIRE_CLOSE || turn.operation == WIRE_OPEN))
-        drop(holder, turn.query);
+        drop(server, turn.query);
     if (turn.operation == WIRE_CLOSE) {
         buffer_add_char(answer, WIRE_DONE);
         return true;
     }
-    if (turn.operation == WIRE_OPEN && !(turn.query = add_query(holder, id, error)))
+    if (turn.operation == WIRE_OPEN && !(turn.query = add_query(server, id, error)))
         return false;
     struct held_query *query = turn.query;
     if (!query)
         return error_set_code(error, DELTA_UNAVAILABLE, "it has started since the query began; ask again");
     if (!budget_run(&query->delta->budget, take_turn, &turn, error)) {
-        drop(holder, query);
+        drop(server, query);
         return false;
     }
     size_t page = LESSER(query->stream.count - query->paged, WIRE_PAGE_BYTES);
@@ -204,10 +205,10 @@ static bool answer_question(struct holder *holder, struct text question, struct 
     return true;
 }
 
-void holder_answer(struct holder *holder, struct text question, struct buffer *answer)
+void edge_server_answer(struct edge_server *server, struct text question, struct buffer *answer)
 {
     struct error error;
-    if (answer_question(holder, question, answer, &error))
+    if (answer_question(server, question, answer, &error))
         return;
     buffer_add_char(answer, WIRE_FAILED);
     buffer_add_char(answer, (char)error.code);

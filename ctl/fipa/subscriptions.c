@@ -1,6 +1,6 @@
 /* An agent's `subscribe`, `cancel` and `unsubscribe`. Its rules and its subscription begin and end together. */
 #include "ctl/channels/channel_rules.h"
-#include "ctl/fipa/agent.h"
+#include "ctl/fipa/internal.h"
 #include "ctl/recovery/catch_up.h"
 #include "ctl/registry/change.h"
 
@@ -144,7 +144,7 @@ static bool agree(void *context, struct error *error)
     char room[512];
     struct buffer url = buffer_fixed(room, sizeof room);
     buffer_printf(&url, "%.*s/v1/subscriptions/%" PRIu64 "/messages", TEXT_ARGS(dialogue->origin), subscription->id);
-    struct token token = store_token(dialogue->daemon->registry->store, subscription->start);
+    struct token token = store_token(dialogue->agents->registry->store, subscription->start);
     dialogue->act = TEXT("agree");
     buffer_add_string(&dialogue->content, "((subscription");
     dialogue_add_slot(dialogue, "id", value_int((int64_t)subscription->id));
@@ -162,7 +162,7 @@ static bool agree(void *context, struct error *error)
     add_losses(dialogue, &change->catch_up.state);
     buffer_add_string(&dialogue->content, "))");
     return !goes_to_address(dialogue) ||
-           dialogue_prepare_reply(dialogue, subscription->id, change->batch, &dialogue->daemon->replies, error);
+           dialogue_prepare_reply(dialogue, subscription->id, change->batch, &dialogue->agents->replies, error);
 }
 
 static bool commit(struct agreement agreement, struct error *error)
@@ -170,8 +170,8 @@ static bool commit(struct agreement agreement, struct error *error)
     struct dialogue *dialogue = agreement.dialogue;
     struct catch_up *catch_up = &agreement.change->catch_up;
     const struct stored_subscription *subscription = agreement.subscription;
-    struct daemon *daemon = dialogue->daemon;
-    const struct stored_subscription *old = subscription_find(&daemon->registry->subscriptions, subscription->id);
+    struct agents *agents = dialogue->agents;
+    const struct stored_subscription *old = subscription_find(&agents->registry->subscriptions, subscription->id);
     bool moves = old && !text_equal(old->target, subscription->target);
     /* What became of replaced rules' state is known only part way through the change. */
     catch_up->before_sending = agree;
@@ -181,7 +181,7 @@ static bool commit(struct agreement agreement, struct error *error)
     if (!made)
         return false;
     dialogue->posted = goes_to_address(dialogue);
-    return !moves || delivery_move(daemon->delivery, subscription, UINT64_MAX, error);
+    return !moves || delivery_move(agents->delivery, subscription, UINT64_MAX, error);
 }
 
 bool agent_subscribe(struct dialogue *dialogue, struct error *error)
@@ -197,9 +197,9 @@ bool agent_subscribe(struct dialogue *dialogue, struct error *error)
     draft.target = dialogue->address;
     struct text source = dialogue->message->content.data ? without_parentheses(dialogue->message->content) : TEXT("");
     struct change change;
-    change_begin(&change, dialogue->daemon->registry);
+    change_begin(&change, dialogue->agents->registry);
     bool compiled = dialogue_check_sender(dialogue, &draft.principal, error) &&
-                    catch_up_parse(&change.catch_up, dialogue->daemon->registry, ":X-since",
+                    catch_up_parse(&change.catch_up, dialogue->agents->registry, ":X-since",
                                    acl_find(dialogue->message, TEXT("X-since")), error) &&
                     change_compile(&change, source, false, error) &&
                     dialogue_check_declarations(dialogue, &change, error);
@@ -260,7 +260,7 @@ bool agent_unsubscribe(struct dialogue *dialogue, struct error *error)
     if (!check_sender(dialogue->message, error))
         return false;
     struct change change;
-    change_begin(&change, dialogue->daemon->registry);
+    change_begin(&change, dialogue->agents->registry);
     change.by_agent = true;
     bool ended = dialogue_check_sender(dialogue, &(struct text){0}, error) &&
                  choose_what_ends(&change, dialogue->message, error) && change_commit(&change, error);

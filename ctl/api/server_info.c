@@ -53,15 +53,15 @@ static json_t *type_json(const struct declaration *type)
 
 bool route_list_types(struct request *request, struct error *error)
 {
-    struct api *api = api_of(request);
+    struct registry *registry = registry_of(request);
     json_t *types = json_array();
-    pthread_rwlock_rdlock(&api->registry->state);
-    for (size_t i = 0; i < catalog_count(api->registry->catalog); i++) {
-        const struct declaration *type = catalog_at(api->registry->catalog, i);
+    pthread_rwlock_rdlock(&registry->state);
+    for (size_t i = 0; i < catalog_count(registry->catalog); i++) {
+        const struct declaration *type = catalog_at(registry->catalog, i);
         if (type->version == 1)
             json_array_append_new(types, type_json(type->current));
     }
-    pthread_rwlock_unlock(&api->registry->state);
+    pthread_rwlock_unlock(&registry->state);
     return respond_json(request, 200, json_pack("{s:o}", "types", types), error);
 }
 
@@ -79,14 +79,14 @@ bool route_show_type(struct request *request, struct error *error)
     return respond_json(request, 200, json, error);
 }
 
-static json_t *link_json(const struct api *api)
+static json_t *link_json(const struct registry *registry)
 {
-    enum port_kind kind = api->registry->settings->port.kind;
+    enum port_kind kind = registry->settings->port.kind;
     if (kind == PORT_SOCKET || kind == PORT_PCAP)
         return json_null();
-    const struct port_facts *facts = &api->registry->facts;
+    const struct port_facts *facts = &registry->facts;
     const uint8_t *bytes = facts->mac.bytes;
-    struct carrier carrier = api->registry->link ? link_carrier(api->registry->link) : (struct carrier){false};
+    struct carrier carrier = registry->link ? link_carrier(registry->link) : (struct carrier){false};
     json_t *mac =
         json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", bytes[0], bytes[1], bytes[2], bytes[3], bytes[4], bytes[5]);
     return json_pack("{s:s,s:b,s:o,s:o,s:s,s:b,s:b}", "device", facts->device, "up", carrier.up, "mbps",
@@ -96,46 +96,45 @@ static json_t *link_json(const struct api *api)
 
 bool route_server(struct request *request, struct error *error)
 {
-    struct api *api = api_of(request);
-    const struct dataplane_settings *settings = api->registry->settings;
+    struct registry *registry = registry_of(request);
+    const struct dataplane_settings *settings = registry->settings;
     json_t *udp = json_array(), *catalog = json_array(), *layouts = json_array();
-    pthread_rwlock_rdlock(&api->registry->state);
+    pthread_rwlock_rdlock(&registry->state);
     for (unsigned i = 0; i < settings->listener_count; i++) {
         const struct message_format *format = &settings->formats.of[i];
-        json_array_append_new(udp,
-                              json_pack("{s:s,s:i,s:s,s:s?,s:s*,s:s*}", "address",
-                                        endpoint_format(api->registry->facts.listeners[i]).string, "max_datagram",
-                                        (int)api->registry->facts.max_datagram, "format", message_format_name(format),
-                                        "type", format->type_length ? format->type : NULL, "records",
-                                        *format->records ? format->records : NULL, "charset",
-                                        *format->charset ? format->charset : NULL));
+        json_array_append_new(udp, json_pack("{s:s,s:i,s:s,s:s?,s:s*,s:s*}", "address",
+                                             endpoint_format(registry->facts.listeners[i]).string, "max_datagram",
+                                             (int)registry->facts.max_datagram, "format", message_format_name(format),
+                                             "type", format->type_length ? format->type : NULL, "records",
+                                             *format->records ? format->records : NULL, "charset",
+                                             *format->charset ? format->charset : NULL));
     }
-    for (size_t i = 0; i < catalog_count(api->registry->catalog); i++) {
-        const struct declaration *declared = catalog_at(api->registry->catalog, i);
+    for (size_t i = 0; i < catalog_count(registry->catalog); i++) {
+        const struct declaration *declared = catalog_at(registry->catalog, i);
         const struct declaration_source *source = &declared->source;
         if (!declared->layout)
             json_array_append_new(catalog, declaration_json(source, fields_json(source->fields, source->field_count)));
         else if (declared->current == declared)
             json_array_append_new(layouts, type_json(declared));
     }
-    json_t *dataplane = json_pack("{s:b,s:o,s:I}", "running", api->registry->link != NULL, "pid",
-                                  api->registry->link ? json_integer(link_pid(api->registry->link)) : json_null(),
-                                  "epoch", (json_int_t)api->registry->epoch);
+    json_t *dataplane = json_pack("{s:b,s:o,s:I}", "running", registry->link != NULL, "pid",
+                                  registry->link ? json_integer(link_pid(registry->link)) : json_null(), "epoch",
+                                  (json_int_t)registry->epoch);
     json_t *json =
         json_pack("{s:s,s:s,s:o,s:s,s:s,s:o,s:i,s:i,s:i,s:o,s:o}", "version", TRAWL_VERSION, "port",
                   port_kind_name(settings->port.kind), "udp", udp, "clock",
                   settings->clock == CLOCK_KIND_EVENT ? "event" : "arrival", "time",
                   settings->time_path[0] ? settings->time_path : "ts", "lateness", json_duration(settings->lateness),
-                  "cores", (int)api->registry->facts.cores, "lanes", (int)api->registry->facts.lanes, "shards",
-                  (int)api->registry->facts.shards, "dataplane", dataplane, "catalog", catalog);
+                  "cores", (int)registry->facts.cores, "lanes", (int)registry->facts.lanes, "shards",
+                  (int)registry->facts.shards, "dataplane", dataplane, "catalog", catalog);
     json_object_set_new(json, "layouts", layouts);
     json_object_set_new(json, "by_source", json_boolean(settings->watermarks.by_source));
     json_object_set_new(json, "source", json_text_or_null(text_of(settings->watermarks.source_path)));
     json_object_set_new(json, "idle",
                         settings->watermarks.idle ? json_duration(settings->watermarks.idle) : json_null());
-    json_object_set_new(json, "link", link_json(api));
+    json_object_set_new(json, "link", link_json(registry));
     json_object_set_new(json, "event_log", json_boolean(settings->event_log));
-    pthread_rwlock_unlock(&api->registry->state);
+    pthread_rwlock_unlock(&registry->state);
     return respond_json(request, 200, json, error);
 }
 
