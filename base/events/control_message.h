@@ -1,5 +1,5 @@
 /* A datagram that the dataplane makes for itself, so that what it knows of time has a place in the stream. It is
- * numbered and logged like any other, and a replay then does the same with it. A burst has only these, or none. */
+ * logged like any other, and a replay then does the same with it. A burst has only these, or none. */
 #pragma once
 
 #include "base/events/datagram.h"

@@ -165,6 +165,12 @@ static bool is_control(const struct batch *batch)
     return batch->datagram_count && UNLIKELY(datagram_is_control(batch->datagrams));
 }
 
+/* Only the event clock's steps need control messages to use up a number. */
+static size_t numbers_used(const struct pipeline_core *core, const struct batch *batch)
+{
+    return is_control(batch) && options_of(core)->clock == CLOCK_KIND_ARRIVAL ? 0 : batch->datagram_count;
+}
+
 static void take_control_messages(struct pipeline_core *core, const struct batch *batch)
 {
     struct lane *lane = core->lane;
@@ -193,7 +199,7 @@ static void finish_batch(struct pipeline_core *core, struct batch *batch)
         lane->burst_earliest = lane->burst_latest = lane->clock;
     for (commit_prepared(core, batch); !batch_is_done(batch); commit_prepared(core, batch))
         batch_prepare(batch, core->evaluator, &core->prefilter_stats, SEARCH_MAX_EVENTS);
-    uint64_t finished = batch->first.number - 1 + batch->datagram_count;
+    uint64_t finished = batch->first.number - 1 + numbers_used(core, batch);
     if (options_of(core)->clock == CLOCK_KIND_EVENT)
         exchange_end_burst(core, lane->clock, finished);
     exchange_publish(core, lane->clock, finished);
@@ -269,7 +275,7 @@ void pipeline_submit(struct pipeline_core *core, const struct datagram *datagram
         batch->datagrams_decoded = count;
     else if (core->pipeline->feeds.sequencer && !lane->replays)
         shared_sequencer_mark_repeats(&core->pipeline->feeds, batch, lane->clock, core->counters);
-    lane->next.number += count;
+    lane->next.number += numbers_used(core, batch);
     if (lends) {
         atomic_store_explicit(&batch->turn, BATCH_QUEUED, memory_order_release);
         return;

@@ -162,6 +162,7 @@ Test(observed, a_sensor_that_comes_back_with_the_appliance_is_not_dead)
     require_within(start);
     WAIT_UNTIL(strstr(matches(trawl, ""), "dead=1"));
     cr_assert_str_eq(matches(trawl, ""), "dead=2 dead=1");
+    cr_assert_str_eq(e2e_string(appliance_notifications(trawl, ""), "1.events.0"), "0.3.0.1.0", "outages take no id");
     cr_assert(has_gap(trawl));
     cr_assert_null(json_object_get(e2e_at(appliance_notifications(trawl, ""), "1"), "gap"));
     json_t *again =

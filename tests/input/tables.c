@@ -50,27 +50,14 @@ Test(tables, a_row_of_units_is_no_event)
 
 Test(tables, zeek_logs)
 {
-    EXPECT(
-        READ(
-            "dns.log",
-            ZEEK("dns", "id.p\tq\tAA\tTTLs\tnames",
-                 "port\tstring\tbool\tvector[interval]\tset[string]") "53\t123\tT\t1.5,2.0\ta\\x2cb,c\n-\t(empty)\tF\t("
-                                                                      "empty)\t-\n53\n#close\tnow\n" ZEEK(
-                                                                          "weird", "q", "string") "caf"
-                                                                                                  "\\x"
-                                                                                                  "c3"
-                                                                                                  "\\x"
-                                                                                                  "a9"
-                                                                                                  "\\"
-                                                                                                  "\\"
-                                                                                                  "\n"
-                                                                                                  "\\x"
-                                                                                                  "ff"
-                                                                                                  "\n", ),
-        "5 {'type':'dns','id':{'p':53},'q':'123','AA':true,'TTLs':[1.5,2.0],'names':['a,b','c']}\n"
-        "6 {'type':'dns','q':'','AA':false,'TTLs':[]}\n7 !\n"
-        "13 {'type':'weird','q':'caf\u00e9\\\\'}\n14 {'type':'weird','q':'\\\\xff'}\n",
-        "the line has 1 field");
+#define DNS_HEADER ZEEK("dns", "id.p\tq\tAA\tTTLs\tnames", "port\tstring\tbool\tvector[interval]\tset[string]")
+#define DNS_ROWS "53\t123\tT\t1.5,2.0\ta\\x2cb,c\n-\t(empty)\tF\t(empty)\t-\n53\n#close\tnow\n"
+#define WEIRD_LOG ZEEK("weird", "q", "string") "caf\\xc3\\xa9\\\\\n\\xff\n"
+    EXPECT(READ("dns.log", DNS_HEADER DNS_ROWS WEIRD_LOG, ),
+           "5 {'type':'dns','id':{'p':53},'q':'123','AA':true,'TTLs':[1.5,2.0],'names':['a,b','c']}\n"
+           "6 {'type':'dns','q':'','AA':false,'TTLs':[]}\n7 !\n"
+           "13 {'type':'weird','q':'caf\u00e9\\\\'}\n14 {'type':'weird','q':'\\\\xff'}\n",
+           "the line has 1 field");
     EXPECT(READ("x", ZEEK("conn", "p", "port") "22\n", TYPED, .catalog = declare("event T (p string)")),
            ROW(5, "'p':'22'"), "");
     EXPECT(READ("x", "{\"ts\":1}\n", .format = INPUT_FORMAT_ZEEK), "", "leave out --format");
