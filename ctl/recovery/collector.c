@@ -13,7 +13,6 @@
 /* Under steady traffic this makes blocks large and syncs few. */
 #define GATHER_MICROSECONDS 4000
 #define AWAITED_GATHER_MICROSECONDS 200
-#define FULL_DISK_PERIOD (100 * MILLISECOND)
 #define CATCH_UP_PATIENCE SECOND
 #define LOG_ALL_PATIENCE (5 * SECOND)
 
@@ -229,7 +228,7 @@ static void pass_without_log(struct collector *collector, struct pass *pass)
         return;
     read_records(collector, pass);
     link_release(collector->link);
-    pass->commit.next = collector->hold.held ? FULL_DISK_PERIOD : LINK_WATCH_PERIOD;
+    pass->commit.next = LINK_WATCH_PERIOD;
     bool gathers = collector->hold.held && !collector->injection.injector->requests && !collector->detaching &&
                    store_batch_bytes(collector->batch) < PASS_MAX_BYTES;
     if (store_batch_notifications(collector->batch) && !gathers)
