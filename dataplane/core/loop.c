@@ -3,6 +3,7 @@
 #include "dataplane/core/dataplane.h"
 #include "dataplane/core/intake.h"
 #include "dataplane/link/channel.h"
+#include "dataplane/pipeline/snapshot.h"
 
 #include <rte_rcu_qsbr.h>
 #include <sched.h>
@@ -118,7 +119,7 @@ static void run_and_rest(struct core *core)
         if (dataplane_turn(dataplane, core->index)) {
             busy_at = arrival_clock_read(&core->clock);
             wake_others(core);
-        } else if (drowsy && dataplane->stage < STAGE_FINISHING) {
+        } else if (drowsy && dataplane->stage < STAGE_FINISHING && !pipeline_is_writing_snapshot(core->pipeline)) {
             nap(core, nap_length(core, idle));
         }
         if (drowsy)

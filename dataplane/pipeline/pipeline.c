@@ -181,10 +181,9 @@ bool pipeline_poll(struct pipeline_core *core, nanos now)
 {
     bool busy = core->lane ? lane_poll(core, now) : helper_poll(core);
     busy |= exchange_poll(core);
-    if (LIKELY(!core->in_snapshot))
-        return busy;
-    snapshot_poll(core);
-    return true;
+    if (UNLIKELY(core->in_snapshot))
+        snapshot_poll(core);
+    return busy;
 }
 
 struct pipeline_progress pipeline_progress(const struct pipeline_core *core)

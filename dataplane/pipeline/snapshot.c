@@ -133,6 +133,11 @@ void pipeline_mark_snapshot(struct pipeline_core *lane)
     exchange_mark_snapshot(lane);
 }
 
+bool pipeline_is_writing_snapshot(const struct pipeline_core *core)
+{
+    return core->in_snapshot;
+}
+
 void snapshot_begin_shards(struct pipeline_core *core)
 {
     for (unsigned i = 0; i < core->shard_count; i++)

@@ -19,6 +19,9 @@ void pipeline_drop_snapshot(struct pipeline *pipeline);
 /* For lane 0's thread. The place is after all that the lane has finished, at the time `pipeline_clock`. */
 void pipeline_mark_snapshot(struct pipeline_core *lane);
 
+/* For a core's own thread. Its polls may report that it is idle meanwhile, but it should not rest. */
+bool pipeline_is_writing_snapshot(const struct pipeline_core *core);
+
 /* For the control thread. Appends up to `most` bytes of fragments, and none while the cores are still writing. The call
  * that sets `*ended` frees the snapshot. */
 bool pipeline_read_snapshot(struct pipeline *pipeline, size_t most, struct buffer *fragments, bool *ended,

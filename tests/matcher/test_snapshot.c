@@ -86,10 +86,10 @@ Test(snapshot, one_group_or_one_key_is_written_in_many_slices)
         snapshot_check_begin(&check, rig->pipeline, rig->core);
         size_t bytes = check.expected.length, slices = 0, slow = 0;
         nanos longest = 0, total = 0;
-        for (bool busy = true; busy; slices++) {
+        for (; pipeline_is_writing_snapshot(rig->core); slices++) {
             rig_send(rig, "(A :n %zu)", slices);
             nanos start = cpu_time();
-            busy = pipeline_poll(rig->core, rig->now);
+            cr_assert_not(pipeline_poll(rig->core, rig->now), "holding input would wait for the snapshot");
             nanos pause = cpu_time() - start;
             longest = GREATER(longest, pause);
             total += pause;

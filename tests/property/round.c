@@ -348,8 +348,10 @@ static void play(struct round *round)
     }
     bool drain = one_in(world, 2);
     settle(round);
-    while (round->snapshot.running)
+    while (round->snapshot.running) {
+        settle(round);
         check_snapshot(round);
+    }
     pipeline_finish(round->core, drain);
     release(round, NANOS_MAX);
     round->clock = drain ? NANOS_MAX : round->clock;
