@@ -25,7 +25,8 @@ static void expect_everything_exercised(const struct coverage *coverage)
     cr_expect(coverage->late && coverage->removed && coverage->replaced);
     cr_expect(coverage->passed_over && coverage->exact_beside_flagged);
     for (enum rule_limit limit = 0; limit < RULE_LIMIT_COUNT; limit++)
-        cr_expect_gt(coverage->limited[limit], 0, "no rule hit the limit on %s", rule_limit_name(limit));
+        if (limit != RULE_LIMIT_DISK) /* trawld counts that one, and not the matcher */
+            cr_expect_gt(coverage->limited[limit], 0, "no rule hit the limit on %s", rule_limit_name(limit));
 }
 
 Test(property, the_matcher_agrees_with_a_naive_evaluator)
