@@ -1,8 +1,8 @@
-/* Reads a match that a store or a cluster has kept: a binary record (base/match_record.h), or the JSON that they held
- * before format 3. This is the only code that reads that JSON. */
+/* Reads a match that a store or a cluster has kept: a binary record (base/events/match_record.h), or the JSON that they
+ * held before format 3. This is the only code that reads that JSON. */
 #pragma once
 
-#include "base/match_record.h"
+#include "base/events/match_record.h"
 
 struct stored_match {
     struct parsed_match parsed;

@@ -15,7 +15,7 @@ struct event_type {
     struct table alphas;            /* the live ones, by their tests */
     alpha_list fresh;               /* in no index yet */
     VECTOR(struct index *) indexes; /* oldest and largest first; these and `fresh` own the alphas */
-    size_t pinned;                  /* upkeep is reading this many of the first indexes */
+    size_t pinned;                  /* compaction is reading this many of the first indexes */
     size_t dead_alphas;
     size_t users;
     struct attribute *const *snapshot_slots; /* a copy of the schema's, with only their paths, which a snapshot owns */

@@ -29,7 +29,7 @@ struct ruleset {
     struct prefilter *prefilter;
     uint64_t additions;    /* counts the changes that may need literals that it lacks */
     bool prefilter_is_due; /* to be rebuilt */
-    bool in_upkeep;
+    bool in_compaction;
 
     VECTOR(struct rule *) retired;
     VECTOR(struct garbage) garbage;

@@ -25,7 +25,7 @@ struct named_route {
 };
 
 struct view {
-    uint64_t serial; /* grows with each view; upkeep makes new ones without a new generation */
+    uint64_t serial; /* grows with each view; compaction makes new ones without a new generation */
     uint32_t generation;
     const struct catalog *catalog;
     const struct prefilter *prefilter; /* NULL while none is known to be right */

@@ -1,6 +1,6 @@
-/* How the pipeline makes and changes a ruleset. A change, or a piece of upkeep, goes through these steps:
+/* How the pipeline makes and changes a ruleset. A change, or a compaction, goes through these steps:
  *
- *   1. `ruleset_apply` or `upkeep_finish` publishes a view.
+ *   1. `ruleset_apply` or `compaction_finish` publishes a view.
  *   2. The caller waits until every lane has taken it up, and every shard has reclaimed `ruleset_dead_nodes`.
  *   3. `ruleset_unlink`; the caller waits for every reader to pass a quiet point; `ruleset_collect`. */
 #pragma once
@@ -32,10 +32,10 @@ void ruleset_unlink(struct ruleset *ruleset);
 /* True when it has published a leaner view, so that the steps are due once more. */
 bool ruleset_collect(struct ruleset *ruleset);
 
-struct upkeep;
+struct compaction;
 
 /* NULL when there is nothing to do, or when `quick_only` and it could take more than a few milliseconds. */
-struct upkeep *upkeep_begin(struct ruleset *ruleset, bool quick_only);
+struct compaction *compaction_begin(struct ruleset *ruleset, bool quick_only);
 /* Safe on any thread, while the ruleset changes. Returns how many alphas it went through. */
-size_t upkeep_build(struct upkeep *upkeep);
-void upkeep_finish(struct ruleset *ruleset, struct upkeep *upkeep);
+size_t compaction_build(struct compaction *compaction);
+void compaction_finish(struct ruleset *ruleset, struct compaction *compaction);

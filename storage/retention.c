@@ -5,7 +5,7 @@
  * level move to the sparse run. A rule always loses its oldest, so one position says what it has lost. */
 #include "storage/internal.h"
 
-#include "base/match_record.h"
+#include "base/events/match_record.h"
 #include "base/table.h"
 #include "storage/store.h"
 

@@ -62,7 +62,7 @@ struct stored_notification {
     uint64_t rule_id;
     uint32_t rule_version;
     struct text owner;  /* of the rule */
-    struct text record; /* see base/match_record.h */
+    struct text record; /* see base/events/match_record.h */
 };
 
 /* `cursor` is `start` until one has been put. */

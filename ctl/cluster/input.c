@@ -1,5 +1,5 @@
 #include "ctl/cluster/input.h"
-#include "base/match_record.h"
+#include "base/events/match_record.h"
 
 #define WHAT "a partition's input"
 

@@ -278,7 +278,7 @@ static bool make_changes(struct pipeline *pipeline, struct pipeline_core *core, 
         for (; first < end; first++)
             ruleset_tag(pipeline_ruleset(pipeline), installs[first].id, difference->added.items[first]);
     } while (first < count);
-    pipeline_upkeep(pipeline);
+    pipeline_compact(pipeline);
     return true;
 }
 

@@ -1,7 +1,7 @@
 #include "ctl/recovery/past_matches.h"
 
 #include "base/bytes.h"
-#include "base/match_record.h"
+#include "base/events/match_record.h"
 
 static uint64_t key_of(const struct past_matches *past, size_t edit, const struct event_id *events, size_t count)
 {

@@ -1,6 +1,6 @@
 #include "ctl/recovery/rebuild.h"
 
-#include "base/match_record.h"
+#include "base/events/match_record.h"
 #include "ctl/recovery/feed_state.h"
 #include "ctl/registry/recompiler.h"
 

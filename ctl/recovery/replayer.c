@@ -101,7 +101,7 @@ static bool reach(struct replayer *replayer, uint32_t generation, struct error *
         !apply(replayer, generation, error))
         return false;
     if (is_first)
-        pipeline_upkeep(replayer->pipeline);
+        pipeline_compact(replayer->pipeline);
     replayer->next_change = type_history_next_change(&replayer->types, generation);
     if (replayer->installed < options->rule_count)
         replayer->next_change = LESSER(replayer->next_change, options->rules[replayer->installed].version);

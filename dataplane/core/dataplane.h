@@ -1,7 +1,7 @@
 /* The dataplane: cores that take datagrams from a port through the pipeline, and send notifications to UDP subscribers
  * and to trawld. trawl-dataplane gives each core a thread. A benchmark can instead turn one core by hand:
  *
- *     eal_start, device_adopt, dataplane_create, dataplane_change, pipeline_upkeep, dataplane_subscribe,
+ *     eal_start, device_adopt, dataplane_create, dataplane_change, pipeline_compact, dataplane_subscribe,
  *     dataplane_add_neighbour, dataplane_begin, then dataplane_turn again and again. */
 #pragma once
 
@@ -51,7 +51,7 @@ bool dataplane_begin_snapshot(struct dataplane *dataplane, uint64_t number, stru
 /* Follows the wall clock and collects the port's own drop counts. Call it a few times a second. */
 void dataplane_tick(struct dataplane *dataplane);
 
-/* For upkeep and for the ruleset. */
+/* For compaction and for the ruleset. */
 struct pipeline *dataplane_pipeline(struct dataplane *dataplane);
 const struct port_facts *dataplane_facts(const struct dataplane *dataplane);
 struct totals dataplane_totals(const struct dataplane *dataplane);

@@ -1,6 +1,6 @@
 /* What a core does with the pipeline's results. */
+#include "base/events/match_record.h"
 #include "base/events/rule_id.h"
-#include "base/match_record.h"
 #include "base/number.h"
 #include "codec/encode.h"
 #include "dataplane/core/core.h"

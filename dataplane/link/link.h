@@ -103,7 +103,7 @@ struct link_record {
             int64_t step; /* see journal.h */
             uint64_t rule_id;
             uint32_t rule_version;
-            struct text record; /* see base/match_record.h */
+            struct text record; /* see base/events/match_record.h */
         } notification;
         struct {
             uint64_t ticket; /* 0 when it came from the port */

@@ -38,10 +38,10 @@ static void settle(struct pipeline *pipeline)
     } while (ruleset_collect(pipeline->ruleset));
 }
 
-static void do_upkeep(struct pipeline *pipeline, struct upkeep *upkeep)
+static void do_compaction(struct pipeline *pipeline, struct compaction *compaction)
 {
-    pipeline_upkeep_build(upkeep);
-    pipeline_upkeep_finish(pipeline, upkeep);
+    pipeline_compaction_build(compaction);
+    pipeline_compaction_finish(pipeline, compaction);
 }
 
 bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *change, struct error *error)
@@ -53,9 +53,9 @@ bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *cha
         atomic_store_explicit(&pipeline->dead_generation, change->generation, memory_order_release);
     }
     settle(pipeline);
-    struct upkeep *quick = upkeep_begin(pipeline->ruleset, true);
+    struct compaction *quick = compaction_begin(pipeline->ruleset, true);
     if (quick)
-        do_upkeep(pipeline, quick);
+        do_compaction(pipeline, quick);
     if (change->install_count + change->removal_count >= TRIM_RULES)
         malloc_trim(0);
     return applied;
@@ -71,25 +71,25 @@ struct ruleset *pipeline_ruleset(struct pipeline *pipeline)
     return pipeline->ruleset;
 }
 
-struct upkeep *pipeline_upkeep_begin(struct pipeline *pipeline)
+struct compaction *pipeline_compaction_begin(struct pipeline *pipeline)
 {
-    return upkeep_begin(pipeline->ruleset, false);
+    return compaction_begin(pipeline->ruleset, false);
 }
 
-void pipeline_upkeep_build(struct upkeep *upkeep)
+void pipeline_compaction_build(struct compaction *compaction)
 {
-    if (upkeep_build(upkeep) >= TRIM_RULES)
+    if (compaction_build(compaction) >= TRIM_RULES)
         malloc_trim(0);
 }
 
-void pipeline_upkeep_finish(struct pipeline *pipeline, struct upkeep *upkeep)
+void pipeline_compaction_finish(struct pipeline *pipeline, struct compaction *compaction)
 {
-    upkeep_finish(pipeline->ruleset, upkeep);
+    compaction_finish(pipeline->ruleset, compaction);
     settle(pipeline);
 }
 
-void pipeline_upkeep(struct pipeline *pipeline)
+void pipeline_compact(struct pipeline *pipeline)
 {
-    for (struct upkeep *upkeep; (upkeep = pipeline_upkeep_begin(pipeline));)
-        do_upkeep(pipeline, upkeep);
+    for (struct compaction *compaction; (compaction = pipeline_compaction_begin(pipeline));)
+        do_compaction(pipeline, compaction);
 }

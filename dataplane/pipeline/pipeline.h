@@ -93,13 +93,13 @@ struct inbox_depth {
 
 struct inbox_depth pipeline_inbox_depth(const struct pipeline_core *core);
 
-/* Changes leave small indexes beside the large ones, and may leave the pre-filter off. Upkeep merges and rebuilds
+/* Changes leave small indexes beside the large ones, and may leave the pre-filter off. Compaction merges and rebuilds
  * them. `begin` returns NULL when there is nothing to do. `build` is slow, and may run on another thread while changes
  * go on. `finish` installs the result. One runs at a time. */
-struct upkeep;
-struct upkeep *pipeline_upkeep_begin(struct pipeline *pipeline);
-void pipeline_upkeep_build(struct upkeep *upkeep);
-void pipeline_upkeep_finish(struct pipeline *pipeline, struct upkeep *upkeep);
+struct compaction;
+struct compaction *pipeline_compaction_begin(struct pipeline *pipeline);
+void pipeline_compaction_build(struct compaction *compaction);
+void pipeline_compaction_finish(struct pipeline *pipeline, struct compaction *compaction);
 
 /* All three, until nothing is left to do. */
-void pipeline_upkeep(struct pipeline *pipeline);
+void pipeline_compact(struct pipeline *pipeline);

@@ -17,8 +17,8 @@ struct control {
     struct dataplane *dataplane;
     struct pipeline *pipeline;
     struct link_server *link;
-    bool upkeep_due;
-    struct upkeep *upkeep; /* being built, or NULL */
+    bool compaction_due;
+    struct compaction *compaction; /* being built, or NULL */
     struct thread builder;
     int built_fd;
 };
@@ -27,35 +27,35 @@ static void build(void *context)
 {
     struct control *control = context;
     thread_lower_priority(BUILDER_NICENESS);
-    pipeline_upkeep_build(control->upkeep);
+    pipeline_compaction_build(control->compaction);
     eventfd_write(control->built_fd, 1);
 }
 
-static void finish_upkeep(struct control *control)
+static void finish_compaction(struct control *control)
 {
-    pipeline_upkeep_finish(control->pipeline, control->upkeep);
-    control->upkeep = NULL;
-    control->upkeep_due = true;
+    pipeline_compaction_finish(control->pipeline, control->compaction);
+    control->compaction = NULL;
+    control->compaction_due = true;
 }
 
 /* Building is slow, so it has a thread of its own, and commands never wait for it. */
-static void begin_upkeep(struct control *control)
+static void begin_compaction(struct control *control)
 {
-    control->upkeep_due = false;
-    control->upkeep = pipeline_upkeep_begin(control->pipeline);
-    if (!control->upkeep)
+    control->compaction_due = false;
+    control->compaction = pipeline_compaction_begin(control->pipeline);
+    if (!control->compaction)
         return;
-    if (control->built_fd >= 0 && thread_start(&control->builder, "trawl-upkeep", build, control, &(struct error){0}))
+    if (control->built_fd >= 0 && thread_start(&control->builder, "trawl-compact", build, control, &(struct error){0}))
         return;
-    pipeline_upkeep_build(control->upkeep);
-    finish_upkeep(control);
+    pipeline_compaction_build(control->compaction);
+    finish_compaction(control);
 }
 
 static void collect_builder(struct control *control)
 {
     eventfd_read(control->built_fd, &(eventfd_t){0});
     thread_stop(&control->builder);
-    finish_upkeep(control);
+    finish_compaction(control);
 }
 
 static void add_stats(void *reply, UNUSED struct text name, const struct rule_stats *stats)
@@ -115,7 +115,7 @@ static bool obey(struct control *control, const struct link_request *request, st
 {
     switch (request->command) {
     case COMMAND_CHANGE:
-        control->upkeep_due = true;
+        control->compaction_due = true;
         return dataplane_change(control->dataplane, &request->change, error);
     case COMMAND_BEGIN:
         dataplane_begin(control->dataplane);
@@ -177,8 +177,8 @@ bool control_run(struct dataplane *dataplane, struct link_server *link, int stop
     control = (struct control){dataplane, dataplane_pipeline(dataplane), link, .built_fd = eventfd(0, EFD_CLOEXEC)};
     struct pollfd waits[] = {{link->commands, POLLIN}, {control.built_fd, POLLIN}, {stop_fd, POLLIN}};
     while (!waits[2].revents) {
-        if (control.upkeep_due && !control.upkeep)
-            begin_upkeep(&control);
+        if (control.compaction_due && !control.compaction)
+            begin_compaction(&control);
         int ready = poll(waits, COUNT_OF(waits), TICK_MS);
         dataplane_tick(dataplane);
         if (ready > 0 && waits[0].revents && !serve_command(&control))
@@ -189,5 +189,5 @@ bool control_run(struct dataplane *dataplane, struct link_server *link, int stop
     /* SIGTERM asks for an orderly stop, in which what is waiting in the port is matched too. */
     if (poll(&waits[2], 1, 0) > 0)
         dataplane_drain(dataplane);
-    return !control.upkeep;
+    return !control.compaction;
 }

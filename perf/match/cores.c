@@ -63,7 +63,7 @@ static bool team_start(struct team *team, unsigned cores, unsigned shards, struc
         team->cores[i] = pipeline_attach(team->pipeline, i, &sink, &team->counters[i]);
     if (!pipeline_change(team->pipeline, &team->workload->change, error))
         return false;
-    pipeline_upkeep(team->pipeline);
+    pipeline_compact(team->pipeline);
     team->second_done = team->stop = false;
     return true;
 }

@@ -61,7 +61,7 @@ static bool start_dataplane(struct bench *bench, struct error *error)
     nanos start = clock_monotonic();
     if (!dataplane_change(bench->dataplane, &bench->workload->change, error))
         return false;
-    pipeline_upkeep(dataplane_pipeline(bench->dataplane));
+    pipeline_compact(dataplane_pipeline(bench->dataplane));
     if (first) {
         bench->install_seconds = seconds_since(start);
         bench->resident_before = before;

@@ -1,4 +1,4 @@
-#include "base/match_record.h"
+#include "base/events/match_record.h"
 #include "ctl/delivery/dispatch.h"
 #include "ctl/registry/subscription.h"
 #include "tests/e2e/e2e.h"

@@ -165,26 +165,26 @@ Test(changes, a_declaration_may_come_after_the_rules_that_it_affects)
     rig_destroy(rig);
 }
 
-Test(changes, rules_may_change_while_upkeep_is_building)
+Test(changes, rules_may_change_while_compaction_is_building)
 {
     struct rig *rig = rig_create(pipeline_default_options(), "");
     struct buffer rule = {0};
-    struct upkeep *upkeep = NULL;
+    struct compaction *compaction = NULL;
     for (int i = 0; i < 400; i++) {
         buffer_clear(&rule);
         buffer_printf(&rule, "rule r%d onEvent A a getData a.n where a.text matches /word%d\\b/", i, i);
         rig_add(rig, buffer_string(&rule));
         if (i == 300)
-            upkeep = pipeline_upkeep_begin(rig->pipeline);
+            compaction = pipeline_compaction_begin(rig->pipeline);
     }
-    cr_assert(upkeep);
+    cr_assert(compaction);
     rig_remove(rig, "r5");
-    pipeline_upkeep_build(upkeep);
+    pipeline_compaction_build(compaction);
     rig_remove(rig, "r6");
-    pipeline_upkeep_finish(rig->pipeline, upkeep);
+    pipeline_compaction_finish(rig->pipeline, compaction);
     rig_send(rig, "(A :n 1 :text 'word5 word6 word7 word399')");
     assert_matches(rig, "r399(1){'a.n':1} r7(1){'a.n':1}");
-    pipeline_upkeep(rig->pipeline);
+    pipeline_compact(rig->pipeline);
     rig_send(rig, "(A :n 1 :text 'word5 word6 word7 word399')");
     assert_matches(rig, "r399(2){'a.n':1} r7(2){'a.n':1}");
     buffer_free(&rule);

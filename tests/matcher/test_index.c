@@ -51,7 +51,7 @@ static void check_shape(const struct shape *shape)
     struct pipeline_options options = pipeline_default_options();
     options.prefilter = false;
     struct rig *rig = rig_create(options, buffer_string(&text));
-    pipeline_upkeep(rig->pipeline);
+    pipeline_compact(rig->pipeline);
 
     buffer_clear(&format);
     buffer_printf(&format, "{'type':'E',%s,'unused':'%%1$d %%2$d %%3$d'}", shape->attributes);

@@ -156,9 +156,9 @@ static void change_rules(struct run *run, const char *source, uint64_t first_id,
     rdl_unit_free(unit);
 }
 
-static void *build_upkeep(void *upkeep)
+static void *build_compaction(void *compaction)
 {
-    pipeline_upkeep_build(upkeep);
+    pipeline_compaction_build(compaction);
     return NULL;
 }
 
@@ -176,12 +176,12 @@ static void churn(struct run *run, unsigned round)
     snprintf(source, sizeof source, passing[round % COUNT_OF(passing)], round);
     uint64_t removal = FIRST_PASSING_ID + (round + 3) % 4;
     pthread_t builder;
-    struct upkeep *upkeep = pipeline_upkeep_begin(run->pipeline);
-    require(!upkeep || pthread_create(&builder, NULL, build_upkeep, upkeep) == 0, "no thread");
+    struct compaction *compaction = pipeline_compaction_begin(run->pipeline);
+    require(!compaction || pthread_create(&builder, NULL, build_compaction, compaction) == 0, "no thread");
     change_rules(run, source, FIRST_PASSING_ID + round % 4, round % 3 ? NULL : &removal);
-    if (upkeep) {
+    if (compaction) {
         pthread_join(builder, NULL);
-        pipeline_upkeep_finish(run->pipeline, upkeep);
+        pipeline_compaction_finish(run->pipeline, compaction);
     }
     struct rule_stats stats;
     require(ruleset_rule_stats(pipeline_ruleset(run->pipeline), 1, &stats) && !rule_stats_flagged(&stats),

@@ -174,7 +174,7 @@ static void install(struct round *round, unsigned first, const uint64_t *removal
     rdl_unit_free(unit);
     buffer_free(&source);
     if (one_in(&round->world, 2))
-        pipeline_upkeep(round->pipeline);
+        pipeline_compact(round->pipeline);
 }
 
 static void change_rules(struct round *round, unsigned additions, unsigned departures)
@@ -343,7 +343,7 @@ static void play(struct round *round)
             unsigned additions = below(world, 2 + scale / 8);
             change_rules(round, additions, below(world, 2 + scale / 4));
         } else if (one_in(world, 60)) {
-            pipeline_upkeep(round->pipeline);
+            pipeline_compact(round->pipeline);
         }
     }
     bool drain = one_in(world, 2);

@@ -81,7 +81,7 @@ static bool install_rules(struct run *run, struct error *error)
     bool installed = pipeline_change(run->pipeline, &change, error);
     free(installs);
     if (installed)
-        pipeline_upkeep(run->pipeline);
+        pipeline_compact(run->pipeline);
     return installed;
 }
 

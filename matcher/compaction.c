@@ -20,7 +20,7 @@ struct job {
     bool failed;
 };
 
-struct upkeep {
+struct compaction {
     bool for_prefilter;
     uint64_t additions;
     VECTOR(struct job) jobs;
@@ -100,13 +100,13 @@ static size_t first_to_merge(const struct event_type *type)
     return type->dead_alphas * 4 > later && !type->fresh.count ? 0 : first;
 }
 
-static bool add_job(struct upkeep *upkeep, struct event_type *type, size_t first)
+static bool add_job(struct compaction *compaction, struct event_type *type, size_t first)
 {
     struct job job = {.type = type, .first = first, .count = type->indexes.count - first};
     if (!job.count)
         return true;
-    job.indexes = region_copy(&upkeep->region, type->indexes.items + first, job.count * sizeof *job.indexes);
-    return job.indexes && VECTOR_ADD(&upkeep->jobs, job);
+    job.indexes = region_copy(&compaction->region, type->indexes.items + first, job.count * sizeof *job.indexes);
+    return job.indexes && VECTOR_ADD(&compaction->jobs, job);
 }
 
 static bool is_called(const struct declaration *declaration, struct text name)
@@ -117,7 +117,7 @@ static bool is_called(const struct declaration *declaration, struct text name)
     return false;
 }
 
-static void list_names(struct upkeep *upkeep, struct job *job, const struct catalog *catalog)
+static void list_names(struct compaction *compaction, struct job *job, const struct catalog *catalog)
 {
     VECTOR(struct text) names = {0};
     bool listed = VECTOR_ADD(&names, job->type->name);
@@ -129,60 +129,60 @@ static void list_names(struct upkeep *upkeep, struct job *job, const struct cata
         listed &= !declaration->source.alias.length || VECTOR_ADD(&names, declaration->source.alias);
     }
     for (size_t i = 0; i < names.count; i++)
-        names.items[i].data = region_copy(&upkeep->region, names.items[i].data, names.items[i].length);
-    job->names = region_copy(&upkeep->region, names.items, names.count * sizeof *names.items);
+        names.items[i].data = region_copy(&compaction->region, names.items[i].data, names.items[i].length);
+    job->names = region_copy(&compaction->region, names.items, names.count * sizeof *names.items);
     job->name_count = names.count;
-    upkeep->region.failed |= !listed;
+    compaction->region.failed |= !listed;
     free(names.items);
 }
 
-static void plan_merges(struct ruleset *ruleset, struct upkeep *upkeep)
+static void plan_merges(struct ruleset *ruleset, struct compaction *compaction)
 {
     struct event_type *type;
     TABLE_EACH (type, &ruleset->network.types)
-        upkeep->region.failed |= !add_job(upkeep, type, first_to_merge(type));
+        compaction->region.failed |= !add_job(compaction, type, first_to_merge(type));
 }
 
-static void plan_prefilter(struct ruleset *ruleset, struct upkeep *upkeep)
+static void plan_prefilter(struct ruleset *ruleset, struct compaction *compaction)
 {
     struct event_type *type;
-    upkeep->for_prefilter = true;
-    upkeep->additions = ruleset->additions;
+    compaction->for_prefilter = true;
+    compaction->additions = ruleset->additions;
     TABLE_EACH (type, &ruleset->network.types)
-        upkeep->region.failed |= !add_job(upkeep, type, 0);
-    for (size_t i = 0; i < upkeep->jobs.count; i++)
-        list_names(upkeep, &upkeep->jobs.items[i], ruleset->catalog);
+        compaction->region.failed |= !add_job(compaction, type, 0);
+    for (size_t i = 0; i < compaction->jobs.count; i++)
+        list_names(compaction, &compaction->jobs.items[i], ruleset->catalog);
     ruleset->prefilter_is_due = false;
 }
 
-static void upkeep_free(struct upkeep *upkeep)
+static void compaction_free(struct compaction *compaction)
 {
-    prefilter_free(upkeep->prefilter);
-    region_free(&upkeep->region);
-    free(upkeep->jobs.items);
-    free(upkeep);
+    prefilter_free(compaction->prefilter);
+    region_free(&compaction->region);
+    free(compaction->jobs.items);
+    free(compaction);
 }
 
-struct upkeep *upkeep_begin(struct ruleset *ruleset, bool quick_only)
+struct compaction *compaction_begin(struct ruleset *ruleset, bool quick_only)
 {
     bool wants_prefilter = ruleset->options.prefilter && ruleset->prefilter_is_due;
-    if (ruleset->in_upkeep || (quick_only && (!wants_prefilter || ruleset->rules.count > QUICK_ALPHAS)))
+    if (ruleset->in_compaction || (quick_only && (!wants_prefilter || ruleset->rules.count > QUICK_ALPHAS)))
         return NULL;
-    struct upkeep *upkeep = calloc(1, sizeof *upkeep);
-    if (!upkeep)
+    struct compaction *compaction = calloc(1, sizeof *compaction);
+    if (!compaction)
         return NULL;
     if (!quick_only)
-        plan_merges(ruleset, upkeep);
-    if (!upkeep->jobs.count && wants_prefilter)
-        plan_prefilter(ruleset, upkeep);
-    if (upkeep->region.failed || (!upkeep->jobs.count && !upkeep->for_prefilter)) {
-        upkeep_free(upkeep);
+        plan_merges(ruleset, compaction);
+    if (!compaction->jobs.count && wants_prefilter)
+        plan_prefilter(ruleset, compaction);
+    if (compaction->region.failed || (!compaction->jobs.count && !compaction->for_prefilter)) {
+        compaction_free(compaction);
         return NULL;
     }
-    for (size_t i = 0; i < upkeep->jobs.count; i++)
-        upkeep->jobs.items[i].type->pinned = upkeep->jobs.items[i].type->indexes.count;
-    ruleset->in_upkeep = true;
-    return upkeep;
+    for (size_t i = 0; i < compaction->jobs.count; i++)
+        compaction->jobs.items[i].type->pinned = compaction->jobs.items[i].type->indexes.count;
+    ruleset->in_compaction = true;
+    return compaction;
 }
 
 static void add_literals(struct prefilter_builder *builder, const struct job *job)
@@ -199,37 +199,38 @@ static void add_literals(struct prefilter_builder *builder, const struct job *jo
     }
 }
 
-size_t upkeep_build(struct upkeep *upkeep)
+size_t compaction_build(struct compaction *compaction)
 {
     struct prefilter_builder builder = {0};
     size_t alphas = 0;
-    for (size_t i = 0; i < upkeep->jobs.count; i++) {
-        for (size_t index = 0; index < upkeep->jobs.items[i].count; index++)
-            alphas += upkeep->jobs.items[i].indexes[index]->alpha_count;
-        if (upkeep->for_prefilter)
-            add_literals(&builder, &upkeep->jobs.items[i]);
+    for (size_t i = 0; i < compaction->jobs.count; i++) {
+        for (size_t index = 0; index < compaction->jobs.items[i].count; index++)
+            alphas += compaction->jobs.items[i].indexes[index]->alpha_count;
+        if (compaction->for_prefilter)
+            add_literals(&builder, &compaction->jobs.items[i]);
         else
-            build_merge(&upkeep->jobs.items[i], true);
+            build_merge(&compaction->jobs.items[i], true);
     }
-    upkeep->prefilter = prefilter_finish(&builder);
+    compaction->prefilter = prefilter_finish(&builder);
     return alphas;
 }
 
-void upkeep_finish(struct ruleset *ruleset, struct upkeep *upkeep)
+void compaction_finish(struct ruleset *ruleset, struct compaction *compaction)
 {
-    struct error ignored; /* without upkeep the matcher is slower, but still right */
-    for (size_t i = 0; i < upkeep->jobs.count; i++) {
-        upkeep->jobs.items[i].type->pinned = 0;
-        if (!upkeep->for_prefilter)
-            install_merge(ruleset, &upkeep->jobs.items[i], &ignored);
+    struct error ignored; /* without compaction the matcher is slower, but still right */
+    for (size_t i = 0; i < compaction->jobs.count; i++) {
+        compaction->jobs.items[i].type->pinned = 0;
+        if (!compaction->for_prefilter)
+            install_merge(ruleset, &compaction->jobs.items[i], &ignored);
     }
-    if (upkeep->for_prefilter && upkeep->additions == ruleset->additions &&
-        (!upkeep->prefilter || pattern_set_admit(&ruleset->network.patterns, upkeep->prefilter->database, &ignored))) {
+    if (compaction->for_prefilter && compaction->additions == ruleset->additions &&
+        (!compaction->prefilter ||
+         pattern_set_admit(&ruleset->network.patterns, compaction->prefilter->database, &ignored))) {
         ruleset_discard(ruleset, (struct garbage){GARBAGE_PREFILTER, ruleset->prefilter});
-        ruleset->prefilter = upkeep->prefilter;
-        upkeep->prefilter = NULL;
+        ruleset->prefilter = compaction->prefilter;
+        compaction->prefilter = NULL;
     }
-    ruleset->in_upkeep = false;
-    upkeep_free(upkeep);
+    ruleset->in_compaction = false;
+    compaction_free(compaction);
     ruleset_publish(ruleset, &ignored);
 }

@@ -1,4 +1,4 @@
-#include "base/match_record.h"
+#include "base/events/match_record.h"
 
 #include "base/bytes.h"
 
