@@ -100,7 +100,7 @@ static bool parse_header(const struct buffer *value, struct checkpoint *checkpoi
 {
     const char *damage = unreadable[location->subject];
     struct clock_settings *settings = &checkpoint->settings;
-    struct byte_reader fields;
+    struct byte_reader fields = {0};
     if (!open_value(value, damage, &fields, error))
         return false;
     checkpoint->cut.epoch = (uint32_t)bytes_get_varint(&fields);
@@ -289,7 +289,7 @@ bool store_get_seed(struct store *store, uint32_t version, struct buffer *copy, 
 {
     static const char damage[] =
         "the state of a rule that was replaced, or added with --since, is missing or unreadable";
-    struct byte_reader fields;
+    struct byte_reader fields = {0};
     if (!store_get(store, key_of(KEY_SEED, version), copy, error) || !open_value(copy, damage, &fields, error))
         return false;
     struct state_location location;

@@ -1,1 +1,0 @@
-#include "base/events/fixed_layout.h"

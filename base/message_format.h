@@ -1,1 +1,0 @@
-#include "base/events/message_format.h"

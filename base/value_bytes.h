@@ -1,1 +1,0 @@
-#include "base/events/value_bytes.h"
