@@ -9,7 +9,7 @@
 #include "dataplane/port/port.h"
 
 /* For a notification's JSON, and then for one datagram in any encoding. */
-#define CORE_SCRATCH_BYTES (OUTBOX_MAX_JSON + PACKET_MAX_PAYLOAD)
+#define CORE_SCRATCH_BYTES (OUTBOX_MAX_BYTES + PACKET_MAX_PAYLOAD)
 
 /* For outage_watch.h. Zeroed at first. */
 struct outage_watch {

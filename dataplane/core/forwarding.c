@@ -23,7 +23,7 @@ static void report(struct core *lane, const struct forward_record *record, struc
 void forward_event(void *context, unsigned partition, const struct event *event, const struct stamp *stamp)
 {
     struct core *lane = context;
-    struct buffer bytes = buffer_fixed(lane->scratch, OUTBOX_MAX_JSON);
+    struct buffer bytes = buffer_fixed(lane->scratch, OUTBOX_MAX_BYTES);
     event_save(&bytes, event);
     if (UNLIKELY(bytes.failed)) {
         counter_add(&lane->counters->pipeline.event_too_costly, 1);

@@ -45,7 +45,7 @@ static uint64_t next_sequence(const struct core *core, const struct subscriber *
 static void send_to(struct core *core, const struct subscriber *subscriber, struct outgoing *outgoing)
 {
     struct notification_extras extras = {subscriber->id, next_sequence(core, subscriber)};
-    struct buffer datagram = buffer_fixed(core->scratch + OUTBOX_MAX_JSON, PACKET_MAX_PAYLOAD);
+    struct buffer datagram = buffer_fixed(core->scratch + OUTBOX_MAX_BYTES, PACKET_MAX_PAYLOAD);
     if (subscriber->encoding == ENCODING_JSON)
         add_extras_to_json(&datagram, json_of(outgoing), &extras);
     else
@@ -73,7 +73,7 @@ static void start_timing(struct core *core, const struct notification *notificat
 static void notify(void *context, const struct notification *notification)
 {
     struct core *core = context;
-    struct outgoing outgoing = {notification, buffer_fixed(core->scratch, OUTBOX_MAX_JSON)};
+    struct outgoing outgoing = {notification, buffer_fixed(core->scratch, OUTBOX_MAX_BYTES)};
     start_timing(core, notification);
     for (const struct subscriber_entry *entry = notification->tag; entry; entry = entry->next)
         send_to(core, entry->subscriber, &outgoing);
@@ -82,7 +82,7 @@ static void notify(void *context, const struct notification *notification)
         send_to(core, entry->subscriber, &outgoing);
     if (!core->dataplane->link)
         return;
-    struct buffer record = buffer_fixed(core->scratch, OUTBOX_MAX_JSON);
+    struct buffer record = buffer_fixed(core->scratch, OUTBOX_MAX_BYTES);
     match_record_write(&record, notification);
     if (UNLIKELY(record.failed))
         counter_add(&core->counters->notification_too_large, 1);

@@ -14,8 +14,8 @@ struct outbox {
     unsigned samples;
 };
 
-/* The longest JSON of a notification. */
-#define OUTBOX_MAX_JSON (LINK_RECORD_RING_BYTES / 2 - 256)
+/* The longest match record, or forwarded event. */
+#define OUTBOX_MAX_BYTES (LINK_RECORD_RING_BYTES / 2 - 256)
 
 bool outbox_init(struct outbox *outbox, struct link_server *server, unsigned core, struct error *error);
 void outbox_destroy(struct outbox *outbox);
