@@ -9,6 +9,7 @@
 #define IDENTITY_DIGITS 8
 #define POSITION_DIGITS 16
 #define PLAIN_TOKEN_BYTES (1 + IDENTITY_DIGITS + POSITION_DIGITS)
+#define EACH_BYTE 0x0101010101010101ULL
 #define SPARSE_AT_ONCE 64
 
 struct store_reader {
@@ -26,9 +27,15 @@ struct store_reader {
 /* Each match that is read gets a token, and printf would take longer than all the rest. */
 static ALWAYS_INLINE void write_hex(char *digits, size_t count, uint64_t number)
 {
-#pragma GCC unroll 16
-    for (; count--; number >>= 4)
-        digits[count] = "0123456789abcdef"[number & 15];
+    for (; count; count -= 8, number >>= 32) {
+        /* Eight digits at once: each four bits get a byte, and those past 9 move up to the letters. */
+        uint64_t word = (uint32_t)number;
+        word = (word | word << 16) & 0x0000ffff0000ffff;
+        word = (word | word << 8) & 0x00ff00ff00ff00ff;
+        word = (word | word << 4) & 15 * EACH_BYTE;
+        word += '0' * EACH_BYTE + ((word + 6 * EACH_BYTE) >> 4 & EACH_BYTE) * ('a' - '0' - 10);
+        le_store(digits + count - 8, __builtin_bswap64(word), 8);
+    }
 }
 
 struct token store_write_token(char kind, uint32_t identity, uint64_t position)

@@ -84,47 +84,44 @@ struct text match_record_head(struct text record)
     return in.failed ? TEXT("") : (struct text){record.data, record.length - in.rest.length};
 }
 
-static struct value get_nested(struct byte_reader *in, bool is_object, unsigned depth);
+static void get_nested(struct byte_reader *in, struct value *value, unsigned depth);
 
-static ALWAYS_INLINE struct value get_value(struct byte_reader *in, unsigned depth)
+/* It fills the value in place, since copying one that was just written in parts stalls the processor. */
+static ALWAYS_INLINE void get_value(struct byte_reader *in, struct value *value, unsigned depth)
 {
-    uint64_t kind = bytes_get_uint(in, 1), number;
-    switch (kind) {
-    case VALUE_BOOL:
-    case VALUE_INT:
-        number = bytes_get_varint(in);
-        return (struct value){(uint8_t)kind, .integer = (int64_t)(number >> 1 ^ -(number & 1))};
-    case VALUE_DOUBLE:
-        return value_double((struct value){.integer = (int64_t)bytes_get_uint(in, WORD)}.real);
-    case VALUE_STRING:
-        return value_string(bytes_get_text(in));
-    case VALUE_LIST:
-    case VALUE_OBJECT:
-        return get_nested(in, kind == VALUE_OBJECT, depth);
-    default:
+    uint8_t kind = (uint8_t)bytes_get_uint(in, 1);
+    *value = (struct value){kind};
+    if (kind == VALUE_BOOL || kind == VALUE_INT) {
+        uint64_t number = bytes_get_varint(in);
+        value->integer = (int64_t)(number >> 1 ^ -(number & 1));
+    } else if (kind == VALUE_DOUBLE) {
+        value->integer = (int64_t)bytes_get_uint(in, WORD);
+        bytes_require(in, __builtin_isfinite(value->real));
+    } else if (kind == VALUE_STRING) {
+        uint64_t length = bytes_get_varint(in);
+        value->length = (uint32_t)length;
+        value->string = bytes_get(in, length).data;
+    } else if (kind == VALUE_LIST || kind == VALUE_OBJECT) {
+        get_nested(in, value, depth);
+    } else {
         bytes_require(in, kind == VALUE_UNKNOWN);
-        return value_unknown();
     }
 }
 
-static struct value get_nested(struct byte_reader *in, bool is_object, unsigned depth)
+static void get_nested(struct byte_reader *in, struct value *value, unsigned depth)
 {
     uint64_t count = bytes_get_varint(in);
+    bool is_object = value->kind == VALUE_OBJECT;
     size_t size = is_object ? sizeof(struct member) : sizeof(struct value);
     void *room = count <= in->rest.length && depth < MAX_DEPTH ? arena_alloc(in->arena, count * size) : NULL;
-    if (!room) {
-        bytes_require(in, false);
-        return value_unknown();
+    bytes_require(in, room);
+    value->length = (uint32_t)count;
+    value->items = room;
+    for (size_t i = 0; room && i < count && !in->failed; i++) {
+        if (is_object)
+            ((struct member *)room)[i] = member_of(bytes_get_text(in), value_unknown());
+        get_value(in, is_object ? &((struct member *)room)[i].value : (struct value *)room + i, depth + 1);
     }
-    for (size_t i = 0; i < count && !in->failed; i++) {
-        if (is_object) {
-            struct text name = bytes_get_text(in);
-            ((struct member *)room)[i] = member_of(name, get_value(in, depth + 1));
-        } else {
-            ((struct value *)room)[i] = get_value(in, depth + 1);
-        }
-    }
-    return is_object ? value_object(room, count) : value_list(room, count);
 }
 
 bool match_record_parse(struct text record, struct arena *arena, struct parsed_match *match)
@@ -148,7 +145,7 @@ bool match_record_parse(struct text record, struct arena *arena, struct parsed_m
         event->number = bytes_get_varint(&in);
         event->index = (uint16_t)bytes_get_varint(&in);
     }
-    notification->data = get_value(&in, 0);
+    get_value(&in, &notification->data, 0);
     /* Optional parts follow, each a tag and a text. None is defined, and a reader skips those that it does not know. */
     while (in.rest.length && !in.failed) {
         bytes_get_varint(&in);
