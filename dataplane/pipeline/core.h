@@ -73,7 +73,7 @@ struct pipeline_core {
     struct pipeline_progress progress;
     nanos received; /* when the burst that it is matching was submitted */
     unsigned shards_reclaimed;
-    bool in_snapshot, saves_waiting;
+    bool in_snapshot, saves_lane;
     unsigned snapshot_turn;
 
     CACHE_ALIGNED _Atomic uint32_t settled; /* its shards hold nothing for rules that ended by this generation */
@@ -103,7 +103,12 @@ void pipeline_let_cores_run(struct pipeline *pipeline);
 
 /* ---- resume.c ---- */
 
-/* The lane's saved text, up to the text that has its waiting events; and one of those. */
+enum lane_part {
+    PART_WATERMARKS = 1,
+    PART_WAITING, /* those of one time in the order of their arrival */
+};
+
+/* The lane's saved text, up to the text of its first part; and one waiting event. */
 void lane_save_clock(struct buffer *out, const struct lane *lane);
 void lane_save_waiting(struct buffer *out, const struct waiting_event *waiting);
 

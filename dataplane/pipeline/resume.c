@@ -9,11 +9,6 @@
 #define LANE_MARK (NANOS_MAX - 1) /* no clock reads this */
 #define LANE_FORMAT 2
 
-enum lane_part {
-    PART_WATERMARKS = 1,
-    PART_WAITING, /* those of one time in the order of their arrival */
-};
-
 void pipeline_replay(struct pipeline_core *core, const struct datagram *datagrams, size_t count,
                      const struct burst_stamp *stamp)
 {
@@ -74,16 +69,16 @@ void lane_save_clock(struct buffer *out, const struct lane *lane)
     bytes_put_u64(out, LANE_FORMAT);
     bytes_put_u64(out, (uint64_t)lane->clock);
     bytes_put_u64(out, PART_WATERMARKS);
-    size_t part = bytes_open_text64(out);
-    watermarks_save(&lane->ordering.marks, out);
-    bytes_close_text64(out, part);
-    bytes_put_u64(out, PART_WAITING);
 }
 
 static void put_lane(struct buffer *out, const struct lane *lane)
 {
     lane_save_clock(out, lane);
     size_t part = bytes_open_text64(out);
+    watermarks_save(&lane->ordering.marks, out);
+    bytes_close_text64(out, part);
+    bytes_put_u64(out, PART_WAITING);
+    part = bytes_open_text64(out);
     for (const struct waiting_event *waiting = lane->ordering.reorder.oldest; waiting; waiting = waiting->newer)
         lane_save_waiting(out, waiting);
     bytes_close_text64(out, part);

@@ -6,12 +6,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* More than the watermarks of a full table of sources take. */
-#define WATERMARK_BYTES (4 * MIB)
+#define LEAST_OUTPUT_BYTES MIB
 
-/* The places of the lane's fragments, whose section is 0. */
+/* The places of the lane's fragments, whose section is 0. Each begins with what precedes the text of that part. */
 enum lane_place {
-    PLACE_CLOCK,
+    PLACE_WATERMARKS,
     PLACE_WAITING,
 };
 
@@ -53,13 +52,10 @@ static bool reserve_output(struct pipeline *pipeline)
     for (unsigned i = 0; i < pipeline->options.cores; i++) {
         char *memory;
         while (!(memory = memory_reserve(most, false))) /* address space may be rationed */
-            if ((most /= 2) < WATERMARK_BYTES)
+            if ((most /= 2) < LEAST_OUTPUT_BYTES)
                 return false;
         pipeline->snapshot->cores[i].out = buffer_fixed(memory, most);
         madvise(memory, most, MADV_NOHUGEPAGE); /* finding and clearing a huge page would be a pause */
-        /* The watermarks are written all at once, so the lane is spared their page faults. */
-        if (!i && pipeline->options.watermarks.by_source)
-            memset(memory, 0, WATERMARK_BYTES);
     }
     return true;
 }
@@ -120,16 +116,31 @@ static struct buffer *output_of(const struct pipeline_core *core)
     return &core->pipeline->snapshot->cores[core->number].out;
 }
 
+static void save_source(void *lane, size_t place, const struct tracked_source *source)
+{
+    struct buffer *out = output_of(lane);
+    size_t fragment = fragment_open(out, (struct fragment){0, PLACE_WATERMARKS, place});
+    watermarks_save_source(source, out);
+    fragment_close(out, fragment);
+}
+
 void pipeline_mark_snapshot(struct pipeline_core *lane)
 {
     struct ordering *ordering = &lane->lane->ordering;
     struct buffer *out = output_of(lane);
-    size_t fragment = fragment_open(out, (struct fragment){0, PLACE_CLOCK, FRAGMENT_VERBATIM});
+    size_t fragment = fragment_open(out, (struct fragment){0, PLACE_WATERMARKS});
     lane_save_clock(out, lane->lane);
     fragment_close(out, fragment);
+    fragment = fragment_open(out, (struct fragment){0, PLACE_WATERMARKS});
+    watermarks_save_times(&ordering->marks, out);
+    fragment_close(out, fragment);
+    fragment = fragment_open(out, (struct fragment){0, PLACE_WAITING});
+    bytes_put_u64(out, PART_WAITING);
+    fragment_close(out, fragment);
+    source_table_begin_snapshot(&ordering->marks.table, save_source, lane);
     ordering->unsaved = ordering->reorder.oldest;
     ordering->unsaved_end = ordering->reorder.arrivals;
-    lane->saves_waiting = lane->in_snapshot = true;
+    lane->saves_lane = lane->in_snapshot = true;
     exchange_mark_snapshot(lane);
 }
 
@@ -158,15 +169,16 @@ void snapshot_keep_waiting(struct pipeline_core *lane, const struct waiting_even
         ordering->unsaved = waiting->newer && waiting->newer->arrival < ordering->unsaved_end ? waiting->newer : NULL;
 }
 
-static void save_waiting(struct pipeline_core *lane)
+static void save_lane(struct pipeline_core *lane)
 {
     struct ordering *ordering = &lane->lane->ordering;
     const struct buffer *out = output_of(lane);
     size_t end = out->length + SLICE_BYTES;
+    source_table_continue_snapshot(&ordering->marks.table, SLICE_STEPS);
     for (unsigned i = 0; i < SLICE_STEPS && ordering->unsaved && out->length < end; i++)
         snapshot_keep_waiting(lane, ordering->unsaved);
-    lane->saves_waiting = ordering->unsaved;
-    if (!lane->saves_waiting)
+    lane->saves_lane = ordering->unsaved || ordering->marks.table.save;
+    if (!lane->saves_lane)
         lane->pipeline->snapshot->lane_is_done = true;
 }
 
@@ -177,8 +189,8 @@ void snapshot_poll(struct pipeline_core *core)
         unsigned turn = core->snapshot_turn = (core->snapshot_turn + 1) % (core->shard_count + 1);
         if (turn < core->shard_count && shard_continue_snapshot(core->shards[turn]))
             return;
-        if (turn == core->shard_count && core->saves_waiting) {
-            save_waiting(core);
+        if (turn == core->shard_count && core->saves_lane) {
+            save_lane(core);
             return;
         }
     }
@@ -208,7 +220,7 @@ static int by_key_then_age(const void *first, const void *second)
     return order ? order : (a->bytes > b->bytes) - (a->bytes < b->bytes);
 }
 
-/* Both return the first fragment that they have not used. */
+/* Each returns the first fragment that they have not used. */
 static const struct located *put_record(struct buffer *out, const struct located *first, const struct located *end)
 {
     size_t head = 2 * sizeof(uint64_t);
@@ -221,22 +233,30 @@ static const struct located *put_record(struct buffer *out, const struct located
     return next;
 }
 
+static const struct located *put_lane_part(struct buffer *out, const struct located *first, const struct located *end)
+{
+    buffer_add(out, first->bytes, first->key.length);
+    size_t part = bytes_open_text64(out);
+    const struct located *next = first + 1;
+    for (; next < end && !next->key.section && next->key.place == first->key.place; next++)
+        buffer_add(out, next->bytes, next->key.length);
+    bytes_close_text64(out, part);
+    return next;
+}
+
 static const struct located *put_section(struct buffer *out, const struct located *next, const struct located *end)
 {
-    uint32_t section = next->key.section;
     size_t whole = bytes_open_text64(out);
-    buffer_add(out, next->bytes, next->key.length);
-    size_t waiting = section ? 0 : bytes_open_text64(out);
-    for (next++; next < end && next->key.section == section;) {
-        if (section && next->key.serial != FRAGMENT_VERBATIM) {
+    for (uint32_t section = next->key.section; next < end && next->key.section == section;) {
+        if (!section) {
+            next = put_lane_part(out, next, end);
+        } else if (next->key.serial != FRAGMENT_VERBATIM) {
             next = put_record(out, next, end);
         } else {
             buffer_add(out, next->bytes, next->key.length);
             next++;
         }
     }
-    if (!section)
-        bytes_close_text64(out, waiting);
     bytes_close_text64(out, whole);
     return next;
 }

@@ -66,8 +66,8 @@ static void write_name(struct buffer *out, enum source_kind kind, uint64_t sende
     }
 }
 
-struct tracked_source *source_table_find(struct source_table *table, const struct datagram *datagram,
-                                         const struct value *name)
+static struct tracked_source *find_source(struct source_table *table, const struct datagram *datagram,
+                                          const struct value *name)
 {
     enum source_kind kind = kind_of(datagram, name);
     uint64_t sender = name ? value_hash(name) : sender_of(datagram, kind), key = hash_combine(kind, sender) | 1;
@@ -80,9 +80,45 @@ struct tracked_source *source_table_find(struct source_table *table, const struc
     struct buffer written = buffer_fixed(room, sizeof room);
     write_name(&written, kind, sender, name);
     table->changes++;
-    *source = (struct tracked_source){key, false, {kind, .latest = NANOS_MIN}};
+    *source = (struct tracked_source){key, .facts = {kind, .latest = NANOS_MIN}};
     memcpy(source->facts.name, room, LESSER(written.length, SOURCE_NAME_BYTES - 1));
     table->changes++;
+    return source;
+}
+
+void source_table_begin_snapshot(struct source_table *table, source_save_fn *save, void *context)
+{
+    table->save = table->holding ? save : NULL;
+    table->context = context;
+    table->snapshot++;
+    table->next_unsaved = 0;
+}
+
+void source_table_continue_snapshot(struct source_table *table, size_t most)
+{
+    for (; table->save && most; most--) {
+        const struct tracked_source *source = &table->sources[table->next_unsaved];
+        if (source->holds && source->saved_in != table->snapshot)
+            table->save(table->context, table->next_unsaved, source);
+        if (++table->next_unsaved == SOURCE_TABLE_SIZE)
+            table->save = NULL;
+    }
+}
+
+static void save_before_change(struct source_table *table, struct tracked_source *source)
+{
+    size_t place = (size_t)(source - table->sources);
+    if (place >= table->next_unsaved && source->holds && source->saved_in != table->snapshot)
+        table->save(table->context, place, source);
+    source->saved_in = table->snapshot;
+}
+
+struct tracked_source *source_table_find(struct source_table *table, const struct datagram *datagram,
+                                         const struct value *name)
+{
+    struct tracked_source *source = find_source(table, datagram, name);
+    if (UNLIKELY(table->save) && source)
+        save_before_change(table, source);
     return source;
 }
 
@@ -123,6 +159,8 @@ const struct tracked_source *source_table_slowest(struct source_table *table, na
     while (table->holding) {
         struct tracked_source *source = table->heap[0].source;
         if (source->facts.heard <= silent || source->facts.latest < hopeless) {
+            if (UNLIKELY(table->save))
+                save_before_change(table, source);
             source->holds = false;
             replace_first(table, table->heap[--table->holding]);
         } else if (source->facts.latest > table->heap[0].time) {

@@ -30,10 +30,13 @@ struct source_facts {
 };
 
 struct tracked_source {
-    uint64_t key; /* 0 for a free place */
-    bool holds;   /* it is in the heap */
+    uint64_t key;      /* 0 for a free place */
+    bool holds;        /* it is in the heap */
+    uint32_t saved_in; /* the last snapshot that has dealt with it early */
     struct source_facts facts;
 };
+
+typedef void source_save_fn(void *context, size_t place, const struct tracked_source *source);
 
 struct source_table {
     struct tracked_source *sources;
@@ -45,6 +48,12 @@ struct source_table {
     size_t holding;
     struct tracked_source *recent;
     _Atomic uint32_t changes; /* odd while a place is being given to another source */
+
+    /* A snapshot has passed the places before `next_unsaved`. `save` is NULL unless one is under way. */
+    source_save_fn *save;
+    void *context;
+    uint32_t snapshot;
+    size_t next_unsaved;
 };
 
 bool source_table_init(struct source_table *table, struct error *error);
@@ -61,6 +70,11 @@ void source_table_hold(struct source_table *table, struct tracked_source *source
 /* The holding source with the least time, or NULL. Those before it that were last heard at `silent` or before, or whose
  * time is before `hopeless`, stop holding. */
 const struct tracked_source *source_table_slowest(struct source_table *table, nanos silent, nanos hopeless);
+
+/* Each source that holds the clock now is given to `save` before it changes, or else by a later call of the second,
+ * which looks at up to `most` places. */
+void source_table_begin_snapshot(struct source_table *table, source_save_fn *save, void *context);
+void source_table_continue_snapshot(struct source_table *table, size_t most);
 
 /* For any thread. False for a free place. The numbers may be of different moments. */
 bool source_table_read(const struct source_table *table, size_t place, struct source_facts *facts);

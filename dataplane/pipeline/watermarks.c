@@ -211,20 +211,29 @@ bool watermarks_read_source(const struct watermarks *marks, size_t place, struct
 
 /* ---- Saving: the times, and then the sources that hold the clock ---- */
 
-void watermarks_save(const struct watermarks *marks, struct buffer *out)
+void watermarks_save_times(const struct watermarks *marks, struct buffer *out)
 {
 #define X(name) bytes_put_u64(out, (uint64_t)marks->name);
     WATERMARK_TIMES(X)
 #undef X
-    for (size_t i = 0; i < marks->table.holding; i++) {
-        const struct tracked_source *source = marks->table.heap[i].source;
-        const struct source_facts *facts = &source->facts;
-        const uint64_t numbers[] = {source->key,   facts->kind, (uint64_t)facts->latest, (uint64_t)facts->heard,
-                                    facts->events, facts->late};
-        for (size_t n = 0; n < COUNT_OF(numbers); n++)
-            bytes_put_u64(out, numbers[n]);
-        bytes_put_text64(out, text_of(facts->name));
-    }
+}
+
+void watermarks_save_source(const struct tracked_source *source, struct buffer *out)
+{
+    const struct source_facts *facts = &source->facts;
+    const uint64_t numbers[] = {source->key,   facts->kind, (uint64_t)facts->latest, (uint64_t)facts->heard,
+                                facts->events, facts->late};
+    for (size_t n = 0; n < COUNT_OF(numbers); n++)
+        bytes_put_u64(out, numbers[n]);
+    bytes_put_text64(out, text_of(facts->name));
+}
+
+void watermarks_save(const struct watermarks *marks, struct buffer *out)
+{
+    watermarks_save_times(marks, out);
+    for (size_t place = 0; marks->table.holding && place < SOURCE_TABLE_SIZE; place++)
+        if (marks->table.sources[place].holds)
+            watermarks_save_source(&marks->table.sources[place], out);
 }
 
 static void restore_source(struct watermarks *marks, struct byte_reader *in)

@@ -73,4 +73,7 @@ bool watermarks_find_loss(struct watermarks *marks, const struct datagram *datag
 bool watermarks_read_source(const struct watermarks *marks, size_t place, struct source_facts *facts);
 
 void watermarks_save(const struct watermarks *marks, struct buffer *out);
+/* Its parts: the times, and then each source that holds the clock. */
+void watermarks_save_times(const struct watermarks *marks, struct buffer *out);
+void watermarks_save_source(const struct tracked_source *source, struct buffer *out);
 void watermarks_restore(struct watermarks *marks, struct byte_reader *in);

@@ -47,7 +47,7 @@ Test(snapshot, it_is_the_state_at_its_start_whatever_happens_meanwhile)
         struct pipeline_options options = round ? rig_event_clock() : pipeline_default_options();
         options.shards = 1 + round % 2 * 4;
         options.lateness = round == 2 ? 2 * SECOND : 0;
-        options.watermarks = (struct watermark_settings){round == 3, round == 3 ? 12 * SECOND : 0};
+        options.watermarks = (struct watermark_settings){round == 3, round == 3 ? 3 * SECOND : 0, "k"};
         struct rig *rig = rig_create(options, RULES);
         unsigned n = 0;
         send_events(rig, &n, 10000);
