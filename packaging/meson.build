@@ -27,6 +27,6 @@ configure_file(input: 'systemd/trawld.service.in', output: 'trawld.service', ins
 install_data('systemd/trawl.sysusers', rename: 'trawl.conf', install_dir: 'lib/sysusers.d')
 install_data('systemd/af_packet.conf', 'systemd/af_xdp.conf', 'systemd/pci.conf', install_dir: share / 'trawl/systemd')
 
-install_data('../README.md', '../CHANGELOG.md', '../LICENSE', install_dir: doc_dir)
+install_data('../README.md', '../CHANGELOG.md', '../CONTRIBUTING.md', '../LICENSE', install_dir: doc_dir)
 install_subdir('../docs', install_dir: doc_dir)
 install_subdir('../examples', install_dir: doc_dir, exclude_directories: '__pycache__')

@@ -4,6 +4,7 @@ criterion = dependency('criterion', include_type: 'system')
 suites = {}
 
 subdir('e2e')
+subdir('folders')
 subdir('dataplane')
 subdir('base')
 subdir('codec')

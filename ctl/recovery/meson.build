@@ -1,4 +1,4 @@
-recovery_libraries = [link_dep, pipeline_dep, storage_dep, jansson, libxml2, threads]
+recovery_libraries = [registry_dep, pipeline_dep, jansson, libxml2, threads]
 recovery_lib = static_library('recovery',
   files(
     'busiest.c',

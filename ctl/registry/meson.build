@@ -1,4 +1,4 @@
-registry_libraries = [codec_dep, link_dep, matcher_dep, rdl_dep, storage_dep, jansson, threads]
+registry_libraries = [codec_dep, net_dep, link_dep, matcher_dep, rdl_dep, storage_dep, jansson, threads]
 registry_lib = static_library('registry',
   files(
     'change.c',

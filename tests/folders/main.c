@@ -1,0 +1,5 @@
+/* Linked with the whole of one folder's library, and only what that declares. */
+int main(void)
+{
+    return 0;
+}
