@@ -3,7 +3,7 @@
 #include "ctl/cluster/cluster.h"
 #include "ctl/daemon/supervisor.h"
 #include "ctl/http/server.h"
-#include "ctl/registry/upkeep.h"
+#include "ctl/registry/maintenance.h"
 #include "storage/salvage.h"
 
 #include <curl/curl.h>
@@ -90,20 +90,21 @@ static bool serve(struct daemon *daemon, int stop_fd, struct error *error)
         return false;
     connect_api(daemon);
     daemon->registry->targets.api_port = daemon->options.http.port;
-    struct upkeep upkeep = {0};
+    struct maintenance maintenance = {0};
     bool started = supervisor_start(daemon, error) && start_cluster(daemon, error);
     if (started)
         announce(daemon);
-    started = started && upkeep_start(&upkeep, daemon->registry, error) && channels_start(daemon->channels, error) &&
+    started = started && maintenance_start(&maintenance, daemon->registry, error) &&
+              channels_start(daemon->channels, error) &&
               http_start(server, (struct router){api_routes, API_HINT, &daemon->api}, error);
     if (started) {
         puts("trawld: ready");
         fflush(stdout);
         supervisor_run(daemon, stop_fd);
     }
-    thread_request_stop(&upkeep.thread);
+    thread_request_stop(&maintenance.thread);
     supervisor_stop(daemon);
-    thread_stop(&upkeep.thread);
+    thread_stop(&maintenance.thread);
     cluster_leave(daemon->cluster);
     daemon->api.stopping = true;
     http_close(server);

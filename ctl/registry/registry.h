@@ -1,6 +1,6 @@
 /* The registry owns what the appliance is configured to do: its types, rules and subscriptions, the store that keeps
  * them and the link to the dataplane that runs them. Any thread may read it or change it (change.h), and one of its own
- * ends leases (upkeep.h).
+ * ends leases (maintenance.h).
  *
  * Its locks, in the order in which they are taken:
  * - `editing` is held by a change from start to end, so there is one at a time. Its holder may read the catalog, the

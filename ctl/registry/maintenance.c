@@ -1,4 +1,4 @@
-#include "ctl/registry/upkeep.h"
+#include "ctl/registry/maintenance.h"
 
 #include "ctl/registry/change.h"
 #include "ctl/registry/replication.h"
@@ -36,18 +36,18 @@ static void expire_leases(struct registry *registry, nanos now)
 
 static void run(void *context)
 {
-    struct upkeep *upkeep = context;
-    for (nanos next_review = 0; thread_wait(&upkeep->thread, TICK);) {
-        expire_leases(upkeep->registry, clock_wall());
+    struct maintenance *maintenance = context;
+    for (nanos next_review = 0; thread_wait(&maintenance->thread, TICK);) {
+        expire_leases(maintenance->registry, clock_wall());
         if (clock_monotonic() >= next_review)
-            next_review = rule_stats_review_flags(upkeep->registry);
+            next_review = rule_stats_review_flags(maintenance->registry);
     }
 }
 
-bool upkeep_start(struct upkeep *upkeep, struct registry *registry, struct error *error)
+bool maintenance_start(struct maintenance *maintenance, struct registry *registry, struct error *error)
 {
-    upkeep->registry = registry;
+    maintenance->registry = registry;
     if (!registry->replication)
         expire_leases(registry, clock_wall());
-    return thread_start(&upkeep->thread, "upkeep", run, upkeep, error);
+    return thread_start(&maintenance->thread, "maintenance", run, maintenance, error);
 }

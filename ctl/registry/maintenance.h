@@ -5,10 +5,10 @@
 #include "base/thread.h"
 #include "ctl/registry/registry.h"
 
-struct upkeep {
+struct maintenance {
     struct registry *registry;
     struct thread thread; /* `thread_stop` stops it */
 };
 
 /* On a single appliance, the leases that ran out while it was down have ended when this returns. */
-bool upkeep_start(struct upkeep *upkeep, struct registry *registry, struct error *error);
+bool maintenance_start(struct maintenance *maintenance, struct registry *registry, struct error *error);
