@@ -35,16 +35,23 @@ static void take_notification(void *context, const struct notification *notifica
                                                           timeline_owner(notification), buffer_text(&engine->record)}});
 }
 
+static bool await_timeline(struct engine *engine, uint32_t generation, struct error *error)
+{
+    while (timeline_reached(engine->options.timeline) < generation) {
+        if (!engine->options.wait(engine->options.context))
+            return error_set_code(error, ENGINE_ERROR_BEHIND, "this node has yet to read the latest rules");
+    }
+    return true;
+}
+
 static bool reach(struct engine *engine, uint32_t generation, struct error *error)
 {
     struct timeline *timeline = engine->options.timeline;
     uint32_t from = engine->status.generation;
     if (generation <= from)
         return true;
-    while (timeline_reached(timeline) < generation) {
-        if (!engine->options.wait(engine->options.context))
-            return error_set_code(error, ENGINE_ERROR_BEHIND, "this node has yet to read the latest rules");
-    }
+    if (!await_timeline(engine, generation, error))
+        return false;
     engine->status.generation = generation;
     engine->status.announced = GREATER(engine->status.announced, generation);
     engine->last_ending = timeline_last_ending(timeline, generation);
@@ -99,18 +106,25 @@ static void match_event(struct engine *engine, struct stamp stamp, struct text b
     pipeline_take_forwarded(engine->core, &event, &stamp);
 }
 
-static bool has_state_for(const struct engine *engine, uint64_t rule)
+/* Whether the filter is the rule's present version, but for changes from one filter to another, which need no clock.
+ * Several changes may be waiting, so it is not enough that the rule has no state now. */
+static bool is_in_effect(const struct engine *engine, const struct stored_notification *match)
 {
-    return ruleset_rule_stats(engine_rules(engine), rule, &(struct rule_stats){0});
+    uint32_t now = engine->status.generation;
+    return !timeline_has_state(engine->options.timeline, match->rule_id, LESSER(now, match->rule_version),
+                               GREATER(now, match->rule_version));
 }
 
 /* While a filter replaces a rule with state, or the reverse, nodes run both. The filter's match counts unless the
- * partitions have the other version at its time. */
-static void settle_match(struct engine *engine, uint8_t node, struct text bytes)
+ * partitions have another version at its time. */
+static bool settle_match(struct engine *engine, uint8_t node, struct text bytes, struct error *error)
 {
     struct output_match match = {engine->status.position, node, match_get(&(struct byte_reader){bytes})};
-    if (engine->out && !has_state_for(engine, match.stored.rule_id))
+    if (!await_timeline(engine, match.stored.rule_version, error))
+        return false;
+    if (engine->out && is_in_effect(engine, &match.stored))
         output_put_match(engine->out, &match);
+    return true;
 }
 
 static bool advance(struct engine *engine, nanos time, struct error *error)
@@ -123,7 +137,7 @@ static bool advance(struct engine *engine, nanos time, struct error *error)
         if (next->kind == QUEUED_EVENT) {
             match_event(engine, next->stamp, bytes);
         } else if (next->kind == QUEUED_MATCH) {
-            settle_match(engine, next->stamp.id.node, bytes);
+            going = settle_match(engine, next->stamp.id.node, bytes, error);
         } else {
             pipeline_advance(engine->core, next->stamp.time);
             going = reach(engine, next->stamp.generation, error);
@@ -182,8 +196,9 @@ static void pass_match_on(struct engine *engine, const struct input_group *group
 static bool take_match(struct engine *engine, const struct input_group *group, const struct input_entry *entry,
                        struct error *error)
 {
-    bool is_early =
-        entry->match.rule_version > engine->status.generation && has_state_for(engine, entry->match.rule_id);
+    if (!await_timeline(engine, entry->match.rule_version, error))
+        return false;
+    bool is_early = entry->match.rule_version > engine->status.generation && !is_in_effect(engine, &entry->match);
     if (!is_early && !entry->is_draining) {
         if (engine->out)
             pass_match_on(engine, group, entry);

@@ -11,7 +11,8 @@
 struct version {
     struct rule_install install;
     struct text owner;
-    uint32_t ended; /* UINT32_MAX while it is live */
+    const struct version *previous; /* of the same rule */
+    uint32_t ended;                 /* UINT32_MAX while it is live */
 };
 
 struct catalog_version {
@@ -20,7 +21,7 @@ struct catalog_version {
 };
 
 struct timeline {
-    pthread_mutex_t lock;              /* for the two lists and `ended`; all else in them stays as it was added */
+    pthread_mutex_t lock; /* for the lists, the table and `ended`; all else in them stays as it was added */
     VECTOR(struct version *) versions; /* oldest first */
     VECTOR(struct catalog_version) catalogs;
     struct table newest; /* version of each rule */
@@ -102,7 +103,7 @@ bool timeline_add_rule(struct timeline *timeline, const struct rule_install *rul
     if (!version)
         return error_no_memory(error);
     struct buffer room = buffer_fixed(version + 1, size);
-    *version = (struct version){*rule, .ended = UINT32_MAX};
+    *version = (struct version){*rule, .previous = last, .ended = UINT32_MAX};
     version->install.program =
         (const struct program *)keep(&room, (struct text){(const char *)rule->program, rule->program->size}).data;
     version->install.name = keep(&room, rule->name);
@@ -111,11 +112,11 @@ bool timeline_add_rule(struct timeline *timeline, const struct rule_install *rul
     pthread_mutex_lock(&timeline->lock);
     bool added = VECTOR_RESERVE(&timeline->versions, 1) && table_add(&timeline->newest, hash_word(rule->id), version) &&
                  VECTOR_ADD(&timeline->versions, version);
+    if (added && last)
+        table_remove(&timeline->newest, hash_word(rule->id), last);
     pthread_mutex_unlock(&timeline->lock);
     if (!added)
         free(version);
-    else if (last)
-        table_remove(&timeline->newest, hash_word(rule->id), last);
     timeline->changed = rule->version;
     return added || error_no_memory(error);
 }
@@ -151,6 +152,17 @@ bool timeline_each_live(struct timeline *timeline, uint32_t generation,
                 visit(context, &timeline->versions.items[i]->install);
     pthread_mutex_unlock(&timeline->lock);
     return going;
+}
+
+bool timeline_has_state(struct timeline *timeline, uint64_t id, uint32_t from, uint32_t to)
+{
+    pthread_mutex_lock(&timeline->lock);
+    const struct version *version = find_newest(timeline, id);
+    while (version && version->install.version > to)
+        version = version->previous;
+    bool has_state = version && version->ended > from;
+    pthread_mutex_unlock(&timeline->lock);
+    return has_state;
 }
 
 uint32_t timeline_last_ending(struct timeline *timeline, uint32_t to)

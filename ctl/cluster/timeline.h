@@ -30,6 +30,8 @@ const struct catalog *timeline_catalog(const struct timeline *timeline);
 /* Visits the versions that are live in a generation. False as soon as `visit` is. */
 bool timeline_each_live(struct timeline *timeline, uint32_t generation,
                         bool (*visit)(void *context, const struct rule_install *rule), void *context);
+/* Whether the rule has state in any generation from `from` to `to`, which has been reached. */
+bool timeline_has_state(struct timeline *timeline, uint64_t id, uint32_t from, uint32_t to);
 /* The latest generation up to `to` that ended a version, or 0. */
 uint32_t timeline_last_ending(struct timeline *timeline, uint32_t to);
 /* Takes a one-core pipeline from one generation that has been reached to a later one; from 0 when it is new. */

@@ -118,3 +118,37 @@ Test(event_clock, down_time_does_not_count_for_live_datagrams)
             cr_expect(json_is_true(e2e_at(match, "gap")));
     }
 }
+
+/* A silent source holds the clock, so every change is answered before the first takes effect. */
+Test(event_clock, each_event_meets_one_version_while_several_changes_wait_for_the_clock)
+{
+    const char *const versions[] = {"", ", count() as n within 1h groupBy t.k",     "",
+                                    "", ", count() as n within 1h groupBy t.k + 1", ""};
+    const int count = COUNT_OF(versions);
+    const nanos start = 1700000000 * SECOND;
+    struct appliance *node = node_start(nats_start("")->url, "a", ARGS("--clock", "event", "--idle", "3s"));
+    await_settled(node, 1);
+    appliance_send(node, event_at("Other", 0, start));
+    WAIT_UNTIL(appliance_stat(node, "events_received") == 1);
+    for (int v = 0; v < count; v++) {
+        const char *rule = e2e_format("rule each onEvent T t getData t.k as k%s", versions[v]);
+        cr_assert_lt(appliance_request(node, "POST", "/v1/rules?replace=1", rule).status, 300);
+        post_events(node, event_at("T", v, start + (v + 1) * SECOND));
+    }
+    /* This one is from the time of the first version with state. */
+    post_events(node, event_at("T", count, start + 1500 * MILLISECOND));
+    appliance_add_rules(node, "rule done onEvent End e getData count() as n within 1h");
+    post_events(node, event_at("End", 0, start + 60 * SECOND));
+    await_notifications(node, "rule=done", 1);
+
+    json_t *match, *stored = await_notifications(node, "rule=each", count + 1);
+    bool met[COUNT_OF(versions) + 1] = {0};
+    size_t index;
+    json_array_foreach (stored, index, match) {
+        long long k = e2e_integer(match, "data.k");
+        cr_expect_not(met[k], "event %lld met two versions", k);
+        met[k] = true;
+        bool has_state = json_object_get(e2e_at(match, "data"), "n");
+        cr_expect_eq(has_state, k == count || *versions[k], "event %lld met the wrong version", k);
+    }
+}
