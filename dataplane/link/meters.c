@@ -1,7 +1,5 @@
 #include "dataplane/link/meters.h"
 
-#include "dataplane/link/meters.h"
-
 #define DECADE(start) (start), (start)*3 / 2, (start)*2, (start)*3, (start)*5, (start)*7
 
 const nanos latency_bounds[LATENCY_BOUNDS] = {

@@ -65,8 +65,9 @@ Test(backup, no_id_from_after_it_is_given_out_again)
         json_t *match = e2e_at(appliance_notifications(trawl, ""), "0");
         json_object_set_new(ids, e2e_string(match, "id"), json_true());
         json_object_set_new(ids, e2e_string(match, "events.0"), json_true());
-        cr_assert_eq(json_object_size(ids), 2 * (life + 1), "%s", json_dumps(ids, 0));
+        cr_assert_eq(json_object_size(ids), 2 * (life + 1), "%s came again", e2e_string(match, "events.0"));
     }
+    json_decref(ids);
     appliance_stop(trawl);
 }
 
