@@ -15,6 +15,14 @@
 #define RULE_MAX_ITEMS 1024
 #define RULE_MAX_GROUP_KEYS 16
 #define RULE_MAX_AGGREGATES 64 /* uses of aggregate functions and prev */
+#define RULE_MAX_PREV 63
+#define RULE_MAX_TOP 1000
+#define RULE_MAX_QUANTIFIERS 4 /* any() and all(), one inside another */
+#define RULE_MAX_PANES 10000   /* `within` divided by `every` */
+#define RULE_MAX_WINDOW_EVENTS 1000000000
+#define RULE_MAX_REPEATS 1000000000 /* a bound on a counted variable */
+#define RULE_MAX_LABELS 64
+#define RULE_MAX_LABEL_BYTES (4 * KIB) /* all of a rule's labels, as JSON */
 #define RULE_FILE_MAX_BYTES (256 * MIB)
 #define NAME_MAX_BYTES 255 /* of a rule, type, variable or declared attribute */
 

@@ -75,7 +75,10 @@ void emit_program(struct buffer *out, const struct rule_syntax *rule)
                               .variable_count = (uint8_t)rule->variable_count,
                               .uses_time = rule->uses_time,
                               .within = rule->within,
-                              .suppress = rule->suppress};
+                              .counted = (uint8_t)(rule->negated << (rule->variable_count - 1)),
+                              .suppress = rule->suppress,
+                              .every = PROGRAM_NO_DURATION,
+                              .session = PROGRAM_NO_DURATION};
     program.where = emit_list(out, start, &rule->where);
     program.having = emit_list(out, start, &rule->having);
     program.group_by = emit_list(out, start, &rule->group_by);

@@ -20,6 +20,9 @@ enum expr_op {
     EXPR_NETWORK,   /* payload: struct network */
     EXPR_ATTRIBUTE, /* of `variable`; payload: text, each name of the path followed by NUL. Empty for the whole event */
     EXPR_TIME,      /* of `variable` */
+    EXPR_MEMBER,    /* of the EXPR_ANY or EXPR_ALL around it with the same `variable`; payload: a path, maybe empty */
+    EXPR_PATH,      /* payload: text, as an EXPR_ATTRIBUTE's */
+    EXPR_TABLE,     /* payload: text, the name of a declared table */
 
     EXPR_AND, /* two or more operands, none of them an EXPR_AND */
     EXPR_OR,  /* likewise */
@@ -30,7 +33,7 @@ enum expr_op {
     EXPR_STARTS_WITH,
     EXPR_ENDS_WITH,
     EXPR_MATCHES, /* the value, then an EXPR_PATTERN */
-    EXPR_EXISTS,  /* an EXPR_ATTRIBUTE */
+    EXPR_EXISTS,  /* an EXPR_ATTRIBUTE, EXPR_MEMBER, EXPR_INDEX, EXPR_FIELD or EXPR_LOOKUP */
 
     EXPR_ADD,
     EXPR_SUBTRACT,
@@ -47,14 +50,49 @@ enum expr_op {
     EXPR_CIDR,    /* the value, then an EXPR_NETWORK */
     EXPR_EXTRACT, /* the value, then an EXPR_PATTERN */
 
-    /* Aggregates: one operand, but none for EXPR_COUNT. */
-    EXPR_COUNT,
+    EXPR_FLOOR,
+    EXPR_CEIL,
+    EXPR_ROUND,
+    EXPR_SQRT,
+    EXPR_LOG,
+    EXPR_POW,
+    EXPR_DISTANCE,
+    EXPR_HOUR,    /* seconds, then for a zone other than UTC an EXPR_STRING with its name in the tz database */
+    EXPR_WEEKDAY, /* likewise */
+    EXPR_LEN,
+    EXPR_UPPER,
+    EXPR_TRIM,
+    EXPR_SUBSTR,
+    EXPR_SPLIT,
+    EXPR_CONCAT,   /* one or more operands */
+    EXPR_COALESCE, /* likewise */
+    EXPR_SEARCH,   /* the value, which may be a whole event, then an EXPR_STRING as it was written */
+
+    EXPR_INDEX,  /* x[i]: the list, then the index */
+    EXPR_FIELD,  /* x[i].path: an EXPR_INDEX, then an EXPR_PATH */
+    EXPR_LOOKUP, /* T[x].column: the key, an EXPR_TABLE, then an EXPR_PATH of one declared column, or empty for the row
+                  */
+    /* The list, then the condition. `variable` is how many conditions of these two it is inside, less than
+     * RULE_MAX_QUANTIFIERS. No aggregate stands between one and its EXPR_MEMBERs. */
+    EXPR_ANY,
+    EXPR_ALL,
+
+    /* Aggregates. The first operand is the argument. In a RULE_COUNTED, `variable` is the one counted variable that
+     * the argument mentions; elsewhere it is 0. */
+    EXPR_COUNT, /* no operand, but in a RULE_COUNTED the whole event of `variable` */
     EXPR_SUM,
     EXPR_AVG,
     EXPR_MIN,
     EXPR_MAX,
     EXPR_DISTINCT,
-    EXPR_PREV,
+    EXPR_PREV, /* `detail` is how many events back, from 1 to RULE_MAX_PREV */
+    EXPR_FIRST,
+    EXPR_LAST,
+    EXPR_STDDEV,
+    EXPR_PERCENTILE, /* the argument, then an EXPR_INT or EXPR_DOUBLE from 0 to 100 */
+    EXPR_COLLECT,
+    EXPR_TOP,          /* `detail` is how many values, from 1 to RULE_MAX_TOP */
+    EXPR_WINDOW_START, /* no operand; only with WINDOW_HOPPING */
 
     EXPR_OP_COUNT,
 };
@@ -73,7 +111,7 @@ static inline bool expr_has_operands(const struct expr *expr)
 
 static inline bool expr_is_aggregate(const struct expr *expr)
 {
-    return expr->op >= EXPR_COUNT && expr->op <= EXPR_PREV;
+    return expr->op >= EXPR_COUNT && expr->op < EXPR_OP_COUNT;
 }
 
 static inline bool expr_is_literal(const struct expr *expr)
@@ -121,8 +159,18 @@ enum rule_kind {
     RULE_FILTER,
     RULE_CURRENT,
     RULE_WINDOW,
-    RULE_ABSENCE, /* the last variable is the negated one */
+    RULE_ABSENCE, /* the last variable is negated, no other is counted, and there is no aggregate */
     RULE_AGGREGATE,
+    RULE_COUNTED, /* any other sequence with a counted variable */
+};
+
+/* The window of a RULE_AGGREGATE. Every other kind of rule has WINDOW_SLIDING. */
+enum window_kind {
+    WINDOW_SLIDING,     /* `within D`, or no window for a rule with only prev() */
+    WINDOW_HOPPING,     /* `every D`. `within` is a multiple of `every`, and equals it when it was not written */
+    WINDOW_SESSION,     /* `session D`, with `within` as the greatest length if it was written */
+    WINDOW_LAST_EVENTS, /* `within N events` */
+    WINDOW_BATCH,       /* `every N events` */
 };
 
 /* `count` expressions in a row, from `offset` bytes after the start of the program. */
@@ -131,11 +179,14 @@ struct program_list {
 };
 
 #define PROGRAM_NO_DURATION ((nanos)-1)
+#define PROGRAM_UNBOUNDED UINT32_MAX
 
 struct program_variable {
     struct program_list names; /* two EXPR_STRINGs: the type (its declared name, if it has one), then the variable */
     struct program_list by;    /* EXPR_ATTRIBUTEs; none unless `by` was written */
     uint32_t latest, padding;
+    uint32_t least,
+        most; /* the bounds on a counted variable, where `not` is 0 and 0; `most` may be PROGRAM_UNBOUNDED */
 };
 
 struct program {
@@ -143,12 +194,20 @@ struct program {
     uint8_t kind;
     bool ordered; /* written with -> */
     uint8_t variable_count;
-    bool uses_time; /* has `within`, `suppress` or time() */
-    nanos within, suppress;
-    struct program_list where, having; /* none or one */
+    bool uses_time;         /* has a duration or time() */
+    uint8_t window;         /* enum window_kind */
+    uint8_t counted;        /* a bit for each counted variable, an absence's negated one included */
+    uint8_t consumed;       /* a bit for each variable in `consume`; never a negated one */
+    bool emit_only;         /* the event of `emit` takes the notification's place */
+    uint32_t window_events; /* the N of a window by count, from 1 to RULE_MAX_WINDOW_EVENTS; otherwise 0 */
+    nanos within, suppress, every, session; /* each may be PROGRAM_NO_DURATION; the last two are never 0 */
+    struct program_list where, having;      /* none or one */
     struct program_list group_by;
     struct program_list item_names; /* EXPR_STRINGs */
-    struct program_list items;      /* `getData *` is an empty path for each positive variable */
+    struct program_list items;      /* `getData *` is an empty path for each plain variable */
+    /* None, or EXPR_STRINGs: the type of `emit` (its declared name, if it has one), then each item's attribute. */
+    struct program_list emit;
+    struct program_list labels; /* none, or an EXPR_STRING with all of them as a JSON object */
     struct program_variable variables[];
 };
 
@@ -169,14 +228,37 @@ static inline struct text program_variable_name(const struct program *program, u
         expr_next((const struct expr *)((const char *)program + program->variables[variable].names.offset)));
 }
 
+static inline bool program_is_counted(const struct program *program, unsigned variable)
+{
+    return program->counted >> variable & 1;
+}
+
+/* Whether its matches wait for a deadline. */
+static inline bool program_has_deadlines(const struct program *program)
+{
+    return program_is_counted(program, program->variable_count - 1U) || program->window == WINDOW_HOPPING ||
+           program->window == WINDOW_SESSION;
+}
+
+/* Empty when the rule has no `emit`. */
+static inline struct text program_emitted_type(const struct program *program)
+{
+    return program->emit.count ? expr_text(program_first(program, program->emit)) : (struct text){0};
+}
+
+/* A JSON object, or empty when the rule has no labels. */
+static inline struct text program_labels(const struct program *program)
+{
+    return program->labels.count ? expr_text(program_first(program, program->labels)) : (struct text){0};
+}
+
 static inline bool program_has_state(const struct program *program)
 {
     return program->kind != RULE_FILTER || program->suppress > 0;
 }
 
-/* "filter", "current values", "window", "absence" or "aggregate". */
 static inline const char *rule_kind_name(enum rule_kind kind)
 {
-    static const char *const names[] = {"filter", "current values", "window", "absence", "aggregate"};
+    static const char *const names[] = {"filter", "current values", "window", "absence", "aggregate", "counted"};
     return names[kind];
 }
