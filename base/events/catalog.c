@@ -12,7 +12,7 @@ struct catalog {
     size_t count, capacity;
     struct table by_name; /* current versions, under their names and aliases */
     struct table by_fingerprint;
-    struct table layouts; /* current versions */
+    struct table layouts, tables; /* current versions */
 };
 
 static inline bool has_name(const void *item, const void *key)
@@ -35,6 +35,12 @@ const struct declaration *catalog_find(const struct catalog *catalog, struct tex
 const struct declaration *catalog_find_layout(const struct catalog *catalog, struct text name)
 {
     return catalog ? table_find(&catalog->layouts, hash_text(name), has_name, &name) : NULL;
+}
+
+const struct declaration *catalog_find_table(const struct catalog *catalog, struct text name)
+{
+    const struct declaration *table = catalog ? table_find(&catalog->tables, hash_text(name), has_name, &name) : NULL;
+    return table && table->source.table != TABLE_DROPPED ? table : NULL;
 }
 
 const struct declaration *catalog_find_fingerprint(const struct catalog *catalog, uint32_t fingerprint)
@@ -105,6 +111,7 @@ static struct declaration *declaration_create(const struct declaration_source *s
     type->source.layout = keep_text(source->layout, &room);
     type->source.fields = fields + inherited;
     type->source.field_count = source->field_count;
+    type->source.table = source->table;
     type->fields = fields;
     type->field_count = count;
     type->parent = parent;
@@ -242,8 +249,43 @@ static bool add_layout(struct catalog *catalog, const struct declaration_source 
     return table_add(&catalog->layouts, hash_text(entry->source.name), entry) || error_no_memory(error);
 }
 
+static bool check_columns(const struct declaration *table, struct error *error)
+{
+    struct text name = table->source.name;
+    if (table->field_count > TABLE_MAX_COLUMNS)
+        return error_set(error, "'%.*s' has more than the limit of %d columns", TEXT_ARGS(name), TABLE_MAX_COLUMNS);
+    if (!table->field_count != (table->source.table == TABLE_DROPPED) ||
+        (table->source.table == TABLE_NETWORK && table->fields[0].kind != FIELD_STRING))
+        return error_set(error, "'%.*s' needs a first column, which is its key", TEXT_ARGS(name));
+    for (uint32_t i = 0; i < table->field_count; i++)
+        if (declaration_find_field(table, table->fields[i].name, 0) != (int)i)
+            return error_set(error, "'%.*s' already has the column '%.*s'; declare it once", TEXT_ARGS(name),
+                             TEXT_ARGS(table->fields[i].name));
+    return true;
+}
+
+static bool add_table(struct catalog *catalog, const struct declaration_source *source, struct error *error)
+{
+    const struct declaration_source plain = {source->name, .fields = source->fields, source->field_count,
+                                             .table = source->table};
+    const struct declaration *old = table_find(&catalog->tables, hash_text(source->name), has_name, &source->name);
+    if (old && declaration_source_equal(&old->source, &plain))
+        return true;
+    struct declaration *entry = declaration_create(&plain, NULL);
+    if (!entry || !append_version(catalog, entry))
+        return error_no_memory(error);
+    if (!check_columns(entry, error))
+        return false;
+    supersede(catalog, entry, old);
+    if (old)
+        table_remove(&catalog->tables, hash_text(old->source.name), old);
+    return table_add(&catalog->tables, hash_text(entry->source.name), entry) || error_no_memory(error);
+}
+
 bool catalog_declare(struct catalog *catalog, const struct declaration_source *source, struct error *error)
 {
+    if (source->table)
+        return add_table(catalog, source, error);
     if (source->layout.length)
         return add_layout(catalog, source, error);
     size_t known = catalog->count;
@@ -286,6 +328,7 @@ void catalog_free(struct catalog *catalog)
         free(catalog->versions[i]);
     }
     table_free(&catalog->layouts);
+    table_free(&catalog->tables);
     free(catalog->versions);
     table_free(&catalog->by_name);
     table_free(&catalog->by_fingerprint);

@@ -1,6 +1,6 @@
-/* The declared event types and fixed layouts, with every earlier version of each. One thread builds a catalog; once it
- * is shared, nobody changes it, and a change is made to a copy. NULL is an empty catalog to every function that only
- * reads. */
+/* The declared event types, fixed layouts and tables, with every earlier version of each. One thread builds a
+ * catalog; once it is shared, nobody changes it, and a change is made to a copy. NULL is an empty catalog to every
+ * function that only reads. */
 #pragma once
 
 #include "base/buffer.h"
@@ -13,14 +13,16 @@ struct catalog;
 struct catalog *catalog_copy(const struct catalog *original, struct error *error);
 void catalog_free(struct catalog *catalog);
 
-/* Adds a type or layout, or a new version of it and of the types that extend it; repeating the current version changes
- * nothing. Fails on an unknown parent, a cycle, a repeated attribute, or a name that another type has. After a failure
- * the catalog is fit only to be freed. */
+/* Adds a type, layout or table, or a new version of it and of the types that extend it; repeating the current version
+ * changes nothing. Fails on an unknown parent, a cycle, a repeated attribute, or a name that another type has. After a
+ * failure the catalog is fit only to be freed. */
 bool catalog_declare(struct catalog *catalog, const struct declaration_source *source, struct error *error);
 
 /* The current version of a type, by name or alias; and of a layout. */
 const struct declaration *catalog_find(const struct catalog *catalog, struct text name);
 const struct declaration *catalog_find_layout(const struct catalog *catalog, struct text name);
+/* Tables have names of their own, so one may be called what a type is. NULL for one that has been dropped. */
+const struct declaration *catalog_find_table(const struct catalog *catalog, struct text name);
 /* The newest version with this binary layout. */
 const struct declaration *catalog_find_fingerprint(const struct catalog *catalog, uint32_t fingerprint);
 

@@ -1,6 +1,7 @@
 /* The byte form of a catalog: a format byte, then each version's source, oldest first. A source is its name, alias and
  * parent, a count, and a name and kind for each attribute. Numbers and the lengths before texts are 16-bit
- * little-endian. A layout has LAYOUT_MARK for its count, then a 32-bit length and its bytes. */
+ * little-endian. A layout has LAYOUT_MARK for its count, then a 32-bit length and its bytes. A table
+ * has TABLE_MARK and its `enum table_key` before its count. */
 #include "base/events/catalog.h"
 
 #include "base/bounds.h"
@@ -8,6 +9,7 @@
 
 #define FORMAT 1
 #define LAYOUT_MARK 0xffff
+#define TABLE_MARK 0xfffe
 
 static void write_text(struct buffer *out, struct text text)
 {
@@ -23,6 +25,10 @@ void catalog_write(struct buffer *out, const struct catalog *catalog)
         write_text(out, source->name);
         write_text(out, source->alias);
         write_text(out, source->parent);
+        if (source->table) {
+            bytes_put_uint(out, TABLE_MARK, 2);
+            bytes_put_uint(out, source->table, 2);
+        }
         bytes_put_uint(out, source->layout.length ? LAYOUT_MARK : source->field_count, 2);
         if (source->layout.length) {
             bytes_put_uint(out, source->layout.length, 4);
@@ -49,6 +55,12 @@ static bool read_source(struct byte_reader *in, struct declaration_source *sourc
     if (source->field_count == LAYOUT_MARK) {
         *source = (struct declaration_source){source->name, .layout = bytes_get(in, bytes_get_uint(in, 4))};
         return bytes_require(in, source->name.length && source->layout.length);
+    }
+    if (source->field_count == TABLE_MARK) {
+        uint64_t key = bytes_get_uint(in, 2);
+        if (bytes_require(in, key != TABLE_NONE && key <= TABLE_DROPPED))
+            source->table = (enum table_key)key;
+        source->field_count = (uint32_t)bytes_get_uint(in, 2);
     }
     source->fields = fields;
     bytes_require(in, source->name.length && source->field_count <= EVENT_MAX_ATTRIBUTES);

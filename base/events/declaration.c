@@ -36,5 +36,5 @@ bool declaration_source_equal(const struct declaration_source *a, const struct d
 {
     return text_equal(a->name, b->name) && text_equal(a->alias, b->alias) && text_equal(a->parent, b->parent) &&
            a->field_count == b->field_count && fields_equal(a->fields, b->fields, a->field_count) &&
-           text_equal(a->layout, b->layout);
+           text_equal(a->layout, b->layout) && a->table == b->table;
 }

@@ -1,4 +1,4 @@
-/* The declaration of an event type or a fixed layout. A catalog (base/events/catalog.h) owns them. */
+/* The declaration of an event type, a fixed layout or a table. A catalog (base/events/catalog.h) owns them. */
 #pragma once
 
 #include "base/text.h"
@@ -17,15 +17,25 @@ struct field {
     enum field_kind kind;
 };
 
+#define TABLE_MAX_COLUMNS 64
+
+enum table_key {
+    TABLE_NONE, /* it is no table */
+    TABLE_EXACT,
+    TABLE_NETWORK, /* its first column is a FIELD_STRING that holds a network */
+    TABLE_DROPPED, /* this version ends the table, and has no columns */
+};
+
 /* A declaration as it was written. */
 struct declaration_source {
     struct text name, alias, parent; /* the last two may be empty */
     const struct field *fields;      /* without the parent's */
     uint32_t field_count;
     struct text layout; /* not empty for a layout, which has only a name and these bytes (base/events/fixed_layout.h) */
+    enum table_key table; /* a table has only a name and its columns, of which the first is the key */
 };
 
-/* One version of a type or a layout. */
+/* One version of a type, a layout or a table. */
 struct declaration {
     struct declaration_source source;
     const struct field *fields; /* the parent's first */
@@ -35,7 +45,7 @@ struct declaration {
     uint32_t fingerprint;              /* names it in binary events: CRC-32 of "Name(field kind,field kind)" */
     const struct declaration *parent;  /* as it was when this version was made */
     const struct declaration *current; /* the newest version of this name; often itself */
-    const struct fixed_layout *layout; /* NULL for a type. While current, it is bound to the current types */
+    const struct fixed_layout *layout; /* NULL unless it is one. While current, it is bound to the current types */
 };
 
 /* The position of an attribute, or -1. `guess` is tried first. */
