@@ -1,4 +1,6 @@
 #include "base/bytes.h"
+#include "base/fields.h"
+#include "base/scope.h"
 
 #include <criterion/criterion.h>
 
@@ -62,4 +64,21 @@ Test(bytes, a_failed_reader_gives_nothing_more)
     struct byte_reader varint = {TEXT(RECORD), .failed = true}, fixed = varint;
     cr_assert(bytes_get_varint(&varint) == 0 && !varint.rest.length);
     cr_assert(bytes_get_u64(&fixed) == 0 && !fixed.rest.length);
+}
+
+Test(bytes, a_list_of_fields_is_written_and_read_in_order)
+{
+    struct {
+        uint8_t small;
+        struct text name;
+        int64_t time;
+        bool flag;
+    } written = {200, TEXT("ab"), -1, true}, read = {0};
+    SCOPED(buffer) out = {0};
+    PUT_FIELDS(&out, written.small, written.name, written.time, written.flag);
+    cr_assert(text_equal(buffer_text(&out), TEXT("\xc8\1\2ab\xff\xff\xff\xff\xff\xff\xff\xff\xff\1\1")));
+    struct byte_reader in = {buffer_text(&out)};
+    cr_assert(GET_FIELDS(&in, read.small, read.name, read.time, read.flag));
+    cr_assert(read.small == 200 && text_equal(read.name, written.name) && read.time == -1 && read.flag);
+    cr_assert(!GET_FIELDS(&in, read.small) && !read.small);
 }
