@@ -49,10 +49,7 @@ void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(buffer, format, arguments);
-    va_end(arguments);
+    BUFFER_ADD_ARGUMENTS(buffer, format);
 }
 
 const char *buffer_string(struct buffer *buffer)
@@ -62,4 +59,14 @@ const char *buffer_string(struct buffer *buffer)
         return "";
     *end = '\0';
     return buffer->data;
+}
+
+struct phrase phrase_of(const char *format, ...)
+{
+    struct phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase.string, sizeof phrase.string, format, arguments);
+    va_end(arguments);
+    return phrase;
 }

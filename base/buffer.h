@@ -18,6 +18,9 @@ static inline struct buffer buffer_fixed(void *memory, size_t capacity)
     return (struct buffer){.data = memory, .capacity = capacity, .fixed = true};
 }
 
+/* A fixed buffer that lasts to the end of the enclosing block. */
+#define LOCAL_BUFFER(size) buffer_fixed((char[size]){0}, size)
+
 void buffer_free(struct buffer *buffer);
 bool buffer_grow(struct buffer *buffer, size_t more);
 
@@ -56,6 +59,15 @@ static inline void buffer_add_string(struct buffer *buffer, const char *string)
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
 
+/* In a function whose last parameters are `format` and `...`: prints them. */
+#define BUFFER_ADD_ARGUMENTS(buffer, format)                                                                           \
+    do {                                                                                                               \
+        va_list arguments;                                                                                             \
+        va_start(arguments, format);                                                                                   \
+        buffer_vprintf(buffer, format, arguments);                                                                     \
+        va_end(arguments);                                                                                             \
+    } while (0)
+
 /* The contents with a NUL after them that `length` does not count; "" when there is no room. */
 const char *buffer_string(struct buffer *buffer);
 
@@ -69,3 +81,12 @@ static inline void buffer_clear(struct buffer *buffer)
     buffer->length = 0;
     buffer->failed = false;
 }
+
+/* A string as a value, for paths, arguments and parts of messages. What does not fit is cut off. */
+struct phrase {
+    char string[4096];
+};
+
+struct phrase phrase_of(const char *format, ...) PRINTF_LIKE(1);
+/* A string to pass to a function: it lasts only to the end of the enclosing expression. */
+#define FORMATTED(...) phrase_of(__VA_ARGS__).string

@@ -21,6 +21,28 @@ static inline struct text text_of(const char *string)
     return (struct text){string, strlen(string)};
 }
 
+static inline struct text text_between(const char *from, const char *to)
+{
+    return (struct text){from, (size_t)(to - from)};
+}
+
+static inline const char *text_end(struct text text)
+{
+    return text.data + text.length;
+}
+
+/* Without its first `length` bytes, which it must have. */
+static inline struct text text_after(struct text text, size_t length)
+{
+    return (struct text){text.data + length, text.length - length};
+}
+
+/* At most `length` bytes of its start. */
+static inline struct text text_first(struct text text, size_t length)
+{
+    return (struct text){text.data, LESSER(text.length, length)};
+}
+
 static ALWAYS_INLINE bool text_equal(struct text a, struct text b)
 {
     if (a.length != b.length)
@@ -55,6 +77,15 @@ static inline bool text_ends_with(struct text text, struct text suffix)
                                   memcmp(text.data + text.length - suffix.length, suffix.data, suffix.length) == 0);
 }
 
+/* Takes `prefix` off `rest`, if it is there. */
+static inline bool text_take(struct text *rest, struct text prefix)
+{
+    bool found = text_starts_with(*rest, prefix);
+    if (found)
+        *rest = text_after(*rest, prefix.length);
+    return found;
+}
+
 static inline bool ascii_is_digit(char c)
 {
     return c >= '0' && c <= '9';
@@ -73,6 +104,12 @@ static inline char ascii_lower(char c)
 static inline bool ascii_is_letter(char c)
 {
     return ascii_lower(c) >= 'a' && ascii_lower(c) <= 'z';
+}
+
+/* A letter, a digit or an underscore. */
+static inline bool ascii_is_word(char c)
+{
+    return ascii_is_letter(c) || ascii_is_digit(c) || c == '_';
 }
 
 /* Ignores the case of ASCII letters only. */
@@ -94,3 +131,14 @@ static inline struct text text_trim(struct text text)
         text.length--;
     return text;
 }
+
+/* ---- Off the hot path ---- */
+
+bool text_contains(struct text text, const char *part);
+/* Takes what comes before `separator` off `rest`, and the separator too; or everything when there is none. */
+struct text text_take_until(struct text *rest, const char *separator);
+/* `words` has a space between each two. */
+bool text_is_among(struct text word, const char *words);
+bool text_is_among_caseless(struct text word, const char *words);
+/* The number that the text spells in digits alone, if that is at most `most`; otherwise -1. */
+int text_parse_digits(struct text digits, int most);

@@ -63,11 +63,6 @@ void reader_report_unexpected(struct reader *reader, const char *at, const char 
 /* For "%.*s": no more of the input than an error has room for. */
 #define EXCERPT_ARGS(text) (int)LESSER((text).length, 60), ((text).data ? (text).data : "")
 
-static inline struct text text_between(const char *from, const char *to)
-{
-    return (struct text){from, (size_t)(to - from)};
-}
-
 static inline const char *skip_digits(const char *at, const char *end)
 {
     while (at < end && ascii_is_digit(*at))

@@ -125,8 +125,3 @@ static inline struct text without_colon(struct text word)
 {
     return (struct text){word.data, word.length - (word.length && word.data[word.length - 1] == ':')};
 }
-
-static inline const char *text_end(struct text text)
-{
-    return text.data + text.length;
-}

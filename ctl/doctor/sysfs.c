@@ -16,13 +16,6 @@
         va_end(arguments);                                                                                             \
     } while (0)
 
-struct phrase phrase_of(const char *format, ...)
-{
-    struct phrase phrase = {""};
-    APPEND_FORMATTED(&phrase, format);
-    return phrase;
-}
-
 void phrase_add(struct phrase *phrase, const char *separator, const char *format, ...)
 {
     *phrase = phrase_of("%s%s", phrase->string, *phrase->string ? separator : "");

@@ -1,7 +1,7 @@
 /* Reads the kernel's small files under a root folder. What is missing or unreadable is empty. */
 #pragma once
 
-#include "base/macros.h"
+#include "base/buffer.h"
 
 #include <glob.h>
 #include <sched.h>
@@ -9,11 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 
-struct phrase {
-    char string[4096];
-};
-
-struct phrase phrase_of(const char *format, ...) PRINTF_LIKE(1);
 /* Puts `separator` first unless the phrase is empty. */
 void phrase_add(struct phrase *phrase, const char *separator, const char *format, ...) PRINTF_LIKE(3);
 

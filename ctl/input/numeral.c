@@ -5,20 +5,12 @@
 #define NUMERAL_MAX_BYTES 400 /* any double, written out in full */
 #define PHONE_MIN_DIGITS 7
 
-static bool take(struct text *rest, struct text prefix)
-{
-    if (!text_starts_with(*rest, prefix))
-        return false;
-    *rest = (struct text){rest->data + prefix.length, rest->length - prefix.length};
-    return true;
-}
-
 static struct text take_digits(struct text *rest)
 {
     struct text digits = {rest->data, 0};
     while (digits.length < rest->length && ascii_is_digit(rest->data[digits.length]))
         digits.length++;
-    take(rest, digits);
+    text_take(rest, digits);
     return digits;
 }
 
@@ -48,7 +40,7 @@ static bool take_whole_part(struct text *rest, char decimal_mark, struct buffer 
         numeral->looks_like_code = true;
     buffer_add_text(plain, digits.length ? digits : TEXT("0"));
     size_t groups = 0;
-    for (; numeral->grouped && take(rest, separator); groups++) {
+    for (; numeral->grouped && text_take(rest, separator); groups++) {
         struct text group = take_digits(rest);
         if (group.length != 3)
             return false;
@@ -64,12 +56,12 @@ struct numeral numeral_read(struct text text, char decimal_mark)
     char room[NUMERAL_MAX_BYTES];
     struct buffer plain = buffer_fixed(room, sizeof room); /* the same number in JSON's syntax */
     struct numeral numeral = {0};
-    bool plus = take(&text, TEXT("+"));
-    if (!plus && (take(&text, TEXT("-")) || take(&text, TEXT("\u2212"))))
+    bool plus = text_take(&text, TEXT("+"));
+    if (!plus && (text_take(&text, TEXT("-")) || text_take(&text, TEXT("\u2212"))))
         buffer_add_char(&plain, '-');
     if (!take_whole_part(&text, decimal_mark, &plain, &numeral))
         return (struct numeral){0};
-    numeral.has_fraction = take(&text, (struct text){&decimal_mark, 1});
+    numeral.has_fraction = text_take(&text, (struct text){&decimal_mark, 1});
     numeral.looks_like_code |= plus && !numeral.has_fraction && plain.length >= PHONE_MIN_DIGITS;
     if (numeral.has_fraction) {
         buffer_add_char(&plain, '.');

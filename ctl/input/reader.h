@@ -80,8 +80,3 @@ static inline bool line_is_comment(struct text line)
 {
     return text_starts_with(line, TEXT("#")) || text_starts_with(line, TEXT("//")) || line_is_fence(line);
 }
-
-static inline struct text text_after(struct text text, size_t length)
-{
-    return (struct text){text.data + length, text.length - length};
-}

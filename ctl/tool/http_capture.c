@@ -3,19 +3,9 @@
 #include "base/number.h"
 #include "codec/mtp.h"
 
-/* Takes what comes before `separator`, and the separator; or everything when there is none. */
-static struct text take_until(struct text *rest, struct text separator)
-{
-    const char *found = rest->length ? memmem(rest->data, rest->length, separator.data, separator.length) : NULL;
-    struct text taken = {rest->data, found ? (size_t)(found - rest->data) : rest->length};
-    size_t used = taken.length + (found ? separator.length : 0);
-    *rest = (struct text){rest->data + used, rest->length - used};
-    return taken;
-}
-
 static struct text take_line(struct text *rest)
 {
-    return text_trim(take_until(rest, TEXT("\n")));
+    return text_trim(text_take_until(rest, "\n"));
 }
 
 bool http_capture_is(struct text bytes)
@@ -42,7 +32,7 @@ static struct text find_header(struct text head, struct text name)
 {
     while (head.length) {
         struct text line = take_line(&head);
-        if (text_equal_caseless(take_until(&line, TEXT(":")), name))
+        if (text_equal_caseless(text_take_until(&line, ":"), name))
             return text_trim(line);
     }
     return TEXT("");
@@ -52,7 +42,7 @@ static struct text find_header(struct text head, struct text name)
 static struct text find_multipart_type(struct text head)
 {
     struct text type = find_header(head, TEXT("content-type"));
-    if (!text_equal_caseless((struct text){type.data, LESSER(type.length, 10)}, TEXT("multipart/")))
+    if (!text_equal_caseless(text_first(type, 10), TEXT("multipart/")))
         return TEXT("");
     const char *end = type.data;
     for (struct text rest = {end, (size_t)(head.data + head.length - end)}; rest.length;) {
