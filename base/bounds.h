@@ -22,7 +22,7 @@
 #define RULE_MAX_WINDOW_EVENTS 1000000000
 #define RULE_MAX_REPEATS 1000000000 /* a bound on a counted variable */
 #define RULE_MAX_LABELS 64
-#define RULE_MAX_LABEL_BYTES (4 * KIB) /* all of a rule's labels, as JSON */
+#define RULE_MAX_LABEL_BYTES (4 * KIB) /* all of a rule's labels, as written */
 #define RULE_FILE_MAX_BYTES (256 * MIB)
 #define NAME_MAX_BYTES 255 /* of a rule, type, variable or declared attribute */
 

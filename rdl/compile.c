@@ -1,6 +1,6 @@
 /* Two passes over the file: the first gathers its declarations, which apply wherever they stand, and the second
  * parses, checks and emits one rule at a time. */
-#include "rdl/check.h"
+#include "rdl/check/check.h"
 #include "rdl/declarations.h"
 #include "rdl/emit.h"
 #include "rdl/layouts.h"
@@ -15,7 +15,7 @@ struct compilation {
     struct buffer source;
     struct buffer rules;    /* struct rdl_rule */
     struct buffer programs; /* one after another, in the rules' order */
-    struct diagnostics diagnostics;
+    struct diagnostics diagnostics, warnings;
 };
 
 struct rule_pass {
@@ -37,6 +37,8 @@ static size_t declarations_end(struct text source)
             return end;
         if ((word[1] | 0x20) == 'y' && text_equal_caseless((struct text){word, keyword.length}, TEXT("ayout")))
             return end;
+        if ((word[1] | 0x20) == 'a' && text_equal_caseless((struct text){word, keyword.length}, TEXT("table")))
+            return end;
     }
     return 0;
 }
@@ -50,7 +52,7 @@ static void gather_declarations(struct parser *parser, struct declarations *decl
     for (parser_restart(parser); parser->token.start < end && !parser->diagnostics->out_of_memory;) {
         uint32_t start = parser->token.start;
         bool parsed = false;
-        if (parser_at(parser, "event")) {
+        if (parser_at(parser, "event") || parser_at(parser, "table")) {
             parsed = parse_declaration(parser, &declaration);
             declarations_add(declarations, &declaration, !parsed, parser->diagnostics);
         } else if (parser_at(parser, "layout")) {
@@ -109,15 +111,15 @@ static bool pass_layout(struct parser *parser)
 /* False when the parser has lost its place. */
 static bool compile_statement(struct rule_pass *pass, struct parser *parser)
 {
-    static const char *const keywords[] = {"rule", "event", "layout", NULL};
+    static const char *const keywords[] = {"rule", "event", "layout", "table", NULL};
     struct rule_syntax rule;
     struct declaration_syntax declaration;
-    if (parser_at(parser, "event"))
+    if (parser_at(parser, "event") || parser_at(parser, "table"))
         return parse_declaration(parser, &declaration);
     if (parser_at(parser, "layout"))
         return pass_layout(parser);
     if (!parser_at(parser, "rule"))
-        return parser_expected(parser, "'rule', 'event' or 'layout'", keywords);
+        return parser_expected(parser, "'rule', 'event', 'layout' or 'table'", keywords);
     if (!parse_rule(parser, &rule))
         return false;
     if (list_rule(pass, &rule) && check_rule(&pass->checker, &rule) && !parser->diagnostics->count)
@@ -129,7 +131,10 @@ static void compile_rules(struct compilation *compilation, struct parser *parser
 {
     struct rule_pass pass = {
         .compilation = compilation,
-        .checker = {.source = parser->source, .catalog = compilation->unit.catalog, .diagnostics = parser->diagnostics},
+        .checker = {.source = parser->source,
+                    .catalog = compilation->unit.catalog,
+                    .diagnostics = parser->diagnostics,
+                    .warnings = &compilation->warnings},
         .position = POSITION_START,
     };
     parser_restart(parser);
@@ -164,6 +169,9 @@ static void publish_rules(struct compilation *compilation)
     struct rdl_unit *unit = &compilation->unit;
     unit->rules = (struct rdl_rule *)compilation->rules.data;
     unit->rule_count = compilation->rules.length / sizeof *unit->rules;
+    diagnostics_locate(&compilation->warnings, buffer_text(&compilation->source));
+    unit->warnings = compilation->warnings.items;
+    unit->warning_count = compilation->warnings.count;
     for (size_t i = 0, offset = 0; i < unit->rule_count; offset += unit->rules[i++].program->size)
         unit->rules[i].program = (const struct program *)(compilation->programs.data + offset);
 }
@@ -181,6 +189,7 @@ struct rdl_unit *rdl_compile(struct text source, const struct rdl_options *optio
     struct compilation *compilation = calloc(1, sizeof *compilation);
     if (!compilation)
         return NULL;
+    compilation->warnings.are_warnings = true;
     if (source_normalize(source, &compilation->source, &compilation->diagnostics))
         compile_source(compilation, options ? options : &(struct rdl_options){0});
     if (compilation->diagnostics.out_of_memory || compilation->programs.failed) {

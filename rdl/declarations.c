@@ -36,6 +36,11 @@ static struct pending *find_pending(const struct declarations *declarations, str
     return table_find(&declarations->by_name, hash_text(name), answers_to, &name);
 }
 
+static struct pending *find_pending_table(const struct declarations *declarations, struct text name)
+{
+    return table_find(&declarations->tables, hash_text(name), answers_to, &name);
+}
+
 uint32_t declarations_start_of(const struct declarations *declarations, struct text name)
 {
     const struct pending *pending = find_pending(declarations, name);
@@ -44,8 +49,9 @@ uint32_t declarations_start_of(const struct declarations *declarations, struct t
 
 static bool index_name(struct declarations *declarations, struct pending *pending, struct text name)
 {
-    return !name.length || find_pending(declarations, name) ||
-           table_add(&declarations->by_name, hash_text(name), pending);
+    struct table *index = pending->syntax.source.table ? &declarations->tables : &declarations->by_name;
+    return !name.length || table_find(index, hash_text(name), answers_to, &name) ||
+           table_add(index, hash_text(name), pending);
 }
 
 void declarations_add(struct declarations *declarations, const struct declaration_syntax *syntax, bool broken,
@@ -74,10 +80,10 @@ static bool report_unknown_parent(const struct declarer *declarer, const struct 
     const struct declaration_syntax *syntax = &child->syntax;
     struct suggestion near = suggestion_for(syntax->source.parent);
     for (size_t i = 0; i < catalog_count(declarer->catalog); i++)
-        if (!catalog_at(declarer->catalog, i)->layout)
+        if (!catalog_at(declarer->catalog, i)->layout && !catalog_at(declarer->catalog, i)->source.table)
             suggestion_offer(&near, catalog_at(declarer->catalog, i)->source.name);
     for (const struct pending *other = declarer->declarations->first; other; other = other->next)
-        if (other != child)
+        if (other != child && !other->syntax.source.table)
             suggestion_offer(&near, other->syntax.source.name);
     if (near.best.length)
         return report(declarer->diagnostics, syntax->parent_start,
@@ -107,9 +113,9 @@ static bool add_to_catalog(struct declarer *declarer, struct pending *pending)
             return report_unknown_parent(declarer, pending);
         source.parent = parent->source.name;
     }
-    const struct declaration *old = catalog_find(declarer->catalog, source.name);
+    const struct declaration *old = (source.table ? catalog_find_table : catalog_find)(declarer->catalog, source.name);
     if (old && text_equal(old->source.name, source.name) && !declaration_source_equal(&old->source, &source)) {
-        if (find_pending(declarer->declarations, source.name) != pending)
+        if ((source.table ? find_pending_table : find_pending)(declarer->declarations, source.name) != pending)
             return report_conflict(declarer, pending, old, "keep one declaration in the file");
         if (!declarer->options->replace_types)
             return report_conflict(declarer, pending, old, "use --replace to change it");
@@ -174,4 +180,5 @@ void declarations_free(struct declarations *declarations)
         free(pending);
     }
     table_free(&declarations->by_name);
+    table_free(&declarations->tables);
 }

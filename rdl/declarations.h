@@ -8,7 +8,8 @@
 /* A zeroed one is empty. */
 struct declarations {
     struct pending *first, *last;
-    struct table by_name; /* and by alias */
+    struct table by_name; /* the types, also by alias */
+    struct table tables;
     size_t count;
 };
 

@@ -114,6 +114,7 @@ void diagnostics_locate(struct diagnostics *diagnostics, struct text source)
     for (size_t i = 0; i < diagnostics->count; i++) {
         struct rdl_diagnostic *diagnostic = &diagnostics->items[i];
         position_advance(&position, source, diagnostics->offsets[i]);
+        diagnostic->is_warning = diagnostics->are_warnings;
         diagnostic->line = position.line;
         diagnostic->column = position.column;
         struct buffer excerpt = buffer_fixed(diagnostic->excerpt, sizeof diagnostic->excerpt);
@@ -124,6 +125,6 @@ void diagnostics_locate(struct diagnostics *diagnostics, struct text source)
 void rdl_write_diagnostic(struct buffer *out, const char *file, const struct rdl_diagnostic *diagnostic)
 {
     utf8_write_printable(out, text_of(file));
-    buffer_printf(out, ":%u:%u: error: %s\n%s\n", diagnostic->line, diagnostic->column, diagnostic->message,
-                  diagnostic->excerpt);
+    buffer_printf(out, ":%u:%u: %s: %s\n%s\n", diagnostic->line, diagnostic->column,
+                  diagnostic->is_warning ? "warning" : "error", diagnostic->message, diagnostic->excerpt);
 }

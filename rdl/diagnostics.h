@@ -1,5 +1,5 @@
-/* Collects a compile's errors in the file's order, whatever order they are found in. Positions are byte offsets into
- * the source until `diagnostics_locate`. */
+/* Collects a compile's errors, or its warnings, in the file's order, whatever order they are found in. Positions are
+ * byte offsets into the source until `diagnostics_locate`. */
 #pragma once
 
 #include "rdl/rdl.h"
@@ -10,7 +10,7 @@ struct diagnostics {
     struct rdl_diagnostic items[DIAGNOSTICS_MAX];
     uint32_t offsets[DIAGNOSTICS_MAX];
     size_t count;
-    bool muted, out_of_memory;
+    bool are_warnings, muted, out_of_memory;
 };
 
 void diagnostics_add(struct diagnostics *diagnostics, uint32_t offset, const char *format, ...) PRINTF_LIKE(3)

@@ -1,5 +1,7 @@
 #include "rdl/emit.h"
 
+#include "base/events/value_bytes.h"
+
 static void emit_leaf(struct buffer *out, struct expr head, const void *payload, size_t size)
 {
     size_t whole = sizeof head + round_up(size, sizeof head);
@@ -32,6 +34,9 @@ static void emit_node(struct buffer *out, const struct node *node)
     case EXPR_STRING:
     case EXPR_PATTERN:
     case EXPR_ATTRIBUTE:
+    case EXPR_MEMBER:
+    case EXPR_PATH:
+    case EXPR_TABLE:
         emit_text(out, node->op, node->variable, node->text);
         break;
     case EXPR_NETWORK:
@@ -54,6 +59,19 @@ static struct program_list emit_list(struct buffer *out, size_t program_start, c
     return list;
 }
 
+static struct program_list emit_labels(struct buffer *out, size_t program_start, const struct value *labels)
+{
+    if (!labels->length)
+        return (struct program_list){0};
+    struct program_list list = {(uint32_t)(out->length - program_start), 1};
+    struct buffer bytes = {0};
+    bytes_put_value(&bytes, labels);
+    emit_text(out, EXPR_STRING, 0, buffer_text(&bytes));
+    out->failed |= bytes.failed;
+    buffer_free(&bytes);
+    return list;
+}
+
 void emit_program(struct buffer *out, const struct rule_syntax *rule)
 {
     struct program_variable variables[RULE_MAX_VARIABLES];
@@ -65,7 +83,9 @@ void emit_program(struct buffer *out, const struct rule_syntax *rule)
     for (unsigned i = 0; i < rule->variable_count; i++) {
         const struct variable_syntax *variable = &rule->variables[i];
         variables[i] = (struct program_variable){.names = {(uint32_t)(out->length - start), 2},
-                                                 .latest = variable->latest_start != 0};
+                                                 .latest = variable->latest_start != 0,
+                                                 .least = variable->least,
+                                                 .most = variable->most};
         emit_text(out, EXPR_STRING, 0, variable->type.text);
         emit_text(out, EXPR_STRING, 0, variable->name.text);
         variables[i].by = emit_list(out, start, &variable->by);
@@ -75,15 +95,21 @@ void emit_program(struct buffer *out, const struct rule_syntax *rule)
                               .variable_count = (uint8_t)rule->variable_count,
                               .uses_time = rule->uses_time,
                               .within = rule->within,
-                              .counted = (uint8_t)(rule->negated << (rule->variable_count - 1)),
+                              .window = rule->window,
+                              .counted = rule->counted,
+                              .consumed = rule->consumed,
+                              .emit_only = rule->emit_only,
+                              .window_events = rule->within_events + rule->every_events,
                               .suppress = rule->suppress,
-                              .every = PROGRAM_NO_DURATION,
-                              .session = PROGRAM_NO_DURATION};
+                              .every = rule->every,
+                              .session = rule->session};
     program.where = emit_list(out, start, &rule->where);
     program.having = emit_list(out, start, &rule->having);
     program.group_by = emit_list(out, start, &rule->group_by);
     program.item_names = emit_list(out, start, &rule->item_names);
     program.items = emit_list(out, start, &rule->items);
+    program.emit = emit_list(out, start, &rule->emit);
+    program.labels = emit_labels(out, start, &rule->labels);
     program.size = (uint32_t)(out->length - start);
     memcpy(out->data + start, &program, sizeof program);
     memcpy(out->data + start + sizeof program, variables, variables_size);

@@ -125,7 +125,7 @@ static struct token delimited(const char *source, uint32_t start, enum token_kin
 {
     uint32_t at = start + 1;
     for (; source[at] != source[start]; at++) {
-        if (source[at] == '\\' && kind != TOKEN_BACKTICKED)
+        if (source[at] == '\\' && kind != TOKEN_BACKTICKED && kind != TOKEN_RAW_STRING)
             at++;
         if (!source[at] || source[at] == '\n')
             return (struct token){TOKEN_INVALID, start, at};
@@ -136,6 +136,16 @@ static struct token delimited(const char *source, uint32_t start, enum token_kin
 struct token lexer_pattern(const char *source, uint32_t offset)
 {
     return delimited(source, offset, TOKEN_PATTERN);
+}
+
+struct token lexer_raw_string(const char *source, struct token token)
+{
+    if (token.kind != TOKEN_WORD || token.end != token.start + 1 || ascii_lower(source[token.start]) != 'r' ||
+        (source[token.end] != '"' && source[token.end] != '\''))
+        return token;
+    struct token quoted = delimited(source, token.end, TOKEN_RAW_STRING);
+    quoted.start -= quoted.kind == TOKEN_RAW_STRING;
+    return quoted;
 }
 
 static struct token comparison(const char *source, uint32_t start)
@@ -157,8 +167,10 @@ static struct token comparison(const char *source, uint32_t start)
 static struct token punctuation(const char *source, uint32_t start)
 {
     static const unsigned char kinds[256] = {
-        ['('] = TOKEN_OPEN,  [')'] = TOKEN_CLOSE, [','] = TOKEN_COMMA, ['.'] = TOKEN_DOT,     ['+'] = TOKEN_PLUS,
-        ['-'] = TOKEN_MINUS, ['*'] = TOKEN_STAR,  ['/'] = TOKEN_SLASH, ['%'] = TOKEN_PERCENT,
+        ['('] = TOKEN_OPEN,         [')'] = TOKEN_CLOSE,      [','] = TOKEN_COMMA,       ['.'] = TOKEN_DOT,
+        ['+'] = TOKEN_PLUS,         ['-'] = TOKEN_MINUS,      ['*'] = TOKEN_STAR,        ['/'] = TOKEN_SLASH,
+        ['%'] = TOKEN_PERCENT,      ['['] = TOKEN_OPEN_INDEX, [']'] = TOKEN_CLOSE_INDEX, ['{'] = TOKEN_OPEN_BOUNDS,
+        ['}'] = TOKEN_CLOSE_BOUNDS,
     };
     const char *at = source + start;
     if (at[0] == '-' && at[1] == '>')
@@ -212,10 +224,9 @@ static bool has_curly_quote(struct text text)
 static const char *replacement_for(struct text token)
 {
     static const char *const pairs[][2] = {
-        {"=", "=="},       {"===", "=="}, {"!==", "!="}, {"<>", "!="},  {"=<", "<="}, {"=>", ">="},
-        {"=~", "matches"}, {"&&", "and"}, {"||", "or"},  {"|", "or"},   {"≤", "<="},  {"≥", ">="},
-        {"≠", "!="},       {"→", "->"},   {"−", "-"},    {"–", "-"},    {"—", "-"},   {"×", "*"},
-        {"[", "("},        {"]", ")"},    {"<==", "<="}, {">==", ">="},
+        {"=", "=="},   {"===", "=="}, {"!==", "!="}, {"<>", "!="}, {"=<", "<="},  {"=>", ">="},  {"=~", "matches"},
+        {"&&", "and"}, {"||", "or"},  {"|", "or"},   {"≤", "<="},  {"≥", ">="},   {"≠", "!="},   {"→", "->"},
+        {"−", "-"},    {"–", "-"},    {"—", "-"},    {"×", "*"},   {"<==", "<="}, {">==", ">="},
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         if (text_equal(token, text_of(pairs[i][0])))

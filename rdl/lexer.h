@@ -13,9 +13,14 @@ enum token_kind {
     TOKEN_BACKTICKED,
     TOKEN_NUMBER, /* with any letters stuck to it, such as a unit */
     TOKEN_STRING,
-    TOKEN_PATTERN, /* without its flags */
+    TOKEN_RAW_STRING, /* with its r */
+    TOKEN_PATTERN,    /* without its flags */
     TOKEN_OPEN,
     TOKEN_CLOSE,
+    TOKEN_OPEN_INDEX,
+    TOKEN_CLOSE_INDEX,
+    TOKEN_OPEN_BOUNDS,
+    TOKEN_CLOSE_BOUNDS,
     TOKEN_COMMA,
     TOKEN_DOT,
     TOKEN_ARROW,
@@ -39,6 +44,8 @@ struct token {
 struct token lexer_token(const char *source, uint32_t offset);
 /* The pattern whose opening slash is at `offset`. */
 struct token lexer_pattern(const char *source, uint32_t offset);
+/* The raw string that the word `token` starts, or else `token`. Only in an expression does an r start one. */
+struct token lexer_raw_string(const char *source, struct token token);
 
 /* Says what is wrong with a TOKEN_INVALID. */
 void lexer_explain(struct text token, struct error *error);

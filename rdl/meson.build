@@ -1,8 +1,9 @@
 rdl_needs = [base_dep, hyperscan, pcre2, threads]
 rdl_lib = static_library('rdl',
-  files('check_expr.c', 'check_rule.c', 'compile.c', 'declarations.c', 'diagnostics.c', 'emit.c', 'layouts.c', 'lexer.c',
+  files('check/counted.c', 'check/expr.c', 'check/names.c', 'check/rule.c', 'check/window.c',
+        'compile.c', 'declarations.c', 'diagnostics.c', 'emit.c', 'layouts.c', 'lexer.c',
         'parse_layout.c', 'parse_wire.c',
-        'parse_declaration.c', 'parse_expr.c', 'parse_operand.c', 'parse_rule.c', 'parser.c', 'patterns.c', 'source.c',
+        'parse_call.c', 'parse_clause.c', 'parse_declaration.c', 'parse_expr.c', 'parse_operand.c', 'parse_rule.c', 'parser.c', 'patterns.c', 'source.c',
         'suggest.c', 'syntax.c', 'write.c', 'write_layout.c'),
   dependencies: rdl_needs)
 rdl_dep = declare_dependency(link_with: rdl_lib, dependencies: rdl_needs)

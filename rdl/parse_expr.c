@@ -125,10 +125,13 @@ static struct node *parse_test_of(struct parser *parser, enum expr_op op, struct
     return test;
 }
 
-/* A keyword before a dot is a variable. */
+/* A keyword before a dot is a variable, and before a bracket it is a table. */
 static ALWAYS_INLINE bool at_prefix(const struct parser *parser, const char *keyword)
 {
-    return parser_at(parser, keyword) && parser_after(parser, parser->token).kind != TOKEN_DOT;
+    if (!parser_at(parser, keyword))
+        return false;
+    enum token_kind next = parser_after(parser, parser->token).kind;
+    return next != TOKEN_DOT && next != TOKEN_OPEN_INDEX;
 }
 
 static struct node *parse_exists(struct parser *parser)
@@ -136,8 +139,9 @@ static struct node *parse_exists(struct parser *parser)
     uint32_t start = parser->token.start;
     parser_take(parser);
     struct node *operand = parse_operand(parser);
-    if (operand && operand->op != EXPR_ATTRIBUTE) {
-        diagnostics_add(parser->diagnostics, operand->start, "'exists' takes an attribute, as in: exists e.value");
+    if (operand && !node_is_attribute(operand)) {
+        diagnostics_add(parser->diagnostics, operand->start,
+                        "'exists' takes an attribute or a table's row, as in: exists e.value");
         return NULL;
     }
     return wrap(parser, EXPR_EXISTS, start, operand);

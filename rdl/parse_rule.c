@@ -1,6 +1,5 @@
+/* A rule up to its clauses: the name, the pattern and the items. */
 #include "rdl/parser.h"
-
-static const char *const clause_names[] = {"where", "within", "groupBy", "having", "suppress"};
 
 static bool parse_by(struct parser *parser, struct variable_syntax *variable)
 {
@@ -49,20 +48,61 @@ static bool at_modifier(const struct parser *parser, const char *keyword)
            !parser_is(parser, name, "by");
 }
 
-static bool parse_modifiers(struct parser *parser, struct variable_syntax *variable)
+static void parse_modifiers(struct parser *parser, struct variable_syntax *variable)
 {
     struct rule_syntax *rule = parser->rule;
-    if (rule->arrow_start) {
-        rule->negated = parser_accept_word(parser, "not");
-    } else if (at_modifier(parser, "not")) {
-        return report(parser->diagnostics, parser->token.start,
-                      "'not' stands only after the last '->', as in: onEvent Order o -> not Payment p");
+    if (rule->arrow_start ? parser_at(parser, "not") : at_modifier(parser, "not")) {
+        variable->counted_start = parser->token.start;
+        parser_take(parser);
     }
     if (rule->arrow_start ? at_modifier(parser, "latest") : parser_at(parser, "latest")) {
         variable->latest_start = parser->token.start;
         parser_take(parser);
     }
-    return true;
+}
+
+/* After the opening brace. */
+static bool parse_bounds(struct parser *parser, struct variable_syntax *variable)
+{
+    uint32_t start = variable->counted_start;
+    if (parser->token.kind == TOKEN_COMMA)
+        return report(parser->diagnostics, start, "the bounds need their least count, as in {0,3}");
+    if (!parse_whole_number(parser, "the least count", 0, RULE_MAX_REPEATS, &variable->least))
+        return false;
+    uint32_t least = variable->least;
+    if (parser->token.kind == TOKEN_CLOSE_BOUNDS)
+        return report(parser->diagnostics, start, "write {%u,} for at least %u, or {%u,%u} for exactly %u", least,
+                      least, least, least, least);
+    if (!parser_accept(parser, TOKEN_COMMA))
+        return parser_expected(parser, "',' after the least count, as in {3,} or {3,5}", NULL);
+    if (parser->token.kind == TOKEN_NUMBER &&
+        !parse_whole_number(parser, "the greatest count", least, RULE_MAX_REPEATS, &variable->most))
+        return false;
+    return parser_accept(parser, TOKEN_CLOSE_BOUNDS) || parser_expected(parser, "'}' after the bounds", NULL);
+}
+
+static bool at_repetition(const struct parser *parser)
+{
+    return parser->token.kind == TOKEN_PLUS || parser->token.kind == TOKEN_STAR ||
+           parser->token.kind == TOKEN_OPEN_BOUNDS;
+}
+
+static bool parse_repetition(struct parser *parser, struct variable_syntax *variable)
+{
+    struct token sign = parser->token;
+    if (parser_text(parser, sign).length == 1 && parser->source.data[sign.start] == '?')
+        return report(parser->diagnostics, sign.start,
+                      "RDL has no '?'; write {0,1} for at most one, or * for any number");
+    if (!at_repetition(parser))
+        return true;
+    if (variable->counted_start)
+        return report(parser->diagnostics, sign.start,
+                      "'not' already means none; remove the repetition, or remove 'not' and give bounds such as {0,2}");
+    variable->counted_start = sign.start;
+    variable->least = sign.kind == TOKEN_PLUS;
+    variable->most = PROGRAM_UNBOUNDED;
+    parser_take(parser);
+    return sign.kind != TOKEN_OPEN_BOUNDS || parse_bounds(parser, variable);
 }
 
 static bool parse_variable(struct parser *parser)
@@ -72,18 +112,24 @@ static bool parse_variable(struct parser *parser)
         return report(parser->diagnostics, parser->token.start,
                       "this rule has more than the limit of %d variables; split it", RULE_MAX_VARIABLES);
     struct variable_syntax *variable = &rule->variables[rule->variable_count];
-    if (!parse_modifiers(parser, variable) || !parse_short_name(parser, "an event type", &variable->type))
+    parse_modifiers(parser, variable);
+    if (!parse_short_name(parser, "an event type", &variable->type))
         return false;
     if (at_get_data(parser) || parser->token.kind == TOKEN_COMMA || parser->token.kind == TOKEN_ARROW)
         return report(parser->diagnostics, variable->type.start, "the type needs a variable after it, as in: %.*s e",
                       QUOTED(variable->type.text));
+    if (at_repetition(parser))
+        return report(parser->diagnostics, parser->token.start,
+                      "a repetition goes after the variable, as in: %.*s e{3,}", QUOTED(variable->type.text));
     if (!parse_short_name(parser, "a variable after the type", &variable->name))
         return false;
     for (unsigned i = 0; i < rule->variable_count; i++)
         if (text_equal(rule->variables[i].name.text, variable->name.text))
             return report(parser->diagnostics, variable->name.start,
                           "the variable '%.*s' is repeated; give each its own name", QUOTED(variable->name.text));
-    rule->variable_count++;
+    if (!parse_repetition(parser, variable))
+        return false;
+    rule->counted |= (uint8_t)((variable->counted_start != 0) << rule->variable_count++);
     return !parser_at(parser, "by") || parse_by(parser, variable);
 }
 
@@ -97,9 +143,6 @@ static bool parse_variables(struct parser *parser)
         if (rule->variable_count > 1 && arrow != (rule->arrow_start != 0))
             return report(parser->diagnostics, parser->token.start,
                           "a rule cannot mix ',' and '->'; write '->' throughout for a sequence, or ',' for any order");
-        if (rule->negated)
-            return report(parser->diagnostics, parser->token.start,
-                          "nothing can follow the 'not' variable; make it the last of the sequence");
         if (arrow && !rule->arrow_start)
             rule->arrow_start = parser->token.start;
         parser_take(parser);
@@ -117,10 +160,9 @@ static bool add_item(struct parser *parser, struct name name, struct node *value
         if (text_equal(other->text, name.text))
             return report(parser->diagnostics, name.start,
                           "the data name '%.*s' is repeated; remove one, or rename it with 'as'", QUOTED(name.text));
-    struct node *key = parser_node(parser, EXPR_STRING, name.start);
+    struct node *key = parser_text_node(parser, EXPR_STRING, name);
     if (!key)
         return false;
-    key->text = name.text;
     node_list_add(&rule->item_names, key);
     node_list_add(&rule->items, value);
     return true;
@@ -164,7 +206,9 @@ static bool parse_items(struct parser *parser)
                 return true;
         return false;
     }
-    for (unsigned i = 0; i < rule->variable_count - rule->negated; i++) {
+    for (unsigned i = 0; i < rule->variable_count; i++) {
+        if (rule->variables[i].counted_start)
+            continue;
         struct node *event = parser_node(parser, EXPR_ATTRIBUTE, start);
         if (!event || !add_item(parser, rule->variables[i].name, event))
             return false;
@@ -174,96 +218,6 @@ static bool parse_items(struct parser *parser)
            report(parser->diagnostics, start, "'*' stands alone; remove the other items, or list each one");
 }
 
-static bool is_unit(struct text word)
-{
-    char spelling[3] = "1";
-    nanos duration;
-    if (word.length >= sizeof spelling)
-        return false;
-    memcpy(spelling + 1, word.data, word.length);
-    return duration_parse((struct text){spelling, word.length + 1}, &duration);
-}
-
-bool parse_duration(struct parser *parser, nanos *duration)
-{
-    struct token number = parser->token;
-    if (!parser_accept(parser, TOKEN_NUMBER))
-        return parser_expected(parser, "a duration such as 10s or 1.5h", NULL);
-    struct buffer *spelling = &parser->scratch;
-    buffer_clear(spelling);
-    buffer_add_text(spelling, parser_text(parser, number));
-    bool has_unit = !ascii_is_digit(parser->source.data[number.end - 1]);
-    if (!has_unit && parser->token.kind == TOKEN_WORD && is_unit(parser_text(parser, parser->token))) {
-        buffer_add_text(spelling, parser_text(parser, parser->token));
-        parser_take(parser);
-        has_unit = true;
-    }
-    if (spelling->failed)
-        return report_no_memory(parser->diagnostics);
-    if (!has_unit)
-        return report(parser->diagnostics, number.start,
-                      "a duration needs a unit: ns, us, ms, s, m, h or d, as in %.*ss", QUOTED(buffer_text(spelling)));
-    return duration_parse(buffer_text(spelling), duration) ||
-           report(parser->diagnostics, number.start,
-                  "'%.*s' is not a duration; write one number and one of ns, us, ms, s, m, h, d, as in 90m, up to the "
-                  "limit of 292 years",
-                  QUOTED(buffer_text(spelling)));
-}
-
-static bool parse_into(struct parser *parser, struct node_list *list)
-{
-    struct node *node = parse_expr(parser);
-    if (node)
-        node_list_add(list, node);
-    return node;
-}
-
-static bool parse_group_by(struct parser *parser, struct node_list *keys)
-{
-    do {
-        if (keys->count == RULE_MAX_GROUP_KEYS)
-            return report(parser->diagnostics, parser->token.start, "'groupBy' has more than the limit of %d values",
-                          RULE_MAX_GROUP_KEYS);
-        if (!parse_into(parser, keys))
-            return false;
-    } while (parser_accept(parser, TOKEN_COMMA));
-    return true;
-}
-
-static bool parse_clause(struct parser *parser, enum clause clause)
-{
-    struct rule_syntax *rule = parser->rule;
-    if (rule->clause_start[clause])
-        return report(parser->diagnostics, parser->token.start, "'%s' is repeated; %s", clause_names[clause],
-                      clause == CLAUSE_WHERE || clause == CLAUSE_HAVING ? "join the conditions with 'and'"
-                                                                        : "write it once");
-    rule->clause_start[clause] = parser->token.start;
-    parser_take(parser);
-    if (clause == CLAUSE_GROUP_BY)
-        return parse_group_by(parser, &rule->group_by);
-    if (clause == CLAUSE_WHERE || clause == CLAUSE_HAVING)
-        return parse_into(parser, clause == CLAUSE_WHERE ? &rule->where : &rule->having);
-    return parse_duration(parser, clause == CLAUSE_WITHIN ? &rule->within : &rule->suppress);
-}
-
-static bool parse_clauses(struct parser *parser)
-{
-    static const char *const words[] = {"where",   "within", "groupBy", "having",   "suppress",   "rule",     "event",
-                                        "matches", "and",    "or",      "contains", "startsWith", "endsWith", NULL};
-    while (!parser_at_statement_end(parser)) {
-        enum clause clause = 0;
-        while (clause < CLAUSE_COUNT && !parser_at(parser, clause_names[clause]))
-            clause++;
-        if (clause == CLAUSE_COUNT && parser_after(parser, parser->token).kind == TOKEN_DOT)
-            return parser_expected(parser, "',', 'and' or another operator between two values", NULL);
-        if (clause == CLAUSE_COUNT)
-            return parser_expected(parser, "where, within, groupBy, having, suppress or the next rule", words);
-        if (!parse_clause(parser, clause))
-            return false;
-    }
-    return true;
-}
-
 static bool expect_word(struct parser *parser, const char *keyword, const char *what)
 {
     return parser_accept_word(parser, keyword) || parser_expected(parser, what, ((const char *[]){keyword, NULL}));
@@ -271,10 +225,13 @@ static bool expect_word(struct parser *parser, const char *keyword, const char *
 
 bool parse_rule(struct parser *parser, struct rule_syntax *rule)
 {
-    *rule = (struct rule_syntax){
-        .start = parser->token.start, .within = PROGRAM_NO_DURATION, .suppress = PROGRAM_NO_DURATION};
+    *rule = (struct rule_syntax){.start = parser->token.start,
+                                 .within = PROGRAM_NO_DURATION,
+                                 .suppress = PROGRAM_NO_DURATION,
+                                 .every = PROGRAM_NO_DURATION,
+                                 .session = PROGRAM_NO_DURATION};
     parser->rule = rule;
-    parser->depth = parser->list_bytes = parser->list_start = 0;
+    parser->depth = parser->member_count = parser->list_bytes = parser->list_start = 0;
     arena_rewind(&parser->arena, 0);
     parser_take(parser);
     if (parser_at(parser, "onEvent") && !parser_is(parser, parser_after(parser, parser->token), "onEvent"))

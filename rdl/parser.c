@@ -34,7 +34,7 @@ static bool at_statement(const struct parser *parser)
 {
     bool rule = parser_at(parser, "rule");
     bool layout = parser_at(parser, "layout");
-    if (!rule && !layout && !parser_at(parser, "event"))
+    if (!rule && !layout && !parser_at(parser, "event") && !parser_at(parser, "table"))
         return false;
     struct token name = parser_after(parser, parser->token), third = parser_after(parser, name);
     if (!token_is_name(name))
@@ -60,6 +60,8 @@ static const char *advice_for(const struct parser *parser)
         {"like", "write contains, startsWith, endsWith or matches"},
         {"between", "write a >= low and a <= high"},
         {"is", "write == to compare, or 'exists e.x' to test for a value"},
+        {"limit", "write 'suppress' to limit repeats, or top(x, n) for the most frequent values"},
+        {"insert", "write 'emit Type' to feed other rules"},
         {"select", "a rule reads: rule NAME onEvent Type t getData t.x where ..."},
     };
     for (size_t i = 0; i < COUNT_OF(advice); i++)
@@ -69,6 +71,10 @@ static const char *advice_for(const struct parser *parser)
     bool touches = parser->token.start && parser->token.start == parser->taken_end;
     if ((at[0] == '/' && at[1] == '*') || (at[0] == '*' && touches && at[-1] == '/') || (at[0] == '-' && at[1] == '-'))
         return "a comment starts with # or //";
+    if (at[0] == '[' || at[0] == '{')
+        return "a list of values goes in parentheses, as in: e.x in (1, 2)";
+    if (at[0] == '.' && touches && at[-1] == ')')
+        return "a path goes inside the parentheses, as in: prev(e.geo.lat)";
     if (at[0] == ',' && touches && ascii_is_digit(at[-1]) && ascii_is_digit(at[1]))
         return "write a number with a decimal point and no commas";
     if (at[0] == '.' && !touches && ascii_is_digit(at[1]))
@@ -180,6 +186,14 @@ struct node *parser_node(struct parser *parser, enum expr_op op, uint32_t start)
     struct node *node = parser_check_size(parser, parser->taken_end) ? parser_alloc(parser, sizeof *node) : NULL;
     if (node)
         *node = (struct node){.op = op, .start = start, .end = parser->taken_end};
+    return node;
+}
+
+struct node *parser_text_node(struct parser *parser, enum expr_op op, struct name text)
+{
+    struct node *node = parser_node(parser, op, text.start);
+    if (node)
+        node->text = text.text;
     return node;
 }
 

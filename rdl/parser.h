@@ -18,6 +18,8 @@ struct parser {
     uint32_t list_bytes; /* of the rule's finished `in` lists */
     uint32_t list_start; /* of the outermost open `in` list, or 0 */
     unsigned depth;
+    struct text members[RULE_MAX_QUANTIFIERS]; /* the names that the open any() and all() give */
+    unsigned member_count;
 };
 
 bool parser_init(struct parser *parser, struct text source, struct diagnostics *diagnostics);
@@ -34,13 +36,21 @@ bool parse_declaration(struct parser *parser, struct declaration_syntax *declara
 /* The rest is for the parser's own files. */
 
 struct node *parse_expr(struct parser *parser);
-/* A literal, attribute, call, or expression in parentheses. */
+/* A literal; or an attribute, lookup, call or expression in parentheses, with any indexes after it. */
 struct node *parse_operand(struct parser *parser);
 /* Takes a minus before it too. */
 struct node *parse_number(struct parser *parser);
+/* A quoted or raw string. `what` completes "expected ...". */
+struct node *parse_string(struct parser *parser, const char *what);
+/* The name was taken, and its parenthesis is next. */
+struct node *parse_call(struct parser *parser, struct name name);
 struct node *parse_pattern(struct parser *parser);
 /* `start` is where the attribute began, which may be before the path. */
 struct node *parse_path(struct parser *parser, unsigned variable, uint32_t start);
+/* A whole number within the bounds. `what` is the subject of the error's sentence. */
+bool parse_whole_number(struct parser *parser, const char *what, uint32_t least, uint32_t most, uint32_t *count);
+/* All of the rule's clauses. */
+bool parse_clauses(struct parser *parser);
 bool parse_duration(struct parser *parser, nanos *duration);
 /* `what` completes "expected ...". */
 bool parse_name(struct parser *parser, const char *what, struct name *name);
@@ -94,8 +104,17 @@ static ALWAYS_INLINE bool parser_accept_word(struct parser *parser, const char *
 static inline bool parser_at_statement_end(const struct parser *parser)
 {
     return parser->token.kind == TOKEN_END || parser_at(parser, "rule") || parser_at(parser, "event") ||
-           parser_at(parser, "layout");
+           parser_at(parser, "layout") || parser_at(parser, "table");
 }
+
+/* NULL, so that a function that gives a node can `return no_node(...)`. */
+#define no_node(parser, offset, ...) (diagnostics_add((parser)->diagnostics, offset, __VA_ARGS__), (struct node *)NULL)
+
+/* These give the position of the rule's variable, or -1. The second reports one that is unknown. */
+int parser_find_variable(const struct parser *parser, struct text name);
+int parser_resolve_variable(struct parser *parser, struct name name);
+/* Which of the open any() and all() gives this name, or -1. */
+int parser_find_member(const struct parser *parser, struct text name);
 
 /* Reports the next token as not being `what`. `words`, which is NULL or ends in NULL, are those it may be a slip for.
  */
@@ -110,5 +129,7 @@ bool parser_descend(struct parser *parser);
 void *parser_alloc(struct parser *parser, size_t size);
 /* A node that runs from `start` to the last token taken. */
 struct node *parser_node(struct parser *parser, enum expr_op op, uint32_t start);
+/* One whose payload is `text`, which it borrows. */
+struct node *parser_text_node(struct parser *parser, enum expr_op op, struct name text);
 /* Also extends `parent` to the last token taken. Fails on a NULL node, so that calls can be nested. */
 bool parser_attach(struct parser *parser, struct node *parent, struct node *operand);

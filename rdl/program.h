@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/bounds.h"
+#include "base/events/value_bytes.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 
@@ -207,7 +208,7 @@ struct program {
     struct program_list items;      /* `getData *` is an empty path for each plain variable */
     /* None, or EXPR_STRINGs: the type of `emit` (its declared name, if it has one), then each item's attribute. */
     struct program_list emit;
-    struct program_list labels; /* none, or an EXPR_STRING with all of them as a JSON object */
+    struct program_list labels; /* none, or an EXPR_STRING with an object of them, as bytes_put_value() writes it */
     struct program_variable variables[];
 };
 
@@ -246,10 +247,19 @@ static inline struct text program_emitted_type(const struct program *program)
     return program->emit.count ? expr_text(program_first(program, program->emit)) : (struct text){0};
 }
 
-/* A JSON object, or empty when the rule has no labels. */
-static inline struct text program_labels(const struct program *program)
+/* The most of an arena that `program_labels` takes. */
+static inline size_t program_labels_room(const struct program *program)
 {
-    return program->labels.count ? expr_text(program_first(program, program->labels)) : (struct text){0};
+    /* No value is written in fewer than 9 bytes, and no member in fewer than 18. */
+    return program->labels.count ? 2 * expr_size(program_first(program, program->labels)) : 0;
+}
+
+/* An object that borrows from the program and the arena; unknown when the rule has no labels. */
+static inline struct value program_labels(const struct program *program, struct arena *arena)
+{
+    if (!program->labels.count)
+        return value_unknown();
+    return bytes_get_value(&(struct byte_reader){expr_text(program_first(program, program->labels)), arena});
 }
 
 static inline bool program_has_state(const struct program *program)

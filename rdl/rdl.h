@@ -7,8 +7,9 @@
 
 struct rdl_diagnostic {
     uint32_t line, column; /* from 1; the column counts characters */
-    char message[512];     /* says what to write, with a "did you mean" where a name is close */
-    char excerpt[512];     /* the line, cut around the column and safe for a terminal; a newline; then the caret */
+    bool is_warning;
+    char message[512]; /* says what to write, with a "did you mean" where a name is close */
+    char excerpt[512]; /* the line, cut around the column and safe for a terminal; a newline; then the caret */
 };
 
 struct rdl_rule {
@@ -23,7 +24,7 @@ struct rdl_options {
     bool replace_types;          /* whether a declaration may differ from the known one */
 };
 
-/* With any diagnostic, there are no rules and no catalog. */
+/* With any diagnostic, there are no rules, no catalog and no warnings. */
 struct rdl_unit {
     struct catalog *catalog;  /* the known types and the file's. To keep it, take it and leave NULL */
     size_t declaration_count; /* written in the file, new or not */
@@ -31,13 +32,15 @@ struct rdl_unit {
     size_t rule_count;
     struct rdl_diagnostic *diagnostics; /* in the file's order; at most 20 */
     size_t diagnostic_count;
+    struct rdl_diagnostic *warnings; /* likewise, of rules that compile but cannot do what they seem to */
+    size_t warning_count;
 };
 
 /* The unit borrows nothing. NULL only when out of memory. */
 struct rdl_unit *rdl_compile(struct text source, const struct rdl_options *options);
 void rdl_unit_free(struct rdl_unit *unit);
 
-/* "FILE:LINE:COLUMN: error: MESSAGE", then the excerpt and a newline. */
+/* "FILE:LINE:COLUMN: error: MESSAGE" or "... warning: ...", then the excerpt and a newline. */
 void rdl_write_diagnostic(struct buffer *out, const char *file, const struct rdl_diagnostic *diagnostic);
 
 /* RDL that compiles to this declaration. */
@@ -45,6 +48,9 @@ void rdl_write_declaration(struct buffer *out, const struct declaration *declara
 
 /* RDL for an expression of `program`. */
 void rdl_write_expr(struct buffer *out, const struct program *program, const struct expr *expr);
+
+/* What follows `labels`, for an object of them. */
+void rdl_write_labels(struct buffer *out, const struct value *labels);
 
 /* A source of only spaces and comments compiles, but a user who gives one has made a mistake. */
 #define RDL_EMPTY_MESSAGE "the rule file is empty; write a rule, as in: rule r onEvent T t getData *"

@@ -28,6 +28,13 @@ static inline struct node *node_operands(const struct node *node)
     return node->op >= EXPR_AND ? node->first : NULL;
 }
 
+/* Whether it reads a value from an event or a table, rather than computing one. */
+static inline bool node_is_attribute(const struct node *node)
+{
+    return node->op == EXPR_ATTRIBUTE || node->op == EXPR_MEMBER || node->op == EXPR_INDEX || node->op == EXPR_FIELD ||
+           node->op == EXPR_LOOKUP;
+}
+
 struct node_list {
     struct node *first, *last;
     uint32_t count;
@@ -49,6 +56,8 @@ struct name {
 struct variable_syntax {
     struct name type, name;
     uint32_t latest_start, by_start;
+    uint32_t counted_start; /* of `not` or the repetition */
+    uint32_t least, most;
     struct node_list by;
     const struct declaration *declaration; /* set by the checks; NULL when the type is undeclared */
 };
@@ -59,6 +68,11 @@ enum clause {
     CLAUSE_GROUP_BY,
     CLAUSE_HAVING,
     CLAUSE_SUPPRESS,
+    CLAUSE_EVERY,
+    CLAUSE_SESSION,
+    CLAUSE_CONSUME,
+    CLAUSE_EMIT,
+    CLAUSE_LABELS,
     CLAUSE_COUNT,
 };
 
@@ -68,25 +82,40 @@ struct rule_syntax {
     struct variable_syntax variables[RULE_MAX_VARIABLES];
     unsigned variable_count;
     uint32_t arrow_start;
-    bool negated; /* the last variable */
+    uint8_t counted, consumed; /* a bit for each variable */
     struct node_list item_names, items, where, group_by, having;
-    nanos within, suppress;
+    struct node_list emit; /* as in a program */
+    bool emit_only;
+    struct value labels;
+    nanos within, suppress, every, session;
+    uint32_t within_events, every_events; /* 0 unless written */
     uint32_t clause_start[CLAUSE_COUNT];
 
     /* Set by the checks. */
     enum rule_kind kind;
+    enum window_kind window;
     bool uses_time;
 };
+
+static inline bool variable_is_negated(const struct variable_syntax *variable)
+{
+    return variable->counted_start && !variable->most;
+}
+
+/* A bit for each variable that the expression mentions. */
+unsigned node_variables(const struct node *node);
 
 struct declaration_syntax {
     struct declaration_source source;
     uint32_t name_start, parent_start;
 };
 
+#define FUNCTION_UNBOUNDED UINT32_MAX
+
 struct function {
     const char *name;
     const char *example;
-    unsigned arity;
+    unsigned least, most; /* arguments */
 };
 
 /* NULL when the operation is not written as a call. */

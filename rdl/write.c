@@ -8,6 +8,7 @@
 #include "rdl/syntax.h"
 
 #include <arpa/inet.h>
+#include <stdio.h>
 
 enum level {
     LEVEL_OR,
@@ -54,7 +55,7 @@ void rdl_write_declaration(struct buffer *out, const struct declaration *declara
         rdl_write_layout(out, declaration->layout);
         return;
     }
-    buffer_add_string(out, "event ");
+    buffer_add_string(out, source->table ? "table " : "event ");
     rdl_write_name(out, source->name);
     if (source->alias.length) {
         buffer_add_string(out, " as ");
@@ -68,7 +69,8 @@ void rdl_write_declaration(struct buffer *out, const struct declaration *declara
     for (uint32_t i = 0; i < source->field_count; i++) {
         buffer_add_string(out, i ? ", " : "");
         rdl_write_name(out, source->fields[i].name);
-        buffer_printf(out, " %s", field_kind_name(source->fields[i].kind));
+        buffer_printf(out, " %s",
+                      !i && source->table == TABLE_NETWORK ? "network" : field_kind_name(source->fields[i].kind));
     }
     buffer_add_char(out, ')');
 }
@@ -87,6 +89,35 @@ static void write_string(struct buffer *out, struct text text)
             buffer_add(out, text.data + at, length);
     }
     buffer_add_char(out, '"');
+}
+
+static void write_literal(struct buffer *out, const struct value *value)
+{
+    if (value->kind == VALUE_STRING)
+        write_string(out, value_text(value));
+    else if (value->kind == VALUE_BOOL)
+        buffer_add_string(out, value->integer ? "true" : "false");
+    else if (value_is_number(value))
+        number_write(out, value);
+}
+
+void rdl_write_labels(struct buffer *out, const struct value *labels)
+{
+    for (uint32_t i = 0; i < labels->length; i++) {
+        const struct value *value = &labels->members[i].value;
+        buffer_add_string(out, i ? ", " : "");
+        rdl_write_name(out, member_name(&labels->members[i]));
+        buffer_add_string(out, " = ");
+        if (value->kind != VALUE_LIST) {
+            write_literal(out, value);
+            continue;
+        }
+        for (uint32_t item = 0; item < value->length; item++) {
+            buffer_add_string(out, item ? ", " : "(");
+            write_literal(out, &value->items[item]);
+        }
+        buffer_add_char(out, ')');
+    }
 }
 
 static void write_pattern(struct buffer *out, const struct expr *pattern)
@@ -108,10 +139,26 @@ static void write_network(struct buffer *out, const struct network *network)
     buffer_printf(out, "\"%s/%u\"", address, network->prefix);
 }
 
-static void write_attribute(struct buffer *out, const struct program *program, const struct expr *attribute)
+static bool names_variable(const struct program *program, struct text name)
 {
-    struct text path = expr_text(attribute);
-    rdl_write_name(out, program_variable_name(program, attribute->variable));
+    for (unsigned i = 0; i < program->variable_count; i++)
+        if (text_equal(program_variable_name(program, i), name))
+            return true;
+    return false;
+}
+
+/* A program keeps no names for members, so they are item, item2 and so on, less those that variables have. */
+static void write_member(struct buffer *out, const struct program *program, unsigned level)
+{
+    char name[16] = "item";
+    for (unsigned number = 2; names_variable(program, text_of(name)) || level--; number++)
+        snprintf(name, sizeof name, "item%u", number);
+    buffer_add_string(out, name);
+}
+
+static void write_path(struct buffer *out, const struct expr *leaf)
+{
+    struct text path = expr_text(leaf);
     for (size_t at = 0; at < path.length; at += strlen(path.data + at) + 1) {
         buffer_add_char(out, '.');
         rdl_write_name(out, text_of(path.data + at));
@@ -121,12 +168,6 @@ static void write_attribute(struct buffer *out, const struct program *program, c
 static void write_leaf(struct buffer *out, const struct program *program, const struct expr *leaf)
 {
     switch (leaf->op) {
-    case EXPR_BOOL:
-        buffer_add_string(out, leaf->detail ? "true" : "false");
-        break;
-    case EXPR_STRING:
-        write_string(out, expr_text(leaf));
-        break;
     case EXPR_PATTERN:
         write_pattern(out, leaf);
         break;
@@ -134,7 +175,18 @@ static void write_leaf(struct buffer *out, const struct program *program, const 
         write_network(out, (const struct network *)(leaf + 1));
         break;
     case EXPR_ATTRIBUTE:
-        write_attribute(out, program, leaf);
+        rdl_write_name(out, program_variable_name(program, leaf->variable));
+        write_path(out, leaf);
+        break;
+    case EXPR_MEMBER:
+        write_member(out, program, leaf->variable);
+        write_path(out, leaf);
+        break;
+    case EXPR_PATH:
+        write_path(out, leaf);
+        break;
+    case EXPR_TABLE:
+        rdl_write_name(out, expr_text(leaf));
         break;
     case EXPR_TIME:
         buffer_add_string(out, "time(");
@@ -142,8 +194,8 @@ static void write_leaf(struct buffer *out, const struct program *program, const 
         buffer_add_char(out, ')');
         break;
     default: {
-        struct value number = expr_literal(leaf);
-        number_write(out, &number);
+        struct value literal = expr_literal(leaf);
+        write_literal(out, &literal);
     }
     }
 }
@@ -157,22 +209,21 @@ static void write_operand(struct buffer *out, const struct program *program, con
     buffer_add_string(out, parenthesized ? ")" : "");
 }
 
-static void write_list(struct buffer *out, const struct program *program, const struct expr *first,
-                       const struct expr *end)
+static void write_exprs(struct buffer *out, const struct program *program, const struct expr *first,
+                        const struct expr *end)
 {
-    buffer_add_char(out, '(');
     for (const struct expr *item = first; item < end; item = expr_next(item)) {
         buffer_add_string(out, item == first ? "" : ", ");
         rdl_write_expr(out, program, item);
     }
-    buffer_add_char(out, ')');
 }
 
 static void write_in(struct buffer *out, const struct program *program, const struct expr *in, const char *sign)
 {
     write_operand(out, program, in + 1, LEVEL_SUM);
-    buffer_add_string(out, sign);
-    write_list(out, program, expr_next(in + 1), expr_next(in));
+    buffer_printf(out, "%s(", sign);
+    write_exprs(out, program, expr_next(in + 1), expr_next(in));
+    buffer_add_char(out, ')');
 }
 
 static void write_infix(struct buffer *out, const struct program *program, const struct expr *expr)
@@ -187,14 +238,54 @@ static void write_infix(struct buffer *out, const struct program *program, const
     }
 }
 
+static void write_brackets(struct buffer *out, const struct program *program, const struct expr *inner)
+{
+    buffer_add_char(out, '[');
+    rdl_write_expr(out, program, inner);
+    buffer_add_char(out, ']');
+}
+
+static void write_access(struct buffer *out, const struct program *program, const struct expr *access)
+{
+    const struct expr *first = access + 1, *second = expr_next(first);
+    if (access->op == EXPR_LOOKUP) {
+        write_leaf(out, program, second);
+        write_brackets(out, program, first);
+        write_path(out, expr_next(second));
+        return;
+    }
+    bool parenthesized = spellings[first->op].sign || expr_is_literal(first);
+    buffer_add_string(out, parenthesized ? "(" : "");
+    rdl_write_expr(out, program, first);
+    buffer_add_string(out, parenthesized ? ")" : "");
+    if (access->op == EXPR_INDEX)
+        write_brackets(out, program, second);
+    else
+        write_path(out, second);
+}
+
+static void write_call(struct buffer *out, const struct program *program, const struct expr *call)
+{
+    buffer_printf(out, "%s(", syntax_function(call->op)->name);
+    if (call->op == EXPR_ANY || call->op == EXPR_ALL) {
+        write_member(out, program, call->variable);
+        buffer_add_string(out, " in ");
+    }
+    write_exprs(out, program, call + 1, expr_next(call));
+    if (call->op == EXPR_TOP || (call->op == EXPR_PREV && call->detail > 1))
+        buffer_printf(out, ", %u", call->detail);
+    buffer_add_char(out, ')');
+}
+
 void rdl_write_expr(struct buffer *out, const struct program *program, const struct expr *expr)
 {
     const struct spelling *spelling = &spellings[expr->op];
     if (!expr_has_operands(expr)) {
         write_leaf(out, program, expr);
+    } else if (expr->op == EXPR_INDEX || expr->op == EXPR_FIELD || expr->op == EXPR_LOOKUP) {
+        write_access(out, program, expr);
     } else if (!spelling->sign) {
-        buffer_add_string(out, syntax_function(expr->op)->name);
-        write_list(out, program, expr + 1, expr_next(expr));
+        write_call(out, program, expr);
     } else if (expr->op == EXPR_IN) {
         write_in(out, program, expr, spelling->sign);
     } else if (expr->op == EXPR_NOT && expr[1].op == EXPR_IN) {

@@ -41,10 +41,12 @@ static void write_pattern(struct buffer *out, const struct program *program)
 {
     for (unsigned i = 0; i < program->variable_count; i++) {
         const struct program_variable *variable = &program->variables[i];
-        bool negated = program->kind == RULE_ABSENCE && i + 1 == program->variable_count;
         buffer_add_string(out, !i ? "" : program->ordered ? " -> " : ", ");
-        buffer_printf(out, "%s%s`%.*s` `%.*s`", negated ? "not " : "", variable->latest ? "latest " : "",
-                      TEXT_ARGS(program_type(program, i)), TEXT_ARGS(program_variable_name(program, i)));
+        buffer_printf(out, "%s`%.*s` `%.*s`", variable->latest ? "latest " : "", TEXT_ARGS(program_type(program, i)),
+                      TEXT_ARGS(program_variable_name(program, i)));
+        if (program_is_counted(program, i))
+            buffer_printf(out, variable->most == PROGRAM_UNBOUNDED ? "{%u,}" : "{%u,%u}", variable->least,
+                          variable->most);
         const struct expr *key = program_first(program, variable->by);
         for (uint32_t k = 0; k < variable->by.count; k++, key = expr_next(key)) {
             struct text path = expr_text(key);
@@ -59,7 +61,8 @@ static void write_pattern(struct buffer *out, const struct program *program)
 static void write_items(struct buffer *out, const struct program *program)
 {
     const struct expr *item = program_first(program, program->items),
-                      *name = program_first(program, program->item_names);
+                      *name = program_first(program, program->item_names),
+                      *emitted = program_first(program, program->emit);
     if (item->op == EXPR_ATTRIBUTE && !expr_text(item).length) {
         buffer_add_char(out, '*');
         return;
@@ -67,7 +70,10 @@ static void write_items(struct buffer *out, const struct program *program)
     for (uint32_t i = 0; i < program->items.count; i++, item = expr_next(item), name = expr_next(name)) {
         buffer_add_string(out, i ? ", " : "");
         rdl_write_expr(out, program, item);
-        buffer_printf(out, " as `%.*s`", TEXT_ARGS(expr_text(name)));
+        /* An emitted attribute that differs from the item's name came from a path with no `as`. */
+        emitted = emitted ? expr_next(emitted) : NULL;
+        if (!emitted || expr_equal(emitted, name))
+            buffer_printf(out, " as `%.*s`", TEXT_ARGS(expr_text(name)));
     }
 }
 
@@ -76,6 +82,33 @@ static void write_duration(struct buffer *out, const char *keyword, nanos durati
     if (duration != PROGRAM_NO_DURATION) {
         buffer_add_string(out, keyword);
         duration_write(out, duration);
+    }
+}
+
+static void write_window(struct buffer *out, const struct program *program)
+{
+    write_duration(out, " within ", program->within);
+    write_duration(out, " every ", program->every);
+    write_duration(out, " session ", program->session);
+    if (program->window_events)
+        buffer_printf(out, " %s %u events", program->window == WINDOW_BATCH ? "every" : "within",
+                      program->window_events);
+}
+
+static void write_effects(struct buffer *out, const struct program *program)
+{
+    for (unsigned i = 0, count = 0; i < program->variable_count; i++)
+        if (program->consumed >> i & 1)
+            buffer_printf(out, "%s `%.*s`", count++ ? "," : " consume", TEXT_ARGS(program_variable_name(program, i)));
+    if (program->emit.count)
+        buffer_printf(out, " emit %s`%.*s`", program->emit_only ? "only " : "",
+                      TEXT_ARGS(program_emitted_type(program)));
+    if (program->labels.count) {
+        buffer_add_string(out, " labels ");
+        struct arena arena = {malloc(program_labels_room(program)), .capacity = program_labels_room(program)};
+        struct value labels = program_labels(program, &arena);
+        rdl_write_labels(out, &labels);
+        free(arena.base);
     }
 }
 
@@ -90,7 +123,8 @@ static void check_rule(const struct rdl_rule *rule, const struct catalog *catalo
     write_clause(&out, " where ", program, program->where);
     write_clause(&out, " groupBy ", program, program->group_by);
     write_clause(&out, " having ", program, program->having);
-    write_duration(&out, " within ", program->within);
+    write_window(&out, program);
+    write_effects(&out, program);
     write_duration(&out, " suppress ", program->suppress);
     require_same_program(rule->source, catalog, program);
     require_same_program(buffer_text(&out), catalog, program);
@@ -112,8 +146,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct text source = {(const char *)data, size};
     struct rdl_unit *unit = rdl_compile(source, &(struct rdl_options){0});
     require(unit, "ran out of memory", source);
-    for (size_t i = 0; i < unit->diagnostic_count; i++) {
-        const struct rdl_diagnostic *diagnostic = &unit->diagnostics[i];
+    for (size_t i = 0; i < unit->diagnostic_count + unit->warning_count; i++) {
+        const struct rdl_diagnostic *diagnostic = unit->diagnostic_count ? &unit->diagnostics[i] : &unit->warnings[i];
         require(diagnostic->line && utf8_valid(text_of(diagnostic->message)) &&
                     utf8_valid(text_of(diagnostic->excerpt)) && text_ends_with(text_of(diagnostic->excerpt), TEXT("^")),
                 "has a malformed diagnostic", source);

@@ -4,7 +4,7 @@
 #define WHERE RULE "E e getData * where "
 #define TYPED "event E (price int, name string, ok bool)\n" WHERE
 
-Test(errors, a_rule_fits_one_of_the_five_kinds)
+Test(errors, a_rule_fits_one_of_the_kinds)
 {
     expect_error(RULE "A a @-> B b getData *", "add 'within'");
     expect_error(RULE "A a @-> not B b getData *", "add 'within'");
@@ -18,8 +18,7 @@ Test(errors, a_rule_fits_one_of_the_five_kinds)
     expect_error(RULE "A a, B b getData @sum(a.x) as s within 1s", "one variable");
     expect_error(RULE "A a, B b getData * within 1s @having a.x", "write 'where'");
     expect_error(RULE "A a, B b @-> C c getData * within 1s", "cannot mix");
-    expect_error(RULE "A a -> not B b @-> C c getData * within 1s", "last");
-    expect_error(RULE "@not A a getData *", "after the last '->'");
+    expect_error(RULE "@not A a getData *", "needs a plain variable");
     expect_error(RULE "A a, @A b getData *", "same or related");
     expect_error("event A () event B as b extends A ()\n" RULE "A x, @b y getData *", "same or related");
 }
@@ -32,6 +31,106 @@ Test(errors, aggregates_and_the_negated_variable_have_their_places)
     expect_error(RULE "E e getData sum(1 + @prev(e.x)) as s within 1s", "nested");
     expect_error(RULE "A a -> not B b getData @b.x within 1s", "only in 'where'");
     expect_error(RULE "A a -> not B b getData * groupBy @time(b) within 1s", "only in 'where'");
+}
+
+#define COUNTS RULE "E e getData count() as n "
+
+Test(errors, a_rule_has_one_of_the_windows)
+{
+    expect_error(COUNTS "@within 90s every 1m", "multiple");
+    expect_error(COUNTS "@within 0s every 1m", "multiple");
+    expect_error(COUNTS "@within 10001s every 1s", "10000 times");
+    expect_error(COUNTS "@every 0s", "longer than 0");
+    expect_error(COUNTS "@session 0s", "longer than 0");
+    expect_error(COUNTS "session 1s @every 1s", "cannot go with 'session'");
+    expect_error(COUNTS "within 10 events @every 1s", "by count");
+    expect_error(COUNTS "@within 10 events every 5 events", "by count");
+    expect_error(COUNTS "every 10 events @session 1s", "by count");
+    expect_error(COUNTS "every @0 events", "whole number from 1");
+    expect_error(COUNTS "within @2.5 events", "whole number from 1");
+    expect_error(COUNTS "every @10events", "a space and 'events'");
+    expect_error(COUNTS "within @1 event", "a space and 'events'");
+    expect_error(RULE "E e getData * @within 3 events", "needs an aggregate");
+    expect_error(RULE "E e getData @windowStart() as t within 1m", "needs 'every'");
+    expect_error(RULE "A a, B b getData * @every 1m", "one variable");
+    expect_error(RULE "A a -> B b getData * @within 5 events", "one variable");
+    expect_error(RULE "E e getData prev(e.x, @64) as p", "from 1 to 63");
+    expect_error(RULE "E e getData top(e.x, @e.n) as p every 1m", "whole number");
+    expect_error(RULE "E e getData percentile(e.x, @100.5) as p every 1m", "from 0 to 100");
+    expect_error(RULE "E e getData percentile(e.x, @-1) as p every 1m", "from 0 to 100");
+    expect_error(RULE "E e getData count(@e.x) as n every 1m", "sum(if(");
+}
+
+#define TRIES RULE "F f{5,} -> S s getData "
+
+Test(errors, counted_variables_have_their_places)
+{
+    expect_error(RULE "F f@{3} -> S s getData * within 1s", "{3,} for at least 3, or {3,3}");
+    expect_error(RULE "F f@{,3} -> S s getData * within 1s", "{0,3}");
+    expect_error(RULE "F f{3,@2} -> S s getData * within 1s", "from 3");
+    expect_error(RULE "F f@? -> S s getData * within 1s", "{0,1}");
+    expect_error(RULE "F@+ f -> S s getData * within 1s", "after the variable");
+    expect_error(RULE "not F f@+ -> S s getData * within 1s", "already means none");
+    expect_error(RULE "F f@+, S s getData * within 1s", "only in a sequence");
+    expect_error(RULE "F f@+ getData * within 1s", "having count()");
+    expect_error(RULE "F f+ @-> S s getData *", "add 'within'");
+    expect_error(RULE "A a+ -> not N n -> B b@* -> C c getData * within 1s", "no plain variable between");
+    expect_error(RULE "A a+ -> B b -> not C c getData * where b.x and @a.k == c.k within 1s", "'a' and 'c'");
+    expect_error(TRIES "@f.ip within 1s", "collect(f.ip)");
+    expect_error(TRIES "* groupBy @f.ip within 1s", "plain variable");
+    expect_error(TRIES "@count() as n within 1s", "count(f)");
+    expect_error(TRIES "@sum(s.x) as n within 1s", "must mention");
+    expect_error(TRIES "@prev(f.x) as n within 1s", "first() or last()");
+    expect_error(RULE "A a+ -> B b -> C c+ getData @sum(a.x + c.x) as n within 1s", "for each");
+    expect_error(TRIES "* within 1s consume f, @f", "repeated");
+    expect_error(TRIES "* within 1s consume @x", "unknown variable");
+    expect_error(RULE "not F f -> S s getData * within 1s consume @f", "nothing to consume");
+    expect_error(RULE "A a -> B b+ getData * within 1s @consume a", "deadline");
+    expect_error(RULE "A a, B b getData * @consume a", "'within'");
+    expect_error(COUNTS "within 1s @consume e", "several variables");
+}
+
+Test(errors, emit_and_labels_name_each_thing_once)
+{
+    expect_error(RULE "E e getData @* emit T", "list the attributes");
+    expect_error(RULE "A a, B b getData a.x, @b.y.x emit T", "attribute 'x'");
+    expect_error(RULE "A a getData a.x, a.y as @x emit T", "attribute 'x'");
+    expect_error(RULE "A a getData a.x emit only@", "emit Alert");
+    expect_error(RULE "A a getData a.x emit T @emit U", "a rule for each");
+    expect_error(RULE "A a getData * labels a = 1, @a = 2", "repeated");
+    expect_error(RULE "A a getData * labels a @== 1", "write '='");
+    expect_error(RULE "A a getData * labels a = @high", "text in quotes");
+    expect_error(RULE "A a getData * labels a = (1, @(2))", "text in quotes");
+}
+
+#define LISTED "table Blocked (net network, reason string)\n" WHERE
+
+Test(errors, lists_and_tables_are_checked)
+{
+    expect_error(RULE "E e getData @e.x[0]", "e.x[0] as NAME");
+    expect_error(WHERE "@e['x'] == 1", "whole event");
+    expect_error(WHERE "e.x in @[1, 2]", "in parentheses");
+    expect_error(WHERE "e.x[0@", "']'");
+    expect_error(WHERE "any(@e in e.x, e > 1)", "in use");
+    expect_error(WHERE "any(a in e.x, all(@a in a.y, a))", "in use");
+    expect_error(WHERE "any(@e.x > 1)", "a name for the member");
+    expect_error(WHERE "any(a in @a.x, a)", "unknown variable");
+    expect_error(WHERE "any(a in e.x, @5)", "not a condition");
+    expect_error(WHERE "any(a in e.x, a) and @a > 1", "not a value");
+    expect_error(COUNTS "every 1m having any(a in e.x, sum(@a) > 1)", "inside it");
+    expect_error(WHERE "search(e, @e.x)", "in quotes");
+    expect_error(WHERE "hour(e.t, @'Mars/Olympus') == 1", "Europe/Oslo");
+    expect_error(WHERE "substr(e.x, 1@) == 'a'", "three arguments");
+    expect_error(WHERE "concat(@) == 'a'", "one or more arguments");
+    expect_error(WHERE "@length(e.x) > 1", "write len(x)");
+    expect_error(WHERE "e.x == r@'abc", "does not end");
+    expect_error(WHERE "exists @Blocked[e.x]", "add its key and columns");
+    expect_error(LISTED "exists @Blokced[e.x]", "did you mean 'Blocked'?");
+    expect_error(LISTED "Blocked[e.x].@reasn == 'a'", "did you mean 'reason'?");
+    expect_error(LISTED "Blocked[e.x].reason == @1", "never true");
+    expect_error("table T (k int, n @network)", "first column");
+    expect_error("table T (@)", "a column's name");
+    expect_error("table T (k int)\ntable @T (k string)", "keep one");
 }
 
 Test(errors, nothing_is_repeated)
@@ -179,6 +278,12 @@ Test(errors, limits_are_named)
     expect_limit(RULE "E e getData ", "e.a%d, ", "e.x", "", 1023, 1024, "1024 items");
     expect_limit(RULE "E e getData * groupBy ", "e.a%d, ", "e.x", "", 15, 16, "16 values");
     expect_limit(RULE "E e getData * having ", "prev(e.x) or ", "e.x", "", 64, 65, "64 uses");
+    expect_limit(WHERE, "any(a%d in e.x, ", "e.x", ")", 4, 5, "limit of 4");
+    expect_limit(RULE "E e getData * labels ", "a%d = 1, ", "x = 1", "", 63, 64, "64 labels");
+    expect_limit(RULE "E e getData * labels x = (", "1,", "1)", "", 2000, 2100, "4 KiB");
+    expect_limit("table T (", "a%d int, ", "x int)", "", 63, 64, "64 columns");
+    expect_limit(WHERE "e.x", "[0]", "", "", 256, 257, "256 levels");
+    expect_limit(WHERE, "e.x[", "0", "]", 256, 1000000, "256 levels");
     expect_limit("rule ", "r", " onEvent E e getData *", "", 255, 256, "255 bytes");
     expect_limit("event E (", "a%d int, ", "x int)", "", 1023, 1024, "1024 attributes");
     expect_limit("", "event T%d extends T%d () ", "event T15 ()", "", 15, 100000, "15 ancestors");

@@ -5,7 +5,7 @@
 static void expect_written(const char *condition, const char *canonical)
 {
     struct buffer source = {0}, out = {0};
-    buffer_printf(&source, "rule r onEvent E e, F not getData * where %s", condition);
+    buffer_printf(&source, "table T (k string, note string) rule r onEvent E e, F not getData * where %s", condition);
     struct rdl_unit *unit = compile_ok(buffer_string(&source));
     const struct program *program = unit->rules[0].program;
     rdl_write_expr(&out, program, program_first(program, program->where));
@@ -25,6 +25,123 @@ Test(programs, expressions_group_as_the_grammar_says)
     expect_written("(e.a or e.b) and (e.c < 1) == true", NULL);
     expect_written("not not.in and exists e.`Wind Speed`.where and e.sıcaklık.温度 > time(not)", NULL);
     expect_written("e.a / 2 > 1 and extract(e.s, /a\\/(#\\\\)/i) matches /\"/ and e.q == \"“x”\"", NULL);
+}
+
+Test(programs, lists_tables_and_functions_are_written_back)
+{
+    expect_written("e.a[0].b.c[-1][e.i + 1] == split(e.s, \",\")[2] and exists e.a[0].`x y`", NULL);
+    expect_written("exists T[e.a] and T[lower(e.b)].note == \"x\" and (e.a + 1)[0] == 1", NULL);
+    expect_written(
+        "any(a in e.x, all(b in a.y, b > a.z[0]) and exists a) or any(c in e.x, c)",
+        "any(item in e.x, all(item2 in item.y, item2 > item.z[0]) and exists item) or any(item in e.x, item)");
+    expect_written("search(e, r'C:\\temp\\') or search(e.a, R\"'\\n\")",
+                   "search(e, \"C:\\\\temp\\\\\") or search(e.a, \"'\\\\n\")");
+    expect_written("HOUR(time(e), '+02:00') < weekday(e.t)", "hour(time(e), \"+02:00\") < weekday(e.t)");
+    expect_written("concat(e.a, 1, coalesce(e.b, substr(trim(upper(e.c)), 0, len(e.d)))) == e.e", NULL);
+    expect_written("distance(floor(e.a), ceil(e.b), round(e.c), sqrt(log(pow(e.d, 2)))) > 1", NULL);
+}
+
+Test(programs, newer_keywords_are_still_names)
+{
+    struct rdl_unit *unit = compile_ok(
+        "event table as emit (every int, session int, labels string, events int, only int, any int, r string)\n"
+        "table table (network string) table not (k int)\n"
+        "rule table onEvent table consume, not r getData consume.every as emit, r.all as table where r.r == 'x'\n"
+        "rule emit onEvent every session -> any all getData session.first, all.last where exists not[all.x]\n"
+        "  and table[all.y].network == 'a' within 1s consume session emit only only labels labels = 1\n"
+        "layout L bigEndian type text(1) at 0 length u8 at 1 message r\"A\" (x u8 at 2)");
+    cr_expect_eq(unit->rule_count, 2);
+    cr_expect(text_equal(program_emitted_type(unit->rules[1].program), TEXT("only")));
+    rdl_unit_free(unit);
+}
+
+static void expect_window(const char *clauses, enum window_kind window, nanos within, nanos step, uint32_t events)
+{
+    struct buffer source = {0};
+    buffer_printf(&source, "rule r onEvent E e getData count(e) as n %s", clauses);
+    struct rdl_unit *unit = compile_ok(buffer_string(&source));
+    const struct program *program = unit->rules[0].program;
+    cr_expect(program->kind == RULE_AGGREGATE && program->window == window && program->within == within &&
+                  (window == WINDOW_SESSION ? program->session : program->every) == step &&
+                  program->window_events == events && program->uses_time == !events &&
+                  program_has_deadlines(program) == (step > 0),
+              "%s", clauses);
+    cr_expect_eq(program_first(program, program->items)->words, 1);
+    rdl_unit_free(unit);
+    buffer_free(&source);
+}
+
+Test(programs, each_window_is_recognised)
+{
+    const nanos none = PROGRAM_NO_DURATION;
+    expect_window("within 2s", WINDOW_SLIDING, 2 * SECOND, none, 0);
+    expect_window("every 2s", WINDOW_HOPPING, 2 * SECOND, 2 * SECOND, 0);
+    expect_window("every 2 s within 20000s", WINDOW_HOPPING, 20000 * SECOND, 2 * SECOND, 0);
+    expect_window("session 3s", WINDOW_SESSION, none, 3 * SECOND, 0);
+    expect_window("session 3s within 2s", WINDOW_SESSION, 2 * SECOND, 3 * SECOND, 0);
+    expect_window("within 10 EVENTS", WINDOW_LAST_EVENTS, none, none, 10);
+    expect_window("every 1 events", WINDOW_BATCH, none, none, 1);
+}
+
+Test(programs, counted_variables_keep_their_bounds)
+{
+    struct rdl_unit *unit = compile_ok(
+        "rule a onEvent not N n -> A a+ -> B b -> C c* -> D d -> E e{2,5}->F f getData * within 1s consume e, b\n"
+        "rule b onEvent A a -> B b{3,} getData count(b) as n, top(b.x - a.x, 4) as t within 1s\n"
+        "rule c onEvent A a -> B b{0,0} getData * within 1s");
+    const struct program *a = unit->rules[0].program, *b = unit->rules[1].program, *c = unit->rules[2].program;
+    static const uint32_t bounds[][3] = {{0, 0, 0}, {1, 1, PROGRAM_UNBOUNDED}, {3, 0, PROGRAM_UNBOUNDED}, {5, 2, 5}};
+    for (size_t i = 0; i < COUNT_OF(bounds); i++)
+        cr_expect(a->variables[bounds[i][0]].least == bounds[i][1] && a->variables[bounds[i][0]].most == bounds[i][2]);
+    cr_expect(a->kind == RULE_COUNTED && a->counted == 0x2b && a->consumed == 0x24 && a->items.count == 3);
+    cr_expect(!program_has_deadlines(a) && program_has_deadlines(b) && c->kind == RULE_ABSENCE && c->counted == 2);
+    const struct expr *count = program_first(b, b->items), *top = expr_next(count);
+    cr_expect(count->variable == 1 && count[1].variable == 1 && top->variable == 1 && top->detail == 4);
+    rdl_unit_free(unit);
+}
+
+Test(programs, emitted_attributes_and_labels_are_named)
+{
+    struct rdl_unit *unit = compile_ok("event Bar as bar ()\n"
+                                       "rule r onEvent T t getData t.geo.lat, (t.s), t.lat as `a.b` emit bar\n"
+                                       "labels a = r'\\', `b-c` = (1, -2.5, TRUE, 'x'), id = 17293822569102704641");
+    const struct program *program = unit->rules[0].program;
+    const struct expr *name = program_first(program, program->emit);
+    static const char *const names[] = {"Bar", "lat", "s", "a.b"};
+    cr_assert(program->emit.count == COUNT_OF(names) && !program->emit_only);
+    for (size_t i = 0; i < COUNT_OF(names); i++, name = expr_next(name))
+        cr_expect(text_equal(expr_text(name), text_of(names[i])));
+    uint64_t room[128];
+    struct value labels =
+        program_labels(program, &(struct arena){(char *)room, .capacity = program_labels_room(program)});
+    struct buffer out = {0};
+    rdl_write_labels(&out, &labels);
+    cr_expect_str_eq(buffer_string(&out),
+                     "a = \"\\\\\", `b-c` = (1, -2.5, true, \"x\"), id = \"17293822569102704641\"");
+    buffer_free(&out);
+    rdl_unit_free(unit);
+}
+
+Test(programs, a_declared_name_with_dots_is_reached_by_its_path)
+{
+    rdl_unit_free(compile_ok("event E (id int, `id.orig_h` string) rule r onEvent E e getData e.id.orig_h, e.id"));
+    expect_error("event E (`id.p` int) rule r onEvent E e getData * where e.id.p == @'80'", "never true");
+}
+
+Test(programs, a_known_table_changes_only_when_asked)
+{
+    struct rdl_unit *known = compile_ok("table T (net network, why string) event T (x int)");
+    struct rdl_options keep = {known->catalog}, replace = {known->catalog, true};
+    struct rdl_unit *used = rdl_compile(TEXT("rule r onEvent T t getData T[t.ts].why as why"), &keep);
+    struct rdl_unit *refused = rdl_compile(TEXT("table T (net string, why string)"), &keep);
+    struct rdl_unit *changed = rdl_compile(TEXT("table T (net string, why string)"), &replace);
+    cr_expect_eq(used->rule_count, 1);
+    cr_expect(refused->diagnostic_count == 1 &&
+              strstr(refused->diagnostics[0].message, "It was: table T (net network, why string)"));
+    cr_expect_eq(catalog_find_table(changed->catalog, TEXT("T"))->source.table, TABLE_EXACT);
+    struct rdl_unit *units[] = {known, used, refused, changed};
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        rdl_unit_free(units[i]);
 }
 
 Test(programs, digits_too_long_for_an_integer_equal_an_id)

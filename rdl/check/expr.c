@@ -1,15 +1,18 @@
 #include "base/number.h"
-#include "rdl/check.h"
-#include "rdl/lexer.h"
-#include "rdl/suggest.h"
+#include "base/zone.h"
+#include "rdl/check/check.h"
+
+#include <stdio.h>
 
 struct place {
     const char *clause;
-    bool allows_aggregates, allows_negated;
+    bool allows_aggregates, allows_counted;
     const struct node *aggregate; /* the one that this is inside */
+    unsigned quantifiers;         /* the conditions of any() and all() that this is inside */
+    unsigned outer_quantifiers;   /* those of them that are outside the aggregate */
 };
 
-/* What is known of a literal or a declared attribute. Anything else is judged event by event. */
+/* What is known of a literal, or of a declared attribute or column. Anything else is judged event by event. */
 enum known_kind {
     KIND_OPEN,
     KIND_NUMBER,
@@ -18,20 +21,6 @@ enum known_kind {
 };
 
 static const char *const kind_phrases[] = {"", "a number", "a string", "a boolean"};
-
-static struct text written(const struct checker *checker, const struct node *node)
-{
-    return (struct text){checker->source.data + node->start, node->end - node->start};
-}
-
-static const struct field *declared_field(const struct checker *checker, const struct node *attribute)
-{
-    const struct declaration *type = checker->rule->variables[attribute->variable].declaration;
-    if (!type || !attribute->text.length)
-        return NULL;
-    int field = declaration_find_field(type, text_of(attribute->text.data), 0);
-    return field < 0 ? NULL : &type->fields[field];
-}
 
 static enum known_kind kind_of(const struct checker *checker, const struct node *node)
 {
@@ -46,55 +35,73 @@ static enum known_kind kind_of(const struct checker *checker, const struct node 
                                              [FIELD_BOOL] = KIND_BOOL};
     if (node->op < COUNT_OF(literals))
         return literals[node->op];
-    const struct field *field = node->op == EXPR_ATTRIBUTE ? declared_field(checker, node) : NULL;
+    const struct field *field = checker_field(checker, node);
     return field ? fields[field->kind] : KIND_OPEN;
-}
-
-static bool report_undeclared(struct checker *checker, const struct node *attribute, const struct declaration *type)
-{
-    struct suggestion near = suggestion_for(text_of(attribute->text.data));
-    for (uint32_t i = 0; i < type->field_count; i++)
-        suggestion_offer(&near, type->fields[i].name);
-    char quote = lexer_is_word(near.best) ? '\'' : '`';
-    if (near.best.length)
-        return report(checker->diagnostics, attribute->start, "'%.*s' has no attribute '%.*s'; did you mean %c%.*s%c?",
-                      QUOTED(type->source.name), QUOTED(near.written), quote, QUOTED(near.best), quote);
-    struct buffer declaration = {0};
-    rdl_write_declaration(&declaration, type);
-    diagnostics_add(checker->diagnostics, attribute->start,
-                    "'%.*s' has no attribute '%.*s'; use one of, or add it to: %s", QUOTED(type->source.name),
-                    QUOTED(near.written), buffer_string(&declaration));
-    buffer_free(&declaration);
-    return false;
-}
-
-static bool check_attribute(struct checker *checker, const struct node *attribute)
-{
-    const struct declaration *type = checker->rule->variables[attribute->variable].declaration;
-    if (!type || !attribute->text.length)
-        return true;
-    struct text head = text_of(attribute->text.data);
-    int field = declaration_find_field(type, head, 0);
-    if (field < 0)
-        return text_equal(head, TEXT("ts")) || text_equal(head, TEXT("acl")) || text_equal(head, TEXT("udp")) ||
-               report_undeclared(checker, attribute, type);
-    return head.length + 1 == attribute->text.length ||
-           report(checker->diagnostics, attribute->start,
-                  "'%.*s' is declared as %s, so it has no attributes of its own; end the path there", QUOTED(head),
-                  field_kind_name(type->fields[field].kind));
 }
 
 static bool check_variable_use(struct checker *checker, const struct node *node, const struct place *place)
 {
-    const struct rule_syntax *rule = checker->rule;
-    if (!rule->negated || node->variable != rule->variable_count - 1 || place->allows_negated)
+    const struct variable_syntax *variable = &checker->rule->variables[node->variable];
+    struct text name = variable->name.text;
+    if (!variable->counted_start || place->allows_counted || place->aggregate)
         return true;
+    if (variable_is_negated(variable))
+        return report(checker->diagnostics, node->start,
+                      "'%.*s' is the event that did not come, so it cannot stand in '%s'; use it only in 'where'",
+                      QUOTED(name), place->clause);
+    if (!place->allows_aggregates)
+        return report(checker->diagnostics, node->start,
+                      "'%.*s' stands for several events, so it cannot stand in '%s'; use a plain variable there",
+                      QUOTED(name), place->clause);
     return report(checker->diagnostics, node->start,
-                  "'%.*s' is the event that did not come, so it cannot stand in '%s'; use it only in 'where'",
-                  QUOTED(rule->variables[node->variable].name.text), place->clause);
+                  "'%.*s' stands for several events, so in '%s' it goes inside an aggregate; write count(%.*s), "
+                  "last(%.*s) or collect(%.*s)",
+                  QUOTED(name), place->clause, QUOTED(name), QUOTED(checker_written(checker, node)),
+                  QUOTED(checker_written(checker, node)));
 }
 
-static bool check_aggregate(struct checker *checker, const struct node *node, const struct place *place)
+/* Also notes the variable in the node. */
+static bool check_counted_aggregate(struct checker *checker, struct node *node)
+{
+    const char *name = syntax_function(node->op)->name;
+    unsigned counted = checker->rule->counted, mentioned = node_variables(node) & counted;
+    if (node->op == EXPR_PREV || node->op == EXPR_WINDOW_START)
+        return report(checker->diagnostics, node->start,
+                      "%s() needs a rule with one variable; in a sequence, write first() or last() of a counted one",
+                      name);
+    if (!mentioned)
+        return report(checker->diagnostics, node->start,
+                      "%s() must mention the counted variable that it runs over, as in: %s(%.*s%s)", name, name,
+                      QUOTED(checker_variable(checker, counted)), node->op == EXPR_COUNT ? "" : ".value");
+    if (mentioned & (mentioned - 1))
+        return report(checker->diagnostics, node->start,
+                      "%s() mentions the counted variables '%.*s' and '%.*s'; write an aggregate for each", name,
+                      QUOTED(checker_variable(checker, mentioned)),
+                      QUOTED(checker_variable(checker, mentioned & (mentioned - 1))));
+    node->variable = (uint8_t)__builtin_ctz(mentioned);
+    return true;
+}
+
+static bool check_member(struct checker *checker, const struct node *member, const struct place *place)
+{
+    return member->variable >= place->outer_quantifiers ||
+           report(checker->diagnostics, member->start,
+                  "%s() runs over events, so it cannot use a member of the any() or all() around it; move that "
+                  "any() or all() inside it",
+                  syntax_function(place->aggregate->op)->name);
+}
+
+static bool check_zone(struct checker *checker, const struct node *zone)
+{
+    char name[ZONE_NAME_MAX_BYTES + 2];
+    struct error error;
+    snprintf(name, sizeof name, "%.*s", TEXT_ARGS(zone->text));
+    if (memchr(zone->text.data, '\0', zone->text.length))
+        return report(checker->diagnostics, zone->start, "a zone's name has no NUL; write one like \"Europe/Oslo\"");
+    return zone_load(name, &error) || report(checker->diagnostics, zone->start, "%s", error.message);
+}
+
+static bool check_aggregate(struct checker *checker, struct node *node, const struct place *place)
 {
     const char *name = syntax_function(node->op)->name;
     if (!place->allows_aggregates)
@@ -112,7 +119,9 @@ static bool check_aggregate(struct checker *checker, const struct node *node, co
         checker->first_aggregate = node;
     if (!checker->first_windowed && node->op != EXPR_PREV)
         checker->first_windowed = node;
-    return true;
+    if (node->op == EXPR_WINDOW_START)
+        checker->window_start = node;
+    return !checker->rule->counted || check_counted_aggregate(checker, node);
 }
 
 static bool check_condition(struct checker *checker, const struct node *node)
@@ -120,7 +129,7 @@ static bool check_condition(struct checker *checker, const struct node *node)
     enum known_kind kind = node ? kind_of(checker, node) : KIND_OPEN;
     return kind == KIND_OPEN || kind == KIND_BOOL ||
            report(checker->diagnostics, node->start, "%.*s is %s, not a condition; compare it with ==, > or 'in (...)'",
-                  QUOTED(written(checker, node)), kind_phrases[kind]);
+                  QUOTED(checker_written(checker, node)), kind_phrases[kind]);
 }
 
 static bool check_test(struct checker *checker, const struct node *test, const struct node *right)
@@ -133,11 +142,11 @@ static bool check_test(struct checker *checker, const struct node *test, const s
     if (on_text && left_kind != KIND_STRING)
         return report(checker->diagnostics, left->start,
                       "%.*s is %s, but this test takes a string; use == or another comparison",
-                      QUOTED(written(checker, left)), kind_phrases[left_kind]);
+                      QUOTED(checker_written(checker, left)), kind_phrases[left_kind]);
     if (left_kind != right_kind)
         return report(checker->diagnostics, right->start, "%.*s is %s but %.*s is %s, so the test is never true; %s",
-                      QUOTED(written(checker, left)), kind_phrases[left_kind], QUOTED(written(checker, right)),
-                      kind_phrases[right_kind],
+                      QUOTED(checker_written(checker, left)), kind_phrases[left_kind],
+                      QUOTED(checker_written(checker, right)), kind_phrases[right_kind],
                       left_kind == KIND_BOOL || right_kind == KIND_BOOL
                           ? "test a boolean against true or false, without quotes"
                           : "write text in quotes and numbers without, or convert with number()");
@@ -149,11 +158,11 @@ static bool check_test(struct checker *checker, const struct node *test, const s
 /* An event's digits that do not fit an integer are a string, so the same digits in a test for equality are one too. */
 static void take_as_long_id(const struct checker *checker, struct node *literal, const struct node *other)
 {
-    if (literal->op != EXPR_DOUBLE || other->op != EXPR_ATTRIBUTE || kind_of(checker, other) == KIND_NUMBER ||
-        !number_is_long_id(written(checker, literal)))
+    if (literal->op != EXPR_DOUBLE || !node_is_attribute(other) || kind_of(checker, other) == KIND_NUMBER ||
+        !number_is_long_id(checker_written(checker, literal)))
         return;
     literal->op = EXPR_STRING;
-    literal->text = written(checker, literal);
+    literal->text = checker_written(checker, literal);
 }
 
 static void find_long_ids(const struct checker *checker, const struct node *test)
@@ -171,13 +180,17 @@ static bool check_operand(struct checker *checker, const struct node *parent, co
 {
     if (parent->op >= EXPR_AND && parent->op <= EXPR_NOT)
         return check_condition(checker, operand);
+    if ((parent->op == EXPR_ANY || parent->op == EXPR_ALL) && operand != parent->first)
+        return check_condition(checker, operand);
+    if ((parent->op == EXPR_HOUR || parent->op == EXPR_WEEKDAY) && operand != parent->first)
+        return check_zone(checker, operand);
     if (parent->op >= EXPR_COMPARE && parent->op <= EXPR_MATCHES && operand != parent->first &&
         !check_test(checker, parent, operand))
         return false;
     return operand->op != EXPR_PATTERN || patterns_check(&checker->patterns, parent->op, operand, checker->diagnostics);
 }
 
-static bool check_node(struct checker *checker, const struct node *node, struct place place)
+static bool check_node(struct checker *checker, struct node *node, struct place place)
 {
     if (node->op == EXPR_ATTRIBUTE)
         return check_variable_use(checker, node, &place) && check_attribute(checker, node);
@@ -185,21 +198,28 @@ static bool check_node(struct checker *checker, const struct node *node, struct 
         checker->rule->uses_time = true;
         return check_variable_use(checker, node, &place);
     }
+    if (node->op == EXPR_MEMBER)
+        return check_member(checker, node, &place);
+    if (node->op == EXPR_LOOKUP && !check_lookup(checker, node))
+        return false;
     if (node->op >= EXPR_COUNT) {
         if (!check_aggregate(checker, node, &place))
             return false;
         place.aggregate = node;
+        place.outer_quantifiers = place.quantifiers;
     }
     find_long_ids(checker, node);
-    for (const struct node *operand = node_operands(node); operand; operand = operand->next)
+    for (struct node *operand = node_operands(node); operand; operand = operand->next) {
         if (!check_node(checker, operand, place) || !check_operand(checker, node, operand))
             return false;
+        place.quantifiers += node->op == EXPR_ANY || node->op == EXPR_ALL;
+    }
     return true;
 }
 
 static bool check_list(struct checker *checker, const struct node_list *list, struct place place)
 {
-    for (const struct node *node = list->first; node; node = node->next)
+    for (struct node *node = list->first; node; node = node->next)
         if (!check_node(checker, node, place))
             return false;
     return true;
@@ -212,7 +232,7 @@ bool check_expressions(struct checker *checker)
         if (!check_list(checker, &rule->variables[i].by, (struct place){"by"}))
             return false;
     return check_list(checker, &rule->items, (struct place){"getData", .allows_aggregates = true}) &&
-           check_list(checker, &rule->where, (struct place){"where", .allows_negated = true}) &&
+           check_list(checker, &rule->where, (struct place){"where", .allows_counted = true}) &&
            check_list(checker, &rule->group_by, (struct place){"groupBy"}) &&
            check_list(checker, &rule->having, (struct place){"having", .allows_aggregates = true}) &&
            check_condition(checker, rule->where.first) && check_condition(checker, rule->having.first);
