@@ -49,7 +49,7 @@ Test(programs, newer_keywords_are_still_names)
         "rule table onEvent table consume, not r getData consume.every as emit, r.all as table where r.r == 'x'\n"
         "rule emit onEvent every session -> any all getData session.first, all.last where exists not[all.x]\n"
         "  and table[all.y].network == 'a' within 1s consume session emit only only labels labels = 1\n"
-        "layout L bigEndian type text(1) at 0 length u8 at 1 message r\"A\" (x u8 at 2)");
+        "layout L bigEndian type text(1) at 0 length u8 at 1 message \"A\" r (x u8 at 2) table after (k int)");
     cr_expect_eq(unit->rule_count, 2);
     cr_expect(text_equal(program_emitted_type(unit->rules[1].program), TEXT("only")));
     rdl_unit_free(unit);
