@@ -84,6 +84,7 @@ void emit_program(struct buffer *out, const struct rule_syntax *rule)
         const struct variable_syntax *variable = &rule->variables[i];
         variables[i] = (struct program_variable){.names = {(uint32_t)(out->length - start), 2},
                                                  .latest = variable->latest_start != 0,
+                                                 .related = variable->related,
                                                  .least = variable->least,
                                                  .most = variable->most};
         emit_text(out, EXPR_STRING, 0, variable->type.text);

@@ -30,9 +30,9 @@ static struct node *parse_percent(struct parser *parser)
 
 static bool parse_detail(struct parser *parser, struct node *call, const char *what, uint32_t most)
 {
-    uint32_t count = 0;
+    uint32_t count = 1;
     bool parsed = parse_whole_number(parser, what, 1, most, &count);
-    call->detail = (uint16_t)count;
+    call->detail = (uint16_t)(count - (call->op == EXPR_PREV));
     return parsed;
 }
 
@@ -171,7 +171,6 @@ static bool parse_arguments(struct parser *parser, struct node *call)
     if (!parser_descend(parser))
         return false;
     parser_take(parser);
-    call->detail = call->op == EXPR_PREV;
     for (; parser->token.kind != TOKEN_CLOSE; count++) {
         if (count == function->most || (count && !parser_accept(parser, TOKEN_COMMA)))
             return report_arity(parser, function);

@@ -1,6 +1,6 @@
 /* A checked rule, as the compiler hands it to the matcher. A program holds no pointers, so it can be copied between
- * processes; it is never stored, so the format may change with any release. All of it is aligned to 8 bytes, and all
- * padding is zero, so that equal expressions have equal bytes. */
+ * processes; it is never stored, so all but its expressions may change with any release. All of it is aligned to 8
+ * bytes, and all padding is zero, so that equal expressions have equal bytes. */
 #pragma once
 
 #include "base/bounds.h"
@@ -10,7 +10,8 @@
 
 #include <stdint.h>
 
-/* An expression is its `struct expr`, then its payload or else its operands, one after another. */
+/* An expression is its `struct expr`, then its payload or else its operands, one after another. A checkpoint finds a
+ * node's state by a hash of its expressions, so the bytes of an expression never change: add operations at the end. */
 enum expr_op {
     /* Leaves. */
     EXPR_BOOL,      /* `detail` is 0 or 1 */
@@ -21,9 +22,6 @@ enum expr_op {
     EXPR_NETWORK,   /* payload: struct network */
     EXPR_ATTRIBUTE, /* of `variable`; payload: text, each name of the path followed by NUL. Empty for the whole event */
     EXPR_TIME,      /* of `variable` */
-    EXPR_MEMBER,    /* of the EXPR_ANY or EXPR_ALL around it with the same `variable`; payload: a path, maybe empty */
-    EXPR_PATH,      /* payload: text, as an EXPR_ATTRIBUTE's */
-    EXPR_TABLE,     /* payload: text, the name of a declared table */
 
     EXPR_AND, /* two or more operands, none of them an EXPR_AND */
     EXPR_OR,  /* likewise */
@@ -51,6 +49,32 @@ enum expr_op {
     EXPR_CIDR,    /* the value, then an EXPR_NETWORK */
     EXPR_EXTRACT, /* the value, then an EXPR_PATTERN */
 
+    /* Aggregates. The first operand is the argument. In a RULE_COUNTED, `variable` is the one counted variable that
+     * the argument mentions; elsewhere it is 0. */
+    EXPR_COUNT, /* no operand, but in a RULE_COUNTED the whole event of `variable` */
+    EXPR_SUM,
+    EXPR_AVG,
+    EXPR_MIN,
+    EXPR_MAX,
+    EXPR_DISTINCT,
+    EXPR_PREV, /* see `expr_events_back` */
+
+    EXPR_RESERVED, /* the matcher's own operations start here */
+
+    /* More aggregates. */
+    EXPR_FIRST = 64,
+    EXPR_LAST,
+    EXPR_STDDEV,
+    EXPR_PERCENTILE, /* the argument, then an EXPR_INT or EXPR_DOUBLE from 0 to 100 */
+    EXPR_COLLECT,
+    EXPR_TOP,          /* `detail` is how many values, from 1 to RULE_MAX_TOP */
+    EXPR_WINDOW_START, /* no operand; only with WINDOW_HOPPING */
+
+    /* More leaves. */
+    EXPR_MEMBER, /* of the EXPR_ANY or EXPR_ALL around it with the same `variable`; payload: a path, maybe empty */
+    EXPR_PATH,   /* payload: text, as an EXPR_ATTRIBUTE's */
+    EXPR_TABLE,  /* payload: text, the name of a declared table */
+
     EXPR_FLOOR,
     EXPR_CEIL,
     EXPR_ROUND,
@@ -71,29 +95,11 @@ enum expr_op {
 
     EXPR_INDEX,  /* x[i]: the list, then the index */
     EXPR_FIELD,  /* x[i].path: an EXPR_INDEX, then an EXPR_PATH */
-    EXPR_LOOKUP, /* T[x].column: the key, an EXPR_TABLE, then an EXPR_PATH of one declared column, or empty for the row
-                  */
+    EXPR_LOOKUP, /* T[x].column: the key, an EXPR_TABLE, and an EXPR_PATH that is one column, or empty for the row */
     /* The list, then the condition. `variable` is how many conditions of these two it is inside, less than
      * RULE_MAX_QUANTIFIERS. No aggregate stands between one and its EXPR_MEMBERs. */
     EXPR_ANY,
     EXPR_ALL,
-
-    /* Aggregates. The first operand is the argument. In a RULE_COUNTED, `variable` is the one counted variable that
-     * the argument mentions; elsewhere it is 0. */
-    EXPR_COUNT, /* no operand, but in a RULE_COUNTED the whole event of `variable` */
-    EXPR_SUM,
-    EXPR_AVG,
-    EXPR_MIN,
-    EXPR_MAX,
-    EXPR_DISTINCT,
-    EXPR_PREV, /* `detail` is how many events back, from 1 to RULE_MAX_PREV */
-    EXPR_FIRST,
-    EXPR_LAST,
-    EXPR_STDDEV,
-    EXPR_PERCENTILE, /* the argument, then an EXPR_INT or EXPR_DOUBLE from 0 to 100 */
-    EXPR_COLLECT,
-    EXPR_TOP,          /* `detail` is how many values, from 1 to RULE_MAX_TOP */
-    EXPR_WINDOW_START, /* no operand; only with WINDOW_HOPPING */
 
     EXPR_OP_COUNT,
 };
@@ -105,14 +111,31 @@ struct expr {
     uint32_t words;  /* the size of the whole expression, in units of 8 bytes */
 } __attribute__((aligned(8)));
 
+static inline bool op_is_aggregate(unsigned op)
+{
+    return (op >= EXPR_COUNT && op <= EXPR_PREV) || (op >= EXPR_FIRST && op <= EXPR_WINDOW_START);
+}
+
+static inline bool op_has_operands(unsigned op)
+{
+    return op < EXPR_FIRST ? op >= EXPR_AND && op < EXPR_RESERVED
+                           : op <= EXPR_WINDOW_START || (op >= EXPR_FLOOR && op < EXPR_OP_COUNT);
+}
+
 static inline bool expr_has_operands(const struct expr *expr)
 {
-    return expr->op >= EXPR_AND && expr->op < EXPR_OP_COUNT;
+    return op_has_operands(expr->op);
+}
+
+/* The n of prev(x, n), from 1 to RULE_MAX_PREV. */
+static inline unsigned expr_events_back(const struct expr *prev)
+{
+    return prev->detail + 1U;
 }
 
 static inline bool expr_is_aggregate(const struct expr *expr)
 {
-    return expr->op >= EXPR_COUNT && expr->op < EXPR_OP_COUNT;
+    return op_is_aggregate(expr->op);
 }
 
 static inline bool expr_is_literal(const struct expr *expr)
@@ -185,7 +208,8 @@ struct program_list {
 struct program_variable {
     struct program_list names; /* two EXPR_STRINGs: the type (its declared name, if it has one), then the variable */
     struct program_list by;    /* EXPR_ATTRIBUTEs; none unless `by` was written */
-    uint32_t latest, padding;
+    uint32_t latest;
+    uint32_t related; /* only with `consume`: a bit for each variable, this too, that its event could also be */
     uint32_t least,
         most; /* the bounds on a counted variable, where `not` is 0 and 0; `most` may be PROGRAM_UNBOUNDED */
 };

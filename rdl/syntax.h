@@ -25,7 +25,7 @@ struct node {
 
 static inline struct node *node_operands(const struct node *node)
 {
-    return node->op >= EXPR_AND ? node->first : NULL;
+    return op_has_operands(node->op) ? node->first : NULL;
 }
 
 /* Whether it reads a value from an event or a table, rather than computing one. */
@@ -57,7 +57,7 @@ struct variable_syntax {
     struct name type, name;
     uint32_t latest_start, by_start;
     uint32_t counted_start; /* of `not` or the repetition */
-    uint32_t least, most;
+    uint32_t least, most, related;
     struct node_list by;
     const struct declaration *declaration; /* set by the checks; NULL when the type is undeclared */
 };

@@ -272,8 +272,8 @@ static void write_call(struct buffer *out, const struct program *program, const 
         buffer_add_string(out, " in ");
     }
     write_exprs(out, program, call + 1, expr_next(call));
-    if (call->op == EXPR_TOP || (call->op == EXPR_PREV && call->detail > 1))
-        buffer_printf(out, ", %u", call->detail);
+    if (call->op == EXPR_TOP || (call->op == EXPR_PREV && expr_events_back(call) > 1))
+        buffer_printf(out, ", %u", call->op == EXPR_TOP ? call->detail : expr_events_back(call));
     buffer_add_char(out, ')');
 }
 

@@ -202,7 +202,7 @@ static bool check_node(struct checker *checker, struct node *node, struct place 
         return check_member(checker, node, &place);
     if (node->op == EXPR_LOOKUP && !check_lookup(checker, node))
         return false;
-    if (node->op >= EXPR_COUNT) {
+    if (op_is_aggregate(node->op)) {
         if (!check_aggregate(checker, node, &place))
             return false;
         place.aggregate = node;

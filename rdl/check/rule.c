@@ -105,8 +105,11 @@ static bool check_can_fire(struct checker *checker)
 
 static bool check_consume(struct checker *checker)
 {
-    const struct rule_syntax *rule = checker->rule;
+    struct rule_syntax *rule = checker->rule;
     uint32_t start = rule->clause_start[CLAUSE_CONSUME];
+    for (unsigned i = 0; start && i < rule->variable_count; i++)
+        for (unsigned j = 0; j < rule->variable_count; j++)
+            rule->variables[i].related |= (unsigned)are_related(&rule->variables[i], &rule->variables[j]) << j;
     if (start && rule->counted >> (rule->variable_count - 1))
         return report(checker->diagnostics, start,
                       "'consume' cannot go in a rule that waits for a deadline; remove it, or end the sequence with a "

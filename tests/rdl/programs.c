@@ -95,6 +95,7 @@ Test(programs, counted_variables_keep_their_bounds)
         cr_expect(a->variables[bounds[i][0]].least == bounds[i][1] && a->variables[bounds[i][0]].most == bounds[i][2]);
     cr_expect(a->kind == RULE_COUNTED && a->counted == 0x2b && a->consumed == 0x24 && a->items.count == 3);
     cr_expect(!program_has_deadlines(a) && program_has_deadlines(b) && c->kind == RULE_ABSENCE && c->counted == 2);
+    cr_expect(a->variables[2].related == 4 && !b->variables[0].related);
     const struct expr *count = program_first(b, b->items), *top = expr_next(count);
     cr_expect(count->variable == 1 && count[1].variable == 1 && top->variable == 1 && top->detail == 4);
     rdl_unit_free(unit);
@@ -142,6 +143,17 @@ Test(programs, a_known_table_changes_only_when_asked)
     struct rdl_unit *units[] = {known, used, refused, changed};
     for (size_t i = 0; i < COUNT_OF(units); i++)
         rdl_unit_free(units[i]);
+}
+
+Test(programs, expressions_keep_the_bytes_that_checkpoints_hash)
+{
+    struct rdl_unit *unit = compile_ok("rule r onEvent E e getData * having not prev(time(e)) or prev(time(e), 1)");
+    const struct program *program = unit->rules[0].program;
+    const struct expr wanted[] = {{9, 0, 0, 6}, {10, 0, 0, 3}, {37, 0, 0, 2},
+                                  {7, 0, 0, 1}, {37, 0, 0, 2}, {7, 0, 0, 1}};
+    cr_expect_arr_eq(program_first(program, program->having), wanted, sizeof wanted);
+    cr_expect(EXPR_RESERVED == 38 && EXPR_ALL == 95);
+    rdl_unit_free(unit);
 }
 
 Test(programs, digits_too_long_for_an_integer_equal_an_id)
