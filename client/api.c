@@ -151,21 +151,21 @@ static struct http_result perform(struct transfer *transfer)
     struct http_policy policy = credentials_policy(&client->credentials);
     policy.use_proxy = strncmp(client->host, "127.", 4) != 0 && strcasecmp(client->host, "localhost") != 0 &&
                        strcmp(client->host, "[::1]") != 0 && strcmp(client->host, "0.0.0.0") != 0;
-    struct buffer url = {0};
+    AUTO_FREE char *json = request->json ? json_dumps(request->json, JSON_COMPACT) : NULL;
+    SCOPED(buffer) url = {0};
     buffer_printf(&url, "%s%s", buffer_string(&client->base), request->path);
     struct http_call call = {&policy,
                              request->method,
                              buffer_string(&url),
                              .path_as_is = true,
-                             .content_type = request->content_type,
-                             .body = request->body,
+                             .content_type = json ? "application/json" : request->content_type,
+                             .body = json ? text_of(json) : request->body,
                              .connect_timeout = CONNECT_TIMEOUT,
                              .max_silence = request->max_silence ? request->max_silence : DEFAULT_MAX_SILENCE,
                              .on_body = receive,
                              .on_progress = goes_on,
                              .context = transfer};
     struct http_result result = http_client_call(client->http, &call);
-    buffer_free(&url);
     return transfer->too_long ? (struct http_result){HTTP_BROKEN, result.status, "it is too long"} : result;
 }
 
@@ -199,7 +199,8 @@ bool client_call(struct client *client, const struct request *request, struct an
 {
     struct transfer transfer = {client, request};
     struct http_result result = perform(&transfer);
-    *answer = (struct answer){result.status, result.outcome == HTTP_ANSWERED, result.outcome == HTTP_UNTRUSTED};
+    *answer = (struct answer){result.status, result.outcome == HTTP_ANSWERED, transfer.stopped,
+                              result.outcome == HTTP_UNTRUSTED};
     const char *end_token = http_client_header(client->http, "Trawl-End-Token");
     snprintf(answer->end_token, sizeof answer->end_token, "%s", end_token ? end_token : "");
     if (!request->on_line || result.status / 100 != 2)
@@ -207,18 +208,14 @@ bool client_call(struct client *client, const struct request *request, struct an
     else if (transfer.body.length && !transfer.stopped)
         answer->complete = false;
     buffer_free(&transfer.body);
+    json_decref(request->json);
     return judge(client, result, request, answer);
 }
 
 void url_add_name(struct buffer *url, const char *name)
 {
-    for (; *name; name++) {
-        char c = ascii_lower(*name);
-        if ((c >= 'a' && c <= 'z') || ascii_is_digit(c) || c == '-' || c == '_')
-            buffer_add_char(url, *name);
-        else
-            buffer_printf(url, "%%%02X", (unsigned char)*name);
-    }
+    for (; *name; name++)
+        buffer_printf(url, ascii_is_word(*name) || *name == '-' ? "%c" : "%%%02X", (unsigned char)*name);
 }
 
 void url_add_parameter(struct buffer *url, const char *name, const char *value)

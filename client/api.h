@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/net/endpoint.h"
+#include "base/scope.h"
 #include "client/support.h"
 
 #include <jansson.h>
@@ -38,19 +39,26 @@ struct request {
 
     bool (*on_bytes)(void *context, struct text bytes); /* like `on_line`, for an answer that is not text */
     atomic_bool *cancel;                                /* may be NULL; looked at about once a second */
+    json_t *json;                                       /* a body in place of `body`, which the call drops; or NULL */
 };
 
 struct answer {
     long status;                   /* 0 when there was none */
     bool complete;                 /* it arrived whole, or `on_line` ended it */
+    bool stopped;                  /* by `on_line` */
     bool untrusted;                /* the server's certificate was refused, so trying again will not help */
-    json_t *json;                  /* the body, unless `on_line` took it; the caller drops it */
+    json_t *json;                  /* the body, unless `on_line` took it */
     struct error failure;          /* what to tell the user, unless the call returned true */
     char end_token[API_MAX_TOKEN]; /* the Trawl-End-Token header, or "" */
 };
 
-/* True for a whole answer with a 2xx status. */
+/* True for a whole answer with a 2xx status. The answer must be freed either way. */
 bool client_call(struct client *client, const struct request *request, struct answer *answer);
+
+static inline void answer_free(struct answer *answer)
+{
+    json_decref(answer->json);
+}
 
 /* Appends a name, percent-encoded. */
 void url_add_name(struct buffer *url, const char *name);

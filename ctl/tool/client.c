@@ -2,9 +2,9 @@
 
 #include "base/bounds.h"
 #include "ctl/tool/output.h"
-#include "rdl/rdl.h"
+#include "ctl/tool/rule_file.h"
 
-#include <stdlib.h>
+static struct client *client;
 
 /* So that `history | head -1` ends without waiting for another result. */
 static void attend_to_reader(void)
@@ -13,40 +13,65 @@ static void attend_to_reader(void)
     output_exit_if_unread();
 }
 
-struct client *client_create(const struct arguments *arguments)
+struct client *client_of(const struct arguments *arguments, struct error *error)
 {
-    struct error error;
-    struct client *client = client_open(arguments->options[OPTION_SERVER], "--server", attend_to_reader, &error);
     const char *token = arguments->options[OPTION_TOKEN_FILE], *authority = arguments->options[OPTION_CA_FILE];
-    if (client && (!token || client_set(&client, "token-file", token, &error)) &&
-        (!authority || client_set(&client, "ca-file", authority, &error)))
-        return client;
-    say("trawlctl: %s", error.message);
-    client_free(client);
-    return NULL;
+    if (!client && (client = client_open(arguments->options[OPTION_SERVER], "--server", attend_to_reader, error)) &&
+        ((token && !client_set(&client, "token-file", token, error)) ||
+         (authority && !client_set(&client, "ca-file", authority, error))))
+        client_close();
+    return client;
 }
 
-json_t *client_request(struct client *client, const char *method, const char *path, json_t *body)
+void client_close(void)
 {
-    char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
-    struct request request = {method, path, text_of(text ? text : ""), body ? "application/json" : NULL};
-    struct answer answer;
-    bool success = client_call(client, &request, &answer) || say_error("%s", answer.failure.message);
-    free(text);
-    json_decref(body);
-    if (success)
-        return answer.json;
-    json_decref(answer.json);
-    return NULL;
+    client_free(client);
+    client = NULL;
+}
+
+bool client_send(const struct arguments *arguments, struct request request, uint64_t passed, struct answer *answer)
+{
+    SCOPED(buffer) path = {0};
+    struct text rest = text_of(request.path);
+    buffer_add_text(&path, text_take_until(&rest, "{}"));
+    if (strstr(request.path, "{}"))
+        url_add_name(&path, arguments->operands[0]);
+    buffer_add_text(&path, rest);
+    for (enum option option = 0; option < OPTION_NONE; option++)
+        if (passed >> option & 1)
+            url_add_parameter(&path, option_name(option), arguments->options[option]);
+    request.path = buffer_string(&path);
+    *answer = (struct answer){0};
+    if (client_of(arguments, &answer->failure))
+        return client_call(client, &request, answer);
+    json_decref(request.json);
+    return false;
 }
 
 json_t *client_ask(const struct arguments *arguments, const char *method, const char *path, json_t *body)
 {
-    struct client *client = client_create(arguments);
-    json_t *answer = client ? client_request(client, method, path, json_incref(body)) : NULL;
-    json_decref(body);
-    client_free(client);
-    return answer;
+    SCOPED(answer) answer;
+    if (client_send(arguments, (struct request){method, path, .json = body}, OPTION_BIT(OWNER), &answer))
+        return json_incref(answer.json);
+    say("trawlctl: %s", answer.failure.message);
+    return NULL;
+}
+
+bool client_stream(const struct arguments *arguments, struct request request, uint64_t passed, const char *source)
+{
+    SCOPED(answer) answer;
+    if (client_send(arguments, request, passed, &answer))
+        return !answer.stopped;
+    if (!source || !rule_file_say_refusal(source, answer.json))
+        say("trawlctl: %s", answer.failure.message);
+    return false;
+}
+
+bool client_refuse_line(struct text line, const char *expected)
+{
+    json_auto_t *notice = json_loadb(line.data, line.length, JSON_ALLOW_NUL, NULL);
+    struct text message = member_text(json_object_get(notice, "error"), "message");
+    return message.length ? say_error("%s", message.data) : say_error("the answer is not a list of %s", expected);
 }
 
 static bool declare(struct catalog *catalog, const json_t *declaration, struct error *error)
@@ -73,9 +98,7 @@ static bool declare_layout(struct catalog **catalog, const json_t *layout, struc
         return error_no_memory(error);
     bool valid = !unit->diagnostic_count || error_set(error, "%s", unit->diagnostics[0].message);
     catalog_free(*catalog);
-    *catalog = unit->catalog;
-    unit->catalog = NULL;
-    rdl_unit_free(unit);
+    *catalog = rule_file_take_catalog(unit);
     return valid;
 }
 

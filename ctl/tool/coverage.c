@@ -38,10 +38,8 @@ struct coverage {
 static void write_name(struct buffer *out, struct text name)
 {
     bool plain = name.length && !ascii_is_digit(name.data[0]);
-    for (size_t i = 0; i < name.length; i++) {
-        char c = ascii_lower(name.data[i]);
-        plain &= (c >= 'a' && c <= 'z') || c == '_' || ascii_is_digit(c) || (uint8_t)c >= 0x80;
-    }
+    for (size_t i = 0; i < name.length; i++)
+        plain &= ascii_is_word(name.data[i]) || name.data[i] & 0x80;
     buffer_printf(out, plain ? "%s%.*s" : "%s`%.*s`", out->length ? "." : "", TEXT_ARGS(name));
 }
 
@@ -60,11 +58,10 @@ static void visit_members(struct buffer *path, const struct value *object, attri
 
 void event_each_attribute(const struct event *event, attribute_fn *visit, void *context)
 {
-    struct buffer path = {0};
+    SCOPED(buffer) path = {0};
     struct value attributes = value_object(event->members, event->member_count);
     if (event->member_count)
         visit_members(&path, &attributes, visit, context);
-    buffer_free(&path);
 }
 
 static bool has_name(const void *type, const void *name)
@@ -266,7 +263,7 @@ static bool write_advice(struct buffer *out, struct text wanted, const struct bu
 
 static void warn_of_attribute(const struct wanted_type *type, const struct wanted_attribute *attribute)
 {
-    struct buffer path = {0}, advice = {0};
+    SCOPED(buffer) path = {0}, advice = {0};
     for (size_t at = 0; at < attribute->path.length; at += strlen(attribute->path.data + at) + 1)
         write_name(&path, text_of(attribute->path.data + at));
     if (attribute->seen_as_string) {
@@ -277,18 +274,15 @@ static void warn_of_attribute(const struct wanted_type *type, const struct wante
         say_warning("rule %.*s reads %s, which no %.*s in the input has%s", TEXT_ARGS(attribute->rule),
                     buffer_string(&path), TEXT_ARGS(type->name), buffer_string(&advice));
     }
-    buffer_free(&path);
-    buffer_free(&advice);
 }
 
 static bool warn_of_type(const struct coverage *coverage, const struct wanted_type *type, bool thorough)
 {
-    struct buffer advice = {0};
+    SCOPED(buffer) advice = {0};
     bool worth_saying = write_advice(&advice, type->name, &coverage->other_types, "; it has ") || thorough;
     if (worth_saying)
         say_warning("rule %.*s waits for %.*s, a type that the input does not have%s", TEXT_ARGS(type->rule),
                     TEXT_ARGS(type->name), buffer_string(&advice));
-    buffer_free(&advice);
     return worth_saying;
 }
 

@@ -1,13 +1,13 @@
 #include "ctl/tool/event_sort.h"
 
+#include "base/alloc.h"
+#include "base/vector.h"
 #include "codec/decode.h"
 #include "codec/json.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #define LEAST_READ (4 * KIB)
@@ -31,11 +31,12 @@ struct run {
 struct event_sort {
     size_t memory;
     const struct catalog *catalog;
-    struct buffer entries, pending; /* of the events that are in memory */
+    VECTOR(struct entry) entries; /* of the events that are in memory */
+    struct buffer pending;
     size_t entries_taken;
     const char *folder;
     FILE *file;
-    struct buffer runs; /* a heap by their heads, once merging has begun */
+    VECTOR(struct run) runs; /* a heap by their heads, once merging has begun */
     bool is_merging;
     struct arena arena;
     struct value acl;
@@ -45,38 +46,24 @@ struct event_sort {
 struct event_sort *event_sort_create(size_t memory, const struct catalog *catalog, struct error *error)
 {
     const char *folder = getenv("TMPDIR");
-    struct event_sort *sort = malloc(sizeof *sort);
-    if (!sort) {
-        error_no_memory(error);
-        return NULL;
-    }
-    *sort = (struct event_sort){memory, catalog, .folder = folder && *folder ? folder : "/var/tmp"};
-    if (arena_init(&sort->arena, DECODE_ARENA_BYTES, error))
+    struct event_sort *sort =
+        NEW(struct event_sort, error, memory, catalog, .folder = folder && *folder ? folder : "/var/tmp");
+    if (sort && arena_init(&sort->arena, DECODE_ARENA_BYTES, error))
         return sort;
     free(sort);
     return NULL;
-}
-
-static struct run *run_at(const struct event_sort *sort, size_t index)
-{
-    return (struct run *)sort->runs.data + index;
-}
-
-static size_t run_count(const struct event_sort *sort)
-{
-    return sort->runs.length / sizeof(struct run);
 }
 
 void event_sort_free(struct event_sort *sort)
 {
     if (!sort)
         return;
-    for (size_t i = 0; i < run_count(sort); i++)
-        buffer_free(&run_at(sort, i)->window);
+    for (size_t i = 0; i < sort->runs.count; i++)
+        buffer_free(&sort->runs.items[i].window);
     if (sort->file)
         fclose(sort->file);
-    buffer_free(&sort->runs);
-    buffer_free(&sort->entries);
+    free(sort->runs.items);
+    free(sort->entries.items);
     buffer_free(&sort->pending);
     arena_destroy(&sort->arena);
     free(sort);
@@ -95,12 +82,10 @@ static size_t length_of(const struct entry *entry)
     return (size_t)entry->event_length + entry->acl_length;
 }
 
-static size_t sort_entries(struct event_sort *sort)
+static void sort_entries(struct event_sort *sort)
 {
-    size_t count = sort->entries.length / sizeof(struct entry);
-    if (count)
-        qsort(sort->entries.data, count, sizeof(struct entry), compare_entries);
-    return count;
+    if (sort->entries.count)
+        qsort(sort->entries.items, sort->entries.count, sizeof(struct entry), compare_entries);
 }
 
 /* ---- Writing ---- */
@@ -115,12 +100,11 @@ static bool report_file(const struct event_sort *sort, struct error *error)
 
 static bool open_file(struct event_sort *sort)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/trawlctl-XXXXXX", sort->folder);
-    int fd = mkostemp(path, O_CLOEXEC);
+    struct phrase path = phrase_of("%s/trawlctl-XXXXXX", sort->folder);
+    int fd = mkostemp(path.string, O_CLOEXEC);
     if (fd < 0)
         return false;
-    unlink(path);
+    unlink(path.string);
     if (!(sort->file = fdopen(fd, "w")))
         close(fd);
     return sort->file;
@@ -130,23 +114,23 @@ static bool write_run(struct event_sort *sort, struct error *error)
 {
     if (!sort->file && !open_file(sort))
         return report_file(sort, error);
-    const struct entry *entries = (const struct entry *)sort->entries.data;
+    sort_entries(sort);
+    const struct entry *entries = sort->entries.items;
     struct run run = {ftello(sort->file)};
-    for (size_t i = 0, count = sort_entries(sort); i < count; i++)
+    for (size_t i = 0; i < sort->entries.count; i++)
         if (fwrite_unlocked(&entries[i], sizeof *entries, 1, sort->file) != 1 ||
             fwrite_unlocked(sort->pending.data + entries[i].offset, length_of(&entries[i]), 1, sort->file) != 1)
             return report_file(sort, error);
     if (fflush(sort->file) != 0)
         return report_file(sort, error);
     run.end = ftello(sort->file);
-    buffer_add(&sort->runs, &run, sizeof run);
-    sort->entries.length = sort->pending.length = 0;
-    return !sort->runs.failed || error_no_memory(error);
+    sort->entries.count = sort->pending.length = 0;
+    return VECTOR_ADD(&sort->runs, run) || error_no_memory(error);
 }
 
 bool event_sort_add(struct event_sort *sort, const struct sorted_event *sorted, struct error *error)
 {
-    if (sort->entries.length + sort->pending.length >= sort->memory && !write_run(sort, error))
+    if (sort->entries.count * sizeof(struct entry) + sort->pending.length >= sort->memory && !write_run(sort, error))
         return false;
     struct entry entry = {sorted->time, sorted->position, sort->pending.length};
     json_write_event(&sort->pending, &sorted->event);
@@ -154,8 +138,7 @@ bool event_sort_add(struct event_sort *sort, const struct sorted_event *sorted, 
     if (sorted->event.acl)
         json_write_value(&sort->pending, sorted->event.acl);
     entry.acl_length = (uint32_t)(sort->pending.length - entry.offset - entry.event_length);
-    buffer_add(&sort->entries, &entry, sizeof entry);
-    return (!sort->entries.failed && !sort->pending.failed) || error_no_memory(error);
+    return (VECTOR_ADD(&sort->entries, entry) && !sort->pending.failed) || error_no_memory(error);
 }
 
 /* ---- Reading ---- */
@@ -168,7 +151,7 @@ static bool fill(const struct event_sort *sort, struct run *run, size_t size, st
         if (run->taken)
             memmove(window->data, window->data + run->taken, window->length -= run->taken);
         run->taken = 0;
-        size_t share = LESSER(GREATER(sort->memory / 2 / run_count(sort), LEAST_READ), MIB);
+        size_t share = LESSER(GREATER(sort->memory / 2 / sort->runs.count, LEAST_READ), MIB);
         size_t wanted = LESSER(GREATER(size, share) - window->length, (size_t)(run->end - run->next));
         char *room = buffer_reserve(window, wanted);
         if (!room)
@@ -193,8 +176,8 @@ static bool read_head(const struct event_sort *sort, struct run *run, struct err
 
 static void sift_down(struct event_sort *sort, size_t at)
 {
-    struct run *heap = run_at(sort, 0);
-    for (size_t child, count = run_count(sort); (child = 2 * at + 1) < count; at = child) {
+    struct run *heap = sort->runs.items;
+    for (size_t child, count = sort->runs.count; (child = 2 * at + 1) < count; at = child) {
         child += child + 1 < count && compare_entries(&heap[child + 1].head, &heap[child].head) < 0;
         if (compare_entries(&heap[at].head, &heap[child].head) < 0)
             break;
@@ -213,10 +196,11 @@ static bool start_merging(struct event_sort *sort, struct error *error)
     }
     if (!write_run(sort, error))
         return false;
-    buffer_free(&sort->entries);
+    free(sort->entries.items);
+    memset(&sort->entries, 0, sizeof sort->entries);
     buffer_free(&sort->pending);
-    for (size_t i = run_count(sort); i--;) {
-        if (!read_head(sort, run_at(sort, i), error))
+    for (size_t i = sort->runs.count; i--;) {
+        if (!read_head(sort, &sort->runs.items[i], error))
             return false;
         sift_down(sort, i);
     }
@@ -226,14 +210,13 @@ static bool start_merging(struct event_sort *sort, struct error *error)
 /* Steps past the event that was given last. */
 static bool advance(struct event_sort *sort, struct error *error)
 {
-    if (!run_count(sort))
+    if (!sort->runs.count)
         return true;
-    struct run *run = run_at(sort, 0);
+    struct run *run = sort->runs.items;
     run->taken += length_of(&run->head);
     if (run->next == run->end && run->taken == run->window.length) {
         buffer_free(&run->window);
-        *run = *run_at(sort, run_count(sort) - 1);
-        sort->runs.length -= sizeof *run;
+        *run = sort->runs.items[--sort->runs.count];
     } else if (!read_head(sort, run, error)) {
         return false;
     }
@@ -261,13 +244,13 @@ bool event_sort_next(struct event_sort *sort, const struct sorted_event **sorted
     if (!(sort->is_merging ? advance : start_merging)(sort, error))
         return false;
     *sorted = &sort->current;
-    if (run_count(sort)) {
-        struct run *run = run_at(sort, 0);
+    if (sort->runs.count) {
+        struct run *run = sort->runs.items;
         return fill(sort, run, length_of(&run->head), error) &&
                restore(sort, &run->head, run->window.data + run->taken, error);
     }
-    if (sort->entries_taken < sort->entries.length / sizeof(struct entry)) {
-        const struct entry *entry = (const struct entry *)sort->entries.data + sort->entries_taken++;
+    if (sort->entries_taken < sort->entries.count) {
+        const struct entry *entry = &sort->entries.items[sort->entries_taken++];
         return restore(sort, entry, sort->pending.data + entry->offset, error);
     }
     *sorted = NULL;

@@ -6,7 +6,6 @@
 #include "ctl/tool/output.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -98,10 +97,9 @@ struct feed feed_preview(const struct feed *feed)
 
 void feed_say(const struct feed *feed, const char *kind, const char *message)
 {
-    struct buffer place = {0};
+    SCOPED(buffer) place = {0};
     input_write_place(&place, feed->input, &feed->record);
     say("%s: %s: %s", buffer_string(&place), kind, message);
-    buffer_free(&place);
 }
 
 void feed_reject(struct feed *feed, const char *why)

@@ -15,7 +15,7 @@ size_t display_width(struct text text)
     size_t width = 0;
     for (size_t at = 0, length; at < text.length; at += GREATER(length, 1)) {
         uint32_t code_point = 0;
-        length = utf8_decode((struct text){text.data + at, text.length - at}, &code_point);
+        length = utf8_decode(text_after(text, at), &code_point);
         int columns = wcwidth((wchar_t)code_point);
         width += columns < 0 ? 1 : (size_t)columns;
     }
@@ -38,24 +38,29 @@ void grid_end_row(struct grid *grid)
     grid->column = 0;
 }
 
+void grid_add_row(struct grid *grid, const struct text *cells, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        grid_add(grid, cells[i]);
+    grid_end_row(grid);
+}
+
 /* Returns what follows the row. */
 static const char *print_row(const struct grid *grid, const char *cell)
 {
-    struct buffer *out = output_buffer();
     size_t owed = 0; /* spaces, written only when something comes after them */
     for (size_t column = 0; *cell != '\n'; column++) {
         struct text text = {cell, strcspn(cell, "\t")};
         size_t padding = grid->widths[column] - display_width(text);
         owed += grid->right_aligned[column] ? padding : 0;
         if (text.length) {
-            buffer_printf(out, "%*s%.*s", (int)owed, "", TEXT_ARGS(text));
+            output_printf("%*s%.*s", (int)owed, "", TEXT_ARGS(text));
             owed = 0;
         }
         owed += 2 + (grid->right_aligned[column] ? 0 : padding);
         cell += text.length + 1;
     }
-    buffer_add_char(out, '\n');
-    output_flush_when_full();
+    output_end_line();
     return cell + 1;
 }
 
@@ -66,4 +71,5 @@ void grid_print(struct grid *grid)
     while (*row && !grid->cells.failed)
         row = print_row(grid, row);
     buffer_free(&grid->cells);
+    *grid = (struct grid){0};
 }

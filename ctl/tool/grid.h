@@ -14,7 +14,9 @@ struct grid {
 
 void grid_add(struct grid *grid, struct text text);
 void grid_end_row(struct grid *grid);
-/* Adds the table to the results, and frees it. */
+void grid_add_row(struct grid *grid, const struct text *cells, size_t count);
+#define GRID_ROW(grid, ...) grid_add_row(grid, (struct text[]){__VA_ARGS__}, COUNT_OF(((struct text[]){__VA_ARGS__})))
+/* Adds the table to the results, and empties it. */
 void grid_print(struct grid *grid);
 
 /* The columns that printable text takes on a terminal. */

@@ -1,9 +1,7 @@
 #include "ctl/tool/listing.h"
 
 #include "ctl/tool/client.h"
-#include "ctl/tool/output.h"
 
-#include <inttypes.h>
 #include <unistd.h>
 
 static int add_to_buffer(const char *bytes, size_t length, void *out)
@@ -19,8 +17,14 @@ void print_json(const json_t *json)
     if (escaping < 0)
         escaping = isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0;
     json_dump_callback(json, add_to_buffer, output_buffer(), JSON_COMPACT | (size_t)escaping);
-    buffer_add_char(output_buffer(), '\n');
-    output_flush_when_full();
+    output_end_line();
+}
+
+bool print_if_json(const json_t *answer)
+{
+    if (output_wants_json())
+        print_json(answer);
+    return output_wants_json();
 }
 
 void write_scalar(struct buffer *out, const json_t *value)
@@ -51,13 +55,13 @@ static bool is_used(const json_t *rows, const struct listing_column *column)
     return !column->optional;
 }
 
-static void print_table(const json_t *rows, const struct listing_column *columns, size_t column_count)
+static void print_table(const json_t *rows, const struct listing_column *columns)
 {
     struct grid grid = {0};
-    struct buffer cell = {0};
+    SCOPED(buffer) cell = {0};
     const struct listing_column *shown[GRID_MAX_COLUMNS];
     size_t count = 0;
-    for (size_t i = 0; i < column_count; i++) {
+    for (size_t i = 0; columns[i].heading; i++) {
         if (is_used(rows, &columns[i])) {
             shown[count++] = &columns[i];
             grid_add(&grid, text_of(columns[i].heading));
@@ -74,31 +78,28 @@ static void print_table(const json_t *rows, const struct listing_column *columns
         }
         grid_end_row(&grid);
     }
-    buffer_free(&cell);
     grid_print(&grid);
 }
 
-void print_listing(const json_t *rows, const struct listing_column *columns, size_t column_count,
-                   const char *when_empty)
+void print_listing(const json_t *rows, const struct listing_column *columns, const char *when_empty)
 {
     if (output_wants_json())
         for (size_t i = 0; i < json_array_size(rows); i++)
             print_json(json_array_get(rows, i));
     else if (json_array_size(rows))
-        print_table(rows, columns, column_count);
+        print_table(rows, columns);
     else
         say("%s", when_empty);
 }
 
-bool fetch_listing(const struct arguments *arguments, const char *path, const char *member,
-                   const struct listing_column *columns, size_t column_count, const char *when_empty)
+enum exit_status show_listing(json_t *answer, const char *member, const struct listing_column *columns,
+                              const char *when_empty)
 {
-    json_t *answer = client_ask(arguments, "GET", path, NULL);
     if (!answer)
-        return false;
-    print_listing(json_object_get(answer, member), columns, column_count, when_empty);
+        return STATUS_FAILED;
+    print_listing(json_object_get(answer, member), columns, when_empty);
     json_decref(answer);
-    return true;
+    return STATUS_OK;
 }
 
 void warn_of_limits(const json_t *rule)

@@ -2,14 +2,18 @@
 #pragma once
 
 #include "ctl/tool/grid.h"
+#include "ctl/tool/output.h"
 
 #include <jansson.h>
 
 /* One line. */
 void print_json(const json_t *json);
+/* False, with nothing printed, when the answer is to be put in words for a person instead. */
+bool print_if_json(const json_t *answer);
 
 typedef void cell_writer_fn(struct buffer *out, const json_t *value);
 
+/* A list of these ends with one that has no heading. */
 struct listing_column {
     const char *heading, *member;
     cell_writer_fn *write; /* NULL for a string or number as it is */
@@ -17,13 +21,10 @@ struct listing_column {
 };
 
 /* A row for each object of the array. With none, a person is told `when_empty`. */
-void print_listing(const json_t *rows, const struct listing_column *columns, size_t column_count,
-                   const char *when_empty);
-
-/* Gets `path`, and lists the array that the answer has as `member`. False after saying what went wrong. */
-struct arguments;
-bool fetch_listing(const struct arguments *arguments, const char *path, const char *member,
-                   const struct listing_column *columns, size_t column_count, const char *when_empty);
+void print_listing(const json_t *rows, const struct listing_column *columns, const char *when_empty);
+/* Lists the array that the answer has as `member`. It takes the answer, which is NULL after a failure. */
+enum exit_status show_listing(json_t *answer, const char *member, const struct listing_column *columns,
+                              const char *when_empty);
 
 /* A string or number; nothing for other values. */
 void write_scalar(struct buffer *out, const json_t *value);

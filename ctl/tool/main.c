@@ -1,4 +1,5 @@
 /* trawlctl: finds the command that the line names, checks its operands and options, and runs it. */
+#include "ctl/tool/client.h"
 #include "ctl/tool/commands.h"
 #include "rdl/suggest.h"
 
@@ -65,12 +66,9 @@ static const struct command *find_command(struct arguments *arguments)
 static void describe_program(struct buffer *out, const char *group)
 {
     buffer_printf(out, "%sCommands:\n", introduction);
-    for (const struct command *command = commands; command < commands + command_count; command++) {
-        char usage[64];
-        snprintf(usage, sizeof usage, "%s %s", command->name, command->operands);
+    for (const struct command *command = commands; command < commands + command_count; command++)
         if (!group || in_group(command, group))
-            buffer_printf(out, "  %-24s %s\n", usage, command->summary);
-    }
+            buffer_printf(out, "  %-24s %s\n", FORMATTED("%s %s", command->name, command->operands), command->summary);
     buffer_add_string(out, "\nOptions:\n");
     options_describe(out, COMMON_OPTIONS);
     buffer_add_string(out, conclusion);
@@ -127,10 +125,9 @@ static enum exit_status without_command(const struct arguments *arguments)
         describe_program(output_buffer(), group);
         return STATUS_OK;
     }
-    struct buffer usage = {0};
+    SCOPED(buffer) usage = {0};
     describe_program(&usage, group);
     say_verbatim(buffer_text(&usage));
-    buffer_free(&usage);
     return STATUS_USAGE;
 }
 
@@ -172,7 +169,7 @@ int main(int argc, char **argv)
 {
     struct arguments arguments;
     enum exit_status status = arguments_parse(argc, argv, &arguments) ? dispatch(&arguments) : STATUS_USAGE;
-    output_flush();
-    say_verbatim(TEXT("")); /* takes away any progress line */
+    client_close();
+    say_verbatim(TEXT("")); /* writes the last results, and takes away any progress line */
     return status;
 }

@@ -42,8 +42,7 @@ static void print_row(const struct value *match)
     const struct value *events = value_member(match, TEXT("events")), *data = value_member(match, TEXT("data"));
 
     /* An appliance's event ids are long, and mean little to a reader. */
-    char room[256];
-    struct buffer positions = buffer_fixed(room, sizeof room);
+    struct buffer positions = LOCAL_BUFFER(256);
     for (size_t i = 0; events && events->kind == VALUE_LIST && i < events->length; i++)
         if (events->items[i].kind == VALUE_INT)
             buffer_printf(&positions, "%s%lld", i ? "," : "", (long long)events->items[i].integer);
@@ -87,8 +86,7 @@ void match_print(struct text json)
         print_row(&match);
     else
         utf8_write_printable(output_buffer(), json);
-    buffer_add_char(output_buffer(), '\n');
-    output_flush_when_full();
+    output_end_line();
 }
 
 struct entry {

@@ -5,9 +5,6 @@
 #include "ctl/tool/output.h"
 #include "rdl/suggest.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 static const struct {
     const char *name, *value, *help;
 } options[] = {
@@ -101,12 +98,9 @@ bool option_integer(const struct arguments *arguments, enum option option, uint6
         *integer = (uint64_t)number.integer;
         return true;
     }
-    char wanted[80];
     if (most == UINT64_MAX)
-        snprintf(wanted, sizeof wanted, "a whole number from %" PRIu64, least);
-    else
-        snprintf(wanted, sizeof wanted, "a whole number from %" PRIu64 " to %" PRIu64, least, most);
-    return option_refuse(arguments, option, wanted);
+        return option_refuse(arguments, option, FORMATTED("a whole number from %" PRIu64, least));
+    return option_refuse(arguments, option, FORMATTED("a whole number from %" PRIu64 " to %" PRIu64, least, most));
 }
 
 bool option_duration(const struct arguments *arguments, enum option option, nanos *duration)
@@ -129,11 +123,15 @@ bool option_size(const struct arguments *arguments, enum option option, size_t *
 
 void options_describe(struct buffer *out, uint64_t wanted)
 {
-    for (enum option option = 0; option < OPTION_NONE; option++) {
-        char usage[48];
-        snprintf(usage, sizeof usage, "--%s %s", options[option].name,
-                 options[option].value ? options[option].value : "");
+    for (enum option option = 0; option < OPTION_NONE; option++)
         if (wanted >> option & 1)
-            buffer_printf(out, "  %-24s %s\n", usage, options[option].help);
-    }
+            buffer_printf(
+                out, "  %-24s %s\n",
+                FORMATTED("--%s %s", options[option].name, options[option].value ? options[option].value : ""),
+                options[option].help);
+}
+
+const char *option_name(enum option option)
+{
+    return options[option].name;
 }

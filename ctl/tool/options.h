@@ -111,3 +111,5 @@ bool options_exclusive(const struct arguments *arguments, enum option first, enu
 
 /* One line of help for each. */
 void options_describe(struct buffer *out, uint64_t wanted);
+
+const char *option_name(enum option option);

@@ -42,7 +42,7 @@ static bool write_all(int fd, struct text bytes)
     while (bytes.length) {
         ssize_t written = write(fd, bytes.data, bytes.length);
         if (written >= 0)
-            bytes = (struct text){bytes.data + written, bytes.length - (size_t)written};
+            bytes = text_after(bytes, (size_t)written);
         else if (errno == EAGAIN)
             poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
         else if (errno != EINTR)
@@ -78,8 +78,9 @@ void output_exit_if_unread(void)
         quick_exit(STATUS_FAILED);
 }
 
-void output_flush_when_full(void)
+void output_end_line(void)
 {
+    buffer_add_char(&output.out, '\n');
     if (output.out.length >= FLUSH_BYTES)
         output_flush();
 }
@@ -91,33 +92,28 @@ void say_verbatim(struct text lines)
     write_all(STDERR_FILENO, lines);
 }
 
-static __attribute__((format(printf, 2, 0))) void say_line(const char *ending, const char *format, va_list arguments)
+static void say_printable(struct text words, const char *ending)
 {
-    struct buffer words = {0}, line = {0};
-    buffer_vprintf(&words, format, arguments);
-    utf8_write_printable(&line, buffer_text(&words));
+    SCOPED(buffer) line = {0};
+    utf8_write_printable(&line, words);
     buffer_add_string(&line, ending);
     say_verbatim(buffer_text(&line));
-    buffer_free(&words);
-    buffer_free(&line);
 }
 
 void say(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    say_line("\n", format, arguments);
-    va_end(arguments);
+    SCOPED(buffer) words = {0};
+    BUFFER_ADD_ARGUMENTS(&words, format);
+    say_printable(buffer_text(&words), "\n");
 }
 
 void say_progress(const char *format, ...)
 {
     if (!output.watched)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    say_line("", format, arguments);
-    va_end(arguments);
+    SCOPED(buffer) words = {0};
+    BUFFER_ADD_ARGUMENTS(&words, format);
+    say_printable(buffer_text(&words), "");
     output.progress_shown = true;
 }
 
@@ -134,7 +130,7 @@ void write_printable_lines(struct buffer *out, struct text text)
         start = i + 1;
     }
     if (start < text.length)
-        utf8_write_printable(out, (struct text){text.data + start, text.length - start});
+        utf8_write_printable(out, text_after(text, start));
     if (!text_ends_with(text, TEXT("\n")))
         buffer_add_char(out, '\n');
 }

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
+#include "base/scope.h"
 
-#include <stdint.h>
+#include <inttypes.h>
 
 enum exit_status {
     STATUS_OK = 0,
@@ -24,9 +26,10 @@ bool output_is_watched(void);
 
 /* Results are added here. `output_flush` writes them, and ends the program if that fails. */
 struct buffer *output_buffer(void);
+#define output_printf(...) buffer_printf(output_buffer(), __VA_ARGS__)
 void output_flush(void);
-/* Flushes when much has gathered. */
-void output_flush_when_full(void);
+/* Adds a line end, and flushes when much has gathered. */
+void output_end_line(void);
 /* Ends the program, as the next write would, when the results go into a pipe whose reader has gone. */
 void output_exit_if_unread(void);
 
@@ -35,13 +38,10 @@ void say(const char *format, ...) PRINTF_LIKE(1);
 /* Lines that are known to be printable. */
 void say_verbatim(struct text lines);
 
-static inline bool say_false(void)
-{
-    return false;
-}
-
 /* False, so that a function can `return say_error(...)`. */
-#define say_error(...) (say("trawlctl: " __VA_ARGS__), say_false())
+#define say_error(...) (say("trawlctl: " __VA_ARGS__), error_false())
+/* STATUS_USAGE, for a command to return. */
+#define say_usage(...) (say("trawlctl: " __VA_ARGS__), STATUS_USAGE)
 #define say_warning(...) say("trawlctl: warning: " __VA_ARGS__)
 
 /* A line on a watched terminal that the next output replaces. */

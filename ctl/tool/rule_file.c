@@ -8,7 +8,6 @@
 #include "matcher/explain.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 
 #define MAX_WARNINGS_SHOWN 100
@@ -28,12 +27,10 @@ bool file_read(const char *path, struct buffer *content)
 
 void rule_file_say_error(const char *path, const struct rdl_diagnostic *diagnostic)
 {
-    struct buffer lines = {0}, printable = {0};
+    SCOPED(buffer) lines = {0}, printable = {0};
     rdl_write_diagnostic(&lines, file_label(path), diagnostic);
     write_printable_lines(&printable, text_trim(buffer_text(&lines)));
     say_verbatim(buffer_text(&printable));
-    buffer_free(&lines);
-    buffer_free(&printable);
 }
 
 void rule_file_say_warning(const char *path, uint32_t line, uint32_t column, struct text rule, struct text message)
@@ -69,21 +66,29 @@ struct rdl_unit *rule_file_compile(const char *path)
     return NULL;
 }
 
+struct catalog *rule_file_take_catalog(struct rdl_unit *unit)
+{
+    if (!unit)
+        return NULL;
+    struct catalog *catalog = unit->catalog;
+    unit->catalog = NULL;
+    rdl_unit_free(unit);
+    return catalog;
+}
+
 size_t rule_file_warn(const char *path, const struct rdl_unit *unit)
 {
-    struct buffer lines = {0};
+    SCOPED(buffer) lines = {0};
     size_t count = 0;
     for (const struct rdl_rule *rule = unit->rules; rule < unit->rules + unit->rule_count; rule++) {
         buffer_clear(&lines);
         explain_warnings(&lines, rule->program);
-        for (const char *line = buffer_string(&lines), *end; *line; line = end + (*end == '\n')) {
-            end = strchrnul(line, '\n');
-            if (count++ < MAX_WARNINGS_SHOWN)
-                rule_file_say_warning(path, rule->line, rule->column, rule->name,
-                                      (struct text){line, (size_t)(end - line)});
+        for (struct text rest = buffer_text(&lines); rest.length; count++) {
+            struct text line = text_take_until(&rest, "\n");
+            if (count < MAX_WARNINGS_SHOWN)
+                rule_file_say_warning(path, rule->line, rule->column, rule->name, line);
         }
     }
-    buffer_free(&lines);
     if (count > MAX_WARNINGS_SHOWN)
         say("%s: %" PRIu64 " more warning%s", file_label(path), COUNTED(count - MAX_WARNINGS_SHOWN));
     return count;

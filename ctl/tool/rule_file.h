@@ -14,6 +14,8 @@ bool file_read(const char *path, struct buffer *content);
 /* NULL when it cannot be read or has errors. */
 struct rdl_unit *rule_file_compile(const char *path);
 
+/* Frees all of the unit but its declarations. The unit may be NULL. */
+struct catalog *rule_file_take_catalog(struct rdl_unit *unit);
 /* Says what is doubtful about the rules, and returns how many warnings there are. */
 size_t rule_file_warn(const char *path, const struct rdl_unit *unit);
 

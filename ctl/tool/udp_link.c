@@ -1,13 +1,9 @@
 #include "ctl/tool/udp_link.h"
 
-#include "client/support.h"
 #include "codec/packet.h"
 #include "ctl/tool/output.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -52,16 +48,16 @@ const json_t *udp_link_find_listener(const char *address, struct client *client,
 
 static bool read_flow(struct udp_link *link, uint64_t *received, uint64_t *dropped)
 {
-    json_t *flow = client_request(link->client, "GET", "/v1/flow", NULL);
-    if (!flow)
-        return false;
+    SCOPED(answer) answer;
+    if (!client_call(link->client, &(struct request){"GET", "/v1/flow"}, &answer))
+        return say_error("%s", answer.failure.message);
+    const json_t *flow = answer.json;
     *received = member_count(flow, "datagrams_received");
     *dropped = member_count(flow, "datagrams_dropped");
     link->work_done = member_count(flow, "work_done");
     /* It takes a moment to notice other publishers, so room is left for them at first. */
     bool alone = link->settled >= DATAGRAMS_TO_NOTICE && !link->shared;
     link->window = member_count(flow, "window_bytes") / (alone ? 1 : 4);
-    json_decref(flow);
     return true;
 }
 
@@ -70,7 +66,6 @@ bool udp_link_open(struct udp_link *link, const char *address, bool is_listed, s
 {
     const json_t *listeners = json_object_get(server, "udp");
     struct endpoint target;
-    link->socket = -1;
     struct error error;
     const json_t *usual = address ? NULL : default_listener(listeners, &error);
     if (!address && !usual)
@@ -78,7 +73,7 @@ bool udp_link_open(struct udp_link *link, const char *address, bool is_listed, s
     if (!resolve(address ? address : member_text(usual, "address").data, is_listed ? client_host(client) : NULL,
                  &target))
         return false;
-    snprintf(link->address, sizeof link->address, "%s", endpoint_format(target).string);
+    link->address = endpoint_format(target);
     const json_t *listener = find_listener(&target, client, listeners);
     bool loopback = endpoint_is_loopback(target);
     link->client = listener ? client : NULL;
@@ -87,7 +82,8 @@ bool udp_link_open(struct udp_link *link, const char *address, bool is_listed, s
     link->good_datagram = LESSER(link->max_datagram, loopback && listener ? LOOPBACK_DATAGRAM : NETWORK_DATAGRAM);
     link->socket = endpoint_socket(target, SOCK_DGRAM);
     if (link->socket < 0 || !endpoint_connect(link->socket, target))
-        return say_error("cannot send to %s: %s; give another address with --udp", link->address, strerror(errno));
+        return say_error("cannot send to %s: %s; give another address with --udp", link->address.string,
+                         strerror(errno));
     return !link->client || read_flow(link, &link->received_before, &link->dropped_before);
 }
 
@@ -100,8 +96,8 @@ void udp_link_close(struct udp_link *link)
 static bool fail_to_send(const struct udp_link *link, int problem)
 {
     if (problem == ECONNREFUSED)
-        return say_error("nothing is listening on UDP %s; start trawld, or check --udp", link->address);
-    return say_error("cannot send to %s: %s", link->address, strerror(problem));
+        return say_error("nothing is listening on UDP %s; start trawld, or check --udp", link->address.string);
+    return say_error("cannot send to %s: %s", link->address.string, strerror(problem));
 }
 
 static bool check_socket(const struct udp_link *link)
@@ -144,7 +140,7 @@ static bool wait_for_room(struct udp_link *link, size_t charge)
         else if (clock_monotonic() - last_progress > PATIENCE)
             return say_error("%" PRIu64 " datagram%s sent to %s did not arrive within 10 s; check the route to that "
                              "address, trawld's --allow-publish, and `trawlctl stats`",
-                             COUNTED(link->sent - link->settled), link->address);
+                             COUNTED(link->sent - link->settled), link->address.string);
     }
     return true;
 }

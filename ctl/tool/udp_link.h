@@ -9,8 +9,8 @@
 #define LINK_MAX_OUTSTANDING 4096
 
 struct udp_link {
-    int socket;
-    char address[sizeof(struct endpoint_text)];
+    int socket; /* the caller sets it to -1 at first */
+    struct endpoint_text address;
     size_t max_datagram;  /* that the appliance takes */
     size_t good_datagram; /* worth filling with several events */
 

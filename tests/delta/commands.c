@@ -103,6 +103,7 @@ Test(delta, wrong_options_and_limits)
     EXPECT_EXIT(DELTA(SMALL, "All", "--since", "1h"), 2, "give --file or --since, not both");
     EXPECT_EXIT(DELTA(SMALL, "-"), 2, "cannot both come from standard input");
     EXPECT_EXIT(CTL(NULL, "delta", "All", "--format", "dot"), 2, "give --dot");
+    EXPECT_EXIT(CTL(NULL, "delta", "All", "--records", "Records"), 2, "need --file");
     EXPECT_EXIT(CTL(NULL, "delta", "All", "--file", e2e_path("absent")), 1, "absent: cannot be opened");
     EXPECT_EXIT(DELTA(SMALL, "fix q. (q = q + {q})", "--memory", "4M"), 1, "memory limit of 4 MiB");
     EXPECT_EXIT(DELTA(SMALL, "fix q. (q = q + {q})", "--timeout", "20ms"), 1, "time limit of 20ms");

@@ -205,6 +205,8 @@ Test(listeners, a_character_set_holds_live_in_run_and_from_the_log)
         "r {`t`:`ошибка \ufffd`}\n");
     struct run refused = appliance_ctl(trawl, ARGS("publish", "-", "--udp", listener_on(any, "")), "(Log)");
     cr_expect(refused.status == 1 && strstr(refused.err, "reads shift_jis"), "%s", refused.err);
+    refused = appliance_ctl(trawl, ARGS("publish", "-", "--udp", listener_on(any, ""), "--reliable"), "(Log)");
+    cr_expect(refused.status == 1 && strstr(refused.err, "reads shift_jis"), "%s", refused.err);
     post(trawl, "(other)"); /* and so all is on disk */
 
     appliance_kill(trawl);

@@ -87,6 +87,10 @@ Test(tools, publish_finds_the_listener_that_fits)
     struct run refused = appliance_ctl(trawl, ARGS("publish", "-", "--udp", listener_on(syslog, "")), "(a)");
     cr_expect_eq(refused.status, 1);
     EXPECT_WORDS(refused.err, "reads only syslog");
+    refused = appliance_ctl(
+        trawl, ARGS("publish", "-", "--udp", listener_on(syslog, ""), "--format", "syslog", "--reliable"), "<13>a");
+    cr_expect_eq(refused.status, 1);
+    EXPECT_WORDS(refused.err, "no --encoding or --reliable");
     cr_expect_eq(appliance_stat(trawl, "events_rejected"), 0);
     appliance_stop(trawl);
 }

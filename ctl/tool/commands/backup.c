@@ -10,7 +10,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,19 +45,14 @@ static bool save_part(void *context, struct text bytes)
 
 static bool download(struct transfer *transfer, const struct arguments *arguments)
 {
-    struct client *client = client_create(arguments);
-    if (!client)
-        return false;
     struct request request = {"GET", "/v1/backup", .on_bytes = save_part, .context = transfer};
-    struct answer answer = {0};
+    SCOPED(answer) answer = {0};
     transfer->reader = archive_reader_create(-1, &transfer->failure);
-    if (transfer->reader && !client_call(client, &request, &answer))
+    if (transfer->reader && !client_send(arguments, request, 0, &answer))
         transfer->failure = answer.failure;
     bool whole = !*transfer->failure.message && archive_reader_finish(transfer->reader, &transfer->failure) &&
                  (fflush(transfer->file) == 0 || error_set(&transfer->failure, "cannot write it: %s", strerror(errno)));
     archive_reader_free(transfer->reader);
-    json_decref(answer.json);
-    client_free(client);
     return whole || say_error("no backup was made in %s: %s", transfer->name, transfer->failure.message);
 }
 
@@ -113,8 +107,7 @@ static bool is_empty(const char *path)
     DIR *listing = opendir(path);
     bool empty = listing;
     for (const struct dirent *entry; empty && (entry = readdir(listing));)
-        empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
-                strcmp(entry->d_name, "lost+found") == 0 || strcmp(entry->d_name, RESTORE_FOLDER) == 0;
+        empty = text_is_among(text_of(entry->d_name), ". .. lost+found " RESTORE_FOLDER);
     if (listing)
         closedir(listing);
     return empty;
@@ -178,10 +171,8 @@ static bool restore(struct transfer *transfer, const char *path)
 enum exit_status command_restore(const struct arguments *arguments)
 {
     const char *name = arguments->operands[0], *path = arguments->options[OPTION_DATA];
-    if (!path) {
-        say("trawlctl: say where to restore to, with --data DIR");
-        return STATUS_USAGE;
-    }
+    if (!path)
+        return say_usage("say where to restore to, with --data DIR");
     bool is_piped = strcmp(name, "-") == 0;
     struct transfer transfer = {is_piped ? "standard input" : name, is_piped ? stdin : fopen(name, "re")};
     if (!transfer.file)

@@ -4,8 +4,6 @@
 #include "ctl/tool/commands.h"
 #include "ctl/tool/listing.h"
 
-#include <inttypes.h>
-
 static void write_rate(struct buffer *out, const json_t *rate)
 {
     if (json_is_number(rate))
@@ -21,8 +19,13 @@ static void write_pin(struct buffer *out, const json_t *pinned)
 static void print_channels(json_t *rows)
 {
     static const struct listing_column columns[] = {
-        {"CHANNEL", "path"},          {"EVENTS/S", "rate", write_rate, true}, {"SUBSCRIBERS", "subscribers"},
-        {"PIN", "pinned", write_pin}, {"POLICY", "policy", .optional = true}, {"WHY", "reason"},
+        {"CHANNEL", "path"},
+        {"EVENTS/S", "rate", write_rate, true},
+        {"SUBSCRIBERS", "subscribers"},
+        {"PIN", "pinned", write_pin},
+        {"POLICY", "policy", .optional = true},
+        {"WHY", "reason"},
+        {0},
     };
     uint64_t first_depth = member_count(json_array_get(rows, 0), "depth");
     for (size_t i = 1; !output_wants_json() && i < json_array_size(rows); i++) {
@@ -30,22 +33,8 @@ static void print_channels(json_t *rows)
         int indent = 2 * (int)(member_count(row, "depth") - first_depth);
         json_object_set_new(row, "path", json_sprintf("%*s%s", indent, "", member_text(row, "step").data));
     }
-    print_listing(rows, columns, COUNT_OF(columns),
+    print_listing(rows, columns,
                   "no channels yet; they grow from rules and events, or make one with `trawlctl channel add PATH`");
-}
-
-/* Takes `body`. */
-static json_t *ask_about_channel(const struct arguments *arguments, const char *method, const char *suffix,
-                                 json_t *body)
-{
-    struct buffer url = {0};
-    buffer_add_string(&url, arguments->operand_count ? "/v1/channels/" : "/v1/channels");
-    if (arguments->operand_count)
-        url_add_name(&url, arguments->operands[0]);
-    buffer_add_string(&url, suffix);
-    json_t *answer = client_ask(arguments, method, buffer_string(&url), body);
-    buffer_free(&url);
-    return answer;
 }
 
 /* Takes `channel`, which is NULL after a failure. */
@@ -53,15 +42,15 @@ static enum exit_status show_channel(json_t *channel)
 {
     if (!channel)
         return STATUS_FAILED;
-    json_t *rows = json_pack("[o]", channel);
+    json_auto_t *rows = json_pack("[o]", channel);
     print_channels(rows);
-    json_decref(rows);
     return STATUS_OK;
 }
 
 enum exit_status command_channel_tree(const struct arguments *arguments)
 {
-    json_t *tree = ask_about_channel(arguments, "GET", "", NULL);
+    json_auto_t *tree =
+        client_ask(arguments, "GET", arguments->operand_count ? "/v1/channels/{}" : "/v1/channels", NULL);
     if (!tree)
         return STATUS_FAILED;
     print_channels(json_object_get(tree, "channels"));
@@ -69,39 +58,31 @@ enum exit_status command_channel_tree(const struct arguments *arguments)
         say_warning("the event log is off, so there are no rates and no channels grow from traffic");
     if (member_count(tree, "refused"))
         say_warning("the tree has been too full to grow; see trawld's --max-channels");
-    json_decref(tree);
     return STATUS_OK;
 }
 
 enum exit_status command_channel_add(const struct arguments *arguments)
 {
-    if (!utf8_valid(text_of(arguments->operands[0]))) {
-        say("trawlctl: a channel's path must be UTF-8");
-        return STATUS_USAGE;
-    }
+    if (!utf8_valid(text_of(arguments->operands[0])))
+        return say_usage("a channel's path must be UTF-8");
     return show_channel(
         client_ask(arguments, "POST", "/v1/channels", json_pack("{ss}", "path", arguments->operands[0])));
 }
 
 enum exit_status command_channel_pin(const struct arguments *arguments)
 {
-    return show_channel(ask_about_channel(arguments, "POST", "/pin", json_pack("{sb}", "pinned", true)));
+    return show_channel(client_ask(arguments, "POST", "/v1/channels/{}/pin", json_pack("{sb}", "pinned", true)));
 }
 
 enum exit_status command_channel_unpin(const struct arguments *arguments)
 {
-    return show_channel(ask_about_channel(arguments, "POST", "/pin", json_pack("{sb}", "pinned", false)));
+    return show_channel(client_ask(arguments, "POST", "/v1/channels/{}/pin", json_pack("{sb}", "pinned", false)));
 }
 
 enum exit_status command_channel_rm(const struct arguments *arguments)
 {
-    json_t *answer = ask_about_channel(arguments, "DELETE", "", NULL);
-    if (!answer)
-        return STATUS_FAILED;
-    if (output_wants_json())
-        print_json(answer);
-    else
-        buffer_printf(output_buffer(), "removed %" PRIu64 " channel%s\n", COUNTED(member_count(answer, "removed")));
-    json_decref(answer);
-    return STATUS_OK;
+    json_auto_t *answer = client_ask(arguments, "DELETE", "/v1/channels/{}", NULL);
+    if (answer && !print_if_json(answer))
+        output_printf("removed %" PRIu64 " channel%s\n", COUNTED(member_count(answer, "removed")));
+    return status_of(answer);
 }

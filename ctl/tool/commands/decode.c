@@ -20,16 +20,9 @@ struct view {
     size_t records;
 };
 
-static void add_row(struct view *view, struct text name, struct text value)
-{
-    grid_add(&view->grid, name);
-    grid_add(&view->grid, value);
-    grid_end_row(&view->grid);
-}
-
 static void add_name(struct buffer *json, struct text name)
 {
-    if (!text_ends_with((struct text){buffer_string(json), json->length}, TEXT("{")))
+    if (!text_ends_with(buffer_text(json), TEXT("{")))
         buffer_add_char(json, ',');
     json_write_string(json, name);
     buffer_add_char(json, ':');
@@ -39,7 +32,7 @@ static void add_text(struct view *view, struct text name, struct text value)
 {
     add_name(&view->json, name);
     json_write_string(&view->json, value);
-    add_row(view, name, value);
+    GRID_ROW(&view->grid, name, value);
 }
 
 static void add_agent(struct view *view, struct text role, const struct acl_agent *agent)
@@ -55,7 +48,7 @@ static void add_agent(struct view *view, struct text role, const struct acl_agen
         json_write_string(&view->json, agent->addresses[i]);
     }
     buffer_add_string(&view->json, "]}");
-    add_row(view, role, buffer_text(&view->scratch));
+    GRID_ROW(&view->grid, role, buffer_text(&view->scratch));
 }
 
 static void add_agents(struct view *view, struct text role, const struct acl_agent *agents, size_t count)
@@ -110,7 +103,7 @@ static void add_event(struct view *view, const struct event *event)
     buffer_clear(&view->scratch);
     buffer_printf(&view->scratch, "%.*s  ", TEXT_ARGS(event->type));
     write_members(&view->scratch, event->members, event->member_count);
-    add_row(view, TEXT("event"), text_trim(buffer_text(&view->scratch)));
+    GRID_ROW(&view->grid, TEXT("event"), text_trim(buffer_text(&view->scratch)));
 }
 
 /* `why_none` may be NULL. */
@@ -122,14 +115,14 @@ static void close_message(struct view *view, const char *why_none)
     if (why_none)
         add_text(view, TEXT("no_events"), text_of(why_none));
     bool has_content = view->is_acl || view->records || why_none;
-    if (has_content && output_wants_json())
-        buffer_printf(output_buffer(), "%s}\n", buffer_string(&view->json));
-    else if (has_content)
+    if (has_content && output_wants_json()) {
+        output_printf("%s}", buffer_string(&view->json));
+        output_end_line();
+    } else if (has_content) {
         grid_print(&view->grid);
-    output_flush_when_full();
+    }
     buffer_free(&view->grid.cells);
     buffer_clear(&view->json);
-    view->grid = (struct grid){0};
     view->open = false;
 }
 
@@ -190,20 +183,12 @@ static bool show_file(struct view *view, const char *name, struct text bytes, co
 
 static bool load_declarations(const struct arguments *arguments, struct catalog **catalog)
 {
-    if (arguments->options[OPTION_RULES]) {
-        struct rdl_unit *unit = rule_file_compile(arguments->options[OPTION_RULES]);
-        if (!unit)
-            return false;
-        *catalog = unit->catalog;
-        unit->catalog = NULL;
-        rdl_unit_free(unit);
-    } else if (arguments->options[OPTION_SERVER]) {
-        json_t *server = client_ask(arguments, "GET", "/v1/server", NULL);
-        *catalog = server ? client_read_catalog(server) : NULL;
-        json_decref(server);
-        return *catalog;
-    }
-    return true;
+    if (arguments->options[OPTION_RULES])
+        return (*catalog = rule_file_take_catalog(rule_file_compile(arguments->options[OPTION_RULES])));
+    if (!arguments->options[OPTION_SERVER])
+        return true;
+    json_auto_t *server = client_ask(arguments, "GET", "/v1/server", NULL);
+    return server && (*catalog = client_read_catalog(server));
 }
 
 enum exit_status command_decode(const struct arguments *arguments)
@@ -212,7 +197,7 @@ enum exit_status command_decode(const struct arguments *arguments)
     if (!feed_read_options(arguments, &options))
         return STATUS_USAGE;
     struct catalog *catalog = NULL;
-    struct buffer bytes = {0};
+    SCOPED(buffer) bytes = {0};
     struct view view = {0};
     struct error error;
     bool success = load_declarations(arguments, &catalog) && file_read(arguments->operands[0], &bytes) &&
@@ -223,7 +208,6 @@ enum exit_status command_decode(const struct arguments *arguments)
     arena_destroy(&view.arena);
     buffer_free(&view.json);
     buffer_free(&view.scratch);
-    buffer_free(&bytes);
     catalog_free(catalog);
     return status_of(success);
 }

@@ -6,10 +6,8 @@
 #include "ctl/tool/client.h"
 #include "ctl/tool/commands.h"
 #include "ctl/tool/feed.h"
-#include "ctl/tool/grid.h"
+#include "ctl/tool/listing.h"
 #include "ctl/tool/rule_file.h"
-
-#include <inttypes.h>
 
 /* The server says nothing until it has the whole result, and keeps to the time limit itself. */
 #define SERVER_GRACE (60 * SECOND)
@@ -20,54 +18,36 @@ struct printer {
     struct grid grid;
 };
 
-static void add_member_cell(struct grid *grid, const json_t *member)
+static void add_row(struct printer *printer, const json_t *member)
 {
-    struct buffer cell = {0};
+    SCOPED(buffer) cell = {0};
     const json_t *pair = json_object_get(member, "pair");
     for (size_t i = 0; i < json_array_size(pair); i++) {
         buffer_add_string(&cell, i ? ", " : "<");
-        buffer_add(&cell, json_string_value(json_array_get(pair, i)), json_string_length(json_array_get(pair, i)));
+        write_scalar(&cell, json_array_get(pair, i));
         buffer_add_string(&cell, i ? ">" : "");
     }
     buffer_add_text(&cell, member_text(member, "vertex"));
     if (json_object_get(member, "set"))
         buffer_printf(&cell, "{set %" PRIu64 "%s%s}", member_count(member, "set"),
                       json_object_get(member, "copy_of") ? ", a copy of " : "", member_text(member, "copy_of").data);
-    grid_add(grid, buffer_text(&cell));
-    buffer_free(&cell);
-}
-
-static void add_row(struct printer *printer, const json_t *member)
-{
-    static const char *const headings[] = {"SET", "LABEL", "MEMBER"};
-    struct grid *grid = &printer->grid;
-    if (!printer->has_rows) {
-        for (size_t i = 0; i < COUNT_OF(headings); i++)
-            grid_add(grid, text_of(headings[i]));
-        grid_end_row(grid);
-    }
+    if (!printer->has_rows)
+        GRID_ROW(&printer->grid, TEXT("SET"), TEXT("LABEL"), TEXT("MEMBER"));
     printer->has_rows = true;
-    char room[24];
-    struct buffer set = buffer_fixed(room, sizeof room);
-    buffer_printf(&set, "%" PRIu64, member_count(member, "in"));
-    grid_add(grid, buffer_text(&set));
-    grid_add(grid, member_text(member, "label"));
-    add_member_cell(grid, member);
-    grid_end_row(grid);
+    GRID_ROW(&printer->grid, text_of(FORMATTED("%" PRIu64, member_count(member, "in"))), member_text(member, "label"),
+             buffer_text(&cell));
 }
 
 static bool print_line(void *context, struct text line)
 {
     struct printer *printer = context;
-    size_t comment = printer->dot && text_starts_with(line, TEXT("// ")) ? 3 : 0;
-    bool warning = comment || text_starts_with(line, TEXT("{\"warning\":"));
+    bool warning = (printer->dot && text_take(&line, TEXT("// "))) || text_starts_with(line, TEXT("{\"warning\":"));
     if (!warning && (printer->dot || output_wants_json())) {
         buffer_add_text(output_buffer(), line);
-        buffer_add_char(output_buffer(), '\n');
-        output_flush_when_full();
+        output_end_line();
         return true;
     }
-    json_t *json = json_loadb(line.data + comment, line.length - comment, JSON_ALLOW_NUL, NULL);
+    json_auto_t *json = json_loadb(line.data, line.length, JSON_ALLOW_NUL, NULL);
     const json_t *value = json_object_get(json, "value");
     printer->has_value |= value != NULL;
     if (warning)
@@ -76,49 +56,16 @@ static bool print_line(void *context, struct text line)
         buffer_add_string(output_buffer(), json_is_true(value) ? "true\n" : "false\n");
     else
         add_row(printer, json);
-    json_decref(json);
     return true;
-}
-
-static bool warn(UNUSED void *context, struct text line)
-{
-    say_warning("%.*s", TEXT_ARGS(line));
-    return true;
-}
-
-/* Every line has its end. */
-static void each_line(struct text lines, bool (*take)(void *context, struct text line), void *context)
-{
-    for (size_t at = 0, length; at < lines.length; at += length + 1) {
-        length = (size_t)((const char *)memchr(lines.data + at, '\n', lines.length - at) - lines.data) - at;
-        take(context, (struct text){lines.data + at, length});
-    }
 }
 
 static bool ask_server(const struct arguments *arguments, struct text query, nanos time, struct printer *printer)
 {
-    const char *const *options = arguments->options;
-    struct client *client = client_create(arguments);
-    if (!client)
-        return false;
-    struct buffer path = {0};
-    buffer_add_string(&path, "/v1/delta");
-    url_add_parameter(&path, "edges", options[OPTION_EDGES]);
-    url_add_parameter(&path, "since", options[OPTION_SINCE]);
-    url_add_parameter(&path, "until", options[OPTION_UNTIL]);
-    url_add_parameter(&path, "timeout", options[OPTION_TIMEOUT]);
-    url_add_parameter(&path, "memory", options[OPTION_MEMORY]);
-    url_add_parameter(&path, "format", printer->dot ? "dot" : NULL);
-    struct request request = {"POST",  buffer_string(&path),         query, "text/plain", print_line,
-                              printer, nanos_add(time, SERVER_GRACE)};
-    struct answer answer;
-    bool success = client_call(client, &request, &answer);
-    if (!success && !rule_file_say_refusal(QUERY_LABEL, answer.json))
-        say("trawlctl: %s", answer.failure.message);
-    json_decref(answer.json);
-    buffer_free(&path);
-    client_free(client);
-    return success;
+    const char *path = printer->dot ? "/v1/delta?format=dot" : "/v1/delta";
+    struct request request = {"POST", path, query, "text/plain", print_line, printer, nanos_add(time, SERVER_GRACE)};
+    uint64_t passed =
+        OPTION_BIT(EDGES) | OPTION_BIT(SINCE) | OPTION_BIT(UNTIL) | OPTION_BIT(TIMEOUT) | OPTION_BIT(MEMORY);
+    return client_stream(arguments, request, passed, QUERY_LABEL);
 }
 
 /* As with `run`, the good records of a file still give a result. */
@@ -126,35 +73,35 @@ static bool read_file(const struct arguments *arguments, struct feed *feed, stru
                       struct printer *printer)
 {
     const char *rules = arguments->options[OPTION_RULES];
-    struct rdl_unit *unit = rules ? rule_file_compile(rules) : NULL;
-    feed->options.catalog = unit ? unit->catalog : NULL;
-    bool started = (unit || !rules) && feed_start(feed, (char *const *)&arguments->options[OPTION_FILE], 1);
+    struct catalog *catalog = rules ? rule_file_take_catalog(rule_file_compile(rules)) : NULL;
+    feed->options.catalog = catalog;
+    bool started = (catalog || !rules) && feed_start(feed, (char *const *)&arguments->options[OPTION_FILE], 1);
     struct error error;
     bool going = started;
     while (going && feed_next(feed))
-        going = delta_add_event(delta, feed->options.catalog, &feed->record.event, &error);
+        going = delta_add_event(delta, catalog, &feed->record.event, &error);
     bool all_good = started && feed_finish(feed);
-    if (unit)
-        rdl_unit_free(unit);
+    catalog_free(catalog);
     if (!started || feed->failed)
         return false;
     struct text result;
     if (!going || !delta_evaluate(delta, &error) ||
         !delta_write(delta, printer->dot ? DELTA_DOT : DELTA_JSON, &result, &error))
         return say_error("%s", error.message);
-    each_line(delta_warnings(delta), warn, NULL);
-    each_line(result, print_line, printer);
+    for (struct text warnings = delta_warnings(delta); warnings.length;) {
+        struct text line = text_take_until(&warnings, "\n");
+        say_warning("%.*s", TEXT_ARGS(line));
+    }
+    while (result.length)
+        print_line(printer, text_take_until(&result, "\n"));
     return all_good;
 }
 
 static bool check_options(const struct arguments *arguments, struct delta_limits *limits)
 {
-    static const enum option of_files[] = {OPTION_RULES,         OPTION_TYPE,        OPTION_FORMAT,
-                                           OPTION_CHARSET,       OPTION_DELIMITER,   OPTION_DECIMAL_COMMA,
-                                           OPTION_DECIMAL_POINT, OPTION_HEADER_LINE, OPTION_CAPTURE_PORT};
     const char *file = arguments->options[OPTION_FILE];
-    for (size_t i = 0; !file && i < COUNT_OF(of_files); i++)
-        if (arguments->options[of_files[i]])
+    for (enum option option = 0; !file && option < OPTION_NONE; option++)
+        if ((FILE_OPTIONS | OPTION_BIT(RULES)) >> option & 1 && arguments->options[option])
             return say_error("options that describe a file need --file; for a result in DOT, give --dot");
     if (file && strcmp(file, "-") == 0 && strcmp(arguments->operands[0], "-") == 0)
         return say_error("the query and the events cannot both come from standard input");
@@ -182,8 +129,7 @@ static enum exit_status run_query(const struct arguments *arguments, struct text
         else
             say("trawlctl: %s", error.message);
     } else if (!delta_select(delta, text_of(edges ? edges : DELTA_DEFAULT_EDGES), &error)) {
-        say("trawlctl: %s", error.message);
-        status = STATUS_USAGE;
+        status = say_usage("%s", error.message);
     } else {
         status = status_of(arguments->options[OPTION_FILE] ? read_file(arguments, feed, delta, &printer)
                                                            : ask_server(arguments, query, limits->time, &printer));
@@ -205,11 +151,8 @@ enum exit_status command_delta(const struct arguments *arguments)
     const char *operand = arguments->operands[0];
     if (strcmp(operand, "-") != 0)
         return run_query(arguments, text_of(operand), &limits, &feed);
-    struct buffer query = {0};
-    enum exit_status status =
-        file_read(operand, &query) ? run_query(arguments, buffer_text(&query), &limits, &feed) : STATUS_FAILED;
-    buffer_free(&query);
-    return status;
+    SCOPED(buffer) query = {0};
+    return file_read(operand, &query) ? run_query(arguments, buffer_text(&query), &limits, &feed) : STATUS_FAILED;
 }
 
 static void print_link(struct text from, struct text label, struct text to)
@@ -217,8 +160,7 @@ static void print_link(struct text from, struct text label, struct text to)
     struct member members[] = {member_of(TEXT("from"), value_string(from)),
                                member_of(TEXT("label"), value_string(label)), member_of(TEXT("to"), value_string(to))};
     json_write_event(output_buffer(), &(struct event){TEXT("Link"), NULL, members, COUNT_OF(members)});
-    buffer_add_char(output_buffer(), '\n');
-    output_flush_when_full();
+    output_end_line();
 }
 
 static void say_problem(const char *path, const char *message)

@@ -11,7 +11,7 @@
 struct appliance_inquiry {
     const struct arguments *arguments;
     bool asked;
-    json_t *server;
+    struct answer answer;
 };
 
 /* No appliance need be running, so a failure is not reported. */
@@ -20,15 +20,12 @@ static const json_t *appliance_link(void *context)
     struct appliance_inquiry *inquiry = context;
     const char *const *options = inquiry->arguments->options;
     bool elsewhere = options[OPTION_ROOT] && !options[OPTION_SERVER];
-    struct client *client = inquiry->asked || elsewhere ? NULL : client_create(inquiry->arguments);
+    struct request request = {"GET", "/v1/server", .max_silence = APPLIANCE_PATIENCE};
+    struct error error;
+    if (!inquiry->asked && !elsewhere && (client_of(inquiry->arguments, &error) || say_error("%s", error.message)))
+        client_send(inquiry->arguments, request, 0, &inquiry->answer);
     inquiry->asked = true;
-    if (client) {
-        struct answer answer;
-        client_call(client, &(struct request){"GET", "/v1/server", .max_silence = APPLIANCE_PATIENCE}, &answer);
-        inquiry->server = answer.json;
-        client_free(client);
-    }
-    return json_object_get(inquiry->server, "link");
+    return json_object_get(inquiry->answer.json, "link");
 }
 
 static void print_advice(const json_t *finding)
@@ -37,7 +34,7 @@ static void print_advice(const json_t *finding)
     struct text subject = member_text(finding, "subject"), warning = member_text(finding, "warning");
     if (!json_array_size(fix) && !warning.length)
         return;
-    struct buffer lines = {0};
+    SCOPED(buffer) lines = {0};
     buffer_printf(&lines, "\n%.*s%s%.*s:\n", TEXT_ARGS(member_text(finding, "check")), subject.length ? " " : "",
                   TEXT_ARGS(subject));
     if (warning.length)
@@ -45,7 +42,6 @@ static void print_advice(const json_t *finding)
     for (size_t i = 0; i < json_array_size(fix); i++)
         buffer_printf(&lines, "  %s\n", json_string_value(json_array_get(fix, i)));
     write_printable_lines(output_buffer(), buffer_text(&lines));
-    buffer_free(&lines);
 }
 
 static bool read_request(const struct arguments *arguments, struct doctor_request *request, struct port_spec *port)
@@ -61,30 +57,22 @@ static bool read_request(const struct arguments *arguments, struct doctor_reques
     return true;
 }
 
-static bool has_sysfs(const char *root)
-{
-    struct buffer path = {0};
-    buffer_printf(&path, "%s/sys/devices", root);
-    bool found = access(buffer_string(&path), X_OK) == 0 ||
-                 say_error("there is no %s; mount sysfs, or give --root a folder that holds a machine's sys and proc",
-                           buffer_string(&path));
-    buffer_free(&path);
-    return found;
-}
-
 enum exit_status command_doctor(const struct arguments *arguments)
 {
     static const struct listing_column columns[] = {
-        {"CHECK", "check"}, {"OF", "subject", .optional = true}, {"STATUS", "status"}, {"DETAIL", "detail"}};
+        {"CHECK", "check"}, {"OF", "subject", .optional = true}, {"STATUS", "status"}, {"DETAIL", "detail"}, {0}};
     struct appliance_inquiry inquiry = {arguments};
     struct doctor_request request = {.appliance_link = appliance_link, .context = &inquiry};
     struct port_spec port;
     if (!read_request(arguments, &request, &port))
         return STATUS_USAGE;
-    if (!has_sysfs(request.root))
-        return STATUS_FAILED;
-    json_t *findings = doctor_examine(&request);
-    print_listing(findings, columns, COUNT_OF(columns), "");
+    if (access(FORMATTED("%s/sys/devices", request.root), X_OK) != 0)
+        return status_of(say_error(
+            "there is no %s/sys/devices; mount sysfs, or give --root a folder that holds a machine's sys and proc",
+            request.root));
+    json_auto_t *findings = doctor_examine(&request);
+    answer_free(&inquiry.answer);
+    print_listing(findings, columns, "");
     bool failed = false;
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
@@ -92,7 +80,5 @@ enum exit_status command_doctor(const struct arguments *arguments)
         if (!output_wants_json())
             print_advice(finding);
     }
-    json_decref(findings);
-    json_decref(inquiry.server);
     return status_of(!failed);
 }

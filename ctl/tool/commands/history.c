@@ -9,7 +9,7 @@
 #define MAX_SILENCE (24 * 3600 * SECOND)
 
 struct results {
-    bool of_messages, failed;
+    bool of_messages;
     uint64_t count;
     struct buffer last;
 };
@@ -22,33 +22,26 @@ static json_t *parse_line(struct text line)
 static void print_message(struct text line)
 {
     struct buffer *out = output_buffer();
-    json_t *result = parse_line(line);
+    json_auto_t *result = parse_line(line);
     utf8_write_printable(out, member_text(result, "time"));
     buffer_add_string(out, "  ");
     write_printable_lines(out, member_text(result, "message"));
-    json_decref(result);
-    output_flush_when_full();
 }
 
-static void say_notice(struct results *results, struct text line)
+static bool take_notice(struct text line)
 {
-    json_t *notice = parse_line(line);
+    json_auto_t *notice = parse_line(line);
     struct text warning = member_text(json_object_get(notice, "warning"), "message");
-    struct text failure = member_text(json_object_get(notice, "error"), "message");
     if (warning.length)
         say_warning("%s", warning.data);
-    else
-        results->failed = !say_error("%s", failure.length ? failure.data : "the answer is not a list of results");
-    json_decref(notice);
+    return warning.length || client_refuse_line(line, "results");
 }
 
 static bool take_line(void *context, struct text line)
 {
     struct results *results = context;
-    if (!text_starts_with(line, results->of_messages ? TEXT("{\"event\":") : TEXT("{\"rule\":"))) {
-        say_notice(results, line);
-        return !results->failed;
-    }
+    if (!text_starts_with(line, results->of_messages ? TEXT("{\"event\":") : TEXT("{\"rule\":")))
+        return take_notice(line);
     if (results->of_messages && !output_wants_json())
         print_message(line);
     else
@@ -59,43 +52,22 @@ static bool take_line(void *context, struct text line)
     return true;
 }
 
-/* A table has no tokens. */
-static void say_how_to_go_on(const struct results *results)
+static bool ask(const struct arguments *arguments, struct text rules, uint64_t limit)
 {
-    json_t *last = parse_line(buffer_text(&results->last));
-    say("for any more, add --from %s", member_text(last, "token").data);
-    json_decref(last);
-}
-
-static bool ask(struct client *client, const struct arguments *arguments, struct text rules, uint64_t limit)
-{
-    const char *const *options = arguments->options;
-    struct buffer path = {0};
-    buffer_add_string(&path, "/v1/history");
-    url_add_parameter(&path, "xpath", options[OPTION_XPATH]);
-    url_add_parameter(&path, "since", options[OPTION_SINCE]);
-    url_add_parameter(&path, "until", options[OPTION_UNTIL]);
-    url_add_parameter(&path, "from", options[OPTION_FROM]);
-    url_add_parameter(&path, "limit", options[OPTION_LIMIT]);
-    struct results results = {options[OPTION_XPATH]};
-    struct request request = {"GET", buffer_string(&path), .on_line = take_line, &results, MAX_SILENCE};
-    if (options[OPTION_RULE]) {
-        request.method = "POST";
-        request.body = rules;
-        request.content_type = "text/plain";
-    }
-    struct answer answer;
-    bool success = client_call(client, &request, &answer);
-    if (!success && !rule_file_say_refusal(options[OPTION_RULE], answer.json))
-        say("trawlctl: %s", answer.failure.message);
-    if (results.count == limit && !output_wants_json())
-        say_how_to_go_on(&results);
-    else if (success && !results.failed && !results.count && output_is_watched())
+    const char *path = arguments->options[OPTION_RULE];
+    struct results results = {!path};
+    struct request request = {
+        path ? "POST" : "GET", "/v1/history", rules, path ? "text/plain" : NULL, take_line, &results, MAX_SILENCE};
+    uint64_t passed = OPTION_BIT(XPATH) | OPTION_BIT(SINCE) | OPTION_BIT(UNTIL) | OPTION_BIT(FROM) | OPTION_BIT(LIMIT);
+    bool success = client_stream(arguments, request, passed, path);
+    if (results.count == limit && !output_wants_json()) {
+        json_auto_t *last = parse_line(buffer_text(&results.last));
+        say("for any more, add --from %s", member_text(last, "token").data); /* a table has no tokens */
+    } else if (success && !results.count && output_is_watched()) {
         say("nothing found");
-    json_decref(answer.json);
+    }
     buffer_free(&results.last);
-    buffer_free(&path);
-    return success && !results.failed;
+    return success;
 }
 
 enum exit_status command_history(const struct arguments *arguments)
@@ -108,13 +80,8 @@ enum exit_status command_history(const struct arguments *arguments)
         !option_time(arguments, OPTION_SINCE) || !option_time(arguments, OPTION_UNTIL) ||
         !option_integer(arguments, OPTION_LIMIT, 1, UINT64_MAX, &limit))
         return STATUS_USAGE;
-    struct buffer rules = {0};
-    struct client *client = client_create(arguments);
-    bool success =
-        client &&
-        (!path || (file_read(path, &rules) && (rules.length || say_error("%s is empty", file_label(path))))) &&
-        ask(client, arguments, buffer_text(&rules), limit);
-    client_free(client);
-    buffer_free(&rules);
-    return status_of(success);
+    SCOPED(buffer) rules = {0};
+    if (path && !(file_read(path, &rules) && (rules.length || say_error("%s is empty", file_label(path)))))
+        return STATUS_FAILED;
+    return status_of(ask(arguments, buffer_text(&rules), limit));
 }

@@ -4,11 +4,7 @@
  * passes over that many, after checking that they are the same events. */
 #include "base/hash.h"
 #include "ctl/tool/commands/publish.h"
-#include "ctl/tool/udp_link.h"
 
-#include <inttypes.h>
-
-#define DEFAULT_TIMEOUT (60 * SECOND)
 #define SLICE_MILLISECONDS 100
 #define QUIET_WAIT (2 * SECOND) /* a wait that is longer gets a warning */
 
@@ -21,15 +17,12 @@ struct bookmark {
 };
 
 struct job {
+    struct publication *publication;
     struct feed *feed;
-    enum encoding encoding;
-    struct pace pace;
     const char *spool;
     nanos timeout;
 
     trawl_publisher *publisher;
-    struct catalog *catalog;
-    struct buffer event;
     struct bookmark place, earlier; /* `earlier` has no events unless this run carries on from it */
 
     uint64_t acknowledged;
@@ -88,25 +81,20 @@ static bool on_idle(void *context)
     return !job->broken;
 }
 
-static bool read_declarations(struct job *job, const struct arguments *arguments)
+static bool meet_server(struct job *job)
 {
-    struct client *client = client_create(arguments);
+    struct error error;
+    struct client *client = client_of(job->publication->arguments, &error);
     struct request request = {"GET", "/v1/server", .max_silence = GREATER(LESSER(job->timeout, 10 * SECOND), SECOND)};
-    struct answer answer = {0};
-    bool going = client;
-    while (going && !client_call(client, &request, &answer)) {
-        json_decref(answer.json);
+    for (; client; sleep_until(clock_monotonic() + 50 * MILLISECOND)) {
+        SCOPED(answer) answer;
+        if (client_call(client, &request, &answer))
+            return publication_aim(job->publication, client, answer.json);
         bool passing = (!answer.complete && !answer.untrusted) || answer.status / 100 == 5;
-        going = passing ? may_go_on(job, answer.failure.message) : say_error("%s", answer.failure.message);
-        if (going)
-            sleep_until(clock_monotonic() + 50 * MILLISECOND);
+        if (!(passing ? may_go_on(job, answer.failure.message) : say_error("%s", answer.failure.message)))
+            return false;
     }
-    if (going) {
-        job->feed->options.catalog = job->catalog = client_read_catalog(answer.json);
-        json_decref(answer.json);
-    }
-    client_free(client);
-    return job->catalog;
+    return say_error("%s", error.message);
 }
 
 static bool open_publisher(struct job *job, const struct arguments *arguments)
@@ -126,7 +114,7 @@ static bool open_publisher(struct job *job, const struct arguments *arguments)
     trawl_publisher_bookmark(job->publisher, &job->earlier, sizeof job->earlier);
     job->acknowledged = trawl_publisher_get(job->publisher, TRAWL_ACKNOWLEDGED);
     note_progress(job);
-    if (publish_has_server(arguments, job->encoding) && !read_declarations(job, arguments))
+    if (job->publication->asks_server && !meet_server(job))
         return false;
     while (must_repeat(job, trawl_publisher_connect(job->publisher, SLICE_MILLISECONDS)))
         continue;
@@ -174,16 +162,15 @@ static void put(struct job *job, struct text event)
 
 static bool encode(struct job *job, size_t limit, struct error *error)
 {
-    buffer_clear(&job->event);
-    if (!encode_event(&job->event, job->encoding, &job->feed->record.event, error))
+    struct buffer *bytes = &job->publication->event;
+    buffer_clear(bytes);
+    if (!encode_event(bytes, job->publication->encoding, &job->feed->record.event, error))
         return false;
-    if (job->event.failed)
-        return error_no_memory(error);
-    return job->event.length <= limit ||
+    return bytes->length <= limit ||
            error_set(error,
                      "the event takes %zu bytes, over the limit of %zu for a reliable datagram; publish it without "
                      "--reliable, which sends it over HTTP",
-                     job->event.length, limit);
+                     bytes->length, limit);
 }
 
 static void take_event(struct job *job, struct text event)
@@ -201,7 +188,7 @@ static void take_event(struct job *job, struct text event)
     }
     if (job->broken || job->place.events <= job->earlier.events)
         return;
-    nanos until = pace_event(&job->pace);
+    nanos until = publication_pace(job->publication);
     if (until) {
         sleep_until(until);
         on_idle(job);
@@ -221,14 +208,13 @@ static bool report(struct job *job)
             *latest ? "the latest: " : "`trawlctl rejects` shows why", latest);
     uint64_t skipped = job->place.events ? job->earlier.events : 0;
     if (output_wants_json())
-        buffer_printf(output_buffer(),
-                      "{\"published\":%" PRIu64 ",\"rejected\":%" PRIu64 ",\"lost\":0,\"confirmed\":true,"
+        output_printf("{\"published\":%" PRIu64 ",\"rejected\":%" PRIu64 ",\"lost\":0,\"confirmed\":true,"
                       "\"acknowledged\":%" PRIu64 ",\"resumed_after\":%" PRIu64 ",\"datagrams_resent\":%" PRIu64 "}\n",
                       job->place.events, job->feed->rejected + rejected, job->place.events, skipped,
                       trawl_publisher_get(job->publisher, TRAWL_RESENT));
     else
-        buffer_printf(output_buffer(), "published %" PRIu64 " event%s in %.2f s, all acknowledged\n",
-                      COUNTED(job->place.events), (double)(clock_monotonic() - job->feed->started) / SECOND);
+        output_printf("published %" PRIu64 " event%s in %.2f s, all acknowledged\n", COUNTED(job->place.events),
+                      (double)(clock_monotonic() - job->feed->started) / SECOND);
     return !rejected;
 }
 
@@ -255,7 +241,7 @@ static bool publish_all(struct job *job)
     feed->options.context = job;
     while (!job->broken && feed_next(feed) && !job->broken) {
         if (encode(job, limit, &error))
-            take_event(job, buffer_text(&job->event));
+            take_event(job, buffer_text(&job->publication->event));
         else
             feed_reject(feed, error.message);
     }
@@ -269,16 +255,10 @@ static bool publish_all(struct job *job)
     return !job->broken && flush(job) ? report(job) && all_good : report_failure(job);
 }
 
-enum exit_status publish_reliably(const struct arguments *arguments, struct feed *feed, enum encoding encoding,
-                                  struct pace pace)
+bool publish_reliably(struct publication *publication, nanos timeout)
 {
-    struct job job = {feed, encoding, pace, arguments->options[OPTION_SPOOL], DEFAULT_TIMEOUT};
-    if (!option_duration(arguments, OPTION_TIMEOUT, &job.timeout))
-        return STATUS_USAGE;
-    bool success = feed_start(feed, arguments->operands, arguments->operand_count) && open_publisher(&job, arguments) &&
-                   publish_all(&job);
+    struct job job = {publication, &publication->feed, publication->arguments->options[OPTION_SPOOL], timeout};
+    bool success = open_publisher(&job, publication->arguments) && publish_all(&job);
     trawl_publisher_free(job.publisher);
-    catalog_free(job.catalog);
-    buffer_free(&job.event);
-    return status_of(success);
+    return success;
 }

@@ -6,7 +6,6 @@
 #include "ctl/tool/matches.h"
 #include "ctl/tool/rule_file.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #define MAX_RULES_NAMED 20

@@ -4,8 +4,6 @@
 #include "ctl/tool/coverage.h"
 #include "ctl/tool/output.h"
 
-#include <inttypes.h>
-
 #define MAX_LATE_SHOWN 3
 
 bool run_clock_read_options(struct run_clock *clock, const struct arguments *arguments)
@@ -52,16 +50,15 @@ static void consider_attribute(void *context, struct text written, const struct 
         *best = candidate;
 }
 
-static void write_time_advice(struct buffer *out, const struct event *event)
+static struct phrase time_advice(const struct event *event)
 {
     struct likely_time likely = {0};
     event_each_attribute(event, consider_attribute, &likely);
     if (likely.readable)
-        buffer_printf(out, strchr(likely.path, ' ') ? "give --time '%s'" : "give --time %s", likely.path);
-    else if (likely.score)
-        buffer_printf(out, "write %s in ISO 8601 (2026-01-05T09:30:00Z) and name it with --time", likely.path);
-    else
-        buffer_add_string(out, "name their time attribute with --time PATH");
+        return phrase_of(strchr(likely.path, ' ') ? "give --time '%s'" : "give --time %s", likely.path);
+    if (likely.score)
+        return phrase_of("write %s in ISO 8601 (2026-01-05T09:30:00Z) and name it with --time", likely.path);
+    return phrase_of("name their time attribute with --time PATH");
 }
 
 /* Current values and `prev` need no clock, but what they match still depends on the order. */
@@ -107,16 +104,12 @@ static bool refuse_untimed(const struct run_clock *clock, const struct event *ev
         mention_unused_time(event, unit);
         return true;
     }
-    struct buffer advice = {0};
-    write_time_advice(&advice, event);
-    if (rule < end)
-        say("trawlctl: rule %.*s depends on time, but the first event has no `ts`; %s, or use --clock arrival to time "
-            "events as they are read",
-            TEXT_ARGS(rule->name), buffer_string(&advice));
-    else
-        say("trawlctl: --lateness needs events with times, but the first has no `ts`; %s", buffer_string(&advice));
-    buffer_free(&advice);
-    return false;
+    if (rule == end)
+        return say_error("--lateness needs events with times, but the first has no `ts`; %s",
+                         time_advice(event).string);
+    return say_error("rule %.*s depends on time, but the first event has no `ts`; %s, or use --clock arrival to time "
+                     "events as they are read",
+                     TEXT_ARGS(rule->name), time_advice(event).string);
 }
 
 bool run_clock_choose(struct run_clock *clock, const struct feed *feed, const struct rdl_unit *unit,
@@ -136,12 +129,8 @@ bool run_clock_choose(struct run_clock *clock, const struct feed *feed, const st
         clock->source = TIME_FROM_ARRIVAL;
         return refuse_untimed(clock, event, unit);
     }
-    if (!time) {
-        struct buffer advice = {0};
-        write_time_advice(&advice, event);
-        say_warning("the first event has no `%s`; if none has, %s", clock->path, buffer_string(&advice));
-        buffer_free(&advice);
-    }
+    if (!time)
+        say_warning("the first event has no `%s`; if none has, %s", clock->path, time_advice(event).string);
     nanos unused;
     if (time && !timestamp_from_value(time, &unused))
         say_warning("the first event's `%s` is not a time in ISO 8601 or a number since 1970; if none is, name another "
@@ -227,8 +216,7 @@ void run_clock_note_late(struct run_clock *clock, const struct feed *feed, nanos
     clock->most_late = GREATER(clock->most_late, delay);
     if (++clock->late > MAX_LATE_SHOWN)
         return;
-    char room[128];
-    struct buffer message = buffer_fixed(room, sizeof room);
+    struct buffer message = LOCAL_BUFFER(128);
     buffer_add_string(&message, "the event is late: ");
     write_delay(&message, delay);
     buffer_add_string(&message, " older than the clock");
@@ -239,7 +227,7 @@ void run_clock_report(const struct run_clock *clock)
 {
     if (!clock->late)
         return;
-    struct buffer advice = {0};
+    SCOPED(buffer) advice = {0};
     if (clock->source == TIME_FROM_ATTRIBUTE) {
         buffer_add_string(&advice, ", or give --lateness ");
         write_delay(&advice, nanos_add(clock->most_late, clock->lateness));
@@ -247,5 +235,4 @@ void run_clock_report(const struct run_clock *clock)
     say_warning("%" PRIu64 " event%s came late, which can change what timed rules match; to have them sorted, read "
                 "them from a file with no --lateness%s",
                 COUNTED(clock->late), buffer_string(&advice));
-    buffer_free(&advice);
 }

@@ -5,21 +5,15 @@
 
 static void add_counters(struct grid *grid, const char *prefix, json_t *counters, bool with_zeros)
 {
-    struct buffer cell = {0};
     const char *name;
     json_t *value;
     json_object_foreach (counters, name, value) {
         if (!json_is_number(value) || (!with_zeros && json_number_value(value) == 0))
             continue;
-        buffer_printf(&cell, "%s%s", prefix, name);
-        grid_add(grid, buffer_text(&cell));
-        buffer_clear(&cell);
+        struct buffer cell = LOCAL_BUFFER(32);
         write_scalar(&cell, value);
-        grid_add(grid, buffer_text(&cell));
-        buffer_clear(&cell);
-        grid_end_row(grid);
+        GRID_ROW(grid, text_of(FORMATTED("%s%s", prefix, name)), buffer_text(&cell));
     }
-    buffer_free(&cell);
 }
 
 static void print_counters(json_t *stats)
@@ -35,32 +29,27 @@ static void print_counters(json_t *stats)
 
 enum exit_status command_stats(const struct arguments *arguments)
 {
-    json_t *stats = client_ask(arguments, "GET", "/v1/stats", NULL);
-    if (!stats)
-        return STATUS_FAILED;
-    if (output_wants_json())
-        print_json(stats);
-    else
+    json_auto_t *stats = client_ask(arguments, "GET", "/v1/stats", NULL);
+    if (stats && !print_if_json(stats))
         print_counters(stats);
-    json_decref(stats);
-    return STATUS_OK;
+    return status_of(stats);
 }
 
 enum exit_status command_sources(const struct arguments *arguments)
 {
     static const struct listing_column columns[] = {
         {"SOURCE", "name"},         {"KIND", "kind"},     {"TIME", "time"}, {"LAG (S)", "lag_s"},
-        {"SILENT (S)", "silent_s"}, {"EVENTS", "events"}, {"LATE", "late"},
+        {"SILENT (S)", "silent_s"}, {"EVENTS", "events"}, {"LATE", "late"}, {0},
     };
-    return status_of(fetch_listing(arguments, "/v1/sources", "sources", columns, COUNT_OF(columns),
-                                   "no sources yet; trawld follows them under --clock event with no --lateness"));
+    return show_listing(client_ask(arguments, "GET", "/v1/sources", NULL), "sources", columns,
+                        "no sources yet; trawld follows them under --clock event with no --lateness");
 }
 
 enum exit_status command_rejects(const struct arguments *arguments)
 {
     static const struct listing_column columns[] = {
-        {"TIME", "time"}, {"SENDER", "sender"}, {"REASON", "reason"}, {"ERROR", "error"}, {"DATAGRAM", "excerpt"},
+        {"TIME", "time"}, {"SENDER", "sender"}, {"REASON", "reason"}, {"ERROR", "error"}, {"DATAGRAM", "excerpt"}, {0},
     };
-    return status_of(fetch_listing(arguments, "/v1/rejects", "rejects", columns, COUNT_OF(columns),
-                                   "nothing has been rejected since trawld started"));
+    return show_listing(client_ask(arguments, "GET", "/v1/rejects", NULL), "rejects", columns,
+                        "nothing has been rejected since trawld started");
 }

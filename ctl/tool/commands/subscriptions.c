@@ -19,6 +19,7 @@ static const struct listing_column columns[] = {
     {"FAILED", "failed", .optional = true},
     {"EXPIRED", "expired", .optional = true},
     {"LAST ERROR", "last_error", .optional = true},
+    {0},
 };
 
 static bool check_subscription(const struct arguments *arguments)
@@ -40,23 +41,20 @@ static bool check_subscription(const struct arguments *arguments)
     return option_duration(arguments, OPTION_LEASE, &lease);
 }
 
-/* `what` names the rules or the channel, and is empty when renewing. Frees the path, and takes `what`. */
-static enum exit_status post_subscription(const struct arguments *arguments, struct buffer *path, json_t *what)
+/* `what` names the rules or the channel, and is empty when renewing. It is taken. */
+static enum exit_status post_subscription(const struct arguments *arguments, const char *path, json_t *what)
 {
     const char *const *options = arguments->options;
-    json_t *body = json_pack("{ss* ss* ss* ss*}", "to", options[OPTION_TO], "encoding", options[OPTION_ENCODING],
-                             "lease", options[OPTION_LEASE], "from", options[OPTION_FROM]);
+    json_auto_t *body = json_pack("{ss* ss* ss* ss*}", "to", options[OPTION_TO], "encoding", options[OPTION_ENCODING],
+                                  "lease", options[OPTION_LEASE], "from", options[OPTION_FROM]);
     json_object_update_new(body, what);
     enum exit_status status = headers_add(arguments, body);
-    json_t *subscription = status ? NULL : client_ask(arguments, "POST", buffer_string(path), json_incref(body));
-    json_decref(body);
-    buffer_free(path);
-    if (!subscription)
-        return status ? status : STATUS_FAILED;
-    json_t *rows = json_pack("[o]", subscription);
-    print_listing(rows, columns, COUNT_OF(columns), "");
-    json_decref(rows);
-    return STATUS_OK;
+    if (status)
+        return status;
+    json_auto_t *rows = json_pack("[o]", client_ask(arguments, "POST", path, json_incref(body)));
+    if (rows)
+        print_listing(rows, columns, "");
+    return status_of(rows);
 }
 
 static bool check_new_subscription(const struct arguments *arguments)
@@ -70,24 +68,19 @@ enum exit_status command_channel_subscribe(const struct arguments *arguments)
 {
     if (!check_new_subscription(arguments))
         return STATUS_USAGE;
-    struct buffer path = {0};
-    buffer_add_string(&path, "/v1/subscriptions");
-    return post_subscription(arguments, &path, json_pack("{ss}", "channel", arguments->operands[0]));
+    return post_subscription(arguments, "/v1/subscriptions", json_pack("{ss}", "channel", arguments->operands[0]));
 }
 
 enum exit_status command_subscribe(const struct arguments *arguments)
 {
     if (!check_new_subscription(arguments))
         return STATUS_USAGE;
-    struct buffer path = {0};
-    buffer_add_string(&path, "/v1/subscriptions");
-    url_add_parameter(&path, "owner", arguments->options[OPTION_OWNER]);
     if (arguments->operand_count == 1)
-        return post_subscription(arguments, &path, json_pack("{ss}", "rule", arguments->operands[0]));
+        return post_subscription(arguments, "/v1/subscriptions", json_pack("{ss}", "rule", arguments->operands[0]));
     json_t *rules = json_array();
     for (size_t i = 0; i < arguments->operand_count; i++)
         json_array_append_new(rules, json_string(arguments->operands[i]));
-    return post_subscription(arguments, &path, json_pack("{so}", "rules", rules));
+    return post_subscription(arguments, "/v1/subscriptions", json_pack("{so}", "rules", rules));
 }
 
 static bool check_id(const char *id)
@@ -100,71 +93,50 @@ enum exit_status command_subscription_renew(const struct arguments *arguments)
 {
     if (!check_id(arguments->operands[0]) || !check_subscription(arguments))
         return STATUS_USAGE;
-    struct buffer path = {0};
-    buffer_printf(&path, "/v1/subscriptions/%s/renew", arguments->operands[0]);
-    return post_subscription(arguments, &path, json_object());
-}
-
-/* The answer of a route of the subscription that the operand names. */
-static enum exit_status ask_about(const struct arguments *arguments, const char *method, const char *route,
-                                  json_t **answer)
-{
-    if (!check_id(arguments->operands[0]))
-        return STATUS_USAGE;
-    struct buffer path = {0};
-    buffer_printf(&path, "/v1/subscriptions/%s%s", arguments->operands[0], route);
-    *answer = client_ask(arguments, method, buffer_string(&path), NULL);
-    buffer_free(&path);
-    if (json_is_false(json_object_get(*answer, "complete")))
-        say_warning("a node of the cluster did not answer, so any matches that it set aside are left out");
-    return status_of(*answer);
+    return post_subscription(arguments, "/v1/subscriptions/{}/renew", json_object());
 }
 
 enum exit_status command_unsubscribe(const struct arguments *arguments)
 {
-    json_t *answer;
-    enum exit_status status = ask_about(arguments, "DELETE", "", &answer);
-    if (status)
-        return status;
-    if (output_wants_json())
-        print_json(answer);
-    else
-        buffer_printf(output_buffer(), "ended subscription %s\n", arguments->operands[0]);
-    json_decref(answer);
-    return STATUS_OK;
+    if (!check_id(arguments->operands[0]))
+        return STATUS_USAGE;
+    json_auto_t *answer = client_ask(arguments, "DELETE", "/v1/subscriptions/{}", NULL);
+    if (answer && !print_if_json(answer))
+        output_printf("ended subscription %s\n", arguments->operands[0]);
+    return status_of(answer);
+}
+
+static json_t *ask_every_node(const struct arguments *arguments, const char *method, const char *path)
+{
+    json_t *answer = client_ask(arguments, method, path, NULL);
+    if (json_is_false(json_object_get(answer, "complete")))
+        say_warning("a node of the cluster did not answer, so any matches that it set aside are left out");
+    return answer;
 }
 
 enum exit_status command_subscription_failed(const struct arguments *arguments)
 {
-    static const struct listing_column failed_columns[] = {
-        {"TIME", "time"}, {"RULE", "rule"}, {"ID", "id"}, {"STATUS", "status"}, {"REFUSED", "refused"}};
-    json_t *answer;
-    enum exit_status status = ask_about(arguments, "GET", "/failed", &answer);
-    if (status)
-        return status;
-    print_listing(json_object_get(answer, "failed"), failed_columns, COUNT_OF(failed_columns),
-                  "no match has been set aside");
-    json_decref(answer);
-    return STATUS_OK;
+    static const struct listing_column failed_columns[] = {{"TIME", "time"},     {"RULE", "rule"},       {"ID", "id"},
+                                                           {"STATUS", "status"}, {"REFUSED", "refused"}, {0}};
+    if (!check_id(arguments->operands[0]))
+        return STATUS_USAGE;
+    return show_listing(ask_every_node(arguments, "GET", "/v1/subscriptions/{}/failed"), "failed", failed_columns,
+                        "no match has been set aside");
 }
 
 enum exit_status command_subscription_retry(const struct arguments *arguments)
 {
-    json_t *answer;
-    enum exit_status status = ask_about(arguments, "POST", "/retry", &answer);
-    if (status)
-        return status;
-    json_int_t count = json_integer_value(json_object_get(answer, "retrying"));
-    if (output_wants_json())
-        print_json(answer);
-    else
-        buffer_printf(output_buffer(), "sending %lld %s again\n", count, count == 1 ? "match" : "matches");
-    json_decref(answer);
-    return STATUS_OK;
+    if (!check_id(arguments->operands[0]))
+        return STATUS_USAGE;
+    json_auto_t *answer = ask_every_node(arguments, "POST", "/v1/subscriptions/{}/retry");
+    uint64_t count = member_count(answer, "retrying");
+    if (answer && !print_if_json(answer))
+        output_printf("sending %" PRIu64 " %s again\n", count, count == 1 ? "match" : "matches");
+    return status_of(answer);
 }
 
 enum exit_status command_subscription_list(const struct arguments *arguments)
 {
-    return status_of(fetch_listing(arguments, "/v1/subscriptions", "subscriptions", columns, COUNT_OF(columns),
-                                   "no subscriptions; make one with `trawlctl subscribe RULE --to URL`"));
+    return show_listing(client_ask(arguments, "GET", "/v1/subscriptions", NULL), "subscriptions", columns,
+                        "no subscriptions; make one with `trawlctl subscribe RULE --to URL`");
 }

@@ -22,10 +22,10 @@ static bool check_file(const char *path)
 static bool append_line(int file, struct text line)
 {
     struct stat facts;
-    char last = '\n', room[512];
+    char last = '\n';
     if (fstat(file, &facts) != 0 || (facts.st_size && pread(file, &last, 1, facts.st_size - 1) != 1))
         return false;
-    struct buffer out = buffer_fixed(room, sizeof room);
+    struct buffer out = LOCAL_BUFFER(512);
     buffer_printf(&out, "%s%.*s\n", last == '\n' ? "" : "\n", TEXT_ARGS(line));
     return write(file, out.data, out.length) == (ssize_t)out.length && fsync(file) == 0;
 }
@@ -46,23 +46,18 @@ static bool add_to_file(const char *path, struct text line)
 enum exit_status command_token_add(const struct arguments *arguments)
 {
     const char *path = arguments->operands[0], *name = arguments->operands[1], *roles = arguments->operands[2];
-    char secret_room[128], line_room[256];
-    struct buffer secret = buffer_fixed(secret_room, sizeof secret_room);
-    struct buffer line = buffer_fixed(line_room, sizeof line_room);
+    struct buffer secret = LOCAL_BUFFER(128), line = LOCAL_BUFFER(256);
     struct error error;
-    if (!token_make(name, roles, &secret, &line, &error)) {
-        say("trawlctl: %s", error.message);
-        return STATUS_USAGE;
-    }
+    if (!token_make(name, roles, &secret, &line, &error))
+        return say_usage("%s", error.message);
     if (!add_to_file(path, buffer_text(&line)))
         return STATUS_FAILED;
     /* Bare even in a pipe, so that it can go straight into a file for --token-file. */
     if (arguments->options[OPTION_JSON]) {
-        json_t *json = json_pack("{ss ss ss}", "name", name, "roles", roles, "token", buffer_string(&secret));
+        json_auto_t *json = json_pack("{ss ss ss}", "name", name, "roles", roles, "token", buffer_string(&secret));
         print_json(json);
-        json_decref(json);
     } else {
-        buffer_printf(output_buffer(), "%s\n", buffer_string(&secret));
+        output_printf("%s\n", buffer_string(&secret));
     }
     if (output_is_watched())
         say("%s has only this token's digest, so it cannot be shown again", path);

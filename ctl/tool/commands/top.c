@@ -16,7 +16,7 @@
 #define PLAIN_COLUMNS 400
 
 struct top {
-    struct client *client;
+    const struct arguments *arguments;
     bool on_screen;
     json_t *answer, *frame; /* the latest; NULL while the server is away */
     struct error failure;
@@ -27,22 +27,21 @@ static bool take_reading(struct top *top, long *status)
 {
     struct request request = {"GET", top->on_screen ? "/v1/monitor?busiest=100" : "/v1/monitor",
                               .max_silence = PATIENCE};
-    struct answer answer;
-    bool answered = client_call(top->client, &request, &answer);
+    SCOPED(answer) answer;
+    bool answered = client_send(top->arguments, request, 0, &answer);
     json_decref(top->frame);
     top->frame = answered ? top_frame(top->answer, answer.json) : NULL;
     json_decref(top->answer);
     top->answer = answered ? json_incref(answer.json) : NULL;
     top->failure = answered ? (struct error){0} : answer.failure;
     *status = answer.status;
-    json_decref(answer.json);
     return answered;
 }
 
 static void show(const struct top *top)
 {
     size_t rows, columns;
-    struct buffer lines = {0};
+    SCOPED(buffer) lines = {0};
     screen_size(&rows, &columns);
     if (top->frame) {
         top_draw(&lines, top->frame, rows, columns);
@@ -52,16 +51,14 @@ static void show(const struct top *top)
         buffer_add_char(&lines, '\n');
     }
     screen_show(buffer_string(&lines));
-    buffer_free(&lines);
 }
 
 static void print(const struct top *top)
 {
     if (output_wants_json()) {
-        char *line = json_dumps(top->frame, JSON_COMPACT | JSON_REAL_PRECISION(6));
+        AUTO_FREE char *line = json_dumps(top->frame, JSON_COMPACT | JSON_REAL_PRECISION(6));
         output_buffer()->failed |= !line;
         buffer_add_string(output_buffer(), line ? line : "");
-        free(line);
     } else {
         top_draw(output_buffer(), top->frame, PLAIN_ROWS, PLAIN_COLUMNS);
     }
@@ -115,10 +112,8 @@ enum exit_status command_top(const struct arguments *arguments)
         (interval < SHORTEST_INTERVAL && !option_refuse(arguments, OPTION_INTERVAL, "a duration of at least 100ms")))
         return STATUS_USAGE;
     const char *terminal = getenv("TERM");
-    struct top top = {client_create(arguments), !output_wants_json() && !arguments->options[OPTION_COUNT] &&
-                                                    isatty(STDOUT_FILENO) && terminal && strcmp(terminal, "dumb") != 0};
-    if (!top.client)
-        return STATUS_FAILED;
+    struct top top = {arguments, !output_wants_json() && !arguments->options[OPTION_COUNT] && isatty(STDOUT_FILENO) &&
+                                     terminal && strcmp(terminal, "dumb") != 0};
     long status;
     bool success = take_reading(&top, &status);
     top.on_screen = success && top.on_screen && screen_open();
@@ -127,6 +122,5 @@ enum exit_status command_top(const struct arguments *arguments)
         screen_close();
     json_decref(top.answer);
     json_decref(top.frame);
-    client_free(top.client);
     return status_of(success || say_error("%s", top.failure.message));
 }

@@ -5,27 +5,19 @@
 #include "ctl/tool/grid.h"
 #include "ctl/tool/output.h"
 
-#include <inttypes.h>
-
 #define BAR_WIDTH 20
 #define MAX_DROPS_SHOWN 64
 /* What a short terminal keeps for the rules, whatever else there is to show. */
 #define LEAST_RULE_ROWS 5
 
-struct figure {
-    char text[24];
-};
-
-static struct figure brief(double number)
+static struct phrase brief(double number)
 {
     static const char *const units[] = {"", "k", "M", "G", "T"};
     size_t unit = 0;
     for (; number >= (unit ? 999.5 : 9999.5) && unit + 1 < COUNT_OF(units); unit++)
         number /= 1000;
     int decimals = number >= 99.95 || (!unit && number == (double)(int)number) ? 0 : 1;
-    struct figure figure;
-    snprintf(figure.text, sizeof figure.text, "%.*f%s", decimals, number, units[unit]);
-    return figure;
+    return phrase_of("%.*f%s", decimals, number, units[unit]);
 }
 
 static double number_of(const json_t *object, const char *name)
@@ -70,8 +62,8 @@ static void draw_heading(struct buffer *out, const json_t *frame)
 
 static void add_rate(struct buffer *out, int width, const char *label, const json_t *rate)
 {
-    buffer_printf(out, "%-*.*s %7s %7s", width, width, label, brief(number_of(rate, "per_s")).text,
-                  brief(number_of(rate, "total")).text);
+    buffer_printf(out, "%-*.*s %7s %7s", width, width, label, brief(number_of(rate, "per_s")).string,
+                  brief(number_of(rate, "total")).string);
 }
 
 static void draw_rates(struct buffer *out, const json_t *rates)
@@ -124,10 +116,9 @@ static void draw_cores(struct buffer *out, const json_t *cores, const json_t *ri
             continue;
         const json_t *core = json_array_get(cores, i);
         double load = number_of(core, "load");
-        buffer_printf(out, "%-2zu %-8s [%-*.*s] %5.1f%% ", i,
+        buffer_printf(out, "%-2zu %-8s [%-*.*s] %5.1f%%  ", i,
                       text_equal(member_text(core, "role"), TEXT("lane")) ? "lane" : "helper", BAR_WIDTH,
                       (int)(load * BAR_WIDTH + 0.5), "####################", 100 * load);
-        buffer_add_char(out, ' ');
         for (size_t ring = 0; ring < COUNT_OF(ring_names); ring++)
             add_ring(out, rings, ring_names[ring], i);
         buffer_add_char(out, '\n');
@@ -164,7 +155,7 @@ static void draw_drops(struct buffer *out, json_t *rates, size_t most)
     }
     qsort(drops, count, sizeof *drops, compare_drops);
     buffer_printf(out, "\n%-28s %7s %7s\n", "DROPS", "PER S", "TOTAL");
-    struct buffer label = {0};
+    SCOPED(buffer) label = {0};
     for (size_t i = 0; i < LESSER(count, most); i++) {
         buffer_clear(&label);
         utf8_write_printable(&label, text_of(drops[i].reason));
@@ -173,7 +164,6 @@ static void draw_drops(struct buffer *out, json_t *rates, size_t most)
             buffer_printf(out, "    and %zu more reason%s", count - most, count - most == 1 ? "" : "s");
         buffer_add_char(out, '\n');
     }
-    buffer_free(&label);
 }
 
 static void draw_rules(struct buffer *out, const json_t *rules)
@@ -186,7 +176,7 @@ static void draw_rules(struct buffer *out, const json_t *rules)
     for (size_t i = 0; i < json_array_size(rules); i++) {
         const json_t *rule = json_array_get(rules, i);
         struct text owner = member_text(rule, "owner");
-        buffer_printf(out, "%9s  ", brief(number_of(rule, "matches_per_s")).text);
+        buffer_printf(out, "%9s  ", brief(number_of(rule, "matches_per_s")).string);
         size_t start = out->length;
         utf8_write_printable(out, member_text(rule, "kind"));
         buffer_printf(out, "%*s", 16 - (int)LESSER(out->length - start, 14), "");
@@ -201,7 +191,7 @@ static void copy_clipped(struct buffer *out, struct text lines, size_t rows, siz
 {
     for (size_t at = 0, width = 0, length; at < lines.length && rows; at += length) {
         uint32_t code_point = 0;
-        length = utf8_decode((struct text){lines.data + at, lines.length - at}, &code_point);
+        length = utf8_decode(text_after(lines, at), &code_point);
         length = GREATER(length, 1);
         struct text character = {lines.data + at, length};
         bool had_room = width < columns;
@@ -216,7 +206,7 @@ static void copy_clipped(struct buffer *out, struct text lines, size_t rows, siz
 
 void top_draw(struct buffer *out, json_t *frame, size_t rows, size_t columns)
 {
-    struct buffer lines = {0};
+    SCOPED(buffer) lines = {0};
     draw_heading(&lines, frame);
     draw_rates(&lines, json_object_get(frame, "rates"));
     /* Cores and drops divide what the rules leave. Each has a blank line and a heading, and the cores a last line. */
@@ -229,5 +219,4 @@ void top_draw(struct buffer *out, json_t *frame, size_t rows, size_t columns)
     draw_rules(&lines, json_object_get(frame, "busiest"));
     copy_clipped(out, buffer_text(&lines), rows, columns);
     out->failed |= lines.failed;
-    buffer_free(&lines);
 }

@@ -1,10 +1,12 @@
-/* `trawlctl watch`. Following pulls through libtrawl's listener, whose token carries it over a lost connection. */
-#include "ctl/tool/commands/watch.h"
-
+/* `trawlctl watch` and `channel watch`. Following pulls through libtrawl's listener, whose token carries it over a lost
+ * connection. */
+#include "base/utf8.h"
 #include "client/trawl.h"
 #include "ctl/tool/client.h"
 #include "ctl/tool/commands.h"
 #include "ctl/tool/matches.h"
+
+#include <signal.h>
 
 #define BATCH_MATCHES 16384
 #define WAIT_MS 1000 /* so that `watch | head -1` ends without waiting for another match */
@@ -50,7 +52,9 @@ static bool follow(trawl_listener *listener, uint64_t wanted, bool (*may_go_on)(
     return true;
 }
 
-bool watch_follow(const struct arguments *arguments, uint64_t wanted, bool (*may_go_on)(void))
+/* Prints the matches of the rules that the arguments name, until there have been `wanted` or `may_go_on` says no. That
+ * may be NULL, and is asked about once a second. */
+static bool watch_follow(const struct arguments *arguments, uint64_t wanted, bool (*may_go_on)(void))
 {
     trawl_listener *listener = trawl_listener_new();
     bool success =
@@ -59,42 +63,24 @@ bool watch_follow(const struct arguments *arguments, uint64_t wanted, bool (*may
     return success;
 }
 
-/* `context` is where a failure in the middle of the answer goes. */
-static bool take_stored(void *context, struct text line)
+static bool take_stored(UNUSED void *context, struct text line)
 {
-    if (text_starts_with(line, TEXT("{")) && !text_starts_with(line, TEXT("{\"error\":"))) {
-        match_print(line);
-        return true;
-    }
-    json_t *answer = json_loadb(line.data, line.length, 0, NULL);
-    struct text message = member_text(json_object_get(answer, "error"), "message");
-    error_format(context, 0, "%s", message.length ? message.data : "the answer is not a list of matches");
-    json_decref(answer);
-    return false;
+    if (!text_starts_with(line, TEXT("{")) || text_starts_with(line, TEXT("{\"error\":")))
+        return client_refuse_line(line, "matches");
+    match_print(line);
+    return true;
 }
 
 /* In one request, so that it ends however fast new matches come. */
 static bool show_stored(const struct arguments *arguments)
 {
-    struct client *client = client_create(arguments);
-    if (!client)
-        return false;
-    struct buffer path = {0};
+    SCOPED(buffer) path = {0};
     buffer_add_string(&path, "/v1/notifications");
     for (size_t i = 0; i < arguments->operand_count; i++)
         url_add_parameter(&path, "rule", arguments->operands[i]);
-    url_add_parameter(&path, "owner", arguments->options[OPTION_OWNER]);
-    url_add_parameter(&path, "from", arguments->options[OPTION_FROM]);
     url_add_parameter(&path, "limit", arguments->options[OPTION_COUNT]);
-    struct error failure = {0};
-    struct request request = {"GET", buffer_string(&path), .on_line = take_stored, .context = &failure};
-    struct answer answer;
-    if (!client_call(client, &request, &answer))
-        failure = answer.failure;
-    json_decref(answer.json);
-    buffer_free(&path);
-    client_free(client);
-    return !*failure.message || say_error("%s", failure.message);
+    struct request request = {"GET", buffer_string(&path), .on_line = take_stored};
+    return client_stream(arguments, request, OPTION_BIT(OWNER) | OPTION_BIT(FROM), NULL);
 }
 
 enum exit_status command_watch(const struct arguments *arguments)
@@ -105,4 +91,79 @@ enum exit_status command_watch(const struct arguments *arguments)
     if (arguments->options[OPTION_NO_FOLLOW])
         return status_of(show_stored(arguments));
     return status_of(watch_follow(arguments, wanted, NULL));
+}
+
+/* ---- A channel's events are matched only while it has a subscription, so watching one holds one. ---- */
+
+/* The lease ends the subscription if this program is killed, and outlasts a restart of the appliance. */
+#define LEASE "2m"
+#define RENEWAL_PERIOD (20 * SECOND)
+
+static struct {
+    const struct arguments *arguments;
+    uint64_t id; /* 0 unless there is a subscription to end */
+    nanos renewed;
+    bool lapsed;
+} hold;
+
+static volatile sig_atomic_t stop_signal;
+
+static void note_signal(int number)
+{
+    stop_signal = number;
+}
+
+static long call(const char *method, const char *suffix)
+{
+    struct phrase path = phrase_of("/v1/subscriptions/%" PRIu64 "%s", hold.id, suffix);
+    SCOPED(answer) answer;
+    client_send(hold.arguments, (struct request){method, path.string, .max_silence = 5 * SECOND}, 0, &answer);
+    return answer.status;
+}
+
+static void release(void)
+{
+    if (hold.id)
+        call("DELETE", "");
+    hold.id = 0;
+}
+
+static bool keep_holding(void)
+{
+    if (clock_monotonic() - hold.renewed >= RENEWAL_PERIOD) {
+        long status = call("POST", "/renew");
+        hold.renewed = status == 200 ? clock_monotonic() : hold.renewed;
+        hold.lapsed = status == 404;
+    }
+    return !stop_signal && !hold.lapsed;
+}
+
+enum exit_status command_channel_watch(const struct arguments *arguments)
+{
+    uint64_t wanted = UINT64_MAX;
+    if (!option_integer(arguments, OPTION_COUNT, 1, UINT64_MAX, &wanted) ||
+        !(utf8_valid(text_of(arguments->operands[0])) || say_error("a channel's path must be UTF-8")))
+        return STATUS_USAGE;
+    /* A second signal ends the program at once. */
+    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    json_t *wish = json_pack("{ss ss ss}", "channel", arguments->operands[0], "to", "pull", "lease", LEASE);
+    json_auto_t *subscription = client_ask(arguments, "POST", "/v1/subscriptions", wish);
+    if (!subscription)
+        return STATUS_FAILED;
+    hold = (typeof(hold)){arguments, member_count(subscription, "id"), clock_monotonic()};
+    at_quick_exit(release);
+
+    struct arguments as_rule = *arguments;
+    char *rule = (char *)member_text(subscription, "rule").data;
+    as_rule.operands = &rule;
+    as_rule.options[OPTION_OWNER] = member_text(subscription, "owner").data;
+    as_rule.options[OPTION_FROM] = member_text(subscription, "token").data;
+    bool success = watch_follow(&as_rule, wanted, keep_holding) &&
+                   (!hold.lapsed || say_error("the subscription has ended, so the latest events may have been missed"));
+    release();
+    if (stop_signal)
+        raise(stop_signal);
+    return status_of(success);
 }
