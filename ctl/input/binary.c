@@ -7,13 +7,10 @@ static enum input_result next(struct input *input, struct input_record *record, 
     struct stream *stream = input->stream;
     if (!stream_need(stream, 1))
         return INPUT_END;
-    if (*lost) {
-        error_format(error, 0, "binary events have no separators, so those after the bad one cannot be found");
-        return INPUT_FAILED;
-    }
+    if (*lost)
+        return input_fail(error, "binary events have no separators, so those after the bad one cannot be found");
     for (;;) {
-        struct text window = stream_window(stream);
-        window.length = LESSER(window.length, EVENT_MAX_BYTES);
+        struct text window = text_first(stream_window(stream), EVENT_MAX_BYTES);
         arena_rewind(&input->arena, input->arena_kept);
         decoder_start(&input->decoder, window);
         enum decode_result result = decoder_next(&input->decoder, &record->event, error);

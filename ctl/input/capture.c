@@ -44,11 +44,10 @@ static ssize_t read_stream(void *cookie, char *room, size_t size)
     struct stream *stream = cookie;
     if (!stream_need(stream, 1))
         return 0;
-    struct text window = stream_window(stream);
-    size = LESSER(size, window.length);
-    memcpy(room, window.data, size);
-    stream_consume(stream, size);
-    return (ssize_t)size;
+    struct text bytes = text_first(stream_window(stream), size);
+    memcpy(room, bytes.data, bytes.length);
+    stream_consume(stream, bytes.length);
+    return (ssize_t)bytes.length;
 }
 
 static bool start(struct input *input, struct error *error)
@@ -111,9 +110,8 @@ static enum input_result end_capture(struct input *input, int status, struct err
                    capture->foreign, capture->packets);
     if (status == PCAP_ERROR_BREAK)
         return INPUT_END;
-    error_format(error, 0, "the capture is damaged after packet %" PRIu64 ": %s", capture->packets,
-                 pcap_geterr(capture->pcap));
-    return INPUT_FAILED;
+    return input_fail(error, "the capture is damaged after packet %" PRIu64 ": %s", capture->packets,
+                      pcap_geterr(capture->pcap));
 }
 
 static nanos capture_time(const struct pcap_pkthdr *header)

@@ -50,8 +50,8 @@ static bool is_number_with_symbol(struct text text)
     static const char *const symbols[] = {"$", "€", "£", "¥", "%"};
     for (size_t i = 0; i < COUNT_OF(symbols); i++) {
         struct text symbol = text_of(symbols[i]);
-        if (text_starts_with(text, symbol))
-            return numeral_is_number(text_trim(text_after(text, symbol.length)));
+        if (text_take(&text, symbol))
+            return numeral_is_number(text_trim(text));
         if (text_ends_with(text, symbol))
             return numeral_is_number(text_trim((struct text){text.data, text.length - symbol.length}));
     }
@@ -115,8 +115,5 @@ bool column_read_cell(struct columns *columns, struct column *column, struct inp
         read_bool(&reading);
     if (!may_be_number || column->value.kind == VALUE_BOOL || !reading.text.length)
         return true;
-    char first = ascii_lower(reading.text.data[0]);
-    if (first >= 'a' && first <= 'z' && !column->numeric)
-        return true;
-    return read_number(&reading, error);
+    return (ascii_is_letter(reading.text.data[0]) && !column->numeric) || read_number(&reading, error);
 }

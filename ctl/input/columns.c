@@ -1,8 +1,8 @@
 #include "ctl/input/columns.h"
 
-#include <inttypes.h>
+#include "codec/formats.h"
 
-#include <stdio.h>
+#include <inttypes.h>
 
 static struct column *find_column(const struct columns *columns, size_t count, struct text name)
 {
@@ -30,11 +30,9 @@ static void make_name_unique(struct columns *columns, size_t index, struct input
     struct text written = column->name;
     if (written.length && !find_column(columns, index, written))
         return;
-    char suffix[24];
-    snprintf(suffix, sizeof suffix, "_%zu", index + 1);
     struct text name = written.length ? written : TEXT("column");
     do
-        name = keep(&input->arena, name, suffix);
+        name = keep(&input->arena, name, FORMATTED("_%zu", index + 1));
     while (name.length && find_column(columns, columns->count, name));
     column->name = name;
     if (written.length)
@@ -47,10 +45,9 @@ static bool is_path(struct text name)
 {
     size_t depth = 1;
     for (size_t i = 0; i < name.length; i++) {
-        char c = ascii_lower(name.data[i]);
+        char c = name.data[i];
         bool starts_name = !i || name.data[i - 1] == '.';
-        bool letter = (c >= 'a' && c <= 'z') || c == '_' || (uint8_t)c >= 0x80;
-        if (!letter && (starts_name || (!ascii_is_digit(c) && c != '.')))
+        if (!(ascii_is_word(c) || c & 0x80 || c == '.') || (starts_name && (ascii_is_digit(c) || c == '.')))
             return false;
         depth += c == '.';
     }
@@ -159,10 +156,7 @@ bool columns_gather_values(const struct columns *columns, struct input *input, s
         event->members[count++] = member_of(column->name, column->value);
     }
     event->member_count = (uint32_t)(columns->any_nested ? nest(event->members, nested, count, &input->arena) : count);
-    if (event_conform(event, input->options.catalog, error))
-        return true;
-    error->code = REJECT_WRONG_KIND;
-    return false;
+    return decoder_conform(&input->decoder, event, error) == DECODE_EVENT;
 }
 
 bool columns_make_event(struct columns *columns, struct input *input, const struct row *row,

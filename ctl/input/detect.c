@@ -15,16 +15,16 @@
 #define MAGIC_BYTES 16
 
 static const struct {
-    const char *method, *extension;
+    const char *method;
     size_t offset;
     struct text magic;
 } compressions[] = {
-    {"gzip", ".gz", 0, MAGIC("\x1f\x8b")},
-    {"zstd", ".zst", 0, MAGIC("\x28\xb5\x2f\xfd")},
-    {"zstd", ".zstd", 0, MAGIC("\x50\x2a\x4d\x18")}, /* as pzstd starts it */
-    {"xz", ".xz", 0, MAGIC("\3757zXZ")},
-    {"bzip2", ".bz2", 4, MAGIC("1AY&SY")},
-    {"bzip2", ".bz2", 4, MAGIC("\x17\x72\x45\x38\x50\x90")}, /* of an empty file */
+    {"gzip", 0, MAGIC("\x1f\x8b")},
+    {"zstd", 0, MAGIC("\x28\xb5\x2f\xfd")},
+    {"zstd", 0, MAGIC("\x50\x2a\x4d\x18")}, /* as pzstd starts it */
+    {"xz", 0, MAGIC("\3757zXZ")},
+    {"bzip2", 4, MAGIC("1AY&SY")},
+    {"bzip2", 4, MAGIC("\x17\x72\x45\x38\x50\x90")}, /* of an empty file */
 };
 
 static bool starts_with_any(struct text bytes, const struct text *prefixes, size_t count)
@@ -109,20 +109,22 @@ static bool prepare_text(struct input *input, struct error *error)
     return true;
 }
 
-static bool has_extension(const struct input *input, const char *extension)
+/* Of the file's name, before any extension of compression. */
+static struct text extension_of(const char *path)
 {
-    struct text name = text_of(input->name), wanted = text_of(extension);
-    const char *last = strrchr(input->name, '.');
-    for (size_t i = 0; last && i < COUNT_OF(compressions); i++)
-        if (strcasecmp(last, compressions[i].extension) == 0)
-            name.length = (size_t)(last - input->name);
-    return name.length >= wanted.length && text_equal_caseless(text_after(name, name.length - wanted.length), wanted);
+    struct text name = text_of(path);
+    const char *dot = strrchr(path, '.');
+    if (dot && text_is_among_caseless(text_of(dot), ".gz .zst .zstd .xz .bz2")) {
+        name = text_between(path, dot);
+        dot = memrchr(path, '.', name.length);
+    }
+    return dot ? text_between(dot, text_end(name)) : TEXT("");
 }
 
 static bool starts_json(struct text text)
 {
-    if (text_starts_with(text, TEXT("[")) || text_starts_with(text, TEXT("\x1e"))) {
-        text = text_trim(text_after(text, 1));
+    if (text_take(&text, TEXT("[")) || text_take(&text, TEXT("\x1e"))) {
+        text = text_trim(text);
         if (!text.length || text_equal(text, TEXT("]")))
             return true;
     }
@@ -145,7 +147,7 @@ static enum input_format message_format(struct text rest, bool typed)
     if (starts_with_any(line, xml, COUNT_OF(xml)) || (!typed && text_starts_with(line, TEXT("<"))))
         return INPUT_FORMAT_XML;
     const char *close = memchr(line.data, ')', line.length);
-    bool is_frame = !close || close == line.data + line.length - 1 || memmem(line.data, line.length, " :", 2) ||
+    bool is_frame = !close || close == line.data + line.length - 1 || text_contains(line, " :") ||
                     text_starts_with(line, TEXT("(("));
     return text_starts_with(line, TEXT("(")) && (!typed || is_frame) ? INPUT_FORMAT_ACL : INPUT_FORMAT_AUTO;
 }
@@ -195,16 +197,16 @@ static enum input_format detect_text_format(struct input *input)
         return INPUT_FORMAT_ZEEK;
     if (options->delimiter || options->header_line || options->decimal_mark)
         return detect_messages(sample, true) ? INPUT_FORMAT_JSON : INPUT_FORMAT_CSV;
-    bool csv = has_extension(input, ".csv"), tsv = has_extension(input, ".tsv") || has_extension(input, ".tab");
+    struct text extension = extension_of(input->name);
+    bool csv = text_is_among_caseless(extension, ".csv"), tsv = text_is_among_caseless(extension, ".tsv .tab");
     enum input_format format = detect_messages(sample, options->type.length || csv || tsv);
     if (csv || tsv)
         return format == INPUT_FORMAT_JSON ? format : csv ? INPUT_FORMAT_CSV : INPUT_FORMAT_TSV;
     if (format)
         return format;
-    if (has_extension(input, ".json") || has_extension(input, ".jsonl") || has_extension(input, ".ndjson") ||
-        has_extension(input, ".acl") || has_extension(input, ".xml"))
+    if (text_is_among_caseless(extension, ".json .jsonl .ndjson .acl .xml"))
         return INPUT_FORMAT_JSON; /* the same reader takes them all */
-    if ((options->type.length && has_extension(input, ".log")) || !is_table(input, sample))
+    if ((options->type.length && text_is_among_caseless(extension, ".log")) || !is_table(input, sample))
         return INPUT_FORMAT_TEXT;
     if (options->type.length)
         input_note(input, 0, "reading this as a table; give --format csv to say so, or --format text for plain lines");

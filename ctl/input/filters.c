@@ -50,14 +50,8 @@ bool stream_gunzip(struct stream **top, struct error *error)
     enum {
         GZIP_WRAPPER = 16
     };
-    struct gunzip *gunzip = stream_push(top, sizeof *gunzip, error);
-    if (!gunzip)
-        return false;
-    if (inflateInit2(&gunzip->zlib, MAX_WBITS + GZIP_WRAPPER) != Z_OK)
-        return error_no_memory(error);
-    gunzip->stream.read = read_gzip;
-    gunzip->stream.release = release_gzip;
-    return true;
+    struct gunzip *gunzip = stream_push(top, sizeof *gunzip, read_gzip, release_gzip, error);
+    return gunzip && (inflateInit2(&gunzip->zlib, MAX_WBITS + GZIP_WRAPPER) == Z_OK || error_no_memory(error));
 }
 
 struct decompressor {
@@ -106,7 +100,7 @@ static void release_decompressor(struct stream *stream)
 
 bool stream_decompress(struct stream **top, const char *method, struct error *error)
 {
-    struct decompressor *filter = stream_push(top, sizeof *filter, error);
+    struct decompressor *filter = stream_push(top, sizeof *filter, read_decompressed, release_decompressor, error);
     if (!filter)
         return false;
     if (!(filter->archive = archive_read_new()))
@@ -117,8 +111,6 @@ bool stream_decompress(struct stream **top, const char *method, struct error *er
     archive_read_support_format_raw(filter->archive);
     archive_read_support_format_empty(filter->archive);
     filter->method = method;
-    filter->stream.read = read_decompressed;
-    filter->stream.release = release_decompressor;
     return true;
 }
 
@@ -149,12 +141,8 @@ static void release_converter(struct stream *stream)
 
 bool stream_to_utf8(struct stream **top, const char *charset, struct error *error)
 {
-    struct to_utf8 *filter = stream_push(top, sizeof *filter, error);
-    if (!filter)
-        return false;
-    filter->stream.read = read_converted;
-    filter->stream.release = release_converter;
-    return converter_open(&filter->converter, charset, error);
+    struct to_utf8 *filter = stream_push(top, sizeof *filter, read_converted, release_converter, error);
+    return filter && converter_open(&filter->converter, charset, error);
 }
 
 struct line_ends {
@@ -167,8 +155,7 @@ static ssize_t read_line_ends(struct stream *stream, char *room, size_t size)
     struct line_ends *ends = (struct line_ends *)stream;
     size_t length = 0;
     while (!length && stream_need(stream->below, 1)) {
-        struct text raw = stream_window(stream->below);
-        raw.length = LESSER(raw.length, size);
+        struct text raw = text_first(stream_window(stream->below), size);
         for (size_t i = 0; i < raw.length; i++) {
             char c = raw.data[i];
             if (c != '\n' || !ends->after_cr)
@@ -182,9 +169,5 @@ static ssize_t read_line_ends(struct stream *stream, char *room, size_t size)
 
 bool stream_cr_to_lf(struct stream **top, struct error *error)
 {
-    struct line_ends *ends = stream_push(top, sizeof *ends, error);
-    if (!ends)
-        return false;
-    ends->stream.read = read_line_ends;
-    return true;
+    return stream_push(top, sizeof(struct line_ends), read_line_ends, NULL, error);
 }

@@ -1,12 +1,13 @@
 #include "ctl/input/input.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "base/utf8.h"
 #include "codec/sender.h"
 #include "ctl/input/reader.h"
 #include "ctl/input/repeats.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 static const struct {
     const char *name;
@@ -35,18 +36,11 @@ static enum input_format format_named(struct text name)
 
 bool input_format_parse(const char *given, struct input_options *options, struct error *error)
 {
-    static const bool files_only[COUNT_OF(formats)] = {
-        [INPUT_FORMAT_ACL] = true, [INPUT_FORMAT_BINARY] = true, [INPUT_FORMAT_CSV] = true,
-        [INPUT_FORMAT_TSV] = true, [INPUT_FORMAT_PCAP] = true,   [INPUT_FORMAT_ZEEK] = true};
     size_t length = strcspn(given, ",");
     options->format = format_named((struct text){given, length});
-    if (files_only[options->format])
+    if (text_is_among(text_of(formats[options->format].name), "acl binary csv tsv pcap zeek")) /* only for files */
         return !given[length] || error_set(error, "%s takes no options", formats[options->format].name);
-    struct buffer words = {0};
-    buffer_printf(&words, "format=%s", given);
-    bool parsed =
-        words.failed ? error_no_memory(error) : message_format_parse(buffer_text(&words), &options->datagrams, error);
-    buffer_free(&words);
+    bool parsed = message_format_parse(text_of(FORMATTED("format=%s", given)), &options->datagrams, error);
     if (!options->type.length)
         options->type = message_format_type(&options->datagrams);
     return parsed;
@@ -61,18 +55,13 @@ bool input_records_parse(const char *given, struct input_options *options, struc
 
 static struct input *create(const char *name, const struct input_options *options, struct error *error)
 {
-    struct input *input = calloc(1, sizeof *input);
-    if (!input || !(input->name = strdup(name))) {
-        free(input);
-        error_no_memory(error);
+    struct input *input = NEW(struct input, error, .name = name, .options = *options, .line = 1);
+    if (!input)
         return NULL;
-    }
-    input->options = *options;
     if (!options->charset && *options->datagrams.charset)
         input->options.charset = memcpy(input->named_charset, options->datagrams.charset, sizeof input->named_charset);
     *input->options.datagrams.charset = '\0'; /* only a capture is converted a message at a time */
     input->charset = input->options.charset ? input->options.charset : "UTF-8";
-    input->line = 1;
     input->decoder =
         (struct decoder){.catalog = options->catalog, .arena = &input->arena, .forced_type = options->type};
     if (arena_init(&input->arena, DECODE_ARENA_BYTES, error))
@@ -113,7 +102,6 @@ void input_close(struct input *input)
     free(input->state);
     stream_close(input->stream);
     arena_destroy(&input->arena);
-    free(input->name);
     free(input);
 }
 
@@ -252,24 +240,14 @@ void input_note(struct input *input, uint64_t line, const char *format, ...)
 {
     if (!input->options.note)
         return;
-    struct buffer words = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&words, format, arguments);
-    va_end(arguments);
+    SCOPED(buffer) words = {0};
+    BUFFER_ADD_ARGUMENTS(&words, format);
     struct error note; /* which makes the text printable */
     if (line)
         error_format(&note, 0, "%s:%" PRIu64 ": %s", input->name, line, buffer_string(&words));
     else
         error_format(&note, 0, "%s: %s", input->name, buffer_string(&words));
     input->options.note(input->options.context, note.message);
-    buffer_free(&words);
-}
-
-enum input_result input_reject_long(struct error *error)
-{
-    error_format(error, REJECT_OVER_LIMIT, "the record is longer than the limit of 1 MiB for an event");
-    return INPUT_REJECTED;
 }
 
 bool input_check_text(const struct input *input, struct text text, struct error *error)

@@ -13,7 +13,7 @@
 
 struct input;
 
-/* Reads nothing yet. Errors name the file. */
+/* Reads nothing yet. Errors name the file, by a path that must outlast the input. */
 struct input *input_open(const char *path, const struct input_options *options, struct error *error);
 /* The same for bytes in memory, which must outlast the input. `name` stands for the path. */
 struct input *input_open_memory(const char *name, struct text bytes, const struct input_options *options,

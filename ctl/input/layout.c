@@ -5,6 +5,7 @@
 
 #define SURVEY_ROWS 200
 #define MAX_UNITS_ROWS 2
+#define PLACEHOLDERS "n/a #n/a nan null none - ?"
 
 /* A row of the sample that is not blank. */
 struct shape {
@@ -150,8 +151,7 @@ static bool has_plain_names(const struct row *row, bool above_figures)
             spaces += name.data[j] == ' ';
             digits += ascii_is_digit(name.data[j]);
         }
-        if (spaces > (above_figures ? 3 : 0) || digits > 3 || memchr(name.data, '=', name.length) ||
-            memmem(name.data, name.length, ": ", 2))
+        if (spaces > (above_figures ? 3 : 0) || digits > 3 || text_contains(name, "=") || text_contains(name, ": "))
             return false;
     }
     return true;
@@ -196,15 +196,6 @@ static bool has_row_names(const struct survey *survey, const struct shape *heade
     return reaches_last && !header->numbers && header->filled == header->count && header->count < ROW_MAX_CELLS;
 }
 
-static bool is_placeholder(struct text text)
-{
-    static const char *const words[] = {"n/a", "#n/a", "nan", "null", "none", "-", "?"};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (text_equal_caseless(text, text_of(words[i])))
-            return true;
-    return false;
-}
-
 /* Whether a row with no figures has words above the figures of `data`. One such word beside a name, as in "ann,absent",
  * is more likely data. */
 static bool describes_columns(const struct survey *survey, const struct shape *shape, const struct shape *data,
@@ -218,7 +209,9 @@ static bool describes_columns(const struct survey *survey, const struct shape *s
     size_t units = 0, others = 0, placeholders = 0;
     for (size_t i = 0; i < LESSER(row->count, ROW_MAX_CELLS); i++)
         if (!cell_is_missing(row->cells[i].text))
-            ++*(is_placeholder(row->cells[i].text) ? &placeholders : figures[i] ? &units : &others);
+            ++*(text_is_among_caseless(row->cells[i].text, PLACEHOLDERS) ? &placeholders
+                : figures[i]                                             ? &units
+                                                                         : &others);
     return data->numbers > 1 ? units || (placeholders && !others) : units && !others;
 }
 

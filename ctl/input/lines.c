@@ -4,9 +4,8 @@
 
 static bool start(struct input *input, struct error *error)
 {
-    if (input->options.type.length)
-        return true;
-    return error_set(error, "this reads as plain text, which needs --type T (each line becomes a T with the attribute "
+    return input->options.type.length ||
+           error_set(error, "this reads as plain text, which needs --type T (each line becomes a T with the attribute "
                             "`text`); for anything else, name the format with --format");
 }
 
@@ -64,10 +63,7 @@ static enum input_result next(struct input *input, struct input_record *record, 
     }
     *text = member_of(TEXT("text"), value_string(line));
     record->event = (struct event){.type = input->options.type, .members = text, .member_count = 1};
-    if (event_conform(&record->event, input->options.catalog, error))
-        return INPUT_EVENT;
-    error->code = REJECT_WRONG_KIND;
-    return INPUT_REJECTED;
+    return decoder_conform(&input->decoder, &record->event, error) == DECODE_EVENT ? INPUT_EVENT : INPUT_REJECTED;
 }
 
 const struct format_reader line_reader = {sizeof(struct member), start, next, NULL};

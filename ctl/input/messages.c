@@ -202,12 +202,10 @@ static void measure(struct stream *stream, const struct messages *messages, stru
 static enum input_result judge_broken(struct input *input, const struct frame *frame, struct text record,
                                       struct error *error)
 {
-    if (frame->scanner == scan_stray) {
-        error_format(error, REJECT_UNKNOWN_ENCODING,
-                     "expected an event such as {\"type\":...} or (heat 27), not '%.*s%s'",
-                     (int)LESSER(record.length, 40), record.data, record.length > 40 ? "..." : "");
-        return INPUT_REJECTED;
-    }
+    if (frame->scanner == scan_stray)
+        return input_reject(error, REJECT_UNKNOWN_ENCODING,
+                            "expected an event such as {\"type\":...} or (heat 27), not '%.*s%s'",
+                            (int)LESSER(record.length, 40), record.data, record.length > 40 ? "..." : "");
     struct event event;
     enum decode_result result;
     decoder_start(&input->decoder, record);
@@ -231,15 +229,13 @@ static enum input_result end_of_input(struct input *input, struct input_record *
         return INPUT_END;
     messages->in_array = false;
     record->line = input->line;
-    error_format(error, REJECT_BAD_JSON, "the array has no closing ']', so the file may be cut short");
-    return INPUT_REJECTED;
+    return input_reject(error, REJECT_BAD_JSON, "the array has no closing ']', so the file may be cut short");
 }
 
 /* A list that was cut short is followed by the next wrapper, which is no event. */
 static bool sees_wrapper(struct input *input)
 {
-    struct text window = stream_window(input->stream);
-    window.length = LESSER(window.length, SAMPLE_BYTES);
+    struct text window = text_first(stream_window(input->stream), SAMPLE_BYTES);
     return records_find(&(struct records_finder){0}, input->options.datagrams.records, &window, &(struct error){0}) ==
            RECORDS_LIST;
 }
@@ -275,8 +271,7 @@ static enum input_result find_listed_record(struct input *input, struct input_re
         return INPUT_END;
     messages->finder.depth = 0;
     record->line = input->line;
-    error_format(error, REJECT_BAD_JSON, RECORDS_CUT_SHORT);
-    return INPUT_REJECTED;
+    return input_reject(error, REJECT_BAD_JSON, RECORDS_CUT_SHORT);
 }
 
 static enum input_result next(struct input *input, struct input_record *record, struct error *error)
@@ -305,11 +300,9 @@ static enum input_result next(struct input *input, struct input_record *record, 
     messages->column = 0;
 
     if (UNLIKELY(frame.too_long || text.length > EVENT_MAX_BYTES)) {
-        input_reject_long(error);
-        if (scanner == scan_json && !*input->options.datagrams.records)
-            error_format(error, error->code, "%s; if it wraps a list of events, name the list with --records",
-                         error->message);
-        return INPUT_REJECTED;
+        bool may_wrap = scanner == scan_json && !*input->options.datagrams.records;
+        return input_reject(error, REJECT_OVER_LIMIT, RECORD_TOO_LONG "%s",
+                            may_wrap ? "; if it wraps a list of events, name the list with --records" : "");
     }
     record->message = text;
     return LIKELY(!frame.broken) ? INPUT_EVENT : judge_broken(input, &frame, text_trim(text), error);

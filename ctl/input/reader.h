@@ -27,7 +27,7 @@ extern const struct format_reader message_reader, binary_reader, table_reader, l
     capture_reader, zeek_reader;
 
 struct input {
-    char *name;
+    const char *name;
     struct input_options options;
     struct stream *stream;
     char named_charset[CHARSET_NAME_MAX_BYTES + 1]; /* by --format's charset= */
@@ -67,8 +67,11 @@ void input_warn_of_bad_text(struct input *input, uint64_t line, struct text text
 enum input_result input_next_line(struct input *input, struct input_record *record, struct text *line,
                                   struct error *error);
 
-/* Fills the error for a record over EVENT_MAX_BYTES. */
-enum input_result input_reject_long(struct error *error);
+/* For a reader to return. */
+#define input_fail(error, ...) (error_format(error, 0, __VA_ARGS__), INPUT_FAILED)
+#define input_reject(error, code, ...) (error_format(error, code, __VA_ARGS__), INPUT_REJECTED)
+#define RECORD_TOO_LONG "the record is longer than the limit of 1 MiB for an event"
+#define input_reject_long(error) input_reject(error, REJECT_OVER_LIMIT, RECORD_TOO_LONG)
 
 /* Whether the line opens or closes a Markdown code block, as in text copied from a page. */
 static inline bool line_is_fence(struct text line)

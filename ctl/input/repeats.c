@@ -1,20 +1,17 @@
 #include "ctl/input/repeats.h"
 
-#include <stdlib.h>
+#include "base/alloc.h"
 
 /* Never the first, which with a sender of all zeros would mean that it did not come by UDP. */
 #define FIRST_LISTENER 1
 
 struct repeats *repeats_create(const struct message_format *format, struct error *error)
 {
-    struct repeats *repeats = calloc(1, sizeof *repeats);
-    if (!repeats) {
-        error_no_memory(error);
+    struct repeats *repeats = NEW(struct repeats, error, .formats.count = FIRST_LISTENER);
+    if (!repeats)
         return NULL;
-    }
     for (unsigned i = FIRST_LISTENER; i < MAX_LISTENERS; i++)
         repeats->formats.of[i] = *format;
-    repeats->formats.count = FIRST_LISTENER;
     if ((repeats->sequencer = sequencer_create(error)) && arena_init(&repeats->copy, SEQUENCE_COPY_BYTES, error))
         return repeats;
     repeats_free(repeats);

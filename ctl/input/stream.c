@@ -22,15 +22,15 @@ struct source {
     uint64_t done, size;
 };
 
-void *stream_push(struct stream **top, size_t size, struct error *error)
+void *stream_push(struct stream **top, size_t size, stream_read_fn *read, void (*release)(struct stream *),
+                  struct error *error)
 {
     struct stream *stream = calloc(1, size);
     if (!stream || !(stream->data = malloc(CAPACITY))) {
         free(stream);
-        error_no_memory(error);
-        return NULL;
+        return error_set_null(error, "out of memory");
     }
-    stream->below = *top;
+    *stream = (struct stream){stream->data, .below = *top, read, release};
     return *top = stream;
 }
 
@@ -83,27 +83,18 @@ static void close_file(struct stream *stream)
 struct stream *stream_open(const char *path, const struct input_options *options, struct error *error)
 {
     int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        error_format(error, 0, "cannot be opened: %s", strerror(errno));
-        return NULL;
-    }
+    if (fd < 0)
+        return error_set_null(error, "cannot be opened: %s", strerror(errno));
     struct stat status = {0};
     struct stream *stream = NULL;
-    if (fstat(fd, &status) != 0 || S_ISDIR(status.st_mode))
-        error_format(error, 0, "is a folder; name the files in it");
+    struct source *source = fstat(fd, &status) != 0 || S_ISDIR(status.st_mode)
+                                ? error_set_null(error, "is a folder; name the files in it")
+                                : stream_push(&stream, sizeof *source, read_file, close_file, error);
+    if (source)
+        *source = (struct source){*stream, options, fd, !S_ISREG(status.st_mode),
+                                  .size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0};
     else
-        stream_push(&stream, sizeof(struct source), error);
-    if (!stream) {
         close(fd);
-        return NULL;
-    }
-    struct source *source = (struct source *)stream;
-    source->options = options;
-    source->fd = fd;
-    source->may_wait = !S_ISREG(status.st_mode);
-    source->size = source->may_wait ? 0 : (uint64_t)status.st_size;
-    stream->read = read_file;
-    stream->release = close_file;
     return stream;
 }
 
@@ -120,12 +111,9 @@ static ssize_t read_memory(struct stream *stream, char *room, size_t size)
 struct stream *stream_open_memory(struct text bytes, struct error *error)
 {
     struct stream *stream = NULL;
-    struct source *source = stream_push(&stream, sizeof *source, error);
-    if (!source)
-        return NULL;
-    source->memory = bytes.data;
-    source->size = bytes.length;
-    stream->read = read_memory;
+    struct source *source = stream_push(&stream, sizeof *source, read_memory, NULL, error);
+    if (source)
+        *source = (struct source){*stream, .memory = bytes.data, .size = bytes.length};
     return stream;
 }
 

@@ -9,6 +9,10 @@
 /* A reader never lets the window grow past this, so there is always room to fill. */
 #define STREAM_MAX_WINDOW (3 * MIB)
 
+struct stream;
+/* Reads at least one byte; 0 at the end; -1 after filling `error`. */
+typedef ssize_t stream_read_fn(struct stream *stream, char *room, size_t size);
+
 struct stream {
     char *data;
     size_t start, end;
@@ -16,8 +20,7 @@ struct stream {
     struct error error;
     struct stream *below;
 
-    /* Reads at least one byte; 0 at the end; -1 after filling `error`. */
-    ssize_t (*read)(struct stream *stream, char *room, size_t size);
+    stream_read_fn *read;
     void (*release)(struct stream *stream); /* may be NULL */
 };
 
@@ -27,7 +30,8 @@ struct stream *stream_open_memory(struct text bytes, struct error *error);
 void stream_close(struct stream *stream);
 
 /* Puts a zeroed stream of `size` bytes, which start with a `struct stream`, on top of `*top`, which may be NULL. */
-void *stream_push(struct stream **top, size_t size, struct error *error);
+void *stream_push(struct stream **top, size_t size, stream_read_fn *read, void (*release)(struct stream *),
+                  struct error *error);
 
 /* Filters. Each replaces `*top`. */
 bool stream_gunzip(struct stream **top, struct error *error);

@@ -69,8 +69,8 @@ static bool repeats_header(const struct columns *columns, const struct row *row)
         return false;
     for (size_t i = 0; i < columns->named; i++) {
         struct text text = row->cells[i].text;
-        if (!i && text_starts_with(text, BYTE_ORDER_MARK))
-            text = text_after(text, BYTE_ORDER_MARK.length);
+        if (!i)
+            text_take(&text, BYTE_ORDER_MARK);
         if (!text_equal(text, columns->all[i].heading))
             return false;
     }
@@ -97,11 +97,10 @@ static enum input_result reject_ragged(const struct table_state *table, struct e
     const struct row *row = &table->row;
     bool more = row->count > table->columns.named;
     size_t count = more ? row->reach : row->count;
-    error_format(error, REJECT_BAD_CONTENT, "the row has %zu cell%s and the header has %zu; %s", count,
-                 count == 1 ? "" : "s", table->columns.named,
-                 more ? "put quotes around a cell that holds the delimiter or a decimal comma"
-                      : "give every column a cell, empty when its value is missing");
-    return INPUT_REJECTED;
+    return input_reject(error, REJECT_BAD_CONTENT, "the row has %zu cell%s and the header has %zu; %s", count,
+                        count == 1 ? "" : "s", table->columns.named,
+                        more ? "put quotes around a cell that holds the delimiter or a decimal comma"
+                             : "give every column a cell, empty when its value is missing");
 }
 
 /* A stray quote can draw good lines into a bad row, so only the row's first line is passed over. */
@@ -118,10 +117,9 @@ static enum input_result reject_line(struct input *input, enum row_result result
         return input_reject_long(error);
     if (result == ROW_WHOLE)
         return reject_ragged(input->state, error);
-    error_format(error, REJECT_BAD_CONTENT, "%s; write a quote inside a quoted cell as \"\"",
-                 result == ROW_PARTIAL ? "a quoted cell is not closed within the limit of 1 MiB for an event"
-                                       : "a quoted cell is not closed, or has text after its closing quote");
-    return INPUT_REJECTED;
+    return input_reject(error, REJECT_BAD_CONTENT, "%s; write a quote inside a quoted cell as \"\"",
+                        result == ROW_PARTIAL ? "a quoted cell is not closed within the limit of 1 MiB for an event"
+                                              : "a quoted cell is not closed, or has text after its closing quote");
 }
 
 static enum input_result next(struct input *input, struct input_record *record, struct error *error)
@@ -153,12 +151,11 @@ static enum input_result next(struct input *input, struct input_record *record, 
         if (!input_check_text(input, (struct text){stream_window(input->stream).data - row->length, row->length},
                               error))
             return INPUT_REJECTED;
-        if (record->line <= table->layout.last_units_line) {
-            error_format(error, REJECT_BAD_CONTENT,
-                         "this row has words where the rows below have numbers or times, as a row of units does, and "
-                         "is no event; delete it, or write NA for a missing value");
-            return INPUT_REJECTED;
-        }
+        if (record->line <= table->layout.last_units_line)
+            return input_reject(
+                error, REJECT_BAD_CONTENT,
+                "this row has words where the rows below have numbers or times, as a row of units does, and "
+                "is no event; delete it, or write NA for a missing value");
         mention_total(input, table, record->line);
         return columns_make_event(&table->columns, input, row, record, error) ? INPUT_EVENT : INPUT_REJECTED;
     }

@@ -93,7 +93,6 @@ static bool read_names(struct input *input, struct zeek *zeek, struct text names
 
 static void read_types(struct zeek *zeek, struct text types)
 {
-    static const char *const numbers[] = {"count", "int", "double", "time", "interval", "port"};
     split(zeek, types);
     zeek->has_types = zeek->row.count == zeek->columns.count;
     for (size_t i = 0; zeek->has_types && i < zeek->row.count; i++) {
@@ -102,10 +101,8 @@ static void read_types(struct zeek *zeek, struct text types)
         zeek->types[i].is_list = bracket && text_ends_with(type, TEXT("]"));
         if (zeek->types[i].is_list)
             type = text_between(bracket + 1, type.data + type.length - 1);
-        zeek->types[i].kind = text_equal(type, TEXT("bool")) ? ZEEK_BOOL : ZEEK_TEXT;
-        for (size_t k = 0; k < COUNT_OF(numbers); k++)
-            if (text_equal(type, text_of(numbers[k])))
-                zeek->types[i].kind = ZEEK_NUMBER;
+        bool is_number = text_is_among(type, "count int double time interval port");
+        zeek->types[i].kind = is_number ? ZEEK_NUMBER : text_equal(type, TEXT("bool")) ? ZEEK_BOOL : ZEEK_TEXT;
     }
 }
 
@@ -206,18 +203,15 @@ static enum input_result next(struct input *input, struct input_record *record, 
     }
     if (result != INPUT_EVENT)
         return result;
-    if (!utf8_valid(marker_text(&zeek->separator)) || !utf8_valid(marker_text(&zeek->set_separator))) {
-        error_format(error, 0, "a separator of the log is not text, so it could split a character");
-        return INPUT_FAILED;
-    }
+    if (!utf8_valid(marker_text(&zeek->separator)) || !utf8_valid(marker_text(&zeek->set_separator)))
+        return input_fail(error, "a separator of the log is not text, so it could split a character");
     if (zeek->has_types)
         return input_check_text(input, line, error) && make_event(input, zeek, line, &record->event, error)
                    ? INPUT_EVENT
                    : INPUT_REJECTED;
-    error_format(error, 0,
-                 "a Zeek log has #fields and #types lines of one length before its records; for Zeek's JSON, "
-                 "leave out --format");
-    return INPUT_FAILED;
+    return input_fail(error,
+                      "a Zeek log has #fields and #types lines of one length before its records; for Zeek's JSON, "
+                      "leave out --format");
 }
 
 const struct format_reader zeek_reader = {sizeof(struct zeek), start, next, NULL};
