@@ -3,7 +3,7 @@ base_lib = static_library('base',
         'file.c', 'number.c', 'ring.c', 'settings_file.c', 'table.c', 'text.c', 'thread.c', 'timestamp.c',
         'tzif.c', 'utf8.c', 'value.c', 'zone.c',
         'events/catalog.c', 'events/catalog_bytes.c', 'events/datagram.c', 'events/declaration.c', 'events/event.c',
-        'events/fixed_layout.c', 'events/match_record.c', 'events/message_format.c', 'events/notification.c', 'events/value_bytes.c',
+        'events/fixed_layout.c', 'events/match_record.c', 'events/message_format.c', 'events/notification.c', 'events/path.c', 'events/value_bytes.c',
         'events/watermark_settings.c',
         'net/allow_list.c', 'net/endpoint.c', 'net/route.c'),
   include_directories: root, dependencies: [libm, threads, xxhash])

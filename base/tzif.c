@@ -7,7 +7,6 @@
 
 #define HEADER_BYTES 44
 #define TYPE_BYTES 6
-#define LAST_YEAR 2262
 #define LONG_AGO (INT64_MIN / 2)
 
 struct counts {
@@ -121,7 +120,7 @@ static bool add_yearly_periods(char *rule, struct buffer *periods)
         return false;
     int64_t listed_until = ((const struct zone_period *)(periods->data + periods->length))[-1].start;
     bool southern = summer->month > winter->month;
-    for (int year = 1970; year <= LAST_YEAR; year++) {
+    for (int year = 1970; year <= TZIF_LAST_YEAR; year++) {
         for (size_t i = 0; i < 2; i++) {
             struct yearly_change *change = &changes[i ^ southern], *before = &changes[!(i ^ southern)];
             change->period.start = local_time_of(change, year) - before->period.offset;

@@ -1,5 +1,6 @@
 #include "base/zone.h"
 
+#include "base/calendar.h"
 #include "base/tzif.h"
 
 #include <limits.h>
@@ -113,6 +114,19 @@ const struct zone *zone_load(const char *name, struct error *error)
         error_format(error, 0, "out of memory");
     buffer_free(&periods);
     return zone;
+}
+
+int32_t zone_offset_of(const struct zone *zone, int64_t seconds)
+{
+    int64_t end = days_from_date(TZIF_LAST_YEAR, 1, 1) * DAY_SECONDS;
+    int64_t start = days_from_date(TZIF_LAST_YEAR - 400, 1, 1) * DAY_SECONDS;
+    if (seconds >= end)
+        seconds = start + (seconds - start) % (end - start);
+    const struct zone_period *period = zone->periods;
+    for (size_t count = zone->count; count > 1; count -= count / 2)
+        if (period[count / 2].start <= seconds)
+            period += count / 2;
+    return period->offset;
 }
 
 /* The last period whose own clock has reached `local`. */

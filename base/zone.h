@@ -19,6 +19,9 @@ const struct zone *zone_load(const char *name, struct error *error);
 /* NULL unless this process has loaded it. */
 const struct zone *zone_find(const char *name);
 
+/* The offset in force at so many seconds since 1970, in any year. */
+int32_t zone_offset_of(const struct zone *zone, int64_t seconds);
+
 /* The offsets with which a local time can be read. They differ only in the hour that comes twice when summer time
  * ends. A time that the clocks skipped is read with the offset from before the change. */
 struct zone_offsets {

@@ -8,6 +8,7 @@ matcher_lib = static_library('matcher',
         'rete/state.c', 'rete/store.c', 'rete/terminal.c', 'rete/transfer.c', 'rete/wheel.c'),
   files('explain_graph.c', 'lookup_plan.c', 'expr/extract.c', 'rete/lookup.c', 'rete/range_index.c', 'rete/spans.c',
         'rete/outages.c', 'rete/snapshot.c'),
+  files('expr/lists.c', 'expr/number_functions.c', 'expr/text_functions.c'),
   files('takeover/merge.c', 'takeover/plan.c'),
   dependencies: [base_dep, hyperscan, pcre2])
 matcher_dep = declare_dependency(link_with: matcher_lib, dependencies: [base_dep, hyperscan, pcre2])

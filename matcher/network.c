@@ -149,8 +149,8 @@ static struct output *draft_output(struct construction *construction)
     output->items = expr_next(output->names);
     output->group_by = expr_next(output->items);
     output->item_count = program->items.count;
-    for (uint32_t i = 0; i < output->attribute_count; i++)
-        output->whole_events |= !output->attributes[i]->path.length;
+    const struct expr *first = program_first(program, program->items);
+    output->whole_events = first->op == EXPR_ATTRIBUTE && !expr_text(first).length;
     output->needs_budget = code_needs_budget(output->items) || code_needs_budget(output->group_by);
     output->fixed_work = code_fixed_work(output->items) + code_fixed_work(output->group_by);
     output->size = size - offsetof(struct output, types);

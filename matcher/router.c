@@ -20,7 +20,7 @@ void router_prefetch(struct router *router, const struct search *search, struct 
         __builtin_prefetch(atomic_load_explicit(&node_of(outlet)->outlets, memory_order_relaxed));
         struct prefetch_hint *hint = &hints[count];
         scope.rows[0] = search->hits[i].binding->row;
-        eval_key_hash(&scope, node_of(outlet)->keys, &hint->key);
+        hint->key = eval_routing_hash(&scope, node_of(outlet)->keys);
         hint->node = node_of(outlet);
         hint->shard = shards[shard_of_partition(partition_of_hash(hint->key), router->shard_count)];
         count += hint->shard != NULL;
@@ -50,7 +50,7 @@ static void activate(struct router *router, struct node *source, const struct sc
     if (source->keys->words > 1) {
         uint64_t hash = 0;
         if (LIKELY(!source->needs_budget) || charge_keys(evaluator, source))
-            eval_key_hash(scope, source->keys, &hash); /* the shard deals with an unknown key */
+            hash = eval_routing_hash(scope, source->keys); /* the shard deals with an unknown key */
         partition = partition_of_hash(hash);
     }
     if (UNLIKELY(evaluator->faulted)) {
@@ -139,7 +139,8 @@ size_t router_dispatch(struct router *router, const struct search *search, size_
             rows[row_count++] =
                 (struct row){hit.binding->row, hit.binding->binder->held, hit.binding->binder->held_width};
         scope.rows[0] = hit.binding->row;
-        bool passed = true, faulted = false;
+        bool tested = false, passed = true, faulted = false;
+        uint32_t misused_lists = 0;
         CHAIN_EACH (outlet, &hit.alpha->outlets) {
             if (!outlet_is_live(outlet, stamp->generation))
                 continue;
@@ -148,12 +149,16 @@ size_t router_dispatch(struct router *router, const struct search *search, size_
                 continue;
             }
             if (UNLIKELY(hit.untested)) {
-                hit.untested = false;
-                passed = test_alpha(router->evaluator, hit.alpha, &scope);
-                faulted = evaluator_take_fault(router->evaluator);
+                if (!tested) {
+                    passed = test_alpha(router->evaluator, hit.alpha, &scope);
+                    misused_lists = router->evaluator->misused_lists;
+                    faulted = evaluator_take_fault(router->evaluator);
+                    tested = true;
+                }
+                outlet_count_lists(outlet, misused_lists);
+                if (!passed && !faulted)
+                    continue;
             }
-            if (UNLIKELY(!passed && !faulted))
-                continue;
             if (outlet->kind == OUTLET_SOURCE)
                 activate(router, node_of(outlet), &scope, row_count - 1, faulted);
             else if (LIKELY(!faulted))

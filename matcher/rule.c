@@ -9,22 +9,16 @@ bool rule_group_is_known(struct rule *rule, const struct scope *scope)
     return false;
 }
 
-static bool tells_of_transport(const struct member *attribute)
-{
-    return text_equal(member_name(attribute), TEXT("acl")) || text_equal(member_name(attribute), TEXT("udp"));
-}
-
-/* These are ordinary members once an event has been published again in another encoding. */
 static void drop_transport(struct value *event, struct arena *scratch)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < event->length; i++)
-        count += !tells_of_transport(&event->members[i]);
+        count += !attribute_is_transport(&event->members[i]);
     struct member *kept = count < event->length ? arena_alloc(scratch, (count + 1) * sizeof *kept) : NULL;
     if (!kept)
         return;
     for (uint32_t i = 0, next = 0; i < event->length; i++)
-        if (!tells_of_transport(&event->members[i]))
+        if (!attribute_is_transport(&event->members[i]))
             kept[next++] = event->members[i];
     *event = value_object(kept, count);
 }

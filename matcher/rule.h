@@ -53,10 +53,13 @@ static inline void tally(_Atomic uint64_t *total, int64_t amount)
     atomic_store_explicit(total, sum, memory_order_relaxed);
 }
 
-/* Whether the last evaluation faulted, which is then counted for `outlet`. */
+/* Whether the last evaluation faulted, which is then counted for `outlet`, as are the lists that it misused. */
 static inline bool report_fault(struct evaluator *evaluator, struct outlet *outlet, const struct match_sink *sink)
 {
-    if (LIKELY(!evaluator_take_fault(evaluator)))
+    if (LIKELY(!evaluator_has_trouble(evaluator)))
+        return false;
+    outlet_count_lists(outlet, evaluator->misused_lists);
+    if (!evaluator_take_fault(evaluator))
         return false;
     outlet_count_fault(outlet);
     tally(sink->limit_drops, 1);

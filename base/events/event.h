@@ -17,6 +17,13 @@ struct event {
  * 3 for an int). Every event passes through here, or is built to the same effect, before it is matched. */
 bool event_conform(struct event *event, const struct catalog *catalog, struct error *error);
 
+/* Whether an attribute tells how the event came, and is not its own. These are ordinary members once an event has been
+ * published again in another encoding. */
+static inline bool attribute_is_transport(const struct member *attribute)
+{
+    return text_equal(member_name(attribute), TEXT("acl")) || text_equal(member_name(attribute), TEXT("udp"));
+}
+
 /* The value at "a.b.c", or NULL. A name that itself holds dots is found too. */
 const struct value *event_find(const struct event *event, struct text dotted_path);
 

@@ -33,6 +33,7 @@ struct outlet {
     _Atomic uint32_t until;
     _Atomic uint32_t faults; /* evaluations that ran out of work or memory */
     uint8_t kind;
+    _Atomic uint64_t misused_lists;
 };
 
 /* Acquire: an outlet is whole before it is linked. */
@@ -71,6 +72,12 @@ static inline void outlet_count_fault(struct outlet *outlet)
 {
     if (atomic_load_explicit(&outlet->faults, memory_order_relaxed) < INT32_MAX)
         atomic_fetch_add_explicit(&outlet->faults, 1, memory_order_relaxed);
+}
+
+static inline void outlet_count_lists(struct outlet *outlet, uint32_t misused)
+{
+    if (misused)
+        atomic_fetch_add_explicit(&outlet->misused_lists, misused, memory_order_relaxed);
 }
 
 /* With no outlets it is dead for good, and waits for its index to be rebuilt. */

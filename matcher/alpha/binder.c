@@ -1,10 +1,14 @@
 #include "matcher/alpha/binder.h"
 
+#include "base/bounds.h"
+#include "base/events/path.h"
+
 struct binder_step {
     const struct binder_step *parent;
     struct text name; /* NULL in a free cell */
     uint16_t slot;    /* or NO_SLOT */
     bool leads_on;
+    uint32_t offset; /* of the name in a copy of its path, which ends with it */
 };
 
 /* The step, or the free cell where it belongs. */
@@ -23,13 +27,14 @@ static bool add_path(struct region *region, struct binder *binder, const struct 
     if (!name)
         return false;
     struct binder_step *step = NULL;
-    for (const char *end = name + attribute->path.length; name < end; name += strlen(name) + 1) {
+    for (const char *path = name, *end = name + attribute->path.length; name < end; name += strlen(name) + 1) {
         struct binder_step *parent = step;
         step = find_step(binder, parent, text_of(name));
         if (!step->name.data)
-            *step = (struct binder_step){parent, text_of(name), NO_SLOT};
+            *step = (struct binder_step){parent, text_of(name), NO_SLOT, .offset = (uint32_t)(name - path)};
         if (parent)
-            parent->leads_on = true;
+            parent->leads_on = binder->has_paths = true;
+        binder->longest_name = GREATER(binder->longest_name, (uint32_t)step->name.length);
     }
     *(step ? &step->slot : &binder->whole_slot) = attribute->slot;
     return true;
@@ -88,39 +93,122 @@ bool binder_declare(struct region *region, const struct binder *binder, const st
     return true;
 }
 
-static void fill_members(const struct binder *binder, const struct binder_step *parent, const struct value *object,
+/* ---- The usual way: each name is a key of its own, in an object. These return whether they met any other way. ---- */
+
+static bool fill_members(const struct binder *binder, const struct binder_step *parent, const struct value *object,
                          struct value *row);
 
-static void fill_step(const struct binder *binder, const struct binder_step *step, const struct value *value,
+static bool fill_step(const struct binder *binder, const struct binder_step *step, const struct value *value,
                       struct value *row)
 {
     if (step->slot != NO_SLOT)
         row[step->slot] = *value;
-    if (step->leads_on && value->kind == VALUE_OBJECT)
-        fill_members(binder, step, value, row);
+    if (!step->leads_on)
+        return false;
+    return value->kind == VALUE_OBJECT ? fill_members(binder, step, value, row) : value->kind == VALUE_LIST;
 }
 
-static void fill_members(const struct binder *binder, const struct binder_step *parent, const struct value *object,
+static bool has_dot(const struct member *member)
+{
+    return member->name_length && memchr(member->name, '.', member->name_length);
+}
+
+static bool fill_members(const struct binder *binder, const struct binder_step *parent, const struct value *object,
                          struct value *row)
 {
+    bool unusual = false;
     for (uint32_t i = 0; i < object->length; i++) {
         const struct binder_step *step = find_step(binder, parent, member_name(&object->members[i]));
         if (step->name.data)
-            fill_step(binder, step, &object->members[i].value, row);
+            unusual |= fill_step(binder, step, &object->members[i].value, row);
+        unusual = unusual || has_dot(&object->members[i]);
+    }
+    return unusual;
+}
+
+/* ---- Lists and dotted keys. The usual way has the shortest keys, so only the slots that it left unknown remain. One
+ * pass finds those that the event has anything for, and then each of their paths is followed. ---- */
+
+struct reached {
+    const struct binder *binder;
+    struct value *row;
+    size_t count;
+    const struct binder_step *steps[TYPE_MAX_USED_ATTRIBUTES];
+};
+
+static void reach_by_key(struct reached *reached, const struct binder_step *parent, struct text key,
+                         const struct value *value);
+
+static void reach_inside(struct reached *reached, const struct binder_step *step, const struct value *value)
+{
+    for (uint32_t i = 0; value->kind == VALUE_LIST && i < value->length; i++)
+        reach_inside(reached, step, &value->items[i]);
+    for (uint32_t i = 0; value->kind == VALUE_OBJECT && i < value->length; i++)
+        reach_by_key(reached, step, member_name(&value->members[i]), &value->members[i].value);
+}
+
+static void reach_by_key(struct reached *reached, const struct binder_step *parent, struct text key,
+                         const struct value *value)
+{
+    for (size_t end = 0; end <= LESSER(key.length, reached->binder->longest_name); end++) {
+        if (end < key.length && key.data[end] != '.')
+            continue;
+        const struct binder_step *step = find_step(reached->binder, parent, text_first(key, end));
+        if (step->leads_on && end < key.length)
+            reach_by_key(reached, step, text_after(key, end + 1), value);
+        if (!step->name.data || end < key.length)
+            continue;
+        if (step->slot != NO_SLOT && reached->row[step->slot].kind == VALUE_UNKNOWN) {
+            reached->row[step->slot] = value_bool(true); /* so that it is listed once */
+            reached->steps[reached->count++] = step;
+        }
+        if (step->leads_on)
+            reach_inside(reached, step, value);
     }
 }
 
-void binder_fill_by_name(const struct binder *binder, const struct event *event, struct value *row)
+static NO_INLINE bool fill_unusual(const struct binder *binder, const struct event *event, struct value *row,
+                                   struct arena *lists)
 {
+    struct reached reached;
+    reached.binder = binder;
+    reached.row = row;
+    reached.count = 0;
+    for (const struct member *member = event->members; member < event->members + event->member_count; member++)
+        if (member->value.kind >= VALUE_LIST || has_dot(member))
+            reach_by_key(&reached, NULL, member_name(member), &member->value);
+    if (event->acl)
+        reach_by_key(&reached, NULL, TEXT("acl"), event->acl);
+
     struct value whole = value_object(event->members, event->member_count);
+    for (size_t i = 0; i < reached.count; i++) {
+        const struct binder_step *step = reached.steps[i];
+        struct text path = {step->name.data - step->offset, step->offset + step->name.length + 1};
+        const struct value *start = event->acl && text_take(&path, TEXT("acl\0")) ? event->acl : &whole;
+        struct path_result found = path_follow(start, path, lists);
+        if (found.out_of_room)
+            return false;
+        row[step->slot] = found.value;
+    }
+    return true;
+}
+
+bool binder_fill_by_name(const struct binder *binder, const struct event *event, struct value *row, struct arena *lists)
+{
+    bool unusual = false;
     if (binder->whole_slot != NO_SLOT)
-        row[binder->whole_slot] = whole;
+        row[binder->whole_slot] = value_object(event->members, event->member_count);
     for (uint32_t i = 0; i < event->member_count; i++) {
         const struct binder_step *step = find_step(binder, NULL, member_name(&event->members[i]));
         /* An event's own `acl` must not pass for the parameters of the message that carried it. */
         if (step->name.data && !(step == binder->acl && event->acl))
-            fill_step(binder, step, &event->members[i].value, row);
+            unusual |= fill_step(binder, step, &event->members[i].value, row);
     }
     if (binder->acl && event->acl)
-        fill_step(binder, binder->acl, event->acl, row);
+        unusual |= fill_step(binder, binder->acl, event->acl, row);
+    if (!binder->has_paths)
+        return true;
+    for (uint32_t i = 0; !unusual && i < event->member_count; i++)
+        unusual = has_dot(&event->members[i]);
+    return !unusual || fill_unusual(binder, event, row, lists);
 }

@@ -1,6 +1,7 @@
 /* Copies the attributes that rules read from an event into a row of slots. A binder never changes. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/events/event.h"
 #include "matcher/expr/schema.h"
 #include "matcher/region.h"
@@ -11,8 +12,10 @@ struct binder {
     uint16_t width;      /* of a row */
     uint16_t held_width; /* of the start of it that holds every slot marked in `held` */
     const bool *held;
-    uint16_t whole_slot; /* for `getData *`; or NO_SLOT */
+    uint16_t whole_slot; /* for `getData *` and `search`; or NO_SLOT */
     bool reads_udp;
+    bool has_paths;        /* of more than one name */
+    uint32_t longest_name; /* in any path */
     const struct binder_step *acl;
     uint32_t mask;
     struct binder_step *steps; /* a hash table of the names along every path */
@@ -28,23 +31,24 @@ bool binder_declare(struct region *region, const struct binder *binder, const st
                     struct declared_slots *slots);
 
 /* For the attributes that `binder_fill` cannot place by number. */
-void binder_fill_by_name(const struct binder *binder, const struct event *event, struct value *row);
+bool binder_fill_by_name(const struct binder *binder, const struct event *event, struct value *row,
+                         struct arena *lists);
 
 /* A row needs room for this many values past its width: for the attributes that no rule reads, and for clearing.
  * The next row may take that room once this one is filled. */
 #define ROW_SLACK 4
 
-/* `declared` is for the event's declaration, and is zeroed when it has none. */
-static ALWAYS_INLINE void binder_fill(const struct binder *binder, const struct declared_slots *declared,
-                                      const struct event *event, struct value *row)
+/* `declared` is for the event's declaration, and is zeroed when it has none. What paths find in lists goes in `lists`,
+ * and the result is false when that is full. */
+static ALWAYS_INLINE bool binder_fill(const struct binder *binder, const struct declared_slots *declared,
+                                      const struct event *event, struct value *row, struct arena *lists)
 {
     for (uint32_t slot = 0, width = binder->width; slot < width; slot += ROW_SLACK)
         row[slot].kind = row[slot + 1].kind = row[slot + 2].kind = row[slot + 3].kind = VALUE_UNKNOWN;
     const uint16_t *by_field = declared->by_field;
-    if (!by_field) {
-        binder_fill_by_name(binder, event, row);
-        return;
-    }
+    if (!by_field)
+        return binder_fill_by_name(binder, event, row, lists);
     for (const struct member *member = event->members, *end = member + event->member_count; member < end; member++)
         row[by_field[member->field]] = member->value;
+    return true;
 }

@@ -296,6 +296,8 @@ struct index *index_build(struct alpha *const *alphas, size_t count, bool thorou
     index->alpha_count = count;
     if (index->alphas)
         build_from_alphas(&builder);
+    index->subjects = builder.reader.made;
+    builder.reader.made = (struct region){0};
     term_reader_free(&builder.reader);
     if (!builder.failed && !index->region.failed)
         return index;
@@ -310,5 +312,6 @@ void index_free(struct index *index)
     for (struct scan_node *scan = index->scans; scan; scan = scan->next_in_index)
         hs_free_database(scan->database);
     region_free(&index->region);
+    region_free(&index->subjects);
     free(index);
 }

@@ -269,6 +269,15 @@ static bool bound_parts(const struct part *parts, unsigned count, uint32_t subje
     return tested;
 }
 
+static enum list_fit loosest_fit(struct part part)
+{
+    enum list_fit fit = FIT_ONE_MEMBER;
+    for (const struct term *term = part.terms; term < part.terms + part.count; term++)
+        for (unsigned i = 0; i < term->atom_count; i++)
+            fit = GREATER(fit, (enum list_fit)term->atoms[i].fit);
+    return fit;
+}
+
 static index_ref build_node(struct builder *builder, struct part all, const struct dimensions *whole)
 {
     if (all.count == 1)
@@ -292,6 +301,8 @@ static index_ref build_node(struct builder *builder, struct part all, const stru
         if (subject.code)
             code_bytes = dimensions * sizeof *codes;
     }
+    for (unsigned i = 0; i < count; i++)
+        axes[loosest_fit(parts[i])].lanes |= (uint16_t)(1U << i);
     axes[0].lanes = (uint16_t)((1U << count) - 1);
 
     size_t size = sizeof(struct box_node) + dimensions * sizeof *bounds + count * sizeof(index_ref) + code_bytes;

@@ -33,12 +33,18 @@ static ALWAYS_INLINE void start_probe(struct tails *tails, const struct hash_nod
     *tails->probes++ = (struct probe){node, binding, hash};
 }
 
-static ALWAYS_INLINE index_ref look_up(const struct hash_node *node, uint64_t hash)
+/* The cell of the key, or else a free one. */
+static ALWAYS_INLINE uint64_t find_cell(const struct hash_node *node, uint64_t hash)
 {
     uint64_t i = hash & node->mask;
     while (node->cells[i].hash != hash && node->cells[i].child)
         i = (i + 1) & node->mask;
-    return node->cells[i].child;
+    return i;
+}
+
+static ALWAYS_INLINE index_ref look_up(const struct hash_node *node, uint64_t hash)
+{
+    return node->cells[find_cell(node, hash)].child;
 }
 
 static ALWAYS_INLINE bool has_room(struct descent *descent, const struct tails *tails)
@@ -56,7 +62,8 @@ static void follow_if_room(struct descent *descent, index_ref ref, const struct 
         follow(&descent->tails, ref, binding);
 }
 
-/* False when it is not cheap. The caller then takes every branch, so that each rule is tested at its own cost. */
+/* False when it is not cheap, or misuses a list. The caller then takes every branch, so that each rule is tested at its
+ * own cost and has its own count. */
 static NO_INLINE bool compute(struct evaluator *evaluator, const struct expr *code, const struct value *row,
                               struct value *value)
 {
@@ -66,7 +73,9 @@ static NO_INLINE bool compute(struct evaluator *evaluator, const struct expr *co
     arena_rewind(&evaluator->scratch, 0);
     evaluator_begin_free(evaluator);
     *value = eval_operation(&scope, code);
-    return !evaluator_take_fault(evaluator);
+    bool sound = !evaluator_has_trouble(evaluator);
+    evaluator_take_fault(evaluator);
+    return sound;
 }
 
 static bool read_subject(struct descent *descent, struct subject subject, const struct binding *binding,
@@ -78,21 +87,64 @@ static bool read_subject(struct descent *descent, struct subject subject, const 
     return true;
 }
 
-static void probe_text(struct tails *tails, const struct hash_node *node, struct text text,
-                       const struct binding *binding)
+/* Starts a visit in which several members of a list may lead to one child, or to one alpha. */
+static void begin_members(struct descent *descent)
+{
+    descent->may_repeat = true;
+    descent->search->visit++;
+}
+
+/* Otherwise the repeats would multiply at each level. */
+static void follow_once(struct descent *descent, uint64_t number, index_ref child, const struct binding *binding)
+{
+    uint64_t *last = &descent->search->followed[number & ((1U << FOLLOWED_BITS) - 1)];
+    uint64_t now = descent->search->visit << (32 - FOLLOWED_BITS) | number >> FOLLOWED_BITS;
+    if (!child || *last == now)
+        return;
+    *last = now;
+    follow_if_room(descent, child, binding);
+}
+
+/* False when the value can have no key in the node. */
+static bool key_in_node(const struct hash_node *node, const struct value *value, uint64_t *hash)
 {
     struct network address;
+    if (node->kind == ATOM_EQUAL || node->kind == ATOM_MEMBER) {
+        *hash = value_hash(value);
+        return true;
+    }
+    if (value->kind != VALUE_STRING)
+        return false;
     if (node->kind == ATOM_PREFIX || node->kind == ATOM_SUFFIX) {
-        if (text.length >= node->length)
-            start_probe(tails, node, hash_of_affix(text, node->kind, node->length), binding);
-    } else if (address_parse(text, &address) && (address.size == 4) == (node->kind == ATOM_NETWORK4)) {
-        start_probe(tails, node, hash_of_network(address, node->length), binding);
+        if (value->length < node->length)
+            return false;
+        *hash = hash_of_affix(value_text(value), node->kind, node->length);
+        return true;
+    }
+    if (!address_parse(value_text(value), &address) || (address.size == 4) != (node->kind == ATOM_NETWORK4))
+        return false;
+    *hash = hash_of_network(address, node->length);
+    return true;
+}
+
+static void probe_members(struct descent *descent, const struct hash_node *node, const struct value *list,
+                          const struct binding *binding)
+{
+    for (const struct value *member = list->items; member < list->items + list->length; member++) {
+        uint64_t hash;
+        if (member->kind == VALUE_LIST) {
+            probe_members(descent, node, member, binding);
+        } else if (key_in_node(node, member, &hash)) {
+            uint64_t cell = find_cell(node, hash);
+            follow_once(descent, cell, node->cells[cell].child, binding);
+        }
     }
 }
 
 static void visit_hash(struct descent *descent, const struct hash_node *node, const struct binding *binding)
 {
     struct value value;
+    uint64_t hash;
     if (node->kind == HASH_PRESENT_SLOTS) {
         for (uint32_t slot = 0; slot < binding->binder->width; slot++)
             if (binding->row[slot].kind != VALUE_UNKNOWN)
@@ -101,14 +153,11 @@ static void visit_hash(struct descent *descent, const struct hash_node *node, co
         descent->may_repeat = true;
         for (uint64_t i = 0; i <= node->mask; i++)
             follow_if_room(descent, node->cells[i].child, binding);
-    } else if (node->kind == ATOM_EQUAL) {
-        start_probe(&descent->tails, node, value_hash(&value), binding);
-    } else if (node->kind == ATOM_MEMBER) {
-        descent->may_repeat = true;
-        for (uint32_t i = 0; value.kind == VALUE_LIST && i < value.length; i++)
-            follow_if_room(descent, look_up(node, value_hash(&value.items[i])), binding);
-    } else if (value.kind == VALUE_STRING) {
-        probe_text(&descent->tails, node, value_text(&value), binding);
+    } else if (value.kind == VALUE_LIST) {
+        begin_members(descent);
+        probe_members(descent, node, &value, binding);
+    } else if (node->kind != ATOM_MEMBER && key_in_node(node, &value, &hash)) {
+        start_probe(&descent->tails, node, hash, binding);
     }
     follow_if_room(descent, node->rest, binding);
 }
@@ -117,31 +166,41 @@ struct scan {
     struct descent *descent;
     const struct scan_node *node;
     const struct binding *binding;
+    bool has_members;
 };
 
 static int follow_match(unsigned id, UNUSED unsigned long long from, UNUSED unsigned long long to,
                         UNUSED unsigned flags, void *context)
 {
     struct scan *scan = context;
-    follow_if_room(scan->descent, scan->node->children[id], scan->binding);
+    if (scan->has_members)
+        follow_once(scan->descent, id, scan->node->children[id], scan->binding);
+    else
+        follow_if_room(scan->descent, scan->node->children[id], scan->binding);
     return 0;
 }
 
-static bool scan_string(struct scan *scan, const struct value *value)
+/* At any depth, as `search` looks. */
+static bool scan_strings(struct scan *scan, const struct value *value)
 {
-    return value->kind != VALUE_STRING ||
-           hs_scan(scan->node->database, value->length ? value->string : "", value->length, 0,
-                   evaluator_scan_scratch(scan->descent->evaluator), follow_match, scan) == HS_SUCCESS;
+    if (value->kind == VALUE_STRING)
+        return hs_scan(scan->node->database, value->length ? value->string : "", value->length, 0,
+                       evaluator_scan_scratch(scan->descent->evaluator), follow_match, scan) == HS_SUCCESS;
+    for (uint32_t i = 0; value->kind >= VALUE_LIST && i < value->length; i++)
+        if (!scan_strings(scan, value->kind == VALUE_LIST ? &value->items[i] : &value->members[i].value))
+            return false;
+    return true;
 }
 
 static void visit_scan(struct descent *descent, const struct scan_node *node, const struct binding *binding)
 {
-    struct scan scan = {descent, node, binding};
     struct value value;
-    bool sound = read_subject(descent, node->subject, binding, &value) && scan_string(&scan, &value);
-    for (uint32_t i = 0; sound && value.kind == VALUE_LIST && i < value.length; i++)
-        sound = scan_string(&scan, &value.items[i]);
-    descent->may_repeat |= !sound || value.kind == VALUE_LIST;
+    bool sound = read_subject(descent, node->subject, binding, &value);
+    struct scan scan = {descent, node, binding, value.kind >= VALUE_LIST};
+    if (scan.has_members)
+        begin_members(descent);
+    sound = sound && scan_strings(&scan, &value);
+    descent->may_repeat |= !sound;
     for (uint32_t i = 0; !sound && i < node->child_count; i++)
         follow_if_room(descent, node->children[i], binding);
     follow_if_room(descent, node->rest, binding);
@@ -155,13 +214,16 @@ static NO_INLINE void visit_rare_branch(struct descent *descent, index_ref ref, 
         visit_hash(descent, ref_pointer(ref), binding);
 }
 
-/* Whether the node is a hash on the value of a slot, which is then done. */
+/* Whether the node is a hash on a slot that holds no list, which is then done. */
 static ALWAYS_INLINE bool visit_equality(struct tails *tails, index_ref ref, const struct binding *binding)
 {
     if ((ref & REF_KIND_MASK) != REF_EQUALITY)
         return false;
     const struct hash_node *node = ref_pointer(ref);
-    start_probe(tails, node, value_hash(&binding->row[node->subject.slot]), binding);
+    const struct value *value = &binding->row[node->subject.slot];
+    if (UNLIKELY(value->kind == VALUE_LIST))
+        return false;
+    start_probe(tails, node, value_hash(value), binding);
     if (node->rest)
         follow(tails, node->rest, binding);
     return true;
@@ -184,33 +246,66 @@ static ALWAYS_INLINE unsigned lane_bits(const box_lanes *lanes)
 #endif
 }
 
-/* For a dimension that is computed, or is not a number. False when any box may hold it. */
-static NO_INLINE bool scale_rare_value(struct evaluator *evaluator, index_ref ref, unsigned dimension,
-                                       const struct value *row, int16_t *scaled)
+/* The least and greatest keys in a value, scaled. It is empty while `least` is the greater. */
+struct extent {
+    int16_t least, greatest;
+};
+
+#define EMPTY_EXTENT ((struct extent){INT16_MAX, INT16_MIN})
+
+static void extend(struct extent *extent, const struct box_axis *axis, const struct value *value)
 {
-    struct box_node *node = ref_boxes(ref);
-    const struct box_axis *axis = &node->axes[dimension];
-    struct value value;
-    if (axis->slot != BOX_COMPUTED)
-        value = row[axis->slot];
-    else if (!compute(evaluator, box_codes(node, ref_dimensions(ref))[dimension], row, &value))
-        return false;
     double key;
-    *scaled = range_key(&value, &key) ? box_scale(axis, key) : BOX_NO_VALUE;
-    return true;
+    for (uint32_t i = 0; value->kind == VALUE_LIST && i < value->length; i++)
+        extend(extent, axis, &value->items[i]);
+    if (!range_key(value, &key))
+        return;
+    int16_t scaled = box_scale(axis, key);
+    *extent = (struct extent){LESSER(extent->least, scaled), GREATER(extent->greatest, scaled)};
 }
 
+/* The boxes whose lower bound some key meets, and whose upper bound some key meets. */
+static unsigned boxes_meeting(const struct box_node *node, unsigned dimension, struct extent extent)
+{
+    if (extent.least > extent.greatest)
+        extent = (struct extent){BOX_NO_VALUE, BOX_NO_VALUE};
+    const box_lanes *bounds = (const box_lanes *)&node->bounds[dimension];
+    box_lanes outside = (bounds[0] > extent.greatest) | (extent.least > bounds[1]);
+    return ~lane_bits(&outside);
+}
+
+static unsigned boxes_holding_list(const struct box_node *node, unsigned dimension, const struct value *list)
+{
+    struct extent whole = EMPTY_EXTENT;
+    unsigned inside = node->axes[BOX_LANES_ANY_LIST].lanes | boxes_meeting(node, dimension, whole);
+    for (uint32_t i = 0; i < list->length; i++) {
+        struct extent member = EMPTY_EXTENT;
+        extend(&member, &node->axes[dimension], &list->items[i]);
+        inside |= boxes_meeting(node, dimension, member);
+        whole = (struct extent){LESSER(whole.least, member.least), GREATER(whole.greatest, member.greatest)};
+    }
+    return inside | (boxes_meeting(node, dimension, whole) & node->axes[BOX_LANES_EACH_BOUND].lanes);
+}
+
+/* For a node with a dimension that is computed, or is not a number. */
 static NO_INLINE unsigned boxes_holding_rare(struct evaluator *evaluator, index_ref ref, const struct value *row)
 {
-    const struct box_node *node = ref_boxes(ref);
+    struct box_node *node = ref_boxes(ref);
     unsigned inside = node->axes[0].lanes;
-    for (unsigned i = 0; i < ref_dimensions(ref); i++) {
-        int16_t scaled;
-        if (!scale_rare_value(evaluator, ref, i, row, &scaled))
+    for (unsigned i = 0; i < ref_dimensions(ref) && inside; i++) {
+        const struct box_axis *axis = &node->axes[i];
+        struct value value;
+        if (axis->slot != BOX_COMPUTED)
+            value = row[axis->slot];
+        else if (!compute(evaluator, box_codes(node, ref_dimensions(ref))[i], row, &value))
             continue;
-        const box_lanes *bounds = (const box_lanes *)&node->bounds[i];
-        box_lanes outside = (bounds[0] > scaled) | (scaled > bounds[1]);
-        inside &= ~lane_bits(&outside);
+        if (value.kind == VALUE_LIST) {
+            inside &= boxes_holding_list(node, i, &value);
+            continue;
+        }
+        double key;
+        int16_t scaled = range_key(&value, &key) ? box_scale(axis, key) : BOX_NO_VALUE;
+        inside &= boxes_meeting(node, i, (struct extent){scaled, scaled});
     }
     return inside;
 }
@@ -297,13 +392,16 @@ static ALWAYS_INLINE size_t bind_and_descend(struct descent *descent, const stru
     struct tails tails = descent->tails;
     struct binding *binding = descent->search->bindings;
     const char *full = (const char *)binding + BINDING_BYTES / 2;
+    struct arena *lists = &descent->search->lists;
     uint32_t event = 0, number = 0;
     for (; event < count && (const char *)binding <= full; event++) {
         struct routes routes = view_routes(view, &events[event]);
         for (const struct route *route = routes.routes; routes.count--; route++) {
             const struct binder *binder = route->binder;
             *binding = (struct binding){binder, event, number++};
-            binder_fill(binder, &route->declared, &events[event], binding->row);
+            descent->overflowed |= !binder_fill(binder, &route->declared, &events[event], binding->row, lists);
+            if (!route->declared.by_field && lists->used > BURST_LIST_BYTES)
+                count = event + 1;
             for (const index_ref *root = route->roots; *root; root++)
                 if (!visit_equality(&tails, *root, binding))
                     follow(&tails, *root, binding);

@@ -10,6 +10,12 @@
 #define DESCENT_RUN 64
 #define QUEUE_SLACK ((size_t)2 * DESCENT_RUN * BOX_FANOUT)
 
+/* For what paths find in lists. A burst ends once its lists have taken BURST_LIST_BYTES. */
+#define LIST_BYTES (4 * GIB)
+#define BURST_LIST_BYTES (4 * MIB)
+/* Children whose numbers differ by a multiple of this share a place in `followed`, and may be followed twice. */
+#define FOLLOWED_BITS 20
+
 struct step {
     index_ref ref;
     const struct binding *binding;

@@ -29,4 +29,7 @@ struct search {
     struct binding *bindings;
     struct step *branches, *boxes, *candidates;
     struct probe *probes;
+    struct arena lists; /* that paths have made for the bindings */
+    uint64_t *followed; /* the last visit in which each child of a node was followed, for members that repeat */
+    uint64_t visit;
 };

@@ -83,8 +83,12 @@ struct box_axis {
     double origin;
     float scale;
     uint16_t slot;  /* or BOX_COMPUTED */
-    uint16_t lanes; /* in the first axis, a bit for each child */
+    uint16_t lanes; /* a bit for each child in the first axis, and for some of them in the next two */
 };
+
+/* The axes whose `lanes` are the children that have a range with this `enum list_fit`. */
+#define BOX_LANES_EACH_BOUND FIT_EACH_BOUND
+#define BOX_LANES_ANY_LIST FIT_ANY_LIST
 
 struct box_bounds {
     int16_t low[BOX_FANOUT], high[BOX_FANOUT];
@@ -130,7 +134,7 @@ struct index {
     size_t alpha_count;
     struct scan_node *scans;
     bool rough; /* built in haste, with patterns left out */
-    struct region region;
+    struct region region, subjects;
 };
 
 /* Borrows the alphas. Only a `thorough` build compiles patterns together, which can take seconds. Safe on any thread.

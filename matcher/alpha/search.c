@@ -13,8 +13,10 @@ struct search *search_create(struct error *error)
         search->branches = memory_reserve(3 * QUEUE_CAPACITY * sizeof(struct step), false);
         search->probes = memory_reserve(QUEUE_CAPACITY * sizeof *search->probes, false);
         search->hits = memory_reserve(QUEUE_CAPACITY * sizeof *search->hits, false);
+        search->followed = memory_reserve(sizeof *search->followed << FOLLOWED_BITS, false);
     }
-    if (search && search->bindings && search->branches && search->probes && search->hits) {
+    if (search && search->bindings && search->branches && search->probes && search->hits && search->followed &&
+        arena_init(&search->lists, LIST_BYTES, error)) {
         /* Not a multiple of a page apart, or their starts would compete for the same sets of the cache. */
         search->boxes = search->branches + QUEUE_CAPACITY - SEARCH_MAX_EVENTS;
         search->candidates = search->boxes + QUEUE_CAPACITY - SEARCH_MAX_EVENTS;
@@ -33,6 +35,8 @@ void search_destroy(struct search *search)
     memory_release(search->branches, 3 * QUEUE_CAPACITY * sizeof(struct step));
     memory_release(search->probes, QUEUE_CAPACITY * sizeof *search->probes);
     memory_release(search->hits, QUEUE_CAPACITY * sizeof *search->hits);
+    memory_release(search->followed, sizeof *search->followed << FOLLOWED_BITS);
+    arena_destroy(&search->lists);
     free(search);
 }
 
@@ -116,7 +120,11 @@ static void test_candidates(struct search *search, struct evaluator *evaluator, 
         scope.rows[0] = step->binding->row;
         evaluator_begin_free(evaluator);
         bool passed = alpha->on_lane || alpha->tests->words == 1 || eval_all(&scope, alpha->tests);
-        bool untested = evaluator_take_fault(evaluator) || alpha->on_lane;
+        bool untested = alpha->on_lane;
+        if (UNLIKELY(evaluator_has_trouble(evaluator))) {
+            evaluator_take_fault(evaluator);
+            untested = true;
+        }
         if (passed || untested)
             search->hits[search->hit_count++] = (struct hit){alpha, step->binding, untested};
     }
@@ -131,6 +139,7 @@ size_t search_run(struct search *search, const struct view *view, struct evaluat
                                   evaluator,
                                   {search->branches, search->probes, search->boxes, search->candidates},
                                   count == 1 ? QUEUE_CAPACITY - QUEUE_SLACK : BURST_LIMIT};
+        arena_rewind(&search->lists, 0);
         count = descend(&descent, view, events, count);
         arena_rewind(&evaluator->scratch, 0);
         if (descent.overflowed)

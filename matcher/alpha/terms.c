@@ -11,19 +11,31 @@
 #define LEAST_PATTERN_LITERAL 3
 #define ALL_ORDERS (ORDER_LESS | ORDER_EQUAL | ORDER_GREATER)
 
-/* A test, or its negation. De Morgan's laws hold for three values too. */
+/* A test, or its negation. De Morgan's laws hold for three values too, and make `not all` an `any`. An `any` is true
+ * only if its condition is for some member, so it stands here as that condition. */
 struct test {
     const struct expr *code;
     bool negated;
     unsigned depth;
+    unsigned quantifier_count;
+    const struct expr *quantifiers[RULE_MAX_QUANTIFIERS]; /* that it is inside, from the outermost */
 };
 
 static struct test operand_of(struct test parent, const struct expr *operand)
 {
-    struct test test = {operand, parent.negated, parent.depth + 1};
-    for (; test.code->op == EXPR_NOT; test.code++)
-        test.negated = !test.negated;
-    return test;
+    struct test test = parent;
+    test.depth++;
+    for (test.code = operand;;) {
+        if (test.code->op == EXPR_NOT) {
+            test.negated = !test.negated;
+            test.code++;
+        } else if (test.code->op == (test.negated ? EXPR_ALL : EXPR_ANY)) {
+            test.quantifiers[test.quantifier_count++] = test.code;
+            test.code = expr_next(test.code + 1);
+        } else {
+            return test;
+        }
+    }
 }
 
 static bool is_junction(struct test test)
@@ -66,19 +78,14 @@ static bool is_subject(const void *item, const void *key)
     return expr_equal(((const struct numbered_subject *)item)->code, key);
 }
 
-static bool number_subject(struct term_reader *reader, const struct expr *code, struct atom *atom)
+/* With `copies`, the code is a draft that does not last. */
+static bool number_computed(struct term_reader *reader, const struct expr *code, bool copies, struct atom *atom)
 {
-    if (code->op == CODE_SLOT || code->op == CODE_TEST_INT) {
-        atom->subject = code->detail;
-        atom->verbatim = code->op == CODE_SLOT && !(code->variable & CODE_ENVELOPE);
-        return true;
-    }
-    if (code_has_op(code, EXPR_TIME))
-        return false;
     uint64_t hash = hash_bytes(code, expr_size(code));
     struct numbered_subject *subject = table_find(&reader->numbers, hash, is_subject, code);
     if (!subject) {
-        subject = malloc(sizeof *subject);
+        code = copies ? region_copy(&reader->made, code, expr_size(code)) : code;
+        subject = code ? malloc(sizeof *subject) : NULL;
         if (!subject || !VECTOR_ADD(&reader->computed, code) || !table_add(&reader->numbers, hash, subject)) {
             free(subject);
             return false; /* a term is still true without one of its atoms */
@@ -89,20 +96,98 @@ static bool number_subject(struct term_reader *reader, const struct expr *code, 
     return true;
 }
 
-static void add_atom(struct term_reader *reader, struct term_atoms *term, const struct expr *subject, struct atom atom)
+/* Whether the code has the same value wherever and whenever an event is searched. */
+static bool depends_on_event_alone(const struct expr *code)
 {
-    if (!number_subject(reader, subject, &atom))
+    return !code_has_op(code, EXPR_TIME) && !code_has_op(code, EXPR_LOOKUP);
+}
+
+static bool is_verbatim(const struct test *test, const struct expr *code)
+{
+    if (code->op == EXPR_MEMBER)
+        return is_verbatim(test, test->quantifiers[code->variable] + 1);
+    if (code->op == EXPR_INDEX || code->op == EXPR_FIELD)
+        return is_verbatim(test, code + 1);
+    return code->op == CODE_SLOT && !(code->variable & CODE_ENVELOPE);
+}
+
+/* A bit for each of the first `count` quantifiers whose member the code needs, be it only to find the list of another.
+ */
+static unsigned quantifiers_of(const struct test *test, const struct expr *code, unsigned count)
+{
+    unsigned needed = 0;
+    for (const struct expr *node = code; node < expr_next(code); node = code_step(node))
+        if (node->op == EXPR_MEMBER && node->variable < count && !(needed >> node->variable & 1))
+            needed |=
+                1U << node->variable | quantifiers_of(test, test->quantifiers[node->variable] + 1, node->variable);
+    return needed;
+}
+
+/* Makes the subject the list of what the code is for each member. */
+static bool number_for_members(struct term_reader *reader, const struct test *test, const struct expr *code,
+                               unsigned needed, struct atom *atom)
+{
+    size_t starts[RULE_MAX_QUANTIFIERS], count = 0;
+    buffer_clear(&reader->draft);
+    for (unsigned i = 0; i < test->quantifier_count; i++) {
+        const struct expr *list = test->quantifiers[i] + 1;
+        if (!(needed >> i & 1))
+            continue;
+        if (!depends_on_event_alone(list))
+            return false;
+        struct expr each = {CODE_EACH, (uint8_t)i, (uint16_t)LESSER(code->words, UINT16_MAX)};
+        starts[count++] = reader->draft.length;
+        buffer_add(&reader->draft, &each, sizeof each);
+        buffer_add(&reader->draft, list, expr_size(list));
+    }
+    buffer_add(&reader->draft, code, expr_size(code));
+    if (reader->draft.failed)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        ((struct expr *)(reader->draft.data + starts[i]))->words =
+            (uint32_t)((reader->draft.length - starts[i]) / sizeof *code);
+    return number_computed(reader, (const struct expr *)reader->draft.data, true, atom);
+}
+
+static bool number_subject(struct term_reader *reader, const struct test *test, const struct expr *code,
+                           unsigned needed, struct atom *atom)
+{
+    atom->verbatim = is_verbatim(test, code);
+    bool is_member_itself = code->op == EXPR_MEMBER && !expr_text(code).length;
+    if (is_member_itself && test->quantifiers[code->variable][1].op == CODE_SLOT)
+        code = test->quantifiers[code->variable] + 1;
+    if (code->op == CODE_SLOT || code->op == CODE_TEST_INT) {
+        atom->subject = code->detail;
+        return true;
+    }
+    return depends_on_event_alone(code) &&
+           (needed ? number_for_members(reader, test, code, needed, atom) : number_computed(reader, code, false, atom));
+}
+
+static void add_atom(struct term_reader *reader, const struct test *test, struct term_atoms *term,
+                     const struct expr *subject, struct atom atom)
+{
+    unsigned needed = quantifiers_of(test, subject, test->quantifier_count);
+    if (!number_subject(reader, test, subject, needed, &atom))
         return;
+    const struct expr *quantifier = needed ? test->quantifiers[__builtin_ctz(needed)] : NULL;
+    if (atom.kind == ATOM_RANGE && test->negated)
+        atom.fit = FIT_ANY_LIST;
     for (unsigned i = 0; atom.kind == ATOM_RANGE && i < term->count; i++) {
         struct atom *range = &term->atoms[i];
         if (range->kind == ATOM_RANGE && range->subject == atom.subject) {
             range->low = GREATER(range->low, atom.low);
             range->high = LESSER(range->high, atom.high);
+            range->fit = GREATER(range->fit, atom.fit);
+            if (range->fit == FIT_ONE_MEMBER && (!quantifier || quantifier != term->quantifiers[i]))
+                range->fit = FIT_EACH_BOUND;
             return;
         }
     }
-    if (term->count < TERM_MAX_ATOMS)
+    if (term->count < TERM_MAX_ATOMS) {
+        term->quantifiers[term->count] = quantifier;
         term->atoms[term->count++] = atom;
+    }
 }
 
 static bool comparison_atom(struct value bound, unsigned orders, struct atom *atom)
@@ -168,6 +253,8 @@ static bool positive_atom(const struct expr *code, struct atom *atom)
             *atom = (struct atom){.kind = ATOM_PATTERN, .pattern = pattern};
         return true;
     }
+    case EXPR_SEARCH:
+        return substring_atom(expr_text(second), true, 1, atom);
     case EXPR_CIDR: {
         const struct network *network = (const struct network *)(second + 1);
         *atom = (struct atom){.kind = network->size == 4 ? ATOM_NETWORK4 : ATOM_NETWORK6, .network = network};
@@ -187,7 +274,7 @@ static void read_simple_test(struct term_reader *reader, struct test test, struc
     if (code->op == CODE_TEST_INT) {
         subject = code;
         found = comparison_atom(value_int(code_integer(code)), (code->variable >> CODE_ORDERS_SHIFT) ^ flip, &atom);
-    } else if (code->op == CODE_SLOT) {
+    } else if (code->op == CODE_SLOT || code->op == EXPR_MEMBER) {
         subject = code;
         found = comparison_atom(value_bool(!test.negated), ORDER_EQUAL, &atom);
     } else if (code->op == EXPR_COMPARE) {
@@ -199,7 +286,7 @@ static void read_simple_test(struct term_reader *reader, struct test test, struc
                 positive_atom(code, &atom);
     }
     if (found)
-        add_atom(reader, term, subject, atom);
+        add_atom(reader, &test, term, subject, atom);
 }
 
 static void read_term(struct term_reader *reader, struct test test, unsigned which, struct term_atoms *term)
@@ -244,4 +331,6 @@ void term_reader_free(struct term_reader *reader)
         free(subject);
     table_free(&reader->numbers);
     free(reader->computed.items);
+    region_free(&reader->made);
+    buffer_free(&reader->draft);
 }

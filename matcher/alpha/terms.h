@@ -1,8 +1,10 @@
 /* What an index can know about a test. A test is true only if one of its terms is, and a term only if all of its atoms
- * are; whatever does not fit an atom is left out, so the converse does not hold. */
+ * are; whatever does not fit an atom is left out, so the converse does not hold.
+ * An atom is true of a list if it is true of a member, at any depth, except for what `enum list_fit` says. */
 #pragma once
 
 #include "matcher/expr/code.h"
+#include "matcher/region.h"
 
 #define TERM_MAX_ATOMS 12
 
@@ -14,9 +16,16 @@ enum atom_kind {
     ATOM_NETWORK4,
     ATOM_NETWORK6,
     ATOM_MEMBER,    /* a list holds this number or boolean */
-    ATOM_SUBSTRING, /* of a string, or of a string in a list */
+    ATOM_SUBSTRING, /* of a string, or of one at any depth in a list or object */
     ATOM_PATTERN,   /* with no literal worth searching for */
     ATOM_RANGE,
+};
+
+/* What a range asks of a list, from the most to the least. */
+enum list_fit {
+    FIT_ONE_MEMBER, /* one member meets both bounds, by itself or as a list */
+    FIT_EACH_BOUND, /* different members may meet them, as in `x > 1 and x < 5` */
+    FIT_ANY_LIST,   /* nothing, since `not x > 1` is true of an empty list */
 };
 
 /* A subject is a slot, or from here up an expression in `term_reader.computed`. */
@@ -25,8 +34,9 @@ enum atom_kind {
 struct atom {
     uint32_t subject;
     uint8_t kind;
+    uint8_t fit;   /* ATOM_RANGE */
     bool caseless; /* ATOM_SUBSTRING */
-    bool verbatim; /* the subject is a string just as the message spelt it */
+    bool verbatim; /* the subject has only strings just as the message spelt them */
     union {
         struct value value;    /* ATOM_EQUAL, ATOM_MEMBER, and the text of a prefix, suffix or substring */
         const struct expr *in; /* ATOM_ONE_OF: the EXPR_IN */
@@ -41,12 +51,15 @@ struct atom {
 struct term_atoms {
     unsigned count;
     struct atom atoms[TERM_MAX_ATOMS];
+    const struct expr *quantifiers[TERM_MAX_ATOMS]; /* the outermost `any` whose member each is about, or NULL */
 };
 
 /* Numbers the computed subjects of all the tests that it reads. Zeroed, it is ready. */
 struct term_reader {
     struct table numbers;
     VECTOR(const struct expr *) computed;
+    struct region made; /* the subjects that are not in any test as they stand */
+    struct buffer draft;
 };
 
 /* At least 1. */

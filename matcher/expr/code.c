@@ -1,9 +1,47 @@
 #include "matcher/expr/code.h"
 
+#include <stdio.h>
+
 /* Below this many literals, comparing with each is as quick as hashing. */
 #define TABLE_LEAST_LITERALS 5
-#define NODES_PER_WORK 16
 #define NODES_PER_PATTERN 8
+#define NODES_PER_DISTANCE 8
+
+static uint32_t count_nodes(const struct expr *code)
+{
+    uint32_t nodes = 0;
+    for (const struct expr *node = code; node < expr_next(code); node = code_step(node))
+        nodes += node->op == CODE_PATTERN    ? NODES_PER_PATTERN
+                 : node->op == EXPR_DISTANCE ? NODES_PER_DISTANCE
+                                             : !expr_is_literal(node);
+    return nodes;
+}
+
+/* Whether the value of an expression, or of code, can be a list. */
+static bool may_be_list(const struct expr *expr)
+{
+    switch (expr->op) {
+    case CODE_AGGREGATE:
+        return expr->variable;
+    case CODE_SLOT:
+    case EXPR_MEMBER:
+    case EXPR_IF:
+    case EXPR_LOWER:
+    case EXPR_UPPER:
+    case EXPR_SPLIT:
+    case EXPR_COALESCE:
+    case EXPR_INDEX:
+    case EXPR_FIELD:
+    case EXPR_PREV:
+    case EXPR_FIRST:
+    case EXPR_LAST:
+    case EXPR_COLLECT:
+    case EXPR_TOP:
+        return true;
+    default:
+        return false;
+    }
+}
 
 static void check_room(struct linker *linker, bool enough)
 {
@@ -80,7 +118,43 @@ static void link_pattern(struct linker *linker, const struct expr *expr, bool ex
     emit_node(linker, CODE_PATTERN, 0, 0, &pattern);
 }
 
+static void link_zone(struct linker *linker, const struct expr *expr)
+{
+    char name[ZONE_NAME_MAX_BYTES + 2];
+    snprintf(name, sizeof name, "%.*s", TEXT_ARGS(expr_text(expr)));
+    const struct zone *zone = linker->failed ? NULL : zone_load(name, linker->error);
+    linker->failed |= !zone;
+    emit_node(linker, CODE_ZONE, 0, 0, &zone);
+}
+
 static void link_expr(struct linker *linker, const struct expr *expr);
+
+static void link_quantifier(struct linker *linker, const struct expr *expr)
+{
+    size_t node = open_node(linker, expr->op, 0);
+    link_expr(linker, expr + 1);
+    size_t condition = linker->code.length;
+    link_expr(linker, expr_next(expr + 1));
+    close_node(linker, node);
+    if (linker->failed)
+        return;
+    uint32_t nodes = 1 + count_nodes(node_at(linker, condition));
+    node_at(linker, node)->variable = expr->variable;
+    node_at(linker, node)->detail = (uint16_t)LESSER(nodes, UINT16_MAX);
+}
+
+static void link_search(struct linker *linker, const struct expr *expr)
+{
+    const struct expr *subject = expr + 1, *literal = expr_next(subject);
+    bool of_event = subject->op == EXPR_ATTRIBUTE && !expr_text(subject).length;
+    size_t node = open_node(linker, EXPR_SEARCH, of_event ? CODE_SEARCHES_EVENT : 0);
+    link_expr(linker, subject);
+    size_t text = linker->code.length + sizeof *literal;
+    emit(linker, literal, expr_size(literal));
+    for (; !linker->failed && text < linker->code.length; text++)
+        linker->code.data[text] = ascii_lower(linker->code.data[text]);
+    close_node(linker, node);
+}
 
 /* Puts a literal on the right, where the evaluator and the index look for it. */
 static void link_comparison(struct linker *linker, const struct expr *expr)
@@ -147,6 +221,8 @@ static void link_operation(struct linker *linker, const struct expr *expr)
     OPERAND_EACH (operand, expr) {
         if (operand->op == EXPR_PATTERN)
             link_pattern(linker, operand, expr->op == EXPR_EXTRACT);
+        else if ((expr->op == EXPR_HOUR || expr->op == EXPR_WEEKDAY) && operand > expr + 1)
+            link_zone(linker, operand);
         else
             link_expr(linker, operand);
     }
@@ -165,8 +241,13 @@ static void link_expr(struct linker *linker, const struct expr *expr)
         link_comparison(linker, expr);
     else if (expr->op == EXPR_IN)
         link_in(linker, expr);
+    else if (expr->op == EXPR_ANY || expr->op == EXPR_ALL)
+        link_quantifier(linker, expr);
+    else if (expr->op == EXPR_SEARCH)
+        link_search(linker, expr);
     else if (expr_is_aggregate(expr))
-        emit_node(linker, CODE_AGGREGATE, 0, linker->aggregate_place(linker->aggregate_context, expr), NULL);
+        emit_node(linker, CODE_AGGREGATE, may_be_list(expr), linker->aggregate_place(linker->aggregate_context, expr),
+                  NULL);
     else if (expr_has_operands(expr))
         link_operation(linker, expr);
     else
@@ -216,7 +297,7 @@ size_t linker_open(struct linker *linker, unsigned op, uint16_t detail)
 
 void linker_close(struct linker *linker, size_t opened)
 {
-    spell_mark(linker, EXPR_OP_COUNT, 0);
+    spell_mark(linker, EXPR_RESERVED, 0);
     close_node(linker, opened);
 }
 
@@ -247,16 +328,54 @@ bool code_has_op(const struct expr *code, unsigned op)
 
 uint32_t code_fixed_work(const struct expr *code)
 {
-    uint32_t nodes = 0;
-    for (const struct expr *node = code; node < expr_next(code); node = code_step(node))
-        nodes += node->op == CODE_PATTERN ? NODES_PER_PATTERN : !expr_is_literal(node);
-    return nodes / NODES_PER_WORK;
+    return count_nodes(code) / CODE_NODES_PER_WORK;
+}
+
+static bool may_test_members(const struct expr *test)
+{
+    bool has_literal = false, has_list = false;
+    OPERAND_EACH (operand, test) {
+        has_literal |= expr_is_literal(operand) || operand->op == EXPR_NETWORK;
+        has_list |= may_be_list(operand);
+    }
+    return has_literal && has_list;
+}
+
+static bool is_charged(const struct expr *node)
+{
+    switch (node->op) {
+    case EXPR_COMPARE:
+    case EXPR_IN:
+    case EXPR_STARTS_WITH:
+    case EXPR_ENDS_WITH:
+    case EXPR_CIDR:
+        return may_test_members(node);
+    case CODE_TEST_INT:
+    case CODE_PATTERN:
+    case EXPR_CONTAINS:
+    case EXPR_LOWER:
+    case EXPR_UPPER:
+    case EXPR_LEN:
+    case EXPR_TRIM:
+    case EXPR_SUBSTR:
+    case EXPR_SPLIT:
+    case EXPR_CONCAT:
+    case EXPR_SEARCH:
+    case EXPR_FIELD:
+    case EXPR_ANY:
+    case EXPR_ALL:
+        return true;
+    default:
+        return false;
+    }
 }
 
 bool code_needs_budget(const struct expr *code)
 {
-    return code_has_op(code, CODE_PATTERN) || code_has_op(code, EXPR_CONTAINS) || code_has_op(code, EXPR_LOWER) ||
-           code_fixed_work(code);
+    for (const struct expr *node = code; node < expr_next(code); node = code_step(node))
+        if (is_charged(node))
+            return true;
+    return code_fixed_work(code);
 }
 
 void code_retain(const struct expr *code)

@@ -3,22 +3,31 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/zone.h"
 #include "matcher/expr/pattern.h"
 #include "matcher/expr/schema.h"
 #include "rdl/program.h"
 
 enum code_op {
-    CODE_SLOT = EXPR_OP_COUNT, /* `detail` is the slot */
+    CODE_SLOT = EXPR_RESERVED, /* `detail` is the slot */
     CODE_TEST_INT,             /* a slot against the int64_t in the payload; the orders are in `variable` too */
     CODE_PATTERN,              /* payload: struct pattern * */
-    CODE_AGGREGATE,            /* `detail` is its place among the rule's aggregates */
+    CODE_AGGREGATE, /* `detail` is its place among the rule's aggregates; `variable` is 1 if it can be a list */
     /* The second operand of an EXPR_IN of many literals: a hash table of their distances from it in words, as
      * uint32_t. `detail` has a bit for each kind that they can be compared with. */
     CODE_TABLE,
     /* Only in a join's bounds, where `detail` is a place among the dimensions of the index or the probe's values. */
     CODE_DIMENSION,
     CODE_KNOWN,
+    CODE_ZONE, /* payload: const struct zone * */
+    /* Only in the alpha index. Like an EXPR_ANY, but gives the list of what its second operand is for each member. */
+    CODE_EACH,
 };
+
+/* In code, the `detail` of an EXPR_ANY or EXPR_ALL is the cost of its condition, in nodes. An EXPR_SEARCH has its
+ * literal in lower case, and this `detail` when it is of a whole event. */
+#define CODE_SEARCHES_EVENT 1
+#define CODE_NODES_PER_WORK 16
 
 #define CODE_VARIABLE_MASK 7
 #define CODE_ORDERS_SHIFT 4
@@ -41,6 +50,13 @@ static inline struct pattern *code_pattern(const struct expr *code)
     struct pattern *pattern;
     memcpy(&pattern, code + 1, sizeof pattern);
     return pattern;
+}
+
+static inline const struct zone *code_zone(const struct expr *code)
+{
+    const struct zone *zone;
+    memcpy(&zone, code + 1, sizeof zone);
+    return zone;
 }
 
 /* The first candidate of an EXPR_IN. */

@@ -11,7 +11,7 @@
 
 /* One for each core. */
 struct evaluator {
-    struct arena scratch;               /* holds computed strings until the caller rewinds it */
+    struct arena scratch;               /* holds computed strings and lists until the caller rewinds it */
     hs_scratch_t *_Atomic scan_scratch; /* the ruleset's writer swaps in a larger one when patterns need it */
     struct extractor *extractor;
     struct work_turn turn;
@@ -21,6 +21,10 @@ struct evaluator {
     /* Something could not be evaluated for lack of work or memory, so no result since can be trusted. Whoever reports
      * it clears it. */
     bool faulted;
+    uint8_t quantifiers;    /* how many of `any` and `all` are running */
+    uint8_t steps;          /* of work on lists, that make less than a unit */
+    uint32_t misused_lists; /* how often a list stood where one value was wanted, since that was last reported */
+    const struct value *members[RULE_MAX_QUANTIFIERS];
 } CACHE_ALIGNED;
 
 bool evaluator_init(struct evaluator *evaluator, struct work_terms terms, struct error *error);
@@ -50,8 +54,22 @@ static inline void evaluator_begin_free(struct evaluator *evaluator)
 /* False, and faulted, when the work is not allowed. */
 bool evaluator_charge(struct evaluator *evaluator, uint64_t work);
 
+/* Call this for a value that is of no use because it is not a single one. */
+static inline void evaluator_want_one(struct evaluator *evaluator, const struct value *value)
+{
+    evaluator->misused_lists += value->kind == VALUE_LIST;
+}
+
+/* Whether there is anything to report to the rule. */
+static inline bool evaluator_has_trouble(const struct evaluator *evaluator)
+{
+    return evaluator->faulted | evaluator->misused_lists;
+}
+
+/* For an evaluation that is not reported to any rule. */
 static inline bool evaluator_take_fault(struct evaluator *evaluator)
 {
+    evaluator->misused_lists = 0;
     if (LIKELY(!evaluator->faulted))
         return false;
     evaluator->faulted = false;
@@ -75,6 +93,14 @@ static inline struct value eval_value(const struct scope *scope, const struct ex
     return eval_operation(scope, code);
 }
 
+/* Likewise where a list is of no use. */
+static inline struct value eval_one(const struct scope *scope, const struct expr *code)
+{
+    struct value value = eval_value(scope, code);
+    evaluator_want_one(scope->evaluator, &value);
+    return value;
+}
+
 /* Whether every test in a list is true. Leaves nothing in the scratch arena. */
 bool eval_all(const struct scope *scope, const struct expr *tests);
 
@@ -87,7 +113,21 @@ static ALWAYS_INLINE bool eval_key_hash(const struct scope *scope, const struct 
         return eval_key_hash_of_any(scope, keys, hash);
     const struct value *value = &scope->rows[code_variable(&keys[1])][keys[1].detail];
     *hash = value_hash(value);
-    return value_is_scalar(value);
+    if (LIKELY(value_is_scalar(value)))
+        return true;
+    evaluator_want_one(scope->evaluator, value);
+    return false;
+}
+
+/* The same hash, for finding the shard. What is wrong with the key is counted there. */
+static ALWAYS_INLINE uint64_t eval_routing_hash(const struct scope *scope, const struct expr *keys)
+{
+    if (keys->words == 2 && keys[1].op == CODE_SLOT)
+        return value_hash(&scope->rows[code_variable(&keys[1])][keys[1].detail]);
+    uint64_t hash;
+    eval_key_hash_of_any(scope, keys, &hash);
+    scope->evaluator->misused_lists = 0;
+    return hash;
 }
 
 /* Adds one more value to the hash of a key, which starts at 0. */

@@ -28,7 +28,7 @@ struct span span_of_value(const struct value *value)
 {
     double key;
     if (!range_key(value, &key))
-        return SPAN_NONE;
+        return value->kind == VALUE_LIST ? SPAN_ALL : SPAN_NONE; /* a list can pass a test against a literal */
     return widen((struct span){key, value->kind == VALUE_STRING ? key + 1 : key});
 }
 
