@@ -33,6 +33,11 @@ bool check_window(struct checker *checker);
 bool check_attribute(struct checker *checker, const struct node *attribute);
 bool check_lookup(struct checker *checker, const struct node *lookup);
 
+/* For a rule with no errors: what it can never do, though it seems to. */
+void warn_of_rule(struct checker *checker);
+/* Of an EXPR_STRING whose escapes look like the backslashes of a path. */
+void warn_if_meant_raw(struct checker *checker, const struct node *string);
+
 /* The declared attribute or column that the node reads, or NULL. */
 const struct field *checker_field(const struct checker *checker, const struct node *node);
 

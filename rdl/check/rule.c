@@ -137,7 +137,10 @@ bool check_rule(struct checker *checker, struct rule_syntax *rule)
         rule->emit.count ? catalog_find(checker->catalog, rule->emit.first->text) : NULL;
     if (emitted)
         rule->emit.first->text = emitted->source.name;
-    return check_can_fire(checker) && (!rule->counted || check_counted(checker)) && check_expressions(checker) &&
-           (rule->variable_count == 1 ? check_one_variable(checker) : check_several_variables(checker)) &&
-           check_consume(checker);
+    bool sound = check_can_fire(checker) && (!rule->counted || check_counted(checker)) && check_expressions(checker) &&
+                 (rule->variable_count == 1 ? check_one_variable(checker) : check_several_variables(checker)) &&
+                 check_consume(checker);
+    if (sound)
+        warn_of_rule(checker);
+    return sound;
 }

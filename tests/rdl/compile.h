@@ -19,8 +19,8 @@ static inline struct rdl_unit *compile_ok(const char *source)
     return unit;
 }
 
-/* `marked` is ASCII with an @ just before where the one error must point. */
-static inline void expect_error(const char *marked, const char *message)
+/* `marked` is ASCII with an @ just before where the one error or warning must point. */
+static inline void expect_diagnostic(bool is_warning, const char *marked, const char *message)
 {
     const char *mark = strchr(marked, '@');
     uint32_t line = 1, column = 1;
@@ -31,11 +31,15 @@ static inline void expect_error(const char *marked, const char *message)
     struct buffer source = {0};
     buffer_printf(&source, "%.*s%s", (int)(mark - marked), marked, mark + 1);
     struct rdl_unit *unit = compile_text(buffer_text(&source));
-    cr_assert_eq(unit->diagnostic_count, 1, "%s: %zu errors", marked, unit->diagnostic_count);
-    const struct rdl_diagnostic *got = unit->diagnostics;
+    cr_assert(unit->diagnostic_count == !is_warning && unit->warning_count == is_warning,
+              "%s: %zu errors and %zu warnings", marked, unit->diagnostic_count, unit->warning_count);
+    const struct rdl_diagnostic *got = is_warning ? unit->warnings : unit->diagnostics;
     cr_expect(got->line == line && got->column == column && strstr(got->message, message), "%s: got %u:%u: %s", marked,
               got->line, got->column, got->message);
-    cr_expect(!unit->rule_count && !unit->catalog);
+    cr_expect(is_warning ? unit->rule_count && unit->catalog : !unit->rule_count && !unit->catalog);
     rdl_unit_free(unit);
     buffer_free(&source);
 }
+
+#define expect_error(marked, message) expect_diagnostic(false, marked, message)
+#define expect_warning(marked, message) expect_diagnostic(true, marked, message)

@@ -1,1 +1,1 @@
-suites += {'rdl': {'sources': files('errors.c', 'programs.c'), 'dependencies': rdl_dep}}
+suites += {'rdl': {'sources': files('errors.c', 'programs.c', 'warnings.c'), 'dependencies': rdl_dep}}
