@@ -2,10 +2,16 @@ perf_libraries = [
   client_dep, dataplane_dep, rdl_dep, delta_dep, input_dep, hyperscan, pcre2, jansson, threads,
   cc.find_library('rte_net_ring'), cc.find_library('clips'),
   dependency('libnats', include_type: 'system')]
-perf_lib = static_library('perf',
-  files('clips/peer.c', 'clips/conditions.c', 'clips/engine.c', 'clips/patterns.c', 'clips/templates.c',
+# trawl-perf carries these, and gives them to Maven and Java when it is asked for Esper.
+esper_files = []
+foreach name : ['EsperPeer.java', 'pom.xml']
+  esper_files += custom_target(input: 'esper' / name, output: name + '.inc', capture: true,
+    command: [python, '-c', 'import sys; print(*open(sys.argv[1], "rb").read(), sep=",")', '@INPUT@'])
+endforeach
+perf_lib = static_library('perf', esper_files,
+  files('clips/peer.c', 'clips/conditions.c', 'clips/engine.c', 'clips/patterns.c',
         'common/child.c', 'common/figures.c', 'common/machine.c', 'common/options.c',
-        'delta/delta.c',
+        'delta/delta.c', 'esper/epl.c', 'esper/peer.c', 'peers/facts.c', 'peers/templates.c',
         'live/api.c', 'live/churn.c', 'live/cluster.c', 'live/durable.c', 'live/echo.c', 'live/jetstream.c',
         'live/latency.c', 'live/nats.c', 'live/rig.c',
         'live/throughput.c', 'live/trace.c', 'live/veth.c', 'live/wire.c',

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perf/clips/engine.h"
-#include "perf/clips/templates.h"
+#include "perf/peers/templates.h"
 
 struct translation {
     const struct templates *schema; /* having seen every event */

@@ -44,7 +44,8 @@ static const struct flag {
     {"shards", "N", FOR(MATCH), FLAG_COUNT, AT(shards), "shards, all on the one core (1)", 1, PIPELINE_MAX_SHARDS},
     {"shards", "N", FOR(CORES), FLAG_COUNT, AT(shards), "shards to show the balance of (8)", 2, PIPELINE_MAX_CORES},
     {"passes", "N", FOR(MATCH) | FOR(CORES), FLAG_COUNT, AT(passes), "passes to take the median of (5)", 1, 1000},
-    {"peer", "clips", FOR(MATCH), FLAG_TEXT, AT(peer), "also run the rules through CLIPS, and compare the counts"},
+    {"peer", "clips|esper", FOR(MATCH), FLAG_TEXT, AT(peer),
+     "also run the rules through that engine, and compare the counts"},
     {"seconds", "S", FOR(MATCH), FLAG_SECONDS, AT(seconds), "stop CLIPS after this long (10)"},
     {"seconds", "S", FOR(THROUGHPUT), FLAG_SECONDS, AT(seconds), "length of each trial (2)"},
     {"seconds", "S", FOR(LATENCY), FLAG_SECONDS, AT(seconds), "length of each peer's run (10)"},
@@ -116,8 +117,8 @@ static bool check_together(enum perf_command command, const struct options *opti
         return error_set(error,
                          "there is no encoding '%s'; use binary, json, content, acl, xml, syslog, layout or feed",
                          options->encoding);
-    if (options->peer && strcmp(options->peer, "clips") != 0)
-        return error_set(error, "there is no peer '%s'; use clips", options->peer);
+    if (options->peer && strcmp(options->peer, "clips") != 0 && strcmp(options->peer, "esper") != 0)
+        return error_set(error, "there is no peer '%s'; use clips or esper", options->peer);
     return true;
 }
 

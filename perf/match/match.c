@@ -1,10 +1,10 @@
 /* `match`: one thread turns the real dataplane's core loop over a ring port. */
 #include "dataplane/core/dataplane.h"
-#include "perf/clips/peer.h"
 #include "perf/common/figures.h"
 #include "perf/common/machine.h"
 #include "perf/match/ring_port.h"
 #include "perf/measures.h"
+#include "perf/peers/peers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -194,33 +194,42 @@ static bool run_passes(struct bench *bench, double *rates, size_t passes, json_t
     return true;
 }
 
-static bool compare_with_clips(struct bench *bench, const struct clips_run *clips, json_t *result, struct error *error)
+static bool compare_with_peer(struct bench *bench, const char *name, const struct peer_run *theirs, json_t *result,
+                              struct error *error)
 {
     struct pass pass;
-    if (!run_pass(bench, clips->events, &pass, error))
+    if (!run_pass(bench, theirs->events, &pass, error))
         return false;
     uint64_t ours = pass.counts.of[TOTAL_notifications];
-    double rate = (double)clips->events / clips->seconds;
+    double rate = (double)theirs->events / theirs->seconds;
     json_t *peer = json_object();
-    json_object_set_new(result, "clips", peer);
-    figures_set_count(peer, "events", clips->events);
-    figures_set_count(peer, "notifications", clips->notifications);
+    json_object_set_new(result, bench->options->peer, peer);
+    figures_set_count(peer, "events", theirs->events);
+    figures_set_count(peer, "notifications", theirs->notifications);
     figures_set_count(peer, "trawl_notifications", ours);
-    figures_set(peer, "load_s", clips->load_seconds);
+    figures_set(peer, "load_s", theirs->load_seconds);
     figures_set(peer, "events_per_s", rate);
-    if (ours != clips->notifications)
-        return error_set(error, "the counts differ: on the first %zu events, Trawl made %" PRIu64 " and CLIPS %" PRIu64,
-                         clips->events, ours, clips->notifications);
-    figures_set(result, "times_clips", figures_get(result, "events_per_s") / rate);
+    if (ours != theirs->notifications)
+        return error_set(error, "the counts differ: on the first %zu events, Trawl made %" PRIu64 " and %s %" PRIu64,
+                         theirs->events, ours, name, theirs->notifications);
+    char ratio[32];
+    snprintf(ratio, sizeof ratio, "times_%s", bench->options->peer);
+    figures_set(result, ratio, figures_get(result, "events_per_s") / rate);
     return true;
 }
 
-/* CLIPS runs last, so that the memory it frees is not reused unseen by the first dataplane. */
+/* The peer runs last, so that the memory it frees is not reused unseen by the first dataplane. */
 static bool run_peer(struct bench *bench, json_t *result, struct error *error)
 {
-    struct clips_run clips;
-    return clips_run(bench->workload, OR_DEFAULT(bench->options->seconds, 10), &clips, error) &&
-           compare_with_clips(bench, &clips, result, error);
+    bool esper = !strcmp(bench->options->peer, "esper");
+    const char *name = esper ? "Esper" : "CLIPS";
+    struct facts *facts = facts_create(bench->workload, name, error);
+    if (!facts)
+        return false;
+    struct peer_run theirs;
+    bool ok = (esper ? esper_run : clips_run)(facts, OR_DEFAULT(bench->options->seconds, 10), &theirs, error);
+    facts_destroy(facts);
+    return ok && compare_with_peer(bench, name, &theirs, result, error);
 }
 
 static bool check_nothing_dropped(const json_t *result, struct error *error)

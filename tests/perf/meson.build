@@ -1,3 +1,3 @@
 suites += {'perf': {
-  'sources': files('clips.c', 'commands.c', 'figures.c', 'perf_test.c', 'workloads.c'),
+  'sources': files('commands.c', 'figures.c', 'peers.c', 'perf_test.c', 'workloads.c'),
   'dependencies': [perf_dep, e2e_dep]}}

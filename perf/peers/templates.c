@@ -1,4 +1,4 @@
-#include "perf/clips/templates.h"
+#include "perf/peers/templates.h"
 
 int templates_find(const struct templates *schema, struct text type)
 {
@@ -24,6 +24,7 @@ static bool add_slots(struct templates *schema, const struct program *program, c
             if (!add_slots(schema, program, operand, error))
                 return false;
     }
+    schema->fractions |= expr_is_literal(expr) && slot_normalise(expr_literal(expr)).kind == VALUE_DOUBLE;
     if (expr->op != EXPR_ATTRIBUTE)
         return true;
     struct fact_type *type = &schema->templates[templates_find(schema, program_type(program, expr->variable))];
@@ -42,6 +43,8 @@ bool templates_add_rule(struct templates *schema, const struct program *program,
                          rule_kind_name(program->kind));
     if (program->suppress != PROGRAM_NO_DURATION || program->group_by.count || program->having.count)
         return error_set(error, "suppress, groupBy and having are not translated");
+    if (program->consumed || program->emit.count)
+        return error_set(error, "consume and emit are not translated");
     for (unsigned variable = 0; variable < program->variable_count; variable++) {
         struct text name = program_type(program, variable);
         if (templates_find(schema, name) < 0) {

@@ -71,3 +71,38 @@ Test(clips, a_different_count_fails)
     perf_expect_failure(ARGS("match", "--rules", rules, "--events", events, "--peer", "clips"), 1,
                         "Trawl made 0 and CLIPS 1");
 }
+
+Test(esper, agrees_on_filters_and_sequences)
+{
+    const char *rules = e2e_write(
+        "rules.rdl",
+        "rule r1 onEvent A a getData * where not (a.n > 5 or a.k == 1)\n"
+        "rule r2 onEvent A a getData * where a.s in ('ab', 'B\"c', 'it\\'s') and a.n - a.k >= 2.5 and a.on\n"
+        "rule r3 onEvent B b getData * where b.s startsWith 'a' and not b.s endsWith 'bc' and not exists b.n\n"
+        "rule r4 onEvent B b getData * where b.s matches /^A\\w?c/i and b.geo.x / 2 < 1\n"
+        "rule r5 onEvent B b getData * where b.k == 2.0 and lower(b.s) contains 'c'\n"
+        "rule r8 onEvent A a -> B b -> A c getData * where b.k == c.k and a.k == b.k and c.on == true within 4s\n"
+        "rule r9 onEvent A a -> B b getData * where a.k == b.k and b.k > 0 and b.k + b.n > 4 within 3s\n");
+    struct run run = e2e_run(ARGS(e2e_program("trawl-perf"), "match", "--rules", rules, "--events", write_events(),
+                                  "--passes", "1", "--peer", "esper", "--seconds", "2"),
+                             NULL);
+    if (strstr(run.err, "needs Maven Central"))
+        cr_skip_test("Maven cannot fetch Esper");
+    cr_assert_eq(run.status, 0, "%s", run.err);
+    json_t *result = e2e_at(e2e_json_lines(run.out), "0");
+    cr_expect_gt(e2e_integer(result, "esper.notifications"), 0);
+    cr_expect_eq(e2e_integer(result, "esper.notifications"), e2e_integer(result, "esper.trawl_notifications"));
+}
+
+Test(esper, refuses_what_it_cannot_translate)
+{
+    static const char *const cases[][2] = {
+        {"rule near onEvent A a, B b getData a.k within 1s", "rule near (line 1) cannot be given to Esper"},
+        {"rule r onEvent A a getData a.k where bitand(a.k, 1) == 1", "`bitand(a.k, 1)` is not translated"},
+    };
+    const char *events = write_events();
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        perf_expect_failure(
+            ARGS("match", "--rules", e2e_write("rules.rdl", cases[i][0]), "--events", events, "--peer", "esper"), 1,
+            cases[i][1]);
+}

@@ -1,5 +1,5 @@
-/* The deftemplates that a set of rules needs: one for each type, with a slot for each attribute that a `where` reads.
- * CLIPS's tests fail on a value of the wrong kind, so each slot also records what the events put in it. */
+/* What a peer must know of the events: a template for each type, with a slot for each attribute that a `where` reads.
+ * A peer's tests fail on a value of the wrong kind, so each slot also records what the events put in it. */
 #pragma once
 
 #include "base/events/event.h"
@@ -32,6 +32,7 @@ struct fact_type {
 
 struct templates {
     unsigned count;
+    bool fractions; /* some literal or slot has a number that is not whole */
     struct fact_type templates[MAX_TEMPLATES];
 };
 
@@ -44,5 +45,5 @@ int fact_type_find_slot(const struct fact_type *type, struct text path);
 enum slot_kind slot_kind_of(const struct value *value);
 /* The event's value for the slot, which records its kind. */
 struct value slot_take(struct slot *slot, const struct event *event);
-/* CLIPS hashes 30 and 30.0 apart, so whole numbers are always given to it as integers. */
+/* A peer hashes 30 and 30.0 apart, so whole numbers are always given to it as integers. */
 struct value slot_normalise(struct value value);
