@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/log.h"
 
 #include <stdlib.h>
 
@@ -15,3 +16,12 @@
             error_no_memory(error);                                                                                    \
         new_object;                                                                                                    \
     })
+
+/* For trawld, where going on without the memory would lose something. `kept` says what is safe. */
+static inline void require_memory(bool had_enough, const char *kept)
+{
+    if (had_enough)
+        return;
+    log_line("out of memory; %s, so start trawld again", kept);
+    _Exit(EXIT_FAILURE);
+}

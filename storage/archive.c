@@ -1,5 +1,6 @@
 #include "storage/archive.h"
 
+#include "base/alloc.h"
 #include "base/hash.h"
 #include "storage/format.h"
 
@@ -64,9 +65,8 @@ struct archive_writer {
 
 struct archive_writer *archive_writer_create(int folder, struct error *error)
 {
-    struct archive_writer *writer = malloc(sizeof *writer);
-    if (writer)
-        *writer = (struct archive_writer){fdopendir(folder), XXH3_createState(), .file = -1};
+    struct archive_writer *writer =
+        NEW(struct archive_writer, error, fdopendir(folder), XXH3_createState(), .file = -1);
     if (writer && writer->listing && writer->checksum) {
         XXH3_64bits_reset(writer->checksum);
         return writer;
@@ -165,15 +165,12 @@ struct archive_reader {
 
 struct archive_reader *archive_reader_create(int folder, struct error *error)
 {
-    struct archive_reader *reader = malloc(sizeof *reader);
-    if (reader)
-        *reader = (struct archive_reader){folder, -1, XXH3_createState()};
-    if (reader && reader->checksum) {
+    struct archive_reader *reader = NEW(struct archive_reader, error, folder, -1, XXH3_createState());
+    if (reader && (reader->checksum || error_no_memory(error))) {
         XXH3_64bits_reset(reader->checksum);
         return reader;
     }
     free(reader);
-    error_format(error, 0, "out of memory");
     return NULL;
 }
 

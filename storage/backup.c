@@ -20,11 +20,10 @@ static void remove_checkpoint(struct store *store)
 
 static bool make_checkpoint(struct store *store, struct error *error)
 {
-    char path[PATH_MAX], *failure = NULL;
-    snprintf(path, sizeof path, "%s/" BACKUP_FOLDER, store->path);
+    char *failure = NULL;
     rocksdb_checkpoint_t *checkpoint = rocksdb_checkpoint_object_create(store->db, &failure);
     if (!failure) {
-        rocksdb_checkpoint_create(checkpoint, path, 0, &failure);
+        rocksdb_checkpoint_create(checkpoint, FORMATTED("%s/" BACKUP_FOLDER, store->path), 0, &failure);
         rocksdb_checkpoint_object_destroy(checkpoint);
     }
     return store_check(failure, "take a checkpoint of the store", error) &&
@@ -49,15 +48,16 @@ void store_backup_end(struct store *store, struct archive_writer *writer)
     remove_checkpoint(store);
 }
 
-static bool load_restoration(void *context, UNUSED uint64_t id, struct byte_reader *fields, struct error *error)
+static bool load_restorations(struct store *store, struct error *error)
 {
-    struct store *store = context;
-    struct restoration restoration = {.identity = (uint32_t)bytes_get_varint(fields)};
-    restoration.notifications = bytes_get_varint(fields);
-    restoration.events = bytes_get_varint(fields);
-    if (fields->failed)
-        return store_damaged("the record of a restore is unreadable", error);
-    return VECTOR_ADD(&store->restorations, restoration) || error_no_memory(error);
+    SCOPED(scan) scan = scan_from(store, key_of(KEY_RESTORATION, 0));
+    for (struct restoration restoration; scan_next(&scan);) {
+        if (!GET_FIELDS(&scan.fields, restoration.identity, restoration.notifications, restoration.events))
+            return store_damaged("the record of a restore is unreadable", error);
+        if (!VECTOR_ADD(&store->restorations, restoration))
+            return error_no_memory(error);
+    }
+    return scan_succeeded(&scan, error);
 }
 
 /* The ids of events and matches carry the epoch. The backup cannot know which epochs were used after it was made, but a
@@ -73,10 +73,8 @@ static bool add_restoration(struct store *store, struct error *error)
         store_batch_free(batch);
         return error_no_memory(error);
     }
-    bytes_put_varint(&batch->scratch, restoration.identity);
-    bytes_put_varint(&batch->scratch, restoration.notifications);
-    bytes_put_varint(&batch->scratch, restoration.events);
-    store_put_scratch(batch, key_of(KEY_RESTORATION, store->restorations.count));
+    PUT_RECORD(batch, key_of(KEY_RESTORATION, store->restorations.count), restoration.identity,
+               restoration.notifications, restoration.events);
     store_put_number(batch, STORE_EPOCH, GREATER(epoch, seconds));
     store_batch_use_reserve(batch);
     return store_commit(batch, error);
@@ -86,7 +84,7 @@ bool backup_load_state(struct store *store, struct error *error)
 {
     const char *mark = STORE_FOLDER "/" STORE_RESTORED_FILE;
     remove_checkpoint(store);
-    if (!store_walk(store, key_of(KEY_RESTORATION, 0), SIZE_MAX, load_restoration, store, error))
+    if (!load_restorations(store, error))
         return false;
     if (faccessat(store->folder, mark, F_OK, 0) != 0)
         return true;

@@ -70,27 +70,18 @@ static bool open_value(const struct buffer *value, const char *damage, struct by
                      format, FORMAT);
 }
 
+/* After the format, and before the rest of the settings. */
+#define HEADER_FIELDS(checkpoint, location)                                                                            \
+    (checkpoint)->cut.epoch, (checkpoint)->cut.position, (checkpoint)->cut.clock, (checkpoint)->generation,            \
+        (location)->slot, (location)->length, (location)->hash, (checkpoint)->settings.event_clock,                    \
+        (checkpoint)->settings.lateness, (checkpoint)->settings.max_ahead
+
 static void put_header(struct store_batch *batch, const struct checkpoint *checkpoint,
                        const struct state_location *location)
 {
-    const struct log_cut *cut = &checkpoint->cut;
-    const struct clock_settings *settings = &checkpoint->settings;
-    const uint64_t numbers[] = {FORMAT,
-                                cut->epoch,
-                                cut->position,
-                                (uint64_t)cut->clock,
-                                checkpoint->generation,
-                                location->slot,
-                                location->length,
-                                location->hash,
-                                settings->event_clock,
-                                (uint64_t)settings->lateness,
-                                (uint64_t)settings->max_ahead};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        bytes_put_varint(&batch->scratch, numbers[i]);
-    bytes_put_text(&batch->scratch, text_of(settings->time_path));
-    watermark_settings_put(&batch->scratch, &settings->watermarks);
-    bytes_put_varint(&batch->scratch, cut->unlogged);
+    PUT_FIELDS(&batch->scratch, FORMAT, HEADER_FIELDS(checkpoint, location), text_of(checkpoint->settings.time_path));
+    watermark_settings_put(&batch->scratch, &checkpoint->settings.watermarks);
+    bytes_put_varint(&batch->scratch, checkpoint->cut.unlogged);
     add_hash(&batch->scratch);
     store_put_scratch(batch, key_of(KEY_CHECKPOINT, location->subject));
 }
@@ -103,17 +94,9 @@ static bool parse_header(const struct buffer *value, struct checkpoint *checkpoi
     struct byte_reader fields = {0};
     if (!open_value(value, damage, &fields, error))
         return false;
-    checkpoint->cut.epoch = (uint32_t)bytes_get_varint(&fields);
-    checkpoint->cut.position = bytes_get_varint(&fields);
-    checkpoint->cut.clock = (nanos)bytes_get_varint(&fields);
-    checkpoint->generation = (uint32_t)bytes_get_varint(&fields);
-    location->slot = bytes_get_varint(&fields);
-    location->length = bytes_get_varint(&fields);
-    location->hash = bytes_get_varint(&fields);
-    checkpoint->cut.event_clock = settings->event_clock = bytes_get_varint(&fields);
-    settings->lateness = (nanos)bytes_get_varint(&fields);
-    settings->max_ahead = (nanos)bytes_get_varint(&fields);
-    struct text path = bytes_get_text(&fields);
+    struct text path;
+    GET_FIELDS(&fields, HEADER_FIELDS(checkpoint, location), path);
+    checkpoint->cut.event_clock = settings->event_clock;
     watermark_settings_get(&fields, &settings->watermarks);
     checkpoint->cut.unlogged = fields.rest.length ? bytes_get_varint(&fields) : 0;
     if (fields.failed || path.length >= sizeof settings->time_path)
@@ -128,23 +111,20 @@ static bool read_header(struct store *store, enum subject subject, struct checkp
 {
     *checkpoint = (struct checkpoint){LOG_CUT_START};
     *location = (struct state_location){subject, 2 * (uint64_t)subject};
-    struct buffer value = {0};
-    bool read = store_get(store, key_of(KEY_CHECKPOINT, subject), &value, error) &&
-                (!value.length || parse_header(&value, checkpoint, location, error));
-    buffer_free(&value);
-    return read;
+    SCOPED(buffer) value = {0};
+    return store_get(store, key_of(KEY_CHECKPOINT, subject), &value, error) &&
+           (!value.length || parse_header(&value, checkpoint, location, error));
 }
 
 static bool read_state(struct store *store, const struct state_location *location, struct buffer *state,
                        struct error *error)
 {
-    struct buffer part = {0};
+    SCOPED(buffer) part = {0};
     bool read = buffer_reserve(state, location->length) || error_no_memory(error);
     for (uint64_t offset = 0; read && offset < location->length; offset += PART_BYTES) {
         read = store_get(store, part_key(location, offset), &part, error);
         buffer_add_text(state, buffer_text(&part));
     }
-    buffer_free(&part);
     return read && (XXH3_64bits(state->data, state->length) == location->hash ||
                     store_damaged(altered[location->subject], error));
 }
@@ -202,32 +182,22 @@ static bool write_later_parts(struct store *store, const struct state_location *
 static bool parse_seed(struct byte_reader *fields, uint64_t version, nanos *clock, struct text *state,
                        struct state_location *location)
 {
-    *clock = (nanos)bytes_get_varint(fields);
-    *state = bytes_get_text(fields);
     *location = (struct state_location){OF_RULES, FIRST_SEED_SLOT + version};
-    if (!state->length) {
-        location->length = bytes_get_varint(fields);
-        location->hash = bytes_get_varint(fields);
-    }
-    return !fields->failed;
+    return GET_FIELDS(fields, *clock, *state) &&
+           (state->length || GET_FIELDS(fields, location->length, location->hash));
 }
 
-struct sweep {
-    struct store_batch *batch;
-    uint32_t generation;
-};
-
-static bool sweep_seed(void *context, uint64_t version, struct byte_reader *fields, UNUSED struct error *error)
+static bool delete_seeds(struct store_batch *batch, uint32_t generation, struct error *error)
 {
-    const struct sweep *sweep = context;
-    if (version > sweep->generation)
-        return true;
-    struct state_location location;
-    bytes_get_varint(fields); /* the format */
-    if (parse_seed(fields, version, &(nanos){0}, &(struct text){0}, &location))
-        delete_parts(sweep->batch, &location);
-    store_delete_key(sweep->batch, key_of(KEY_SEED, version));
-    return true;
+    SCOPED(scan) scan = scan_from(batch->store, key_of(KEY_SEED, 0));
+    while (scan_next(&scan) && scan.id <= generation) {
+        struct state_location location;
+        bytes_get_varint(&scan.fields); /* the format */
+        if (parse_seed(&scan.fields, scan.id, &(nanos){0}, &(struct text){0}, &location))
+            delete_parts(batch, &location);
+        store_delete_key(batch, key_of(KEY_SEED, scan.id));
+    }
+    return scan_succeeded(&scan, error);
 }
 
 static bool commit_checkpoint(struct store_batch *batch, enum subject subject, const struct checkpoint *checkpoint,
@@ -254,8 +224,7 @@ static bool commit_checkpoint(struct store_batch *batch, enum subject subject, c
 
 bool checkpoint_commit(struct store_batch *batch, const struct checkpoint *checkpoint, struct error *error)
 {
-    if (!store_walk(batch->store, key_of(KEY_SEED, 0), SIZE_MAX, sweep_seed,
-                    &(struct sweep){batch, checkpoint->generation}, error)) {
+    if (!delete_seeds(batch, checkpoint->generation, error)) {
         store_batch_free(batch);
         return false;
     }
@@ -275,11 +244,7 @@ void store_put_seed(struct store_batch *batch, uint32_t version, nanos clock, st
                                       XXH3_64bits(state.data, state.length)};
     for (uint64_t offset = 0; offset < location.length; offset += PART_BYTES)
         put_part(batch, &location, state.data, offset);
-    bytes_put_varint(&batch->scratch, FORMAT);
-    bytes_put_varint(&batch->scratch, (uint64_t)clock);
-    bytes_put_text(&batch->scratch, TEXT(""));
-    bytes_put_varint(&batch->scratch, location.length);
-    bytes_put_varint(&batch->scratch, location.hash);
+    PUT_FIELDS(&batch->scratch, FORMAT, clock, TEXT(""), location.length, location.hash);
     add_hash(&batch->scratch);
     store_put_scratch(batch, key_of(KEY_SEED, version));
 }
@@ -305,19 +270,17 @@ bool store_get_seed(struct store *store, uint32_t version, struct buffer *copy, 
 
 void store_put_catalog_mark(struct store_batch *batch, struct catalog_mark mark)
 {
-    bytes_put_varint(&batch->scratch, mark.count);
-    store_put_scratch(batch, key_of(KEY_CATALOG_MARK, mark.generation));
-}
-
-static bool take_mark(void *marks, uint64_t generation, struct byte_reader *fields, struct error *error)
-{
-    struct catalog_mark mark = {(uint32_t)generation, bytes_get_varint(fields)};
-    buffer_add(marks, &mark, sizeof mark);
-    return !fields->failed || store_damaged("the history of the declarations is unreadable", error);
+    PUT_RECORD(batch, key_of(KEY_CATALOG_MARK, mark.generation), mark.count);
 }
 
 bool store_get_catalog_marks(struct store *store, struct buffer *marks, struct error *error)
 {
-    return store_walk(store, key_of(KEY_CATALOG_MARK, 0), SIZE_MAX, take_mark, marks, error) &&
-           (!marks->failed || error_no_memory(error));
+    SCOPED(scan) scan = scan_from(store, key_of(KEY_CATALOG_MARK, 0));
+    while (scan_next(&scan)) {
+        struct catalog_mark mark = {(uint32_t)scan.id};
+        if (!GET_FIELDS(&scan.fields, mark.count))
+            return store_damaged("the history of the declarations is unreadable", error);
+        buffer_add(marks, &mark, sizeof mark);
+    }
+    return scan_succeeded(&scan, error) && (!marks->failed || error_no_memory(error));
 }

@@ -36,8 +36,13 @@ struct checkpoint {
     struct log_cut cut;
     uint32_t generation; /* later rules have nothing in `state` */
     struct clock_settings settings;
-    struct buffer state; /* empty when there is none; the caller frees it */
+    struct buffer state; /* empty when there is none */
 };
+
+static inline void checkpoint_free(struct checkpoint *checkpoint)
+{
+    buffer_free(&checkpoint->state);
+}
 
 /* A store without one gives the start of the log and no state. Without `with_state`, the state is left empty. */
 bool checkpoint_read(struct store *store, bool with_state, struct checkpoint *checkpoint, struct error *error);

@@ -14,7 +14,6 @@ struct stored_burst {
 void burst_put(struct buffer *block, const struct stored_burst *burst, nanos *previous);
 struct stored_burst burst_get(struct byte_reader *block, nanos *previous);
 
-void entry_put(struct store_batch *batch, const struct block_entry *entry);
 struct block_entry entry_get(struct byte_reader *fields, uint64_t end);
 /* Copies up to `*count` entries, from that of the block which holds `position`, and sets how many there were. */
 bool entries_get(struct store *store, uint64_t position, struct block_entry *entries, size_t *count,

@@ -15,13 +15,12 @@
 #define MAX_EXPIRED_AT_ONCE 65536
 
 #define STATE_KEY key_of(KEY_LOG, 1)
+#define STATE_FIELDS(s) (s)->first, (s)->end, (s)->bytes, (s)->floor, (s)->committed, (s)->latest, (s)->expired_until
 
 struct event_state events_state(struct store *store)
 {
-    pthread_mutex_lock(&store->lock);
-    struct event_state state = store->events;
-    pthread_mutex_unlock(&store->lock);
-    return state;
+    HOLD_LOCK(&store->lock);
+    return store->events;
 }
 
 struct event_log_extent event_log_extent(struct store *store)
@@ -37,37 +36,19 @@ nanos event_log_expired_until(struct store *store)
 
 void events_put_state(struct store_batch *batch, const struct event_state *state)
 {
-    const uint64_t numbers[] = {state->first,
-                                state->end,
-                                state->bytes,
-                                state->floor,
-                                (uint64_t)state->committed,
-                                (uint64_t)state->latest,
-                                (uint64_t)state->expired_until};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        bytes_put_varint(&batch->scratch, numbers[i]);
-    store_put_scratch(batch, STATE_KEY);
+    PUT_RECORD(batch, STATE_KEY, STATE_FIELDS(state));
 }
 
 bool events_load_state(struct store *store, struct error *error)
 {
-    struct buffer value = {0};
-    bool read = store_get(store, STATE_KEY, &value, error);
+    SCOPED(buffer) value = {0};
+    if (!store_get(store, STATE_KEY, &value, error))
+        return false;
     struct byte_reader fields = {buffer_text(&value)};
     struct event_state *state = &store->events;
     *state = (struct event_state){.floor = UINT64_MAX, .latest = NANOS_MIN, .expired_until = NANOS_MIN};
-    if (value.length) {
-        state->first = bytes_get_varint(&fields);
-        state->end = bytes_get_varint(&fields);
-        state->bytes = bytes_get_varint(&fields);
-        state->floor = bytes_get_varint(&fields);
-        state->committed = (nanos)bytes_get_varint(&fields);
-        state->latest = (nanos)bytes_get_varint(&fields);
-        state->expired_until = (nanos)bytes_get_varint(&fields);
-    }
-    buffer_free(&value);
-    if (!read || fields.failed || state->first > state->end)
-        return read && store_damaged("the extent of its events is unreadable", error);
+    if (value.length && (!GET_FIELDS(&fields, STATE_FIELDS(state)) || state->first > state->end))
+        return store_damaged("the extent of its events is unreadable", error);
     struct block_entry last;
     return state->first == state->end || entries_get(store, state->end - 1, &last, &(size_t){1}, error);
 }
@@ -122,36 +103,21 @@ void event_log_make_cut(struct store_batch *batch, const struct cut *cut)
 
 void event_log_put_mark(struct store_batch *batch, const struct publisher_mark *mark)
 {
-    bytes_put_varint(&batch->scratch, mark->id);
-    bytes_put_varint(&batch->scratch, mark->sequence);
-    bytes_put_varint(&batch->scratch, mark->rejected);
-    bytes_put_varint(&batch->scratch, (uint64_t)mark->heard);
-    store_put_scratch(batch, key_of(KEY_PUBLISHER, mark->slot));
-}
-
-struct mark_visit {
-    publisher_mark_fn *visit;
-    void *context;
-};
-
-static bool take_mark(void *context, uint64_t slot, struct byte_reader *fields, struct error *error)
-{
-    const struct mark_visit *visit = context;
-    struct publisher_mark mark = {.id = bytes_get_varint(fields), .slot = (uint32_t)slot};
-    mark.sequence = bytes_get_varint(fields);
-    mark.rejected = bytes_get_varint(fields);
-    mark.heard = (nanos)bytes_get_varint(fields);
-    if (fields->failed || slot >= PUBLISHER_SLOTS)
-        return store_damaged("a publisher's mark is unreadable", error);
-    visit->visit(visit->context, &mark);
-    return true;
+    PUT_RECORD(batch, key_of(KEY_PUBLISHER, mark->slot), mark->id, mark->sequence, mark->rejected, mark->heard);
 }
 
 bool event_log_each_mark(struct store *store, publisher_mark_fn *visit, void *context, struct error *error)
 {
-    return event_log_health(store, error) != LOG_BROKEN &&
-           store_walk(store, key_of(KEY_PUBLISHER, 0), SIZE_MAX, take_mark, &(struct mark_visit){visit, context},
-                      error);
+    if (event_log_health(store, error) == LOG_BROKEN)
+        return false;
+    SCOPED(scan) scan = scan_from(store, key_of(KEY_PUBLISHER, 0));
+    while (scan_next(&scan)) {
+        struct publisher_mark mark = {.slot = (uint32_t)scan.id};
+        if (!GET_FIELDS(&scan.fields, mark.id, mark.sequence, mark.rejected, mark.heard) || scan.id >= PUBLISHER_SLOTS)
+            return store_damaged("a publisher's mark is unreadable", error);
+        visit(context, &mark);
+    }
+    return scan_succeeded(&scan, error);
 }
 
 /* ---- Epochs ---- */
@@ -160,8 +126,7 @@ static void put_formats(struct buffer *out, const struct listener_formats *forma
 {
     bytes_put_varint(out, formats->count);
     for (unsigned i = 0; i < formats->count; i++) {
-        char room[2 * sizeof *formats->of];
-        struct buffer options = buffer_fixed(room, sizeof room);
+        struct buffer options = LOCAL_BUFFER(2 * sizeof *formats->of);
         message_format_write(&options, &formats->of[i]);
         bytes_put_text(out, buffer_text(&options));
     }
@@ -182,31 +147,18 @@ static bool take_formats(struct byte_reader *fields, struct listener_formats *fo
 
 static void put_epoch(struct store_batch *batch, const struct logged_epoch *epoch, const struct event_state *state)
 {
-    const uint64_t numbers[] = {epoch->generation,          epoch->event_clock, (uint64_t)epoch->lateness,
-                                (uint64_t)epoch->max_ahead, state->epoch_first, state->end,
-                                (uint64_t)epoch->clock,     epoch->unlogged};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        bytes_put_varint(&batch->scratch, numbers[i]);
-    bytes_put_text(&batch->scratch, text_of(epoch->time_path));
+    PUT_FIELDS(&batch->scratch, epoch->generation, epoch->event_clock, epoch->lateness, epoch->max_ahead,
+               state->epoch_first, state->end, epoch->clock, epoch->unlogged, text_of(epoch->time_path));
     put_formats(&batch->scratch, &epoch->formats);
     watermark_settings_put(&batch->scratch, &epoch->watermarks);
-    bytes_put_varint(&batch->scratch, epoch->ends_in_gap);
-    store_put_scratch(batch, key_of(KEY_EPOCH, epoch->number));
+    PUT_RECORD(batch, key_of(KEY_EPOCH, epoch->number), epoch->ends_in_gap);
 }
 
-static bool take_epoch(void *context, uint64_t number, struct byte_reader *fields, struct error *error)
+static bool take_epoch(struct byte_reader *fields, struct logged_epoch *epoch, struct error *error)
 {
-    struct logged_epoch *epoch = context;
-    epoch->number = (uint32_t)number;
-    epoch->generation = (uint32_t)bytes_get_varint(fields);
-    epoch->event_clock = bytes_get_varint(fields);
-    epoch->lateness = (nanos)bytes_get_varint(fields);
-    epoch->max_ahead = (nanos)bytes_get_varint(fields);
-    epoch->first = bytes_get_varint(fields);
-    epoch->end = bytes_get_varint(fields);
-    epoch->clock = (nanos)bytes_get_varint(fields);
-    epoch->unlogged = bytes_get_varint(fields);
-    struct text path = bytes_get_text(fields);
+    struct text path;
+    GET_FIELDS(fields, epoch->generation, epoch->event_clock, epoch->lateness, epoch->max_ahead, epoch->first,
+               epoch->end, epoch->clock, epoch->unlogged, path);
     snprintf(epoch->time_path, sizeof epoch->time_path, "%.*s", TEXT_ARGS(path));
     if (!take_formats(fields, &epoch->formats, error))
         return false;
@@ -217,8 +169,10 @@ static bool take_epoch(void *context, uint64_t number, struct byte_reader *field
 
 bool event_log_epoch(struct store *store, uint32_t from, struct logged_epoch *epoch, struct error *error)
 {
-    *epoch = (struct logged_epoch){0};
-    if (!store_walk(store, key_of(KEY_EPOCH, from), 1, take_epoch, epoch, error))
+    SCOPED(scan) scan = scan_from(store, key_of(KEY_EPOCH, from));
+    bool found = scan_next(&scan);
+    *epoch = (struct logged_epoch){(uint32_t)scan.id};
+    if (!(found ? take_epoch(&scan.fields, epoch, error) : scan_succeeded(&scan, error)))
         return false;
     /* RocksDB shows a write a moment before it has been synced. */
     uint64_t on_disk = events_state(store).end;
@@ -310,8 +264,7 @@ bool events_expire(struct store_batch *batch, struct event_state *state, nanos n
         for (const struct block_entry *entry = entries; entry < entries + count; entry++, done++) {
             if (entry->end > state->end || !is_expired(&batch->store->options, state, entry, now))
                 return true;
-            struct key key = key_of(KEY_BLOCK_ENTRY, entry->end);
-            rocksdb_writebatch_delete(batch->writes, key.bytes, sizeof key);
+            store_delete_key(batch, key_of(KEY_BLOCK_ENTRY, entry->end));
             state->first = entry->end;
             state->bytes -= entry->bytes;
             state->expired_until = entry->latest_so_far;

@@ -113,8 +113,7 @@ bool event_log_prune(struct store *store, const struct pruning *pruning, bool *m
     buffer_free(&rewriting.block);
     buffer_free(&rewriting.packed);
     rewriting.batch->events.pruned_from = entries[0].first;
-    bytes_put_varint(&rewriting.batch->scratch, entries[count - 1].end);
-    store_put_scratch(rewriting.batch, key_of(KEY_PRUNED, pruning->key));
+    PUT_RECORD(rewriting.batch, key_of(KEY_PRUNED, pruning->key), entries[count - 1].end);
     if (done)
         done = store_commit(rewriting.batch, error);
     else

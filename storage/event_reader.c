@@ -1,4 +1,5 @@
 /* Reading the event log, and finding places in it. */
+#include "base/alloc.h"
 #include "base/events/control_message.h"
 #include "storage/event_blocks.h"
 #include "storage/event_log.h"
@@ -40,8 +41,7 @@ static bool check_kept(struct store *store, uint64_t position, struct error *err
     struct event_state state = events_state(store);
     if (position >= state.first)
         return true;
-    char room[64];
-    struct buffer until = buffer_fixed(room, sizeof room);
+    struct buffer until = LOCAL_BUFFER(64);
     if (state.expired_until != NANOS_MIN) {
         buffer_add_string(&until, ", with events up to ");
         timestamp_write(&until, state.expired_until);
@@ -104,13 +104,8 @@ struct event_reader *event_reader_create(struct store *store, uint64_t position,
 {
     if (!check_kept(store, position, error))
         return NULL;
-    struct event_reader *reader = malloc(sizeof *reader);
-    if (reader)
-        *reader = (struct event_reader){
-            store, position, end, NANOS_MIN, NANOS_MAX, .earliest_deleted = NANOS_MAX, .latest_deleted = NANOS_MIN};
-    else
-        error_format(error, STORE_FAILED, "out of memory");
-    return reader;
+    return NEW(struct event_reader, error, store, position, end, NANOS_MIN, NANOS_MAX, .earliest_deleted = NANOS_MAX,
+               .latest_deleted = NANOS_MIN);
 }
 
 void event_reader_free(struct event_reader *reader)

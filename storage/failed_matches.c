@@ -1,5 +1,6 @@
 #include "storage/failed_matches.h"
 
+#include "base/alloc.h"
 #include "storage/internal.h"
 
 #define SERIAL_BITS 32
@@ -28,17 +29,14 @@ struct failed_matches {
 
 void failed_match_put(struct buffer *out, const struct failed_match *failed)
 {
-    bytes_put_varint(out, failed->position);
-    bytes_put_varint(out, (uint64_t)failed->refused);
-    bytes_put_varint(out, failed->status);
+    PUT_FIELDS(out, failed->position, failed->refused, failed->status);
     notification_put(out, &failed->match);
 }
 
 struct failed_match failed_match_get(struct byte_reader *in)
 {
-    struct failed_match failed = {.position = bytes_get_varint(in)};
-    failed.refused = (nanos)bytes_get_varint(in);
-    failed.status = (uint32_t)bytes_get_varint(in);
+    struct failed_match failed;
+    GET_FIELDS(in, failed.position, failed.refused, failed.status);
     failed.match = notification_get(in);
     in->failed |= !failed.match.record.length;
     return failed;
@@ -109,25 +107,23 @@ static void erase(struct list *list, size_t from, size_t end, struct store_batch
 bool failed_matches_add(struct failed_matches *all, uint64_t subscription, const struct failed_match *failed,
                         struct store_batch *batch)
 {
-    pthread_mutex_lock(&all->lock);
+    HOLD_LOCK(&all->lock);
     struct list *list = open_list(all, subscription);
-    if (list) {
-        erase(list, index_of(list, failed->position), index_of(list, failed->position + 1), batch);
-        failed_match_put(&batch->scratch, failed);
-        size_t index =
-            insert(list, (struct entry){failed->position, ++list->last_serial, (uint32_t)batch->scratch.length});
-        store_put_scratch(batch, key_at(list, index));
-        for (; list->entries.count > FAILED_MAX_MATCHES || (list->bytes > FAILED_MAX_BYTES && list->entries.count > 1);
-             all->dropped++)
-            erase(list, 0, 1, batch);
-    }
-    pthread_mutex_unlock(&all->lock);
-    return list;
+    if (!list)
+        return false;
+    erase(list, index_of(list, failed->position), index_of(list, failed->position + 1), batch);
+    failed_match_put(&batch->scratch, failed);
+    size_t index = insert(list, (struct entry){failed->position, ++list->last_serial, (uint32_t)batch->scratch.length});
+    store_put_scratch(batch, key_at(list, index));
+    for (; list->entries.count > FAILED_MAX_MATCHES || (list->bytes > FAILED_MAX_BYTES && list->entries.count > 1);
+         all->dropped++)
+        erase(list, 0, 1, batch);
+    return true;
 }
 
 void failed_matches_remove(struct failed_matches *all, uint64_t subscription, uint64_t from, uint64_t end)
 {
-    pthread_mutex_lock(&all->lock);
+    HOLD_LOCK(&all->lock);
     struct list **place = find_list(all, subscription), *list = *place;
     struct store_batch *batch = list ? store_batch_create(all->store) : NULL;
     if (batch) {
@@ -138,16 +134,15 @@ void failed_matches_remove(struct failed_matches *all, uint64_t subscription, ui
         /* With the lock held, since a new list gives out the same keys again. */
         store_submit(batch);
     }
-    pthread_mutex_unlock(&all->lock);
 }
 
 bool failed_matches_read(struct failed_matches *all, uint64_t subscription, uint64_t from, size_t most_bytes,
                          struct buffer *out, struct error *error)
 {
     store_settle(all->store);
-    struct buffer record = {0};
+    SCOPED(buffer) record = {0};
     bool read = true;
-    pthread_mutex_lock(&all->lock);
+    HOLD_LOCK(&all->lock);
     const struct list *list = *find_list(all, subscription);
     for (size_t i = list ? index_of(list, from) : 0, bytes = 0; read && list && i < list->entries.count; i++) {
         if (bytes && bytes + list->entries.items[i].bytes > most_bytes)
@@ -156,20 +151,17 @@ bool failed_matches_read(struct failed_matches *all, uint64_t subscription, uint
         buffer_add_text(out, buffer_text(&record));
         bytes += record.length;
     }
-    pthread_mutex_unlock(&all->lock);
-    buffer_free(&record);
     return read && (!out->failed || error_no_memory(error));
 }
 
 size_t failed_matches_retry(struct failed_matches *all, uint64_t subscription)
 {
-    pthread_mutex_lock(&all->lock);
+    HOLD_LOCK(&all->lock);
     store_settle(all->store);
     struct list *list = *find_list(all, subscription);
     size_t count = list ? list->entries.count : 0;
     for (size_t i = 0; i < count; i++)
         list->entries.items[i].is_due = true;
-    pthread_mutex_unlock(&all->lock);
     return count;
 }
 
@@ -177,50 +169,48 @@ bool failed_matches_read_due(struct failed_matches *all, uint64_t subscription, 
 {
     bool read = true;
     buffer_clear(out);
-    pthread_mutex_lock(&all->lock);
+    HOLD_LOCK(&all->lock);
     const struct list *list = *find_list(all, subscription);
     for (size_t i = 0; read && list && !out->length && i < list->entries.count; i++)
         if (list->entries.items[i].is_due)
             read = store_get(all->store, key_at(list, i), out, error);
-    pthread_mutex_unlock(&all->lock);
     return read;
 }
 
 size_t failed_matches_count(struct failed_matches *all, uint64_t subscription)
 {
-    pthread_mutex_lock(&all->lock);
+    HOLD_LOCK(&all->lock);
     const struct list *list = *find_list(all, subscription);
-    size_t count = list ? list->entries.count : 0;
-    pthread_mutex_unlock(&all->lock);
-    return count;
+    return list ? list->entries.count : 0;
 }
 
 uint64_t failed_matches_dropped(struct failed_matches *all)
 {
-    pthread_mutex_lock(&all->lock);
-    uint64_t dropped = all->dropped;
-    pthread_mutex_unlock(&all->lock);
-    return dropped;
+    HOLD_LOCK(&all->lock);
+    return all->dropped;
 }
 
-static bool load_entry(void *context, uint64_t number, struct byte_reader *fields, struct error *error)
+static bool load_lists(struct failed_matches *all, struct error *error)
 {
-    uint32_t bytes = (uint32_t)fields->rest.length;
-    struct failed_match failed = failed_match_get(fields);
-    if (fields->failed)
-        return store_damaged("a match that a subscriber refused is unreadable", error);
-    struct list *list = open_list(context, number >> SERIAL_BITS);
-    if (!list)
-        return error_no_memory(error);
-    list->last_serial = (uint32_t)number;
-    insert(list, (struct entry){failed.position, list->last_serial, bytes});
-    return true;
+    SCOPED(scan) scan = scan_from(all->store, key_of(KEY_FAILED_MATCH, 0));
+    while (scan_next(&scan)) {
+        uint32_t bytes = (uint32_t)scan.fields.rest.length;
+        struct failed_match failed = failed_match_get(&scan.fields);
+        if (scan.fields.failed)
+            return store_damaged("a match that a subscriber refused is unreadable", error);
+        struct list *list = open_list(all, scan.id >> SERIAL_BITS);
+        if (!list)
+            return error_no_memory(error);
+        list->last_serial = (uint32_t)scan.id;
+        insert(list, (struct entry){failed.position, list->last_serial, bytes});
+    }
+    return scan_succeeded(&scan, error);
 }
 
 /* A crash may have come between the end of a subscription and the removal of its list. */
 static bool remove_orphans(struct failed_matches *all, struct error *error)
 {
-    struct buffer record = {0};
+    SCOPED(buffer) record = {0};
     bool read = true;
     for (struct list *list = all->lists, *next; read && list; list = next) {
         next = list->next;
@@ -228,19 +218,13 @@ static bool remove_orphans(struct failed_matches *all, struct error *error)
         if (read && !record.length)
             failed_matches_remove(all, list->subscription, 0, UINT64_MAX);
     }
-    buffer_free(&record);
     return read;
 }
 
 struct failed_matches *failed_matches_open(struct store *store, struct error *error)
 {
-    struct failed_matches *all = malloc(sizeof *all);
-    if (!all) {
-        error_format(error, STORE_FAILED, "out of memory");
-        return NULL;
-    }
-    *all = (struct failed_matches){store, PTHREAD_MUTEX_INITIALIZER};
-    if (store_walk(store, key_of(KEY_FAILED_MATCH, 0), SIZE_MAX, load_entry, all, error) && remove_orphans(all, error))
+    struct failed_matches *all = NEW(struct failed_matches, error, store, PTHREAD_MUTEX_INITIALIZER);
+    if (all && load_lists(all, error) && remove_orphans(all, error))
         return all;
     failed_matches_free(all);
     return NULL;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/fields.h"
+#include "base/scope.h"
 #include "base/thread.h"
 #include "base/vector.h"
 #include "storage/event_types.h"
@@ -51,6 +53,11 @@ static inline struct key key_of(enum key_kind kind, uint64_t number)
     number = htobe64(number);
     memcpy(key.bytes + 1, &number, sizeof number);
     return key;
+}
+
+static inline uint64_t key_number(const char *bytes)
+{
+    return __builtin_bswap64(le_load(bytes + 1, sizeof(uint64_t)));
 }
 
 /* A place in the run of all notifications: how many came before it, and their bytes. */
@@ -194,13 +201,26 @@ bool store_damaged(const char *what, struct error *error);
 bool store_get(struct store *store, struct key key, struct buffer *out, struct error *error);
 /* Leaves `number` alone when there is none. */
 bool store_get_counter(struct store *store, struct key key, uint64_t *number, struct error *error);
-/* Visits up to `most` records of the key's kind, from that key on. */
-typedef bool record_fn(void *context, uint64_t id, struct byte_reader *fields, struct error *error);
-bool store_walk(struct store *store, struct key first, size_t most, record_fn *visit, void *context,
-                struct error *error);
 /* Puts `batch->scratch` under the key, and clears it. */
 void store_put_scratch(struct store_batch *batch, struct key key);
+#define PUT_RECORD(batch, key, ...) (PUT_FIELDS(&(batch)->scratch, __VA_ARGS__), store_put_scratch(batch, key))
 void store_delete_key(struct store_batch *batch, struct key key);
+
+/* Goes through the records of one kind, in order of id. */
+struct scan {
+    rocksdb_iterator_t *iterator;
+    char kind;
+    bool has_begun;
+    uint64_t id;
+    struct byte_reader fields; /* they last until the next step */
+};
+
+/* Over the records of the default family from `first` on. */
+struct scan scan_from(struct store *store, struct key first);
+/* False at the end, or when RocksDB cannot read on, which `scan_succeeded` then reports. */
+bool scan_next(struct scan *scan);
+bool scan_succeeded(const struct scan *scan, struct error *error);
+void scan_free(struct scan *scan);
 
 bool store_parse_rule(uint64_t id, struct byte_reader *fields, struct stored_rule *rule, struct error *error);
 bool store_visit_subscription(struct store *store, uint64_t id, struct byte_reader *fields,
@@ -242,8 +262,6 @@ void retention_stop(struct retention *retention);
 /* One pass over the notifications, as if the wall clock read `now`. */
 bool retention_run(struct retention *retention, nanos now);
 
-void notification_put(struct buffer *out, const struct stored_notification *notification);
-struct stored_notification notification_get(struct byte_reader *records);
 void sparse_put_span(struct store_batch *batch, const struct sparse_span *sparse);
 void sparse_put(struct store_batch *batch, struct key key, const struct sparse_record *record);
 bool sparse_get(struct byte_reader *fields, struct sparse_record *record, struct stored_notification *notification,

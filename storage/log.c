@@ -14,18 +14,13 @@ static void end_block(struct store_batch *batch)
 
 void notification_put(struct buffer *out, const struct stored_notification *notification)
 {
-    bytes_put_varint(out, notification->rule_id);
-    bytes_put_varint(out, notification->rule_version);
-    bytes_put_text(out, notification->owner);
-    bytes_put_text(out, notification->record);
+    PUT_FIELDS(out, notification->rule_id, notification->rule_version, notification->owner, notification->record);
 }
 
 struct stored_notification notification_get(struct byte_reader *records)
 {
-    struct stored_notification notification = {.rule_id = bytes_get_varint(records)};
-    notification.rule_version = (uint32_t)bytes_get_varint(records);
-    notification.owner = bytes_get_text(records);
-    notification.record = bytes_get_text(records);
+    struct stored_notification notification;
+    GET_FIELDS(records, notification.rule_id, notification.rule_version, notification.owner, notification.record);
     return notification;
 }
 
@@ -37,62 +32,28 @@ void store_add_notification(struct store_batch *batch, const struct stored_notif
         end_block(batch);
 }
 
-static void put_point(struct buffer *out, struct log_point point)
-{
-    bytes_put_varint(out, point.position);
-    bytes_put_varint(out, point.offset);
-}
-
-static struct log_point get_point(struct byte_reader *fields)
-{
-    uint64_t position = bytes_get_varint(fields);
-    return (struct log_point){position, bytes_get_varint(fields)};
-}
-
 /* The state of the log and the head of a block have one layout. */
-static void put_span(struct buffer *out, const struct log_span *span)
-{
-    put_point(out, span->first);
-    put_point(out, span->end);
-    bytes_put_varint(out, (uint64_t)span->committed);
-}
-
-static struct log_span get_span(struct byte_reader *fields)
-{
-    struct log_span span = {.first = get_point(fields)};
-    span.end = get_point(fields);
-    span.committed = (nanos)bytes_get_varint(fields);
-    return span;
-}
+#define SPAN_FIELDS(s) (s)->first.position, (s)->first.offset, (s)->end.position, (s)->end.offset, (s)->committed
 
 void log_put_state(struct store_batch *batch, const struct log_span *log)
 {
-    put_span(&batch->scratch, log);
-    store_put_scratch(batch, key_of(KEY_LOG, 0));
+    PUT_RECORD(batch, key_of(KEY_LOG, 0), SPAN_FIELDS(log));
 }
 
 void sparse_put_span(struct store_batch *batch, const struct sparse_span *sparse)
 {
-    bytes_put_varint(&batch->scratch, sparse->start);
-    bytes_put_varint(&batch->scratch, sparse->count);
-    bytes_put_varint(&batch->scratch, sparse->bytes);
-    store_put_scratch(batch, SPARSE_SPAN_KEY);
+    PUT_RECORD(batch, SPARSE_SPAN_KEY, sparse->start, sparse->count, sparse->bytes);
 }
 
 void sparse_put(struct store_batch *batch, struct key key, const struct sparse_record *record)
 {
-    bytes_put_varint(&batch->scratch, record->until);
-    bytes_put_varint(&batch->scratch, (uint64_t)record->committed);
-    bytes_put_text(&batch->scratch, record->notification);
-    store_put_scratch(batch, key);
+    PUT_RECORD(batch, key, record->until, record->committed, record->notification);
 }
 
 bool sparse_get(struct byte_reader *fields, struct sparse_record *record, struct stored_notification *notification,
                 struct error *error)
 {
-    record->until = bytes_get_varint(fields);
-    record->committed = (nanos)bytes_get_varint(fields);
-    record->notification = bytes_get_text(fields);
+    GET_FIELDS(fields, record->until, record->committed, record->notification);
     struct byte_reader inner = {record->notification};
     *notification = notification_get(&inner);
     return (!fields->failed && !inner.failed) || store_damaged("an older notification is unreadable", error);
@@ -100,27 +61,23 @@ bool sparse_get(struct byte_reader *fields, struct sparse_record *record, struct
 
 bool log_load_state(struct store *store, struct error *error)
 {
-    struct buffer value = {0};
-    bool read = store_get(store, key_of(KEY_LOG, 0), &value, error);
-    struct byte_reader fields = {buffer_text(&value)};
-    if (value.length)
-        store->log = get_span(&fields);
+    SCOPED(buffer) log = {0}, sparse = {0};
+    if (!store_get(store, key_of(KEY_LOG, 0), &log, error) || !store_get(store, SPARSE_SPAN_KEY, &sparse, error))
+        return false;
+    struct byte_reader fields = {buffer_text(&log)};
+    if (log.length)
+        GET_FIELDS(&fields, SPAN_FIELDS(&store->log));
     store->sparse = (struct sparse_span){store->log.first.position};
-    if (read && (read = store_get(store, SPARSE_SPAN_KEY, &value, error)) && value.length) {
-        fields.rest = buffer_text(&value);
-        store->sparse.start = bytes_get_varint(&fields);
-        store->sparse.count = bytes_get_varint(&fields);
-        store->sparse.bytes = bytes_get_varint(&fields);
-    }
-    buffer_free(&value);
-    return read && (!fields.failed || store_damaged("the extent of its notifications is unreadable", error));
+    fields.rest = buffer_text(&sparse);
+    if (sparse.length)
+        GET_FIELDS(&fields, store->sparse.start, store->sparse.count, store->sparse.bytes);
+    return !fields.failed || store_damaged("the extent of its notifications is unreadable", error);
 }
 
 void log_put_block(struct store_batch *batch, const struct log_span *span, struct text records)
 {
-    char room[64];
-    struct buffer head = buffer_fixed(room, sizeof room);
-    put_span(&head, span);
+    struct buffer head = LOCAL_BUFFER(64);
+    PUT_FIELDS(&head, SPAN_FIELDS(span));
     struct key key = key_of(KEY_BLOCK, span->end.position);
     rocksdb_writebatch_putv_cf(batch->writes, batch->store->log_family, 1, (const char *[]){key.bytes},
                                (size_t[]){sizeof key}, 2, (const char *[]){head.data, records.data},
@@ -164,7 +121,7 @@ bool log_get_block(struct store *store, uint64_t position, struct buffer *copy, 
     if (copy->failed)
         return error_no_memory(error);
     struct byte_reader fields = {buffer_text(copy)};
-    block->span = get_span(&fields);
+    GET_FIELDS(&fields, SPAN_FIELDS(&block->span));
     block->records = fields.rest;
     if (fields.failed || position < block->span.first.position || position >= block->span.end.position)
         return store_damaged("a block of notifications is missing", error);

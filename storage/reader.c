@@ -1,5 +1,6 @@
 #include "storage/reader.h"
 
+#include "base/alloc.h"
 #include "storage/internal.h"
 
 #include <inttypes.h>
@@ -112,32 +113,21 @@ static bool is_wanted(struct store_filter filter, const struct stored_notificati
     return !filter.wants || filter.wants(filter.context, notification);
 }
 
-struct loss_search {
-    struct store_filter filter;
-    uint64_t until;
-};
-
-static bool consider_loss(void *context, UNUSED uint64_t rule, struct byte_reader *fields, struct error *error)
-{
-    struct loss_search *search = context;
-    struct sparse_record loss;
-    struct stored_notification name;
-    if (!sparse_get(fields, &loss, &name, error))
-        return false;
-    if (loss.until > search->until && is_wanted(search->filter, &name))
-        search->until = loss.until;
-    return true;
-}
-
 /* The position after which nothing that is wanted has been deleted. */
 static bool find_last_loss(struct store *store, struct store_filter filter, uint64_t *until, struct error *error)
 {
-    struct loss_search search = {filter};
-    bool read = store_walk(store, key_of(KEY_LOSS, 0), SIZE_MAX, consider_loss, &search, error);
+    uint64_t start = *until = 0;
+    SCOPED(scan) scan = scan_from(store, key_of(KEY_LOSS, 0));
+    for (struct sparse_record loss; scan_next(&scan);) {
+        struct stored_notification name;
+        if (!sparse_get(&scan.fields, &loss, &name, error))
+            return false;
+        if (loss.until > *until && is_wanted(filter, &name))
+            *until = loss.until;
+    }
     /* From RocksDB, and second: a record of loss goes in the same write that moves the start past it. */
-    *until = 0;
-    read = read && store_get_counter(store, SPARSE_SPAN_KEY, until, error);
-    *until = GREATER(*until, search.until);
+    bool read = scan_succeeded(&scan, error) && store_get_counter(store, SPARSE_SPAN_KEY, &start, error);
+    *until = GREATER(*until, start);
     return read;
 }
 
@@ -162,12 +152,10 @@ bool store_check_kept(struct store *store, struct store_place place, struct stor
 bool store_wait(struct store *store, uint64_t position, nanos timeout)
 {
     nanos deadline = nanos_add(clock_monotonic(), timeout);
-    pthread_mutex_lock(&store->lock);
+    HOLD_LOCK(&store->lock);
     while (store->log.end.position <= position && condition_wait_until(&store->progress, &store->lock, deadline))
         continue;
-    bool arrived = store->log.end.position > position;
-    pthread_mutex_unlock(&store->lock);
-    return arrived;
+    return store->log.end.position > position;
 }
 
 bool store_reader_accept_loss(struct store_reader *reader, struct error *error)
@@ -181,13 +169,11 @@ bool store_reader_accept_loss(struct store_reader *reader, struct error *error)
 struct store_reader *store_reader_open(struct store *store, struct store_place place, struct store_filter filter,
                                        struct error *error)
 {
-    struct store_reader *reader = malloc(sizeof *reader);
-    if (!reader) {
-        error_format(error, STORE_FAILED, "out of memory");
-        return NULL;
-    }
     bool accepts_all = place.accepted == STORE_ACCEPT_ALL;
-    *reader = (struct store_reader){store, filter, {place.position, accepts_all ? 0 : place.accepted}};
+    struct store_reader *reader =
+        NEW(struct store_reader, error, store, filter, {place.position, accepts_all ? 0 : place.accepted});
+    if (!reader)
+        return NULL;
     if (accepts_all && place.position < store_stats(store).first && !store_reader_accept_loss(reader, error)) {
         free(reader);
         return NULL;
@@ -231,38 +217,27 @@ uint64_t store_reader_take_missed(struct store_reader *reader)
     return missed;
 }
 
-struct sparse_copy {
-    struct buffer *out;
-    uint64_t limit; /* what lies past this was still in a block a moment ago */
-    uint64_t count, end;
-};
-
-static bool copy_sparse(void *context, uint64_t position, struct byte_reader *fields, struct error *error)
-{
-    struct sparse_copy *copy = context;
-    struct sparse_record record;
-    if (position >= copy->limit)
-        return true;
-    if (!sparse_get(fields, &record, &(struct stored_notification){0}, error))
-        return false;
-    bytes_put_varint(copy->out, position);
-    buffer_add_text(copy->out, record.notification);
-    if (++copy->count == SPARSE_AT_ONCE)
-        copy->end = position + 1;
-    return !copy->out->failed || error_no_memory(error);
-}
-
 static bool load_sparse(struct store_reader *reader, const struct store_stats *kept, struct error *error)
 {
-    struct sparse_copy copy = {&reader->copy, kept->first, .end = kept->first};
-    struct key from = key_of(KEY_SPARSE, GREATER(reader->place.position, kept->start));
+    uint64_t end = kept->first; /* what lies past this was still in a block a moment ago */
+    SCOPED(scan) scan = scan_from(reader->store, key_of(KEY_SPARSE, GREATER(reader->place.position, kept->start)));
     buffer_clear(&reader->copy);
+    for (size_t count = 0; count < SPARSE_AT_ONCE && scan_next(&scan) && scan.id < end;) {
+        struct sparse_record record;
+        if (!sparse_get(&scan.fields, &record, &(struct stored_notification){0}, error))
+            return false;
+        bytes_put_varint(&reader->copy, scan.id);
+        buffer_add_text(&reader->copy, record.notification);
+        if (++count == SPARSE_AT_ONCE)
+            end = scan.id + 1;
+    }
+    if (reader->copy.failed)
+        return error_no_memory(error);
     /* The check is second, because retention may delete a notification at any moment before it has been read. */
-    if (!store_walk(reader->store, from, SPARSE_AT_ONCE, copy_sparse, &copy, error) ||
-        !store_check_kept(reader->store, reader->place, reader->filter, error))
+    if (!scan_succeeded(&scan, error) || !store_check_kept(reader->store, reader->place, reader->filter, error))
         return false;
     reader->records = (struct byte_reader){buffer_text(&reader->copy)};
-    reader->copy_end = copy.end;
+    reader->copy_end = end;
     return true;
 }
 

@@ -29,53 +29,54 @@ void store_delete_key(struct store_batch *batch, struct key key)
     rocksdb_writebatch_delete(batch->writes, key.bytes, sizeof key);
 }
 
-bool store_walk(struct store *store, struct key first, size_t most, record_fn *visit, void *context,
-                struct error *error)
+struct scan scan_from(struct store *store, struct key first)
 {
-    rocksdb_iterator_t *iterator = rocksdb_create_iterator(store->db, store->reading);
-    bool going = true;
-    for (rocksdb_iter_seek(iterator, first.bytes, sizeof first); going && rocksdb_iter_valid(iterator);
-         rocksdb_iter_next(iterator)) {
-        size_t key_length;
-        const char *key = rocksdb_iter_key(iterator, &key_length);
-        if (key_length != sizeof first || key[0] != first.bytes[0])
-            break;
-        struct byte_reader fields = {0};
-        fields.rest.data = rocksdb_iter_value(iterator, &fields.rest.length);
-        uint64_t id;
-        memcpy(&id, key + 1, sizeof id);
-        going = visit(context, be64toh(id), &fields, error);
-        if (!--most)
-            break;
-    }
+    struct scan scan = {rocksdb_create_iterator(store->db, store->reading), first.bytes[0]};
+    rocksdb_iter_seek(scan.iterator, first.bytes, sizeof first);
+    return scan;
+}
+
+bool scan_next(struct scan *scan)
+{
+    if (scan->has_begun)
+        rocksdb_iter_next(scan->iterator);
+    scan->has_begun = true;
+    size_t length;
+    const char *key = rocksdb_iter_valid(scan->iterator) ? rocksdb_iter_key(scan->iterator, &length) : NULL;
+    if (!key || length != sizeof(struct key) || key[0] != scan->kind)
+        return false;
+    const char *value = rocksdb_iter_value(scan->iterator, &length);
+    scan->id = key_number(key);
+    scan->fields = (struct byte_reader){{value, length}};
+    return true;
+}
+
+bool scan_succeeded(const struct scan *scan, struct error *error)
+{
     char *failure = NULL;
-    rocksdb_iter_get_error(iterator, &failure);
-    rocksdb_iter_destroy(iterator);
-    return store_check(failure, "read the store", error) && going;
+    rocksdb_iter_get_error(scan->iterator, &failure);
+    return store_check(failure, "read the store", error);
 }
 
-static bool each_record(struct store *store, enum key_kind kind, record_fn *visit, void *context, struct error *error)
+void scan_free(struct scan *scan)
 {
-    return store_walk(store, key_of(kind, 0), SIZE_MAX, visit, context, error);
+    rocksdb_iter_destroy(scan->iterator);
 }
 
-/* ---- Numbers and the catalog ---- */
+/* ---- Numbers, the catalog and the channel tree ---- */
 
 void store_put_number(struct store_batch *batch, enum store_number which, uint64_t value)
 {
-    bytes_put_varint(&batch->scratch, value);
-    store_put_scratch(batch, key_of(KEY_NUMBER, which));
+    PUT_RECORD(batch, key_of(KEY_NUMBER, which), value);
 }
 
 bool store_get_counter(struct store *store, struct key key, uint64_t *number, struct error *error)
 {
-    struct buffer value = {0};
-    bool read = store_get(store, key, &value, error);
+    SCOPED(buffer) value = {0};
+    if (!store_get(store, key, &value, error))
+        return false;
     struct byte_reader fields = {buffer_text(&value)};
-    if (value.length)
-        *number = bytes_get_varint(&fields);
-    buffer_free(&value);
-    return read && (!fields.failed || store_damaged("a counter is unreadable", error));
+    return !value.length || GET_FIELDS(&fields, *number) || store_damaged("a counter is unreadable", error);
 }
 
 bool store_get_number(struct store *store, enum store_number which, uint64_t *value, struct error *error)
@@ -92,43 +93,41 @@ void store_put_catalog(struct store_batch *batch, const struct catalog *catalog)
 
 struct catalog *store_get_catalog(struct store *store, struct error *error)
 {
-    struct buffer value = {0};
-    struct catalog *catalog = NULL;
-    if (store_get(store, key_of(KEY_CATALOG, 0), &value, error))
-        catalog = value.length ? catalog_read(buffer_text(&value), error) : catalog_copy(NULL, error);
-    buffer_free(&value);
-    return catalog;
+    SCOPED(buffer) value = {0};
+    if (!store_get(store, key_of(KEY_CATALOG, 0), &value, error))
+        return NULL;
+    return value.length ? catalog_read(buffer_text(&value), error) : catalog_copy(NULL, error);
+}
+
+void store_put_channels(struct store_batch *batch, struct text record)
+{
+    buffer_add_text(&batch->scratch, record);
+    store_put_scratch(batch, key_of(KEY_CHANNELS, 0));
+}
+
+bool store_get_channels(struct store *store, struct buffer *record, struct error *error)
+{
+    return store_get(store, key_of(KEY_CHANNELS, 0), record, error);
 }
 
 /* ---- Rules ---- */
 
 void store_put_rule(struct store_batch *batch, const struct stored_rule *rule)
 {
-    bytes_put_varint(&batch->scratch, rule->version);
-    bytes_put_text(&batch->scratch, rule->name);
-    bytes_put_text(&batch->scratch, rule->owner);
-    bytes_put_text(&batch->scratch, rule->source);
-    bytes_put_varint(&batch->scratch, rule->seeded);
-    if (rule->start.generation) {
-        bytes_put_varint(&batch->scratch, rule->start.generation);
-        bytes_put_varint(&batch->scratch, (uint64_t)rule->start.since);
-    }
+    PUT_FIELDS(&batch->scratch, rule->version, rule->name, rule->owner, rule->source, rule->seeded);
+    if (rule->start.generation)
+        PUT_FIELDS(&batch->scratch, rule->start.generation, rule->start.since);
     store_put_scratch(batch, key_of(KEY_RULE, rule->id));
 }
 
 bool store_parse_rule(uint64_t id, struct byte_reader *fields, struct stored_rule *rule, struct error *error)
 {
     rule->id = id;
-    rule->version = (uint32_t)bytes_get_varint(fields);
-    rule->name = bytes_get_text(fields);
-    rule->owner = bytes_get_text(fields);
-    rule->source = bytes_get_text(fields);
+    GET_FIELDS(fields, rule->version, rule->name, rule->owner, rule->source);
     rule->seeded = fields->rest.length && bytes_get_varint(fields);
     rule->start = (struct rule_start){rule->version, rule->seeded ? NANOS_MIN : NANOS_MAX};
-    if (fields->rest.length) {
-        rule->start.generation = (uint32_t)bytes_get_varint(fields);
-        rule->start.since = (nanos)bytes_get_varint(fields);
-    }
+    if (fields->rest.length)
+        GET_FIELDS(fields, rule->start.generation, rule->start.since);
     return !fields->failed || store_damaged("a rule is missing or unreadable", error);
 }
 
@@ -171,36 +170,31 @@ bool store_get_rule(struct store *store, uint64_t id, struct buffer *copy, struc
 
 bool store_get_source(struct store *store, uint64_t rule, struct buffer *out, struct error *error)
 {
-    struct buffer value = {0};
+    SCOPED(buffer) value = {0};
     struct stored_rule stored;
-    bool read = store_get(store, key_of(KEY_RULE, rule), &value, error) &&
-                store_parse_rule(rule, &(struct byte_reader){buffer_text(&value)}, &stored, error);
-    if (read)
-        buffer_add_text(out, stored.source);
-    buffer_free(&value);
-    return read && (!out->failed || error_no_memory(error));
-}
-
-struct walk {
-    struct store *store;
-    stored_rule_fn *visit_rule;
-    stored_subscription_fn *visit_subscription;
-    void *context;
-};
-
-static bool visit_rule(void *context, uint64_t id, struct byte_reader *fields, struct error *error)
-{
-    struct walk *walk = context;
-    struct stored_rule rule;
-    return store_parse_rule(id, fields, &rule, error) && walk->visit_rule(walk->context, &rule, error);
+    if (!store_get(store, key_of(KEY_RULE, rule), &value, error) ||
+        !store_parse_rule(rule, &(struct byte_reader){buffer_text(&value)}, &stored, error))
+        return false;
+    buffer_add_text(out, stored.source);
+    return !out->failed || error_no_memory(error);
 }
 
 bool store_each_rule(struct store *store, stored_rule_fn *visit, void *context, struct error *error)
 {
-    return each_record(store, KEY_RULE, visit_rule, &(struct walk){.visit_rule = visit, .context = context}, error);
+    SCOPED(scan) scan = scan_from(store, key_of(KEY_RULE, 0));
+    for (struct stored_rule rule; scan_next(&scan);)
+        if (!store_parse_rule(scan.id, &scan.fields, &rule, error) || !visit(context, &rule, error))
+            return false;
+    return scan_succeeded(&scan, error);
 }
 
 /* ---- Subscriptions ---- */
+
+/* After its rules. A record may end before any of the later groups. */
+#define SUBSCRIPTION_FIELDS(s)                                                                                         \
+    (s)->target, (s)->encoding, (s)->address, (s)->lease, (s)->expires, (s)->start, (s)->agent, (s)->addressee,        \
+        (s)->conversation, (s)->reply_with
+#define ACCESS_FIELDS(s) (s)->principal, (s)->globs, (s)->glob_owner, (s)->headers
 
 void store_put_subscription(struct store_batch *batch, const struct stored_subscription *subscription)
 {
@@ -208,31 +202,15 @@ void store_put_subscription(struct store_batch *batch, const struct stored_subsc
     bytes_put_varint(out, subscription->rule_count);
     for (uint32_t i = 0; i < subscription->rule_count; i++)
         bytes_put_varint(out, subscription->rules[i]);
-    bytes_put_text(out, subscription->target);
-    bytes_put_text(out, subscription->encoding);
-    bytes_put_varint(out, subscription->address);
-    bytes_put_varint(out, (uint64_t)subscription->lease);
-    bytes_put_varint(out, (uint64_t)subscription->expires);
-    bytes_put_varint(out, subscription->start);
-    bytes_put_text(out, subscription->agent);
-    bytes_put_text(out, subscription->addressee);
-    bytes_put_text(out, subscription->conversation);
-    bytes_put_text(out, subscription->reply_with);
-    bytes_put_text(out, subscription->principal);
-    bytes_put_text(out, subscription->globs);
-    bytes_put_text(out, subscription->glob_owner);
-    bytes_put_text(out, subscription->headers);
-    bytes_put_text(out, subscription->recipient);
-    bytes_put_text(out, subscription->own_address);
-    bytes_put_varint(out, subscription->node);
-    bytes_put_varint(out, subscription->accepted);
+    PUT_FIELDS(out, SUBSCRIPTION_FIELDS(subscription));
+    PUT_FIELDS(out, ACCESS_FIELDS(subscription), subscription->recipient, subscription->own_address, subscription->node,
+               subscription->accepted);
     store_put_scratch(batch, key_of(KEY_SUBSCRIPTION, subscription->id));
 }
 
 void store_put_cursor(struct store_batch *batch, uint64_t subscription, uint64_t position)
 {
-    bytes_put_varint(&batch->scratch, position);
-    store_put_scratch(batch, key_of(KEY_CURSOR, subscription));
+    PUT_RECORD(batch, key_of(KEY_CURSOR, subscription), position);
 }
 
 void store_delete_subscription(struct store_batch *batch, uint64_t id)
@@ -241,9 +219,9 @@ void store_delete_subscription(struct store_batch *batch, uint64_t id)
     store_delete_key(batch, key_of(KEY_CURSOR, id));
 }
 
-static bool visit_subscription(void *context, uint64_t id, struct byte_reader *fields, struct error *error)
+bool store_visit_subscription(struct store *store, uint64_t id, struct byte_reader *fields,
+                              stored_subscription_fn *visit, void *context, struct error *error)
 {
-    struct walk *walk = context;
     uint64_t rule_count = bytes_get_varint(fields);
     if (rule_count > fields->rest.length)
         return store_damaged("a subscription is unreadable", error);
@@ -253,47 +231,28 @@ static bool visit_subscription(void *context, uint64_t id, struct byte_reader *f
     for (uint64_t i = 0; i < rule_count; i++)
         rules[i] = bytes_get_varint(fields);
     struct stored_subscription subscription = {.id = id, .rules = rules, .rule_count = (uint32_t)rule_count};
-    subscription.target = bytes_get_text(fields);
-    subscription.encoding = bytes_get_text(fields);
-    subscription.address = (uint32_t)bytes_get_varint(fields);
-    subscription.lease = (nanos)bytes_get_varint(fields);
-    subscription.expires = (nanos)bytes_get_varint(fields);
-    subscription.start = bytes_get_varint(fields);
-    subscription.agent = bytes_get_text(fields);
-    subscription.addressee = bytes_get_text(fields);
-    subscription.conversation = bytes_get_text(fields);
-    subscription.reply_with = bytes_get_text(fields);
-    if (fields->rest.length) {
-        subscription.principal = bytes_get_text(fields);
-        subscription.globs = bytes_get_text(fields);
-        subscription.glob_owner = bytes_get_text(fields);
-        subscription.headers = bytes_get_text(fields);
-    }
-    if (fields->rest.length) {
-        subscription.recipient = bytes_get_text(fields);
-        subscription.own_address = bytes_get_text(fields);
-    }
+    GET_FIELDS(fields, SUBSCRIPTION_FIELDS(&subscription));
+    if (fields->rest.length)
+        GET_FIELDS(fields, ACCESS_FIELDS(&subscription));
+    if (fields->rest.length)
+        GET_FIELDS(fields, subscription.recipient, subscription.own_address);
     if (fields->rest.length)
         subscription.node = (uint8_t)bytes_get_varint(fields);
     if (fields->rest.length)
         subscription.accepted = bytes_get_varint(fields);
     uint64_t cursor = subscription.start;
     bool going = (!fields->failed || store_damaged("a subscription is unreadable", error)) &&
-                 store_get_counter(walk->store, key_of(KEY_CURSOR, id), &cursor, error) &&
-                 walk->visit_subscription(walk->context, &subscription, cursor, error);
+                 store_get_counter(store, key_of(KEY_CURSOR, id), &cursor, error) &&
+                 visit(context, &subscription, cursor, error);
     free(rules);
     return going;
 }
 
-bool store_visit_subscription(struct store *store, uint64_t id, struct byte_reader *fields,
-                              stored_subscription_fn *visit, void *context, struct error *error)
-{
-    return visit_subscription(&(struct walk){store, .visit_subscription = visit, .context = context}, id, fields,
-                              error);
-}
-
 bool store_each_subscription(struct store *store, stored_subscription_fn *visit, void *context, struct error *error)
 {
-    struct walk walk = {.store = store, .visit_subscription = visit, .context = context};
-    return each_record(store, KEY_SUBSCRIPTION, visit_subscription, &walk, error);
+    SCOPED(scan) scan = scan_from(store, key_of(KEY_SUBSCRIPTION, 0));
+    while (scan_next(&scan))
+        if (!store_visit_subscription(store, scan.id, &scan.fields, visit, context, error))
+            return false;
+    return scan_succeeded(&scan, error);
 }

@@ -1,5 +1,6 @@
 /* Both kinds of file have LevelDB's log format: blocks of fragments, each with a checksum, a length and a type. */
 #include "storage/repaired_copy.h"
+#include "base/scope.h"
 
 #include <dirent.h>
 #include <endian.h>
@@ -82,7 +83,8 @@ static bool copy_repaired(const char *path, int folder, const char *name, bool i
     FILE *from = fopen(path, "re");
     if (!from)
         return false;
-    struct repair repair = {openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), 0, NONE, NONE};
+    AUTO_CLOSE int file = openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    struct repair repair = {file, 0, NONE, NONE};
     unsigned char block[BLOCK_BYTES];
     bool going = repair.file >= 0;
     for (size_t size; going && (size = fread(block, 1, sizeof block, from));)
@@ -91,8 +93,6 @@ static bool copy_repaired(const char *path, int folder, const char *name, bool i
     /* Further back, tables that are in use would be left out without a word. */
     if (going && is_manifest && repair.fault != NONE && repair.size - repair.fault <= (off_t)BLOCK_BYTES)
         going = ftruncate(repair.file, repair.fault) == 0;
-    if (repair.file >= 0)
-        close(repair.file);
     fclose(from);
     return going;
 }
@@ -113,12 +113,11 @@ bool repaired_copy_make(const char *store, int folder, const char *copy, struct 
     DIR *listing = realpath(store, absolute) ? opendir(absolute) : NULL;
     if (!listing)
         return error_set(error, "cannot read %.200s: %s", store, strerror(errno));
-    int target = mkdirat(folder, copy, 0700) == 0 ? openat(folder, copy, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    AUTO_CLOSE int target =
+        mkdirat(folder, copy, 0700) == 0 ? openat(folder, copy, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     bool going = target >= 0 || error_set(error, "cannot make %s: %s", copy, strerror(errno));
     for (const struct dirent *file; going && (file = readdir(listing));)
         going = file->d_name[0] == '.' || add_file(absolute, target, file->d_name, error);
-    if (target >= 0)
-        close(target);
     closedir(listing);
     return going;
 }

@@ -36,13 +36,6 @@ static bool is_shared(struct text key)
                           (key.length == sizeof(struct key) && memchr(kinds, key.data[0], sizeof kinds)));
 }
 
-static uint64_t id_of(struct text key)
-{
-    uint64_t id;
-    memcpy(&id, key.data + 1, sizeof id);
-    return be64toh(id);
-}
-
 struct export
 {
     struct buffer *out;
@@ -54,11 +47,11 @@ static void export_write(struct export *export, struct write write)
 {
     if (!is_shared(write.key))
         return;
-    bytes_put_text(export->out, write.key);
-    bytes_put_varint(export->out, write.is_put);
+    PUT_FIELDS(export->out, write.key, write.is_put);
     if (write.is_put)
         bytes_put_text(export->out, write.value);
-    uint64_t id = write.key.data[0] == KEY_SUBSCRIPTION || write.key.data[0] == KEY_CURSOR ? id_of(write.key) : 0;
+    uint64_t id =
+        write.key.data[0] == KEY_SUBSCRIPTION || write.key.data[0] == KEY_CURSOR ? key_number(write.key.data) : 0;
     export->has_more |= !id || (export->subscription && export->subscription != id);
     export->subscription = id;
 }
@@ -85,11 +78,9 @@ static bool next_write(struct byte_reader *in, struct write *write)
 {
     if (!in->rest.length)
         return false;
-    write->key = bytes_get_text(in);
-    write->is_put = bytes_get_varint(in);
+    GET_FIELDS(in, write->key, write->is_put);
     write->value = write->is_put ? bytes_get_text(in) : TEXT("");
-    in->failed |= !is_shared(write->key);
-    return !in->failed;
+    return bytes_require(in, is_shared(write->key));
 }
 
 void replica_import(struct store_batch *batch, struct text writes)
@@ -113,15 +104,15 @@ static bool visit_write(struct store *store, const struct write *write, const st
     if (kind == KEY_CATALOG && write->is_put && visitor->catalog)
         return visitor->catalog(visitor->context, write->value, error);
     if (kind == KEY_RULE && write->is_put && visitor->rule)
-        return store_parse_rule(id_of(write->key), &value, &rule, error) &&
+        return store_parse_rule(key_number(write->key.data), &value, &rule, error) &&
                visitor->rule(visitor->context, &rule, error);
     if (kind == KEY_RULE && !write->is_put && visitor->rule_removed)
-        return visitor->rule_removed(visitor->context, id_of(write->key), error);
+        return visitor->rule_removed(visitor->context, key_number(write->key.data), error);
     if (kind == KEY_SUBSCRIPTION && write->is_put && visitor->subscription)
-        return store_visit_subscription(store, id_of(write->key), &value, visitor->subscription, visitor->context,
-                                        error);
+        return store_visit_subscription(store, key_number(write->key.data), &value, visitor->subscription,
+                                        visitor->context, error);
     if (kind == KEY_SUBSCRIPTION && !write->is_put && visitor->subscription_removed)
-        return visitor->subscription_removed(visitor->context, id_of(write->key), error);
+        return visitor->subscription_removed(visitor->context, key_number(write->key.data), error);
     return true;
 }
 

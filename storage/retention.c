@@ -5,7 +5,9 @@
  * level move to the sparse run. A rule always loses its oldest, so one position says what it has lost. */
 #include "storage/internal.h"
 
+#include "base/alloc.h"
 #include "base/events/match_record.h"
+#include "base/id_table.h"
 #include "base/table.h"
 #include "storage/store.h"
 
@@ -61,11 +63,6 @@ static uint64_t sparse_bytes_of(const struct producer *producer)
     return producer->sparse_bytes;
 }
 
-static bool is_of_rule(const void *producer, const void *rule)
-{
-    return ((const struct producer *)producer)->rule == *(const uint64_t *)rule;
-}
-
 static void free_producer(struct producer *producer)
 {
     free(producer->sparse.items);
@@ -75,15 +72,14 @@ static void free_producer(struct producer *producer)
 
 static struct producer *producer_of(struct retention *retention, struct stored_notification match, struct error *error)
 {
-    uint64_t hash = hash_word(match.rule_id);
-    struct producer *producer = table_find(&retention->producers, hash, is_of_rule, &match.rule_id);
+    struct producer *producer = id_table_find(&retention->producers, match.rule_id);
     if (producer)
         return producer;
     if ((producer = calloc(1, sizeof *producer))) {
         match.record = match_record_head(match.record);
         producer->rule = match.rule_id;
         notification_put(&producer->name, &match);
-        if (!producer->name.failed && table_add(&retention->producers, hash, producer))
+        if (!producer->name.failed && id_table_add(&retention->producers, producer))
             return producer;
         free_producer(producer);
     }
@@ -97,7 +93,6 @@ static void forget_producers(struct retention *retention)
     TABLE_EACH (producer, &retention->producers)
         free_producer(producer);
     table_free(&retention->producers);
-    retention->producers = (struct table){0};
     retention->is_loaded = retention->is_counting = false;
     retention->swept = 0;
 }
@@ -113,7 +108,7 @@ static void forget_idle_producers(struct retention *retention)
             break;
     }
     for (size_t i = 0; i < idle.count; i++) {
-        table_remove(&retention->producers, hash_word(idle.items[i]->rule), idle.items[i]);
+        id_table_remove(&retention->producers, idle.items[i]);
         free_producer(idle.items[i]);
     }
     free(idle.items);
@@ -220,12 +215,11 @@ static void evict_oldest(struct retention *retention, struct producer *producer)
     note_loss(producer, delete_oldest(retention, producer), retention->log.committed);
 }
 
-static bool load_entry(void *context, uint64_t position, struct byte_reader *fields, struct error *error)
+static struct producer *read_entry(struct retention *retention, struct scan *scan, struct sparse_record *record,
+                                   struct error *error)
 {
-    struct sparse_record record;
     struct stored_notification match;
-    struct producer *producer = sparse_get(fields, &record, &match, error) ? producer_of(context, match, error) : NULL;
-    return producer && add_entry(context, producer, position, record.notification.length, error);
+    return sparse_get(&scan->fields, record, &match, error) ? producer_of(retention, match, error) : NULL;
 }
 
 /* The totals are made afresh, since a store that was salvaged may lack some of the records. */
@@ -235,7 +229,13 @@ static bool load_sparse(struct retention *retention, struct error *error)
         return true;
     struct sparse_span *was = &retention->batch->expiry.was_sparse;
     retention->sparse.count = retention->sparse.bytes = 0;
-    retention->is_loaded = store_walk(retention->store, key_of(KEY_SPARSE, 0), SIZE_MAX, load_entry, retention, error);
+    SCOPED(scan) scan = scan_from(retention->store, key_of(KEY_SPARSE, 0));
+    for (struct sparse_record record; scan_next(&scan);) {
+        struct producer *producer = read_entry(retention, &scan, &record, error);
+        if (!producer || !add_entry(retention, producer, scan.id, record.notification.length, error))
+            return false;
+    }
+    retention->is_loaded = scan_succeeded(&scan, error);
     if (retention->sparse.count != was->count || retention->sparse.bytes != was->bytes)
         sparse_put_span(retention->batch, &retention->sparse);
     *was = retention->sparse;
@@ -249,59 +249,52 @@ static bool is_too_old(const struct retention *retention, nanos committed)
     return nanos_add(committed, retention->store->options.retain_age) < retention->now;
 }
 
-struct sweep {
-    struct retention *retention;
-    bool has_ended;
-};
-
-static bool sweep_entry(void *context, uint64_t position, struct byte_reader *fields, struct error *error)
+/* Sets `*has_ended` at the first entry that stays. */
+static bool sweep_entries(struct retention *retention, bool *has_ended, struct error *error)
 {
-    struct sweep *sweep = context;
-    struct retention *retention = sweep->retention;
-    struct sparse_record record;
-    struct stored_notification match;
-    if (sweep->has_ended)
-        return true;
-    struct producer *producer =
-        sparse_get(fields, &record, &match, error) ? producer_of(retention, match, error) : NULL;
-    if (!producer)
-        return false;
-    sweep->has_ended = position >= retention->sparse.start && !is_too_old(retention, record.committed);
-    retention->swept = position + !sweep->has_ended;
-    if (!sweep->has_ended) {
+    SCOPED(scan) scan = scan_from(retention->store, key_of(KEY_SPARSE, retention->swept));
+    for (size_t count = 0; count < WALK_STEP && scan_next(&scan); count++) {
+        struct sparse_record record;
+        struct producer *producer = read_entry(retention, &scan, &record, error);
+        if (!producer)
+            return false;
+        *has_ended = scan.id >= retention->sparse.start && !is_too_old(retention, record.committed);
+        retention->swept = scan.id + !*has_ended;
+        if (*has_ended)
+            break;
         delete_oldest(retention, producer);
-        retention->sparse.start = GREATER(retention->sparse.start, position + 1);
+        retention->sparse.start = GREATER(retention->sparse.start, scan.id + 1);
     }
-    return true;
+    return scan_succeeded(&scan, error);
 }
 
-static bool sweep_loss(void *context, uint64_t rule, struct byte_reader *fields, struct error *error)
+static bool sweep_losses(struct retention *retention, struct error *error)
 {
-    struct retention *retention = context;
-    struct sparse_record loss;
-    if (!sparse_get(fields, &loss, &(struct stored_notification){0}, error))
-        return false;
-    if (loss.until <= retention->sparse.start || is_too_old(retention, loss.committed)) {
-        retention->sparse.start = GREATER(retention->sparse.start, loss.until);
-        store_delete_key(retention->batch, key_of(KEY_LOSS, rule));
+    SCOPED(scan) scan = scan_from(retention->store, key_of(KEY_LOSS, 0));
+    for (struct sparse_record loss; scan_next(&scan);) {
+        if (!sparse_get(&scan.fields, &loss, &(struct stored_notification){0}, error))
+            return false;
+        if (loss.until <= retention->sparse.start || is_too_old(retention, loss.committed)) {
+            retention->sparse.start = GREATER(retention->sparse.start, loss.until);
+            store_delete_key(retention->batch, key_of(KEY_LOSS, scan.id));
+        }
     }
-    return true;
+    return scan_succeeded(&scan, error);
 }
 
 static bool expire_sparse(struct retention *retention, struct error *error)
 {
-    for (struct sweep sweep = {retention}; retention->sparse.count && !sweep.has_ended;) {
+    for (bool has_ended = false; retention->sparse.count && !has_ended;) {
         uint64_t from = retention->swept;
-        if (!store_walk(retention->store, key_of(KEY_SPARSE, from), WALK_STEP, sweep_entry, &sweep, error) ||
-            !may_go_on(retention, error))
+        if (!sweep_entries(retention, &has_ended, error) || !may_go_on(retention, error))
             return false;
-        if (!sweep.has_ended && retention->swept == from)
+        if (!has_ended && retention->swept == from)
             return store_damaged("some of its older notifications are missing", error);
     }
     if (retention->now - retention->losses_swept < LOSS_SWEEP_INTERVAL)
         return true;
     retention->losses_swept = retention->now;
-    return store_walk(retention->store, key_of(KEY_LOSS, 0), SIZE_MAX, sweep_loss, retention, error);
+    return sweep_losses(retention, error);
 }
 
 /* Adds the blocks from `*position` up to `end` to their producers' bytes, or takes them off. */
@@ -463,14 +456,13 @@ static bool run_pass(struct retention *retention, struct error *error)
 bool retention_run(struct retention *retention, nanos now)
 {
     struct error error;
-    pthread_mutex_lock(&retention->turn);
+    HOLD_LOCK(&retention->turn);
     retention->now = now;
     bool done = run_pass(retention, &error);
     store_batch_free(retention->batch);
     retention->batch = NULL;
     if (!done)
         forget_producers(retention);
-    pthread_mutex_unlock(&retention->turn);
     return done;
 }
 
@@ -486,12 +478,9 @@ static void run_thread(void *argument)
 
 struct retention *retention_start(struct store *store, struct error *error)
 {
-    struct retention *retention = malloc(sizeof *retention);
-    if (retention) {
-        *retention = (struct retention){store, .turn = PTHREAD_MUTEX_INITIALIZER};
-        if (thread_start(&retention->thread, "retention", run_thread, retention, error))
-            return retention;
-    }
+    struct retention *retention = NEW(struct retention, error, store, .turn = PTHREAD_MUTEX_INITIALIZER);
+    if (retention && thread_start(&retention->thread, "retention", run_thread, retention, error))
+        return retention;
     free(retention);
     error_format(error, STORE_FAILED, "cannot start the thread that applies retention");
     return NULL;

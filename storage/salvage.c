@@ -72,10 +72,9 @@ static void put_lost_notifications(struct salvage *salvage, const struct log_spa
 static bool copy_notifications(struct salvage *salvage, struct error *error)
 {
     const struct log_span *log = &salvage->from->log;
-    struct buffer copy = {0};
+    SCOPED(buffer) copy = {0};
     struct log_point done = log->first;
-    bool going = true;
-    for (uint64_t probe = done.position; going && probe < log->end.position;) {
+    for (uint64_t probe = done.position; probe < log->end.position;) {
         struct block block = {0};
         if (!log_get_block(salvage->from, probe, &copy, &block, &(struct error){0})) {
             /* Where a block is missing, the next has been found. Where one is unreadable, nothing has. */
@@ -86,12 +85,11 @@ static bool copy_notifications(struct salvage *salvage, struct error *error)
         log_put_block(salvage->batch, &block.span, block.records);
         done = block.span.end;
         probe = done.position;
-        going = flush(salvage, BATCH_BYTES, error);
+        if (!flush(salvage, BATCH_BYTES, error))
+            return false;
     }
-    buffer_free(&copy);
-    if (going)
-        put_lost_notifications(salvage, &(struct log_span){done, log->end, log->committed});
-    return going;
+    put_lost_notifications(salvage, &(struct log_span){done, log->end, log->committed});
+    return true;
 }
 
 /* The positions past the end will be given out again. */
@@ -118,7 +116,7 @@ static bool put_lost_events(struct salvage *salvage, struct block_entry entry, u
 {
     static const struct datagram empty[BURST_MAX_DATAGRAMS];
     char packed[BURST_MAX_DATAGRAMS * DATAGRAM_PACKING_BYTES];
-    struct buffer block = {0};
+    SCOPED(buffer) block = {0};
     bool going = true;
     while (going && salvage->events.end < end) {
         entry.first = salvage->events.end;
@@ -142,17 +140,15 @@ static bool put_lost_events(struct salvage *salvage, struct block_entry entry, u
         going = block.failed ? error_no_memory(error) : flush(salvage, BATCH_BYTES, error);
         buffer_clear(&block);
     }
-    buffer_free(&block);
     return going;
 }
 
-static bool copy_event_block(void *context, uint64_t end, struct byte_reader *fields, struct error *error)
+static bool copy_event_block(struct salvage *salvage, struct scan *scan, struct error *error)
 {
-    struct salvage *salvage = context;
-    struct block_entry entry = entry_get(fields, end);
+    struct block_entry entry = entry_get(&scan->fields, scan->id);
     struct text block = {0};
     bool going = true;
-    if (!fields->failed && entry.first >= salvage->events.end &&
+    if (!scan->fields.failed && entry.first >= salvage->events.end &&
         block_get(salvage->from, &entry, &block, &(struct error){0})) {
         nanos previous = 0;
         for (struct byte_reader rest = {block}; rest.rest.length && !rest.failed;) {
@@ -173,7 +169,11 @@ static bool copy_events(struct salvage *salvage, struct error *error)
     salvage->events = *old;
     salvage->events.end = old->first;
     salvage->events.bytes = 0;
-    if (!store_walk(salvage->from, key_of(KEY_BLOCK_ENTRY, old->first + 1), SIZE_MAX, copy_event_block, salvage, error))
+    SCOPED(scan) scan = scan_from(salvage->from, key_of(KEY_BLOCK_ENTRY, old->first + 1));
+    while (scan_next(&scan))
+        if (!copy_event_block(salvage, &scan, error))
+            return false;
+    if (!scan_succeeded(&scan, error))
         return false;
     struct block_entry last = {.committed = old->committed,
                                .earliest = old->latest,
@@ -240,12 +240,11 @@ static bool lock_damaged(struct store *store, const char *folder, char path[stat
 
 static bool open_damaged(struct store *store, const char *path, struct error *error)
 {
-    struct buffer membership = {0};
+    SCOPED(buffer) membership = {0};
     bool opened = store_open_database(store, path, READ_PAST_FAULTS, error) && log_load_state(store, error) &&
                   load_events(store, error) && replica_get(store, REPLICA_MEMBERSHIP, &membership, error) &&
                   (!membership.length || error_set(error, "it belongs to a node of a cluster; start the node with an "
                                                           "empty data folder, which the cluster fills again"));
-    buffer_free(&membership);
     return opened;
 }
 
@@ -260,15 +259,12 @@ static bool copy_all(struct salvage *salvage, struct error *error)
 /* It counts as restored, so that tokens past its end are refused. */
 static bool publish_copy(int folder, struct error *error)
 {
-    int mark =
+    AUTO_CLOSE int mark =
         openat(folder, DRAFT_FOLDER "/" STORE_FOLDER "/" STORE_RESTORED_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-    bool published = mark >= 0 && fsync(mark) == 0 &&
-                     renameat(folder, DRAFT_FOLDER "/" STORE_FOLDER, folder, STORE_FOLDER) == 0 && fsync(folder) == 0;
-    if (!published)
-        error_format(error, STORE_FAILED, "cannot finish the new store: %s", strerror(errno));
-    if (mark >= 0)
-        close(mark);
-    return published;
+    if (mark >= 0 && fsync(mark) == 0 && renameat(folder, DRAFT_FOLDER "/" STORE_FOLDER, folder, STORE_FOLDER) == 0 &&
+        fsync(folder) == 0)
+        return true;
+    return error_set(error, "cannot finish the new store: %s", strerror(errno));
 }
 
 static void remove_drafts(int folder)
@@ -287,12 +283,10 @@ static bool make_copy(struct salvage *salvage, const char *damaged, struct store
         error_prefix(error, "the new folder %.100s", folder);
         return false;
     }
-    char repaired[PATH_MAX], draft[PATH_MAX];
-    snprintf(repaired, sizeof repaired, "%s/" REPAIRED_FOLDER, folder);
-    snprintf(draft, sizeof draft, "%s/" DRAFT_FOLDER, folder);
     remove_drafts(target->folder);
     bool copied = repaired_copy_make(damaged, target->folder, REPAIRED_FOLDER, error) &&
-                  open_damaged(salvage->from, repaired, error) && (salvage->to = store_open(draft, &keep_all, error)) &&
+                  open_damaged(salvage->from, FORMATTED("%s/" REPAIRED_FOLDER, folder), error) &&
+                  (salvage->to = store_open(FORMATTED("%s/" DRAFT_FOLDER, folder), &keep_all, error)) &&
                   copy_all(salvage, error);
     store_batch_free(salvage->batch);
     store_close(salvage->to);

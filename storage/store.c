@@ -1,6 +1,7 @@
 /* Opening and closing. */
 #include "storage/internal.h"
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "base/number.h"
 #include "storage/event_blocks.h"
@@ -105,8 +106,8 @@ static void close_database(struct store *store)
 
 static bool write_identity(struct store *store, struct error *error)
 {
-    char bytes[16], *failure = NULL;
-    struct buffer value = buffer_fixed(bytes, sizeof bytes);
+    char *failure = NULL;
+    struct buffer value = LOCAL_BUFFER(16);
     bytes_put_varint(&value, arc4random());
     struct key key = key_of(KEY_IDENTITY, 0);
     rocksdb_put(store->db, store->writing, key.bytes, sizeof key, value.data, value.length, &failure);
@@ -115,25 +116,15 @@ static bool write_identity(struct store *store, struct error *error)
     return store_check(failure, "create the store", error);
 }
 
-static bool sync_and_close(int file)
-{
-    bool synced = file >= 0 && fsync(file) == 0;
-    if (file >= 0)
-        close(file);
-    return synced;
-}
-
 bool store_write_format(struct store *store, const char *subfolder, struct error *error)
 {
-    char path[64], draft[64];
-    snprintf(path, sizeof path, "%s/" FORMAT_FILE, subfolder);
-    snprintf(draft, sizeof draft, "%s/" FORMAT_FILE ".new", subfolder);
-    int file = openat(store->folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    bool written = file >= 0 && dprintf(file, FORMAT_PREFIX "%d\n", STORE_FORMAT) > 0;
-    if (sync_and_close(file) && written && renameat(store->folder, draft, store->folder, path) == 0 &&
-        sync_and_close(openat(store->folder, subfolder, O_CLOEXEC)))
+    AUTO_CLOSE int folder = openat(store->folder, subfolder, O_CLOEXEC);
+    AUTO_CLOSE int file =
+        folder < 0 ? -1 : openat(folder, FORMAT_FILE ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    if (file >= 0 && dprintf(file, FORMAT_PREFIX "%d\n", STORE_FORMAT) > 0 && fsync(file) == 0 &&
+        renameat(folder, FORMAT_FILE ".new", folder, FORMAT_FILE) == 0 && fsync(folder) == 0)
         return true;
-    return error_set(error, "cannot write %s: %s", path, strerror(errno));
+    return error_set(error, "cannot write %s/" FORMAT_FILE ": %s", subfolder, strerror(errno));
 }
 
 static bool publish_new_store(struct store *store, struct error *error)
@@ -149,9 +140,8 @@ static bool create_store(struct store *store, const char *folder, struct error *
 {
     if (faccessat(store->folder, "CURRENT", F_OK, 0) == 0)
         return error_set(error, "it holds a RocksDB database, not a Trawl data folder; choose another folder");
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" NEW_STORE_FOLDER, folder);
-    bool made = store_open_database(store, path, OPEN_NEW, error) && write_identity(store, error);
+    bool made = store_open_database(store, FORMATTED("%s/" NEW_STORE_FOLDER, folder), OPEN_NEW, error) &&
+                write_identity(store, error);
     close_database(store);
     return made && publish_new_store(store, error);
 }
@@ -159,17 +149,14 @@ static bool create_store(struct store *store, const char *folder, struct error *
 bool store_check_format(struct store *store, bool *is_older, struct error *error)
 {
     char line[64];
-    int file = openat(store->folder, STORE_FOLDER "/" FORMAT_FILE, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file = openat(store->folder, STORE_FOLDER "/" FORMAT_FILE, O_RDONLY | O_CLOEXEC);
     if (file < 0 && errno != ENOENT && errno != ENOTDIR)
         return error_set(error, "cannot read " STORE_FOLDER "/" FORMAT_FILE ": %s", strerror(errno));
     ssize_t length = file < 0 ? 0 : read(file, line, sizeof line);
-    if (file >= 0)
-        close(file);
-    struct text text = {line, length > 0 ? (size_t)length : 0}, prefix = TEXT(FORMAT_PREFIX);
+    struct text text = {line, length > 0 ? (size_t)length : 0};
     struct value format;
-    if (!text_starts_with(text, prefix) ||
-        !number_parse(text_trim((struct text){line + prefix.length, text.length - prefix.length}), &format) ||
-        format.kind != VALUE_INT || format.integer < 1)
+    if (!text_take(&text, TEXT(FORMAT_PREFIX)) || !number_parse(text_trim(text), &format) || format.kind != VALUE_INT ||
+        format.integer < 1)
         return error_set(error, STORE_FOLDER "/ is not a Trawl store, or is damaged: its " FORMAT_FILE
                                              " is missing or unreadable. Choose another folder, or restore a copy");
     if (format.integer > STORE_FORMAT)
@@ -194,12 +181,11 @@ bool store_lock_folder(struct store *store, const char *folder, struct error *er
 
 static bool load_identity(struct store *store, struct error *error)
 {
-    struct buffer value = {0};
-    bool read = store_get(store, key_of(KEY_IDENTITY, 0), &value, error);
-    struct byte_reader fields = {buffer_text(&value)};
-    store->identity = (uint32_t)bytes_get_varint(&fields);
-    buffer_free(&value);
-    return read && (!fields.failed || store_damaged("its identity is missing", error));
+    uint64_t identity = UINT64_MAX;
+    if (!store_get_counter(store, key_of(KEY_IDENTITY, 0), &identity, error))
+        return false;
+    store->identity = (uint32_t)identity;
+    return identity != UINT64_MAX || store_damaged("its identity is missing", error);
 }
 
 static bool has_reached(struct store *store, uint64_t acknowledged, struct error *error)
@@ -237,11 +223,10 @@ static bool open_store(struct store *store, const char *folder, struct error *er
         return error_no_memory(error);
     if (faccessat(store->folder, STORE_FOLDER, F_OK, AT_SYMLINK_NOFOLLOW) != 0 && !create_store(store, folder, error))
         return false;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" STORE_FOLDER, folder);
     bool is_older = false;
-    if (!store_check_format(store, &is_older, error) || !recover_database(store, path, error) ||
-        !load_identity(store, error) || !log_load_state(store, error) || !events_load_state(store, error))
+    if (!store_check_format(store, &is_older, error) ||
+        !recover_database(store, FORMATTED("%s/" STORE_FOLDER, folder), error) || !load_identity(store, error) ||
+        !log_load_state(store, error) || !events_load_state(store, error))
         return false;
     /* Every record of an older format is valid in this one. The mark comes before the first write that is not valid
      * there, so that an older release refuses the store rather than misread it. */
@@ -254,20 +239,12 @@ static bool open_store(struct store *store, const char *folder, struct error *er
 
 struct store *store_create(const struct store_options *options, struct error *error)
 {
-    struct store *store = malloc(sizeof *store);
-    if (!store) {
-        error_format(error, STORE_FAILED, "out of memory");
-        return NULL;
-    }
-    *store = (struct store){.options = *options,
-                            .folder = -1,
-                            .sync_mark.file = -1,
-                            .reading = rocksdb_readoptions_create(),
-                            .writing = rocksdb_writeoptions_create(),
-                            .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .work = PTHREAD_COND_INITIALIZER,
-                            .progress = PTHREAD_COND_INITIALIZER,
-                            .queue_end = &store->queue};
+    struct store *store =
+        NEW(struct store, error, *options, .folder = -1, .sync_mark.file = -1, .reading = rocksdb_readoptions_create(),
+            .writing = rocksdb_writeoptions_create(), .lock = PTHREAD_MUTEX_INITIALIZER,
+            .work = PTHREAD_COND_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER);
+    if (store)
+        store->queue_end = &store->queue;
     return store;
 }
 

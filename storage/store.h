@@ -33,6 +33,8 @@ void store_batch_free(struct store_batch *batch);
 
 void store_put_number(struct store_batch *batch, enum store_number which, uint64_t value);
 void store_put_catalog(struct store_batch *batch, const struct catalog *catalog);
+/* The channel tree is stored whole, as one record. */
+void store_put_channels(struct store_batch *batch, struct text record);
 void store_put_rule(struct store_batch *batch, const struct stored_rule *rule);
 /* Needs no `source`. The name of a rule with no owner is remembered for `store_had_rule`. */
 void store_delete_rule(struct store_batch *batch, const struct stored_rule *rule);
@@ -74,6 +76,8 @@ struct store_stats store_stats(struct store *store);
 
 bool store_get_number(struct store *store, enum store_number which, uint64_t *value, struct error *error);
 struct catalog *store_get_catalog(struct store *store, struct error *error);
+/* Leaves `record` empty when there is none. */
+bool store_get_channels(struct store *store, struct buffer *record, struct error *error);
 /* The rule borrows from `copy`. It is zeroed when there is none. */
 bool store_get_rule(struct store *store, uint64_t id, struct buffer *copy, struct stored_rule *rule,
                     struct error *error);

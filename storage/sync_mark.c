@@ -1,6 +1,7 @@
 #include "storage/sync_mark.h"
 
 #include "base/hash.h"
+#include "base/scope.h"
 #include "storage/format.h"
 
 #include <endian.h>
@@ -24,12 +25,10 @@ static struct slot slot_of(uint64_t sequence)
 
 bool sync_mark_read(int folder, uint64_t *sequence)
 {
-    int file = openat(folder, PATH, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file = openat(folder, PATH, O_RDONLY | O_CLOEXEC);
     bool found = false;
     *sequence = 0;
-    if (file < 0)
-        return false;
-    for (off_t i = 0; i < SLOTS; i++) {
+    for (off_t i = 0; file >= 0 && i < SLOTS; i++) {
         struct slot slot;
         if (pread(file, &slot, sizeof slot, i * SLOT_BYTES) == sizeof slot &&
             slot.hash == slot_of(le64toh(slot.sequence)).hash) {
@@ -37,7 +36,6 @@ bool sync_mark_read(int folder, uint64_t *sequence)
             found = true;
         }
     }
-    close(file);
     return found;
 }
 

@@ -1,6 +1,7 @@
 /* The store's options, errors and records. store.h has the calls. */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/timestamp.h"
 
 /* The `code` of an error. */
@@ -64,6 +65,10 @@ struct stored_notification {
     struct text owner;  /* of the rule */
     struct text record; /* see base/events/match_record.h */
 };
+
+/* Its stored form, which the cluster's records have too. */
+void notification_put(struct buffer *out, const struct stored_notification *notification);
+struct stored_notification notification_get(struct byte_reader *records);
 
 /* `cursor` is `start` until one has been put. */
 typedef bool stored_subscription_fn(void *context, const struct stored_subscription *subscription, uint64_t cursor,

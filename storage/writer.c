@@ -77,12 +77,11 @@ void store_retry_held(struct store *store)
 {
     if (!store_held_bytes(store) || !store_has_room(store, MIB, store->options.reserve, &(struct error){0}))
         return;
-    pthread_mutex_lock(&store->lock);
+    HOLD_LOCK(&store->lock);
     uint64_t retry = ++store->retries_asked;
     pthread_cond_signal(&store->work);
     while (store->retries_made < retry)
         pthread_cond_wait(&store->progress, &store->lock);
-    pthread_mutex_unlock(&store->lock);
 }
 
 bool store_batch_fits(const struct store_batch *batch, struct error *error)
@@ -148,7 +147,7 @@ struct __attribute__((packed)) writes_header {
 
 static rocksdb_writebatch_t *join_writes(const struct store_batch *first, const struct store_batch *end)
 {
-    struct buffer joined = {0};
+    SCOPED(buffer) joined = {0};
     struct writes_header header = {0};
     buffer_add(&joined, &header, sizeof header);
     for (const struct store_batch *batch = first; batch != end; batch = batch->next) {
@@ -160,11 +159,9 @@ static rocksdb_writebatch_t *join_writes(const struct store_batch *first, const 
         header.count += (uint32_t)rocksdb_writebatch_count(batch->writes);
     }
     header.count = htole32(header.count);
-    rocksdb_writebatch_t *writes = NULL;
-    if (!joined.failed)
-        writes = rocksdb_writebatch_create_from(memcpy(joined.data, &header, sizeof header), joined.length);
-    buffer_free(&joined);
-    return writes;
+    if (joined.failed)
+        return NULL;
+    return rocksdb_writebatch_create_from(memcpy(joined.data, &header, sizeof header), joined.length);
 }
 
 /* Whether anyone is told that it is on disk. A checkpoint, which moves the floor, can be made again. */
@@ -451,49 +448,43 @@ bool store_commit(struct store_batch *batch, struct error *error)
 void store_submit(struct store_batch *batch)
 {
     struct store *store = batch->store;
-    pthread_mutex_lock(&store->lock);
+    HOLD_LOCK(&store->lock);
     while (store->queued_bytes > MAX_QUEUED_BYTES)
         pthread_cond_wait(&store->progress, &store->lock);
     enqueue(store, batch);
-    pthread_mutex_unlock(&store->lock);
 }
 
 void store_settle(struct store *store)
 {
-    pthread_mutex_lock(&store->lock);
+    HOLD_LOCK(&store->lock);
     for (uint64_t submitted = store->submitted; store->finished < submitted;)
         pthread_cond_wait(&store->progress, &store->lock);
-    pthread_mutex_unlock(&store->lock);
 }
 
 void store_trim(struct store *store, nanos now)
 {
     retention_run(store->retention, now);
-    pthread_mutex_lock(&store->lock);
+    HOLD_LOCK(&store->lock);
     store->trim_time = now;
     pthread_cond_signal(&store->work);
     while (store->trim_time)
         pthread_cond_wait(&store->progress, &store->lock);
-    pthread_mutex_unlock(&store->lock);
 }
 
 struct store_stats store_stats(struct store *store)
 {
-    pthread_mutex_lock(&store->lock);
+    HOLD_LOCK(&store->lock);
     struct store_stats stats = store->stats;
     stats.first = store->log.first.position;
     stats.end = store->log.end.position;
     stats.start = store->sparse.start;
     stats.count = stats.end - stats.first + store->sparse.count;
     stats.bytes = store->log.end.offset - store->log.first.offset + store->sparse.bytes;
-    pthread_mutex_unlock(&store->lock);
     return stats;
 }
 
 size_t store_held_bytes(struct store *store)
 {
-    pthread_mutex_lock(&store->lock);
-    size_t bytes = store->stats.held_bytes;
-    pthread_mutex_unlock(&store->lock);
-    return bytes;
+    HOLD_LOCK(&store->lock);
+    return store->stats.held_bytes;
 }

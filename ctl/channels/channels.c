@@ -5,7 +5,6 @@
 #include "ctl/channels/rule_sample.h"
 #include "ctl/channels/sampler.h"
 #include "ctl/channels/tree_record.h"
-#include "storage/channel_record.h"
 
 #define ROUND_PERIOD (500 * MILLISECOND)
 /* After long work the thread rests this many times as long, which bounds its share of a processor. */

@@ -1,6 +1,8 @@
 /* An answer is a number, which is 0 or else an error's code plus 1, and then the body or the error's message. */
 #include "ctl/cluster/ask.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "ctl/cluster/membership.h"
 
 #include <stdio.h>
@@ -18,17 +20,13 @@ struct service {
     struct thread thread;
 };
 
-static void name_subject(char subject[static BUS_SUBJECT_BYTES], const struct cluster *cluster, const char *node,
-                         const char *topic)
-{
-    snprintf(subject, BUS_SUBJECT_BYTES, "%s.ask.%.47s.%.100s", cluster->env.options.name, node, topic);
-}
+#define SUBJECT_OF(cluster, node, topic) FORMATTED("%s.ask.%s.%s", (cluster)->env.options.name, node, topic)
 
 /* ---- Answering ---- */
 
 static void answer_question(struct service *service, const natsMsg *question)
 {
-    struct buffer body = {0}, reply = {0};
+    SCOPED(buffer) body = {0}, reply = {0};
     struct error error = {0};
     bool answered = service->answer(service->context, bus_text(question), &body, &error) &&
                     (!body.failed || error_no_memory(&error)) &&
@@ -37,8 +35,6 @@ static void answer_question(struct service *service, const natsMsg *question)
     buffer_add_text(&reply, answered ? buffer_text(&body) : text_of(error.message));
     if (!reply.failed && natsMsg_GetReply(question))
         bus_send(service->cluster->env.bus, natsMsg_GetReply(question), NULL, buffer_text(&reply));
-    buffer_free(&body);
-    buffer_free(&reply);
 }
 
 static void run_service(void *argument)
@@ -58,14 +54,12 @@ static void run_service(void *argument)
 bool cluster_serve(struct cluster *cluster, const char *topic, replica_answer_fn *answer, void *context,
                    struct error *error)
 {
-    struct service *service = malloc(sizeof *service);
+    struct service *service = NEW(struct service, error, cluster->services, cluster, {0}, answer, context);
     if (!service)
-        return error_no_memory(error);
-    *service = (struct service){cluster->services, cluster, {0}, answer, context};
+        return false;
     cluster->services = service;
-    char subject[BUS_SUBJECT_BYTES];
-    name_subject(subject, cluster, cluster->env.options.node, topic);
-    return bus_subscribe(&service->questions, cluster->env.bus, subject, MAX_PENDING_BYTES, error) &&
+    return bus_subscribe(&service->questions, cluster->env.bus, SUBJECT_OF(cluster, cluster->env.options.node, topic),
+                         MAX_PENDING_BYTES, error) &&
            thread_start(&service->thread, "answerer", run_service, service, error);
 }
 
@@ -98,9 +92,7 @@ static bool open_request(struct request *request, struct error *error)
         return false;
     if (natsInbox_Create(&request->inbox) != NATS_OK)
         return error_no_memory(error);
-    char subject[BUS_SUBJECT_BYTES];
-    snprintf(subject, sizeof subject, "%s.*", request->inbox);
-    return bus_subscribe(&request->replies, bus, subject, MAX_PENDING_BYTES, error);
+    return bus_subscribe(&request->replies, bus, FORMATTED("%s.*", request->inbox), MAX_PENDING_BYTES, error);
 }
 
 static void send_question(struct request *request, const struct member_state *member, const char *topic,
@@ -111,10 +103,9 @@ static void send_question(struct request *request, const struct member_state *me
     memcpy(answer->node, member->name, sizeof answer->node);
     answer->is_up = member->presence == PRESENCE_UP;
     error_format(&answer->error, 0, "node %s %s", member->name, answer->is_up ? "did not answer" : "is not running");
-    char subject[BUS_SUBJECT_BYTES], reply[BUS_SUBJECT_BYTES];
-    name_subject(subject, request->cluster, member->name, topic);
-    snprintf(reply, sizeof reply, "%s.%zu", request->inbox, index);
-    request->is_awaited[index] = answer->is_up && bus_send(request->cluster->env.bus, subject, reply, question);
+    request->is_awaited[index] =
+        answer->is_up && bus_send(request->cluster->env.bus, SUBJECT_OF(request->cluster, member->name, topic),
+                                  FORMATTED("%s.%zu", request->inbox, index), question);
     request->awaited += request->is_awaited[index];
 }
 
@@ -157,7 +148,7 @@ bool cluster_ask(struct cluster *cluster, const char *node, const char *topic, s
                  struct node_answers *answers, struct error *error)
 {
     struct request request = {cluster};
-    struct members *members = membership_list(cluster->membership);
+    AUTO_FREE struct members *members = membership_list(cluster->membership);
     *answers = (struct node_answers){members ? calloc(MAX_MEMBERS, sizeof *answers->items) : NULL};
     bool asked =
         ((members && answers->items) || error_no_memory(error)) &&
@@ -172,8 +163,19 @@ bool cluster_ask(struct cluster *cluster, const char *node, const char *topic, s
     }
     bus_unsubscribe(&request.replies);
     natsInbox_Destroy(request.inbox);
-    free(members);
     return asked && (answers->count || error_set(error, "the cluster has no node named %.60s", node));
+}
+
+bool cluster_ask_one(struct cluster *cluster, const char *node, const char *topic, struct text question, nanos timeout,
+                     struct buffer *body, struct error *error)
+{
+    SCOPED(node_answers) answers = {0};
+    if (!cluster_ask(cluster, node, topic, question, timeout, &answers, error))
+        return false;
+    *error = answers.items->error;
+    buffer_clear(body);
+    buffer_add_text(body, buffer_text(&answers.items->body));
+    return answers.items->answered && (!body->failed || error_no_memory(error));
 }
 
 void node_answers_free(struct node_answers *answers)

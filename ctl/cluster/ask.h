@@ -28,3 +28,6 @@ struct node_answers {
 bool cluster_ask(struct cluster *cluster, const char *node, const char *topic, struct text question, nanos timeout,
                  struct node_answers *answers, struct error *error);
 void node_answers_free(struct node_answers *answers);
+/* The same for one member, whose answer replaces the contents of `body`. Fails unless it answers. */
+bool cluster_ask_one(struct cluster *cluster, const char *node, const char *topic, struct text question, nanos timeout,
+                     struct buffer *body, struct error *error);

@@ -1,6 +1,7 @@
 #include "ctl/cluster/bus.h"
 
 #include "base/bytes.h"
+#include "base/scope.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -34,37 +35,30 @@ static natsStatus send_call(struct bus *bus, const struct call *call, natsMsg **
 {
     natsMsg *message = NULL;
     natsStatus status = natsMsg_Create(&message, call->subject, NULL, call->body.data, (int)call->body.length);
-    if (status == NATS_OK && call->guard.kind != GUARD_NONE) {
-        char sequence[24];
-        snprintf(sequence, sizeof sequence, "%" PRIu64, call->guard.sequence);
+    if (status == NATS_OK && call->guard.kind != GUARD_NONE)
         status = natsMsgHeader_Set(message,
                                    call->guard.kind == GUARD_KEY ? "Nats-Expected-Last-Subject-Sequence"
                                                                  : "Nats-Expected-Last-Sequence",
-                                   sequence);
-    }
+                                   FORMATTED("%" PRIu64, call->guard.sequence));
     if (status == NATS_OK)
         status = bus_request(bus, message, call->milliseconds, reply);
     natsMsg_Destroy(message);
     return status;
 }
 
-/* `*answer` is for the caller to release, whatever the result. */
+/* `*answer` starts as NULL, and is for the caller to release, whatever the result. */
 static enum bus_result make_call(struct bus *bus, const struct call *call, json_t **answer, struct error *error)
 {
     natsMsg *reply = NULL;
-    *answer = NULL;
     if (!bus_check_connected(bus, error))
         return BUS_FAILED;
     natsStatus status = send_call(bus, call, &reply);
     *answer = reply ? json_loadb(natsMsg_GetData(reply), (size_t)natsMsg_GetDataLength(reply), 0, NULL) : NULL;
     natsMsg_Destroy(reply);
-    if (!*answer) {
-        if (status == NATS_CONNECTION_DISCONNECTED || status == NATS_CONNECTION_CLOSED)
-            error_format(error, 0, "no NATS server can be reached");
-        else
-            error_format(error, 0, "JetStream does not answer at %s (%s)", call->subject, natsStatus_GetText(status));
-        return BUS_FAILED;
-    }
+    if (!*answer && (status == NATS_CONNECTION_DISCONNECTED || status == NATS_CONNECTION_CLOSED))
+        return bus_fail(error, "no NATS server can be reached");
+    if (!*answer)
+        return bus_fail(error, "JetStream does not answer at %s (%s)", call->subject, natsStatus_GetText(status));
     const json_t *failure = json_object_get(*answer, "error");
     if (!failure)
         return BUS_OK;
@@ -78,19 +72,14 @@ static enum bus_result make_call(struct bus *bus, const struct call *call, json_
 static enum bus_result call_api(struct bus *bus, const char *action, const struct bus_stream *stream, json_t *request,
                                 json_t **answer, struct error *error)
 {
-    char *body = json_dumps(request, JSON_COMPACT);
+    AUTO_FREE char *body = json_dumps(request, JSON_COMPACT);
     json_decref(request);
-    *answer = NULL;
-    if (!body) {
-        error_format(error, 0, "out of memory");
-        return BUS_FAILED;
-    }
+    if (!body)
+        return bus_fail(error, "out of memory");
     struct call call = {.body = text_of(body),
                         .milliseconds = strcmp(action, "CREATE") == 0 ? CREATE_MILLISECONDS : BUS_REQUEST_MILLISECONDS};
     snprintf(call.subject, sizeof call.subject, "$JS.API.STREAM.%s.%s", action, stream->name);
-    enum bus_result result = make_call(bus, &call, answer, error);
-    free(body);
-    return result;
+    return make_call(bus, &call, answer, error);
 }
 
 static uint64_t number_in(const json_t *object, const char *name)
@@ -108,26 +97,24 @@ static struct text text_in(const json_t *object, const char *name)
 
 bool bus_create_stream(struct bus *bus, const struct bus_stream *stream, unsigned replicas, struct error *error)
 {
-    json_t *answer, *config = json_pack("{s:s,s:[s+],s:s,s:i,s:{s:s+,s:s+}}", "name", stream->name, "subjects",
-                                        stream->prefix, ".>", "storage", "file", "num_replicas", (int)replicas,
-                                        "republish", "src", stream->prefix, ".>", "dest", stream->copy, ".>");
+    json_auto_t *answer = NULL;
+    json_t *config = json_pack("{s:s,s:[s+],s:s,s:i,s:{s:s+,s:s+}}", "name", stream->name, "subjects", stream->prefix,
+                               ".>", "storage", "file", "num_replicas", (int)replicas, "republish", "src",
+                               stream->prefix, ".>", "dest", stream->copy, ".>");
     if (stream->is_bucket)
         json_object_update_new(config, json_pack("{s:i,s:b,s:b,s:s}", "max_msgs_per_subject", 1, "allow_rollup_hdrs",
                                                  true, "deny_delete", true, "discard", "new"));
-    enum bus_result result = call_api(bus, "CREATE", stream, config, &answer, error);
-    json_decref(answer);
-    return result == BUS_OK || error->code == API_STREAM_EXISTS;
+    return call_api(bus, "CREATE", stream, config, &answer, error) == BUS_OK || error->code == API_STREAM_EXISTS;
 }
 
 enum bus_result bus_extent(struct bus *bus, const struct bus_stream *stream, struct bus_extent *extent,
                            struct error *error)
 {
-    json_t *answer;
+    json_auto_t *answer = NULL;
     enum bus_result result = call_api(bus, "INFO", stream, json_object(), &answer, error);
     const json_t *state = json_object_get(answer, "state");
     *extent =
         (struct bus_extent){number_in(state, "first_seq"), number_in(state, "last_seq"), number_in(state, "bytes")};
-    json_decref(answer);
     return result == BUS_FAILED && error->code == API_NO_STREAM ? BUS_ABSENT : result;
 }
 
@@ -136,24 +123,22 @@ bool bus_purge(struct bus *bus, const struct bus_stream *stream, const char *par
 {
     if (sequence <= 1) /* JetStream takes these to mean everything */
         return true;
-    json_t *answer, *request = json_pack("{s:I}", "seq", (json_int_t)sequence);
+    json_auto_t *answer = NULL;
+    json_t *request = json_pack("{s:I}", "seq", (json_int_t)sequence);
     if (parts_of && json_object_set_new(request, "filter", json_sprintf("%s.%s.part.>", stream->prefix, parts_of))) {
         json_decref(request);
         return error_no_memory(error);
     }
-    enum bus_result result = call_api(bus, "PURGE", stream, request, &answer, error);
-    json_decref(answer);
-    return result == BUS_OK;
+    return call_api(bus, "PURGE", stream, request, &answer, error) == BUS_OK;
 }
 
 /* ---- Writing ---- */
 
 static enum bus_result publish(struct bus *bus, const struct call *call, uint64_t *sequence, struct error *error)
 {
-    json_t *answer;
+    json_auto_t *answer = NULL;
     enum bus_result result = make_call(bus, call, &answer, error);
     *sequence = number_in(answer, "seq");
-    json_decref(answer);
     return result;
 }
 
@@ -161,7 +146,7 @@ static enum bus_result publish(struct bus *bus, const struct call *call, uint64_
 static enum bus_result publish_parts(struct bus *bus, const struct call *whole, struct bus_guard *guard,
                                      struct buffer *list, uint64_t *first, struct error *error)
 {
-    struct buffer part = {0};
+    SCOPED(buffer) part = {0};
     enum bus_result result = BUS_OK;
     uint32_t nonce = arc4random();
     buffer_add_char(list, (char)MARK_LIST);
@@ -181,10 +166,7 @@ static enum bus_result publish_parts(struct bus *bus, const struct call *whole, 
         *first = at ? *first : sequence;
         guard->sequence = guard->kind == GUARD_STREAM ? sequence : guard->sequence;
     }
-    buffer_free(&part);
-    if (result == BUS_OK && list->failed)
-        error_format(error, 0, "out of memory");
-    return list->failed ? BUS_FAILED : result;
+    return list->failed ? bus_fail(error, "out of memory") : result;
 }
 
 enum bus_result bus_append(struct bus *bus, const struct bus_stream *stream, const char *key, struct text record,
@@ -199,17 +181,15 @@ enum bus_result bus_append(struct bus *bus, const struct bus_stream *stream, con
         receipt->first = receipt->sequence;
         return result;
     }
-    struct buffer list = {0};
+    SCOPED(buffer) list = {0};
     nanos start = clock_monotonic();
     enum bus_result result = publish_parts(bus, &call, &call.guard, &list, &receipt->first, error);
     call.body = buffer_text(&list);
     if (result == BUS_OK)
         result = publish(bus, &call, &receipt->sequence, error);
-    buffer_free(&list);
     if (result != BUS_OK || stream->is_bucket || clock_monotonic() - start < BUS_APPEND_TIMEOUT)
         return result;
-    error_format(error, 0, "JetStream took too long over a record of %zu MiB", record.length / MIB);
-    return BUS_FAILED;
+    return bus_fail(error, "JetStream took too long over a record of %zu MiB", record.length / MIB);
 }
 
 /* ---- Reading ---- */
@@ -229,17 +209,14 @@ static bool add_base64(struct buffer *out, struct text encoded)
 static enum bus_result get(struct bus *bus, const struct bus_stream *stream, json_t *request,
                            struct bus_message *message, struct error *error)
 {
-    json_t *answer;
+    json_auto_t *answer = NULL;
     enum bus_result result = call_api(bus, "MSG.GET", stream, request, &answer, error);
     const json_t *stored = json_object_get(answer, "message");
     message->sequence = number_in(stored, "seq");
     buffer_clear(&message->data);
     if (result == BUS_OK && (!message->sequence || !timestamp_parse(text_in(stored, "time"), &message->time) ||
-                             !add_base64(&message->data, text_in(stored, "data")))) {
-        error_format(error, 0, "cannot read a message of the stream %s", stream->name);
-        result = BUS_FAILED;
-    }
-    json_decref(answer);
+                             !add_base64(&message->data, text_in(stored, "data"))))
+        return bus_fail(error, "cannot read a message of the stream %s", stream->name);
     return result;
 }
 
@@ -272,24 +249,18 @@ enum bus_result bus_assemble(struct bus *bus, const struct bus_stream *stream, s
 {
     if (!message->data.length || (unsigned char)message->data.data[0] != MARK_LIST)
         return BUS_OK;
-    struct buffer whole = {0};
-    struct bus_message part = {0};
-    enum bus_result result = BUS_OK;
-    for (struct byte_reader list = {{message->data.data + 1, message->data.length - 1}};
-         result == BUS_OK && list.rest.length && !list.failed;) {
-        result = get(bus, stream, json_pack("{s:I}", "seq", (json_int_t)bytes_get_varint(&list)), &part, error);
-        if (result == BUS_OK && part.data.length)
-            buffer_add(&whole, part.data.data + 1, part.data.length - 1);
+    SCOPED(buffer) listed = message->data;
+    SCOPED(bus_message) part = {0};
+    message->data = (struct buffer){0};
+    for (struct byte_reader list = {{listed.data + 1, listed.length - 1}}; list.rest.length && !list.failed;) {
+        enum bus_result result =
+            get(bus, stream, json_pack("{s:I}", "seq", (json_int_t)bytes_get_varint(&list)), &part, error);
+        if (result != BUS_OK)
+            return result;
+        if (part.data.length)
+            buffer_add(&message->data, part.data.data + 1, part.data.length - 1);
     }
-    if (result == BUS_OK && whole.failed) {
-        error_format(error, 0, "out of memory");
-        result = BUS_FAILED;
-    }
-    buffer_free(&part.data);
-    buffer_free(result == BUS_OK ? &message->data : &whole);
-    if (result == BUS_OK)
-        message->data = whole;
-    return result;
+    return message->data.failed ? bus_fail(error, "out of memory") : BUS_OK;
 }
 
 bool bus_find_retained(struct bus *bus, const struct bus_stream *stream, nanos age, size_t bytes, uint64_t *sequence,
@@ -301,7 +272,7 @@ bool bus_find_retained(struct bus *bus, const struct bus_stream *stream, nanos a
     uint64_t low = GREATER(extent.first, 1), high = extent.last + 1;
     if (extent.bytes > bytes && high > low)
         low += (uint64_t)((double)(high - low) * (1 - (double)bytes / (double)extent.bytes));
-    struct bus_message message = {0};
+    SCOPED(bus_message) message = {0};
     enum bus_result result = BUS_OK;
     /* The first probe is the usual end of it. */
     for (uint64_t probe = low; result == BUS_OK && low < high; probe = low + (high - low) / 2) {
@@ -311,7 +282,6 @@ bool bus_find_retained(struct bus *bus, const struct bus_stream *stream, nanos a
         else
             high = probe;
     }
-    buffer_free(&message.data);
     *sequence = low;
     return result != BUS_FAILED;
 }

@@ -28,6 +28,9 @@ enum bus_result {
     BUS_FAILED,   /* a write may or may not have been stored */
 };
 
+/* As `error_set`, for a function that returns one of those. */
+#define bus_fail(error, ...) (error_format(error, 0, __VA_ARGS__), BUS_FAILED)
+
 /* The `code` of an error when the server is not part of a NATS cluster, and so cannot replicate. */
 #define BUS_ERROR_ALONE 10074
 
@@ -57,15 +60,20 @@ struct bus_receipt {
     uint64_t first, sequence; /* of the record's first part, and of the record */
 };
 
-/* BUS_OK once a majority of the stream's replicas have the record. */
+/* BUS_OK once a majority of the stream's replicas have the record.  */
 enum bus_result bus_append(struct bus *bus, const struct bus_stream *stream, const char *key, struct text record,
                            struct bus_guard guard, struct bus_receipt *receipt, struct error *error);
 
 struct bus_message {
     uint64_t sequence;
-    nanos time;         /* when it was stored; only the calls below set it */
-    struct buffer data; /* the caller frees it */
+    nanos time; /* when it was stored; only the calls below set it */
+    struct buffer data;
 };
+
+static inline void bus_message_free(struct bus_message *message)
+{
+    buffer_free(&message->data);
+}
 
 /* The first message from `sequence` on with this key, or with any when that is NULL. It may be a part or a list. */
 enum bus_result bus_get_next(struct bus *bus, const struct bus_stream *stream, const char *key, uint64_t sequence,

@@ -1,5 +1,6 @@
 #include "ctl/cluster/changes.h"
 
+#include "base/scope.h"
 #include "ctl/cluster/barrier.h"
 #include "ctl/cluster/draining.h"
 #include "ctl/cluster/watermarks.h"
@@ -7,29 +8,6 @@
 #include "storage/replica.h"
 
 #include <stdlib.h>
-
-struct changes {
-    struct draining draining;
-    pthread_mutex_t lock; /* held for each change that begins on this node; taken before the registry's locks */
-    bool is_current;      /* this node had all earlier changes when it began */
-    struct error obstacle;
-    uint64_t base, revision; /* of the configuration: what it builds on, and its own once it is stored there */
-};
-
-struct changes *changes_create(void)
-{
-    struct changes *changes = malloc(sizeof *changes);
-    if (changes)
-        *changes = (struct changes){.lock = PTHREAD_MUTEX_INITIALIZER};
-    return changes;
-}
-
-void changes_free(struct changes *changes)
-{
-    if (changes)
-        free(changes->draining.rules.items);
-    free(changes);
-}
 
 bool changes_send_rules(struct replication *self, struct change *change, struct ruleset_change rules,
                         struct error *error)
@@ -73,8 +51,7 @@ void changes_end(struct replication *self)
 static bool try_rules(const struct change *change, struct error *error)
 {
     struct ruleset_change rules = {change->generation, change->unit ? change->unit->catalog : NULL,
-                                   (const struct rule_install *)change->installs.data,
-                                   change->installs.length / sizeof(struct rule_install)};
+                                   change->installs.items, change->installs.count};
     if (!rules.install_count)
         return true;
     struct pipeline_options options = pipeline_default_options();
@@ -89,9 +66,9 @@ static bool try_rules(const struct change *change, struct error *error)
 
 static void list_stateful(const struct change *change, struct buffer *out)
 {
-    const struct rule_update *updates = (const struct rule_update *)change->updates.data;
-    struct buffer ids = {0};
-    for (size_t i = 0; i < change->updates.length / sizeof *updates; i++)
+    const struct rule_update *updates = change->updates.items;
+    SCOPED(buffer) ids = {0};
+    for (size_t i = 0; i < change->updates.count; i++)
         if (updates[i].digest.has_state)
             buffer_add(&ids, &updates[i].rule->id, sizeof(uint64_t));
     size_t count = ids.length / sizeof(uint64_t);
@@ -100,31 +77,27 @@ static void list_stateful(const struct change *change, struct buffer *out)
     for (size_t i = 0; i < count; i++)
         bytes_put_varint(out, ((const uint64_t *)ids.data)[i]);
     out->failed |= ids.failed;
-    buffer_free(&ids);
 }
 
 static bool store_in_cluster(struct cluster *cluster, struct change *change, struct error *error)
 {
-    struct buffer stateful = {0}, writes = {0};
+    SCOPED(buffer) stateful = {0}, writes = {0};
     list_stateful(change, &stateful);
     uint64_t subscription = replica_export(change->batch, &writes), revision = 0;
     struct config_change record = {change->generation, cluster->registry->last_rule,
                                    cluster->registry->last_subscription, buffer_text(&stateful), buffer_text(&writes)};
-    bool whole = !stateful.failed && !writes.failed;
-    enum bus_result result =
-        whole ? config_propose(cluster->config, &record, subscription, &revision, error) : BUS_FAILED;
-    buffer_free(&stateful);
-    buffer_free(&writes);
+    if (stateful.failed || writes.failed)
+        return error_no_memory(error);
+    enum bus_result result = config_propose(cluster->config, &record, subscription, &revision, error);
     if (result == BUS_OK) {
         cluster->changes->revision = revision;
         return true;
     }
     if (result == BUS_CONFLICT)
         return error_set_code(error, FAILURE_RACED, "another node made a change at the same moment; try again");
-    return whole ? error_set_code(error, FAILURE_UNAVAILABLE,
-                                  "the cluster did not answer, so the change may or may not have been made: %.300s",
-                                  error->message)
-                 : error_no_memory(error);
+    return error_set_code(error, FAILURE_UNAVAILABLE,
+                          "the cluster did not answer, so the change may or may not have been made: %.300s",
+                          error->message);
 }
 
 bool changes_propose(struct replication *self, struct change *change, struct error *error)
@@ -211,14 +184,9 @@ static bool extend_timeline(struct cluster *cluster, const struct config_change 
 
 /* ---- Adopting: this node's own rules and subscriptions ---- */
 
-static bool adopt_program(void *context, struct rule *rule, const struct program *program, UNUSED struct error *error)
+static bool adopt_program(void *change, struct rule *rule, const struct program *program, struct error *error)
 {
-    struct change *change = context;
-    struct rule_install install = {rule->id, change->generation, rule_name(rule), program};
-    struct rule_update update = {rule, rule_digest_of(program)};
-    buffer_add(&change->installs, &install, sizeof install);
-    buffer_add(&change->updates, &update, sizeof update);
-    return true;
+    return change_install(change, (struct rule_update){rule, rule_digest_of(program)}, program, error);
 }
 
 static bool adopt_rule(void *context, const struct stored_rule *stored, struct error *error)

@@ -2,11 +2,17 @@
  * other nodes make it from what was stored. */
 #pragma once
 
+#include "ctl/cluster/draining.h"
+
 #include "ctl/cluster/config.h"
 
-/* NULL when out of memory. */
-struct changes *changes_create(void);
-void changes_free(struct changes *changes);
+struct changes {
+    struct draining draining;
+    pthread_mutex_t lock; /* held for each change that begins on this node; taken before the registry's locks */
+    bool is_current;      /* this node had all earlier changes when it began */
+    struct error obstacle;
+    uint64_t base, revision; /* of the configuration: what it builds on, and its own once it is stored there */
+};
 
 /* For `struct replication`. */
 void changes_begin(struct replication *self);

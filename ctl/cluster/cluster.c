@@ -1,5 +1,7 @@
 #include "ctl/cluster/cluster.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "ctl/cluster/ask.h"
 #include "ctl/cluster/barrier.h"
 #include "ctl/cluster/changes.h"
@@ -33,7 +35,7 @@ static bool is_connected(struct replication *self, struct error *error)
 static bool ask_all(struct replication *self, struct text question, replica_take_fn *take, void *context,
                     struct error *error)
 {
-    struct node_answers answers;
+    SCOPED(node_answers) answers = {0};
     bool answered = cluster_ask(cluster_of(self), NULL, TOPIC_QUERY, question, QUERY_TIMEOUT, &answers, error);
     bool taken = answered;
     for (size_t i = 0; taken && i < answers.count; i++) {
@@ -45,7 +47,6 @@ static bool ask_all(struct replication *self, struct text question, replica_take
     }
     if (!answered)
         error->code = FAILURE_UNAVAILABLE;
-    node_answers_free(&answers);
     return taken;
 }
 
@@ -78,25 +79,23 @@ struct replication *cluster_replication(struct cluster *cluster)
 
 bool cluster_check_single(struct store *store, struct error *error)
 {
-    struct buffer record = {0};
+    SCOPED(buffer) record = {0};
     bool single =
         replica_get(store, REPLICA_MEMBERSHIP, &record, error) &&
         (!record.length || error_set(error, "the data folder belongs to a node of a cluster; give --cluster and "
                                             "--node, or choose another folder"));
-    buffer_free(&record);
     return single;
 }
 
 static bool make_parts(struct cluster *cluster, struct error *error)
 {
     const struct cluster_env *env = &cluster->env;
-    cluster->timeline = timeline_create();
-    cluster->changes = changes_create();
-    cluster->coordinator = coordinator_create(cluster);
-    if (!cluster->timeline || !cluster->changes || !cluster->coordinator)
-        return error_no_memory(error);
+    if (!(cluster->timeline = timeline_create(error)))
+        return false;
     timeline_reach(cluster->timeline, 1); /* the first record is the cluster's settings */
-    return (cluster->membership = membership_create(env, error)) && (cluster->config = config_create(env, error)) &&
+    return (cluster->changes = NEW(struct changes, error, .lock = PTHREAD_MUTEX_INITIALIZER)) &&
+           (cluster->coordinator = coordinator_create(cluster, error)) &&
+           (cluster->membership = membership_create(env, error)) && (cluster->config = config_create(env, error)) &&
            (cluster->subscribers = subscribers_create(cluster, error)) &&
            (cluster->forwarder = forwarder_start(env, error)) &&
            (cluster->watermarks = watermarks_start(env, cluster->forwarder, error));
@@ -107,12 +106,9 @@ struct cluster *cluster_open(const struct cluster_options *options, struct store
                              struct error *error)
 {
     json_object_seed(0); /* Jansson's first use must not be a race */
-    struct cluster *cluster = malloc(sizeof *cluster);
-    if (!cluster) {
-        error_format(error, 0, "out of memory");
+    struct cluster *cluster = NEW(struct cluster, error, methods, {*options, *retention, settings->limits, store});
+    if (!cluster)
         return NULL;
-    }
-    *cluster = (struct cluster){methods, {*options, *retention, settings->limits, store}};
     cluster->env.idle = settings->watermarks.by_source ? settings->watermarks.idle : 0;
     if (!join_cluster(&cluster->env, settings, error) || !make_parts(cluster, error)) {
         cluster_free(cluster);
@@ -185,7 +181,9 @@ void cluster_free(struct cluster *cluster)
     forwarder_free(cluster->forwarder);
     membership_free(cluster->membership);
     free(cluster->coordinator);
-    changes_free(cluster->changes);
+    if (cluster->changes)
+        free(cluster->changes->draining.rules.items);
+    free(cluster->changes);
     timeline_free(cluster->timeline);
     bus_free(cluster->env.bus);
     free(cluster);

@@ -1,5 +1,8 @@
 #include "ctl/cluster/config.h"
 
+#include "base/alloc.h"
+#include "base/fields.h"
+#include "base/scope.h"
 #include "ctl/cluster/join.h"
 #include "ctl/cluster/stream_reader.h"
 
@@ -25,11 +28,11 @@ struct config {
     struct error problem;
 };
 
+#define CHANGE_FIELDS(c) (c)->generation, (c)->last_rule, (c)->last_subscription, (c)->stateful, (c)->writes
+
 void config_change_write(struct buffer *out, const struct config_change *change)
 {
-    PUT_NUMBERS(out, CLUSTER_FORMAT, random_id(), change->generation, change->last_rule, change->last_subscription);
-    bytes_put_text(out, change->stateful);
-    bytes_put_text(out, change->writes);
+    PUT_FIELDS(out, CLUSTER_FORMAT, random_id(), CHANGE_FIELDS(change));
 }
 
 bool config_change_read(struct text record, struct config_change *change, struct error *error)
@@ -39,12 +42,8 @@ bool config_change_read(struct text record, struct config_change *change, struct
     if (!format)
         return false;
     bytes_get_varint(&in); /* it tells equal proposals apart */
-    *change = (struct config_change){(uint32_t)bytes_get_varint(&in), .drops_state = format == CLUSTER_FIRST_FORMAT};
-    change->last_rule = bytes_get_varint(&in);
-    change->last_subscription = bytes_get_varint(&in);
-    change->stateful = bytes_get_text(&in);
-    change->writes = bytes_get_text(&in);
-    return !in.failed || record_damaged(WHAT, error);
+    change->drops_state = format == CLUSTER_FIRST_FORMAT;
+    return GET_FIELDS(&in, CHANGE_FIELDS(change)) || record_damaged(WHAT, error);
 }
 
 static bool take_record(struct config *config, struct text record, struct error *error)
@@ -88,13 +87,9 @@ static void run_config(void *argument)
 
 struct config *config_create(const struct cluster_env *env, struct error *error)
 {
-    struct config *config = malloc(sizeof *config);
-    if (!config) {
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
-    *config = (struct config){env, .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER};
-    if (stream_reader_open(&config->reader, env->bus, &env->config, 1, error))
+    struct config *config =
+        NEW(struct config, error, env, .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER);
+    if (config && stream_reader_open(&config->reader, env->bus, &env->config, 1, error))
         return config;
     config_free(config);
     return NULL;
@@ -122,10 +117,8 @@ void config_free(struct config *config)
 
 uint64_t config_revision(struct config *config)
 {
-    pthread_mutex_lock(&config->lock);
-    uint64_t revision = config->revision;
-    pthread_mutex_unlock(&config->lock);
-    return revision;
+    HOLD_LOCK(&config->lock);
+    return config->revision;
 }
 
 nanos config_confirmed(struct config *config)
@@ -135,20 +128,16 @@ nanos config_confirmed(struct config *config)
 
 struct error config_problem(struct config *config)
 {
-    pthread_mutex_lock(&config->lock);
-    struct error problem = config->problem;
-    pthread_mutex_unlock(&config->lock);
-    return problem;
+    HOLD_LOCK(&config->lock);
+    return config->problem;
 }
 
 bool config_await(struct config *config, uint64_t revision, nanos deadline)
 {
-    pthread_mutex_lock(&config->lock);
+    HOLD_LOCK(&config->lock);
     while (config->revision < revision && condition_wait_until(&config->progress, &config->lock, deadline))
         continue;
-    bool reached = config->revision >= revision;
-    pthread_mutex_unlock(&config->lock);
-    return reached;
+    return config->revision >= revision;
 }
 
 bool config_catch_up(struct config *config, struct error *error)
@@ -167,11 +156,10 @@ bool config_catch_up(struct config *config, struct error *error)
 static enum bus_result find_proposal(const struct cluster_env *env, const char *key, struct text record, uint64_t base,
                                      uint64_t *revision, struct error *error)
 {
-    struct bus_message found = {0};
+    SCOPED(bus_message) found = {0};
     enum bus_result result = bus_get_last(env->bus, &env->config, key, &found, error);
     bool is_there = result == BUS_OK && found.sequence > base && text_equal(buffer_text(&found.data), record);
     *revision = found.sequence;
-    buffer_free(&found.data);
     return is_there ? BUS_OK : result == BUS_FAILED ? BUS_FAILED : BUS_CONFLICT;
 }
 
@@ -195,16 +183,12 @@ static enum bus_result append_change(const struct cluster_env *env, const char *
 enum bus_result config_propose(struct config *config, const struct config_change *change, uint64_t subscription,
                                uint64_t *revision, struct error *error)
 {
-    struct buffer record = {0};
+    SCOPED(buffer) record = {0};
     config_change_write(&record, change);
     char key[48];
     snprintf(key, sizeof key, "%s.%" PRIu64, subscription ? "subscription" : "rules",
              subscription ? subscription : change->generation);
-    enum bus_result result = BUS_FAILED;
     if (record.failed)
-        error_format(error, 0, "out of memory");
-    else
-        result = append_change(config->env, key, buffer_text(&record), change->generation - 1, revision, error);
-    buffer_free(&record);
-    return result;
+        return bus_fail(error, "out of memory");
+    return append_change(config->env, key, buffer_text(&record), change->generation - 1, revision, error);
 }

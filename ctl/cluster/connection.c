@@ -1,4 +1,6 @@
 #include "ctl/cluster/connection.h"
+#include "base/alloc.h"
+#include "base/scope.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -104,14 +106,11 @@ static natsConnection *connect_to(const struct cluster_options *options, bool in
 
 struct bus *bus_open(const struct cluster_options *options, bool in_background, struct error *error)
 {
-    struct bus *bus = malloc(sizeof *bus);
-    natsConnection *connection = bus || error_no_memory(error) ? connect_to(options, in_background, error) : NULL;
-    if (!connection) {
-        free(bus);
-        return NULL;
-    }
-    *bus = (struct bus){*options, !in_background, .lock = PTHREAD_RWLOCK_INITIALIZER, connection, 1};
-    return bus;
+    struct bus *bus = NEW(struct bus, error, *options, !in_background, .lock = PTHREAD_RWLOCK_INITIALIZER, .serial = 1);
+    if (bus && (bus->connection = connect_to(options, in_background, error)))
+        return bus;
+    free(bus);
+    return NULL;
 }
 
 static uint64_t bytes_sent_on(natsConnection *connection)
@@ -128,9 +127,8 @@ void bus_reopen_if_closed(struct bus *bus)
 {
     natsConnection *old = bus->connection;
     if (bus->closure.message[0] && bus_is_connected(bus)) {
-        pthread_rwlock_wrlock(&bus->lock);
+        HOLD_WRITE_LOCK(&bus->lock);
         bus->closure = (struct error){0};
-        pthread_rwlock_unlock(&bus->lock);
     }
     if (!natsConnection_IsClosed(old) || clock_monotonic() < bus->next_reopening)
         return;
@@ -177,12 +175,9 @@ bool bus_check_trusted(struct bus *bus, struct error *error)
 
 bool bus_check_connected(struct bus *bus, struct error *error)
 {
-    pthread_rwlock_rdlock(&bus->lock);
-    bool connected =
-        natsConnection_Status(bus->connection) == NATS_CONN_STATUS_CONNECTED ||
-        error_set(error, "%s", bus->closure.message[0] ? bus->closure.message : "no NATS server can be reached");
-    pthread_rwlock_unlock(&bus->lock);
-    return connected;
+    HOLD_READ_LOCK(&bus->lock);
+    return natsConnection_Status(bus->connection) == NATS_CONN_STATUS_CONNECTED ||
+           error_set(error, "%s", bus->closure.message[0] ? bus->closure.message : "no NATS server can be reached");
 }
 
 bool bus_is_connected(struct bus *bus)
@@ -193,29 +188,24 @@ bool bus_is_connected(struct bus *bus)
 
 uint64_t bus_bytes_sent(struct bus *bus)
 {
-    pthread_rwlock_rdlock(&bus->lock);
-    uint64_t bytes = bus->earlier_bytes + bytes_sent_on(bus->connection);
-    pthread_rwlock_unlock(&bus->lock);
-    return bytes;
+    HOLD_READ_LOCK(&bus->lock);
+    return bus->earlier_bytes + bytes_sent_on(bus->connection);
 }
 
 /* ---- Plain messages ---- */
 
 natsStatus bus_request(struct bus *bus, natsMsg *request, int64_t milliseconds, natsMsg **reply)
 {
-    pthread_rwlock_rdlock(&bus->lock);
-    natsStatus status = natsConnection_RequestMsg(reply, bus->connection, request, milliseconds);
-    pthread_rwlock_unlock(&bus->lock);
-    return status;
+    HOLD_READ_LOCK(&bus->lock);
+    return natsConnection_RequestMsg(reply, bus->connection, request, milliseconds);
 }
 
 bool bus_send(struct bus *bus, const char *subject, const char *reply, struct text body)
 {
     const char *data = body.length ? body.data : "";
-    pthread_rwlock_rdlock(&bus->lock);
+    HOLD_READ_LOCK(&bus->lock);
     natsStatus status = reply ? natsConnection_PublishRequest(bus->connection, subject, reply, data, (int)body.length)
                               : natsConnection_Publish(bus->connection, subject, data, (int)body.length);
-    pthread_rwlock_unlock(&bus->lock);
     return status == NATS_OK;
 }
 

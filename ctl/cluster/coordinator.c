@@ -1,5 +1,7 @@
 #include "ctl/cluster/coordinator.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "ctl/cluster/config.h"
 #include "ctl/cluster/output_reader.h"
 #include "ctl/registry/registry.h"
@@ -42,10 +44,9 @@ bool coordinator_is_connected(struct coordinator *coordinator, struct error *err
     if (clock_monotonic() < permit_of(coordinator))
         return true;
     struct error problem = config_problem(cluster->config);
-    pthread_rwlock_rdlock(&coordinator->lock);
+    HOLD_READ_LOCK(&coordinator->lock);
     if (!problem.message[0])
         problem = coordinator->beat_problem;
-    pthread_rwlock_unlock(&coordinator->lock);
     return error_set(error, "%s", problem.message[0] ? problem.message : "this node is catching up with the cluster");
 }
 
@@ -89,9 +90,8 @@ static void beat(struct coordinator *coordinator)
     coordinator->next_beat = stored ? now + HEARTBEAT_PERIOD : clock_monotonic() + TICK;
     if (stored && !coordinator->beat_problem.message[0]) /* a reader may hold the lock through a checkpoint */
         return;
-    pthread_rwlock_wrlock(&coordinator->lock);
+    HOLD_WRITE_LOCK(&coordinator->lock);
     coordinator->beat_problem = stored ? (struct error){0} : error;
-    pthread_rwlock_unlock(&coordinator->lock);
 }
 
 static void add_counts(struct partition_counts *counts, struct partition_owner *owner)
@@ -201,44 +201,40 @@ static void run_coordinator(void *argument)
 
 bool coordinator_partition_status(struct coordinator *coordinator, unsigned partition, struct owner_status *status)
 {
-    pthread_rwlock_rdlock(&coordinator->lock);
+    HOLD_READ_LOCK(&coordinator->lock);
     struct partition_owner *owner = coordinator->owners[partition];
     if (owner)
         *status = partition_owner_status(owner);
-    pthread_rwlock_unlock(&coordinator->lock);
     return owner;
 }
 
 void coordinator_each_rule(struct coordinator *coordinator, rule_stats_fn *visit, void *context)
 {
     for (unsigned partition = 0; partition < coordinator->cluster->env.settings.partitions; partition++) {
-        pthread_rwlock_rdlock(&coordinator->lock);
+        HOLD_READ_LOCK(&coordinator->lock);
         if (coordinator->owners[partition])
             partition_owner_each_rule(coordinator->owners[partition], visit, context);
-        pthread_rwlock_unlock(&coordinator->lock);
     }
 }
 
 struct partition_counts coordinator_counts(struct coordinator *coordinator)
 {
-    pthread_rwlock_rdlock(&coordinator->lock);
+    HOLD_READ_LOCK(&coordinator->lock);
     struct partition_counts counts = coordinator->ended;
     for (unsigned partition = 0; partition < MATCHER_PARTITIONS; partition++) {
         if (coordinator->owners[partition])
             add_counts(&counts, coordinator->owners[partition]);
         counts.partitions += coordinator->owners[partition] != NULL;
     }
-    pthread_rwlock_unlock(&coordinator->lock);
     return counts;
 }
 
-struct coordinator *coordinator_create(struct cluster *cluster)
+struct coordinator *coordinator_create(struct cluster *cluster, struct error *error)
 {
-    struct coordinator *coordinator = malloc(sizeof *coordinator);
-    if (!coordinator)
-        return NULL;
-    *coordinator = (struct coordinator){cluster, .own.number = cluster->env.number, .lock = PTHREAD_RWLOCK_INITIALIZER};
-    memcpy(coordinator->own.name, cluster->env.options.node, sizeof coordinator->own.name);
+    struct coordinator *coordinator =
+        NEW(struct coordinator, error, cluster, .own.number = cluster->env.number, .lock = PTHREAD_RWLOCK_INITIALIZER);
+    if (coordinator)
+        memcpy(coordinator->own.name, cluster->env.options.node, sizeof coordinator->own.name);
     return coordinator;
 }
 

@@ -4,8 +4,8 @@
 
 #include "ctl/cluster/partition_owner.h"
 
-/* NULL when out of memory. Once it has stopped, `free` frees it. */
-struct coordinator *coordinator_create(struct cluster *cluster);
+/* Once it has stopped, `free` frees it. */
+struct coordinator *coordinator_create(struct cluster *cluster, struct error *error);
 bool coordinator_start(struct coordinator *coordinator, struct error *error);
 /* Hands the partitions over. */
 void coordinator_stop(struct coordinator *coordinator);

@@ -1,6 +1,8 @@
 #include "ctl/cluster/dedup.h"
 
+#include "base/fields.h"
 #include "base/hash.h"
+#include "base/id_table.h"
 #include "ctl/cluster/env.h"
 
 #include <stdlib.h>
@@ -10,25 +12,15 @@ struct source {
     uint64_t noted; /* the dedup table's `notes` when it was last heard */
 };
 
-static bool has_id(const void *source, const void *id)
-{
-    return ((const struct source *)source)->id == *(const uint64_t *)id;
-}
-
-static struct source *find_source(const struct dedup *dedup, uint64_t id)
-{
-    return table_find(&dedup->sources, hash_word(id), has_id, &id);
-}
-
 static void add_source(struct dedup *dedup, struct source draft)
 {
     struct source *source = malloc(sizeof *source);
-    if (source && table_add(&dedup->sources, hash_word(draft.id), source)) {
+    if (source)
         *source = draft;
-        return;
+    if (!source || !id_table_add(&dedup->sources, source)) {
+        free(source);
+        dedup->failed = true;
     }
-    free(source);
-    dedup->failed = true;
 }
 
 static int by_silence(const void *first, const void *second)
@@ -48,7 +40,7 @@ static void forget_half(struct dedup *dedup)
         all[count++] = source;
     qsort(all, count, sizeof(struct source *), by_silence);
     for (size_t i = 0; i < count / 2; i++) {
-        table_remove(&dedup->sources, hash_word(all[i]->id), all[i]);
+        id_table_remove(&dedup->sources, all[i]);
         free(all[i]);
     }
     free(all);
@@ -56,13 +48,13 @@ static void forget_half(struct dedup *dedup)
 
 uint64_t dedup_last(const struct dedup *dedup, uint64_t source)
 {
-    const struct source *known = find_source(dedup, source);
+    const struct source *known = id_table_find(&dedup->sources, source);
     return known ? known->last : 0;
 }
 
 void dedup_note(struct dedup *dedup, uint64_t source, uint64_t number)
 {
-    struct source *known = find_source(dedup, source);
+    struct source *known = id_table_find(&dedup->sources, source);
     if (known) {
         *known = (struct source){source, GREATER(known->last, number), ++dedup->notes};
         return;
@@ -75,11 +67,10 @@ void dedup_note(struct dedup *dedup, uint64_t source, uint64_t number)
 
 void dedup_write(struct buffer *out, const struct dedup *dedup)
 {
-    PUT_NUMBERS(out, dedup->notes, dedup->sources.count);
+    PUT_FIELDS(out, dedup->notes, dedup->sources.count);
     const struct source *source;
-    TABLE_EACH (source, &dedup->sources) {
-        PUT_NUMBERS(out, source->id, source->last, source->noted);
-    }
+    TABLE_EACH (source, &dedup->sources)
+        PUT_FIELDS(out, source->id, source->last, source->noted);
 }
 
 void dedup_read(struct byte_reader *in, struct dedup *dedup)
@@ -87,19 +78,12 @@ void dedup_read(struct byte_reader *in, struct dedup *dedup)
     dedup->notes = bytes_get_varint(in);
     uint64_t count = bytes_get_varint(in);
     in->failed |= count > DEDUP_MAX_SOURCES;
-    for (; count && !in->failed; count--) {
-        struct source source = {bytes_get_varint(in)};
-        source.last = bytes_get_varint(in);
-        source.noted = bytes_get_varint(in);
+    for (struct source source; count && GET_FIELDS(in, source.id, source.last, source.noted); count--)
         add_source(dedup, source);
-    }
 }
 
 void dedup_free(struct dedup *dedup)
 {
-    struct source *source;
-    TABLE_EACH (source, &dedup->sources)
-        free(source);
-    table_free(&dedup->sources);
+    id_table_free_all(&dedup->sources);
     *dedup = (struct dedup){0};
 }

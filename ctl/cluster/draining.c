@@ -29,26 +29,21 @@ static bool copy_if_ended(void *context, const struct rule_install *old)
 
 static bool copy_filter(void *copies, struct rule *rule, const struct program *program, struct error *error)
 {
-    return add_copy(copies, (struct rule_install){rule->id, rule->version, rule_name(rule), program}) ||
-           error_no_memory(error);
+    return add_copy(copies, rule_install_of(rule, program)) || error_no_memory(error);
 }
 
 static bool make_copies(struct copies *copies, struct error *error)
 {
     struct change *change = copies->change;
-    const struct rule_update *updates = (const struct rule_update *)change->updates.data;
-    struct buffer source = {0};
+    const struct rule_update *updates = change->updates.items;
     bool going = true;
-    for (size_t i = 0; going && i < change->updates.length / sizeof *updates; i++) {
+    for (size_t i = 0; going && i < change->updates.count; i++) {
         struct rule *rule = updates[i].rule;
-        buffer_clear(&source);
         if (rule->digest.has_state)
             going = rule_index_add(&copies->replaced, rule) || error_no_memory(error);
         else if (rule->version && updates[i].digest.has_state)
-            going = store_get_source(change->registry->store, rule->id, &source, error) &&
-                    recompiler_add(&copies->filters, rule, buffer_text(&source), error);
+            going = recompiler_add_stored(&copies->filters, change->registry->store, rule, error);
     }
-    buffer_free(&source);
     bool ends_any = copies->replaced.by_id.count || change->doomed.by_id.count;
     return going && recompiler_flush(&copies->filters, error) &&
            (!ends_any || timeline_each_live(copies->timeline, change->generation - 1, copy_if_ended, copies) ||
@@ -59,7 +54,7 @@ bool draining_send(struct draining *draining, struct timeline *timeline, struct 
                    struct ruleset_change rules, struct error *error)
 {
     struct copies copies = {draining, timeline, change, .filters = {change->registry->catalog, copy_filter, &copies}};
-    buffer_add_text(&copies.installs, buffer_text(&change->installs));
+    buffer_add(&copies.installs, rules.installs, rules.install_count * sizeof *rules.installs);
     bool made = make_copies(&copies, error) && (!copies.installs.failed || error_no_memory(error));
     rules.installs = (const struct rule_install *)copies.installs.data;
     rules.install_count = copies.installs.length / sizeof *rules.installs;

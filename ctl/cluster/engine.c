@@ -1,5 +1,8 @@
 #include "ctl/cluster/engine.h"
 
+#include "base/alloc.h"
+#include "base/fields.h"
+#include "base/scope.h"
 #include "codec/stored_match.h"
 #include "ctl/cluster/reorder_queue.h"
 #include "dataplane/pipeline/resume.h"
@@ -207,12 +210,9 @@ static bool take_match(struct engine *engine, const struct input_group *group, c
     /* The node has not sent a draining filter's match to that rule's subscribers. */
     struct stamp stamp = {.id.node = entry->is_draining ? 0 : group->id.node,
                           .time = group->kind == GROUP_AT_ONCE ? NANOS_MIN : entry->time};
-    struct buffer match = {0};
-    match_put(&match, &entry->match);
-    bool taken =
-        match.failed ? error_no_memory(error) : schedule(engine, QUEUED_MATCH, &stamp, buffer_text(&match), error);
-    buffer_free(&match);
-    return taken;
+    SCOPED(buffer) match = {0};
+    notification_put(&match, &entry->match);
+    return match.failed ? error_no_memory(error) : schedule(engine, QUEUED_MATCH, &stamp, buffer_text(&match), error);
 }
 
 static bool take_entry(void *context, const struct input_group *group, const struct input_entry *entry,
@@ -296,9 +296,9 @@ static bool open_pipeline(struct engine *engine, struct error *error)
 
 void engine_save(struct engine *engine, struct buffer *out)
 {
-    PUT_NUMBERS(out, CLUSTER_FORMAT, engine->status.position, engine->status.generation);
+    PUT_FIELDS(out, CLUSTER_FORMAT, engine->status.position, engine->status.generation);
     dedup_write(out, &engine->dedup);
-    PUT_NUMBERS(out, engine->status.announced, (uint64_t)engine->status.latest, engine->status.lacks_a_node);
+    PUT_FIELDS(out, engine->status.announced, (uint64_t)engine->status.latest, engine->status.lacks_a_node);
     reorder_queue_write(out, &engine->waiting);
     pipeline_save(engine->core, SAVE_EVERYTHING, out);
 }
@@ -312,9 +312,7 @@ static bool restore(struct engine *engine, struct byte_reader in, struct error *
     uint32_t generation = (uint32_t)bytes_get_varint(&in);
     dedup_read(&in, &engine->dedup);
     if (format > CLUSTER_FIRST_FORMAT) {
-        engine->status.announced = (uint32_t)bytes_get_varint(&in);
-        engine->status.latest = (nanos)bytes_get_varint(&in);
-        engine->status.lacks_a_node = bytes_get_varint(&in);
+        GET_FIELDS(&in, engine->status.announced, engine->status.latest, engine->status.lacks_a_node);
         if (!reorder_queue_read(&in, &engine->waiting))
             return error_no_memory(error);
     }
@@ -328,12 +326,9 @@ static bool restore(struct engine *engine, struct byte_reader in, struct error *
 
 struct engine *engine_create(const struct engine_options *options, struct text checkpoint, struct error *error)
 {
-    struct engine *engine = aligned_alloc(CACHE_LINE, sizeof *engine);
-    if (!engine) {
-        error_format(error, 0, "out of memory");
+    struct engine *engine = NEW(struct engine, error, .options = *options, .status.latest = NANOS_MIN);
+    if (!engine)
         return NULL;
-    }
-    *engine = (struct engine){.options = *options, .status.latest = NANOS_MIN};
     if (open_pipeline(engine, error) &&
         (!checkpoint.length || restore(engine, (struct byte_reader){checkpoint}, error)))
         return engine;

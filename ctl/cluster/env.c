@@ -26,9 +26,7 @@ void env_name_streams(struct cluster_env *env)
 
 struct bus_stream env_input(const struct cluster_env *env, unsigned partition)
 {
-    char part[16];
-    snprintf(part, sizeof part, "in%u", partition);
-    return name_stream(env, part, false);
+    return name_stream(env, FORMATTED("in%u", partition), false);
 }
 
 unsigned record_read_format(struct byte_reader *record, const char *what, struct error *error)

@@ -76,10 +76,10 @@ unsigned record_read_format(struct byte_reader *record, const char *what, struct
 /* False, for a record that could not be read to its end. */
 bool record_damaged(const char *what, struct error *error);
 
-/* Writes its arguments as varints. The second makes them a text, which lasts until the end of the block. */
-#define PUT_NUMBERS(out, ...)                                                                                          \
-    put_numbers(out, (const uint64_t[]){__VA_ARGS__}, COUNT_OF(((const uint64_t[]){__VA_ARGS__})))
-#define NUMBERS_TEXT(...) PUT_NUMBERS((struct buffer[]){buffer_fixed((char[64]){0}, 64)}, __VA_ARGS__)
+/* Its arguments as varints, in a text that lasts until the end of the block. */
+#define NUMBERS_TEXT(...)                                                                                              \
+    put_numbers((struct buffer[]){LOCAL_BUFFER(64)}, (const uint64_t[]){__VA_ARGS__},                                  \
+                COUNT_OF(((const uint64_t[]){__VA_ARGS__})))
 struct text put_numbers(struct buffer *out, const uint64_t *numbers, size_t count);
 
 uint64_t random_id(void);

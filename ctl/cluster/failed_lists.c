@@ -1,5 +1,7 @@
 #include "ctl/cluster/failed_lists.h"
 
+#include "base/fields.h"
+#include "base/scope.h"
 #include "ctl/cluster/ask.h"
 #include "ctl/cluster/membership.h"
 #include "ctl/delivery/delivery.h"
@@ -46,24 +48,23 @@ static bool scan_page(struct cluster *cluster, uint64_t id, struct text page, bo
 /* Appends the node's list to `out`, or with NULL moves it to this node. Returns whether that is all of it. */
 static bool fetch_from_node(struct cluster *cluster, const char *node, uint64_t id, struct buffer *out)
 {
-    bool going = true;
-    for (uint64_t end = 0, from = UINT64_MAX; going && from != end;) {
-        struct node_answers answers;
+    SCOPED(buffer) page = {0};
+    for (uint64_t end = 0, from = UINT64_MAX; from != end;) {
         from = end;
-        going = cluster_ask(cluster, node, TOPIC_LIST, NUMBERS_TEXT(id, from, out ? 0 : from), LIST_TIMEOUT, &answers,
-                            &(struct error){0}) &&
-                answers.items->answered && scan_page(cluster, id, buffer_text(&answers.items->body), !out, &end);
-        if (going && out)
-            buffer_add_text(out, buffer_text(&answers.items->body));
-        node_answers_free(&answers);
+        if (!cluster_ask_one(cluster, node, TOPIC_LIST, NUMBERS_TEXT(id, from, out ? 0 : from), LIST_TIMEOUT, &page,
+                             &(struct error){0}) ||
+            !scan_page(cluster, id, buffer_text(&page), !out, &end))
+            return false;
+        if (out)
+            buffer_add_text(out, buffer_text(&page));
     }
-    return going;
+    return true;
 }
 
 bool failed_lists_read(struct replication *self, uint64_t id, struct buffer *out)
 {
     struct cluster *cluster = cluster_of(self);
-    struct members *members = membership_list(cluster->membership);
+    AUTO_FREE struct members *members = membership_list(cluster->membership);
     if (!members)
         return false;
     bool complete = true;
@@ -72,7 +73,6 @@ bool failed_lists_read(struct replication *self, uint64_t id, struct buffer *out
         if (member->number != cluster->env.number)
             complete &= fetch_from_node(cluster, member->name, id, out);
     }
-    free(members);
     return complete;
 }
 
@@ -84,7 +84,7 @@ static bool answer_retry(void *context, struct text question, struct buffer *ans
     if (!delivery_status(cluster->delivery, id).is_known)
         return true;
     bool complete = failed_lists_read(&cluster->replication, id, NULL);
-    PUT_NUMBERS(answer, delivery_retry(cluster->delivery, id), complete);
+    PUT_FIELDS(answer, delivery_retry(cluster->delivery, id), complete);
     return true;
 }
 
@@ -96,19 +96,14 @@ bool failed_lists_serve(struct cluster *cluster, struct error *error)
 
 bool failed_lists_retry(struct replication *self, uint64_t id, uint64_t *count, bool *complete, struct error *error)
 {
-    struct node_answers answers;
+    SCOPED(node_answers) answers = {0};
     bool asked =
              cluster_ask(cluster_of(self), NULL, TOPIC_RETRY, NUMBERS_TEXT(id, 0, 0), RETRY_TIMEOUT, &answers, error),
          found = false;
     for (size_t i = 0; asked && i < answers.count; i++) {
         struct byte_reader in = {buffer_text(&answers.items[i].body)};
-        if (!in.rest.length)
-            continue;
-        found = true;
-        *count = bytes_get_varint(&in);
-        *complete = bytes_get_varint(&in);
+        found |= in.rest.length && GET_FIELDS(&in, *count, *complete);
     }
-    node_answers_free(&answers);
     if (asked && !found)
         error_format(error, 0, "no running node is delivering subscription %" PRIu64 "; try again shortly", id);
     if (!found)

@@ -1,5 +1,7 @@
 #include "ctl/cluster/forwarder.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "ctl/cluster/input.h"
 #include "ctl/cluster/log_run.h"
 
@@ -82,13 +84,7 @@ static struct forwarder *forwarder_of(struct forwarding *methods)
 }
 
 /* A reliable message with a part missing would be acknowledged. */
-static void require_memory(bool had_enough)
-{
-    if (had_enough)
-        return;
-    log_line("out of memory; all that was acknowledged is in the cluster, so start trawld again");
-    _Exit(EXIT_FAILURE);
-}
+#define KEPT "all that was acknowledged is in the cluster"
 
 /* ---- Queues. All with the lock held. ---- */
 
@@ -96,7 +92,7 @@ static void enqueue(struct queue *queue, const struct input_group *group, struct
 {
     size_t before = queue->groups.length;
     input_put_group(&queue->groups, group, entries);
-    require_memory(!queue->groups.failed);
+    require_memory(!queue->groups.failed, KEPT);
     queue->added += queue->groups.length - before;
     queue->forwarder->stats.queued_bytes += queue->groups.length - before;
     queue->clock = GREATER(queue->clock, group->clock);
@@ -191,7 +187,7 @@ static size_t fill_batch(const struct queue *queue, struct buffer *batch)
     while (rest.rest.length && waiting.length - rest.rest.length < BATCH_BYTES)
         input_get_group(&rest, CLUSTER_FORMAT, &(struct input_group){0});
     buffer_add(batch, waiting.data, waiting.length - rest.rest.length);
-    require_memory(!batch->failed);
+    require_memory(!batch->failed, KEPT);
     return waiting.length - rest.rest.length;
 }
 
@@ -206,10 +202,8 @@ static void dequeue(struct queue *queue, size_t bytes)
     groups->length -= queue->head;
     memmove(groups->data, groups->data + queue->head, groups->length);
     queue->head = 0;
-    if (!groups->length && groups->capacity > KEPT_QUEUE_BYTES) {
+    if (!groups->length && groups->capacity > KEPT_QUEUE_BYTES)
         buffer_free(groups);
-        *groups = (struct buffer){0};
-    }
 }
 
 /* ---- Sending ---- */
@@ -235,7 +229,7 @@ static void run_queue(void *argument)
     struct queue *queue = argument;
     struct forwarder *forwarder = queue->forwarder;
     nanos rest = env_has_single_clock(forwarder->env) ? WATERMARK_PERIOD : 60 * SECOND;
-    struct buffer batch = {0};
+    SCOPED(buffer) batch = {0};
     pthread_mutex_lock(&forwarder->lock);
     for (uint64_t number = 1; !queue->thread.stopping;) {
         if (queue->stored == queue->added) {
@@ -258,7 +252,6 @@ static void run_queue(void *argument)
         acknowledge(forwarder);
     }
     pthread_mutex_unlock(&forwarder->lock);
-    buffer_free(&batch);
 }
 
 /* ---- From the dataplane ---- */
@@ -266,12 +259,11 @@ static void run_queue(void *argument)
 static void attach(struct forwarding *self, struct link *link)
 {
     struct forwarder *forwarder = forwarder_of(self);
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     forwarder->link = link;
     forwarder->on_disk = forwarder->replicated = INT64_MIN;
     forwarder->has_sources = false;
     forwarder->disturbed = clock_monotonic();
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 static void detach(struct forwarding *self)
@@ -283,7 +275,7 @@ static void detach(struct forwarding *self)
         free(forwarder->stages[lane]);
         forwarder->stages[lane] = NULL;
     }
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     forwarder->link = NULL;
     if (forwarder->own.began != NANOS_MAX) {
         forwarder->detached = clock_monotonic();
@@ -293,7 +285,6 @@ static void detach(struct forwarding *self)
     }
     forwarder->oldest.is_set = forwarder->newest.is_set = false;
     pthread_cond_broadcast(&forwarder->progress);
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 static struct text log_run_of(struct forwarder *forwarder, const struct forward_record *record, struct text bytes)
@@ -314,7 +305,7 @@ static struct text log_run_of(struct forwarder *forwarder, const struct forward_
     buffer_clear(&forwarder->scratch);
     log_run_put(&forwarder->scratch, &burst,
                 listener_format(&link_settings(forwarder->link)->formats, record->message.origin));
-    require_memory(!forwarder->scratch.failed);
+    require_memory(!forwarder->scratch.failed, KEPT);
     return buffer_text(&forwarder->scratch);
 }
 
@@ -343,7 +334,7 @@ static void stage_entry(struct forwarder *forwarder, struct stage *stages, const
     }
     struct stage *stage = &stages[partition_of(forwarder, record)];
     input_put_entry(&stage->entries, &entry);
-    require_memory(!stage->entries.failed);
+    require_memory(!stage->entries.failed, KEPT);
     stage->counts[record->kind]++;
     stage->durable |= record->durable;
     stage->has_plain_event |= record->kind == FORWARD_EVENT && !record->durable;
@@ -355,7 +346,7 @@ static void end_burst(struct forwarder *forwarder, struct stage *stages, const s
     struct input_group group = {is_single ? GROUP_AT_ONCE : GROUP_BURST, record->generation, record->time, record->id};
     struct forwarder_stats *stats = &forwarder->stats;
     bool is_live = forwarder->env->settings.event_clock && record->burst.latest > clock_wall() - LIVE_SKEW;
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     for (unsigned i = 0; i < forwarder->count; i++) {
         struct stage *stage = &stages[i];
         if (!stage->entries.length)
@@ -380,16 +371,14 @@ static void end_burst(struct forwarder *forwarder, struct stage *stages, const s
         forwarder->clock = GREATER(forwarder->clock, group.clock);
     forwarder->has_sources = !record->burst.is_silent;
     forwarder->own.latest = GREATER(forwarder->own.latest, record->burst.latest);
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 /* While this node was down the others may have been up, so `forwarder_resume` decides whether that time counts. */
 static void take_outage(struct forwarder *forwarder, const struct outage *outage)
 {
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     if (outage->kind != OUTAGE_DOWN)
         note_outage(forwarder, outage->kind, outage->start, outage->end);
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 static void take(struct forwarding *self, const struct forward_record *record, struct text bytes, struct text owner)
@@ -398,7 +387,7 @@ static void take(struct forwarding *self, const struct forward_record *record, s
     struct stage **stages = &forwarder->stages[record->id.lane];
     if (!*stages)
         *stages = calloc(forwarder->count, sizeof **stages);
-    require_memory(*stages);
+    require_memory(*stages, KEPT);
     if (record->kind == FORWARD_BURST_END)
         end_burst(forwarder, *stages, record);
     else if (record->kind == FORWARD_OUTAGE)
@@ -410,10 +399,9 @@ static void take(struct forwarding *self, const struct forward_record *record, s
 static void cut(struct forwarding *self, int64_t step)
 {
     struct forwarder *forwarder = forwarder_of(self);
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     set_barrier(forwarder, forwarder->oldest.is_set ? &forwarder->newest : &forwarder->oldest, step);
     acknowledge(forwarder);
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 static bool keeps_publishers_waiting(const struct forwarder *forwarder)
@@ -429,7 +417,7 @@ static void advance(struct forwarding *self, int64_t step)
         return;
     bool event_clock = forwarder->env->settings.event_clock;
     struct node_progress *own = &forwarder->own;
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     if (own->began == NANOS_MAX) {
         own->began = event_clock ? clock_wall() : step;
         own->awaits_resume = true;
@@ -441,16 +429,14 @@ static void advance(struct forwarding *self, int64_t step)
     if (!event_clock)
         own->latest = forwarder->clock = GREATER(forwarder->clock, step - 1);
     move_watermark(forwarder);
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 static void note_on_disk(struct forwarding *self, int64_t step)
 {
     struct forwarder *forwarder = forwarder_of(self);
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     forwarder->on_disk = step;
     acknowledge(forwarder);
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 /* ---- For any thread ---- */
@@ -458,7 +444,7 @@ static void note_on_disk(struct forwarding *self, int64_t step)
 struct node_progress forwarder_progress(struct forwarder *forwarder)
 {
     const struct cluster_env *env = forwarder->env;
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     struct node_progress own = forwarder->own;
     nanos now = clock_monotonic();
     bool has_sent_all = !forwarder->stats.queued_bytes, runs = own.began != NANOS_MAX;
@@ -467,33 +453,30 @@ struct node_progress forwarder_progress(struct forwarder *forwarder)
     own.has_stopped = !runs && has_sent_all && now - forwarder->detached >= RESTART_TIMEOUT;
     own.awaits_resume &= runs;
     own.may_lose_live_events = now < forwarder->live_until;
-    pthread_mutex_unlock(&forwarder->lock);
     return own;
 }
 
 void forwarder_ask_for_cut(struct forwarder *forwarder)
 {
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     if (forwarder->link)
         link_interrupt(forwarder->link);
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 void forwarder_recall(struct forwarder *forwarder, nanos watermark, bool may_lose_live_events)
 {
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     forwarder->is_known = true;
     forwarder->own.watermark = forwarder->own.away_since = watermark;
     if (may_lose_live_events)
         forwarder->live_until = clock_monotonic() + LIVE_MEMORY;
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 void forwarder_resume(struct forwarder *forwarder, nanos began, nanos down_since)
 {
     bool event_clock = forwarder->env->settings.event_clock;
     struct node_progress *own = &forwarder->own;
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     if (own->began == began) {
         if (forwarder->is_known)
             note_outage(forwarder, OUTAGE_LOSS, own->away_since, event_clock ? own->away_since : began);
@@ -505,12 +488,11 @@ void forwarder_resume(struct forwarder *forwarder, nanos began, nanos down_since
         own->awaits_resume = false;
         move_watermark(forwarder);
     }
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 void forwarder_note_behind(struct forwarder *forwarder, bool is_behind)
 {
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     uint64_t events = forwarder->link ? link_totals(forwarder->link).of[TOTAL_events_received] : 0;
     /* Under the arrival clock, the last of those events may be later than the last cut. */
     nanos end = GREATER(forwarder->own.latest, forwarder->env->settings.event_clock ? NANOS_MIN : clock_wall());
@@ -521,7 +503,6 @@ void forwarder_note_behind(struct forwarder *forwarder, bool is_behind)
         forwarder->checked_events = events;
         forwarder->checked_clock = forwarder->clock;
     }
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 void forwarder_note_new_rules(struct forwarder *forwarder)
@@ -532,9 +513,8 @@ void forwarder_note_new_rules(struct forwarder *forwarder)
 
 void forwarder_announce_change(struct forwarder *forwarder, uint32_t generation, nanos time)
 {
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     enqueue_everywhere(forwarder, &(struct input_group){GROUP_CHANGE, generation, time});
-    pthread_mutex_unlock(&forwarder->lock);
 }
 
 void forwarder_permit(struct forwarder *forwarder, nanos until)
@@ -544,10 +524,8 @@ void forwarder_permit(struct forwarder *forwarder, nanos until)
 
 struct forwarder_stats forwarder_stats(struct forwarder *forwarder)
 {
-    pthread_mutex_lock(&forwarder->lock);
-    struct forwarder_stats stats = forwarder->stats;
-    pthread_mutex_unlock(&forwarder->lock);
-    return stats;
+    HOLD_LOCK(&forwarder->lock);
+    return forwarder->stats;
 }
 
 static nanos open_until(struct forwarding *self)
@@ -572,51 +550,39 @@ static bool await_open(struct forwarding *self, nanos deadline)
 static bool await_cut(struct forwarding *self, int64_t step, nanos deadline)
 {
     struct forwarder *forwarder = forwarder_of(self);
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     while (forwarder->link && forwarder->replicated < step &&
            condition_wait_until(&forwarder->progress, &forwarder->lock, deadline))
         continue;
-    bool replicated = forwarder->replicated >= step;
-    pthread_mutex_unlock(&forwarder->lock);
-    return replicated;
+    return forwarder->replicated >= step;
 }
 
 bool forwarder_flush(struct forwarder *forwarder, nanos deadline)
 {
     struct barrier barrier = {0};
-    pthread_mutex_lock(&forwarder->lock);
+    HOLD_LOCK(&forwarder->lock);
     set_barrier(forwarder, &barrier, 0);
     while (!is_passed(forwarder, &barrier) && condition_wait_until(&forwarder->progress, &forwarder->lock, deadline))
         continue;
-    bool flushed = is_passed(forwarder, &barrier);
-    pthread_mutex_unlock(&forwarder->lock);
-    return flushed;
+    return is_passed(forwarder, &barrier);
 }
 
 /* ---- Starting and stopping ---- */
 
 struct forwarder *forwarder_start(const struct cluster_env *env, struct error *error)
 {
-    struct forwarder *forwarder = malloc(sizeof *forwarder);
     struct queue *queues = calloc(env->settings.partitions, sizeof *queues);
+    struct forwarding methods = {attach, take, advance, cut, detach, note_on_disk, open_until, await_open, await_cut};
+    struct forwarder *forwarder =
+        NEW(struct forwarder, error, methods, env, random_id(), env->settings.partitions, queues,
+            .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER, .watermark.clock = NANOS_MIN,
+            .own = {NANOS_MIN, NANOS_MIN, NANOS_MAX, NANOS_MIN}, .clock = NANOS_MIN, .detached = clock_monotonic());
     if (!forwarder || !queues) {
         free(forwarder);
         free(queues);
-        error_format(error, 0, "out of memory");
+        error_no_memory(error);
         return NULL;
     }
-    *forwarder =
-        (struct forwarder){{attach, take, advance, cut, detach, note_on_disk, open_until, await_open, await_cut},
-                           env,
-                           random_id(),
-                           env->settings.partitions,
-                           queues,
-                           .lock = PTHREAD_MUTEX_INITIALIZER,
-                           .progress = PTHREAD_COND_INITIALIZER,
-                           .watermark.clock = NANOS_MIN,
-                           .own = {NANOS_MIN, NANOS_MIN, NANOS_MAX, NANOS_MIN},
-                           .clock = NANOS_MIN,
-                           .detached = clock_monotonic()};
     for (unsigned i = 0; i < forwarder->count; i++)
         queues[i] = (struct queue){forwarder, i, .work = PTHREAD_COND_INITIALIZER, .clock = NANOS_MIN};
     for (unsigned i = 0; i < forwarder->count; i++) {

@@ -1,30 +1,23 @@
 #include "ctl/cluster/input.h"
 #include "base/events/match_record.h"
+#include "base/fields.h"
 
 #define WHAT "a partition's input"
 
 void input_put_header(struct buffer *out, uint64_t writer, uint64_t number)
 {
-    PUT_NUMBERS(out, CLUSTER_FORMAT, writer, number);
+    PUT_FIELDS(out, CLUSTER_FORMAT, writer, number);
 }
 
 void input_put_group(struct buffer *out, const struct input_group *group, struct text entries)
 {
-    bytes_put_varint(out, group->kind);
-    if (group->kind == GROUP_OUTAGE) {
-        bytes_put_varint(out, group->outage.kind);
-        bytes_put_varint(out, (uint64_t)group->outage.start);
-        bytes_put_varint(out, (uint64_t)group->outage.end);
-        return;
-    }
-    bytes_put_varint(out, group->kind == GROUP_WATERMARK ? group->lacks_a_node : group->generation);
-    bytes_put_varint(out, (uint64_t)group->clock);
-    if (group->kind > GROUP_BURST)
-        return;
-    bytes_put_varint(out, group->id.node);
-    bytes_put_varint(out, group->id.epoch);
-    bytes_put_varint(out, group->id.lane);
-    bytes_put_text(out, entries);
+    if (group->kind == GROUP_OUTAGE)
+        PUT_FIELDS(out, group->kind, group->outage.kind, group->outage.start, group->outage.end);
+    else
+        PUT_FIELDS(out, group->kind, group->kind == GROUP_WATERMARK ? group->lacks_a_node : group->generation,
+                   group->clock);
+    if (group->kind <= GROUP_BURST)
+        PUT_FIELDS(out, group->id.node, group->id.epoch, group->id.lane, entries);
 }
 
 struct text input_get_group(struct byte_reader *in, unsigned format, struct input_group *group)
@@ -32,39 +25,23 @@ struct text input_get_group(struct byte_reader *in, unsigned format, struct inpu
     uint64_t kind = format == CLUSTER_FIRST_FORMAT ? GROUP_AT_ONCE : bytes_get_varint(in);
     in->failed |= kind >= GROUP_KINDS;
     *group = (struct input_group){(enum group_kind)kind, .clock = NANOS_MIN};
+    struct text entries = TEXT("");
     if (kind == GROUP_OUTAGE) {
         group->outage.kind = (enum outage_kind)(bytes_get_varint(in) & OUTAGE_DOWN);
-        group->outage.start = (nanos)bytes_get_varint(in);
-        group->outage.end = (nanos)bytes_get_varint(in);
-        return TEXT("");
+        GET_FIELDS(in, group->outage.start, group->outage.end);
+    } else if (kind == GROUP_WATERMARK) {
+        GET_FIELDS(in, group->lacks_a_node, group->clock);
+    } else {
+        GET_FIELDS(in, group->generation, group->clock);
     }
-    if (kind == GROUP_WATERMARK)
-        group->lacks_a_node = bytes_get_varint(in);
-    else
-        group->generation = (uint32_t)bytes_get_varint(in);
-    group->clock = (nanos)bytes_get_varint(in);
-    if (kind > GROUP_BURST)
-        return TEXT("");
-    group->id.node = (uint8_t)bytes_get_varint(in);
-    group->id.epoch = (uint32_t)bytes_get_varint(in);
-    group->id.lane = (uint8_t)bytes_get_varint(in);
-    return bytes_get_text(in);
-}
-
-void match_put(struct buffer *out, const struct stored_notification *match)
-{
-    bytes_put_varint(out, match->rule_id);
-    bytes_put_varint(out, match->rule_version);
-    bytes_put_text(out, match->owner);
-    bytes_put_text(out, match->record);
+    if (kind <= GROUP_BURST)
+        GET_FIELDS(in, group->id.node, group->id.epoch, group->id.lane, entries);
+    return entries;
 }
 
 struct stored_notification match_get(struct byte_reader *in)
 {
-    struct stored_notification match = {bytes_get_varint(in)};
-    match.rule_version = (uint32_t)bytes_get_varint(in);
-    match.owner = bytes_get_text(in);
-    match.record = bytes_get_text(in);
+    struct stored_notification match = notification_get(in);
     unsigned format = match_record_format(match.record);
     in->failed |= format != MATCH_RECORD_FORMAT && format != MATCH_RECORD_JSON;
     return match;
@@ -72,21 +49,15 @@ struct stored_notification match_get(struct byte_reader *in)
 
 void input_put_entry(struct buffer *out, const struct input_entry *entry)
 {
-    bytes_put_varint(out, entry->kind);
-    bytes_put_varint(out, entry->publisher);
-    bytes_put_varint(out, entry->sequence);
-    bytes_put_varint(out, (uint64_t)entry->time);
+    PUT_FIELDS(out, entry->kind, entry->publisher, entry->sequence, entry->time);
     if (entry->kind == FORWARD_MATCH) {
         bytes_put_varint(out, entry->is_draining);
-        match_put(out, &entry->match);
+        notification_put(out, &entry->match);
     } else if (entry->kind == FORWARD_MESSAGE) {
         bytes_put_text(out, entry->message);
     } else {
-        bytes_put_varint(out, entry->event.id.number);
-        bytes_put_varint(out, entry->event.id.index);
-        bytes_put_varint(out, (uint64_t)entry->event.lateness);
-        bytes_put_varint(out, entry->event.identity);
-        bytes_put_text(out, entry->event.bytes);
+        PUT_FIELDS(out, entry->event.id.number, entry->event.id.index, entry->event.lateness, entry->event.identity,
+                   entry->event.bytes);
     }
 }
 
@@ -95,9 +66,7 @@ static bool get_entry(struct byte_reader *in, unsigned format, const struct inpu
 {
     uint64_t kind = bytes_get_varint(in);
     entry->kind = (enum forward_kind)kind;
-    entry->publisher = bytes_get_varint(in);
-    entry->sequence = bytes_get_varint(in);
-    entry->time = (nanos)bytes_get_varint(in);
+    GET_FIELDS(in, entry->publisher, entry->sequence, entry->time);
     if (kind == FORWARD_MATCH) {
         entry->is_draining = format > CLUSTER_FIRST_FORMAT && bytes_get_varint(in);
         entry->match = match_get(in);
@@ -105,9 +74,7 @@ static bool get_entry(struct byte_reader *in, unsigned format, const struct inpu
         entry->message = bytes_get_text(in);
     } else {
         entry->event.id = group->id;
-        entry->event.id.number = bytes_get_varint(in);
-        entry->event.id.index = (uint16_t)bytes_get_varint(in);
-        entry->event.lateness = (nanos)bytes_get_varint(in);
+        GET_FIELDS(in, entry->event.id.number, entry->event.id.index, entry->event.lateness);
         entry->event.identity = format == CLUSTER_FIRST_FORMAT ? 0 : bytes_get_varint(in);
         entry->event.bytes = bytes_get_text(in);
         in->failed |= kind != FORWARD_EVENT || entry->event.lateness < 0 || !entry->event.bytes.length;

@@ -54,7 +54,7 @@ void input_put_group(struct buffer *out, const struct input_group *group, struct
 struct text input_get_group(struct byte_reader *in, unsigned format, struct input_group *group);
 void input_put_entry(struct buffer *out, const struct input_entry *entry);
 
-void match_put(struct buffer *out, const struct stored_notification *match);
+/* As `notification_get`, but it also checks the record's format. */
 struct stored_notification match_get(struct byte_reader *in);
 
 /* For each group: `begin`, `take` for each new entry, and `end`. Only `take` is required. */

@@ -1,5 +1,7 @@
 #include "ctl/cluster/join.h"
 
+#include "base/fields.h"
+#include "base/scope.h"
 #include "ctl/cluster/membership.h"
 #include "storage/replica.h"
 
@@ -13,21 +15,18 @@
 
 static void put_settings(struct buffer *out, const struct cluster_settings *settings)
 {
-    PUT_NUMBERS(out, CLUSTER_FIRST_FORMAT, settings->identity, settings->partitions, settings->replicas, HASH_VERSION,
-                settings->event_clock);
-    bytes_put_text(out, text_of(settings->time_path));
+    PUT_FIELDS(out, CLUSTER_FIRST_FORMAT, settings->identity, settings->partitions, settings->replicas, HASH_VERSION,
+               settings->event_clock, text_of(settings->time_path));
 }
 
 static bool get_settings(struct byte_reader *in, struct cluster_settings *settings, struct error *error)
 {
     if (!record_read_format(in, "the cluster's record of settings", error))
         return false;
-    settings->identity = (uint32_t)bytes_get_varint(in);
-    settings->partitions = (uint32_t)bytes_get_varint(in);
-    settings->replicas = (uint32_t)bytes_get_varint(in);
-    uint64_t hash_version = bytes_get_varint(in);
-    settings->event_clock = bytes_get_varint(in);
-    struct text time_path = bytes_get_text(in);
+    uint64_t hash_version;
+    struct text time_path;
+    GET_FIELDS(in, settings->identity, settings->partitions, settings->replicas, hash_version, settings->event_clock,
+               time_path);
     snprintf(settings->time_path, sizeof settings->time_path, "%.*s", TEXT_ARGS(time_path));
     if (in->failed || !settings->partitions || settings->partitions > MATCHER_PARTITIONS)
         return record_damaged("the cluster's record of settings", error);
@@ -122,18 +121,16 @@ static enum bus_result found_cluster(struct joining *joining, struct bus_message
 static bool agree_on_settings(struct joining *joining, struct error *error)
 {
     struct cluster_env *env = joining->env;
-    struct bus_message record = {0};
+    SCOPED(bus_message) record = {0};
     enum bus_result result = bus_extent(env->bus, &env->config, &(struct bus_extent){0}, error);
     if (result == BUS_OK)
         result = bus_get_last(env->bus, &env->config, SETTINGS_KEY, &record, error);
     if (result == BUS_ABSENT)
         result = found_cluster(joining, &record, error);
-    bool agreed =
-        result == BUS_OK && ((get_settings(&(struct byte_reader){buffer_text(&record.data)}, &env->settings, error) &&
-                              check_flags(&env->settings, &joining->flags, error)) ||
-                             refuse(joining));
-    buffer_free(&record.data);
-    return agreed;
+    return result == BUS_OK &&
+           ((get_settings(&(struct byte_reader){buffer_text(&record.data)}, &env->settings, error) &&
+             check_flags(&env->settings, &joining->flags, error)) ||
+            refuse(joining));
 }
 
 static bool create_streams(const struct cluster_env *env, struct error *error)
@@ -171,7 +168,7 @@ static bool take_number(struct joining *joining, struct error *error)
 {
     struct cluster_env *env = joining->env;
     struct text name = text_of(env->options.node);
-    struct bus_message holder = {0};
+    SCOPED(bus_message) holder = {0};
     enum bus_result result = BUS_OK;
     for (unsigned number = 1; !env->number && result == BUS_OK && number <= UINT8_MAX; number++) {
         char key[16];
@@ -184,7 +181,6 @@ static bool take_number(struct joining *joining, struct error *error)
         if (result == BUS_OK && (is_free || text_equal(buffer_text(&holder.data), name)))
             env->number = (uint8_t)number;
     }
-    buffer_free(&holder.data);
     if (env->number || result != BUS_OK)
         return env->number;
     error_format(error, 0, "the cluster has had its limit of %d node names; reuse the name of one that has gone",
@@ -198,11 +194,8 @@ static bool store_membership(const struct joining *joining, struct error *error)
     struct store_batch *batch = store_batch_create(env->store);
     if (!batch)
         return error_no_memory(error);
-    char room[sizeof env->settings + (size_t)4 * NODE_NAME_BYTES];
-    struct buffer record = buffer_fixed(room, sizeof room);
-    bytes_put_text(&record, text_of(env->options.name));
-    bytes_put_text(&record, text_of(env->options.node));
-    bytes_put_varint(&record, env->number);
+    struct buffer record = LOCAL_BUFFER(sizeof env->settings + (size_t)4 * NODE_NAME_BYTES);
+    PUT_FIELDS(&record, text_of(env->options.name), text_of(env->options.node), env->number);
     put_settings(&record, &env->settings);
     replica_put(batch, REPLICA_MEMBERSHIP, buffer_text(&record));
     store_put_number(batch, STORE_GENERATION, 1);
@@ -245,12 +238,11 @@ static bool rejoin(struct cluster_env *env, struct byte_reader record, const str
 bool join_cluster(struct cluster_env *env, const struct dataplane_settings *settings, struct error *error)
 {
     struct cluster_settings flags = settings_of_flags(env, settings);
-    struct buffer record = {0};
+    SCOPED(buffer) record = {0};
     env_name_streams(env);
     bool joined = replica_get(env->store, REPLICA_MEMBERSHIP, &record, error) &&
                   (record.length ? rejoin(env, (struct byte_reader){buffer_text(&record)}, &flags, error)
                                  : join_first_time(env, &flags, error));
-    buffer_free(&record);
     if (joined)
         replica_adopt_identity(env->store, env->settings.identity);
     else

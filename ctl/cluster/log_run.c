@@ -1,15 +1,16 @@
 #include "ctl/cluster/log_run.h"
 
 #include "base/events/control_message.h"
+#include "base/fields.h"
+#include "base/scope.h"
 #include "ctl/cluster/env.h"
 
 void log_run_put(struct buffer *out, const struct logged_burst *burst, const struct message_format *format)
 {
-    PUT_NUMBERS(out, burst->first.node, burst->first.epoch, burst->first.lane, burst->first.number, burst->generation,
-                (uint64_t)burst->arrived, (uint64_t)burst->earliest ^ (uint64_t)burst->arrived,
-                (uint64_t)burst->latest ^ (uint64_t)burst->earliest, burst->after_gap, burst->count);
-    char room[sizeof *format + 128];
-    struct buffer options = buffer_fixed(room, sizeof room);
+    PUT_FIELDS(out, burst->first.node, burst->first.epoch, burst->first.lane, burst->first.number, burst->generation,
+               burst->arrived, burst->earliest ^ burst->arrived, burst->latest ^ burst->earliest, burst->after_gap,
+               burst->count);
+    struct buffer options = LOCAL_BUFFER(sizeof *format + 128);
     if (format)
         message_format_write(&options, format);
     bytes_put_text(out, buffer_text(&options));
@@ -17,28 +18,22 @@ void log_run_put(struct buffer *out, const struct logged_burst *burst, const str
     size_t most = burst->count * DATAGRAM_PACKING_BYTES;
     for (size_t i = 0; i < burst->count; i++)
         most += (size_t)burst->datagrams[i].length + burst->datagrams[i].repeats;
-    struct buffer packed = {0};
+    SCOPED(buffer) packed = {0};
     char *at = buffer_reserve(&packed, most);
     if (at)
         bytes_put_text(out, (struct text){at, datagrams_pack(at, burst->datagrams, burst->count)});
     out->failed |= packed.failed || options.failed;
-    buffer_free(&packed);
 }
 
 bool log_run_get(struct byte_reader *in, struct log_run *run)
 {
     struct logged_burst *burst = &run->burst;
-    *burst = (struct logged_burst){.first.node = (uint8_t)bytes_get_varint(in), .datagrams = run->datagrams};
-    burst->first.epoch = (uint32_t)bytes_get_varint(in);
-    burst->first.lane = (uint8_t)bytes_get_varint(in);
-    burst->first.number = bytes_get_varint(in);
-    burst->generation = (uint32_t)bytes_get_varint(in);
-    burst->arrived = (nanos)bytes_get_varint(in);
-    burst->earliest = (nanos)(bytes_get_varint(in) ^ (uint64_t)burst->arrived);
-    burst->latest = (nanos)(bytes_get_varint(in) ^ (uint64_t)burst->earliest);
-    burst->after_gap = bytes_get_varint(in);
-    burst->count = bytes_get_varint(in);
-    struct text options = bytes_get_text(in), packed = bytes_get_text(in);
+    *burst = (struct logged_burst){.datagrams = run->datagrams};
+    struct text options, packed;
+    GET_FIELDS(in, burst->first.node, burst->first.epoch, burst->first.lane, burst->first.number, burst->generation,
+               burst->arrived, burst->earliest, burst->latest, burst->after_gap, burst->count, options, packed);
+    burst->earliest ^= burst->arrived;
+    burst->latest ^= burst->earliest;
     struct error ignored;
     run->format = (struct message_format){0};
     in->failed = in->failed || !burst->count || burst->count > BURST_MAX_DATAGRAMS ||

@@ -1,4 +1,7 @@
 #include "ctl/cluster/membership.h"
+#include "base/alloc.h"
+#include "base/fields.h"
+#include "base/scope.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,29 +17,17 @@ struct membership {
     struct members members;
 };
 
-struct heartbeat_key {
-    char text[NODE_NAME_BYTES + 8];
-};
-
-static struct heartbeat_key key_of(const char *name)
-{
-    struct heartbeat_key key;
-    snprintf(key.text, sizeof key.text, "node.%s", name);
-    return key;
-}
+#define KEY_OF(name) FORMATTED("node.%s", name)
 
 void heartbeat_write(struct buffer *out, const struct member_state *member)
 {
-    bytes_put_varint(out, CLUSTER_FIRST_FORMAT);
-    bytes_put_text(out, text_of(member->name));
-    PUT_NUMBERS(out, member->number, member->presence, member->epoch);
     char held[MATCHER_PARTITIONS];
     size_t count = 0;
     for (unsigned partition = 0; partition < MATCHER_PARTITIONS; partition++)
         if (member->holds[partition])
             held[count++] = (char)partition;
-    bytes_put_text(out, (struct text){held, count});
-    PUT_NUMBERS(out, (uint64_t)member->watermark, member->may_lose_live_events);
+    PUT_FIELDS(out, CLUSTER_FIRST_FORMAT, text_of(member->name), member->number, member->presence, member->epoch,
+               ((struct text){held, count}), member->watermark, member->may_lose_live_events);
 }
 
 bool heartbeat_read(struct text record, uint64_t revision, struct member_state *member, struct error *error)
@@ -44,15 +35,11 @@ bool heartbeat_read(struct text record, uint64_t revision, struct member_state *
     struct byte_reader in = {record};
     if (!record_read_format(&in, "a heartbeat", error))
         return false;
-    *member = (struct member_state){.revision = revision};
-    struct text name = bytes_get_text(&in);
+    struct text name, held;
+    uint64_t number, presence, epoch;
+    GET_FIELDS(&in, name, number, presence, epoch, held);
+    *member = (struct member_state){"", (uint8_t)number, (enum presence)presence, epoch, revision};
     snprintf(member->name, sizeof member->name, "%.*s", TEXT_ARGS(name));
-    uint64_t number = bytes_get_varint(&in);
-    member->number = (uint8_t)number;
-    uint64_t presence = bytes_get_varint(&in);
-    member->presence = (enum presence)presence;
-    member->epoch = bytes_get_varint(&in);
-    struct text held = bytes_get_text(&in);
     for (size_t i = 0; i < held.length; i++)
         member->holds[(unsigned char)held.data[i]] = true;
     member->watermark = in.rest.length ? (nanos)bytes_get_varint(&in) : NANOS_MIN;
@@ -64,12 +51,11 @@ bool heartbeat_read(struct text record, uint64_t revision, struct member_state *
 static enum bus_result store_heartbeat(const struct cluster_env *env, const struct member_state *member,
                                        struct bus_guard guard, uint64_t *revision, struct error *error)
 {
-    char room[NODE_NAME_BYTES + 2 * MATCHER_PARTITIONS + 64];
-    struct buffer out = buffer_fixed(room, sizeof room);
+    struct buffer out = LOCAL_BUFFER(NODE_NAME_BYTES + 2 * MATCHER_PARTITIONS + 64);
     heartbeat_write(&out, member);
     struct bus_receipt receipt = {0};
     enum bus_result result =
-        bus_append(env->bus, &env->nodes, key_of(member->name).text, buffer_text(&out), guard, &receipt, error);
+        bus_append(env->bus, &env->nodes, KEY_OF(member->name), buffer_text(&out), guard, &receipt, error);
     *revision = receipt.sequence;
     return result;
 }
@@ -77,14 +63,13 @@ static enum bus_result store_heartbeat(const struct cluster_env *env, const stru
 enum bus_result membership_look_up(const struct cluster_env *env, const char *name, struct member_state *member,
                                    struct error *error)
 {
-    struct bus_message record = {0};
-    enum bus_result result = bus_get_last(env->bus, &env->nodes, key_of(name).text, &record, error);
+    SCOPED(bus_message) record = {0};
+    enum bus_result result = bus_get_last(env->bus, &env->nodes, KEY_OF(name), &record, error);
     if (result == BUS_OK && !heartbeat_read(buffer_text(&record.data), record.sequence, member, error))
         result = BUS_FAILED;
     /* A heartbeat that has no watermark still shows until when its node ran. */
     if (result == BUS_OK && member->watermark == NANOS_MIN && !env->settings.event_clock)
         member->watermark = record.time;
-    buffer_free(&record.data);
     return result;
 }
 
@@ -98,13 +83,9 @@ bool membership_forget(const struct cluster_env *env, const struct member_state 
 
 struct membership *membership_create(const struct cluster_env *env, struct error *error)
 {
-    struct membership *membership = calloc(1, sizeof *membership);
-    if (membership ? stream_reader_open(&membership->reader, env->bus, &env->nodes, 1, error)
-                   : error_no_memory(error)) {
-        membership->env = env;
-        pthread_mutex_init(&membership->lock, NULL);
+    struct membership *membership = NEW(struct membership, error, env, .lock = PTHREAD_MUTEX_INITIALIZER);
+    if (membership && stream_reader_open(&membership->reader, env->bus, &env->nodes, 1, error))
         return membership;
-    }
     membership_free(membership);
     return NULL;
 }
@@ -153,14 +134,13 @@ static bool take_heartbeat(struct membership *membership, const struct member_st
     struct member_state *known = &membership->members.of[heard->number];
     bool changed = !known->number || known->presence != heard->presence ||
                    memcmp(known->holds, heard->holds, sizeof heard->holds) != 0;
-    pthread_mutex_lock(&membership->lock);
+    HOLD_LOCK(&membership->lock);
     /* A beat that only tells of a change comes early, and must not shorten the others' leases. */
     if (heard->number == membership->env->number && !changed)
         changed = count_missed_beats(membership);
     *known = *heard;
     membership->missed[heard->number] = 0;
     membership->heard[heard->number] = clock_monotonic();
-    pthread_mutex_unlock(&membership->lock);
     return changed;
 }
 
@@ -187,10 +167,9 @@ bool membership_follow(struct membership *membership, nanos until)
 struct members *membership_list(struct membership *membership)
 {
     struct members *copy = malloc(sizeof *copy);
-    pthread_mutex_lock(&membership->lock);
+    HOLD_LOCK(&membership->lock);
     if (copy)
         *copy = membership->members;
-    pthread_mutex_unlock(&membership->lock);
     return copy;
 }
 

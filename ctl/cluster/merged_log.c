@@ -1,6 +1,9 @@
 #include "ctl/cluster/merged_log.h"
 
+#include "base/alloc.h"
 #include "base/events/control_message.h"
+#include "base/fields.h"
+#include "base/scope.h"
 #include "ctl/cluster/ask.h"
 #include "ctl/cluster/barrier.h"
 #include "ctl/cluster/input.h"
@@ -31,7 +34,7 @@ static bool answer_extent(void *context, struct text question, struct buffer *an
     if (!time_find_start(store, (nanos)bytes_get_varint(&(struct byte_reader){question}), &first, error) ||
         !log_cut_update(store, &end, error))
         return false;
-    PUT_NUMBERS(answer, first, GREATER(first, end.position), (uint64_t)end.clock);
+    PUT_FIELDS(answer, first, GREATER(first, end.position), (uint64_t)end.clock);
     return true;
 }
 
@@ -83,12 +86,11 @@ static bool answer_page(void *context, struct text question, struct buffer *answ
     if (!reader)
         return false;
     event_reader_restrict(reader, since, until);
-    struct buffer page = {0};
+    SCOPED(buffer) page = {0};
     bool filled = fill_page(store, reader, &page, &position, error);
     bytes_put_varint(answer, position);
     buffer_add_text(answer, buffer_text(&page));
     answer->failed |= page.failed;
-    buffer_free(&page);
     event_reader_free(reader);
     return filled;
 }
@@ -131,18 +133,10 @@ static bool fetch_from_node(struct merge_input *from, struct error *error)
     struct merged_log *log = from->log;
     struct text question =
         NUMBERS_TEXT(from->position, from->end, (uint64_t)log->range.since, (uint64_t)log->range.until);
-    struct node_answers answers;
-    bool fetched = cluster_ask(log->cluster, from->node, TOPIC_LOG_PAGE, question, ANSWER_TIMEOUT, &answers, error);
-    if (fetched && !(fetched = answers.items->answered))
-        *error = answers.items->error;
-    if (fetched) {
-        struct byte_reader in = {buffer_text(&answers.items->body)};
-        from->position = bytes_get_varint(&in);
-        buffer_add_text(&from->page, in.rest);
-        fetched = !in.failed || record_damaged("a page of events", error);
-    }
-    node_answers_free(&answers);
-    return fetched;
+    if (!cluster_ask_one(log->cluster, from->node, TOPIC_LOG_PAGE, question, ANSWER_TIMEOUT, &from->page, error))
+        return false;
+    from->rest = (struct byte_reader){buffer_text(&from->page)};
+    return GET_FIELDS(&from->rest, from->position) || record_damaged("a page of events", error);
 }
 
 static bool take_message(void *context, UNUSED const struct input_group *group, const struct input_entry *entry,
@@ -200,21 +194,20 @@ static bool fetch_from_stream(struct merge_input *from, struct error *error)
     if (reader->skipped)
         return error_set_code(error, STORE_EXPIRED, "retention has overtaken the query; ask again");
     from->position = result == BUS_OK ? reader->next : UINT64_MAX;
-    return result != BUS_OK ||
-           input_read(record, &from->dedup, &(struct input_visitor){from, NULL, take_message, end_group}, error);
+    buffer_clear(&from->page);
+    if (result == BUS_OK &&
+        !input_read(record, &from->dedup, &(struct input_visitor){from, NULL, take_message, end_group}, error))
+        return false;
+    from->rest = (struct byte_reader){buffer_text(&from->page)};
+    return !from->page.failed || error_no_memory(error);
 }
 
 static bool read_run(struct merge_input *from, struct error *error)
 {
     from->head.burst.count = 0;
-    while (!from->rest.rest.length && from->position < from->end) {
-        buffer_clear(&from->page);
+    while (!from->rest.rest.length && from->position < from->end)
         if (!(from->node[0] ? fetch_from_node : fetch_from_stream)(from, error))
             return false;
-        if (from->page.failed)
-            return error_no_memory(error);
-        from->rest = (struct byte_reader){buffer_text(&from->page)};
-    }
     return !from->rest.rest.length || log_run_get(&from->rest, &from->head) ||
            record_damaged("a logged message", error);
 }
@@ -249,8 +242,7 @@ static bool add_node(struct merged_log *log, const struct node_answer *answer, s
     struct byte_reader in = {buffer_text(&answer->body)};
     from->log = log;
     memcpy(from->node, answer->node, sizeof from->node);
-    from->position = bytes_get_varint(&in);
-    from->end = bytes_get_varint(&in);
+    GET_FIELDS(&in, from->position, from->end);
     note_clock(log, (nanos)bytes_get_varint(&in), true);
     return read_run(from, error);
 }
@@ -347,9 +339,8 @@ static void free_log(struct burst_source *source)
 
 struct burst_source *merged_log_create(struct replication *self, const struct clock_settings *settings)
 {
-    struct merged_log *log = malloc(sizeof *log);
-    if (!log)
-        return NULL;
-    *log = (struct merged_log){{*settings, open_log, next_burst, free_log}, cluster_of(self)};
-    return &log->source;
+    struct error ignored;
+    struct merged_log *log =
+        NEW(struct merged_log, &ignored, {*settings, open_log, next_burst, free_log}, cluster_of(self));
+    return log ? &log->source : NULL;
 }

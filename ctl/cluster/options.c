@@ -6,7 +6,7 @@
 bool cluster_name_is_valid(struct text name)
 {
     for (const char *at = name.data; at < name.data + name.length; at++)
-        if (!ascii_is_letter(*at) && !ascii_is_digit(*at) && *at != '-' && *at != '_')
+        if (!ascii_is_word(*at) && *at != '-')
             return false;
     return name.length && name.length < NODE_NAME_BYTES;
 }

@@ -1,28 +1,18 @@
 #include "ctl/cluster/output.h"
+#include "base/fields.h"
 
 #define WHAT "a notification"
 
 void output_put_header(struct buffer *out, const struct output_header *header)
 {
-    PUT_NUMBERS(out, CLUSTER_FORMAT, OUTPUT_MATCHES, header->partition, header->owner, header->through,
-                (uint64_t)header->made);
-}
-
-static struct output_header get_header(struct byte_reader *in)
-{
-    uint64_t partition = bytes_get_varint(in);
-    struct output_header header = {(unsigned)partition, bytes_get_varint(in)};
-    header.through = bytes_get_varint(in);
-    header.made = (nanos)bytes_get_varint(in);
-    in->failed |= partition >= MATCHER_PARTITIONS;
-    return header;
+    PUT_FIELDS(out, CLUSTER_FORMAT, OUTPUT_MATCHES, header->partition, header->owner, header->through,
+               (uint64_t)header->made);
 }
 
 void output_put_match(struct buffer *out, const struct output_match *match)
 {
-    bytes_put_varint(out, match->position);
-    bytes_put_varint(out, match->node);
-    match_put(out, &match->stored);
+    PUT_FIELDS(out, match->position, match->node);
+    notification_put(out, &match->stored);
 }
 
 struct output_match output_get_match(struct byte_reader *in)
@@ -35,7 +25,7 @@ struct output_match output_get_match(struct byte_reader *in)
 
 void output_put_mark(struct buffer *out, const struct output_mark *mark, unsigned partitions)
 {
-    PUT_NUMBERS(out, CLUSTER_FIRST_FORMAT, OUTPUT_MARK, mark->sequence, mark->position);
+    PUT_FIELDS(out, CLUSTER_FIRST_FORMAT, OUTPUT_MARK, mark->sequence, mark->position);
     for (unsigned i = 0; i < partitions; i++)
         bytes_put_varint(out, mark->through[i]);
 }
@@ -58,11 +48,13 @@ bool output_read_header(struct byte_reader *in, struct output_header *header, st
     *header = (struct output_header){0};
     if (!record_read_format(in, WHAT, error))
         return false;
+    uint64_t partition = 0;
     if (bytes_get_varint(in) == OUTPUT_MATCHES)
-        *header = get_header(in);
+        GET_FIELDS(in, partition, header->owner, header->through, header->made);
     else
         in->rest.length = 0;
-    return !in->failed || record_damaged(WHAT, error);
+    header->partition = (unsigned)partition;
+    return bytes_require(in, partition < MATCHER_PARTITIONS) || record_damaged(WHAT, error);
 }
 
 bool output_read_new(struct text record, struct output_mark *mark, struct buffer *fresh, struct error *error)

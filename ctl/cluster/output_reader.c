@@ -2,6 +2,8 @@
  * place, written into the stream. The stream is only ever trimmed up to a mark. */
 #include "ctl/cluster/output_reader.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "base/vector.h"
 #include "ctl/cluster/stream_reader.h"
 #include "storage/replica.h"
@@ -35,14 +37,13 @@ struct output_reader {
 
 static bool commit(struct output_reader *reader, struct store_batch *batch, struct error *error)
 {
-    struct buffer place = {0};
+    SCOPED(buffer) place = {0};
     output_put_mark(&place, &reader->read, reader->env->settings.partitions);
     replica_put(batch, REPLICA_PLACE, buffer_text(&place));
-    bool whole = !place.failed || error_no_memory(error);
-    buffer_free(&place);
-    if (!whole)
-        store_batch_free(batch);
-    return whole && store_commit(batch, error);
+    if (!place.failed)
+        return store_commit(batch, error);
+    store_batch_free(batch);
+    return error_no_memory(error);
 }
 
 static bool store_fresh(struct output_reader *reader, struct error *error)
@@ -69,13 +70,12 @@ static bool store_fresh(struct output_reader *reader, struct error *error)
 static bool find_mark(struct output_reader *reader, uint64_t sequence, struct output_mark *place, struct error *error)
 {
     const struct cluster_env *env = reader->env;
-    struct bus_message mark = {.sequence = sequence};
+    SCOPED(bus_message) mark = {.sequence = sequence};
     bool found;
     do
         found = bus_get_next(env->bus, &env->output, OUTPUT_MARK_KEY, mark.sequence + 1, &mark, error) == BUS_OK &&
                 output_read_mark(buffer_text(&mark.data), place, env->settings.partitions, error);
     while (found && place->sequence < sequence);
-    buffer_free(&mark.data);
     return found;
 }
 
@@ -116,7 +116,7 @@ static bool copy_some(struct output_reader *reader, struct error *error)
 static void mark_and_trim(struct output_reader *reader)
 {
     const struct cluster_env *env = reader->env;
-    struct buffer mark = {0};
+    SCOPED(buffer) mark = {0};
     struct error error;
     struct output_mark start;
     uint64_t retained;
@@ -126,7 +126,6 @@ static void mark_and_trim(struct output_reader *reader)
         bus_append(env->bus, &env->output, OUTPUT_MARK_KEY, buffer_text(&mark), UNGUARDED, &(struct bus_receipt){0},
                    &error) == BUS_OK)
         reader->marked_position = reader->stored.position;
-    buffer_free(&mark);
     if (!bus_find_retained(env->bus, &env->output, env->retention.retain_age, env->retention.retain_bytes, &retained,
                            &error))
         return;
@@ -165,18 +164,14 @@ static void run_reader(void *argument)
 struct output_reader *output_reader_start(const struct cluster_env *env, new_matches_fn *announce, void *context,
                                           struct error *error)
 {
-    struct output_reader *reader = malloc(sizeof *reader);
-    if (!reader) {
-        error_format(error, 0, "out of memory");
+    struct output_reader *reader = NEW(struct output_reader, error, env, announce, context,
+                                       .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER);
+    if (!reader)
         return NULL;
-    }
-    *reader = (struct output_reader){env, announce, context, .lock = PTHREAD_MUTEX_INITIALIZER,
-                                     .progress = PTHREAD_COND_INITIALIZER};
-    struct buffer saved = {0};
+    SCOPED(buffer) saved = {0};
     bool loaded =
         replica_get(env->store, REPLICA_PLACE, &saved, error) &&
         (!saved.length || output_read_mark(buffer_text(&saved), &reader->stored, env->settings.partitions, error));
-    buffer_free(&saved);
     reader->read = reader->stored;
     if (loaded && stream_reader_open(&reader->stream, env->bus, &env->output, reader->stored.sequence + 1, error) &&
         thread_start(&reader->thread, "output", run_reader, reader, error))
@@ -202,18 +197,14 @@ void output_reader_set_trimming(struct output_reader *reader, bool trims)
 
 uint64_t output_reader_reached(struct output_reader *reader)
 {
-    pthread_mutex_lock(&reader->lock);
-    uint64_t reached = reader->reached;
-    pthread_mutex_unlock(&reader->lock);
-    return reached;
+    HOLD_LOCK(&reader->lock);
+    return reader->reached;
 }
 
 bool output_reader_await(struct output_reader *reader, uint64_t sequence, nanos deadline)
 {
-    pthread_mutex_lock(&reader->lock);
+    HOLD_LOCK(&reader->lock);
     while (reader->reached < sequence && condition_wait_until(&reader->progress, &reader->lock, deadline))
         continue;
-    bool reached = reader->reached >= sequence;
-    pthread_mutex_unlock(&reader->lock);
-    return reached;
+    return reader->reached >= sequence;
 }

@@ -1,5 +1,7 @@
 #include "ctl/cluster/partition_owner.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "ctl/cluster/stream_reader.h"
 
 #include <stdio.h>
@@ -61,14 +63,13 @@ static bool pause_to_retry(struct partition_owner *owner, const struct error *er
 static bool read_last_output(struct partition_owner *owner, struct output_header *header, struct error *error)
 {
     const struct cluster_env *env = owner->env;
-    struct bus_message last = {0};
+    SCOPED(bus_message) last = {0};
     enum bus_result result = bus_get_last(env->bus, &env->output, owner->key, &last, error);
     struct byte_reader in = {buffer_text(&last.data)};
     *header = (struct output_header){0};
     bool read = result == BUS_ABSENT || (result == BUS_OK && output_read_header(&in, header, error));
     if (read)
         owner->fence = last.sequence;
-    buffer_free(&last.data);
     return read;
 }
 
@@ -78,10 +79,8 @@ static enum bus_result append_output(struct partition_owner *owner, uint64_t thr
     buffer_clear(record);
     output_put_header(record, &(struct output_header){owner->partition, owner->id, through, clock_wall()});
     buffer_add_text(record, buffer_text(&owner->matches));
-    if (record->failed) {
-        error_format(error, 0, "out of memory");
-        return BUS_FAILED;
-    }
+    if (record->failed)
+        return bus_fail(error, "out of memory");
     struct bus_receipt receipt;
     enum bus_result result = bus_append(owner->env->bus, &owner->env->output, owner->key, buffer_text(record),
                                         (struct bus_guard){GUARD_KEY, owner->fence}, &receipt, error);
@@ -157,11 +156,10 @@ static bool load_checkpoint(struct partition_owner *owner, struct error *error)
 /* Any owner's checkpoint is a true one, so one that has come between is simply followed. */
 static void find_checkpoint_revision(struct partition_owner *owner)
 {
-    struct bus_message found = {0};
+    SCOPED(bus_message) found = {0};
     struct error error;
     if (bus_get_next(owner->env->bus, &owner->env->state, owner->key, 1, &found, &error) == BUS_OK)
         owner->checkpoint_revision = found.sequence;
-    buffer_free(&found.data);
 }
 
 /* Only when every match so far is in the output, and the fence shows that nobody has read further. */
@@ -187,9 +185,8 @@ static void take_checkpoint(struct partition_owner *owner)
     engine_save(owner->engine, &saved);
     pthread_mutex_unlock(&owner->matching);
     struct bus_receipt receipt;
-    error_format(&error, 0, "out of memory");
     enum bus_result result =
-        saved.failed ? BUS_FAILED
+        saved.failed ? bus_fail(&error, "out of memory")
                      : bus_append(env->bus, &env->state, owner->key, buffer_text(&saved),
                                   (struct bus_guard){GUARD_KEY, owner->checkpoint_revision}, &receipt, &error);
     buffer_free(&saved);
@@ -228,8 +225,7 @@ static void trim_input(struct partition_owner *owner)
 
 static void write_input(struct partition_owner *owner, const struct input_group *group)
 {
-    char room[128];
-    struct buffer record = buffer_fixed(room, sizeof room);
+    struct buffer record = LOCAL_BUFFER(128);
     input_put_header(&record, 0, 0);
     input_put_group(&record, group, TEXT(""));
     struct bus_receipt receipt;
@@ -281,11 +277,8 @@ static bool match_record(struct partition_owner *owner, struct text record, stru
     /* A record whose parts are gone is no loss: it came so late that its writer has sent it again. */
     if (owner->input.skipped)
         return error_set(error, "some of its input has been deleted");
-    pthread_mutex_lock(&owner->matching);
-    bool taken =
-        engine_take(owner->engine, position, record, position > owner->emitted ? &owner->matches : NULL, error);
-    pthread_mutex_unlock(&owner->matching);
-    return taken;
+    HOLD_LOCK(&owner->matching);
+    return engine_take(owner->engine, position, record, position > owner->emitted ? &owner->matches : NULL, error);
 }
 
 static bool take_turn(struct partition_owner *owner, struct error *error)
@@ -339,20 +332,11 @@ static void run_owner(void *argument)
 struct partition_owner *partition_owner_start(const struct cluster_env *env, struct timeline *timeline,
                                               struct watermarks *watermarks, unsigned partition, struct error *error)
 {
-    struct partition_owner *owner = malloc(sizeof *owner);
-    if (!owner) {
-        error_format(error, 0, "out of memory");
+    struct partition_owner *owner = NEW(struct partition_owner, error, env, timeline, watermarks, partition,
+                                        .id = random_id(), .had_parts = true, .status.engine.next_due = NANOS_MAX,
+                                        .matching = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER);
+    if (!owner)
         return NULL;
-    }
-    *owner = (struct partition_owner){env,
-                                      timeline,
-                                      watermarks,
-                                      partition,
-                                      .id = random_id(),
-                                      .had_parts = true,
-                                      .status.engine.next_due = NANOS_MAX,
-                                      .matching = PTHREAD_MUTEX_INITIALIZER,
-                                      .lock = PTHREAD_MUTEX_INITIALIZER};
     snprintf(owner->key, sizeof owner->key, "partition.%u", partition);
     if (thread_start(&owner->thread, "partition", run_owner, owner, error))
         return owner;
@@ -384,16 +368,13 @@ void partition_owner_free(struct partition_owner *owner)
 
 struct owner_status partition_owner_status(struct partition_owner *owner)
 {
-    pthread_mutex_lock(&owner->lock);
-    struct owner_status status = owner->status;
-    pthread_mutex_unlock(&owner->lock);
-    return status;
+    HOLD_LOCK(&owner->lock);
+    return owner->status;
 }
 
 void partition_owner_each_rule(struct partition_owner *owner, rule_stats_fn *visit, void *context)
 {
-    pthread_mutex_lock(&owner->matching);
+    HOLD_LOCK(&owner->matching);
     if (owner->engine)
         ruleset_each_rule(engine_rules(owner->engine), visit, context);
-    pthread_mutex_unlock(&owner->matching);
 }

@@ -1,5 +1,6 @@
 #include "ctl/cluster/reorder_queue.h"
 
+#include "base/fields.h"
 #include "ctl/cluster/env.h"
 
 #define AFTER_EVENTS ((uint64_t)1 << 62)
@@ -57,16 +58,16 @@ struct queued *reorder_queue_take(struct reorder_queue *queue, nanos time)
     return first;
 }
 
+#define STAMP_FIELDS(s)                                                                                                \
+    (s).time, (s).lateness, (s).identity, (s).generation, (s).id.node, (s).id.epoch, (s).id.lane, (s).id.number,       \
+        (s).id.index
+
 void reorder_queue_write(struct buffer *out, const struct reorder_queue *queue)
 {
-    PUT_NUMBERS(out, queue->added, queue->heap.count);
+    PUT_FIELDS(out, queue->added, queue->heap.count);
     for (size_t i = 0; i < queue->heap.count; i++) {
         const struct queued *item = queue->heap.items[i];
-        const struct stamp *stamp = &item->stamp;
-        PUT_NUMBERS(out, item->kind, item->order, (uint64_t)stamp->time, (uint64_t)stamp->lateness, stamp->identity,
-                    stamp->generation, stamp->id.node, stamp->id.epoch, stamp->id.lane, stamp->id.number,
-                    stamp->id.index);
-        bytes_put_text(out, (struct text){item->bytes, item->length});
+        PUT_FIELDS(out, item->kind, item->order, STAMP_FIELDS(item->stamp), ((struct text){item->bytes, item->length}));
     }
 }
 
@@ -76,15 +77,8 @@ bool reorder_queue_read(struct byte_reader *in, struct reorder_queue *queue)
     for (uint64_t count = bytes_get_varint(in); count && !in->failed; count--) {
         uint64_t kind = bytes_get_varint(in), order = bytes_get_varint(in);
         in->failed |= kind > QUEUED_CHANGE;
-        struct stamp stamp = {.time = (nanos)bytes_get_varint(in)};
-        stamp.lateness = (nanos)bytes_get_varint(in);
-        stamp.identity = bytes_get_varint(in);
-        stamp.generation = (uint32_t)bytes_get_varint(in);
-        stamp.id.node = (uint8_t)bytes_get_varint(in);
-        stamp.id.epoch = (uint32_t)bytes_get_varint(in);
-        stamp.id.lane = (uint8_t)bytes_get_varint(in);
-        stamp.id.number = bytes_get_varint(in);
-        stamp.id.index = (uint16_t)bytes_get_varint(in);
+        struct stamp stamp = {0};
+        GET_FIELDS(in, STAMP_FIELDS(stamp));
         if (!insert(queue, (enum queued_kind)kind, &stamp, order, bytes_get_text(in)))
             return false;
     }

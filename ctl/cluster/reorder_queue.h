@@ -9,7 +9,7 @@
 /* These are stored: only add to them. */
 enum queued_kind {
     QUEUED_EVENT,  /* its bytes are from `event_save` */
-    QUEUED_MATCH,  /* of a filter; from `match_put` */
+    QUEUED_MATCH,  /* of a filter; from `notification_put` */
     QUEUED_CHANGE, /* to the stamp's generation */
 };
 

@@ -1,5 +1,7 @@
 #include "ctl/cluster/stats.h"
 
+#include "base/fields.h"
+#include "base/scope.h"
 #include "ctl/cluster/ask.h"
 #include "ctl/cluster/coordinator.h"
 #include "ctl/cluster/subscribers.h"
@@ -70,7 +72,7 @@ static bool answer_rules(void *context, struct text question, struct buffer *ans
     if (!rule_stats_read_own(cluster->registry, (enum rule_selection)LESSER(selection, RULES_FLAGGED), id, &stats,
                              &count, error))
         return false;
-    PUT_NUMBERS(answer, count > RULES_IN_A_PAGE, RULE_STAT_COUNT);
+    PUT_FIELDS(answer, count > RULES_IN_A_PAGE, RULE_STAT_COUNT);
     for (size_t i = 0; i < LESSER(count, RULES_IN_A_PAGE); i++) {
         uint64_t numbers[RULE_STAT_COUNT];
         memcpy(numbers, &stats[i], sizeof numbers);
@@ -109,16 +111,12 @@ static uint64_t take_page(struct byte_reader in, rule_stats_fn *visit, void *con
 static void visit_node(struct cluster *cluster, const char *node, enum rule_selection selection, uint64_t id,
                        rule_stats_fn *visit, void *context)
 {
-    for (bool more = true; more;) {
-        struct node_answers answers;
-        struct error error;
-        bool answered =
-            cluster_ask(cluster, node, TOPIC_RULES, NUMBERS_TEXT(selection, id), RULES_TIMEOUT, &answers, &error) &&
-            answers.items->answered;
-        uint64_t next =
-            answered ? take_page((struct byte_reader){buffer_text(&answers.items->body)}, visit, context) : 0;
-        node_answers_free(&answers);
-        more = next > id;
+    SCOPED(buffer) page = {0};
+    while (cluster_ask_one(cluster, node, TOPIC_RULES, NUMBERS_TEXT(selection, id), RULES_TIMEOUT, &page,
+                           &(struct error){0})) {
+        uint64_t next = take_page((struct byte_reader){buffer_text(&page)}, visit, context);
+        if (next <= id)
+            return;
         id = next;
     }
 }
@@ -129,12 +127,11 @@ bool stats_each_remote_rule(struct replication *self, enum rule_selection select
     struct cluster *cluster = cluster_of(self);
     if (!self->is_connected(self, &(struct error){0}))
         return true;
-    struct members *members = membership_list(cluster->membership);
+    AUTO_FREE struct members *members = membership_list(cluster->membership);
     if (!members)
         return false;
     MEMBERS_EACH(member, members)
     if (member->number != cluster->env.number && member->presence == PRESENCE_UP)
         visit_node(cluster, member->name, selection, id, visit, context);
-    free(members);
     return true;
 }

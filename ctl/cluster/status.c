@@ -1,5 +1,6 @@
 #include "ctl/cluster/status.h"
 
+#include "base/scope.h"
 #include "ctl/cluster/ask.h"
 #include "ctl/cluster/coordinator.h"
 #include "ctl/cluster/output_reader.h"
@@ -22,8 +23,7 @@ static json_t *lag_json(const struct cluster_env *env, const struct bus_stream *
 
 static json_t *time_json(nanos time)
 {
-    char room[64];
-    struct buffer text = buffer_fixed(room, sizeof room);
+    struct buffer text = LOCAL_BUFFER(64);
     if (time == NANOS_MIN)
         return json_null();
     timestamp_write(&text, time);
@@ -58,14 +58,11 @@ static json_t *own_status(struct cluster *cluster, bool reachable)
 
 static bool answer_status(void *context, UNUSED struct text question, struct buffer *answer, struct error *error)
 {
-    json_t *status = own_status(context, true);
-    char *text = json_dumps(status, JSON_COMPACT);
-    bool made = text || error_no_memory(error);
-    if (made)
+    json_auto_t *status = own_status(context, true);
+    AUTO_FREE char *text = json_dumps(status, JSON_COMPACT);
+    if (text)
         buffer_add_string(answer, text);
-    free(text);
-    json_decref(status);
-    return made;
+    return text || error_no_memory(error);
 }
 
 bool status_serve(struct cluster *cluster, struct error *error)
@@ -109,10 +106,10 @@ json_t *status_json(struct replication *self)
 {
     struct cluster *cluster = cluster_of(self);
     const struct cluster_env *env = &cluster->env;
-    struct members *members = membership_list(cluster->membership);
+    AUTO_FREE struct members *members = membership_list(cluster->membership);
     if (!members)
         return NULL;
-    struct node_answers answers = {0};
+    SCOPED(node_answers) answers = {0};
     struct error problem, ignored;
     bool connected = coordinator_is_connected(cluster->coordinator, &problem);
     if (connected)
@@ -126,8 +123,6 @@ json_t *status_json(struct replication *self)
         json_array_append_new(partitions, json_pack("{s:i,s:n}", "index", (int)i, "owner"));
     MEMBERS_EACH(member, members)
     add_member(cluster, member, &answers, nodes, partitions);
-    node_answers_free(&answers);
-    free(members);
     return json_pack("{s:b,s:s,s:s,s:b,s:s?,s:i,s:I,s:o,s:o}", "enabled", true, "name", env->options.name, "node",
                      env->options.node, "connected", connected, "problem", connected ? NULL : problem.message,
                      "replicas", (int)env->settings.replicas, "generation",
@@ -137,14 +132,13 @@ json_t *status_json(struct replication *self)
 bool status_forget(struct replication *self, struct text node, struct error *error)
 {
     struct cluster *cluster = cluster_of(self);
-    struct members *members = membership_list(cluster->membership);
+    AUTO_FREE struct members *members = membership_list(cluster->membership);
     if (!members)
         return error_no_memory(error);
     struct member_state found = {0};
     MEMBERS_EACH(member, members)
     if (text_equal(text_of(member->name), node))
         found = *member;
-    free(members);
     if (!found.number)
         return error_set_code(error, FAILURE_NOT_FOUND, "there is no node named '%.*s'; see `trawlctl cluster status`",
                               (int)LESSER(node.length, NODE_NAME_BYTES), node.data);

@@ -14,10 +14,8 @@ void stream_reader_open_stored(struct stream_reader *reader, struct bus *bus, co
 bool stream_reader_open(struct stream_reader *reader, struct bus *bus, const struct bus_stream *stream, uint64_t first,
                         struct error *error)
 {
-    char subject[sizeof stream->copy + 2];
-    snprintf(subject, sizeof subject, "%s.>", stream->copy);
     stream_reader_open_stored(reader, bus, stream, first);
-    return bus_subscribe(&reader->copies, bus, subject, MAX_PENDING_BYTES, error);
+    return bus_subscribe(&reader->copies, bus, FORMATTED("%s.>", stream->copy), MAX_PENDING_BYTES, error);
 }
 
 void stream_reader_close(struct stream_reader *reader)

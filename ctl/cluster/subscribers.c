@@ -1,5 +1,7 @@
 #include "ctl/cluster/subscribers.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "base/vector.h"
 #include "ctl/cluster/config.h"
 #include "ctl/cluster/coordinator.h"
@@ -68,26 +70,16 @@ static bool falls_to_this_node(const struct subscribers *subscribers, const stru
 
 /* ---- http:// ---- */
 
-struct cursor_key {
-    char text[32];
-};
-
-static struct cursor_key key_of(uint64_t id)
-{
-    struct cursor_key key;
-    snprintf(key.text, sizeof key.text, "cursor.%" PRIu64, id);
-    return key;
-}
+#define KEY_OF(id) FORMATTED("cursor.%" PRIu64, id)
 
 static bool take_up_push(struct subscribers *subscribers, const struct stored_subscription *subscription)
 {
     const struct cluster_env *env = subscribers->env;
-    struct bus_message saved = {0};
+    SCOPED(bus_message) saved = {0};
     struct error error;
-    enum bus_result result = bus_get_last(env->bus, &env->state, key_of(subscription->id).text, &saved, &error);
+    enum bus_result result = bus_get_last(env->bus, &env->state, KEY_OF(subscription->id), &saved, &error);
     struct byte_reader in = {buffer_text(&saved.data)};
     uint64_t cursor = bytes_get_varint(&in) == CLUSTER_FIRST_FORMAT ? bytes_get_varint(&in) : subscription->start;
-    buffer_free(&saved.data);
     return result != BUS_FAILED && VECTOR_RESERVE(&subscribers->pushes, 1) &&
            delivery_add(subscribers->cluster->delivery, subscription, cursor, &error) &&
            VECTOR_ADD(&subscribers->pushes, (struct assignment){subscription->id, cursor});
@@ -99,13 +91,10 @@ static bool save_cursor(struct subscribers *subscribers, struct assignment *push
     struct delivery_status status = delivery_status(subscribers->cluster->delivery, push->id);
     if (!status.is_known || status.cursor == push->number)
         return true;
-    char room[32];
-    struct buffer record = buffer_fixed(room, sizeof room);
+    struct text record = NUMBERS_TEXT(CLUSTER_FIRST_FORMAT, status.cursor);
     struct error error;
-    bytes_put_varint(&record, CLUSTER_FIRST_FORMAT);
-    bytes_put_varint(&record, status.cursor);
-    if (bus_append(env->bus, &env->state, key_of(push->id).text, buffer_text(&record), UNGUARDED,
-                   &(struct bus_receipt){0}, &error) != BUS_OK)
+    if (bus_append(env->bus, &env->state, KEY_OF(push->id), record, UNGUARDED, &(struct bus_receipt){0}, &error) !=
+        BUS_OK)
         return false;
     push->number = status.cursor;
     return true;
@@ -113,10 +102,9 @@ static bool save_cursor(struct subscribers *subscribers, struct assignment *push
 
 static void save_cursors(struct subscribers *subscribers)
 {
-    pthread_mutex_lock(&subscribers->reviewing);
+    HOLD_LOCK(&subscribers->reviewing);
     for (size_t i = 0; i < subscribers->pushes.count && save_cursor(subscribers, &subscribers->pushes.items[i]); i++)
         continue;
-    pthread_mutex_unlock(&subscribers->reviewing);
 }
 
 /* Gives up the pushes that no longer fall to this node. Returns a copy of one that it should take up, or NULL. */
@@ -125,7 +113,7 @@ static struct stored_subscription *compare_assignments(struct subscribers *subsc
     struct cluster *cluster = subscribers->cluster;
     struct stored_subscription *wanted = NULL;
     const struct stored_subscription *subscription;
-    pthread_rwlock_rdlock(&cluster->registry->state);
+    HOLD_READ_LOCK(&cluster->registry->state);
     for (size_t i = subscribers->pushes.count; i--;) {
         subscription = subscription_find(&cluster->registry->subscriptions, subscribers->pushes.items[i].id);
         if (subscription && falls_to_this_node(subscribers, members, subscription))
@@ -138,7 +126,6 @@ static struct stored_subscription *compare_assignments(struct subscribers *subsc
             falls_to_this_node(subscribers, members, subscription) &&
             !find_assignment(&subscribers->pushes, subscription->id))
             wanted = subscription_copy(subscription);
-    pthread_rwlock_unlock(&cluster->registry->state);
     return wanted;
 }
 
@@ -149,15 +136,13 @@ void subscribers_review(struct replication *self)
     /* Until then, this node may know subscriptions that have long since ended or moved. */
     if (subscribers->thread.stopping || !config_confirmed(cluster->config))
         return;
-    struct members *members = membership_list(cluster->membership);
-    pthread_mutex_lock(&subscribers->reviewing);
+    AUTO_FREE struct members *members = membership_list(cluster->membership);
+    HOLD_LOCK(&subscribers->reviewing);
     for (bool going = members; going;) {
         struct stored_subscription *wanted = compare_assignments(subscribers, members);
         going = wanted && take_up_push(subscribers, wanted);
         free(wanted);
     }
-    pthread_mutex_unlock(&subscribers->reviewing);
-    free(members);
 }
 
 static void run_subscribers(void *argument)
@@ -248,9 +233,9 @@ void subscribers_send(struct subscribers *subscribers, uint64_t position, const 
                       size_t count)
 {
     struct cluster *cluster = subscribers->cluster;
-    struct members *members = NULL;
+    AUTO_FREE struct members *members = NULL;
     const struct stored_subscription *subscription;
-    pthread_rwlock_rdlock(&cluster->registry->state);
+    HOLD_READ_LOCK(&cluster->registry->state);
     TABLE_EACH (subscription, &cluster->registry->subscriptions) {
         if (target_kind_of(subscription->target) != TARGET_UDP)
             continue;
@@ -258,8 +243,6 @@ void subscribers_send(struct subscribers *subscribers, uint64_t position, const 
         if (members && falls_to_this_node(subscribers, members, subscription))
             send_batch(subscribers, subscription, &(struct batch){position, matches, count});
     }
-    pthread_rwlock_unlock(&cluster->registry->state);
-    free(members);
 }
 
 struct datagram_counts subscribers_counts(const struct subscribers *subscribers)
@@ -269,16 +252,12 @@ struct datagram_counts subscribers_counts(const struct subscribers *subscribers)
 
 struct subscribers *subscribers_create(struct cluster *cluster, struct error *error)
 {
-    int fd = endpoint_socket((struct endpoint){0}, SOCK_DGRAM);
-    struct subscribers *subscribers = fd < 0 ? NULL : malloc(sizeof *subscribers);
-    if (subscribers) {
-        *subscribers =
-            (struct subscribers){cluster, &cluster->env, .socket = fd, .reviewing = PTHREAD_MUTEX_INITIALIZER};
+    struct subscribers *subscribers =
+        NEW(struct subscribers, error, cluster, &cluster->env, .reviewing = PTHREAD_MUTEX_INITIALIZER);
+    if (subscribers && (subscribers->socket = endpoint_socket((struct endpoint){0}, SOCK_DGRAM)) >= 0)
         return subscribers;
-    }
     error_format(error, 0, "cannot make a UDP socket: %s", strerror(errno));
-    if (fd >= 0)
-        close(fd);
+    free(subscribers);
     return NULL;
 }
 

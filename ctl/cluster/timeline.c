@@ -1,5 +1,8 @@
 #include "ctl/cluster/timeline.h"
 
+#include "base/alloc.h"
+#include "base/id_table.h"
+#include "base/scope.h"
 #include "base/table.h"
 #include "base/vector.h"
 #include "matcher/rete/shard.h"
@@ -29,12 +32,9 @@ struct timeline {
     _Atomic uint32_t reached, last_change;
 };
 
-struct timeline *timeline_create(void)
+struct timeline *timeline_create(struct error *error)
 {
-    struct timeline *timeline = malloc(sizeof *timeline);
-    if (timeline)
-        *timeline = (struct timeline){PTHREAD_MUTEX_INITIALIZER};
-    return timeline;
+    return NEW(struct timeline, error, PTHREAD_MUTEX_INITIALIZER);
 }
 
 void timeline_free(struct timeline *timeline)
@@ -57,33 +57,21 @@ bool timeline_add_catalog(struct timeline *timeline, uint32_t generation, const 
     struct catalog *copy = catalog_copy(catalog, error);
     if (!copy)
         return false;
-    pthread_mutex_lock(&timeline->lock);
+    HOLD_LOCK(&timeline->lock);
     bool added = VECTOR_ADD(&timeline->catalogs, (struct catalog_version){generation, copy});
-    pthread_mutex_unlock(&timeline->lock);
     if (!added)
         catalog_free(copy);
     timeline->changed = generation;
     return added || error_no_memory(error);
 }
 
-static bool is_of_rule(const void *version, const void *id)
-{
-    return ((const struct version *)version)->install.id == *(const uint64_t *)id;
-}
-
-static struct version *find_newest(const struct timeline *timeline, uint64_t id)
-{
-    return table_find(&timeline->newest, hash_word(id), is_of_rule, &id);
-}
-
 void timeline_end_rule(struct timeline *timeline, uint64_t id, uint32_t generation)
 {
-    struct version *version = find_newest(timeline, id);
+    struct version *version = id_table_find(&timeline->newest, id);
     if (!version || version->ended != UINT32_MAX || version->install.version >= generation)
         return;
-    pthread_mutex_lock(&timeline->lock);
+    HOLD_LOCK(&timeline->lock);
     version->ended = timeline->changed = generation;
-    pthread_mutex_unlock(&timeline->lock);
 }
 
 static struct text keep(struct buffer *room, struct text text)
@@ -95,7 +83,7 @@ static struct text keep(struct buffer *room, struct text text)
 bool timeline_add_rule(struct timeline *timeline, const struct rule_install *rule, struct text owner, bool takes_over,
                        struct error *error)
 {
-    struct version *last = find_newest(timeline, rule->id);
+    struct version *last = id_table_find(&timeline->newest, rule->id);
     if (last && last->ended == UINT32_MAX)
         return true;
     size_t size = rule->program->size + rule->name.length + owner.length;
@@ -109,12 +97,11 @@ bool timeline_add_rule(struct timeline *timeline, const struct rule_install *rul
     version->install.name = keep(&room, rule->name);
     version->install.seeded = takes_over && last && last->ended == rule->version;
     version->owner = keep(&room, owner);
-    pthread_mutex_lock(&timeline->lock);
-    bool added = VECTOR_RESERVE(&timeline->versions, 1) && table_add(&timeline->newest, hash_word(rule->id), version) &&
+    HOLD_LOCK(&timeline->lock);
+    bool added = VECTOR_RESERVE(&timeline->versions, 1) && id_table_add(&timeline->newest, version) &&
                  VECTOR_ADD(&timeline->versions, version);
     if (added && last)
-        table_remove(&timeline->newest, hash_word(rule->id), last);
-    pthread_mutex_unlock(&timeline->lock);
+        id_table_remove(&timeline->newest, last);
     if (!added)
         free(version);
     timeline->changed = rule->version;
@@ -146,33 +133,29 @@ bool timeline_each_live(struct timeline *timeline, uint32_t generation,
                         bool (*visit)(void *context, const struct rule_install *rule), void *context)
 {
     bool going = true;
-    pthread_mutex_lock(&timeline->lock);
+    HOLD_LOCK(&timeline->lock);
     for (size_t i = 0; going && i < timeline->versions.count; i++)
         going = !is_live_in(timeline->versions.items[i], generation) ||
                 visit(context, &timeline->versions.items[i]->install);
-    pthread_mutex_unlock(&timeline->lock);
     return going;
 }
 
 bool timeline_has_state(struct timeline *timeline, uint64_t id, uint32_t from, uint32_t to)
 {
-    pthread_mutex_lock(&timeline->lock);
-    const struct version *version = find_newest(timeline, id);
+    HOLD_LOCK(&timeline->lock);
+    const struct version *version = id_table_find(&timeline->newest, id);
     while (version && version->install.version > to)
         version = version->previous;
-    bool has_state = version && version->ended > from;
-    pthread_mutex_unlock(&timeline->lock);
-    return has_state;
+    return version && version->ended > from;
 }
 
 uint32_t timeline_last_ending(struct timeline *timeline, uint32_t to)
 {
     uint32_t last = 0;
-    pthread_mutex_lock(&timeline->lock);
+    HOLD_LOCK(&timeline->lock);
     for (size_t i = 0; i < timeline->versions.count; i++)
         if (timeline->versions.items[i]->ended <= to)
             last = GREATER(last, timeline->versions.items[i]->ended);
-    pthread_mutex_unlock(&timeline->lock);
     return last;
 }
 
@@ -195,7 +178,7 @@ struct difference {
 static bool find_difference(struct timeline *timeline, uint32_t from, uint32_t to, struct difference *difference)
 {
     bool whole = true;
-    pthread_mutex_lock(&timeline->lock);
+    HOLD_LOCK(&timeline->lock);
     for (size_t i = 0; i < timeline->catalogs.count; i++)
         if (timeline->catalogs.items[i].generation > from && timeline->catalogs.items[i].generation <= to)
             difference->types = timeline->catalogs.items[i];
@@ -205,26 +188,21 @@ static bool find_difference(struct timeline *timeline, uint32_t from, uint32_t t
         if (is_live && !was_live)
             whole = VECTOR_ADD(&difference->added, version) && VECTOR_ADD(&difference->installs, version->install);
         else if (was_live && !is_live)
-            whole = VECTOR_ADD(&difference->removals, version->install.id) &&
-                    table_add(&difference->ended, hash_word(version->install.id), version);
+            whole = VECTOR_ADD(&difference->removals, version->install.id) && id_table_add(&difference->ended, version);
     }
-    pthread_mutex_unlock(&timeline->lock);
     return whole;
 }
 
 /* Installing an id that is live replaces the rule, so one that the first change installs is not removed as well. */
 static size_t spare_replaced(struct difference *difference, size_t install_count)
 {
-    struct table installed = {0};
+    SCOPED(table) installed = {0};
     size_t kept = 0;
     for (size_t i = 0; difference->removals.count && i < install_count; i++)
-        table_add(&installed, hash_word(difference->added.items[i]->install.id), difference->added.items[i]);
-    for (size_t i = 0; i < difference->removals.count; i++) {
-        uint64_t id = difference->removals.items[i];
-        if (!table_find(&installed, hash_word(id), is_of_rule, &id))
-            difference->removals.items[kept++] = id;
-    }
-    table_free(&installed);
+        id_table_add(&installed, difference->added.items[i]);
+    for (size_t i = 0; i < difference->removals.count; i++)
+        if (!id_table_find(&installed, difference->removals.items[i]))
+            difference->removals.items[kept++] = difference->removals.items[i];
     return kept;
 }
 
@@ -236,7 +214,7 @@ static bool take_over(struct pipeline_core *core, const struct difference *diffe
     bool going = true;
     for (size_t i = 0; going && i < count; i++) {
         const struct rule_install *rule = &installs[i];
-        const struct version *old = table_find(&difference->ended, hash_word(rule->id), is_of_rule, &rule->id);
+        const struct version *old = id_table_find(&difference->ended, rule->id);
         going = !old || !rule->seeded || VECTOR_ADD(&edits, (struct rule_edit){old->install, *rule}) ||
                 error_no_memory(error);
     }
@@ -244,10 +222,9 @@ static bool take_over(struct pipeline_core *core, const struct difference *diffe
         struct takeover *takeover = takeover_plan(edits.items, edits.count, error);
         struct takeover_input input = {buffer_text(&difference->held), .has_clock = true,
                                        .clock = pipeline_progress(core).time};
-        struct buffer state = {0};
+        SCOPED(buffer) state = {0};
         going = takeover && takeover_merge(takeover, &input, &state, error) &&
                 pipeline_import(core, buffer_text(&state), error);
-        buffer_free(&state);
         takeover_free(takeover);
     }
     free(edits.items);

@@ -6,8 +6,7 @@
 
 struct timeline;
 
-/* NULL when out of memory. */
-struct timeline *timeline_create(void);
+struct timeline *timeline_create(struct error *error);
 void timeline_free(struct timeline *timeline);
 
 /* A generation's calls come together, each may be repeated, and `timeline_reach` is the last. */

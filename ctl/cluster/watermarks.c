@@ -1,4 +1,7 @@
 #include "ctl/cluster/watermarks.h"
+#include "base/alloc.h"
+#include "base/fields.h"
+#include "base/scope.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +13,7 @@
 /* An idle node may have had events since it said so. */
 #define IDLE_TRUST SECOND
 #define MAX_PENDING_BYTES (4 * MIB)
+#define SUBJECT_OF(env) FORMATTED("%s.watermark", (env)->options.name)
 
 struct peer {
     bool is_member;
@@ -37,13 +41,15 @@ struct watermarks {
 
 /* ---- Messages ---- */
 
+#define MESSAGE_FIELDS(m)                                                                                              \
+    (m)->node, (m)->progress.watermark, (m)->progress.away_since, (m)->progress.began, (m)->progress.is_idle,          \
+        (m)->progress.has_stopped, (m)->progress.latest, (m)->generation
+
 void watermark_message_write(struct buffer *out, const struct watermark_message *message)
 {
-    const struct node_progress *own = &message->progress;
-    PUT_NUMBERS(out, CLUSTER_FORMAT, message->is_hurry);
+    PUT_FIELDS(out, CLUSTER_FORMAT, message->is_hurry);
     if (!message->is_hurry)
-        PUT_NUMBERS(out, message->node, (uint64_t)own->watermark, (uint64_t)own->away_since, (uint64_t)own->began,
-                    own->is_idle, own->has_stopped, (uint64_t)own->latest, message->generation);
+        PUT_FIELDS(out, MESSAGE_FIELDS(message));
 }
 
 bool watermark_message_read(struct text bytes, struct watermark_message *message)
@@ -52,18 +58,7 @@ bool watermark_message_read(struct text bytes, struct watermark_message *message
     if (!record_read_format(&in, "a watermark", &(struct error){0}))
         return false;
     *message = (struct watermark_message){.is_hurry = bytes_get_varint(&in)};
-    if (message->is_hurry)
-        return true;
-    struct node_progress *progress = &message->progress;
-    message->node = (uint8_t)bytes_get_varint(&in);
-    progress->watermark = (nanos)bytes_get_varint(&in);
-    progress->away_since = (nanos)bytes_get_varint(&in);
-    progress->began = (nanos)bytes_get_varint(&in);
-    progress->is_idle = bytes_get_varint(&in);
-    progress->has_stopped = bytes_get_varint(&in);
-    progress->latest = (nanos)bytes_get_varint(&in);
-    message->generation = (uint32_t)bytes_get_varint(&in);
-    return !in.failed;
+    return message->is_hurry || GET_FIELDS(&in, MESSAGE_FIELDS(message));
 }
 
 /* ---- The clock. With the lock held. ---- */
@@ -145,13 +140,11 @@ static void take_message(struct watermarks *watermarks, struct text bytes)
 static void send_message(struct watermarks *watermarks, const struct watermark_message *message)
 {
     struct bus *bus = watermarks->env->bus;
-    char room[256], subject[BUS_SUBJECT_BYTES];
-    struct buffer bytes = buffer_fixed(room, sizeof room);
+    struct buffer bytes = LOCAL_BUFFER(256);
     struct error error;
     watermark_message_write(&bytes, message);
-    snprintf(subject, sizeof subject, "%s.watermark", watermarks->env->options.name);
     if (bus_check_trusted(bus, &error) && bus_is_connected(bus))
-        bus_send(bus, subject, NULL, buffer_text(&bytes));
+        bus_send(bus, SUBJECT_OF(watermarks->env), NULL, buffer_text(&bytes));
 }
 
 /* Returns how many nodes there may be. */
@@ -197,16 +190,9 @@ static void run_watermarks(void *argument)
 
 struct watermarks *watermarks_start(const struct cluster_env *env, struct forwarder *forwarder, struct error *error)
 {
-    struct watermarks *watermarks = malloc(sizeof *watermarks);
-    if (!watermarks) {
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
-    *watermarks = (struct watermarks){env, forwarder, .lock = PTHREAD_MUTEX_INITIALIZER, .latest = NANOS_MIN,
-                                      .highest_clock = NANOS_MIN};
-    char subject[BUS_SUBJECT_BYTES];
-    snprintf(subject, sizeof subject, "%s.watermark", env->options.name);
-    if (bus_subscribe(&watermarks->messages, env->bus, subject, MAX_PENDING_BYTES, error) &&
+    struct watermarks *watermarks = NEW(struct watermarks, error, env, forwarder, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                        .latest = NANOS_MIN, .highest_clock = NANOS_MIN);
+    if (watermarks && bus_subscribe(&watermarks->messages, env->bus, SUBJECT_OF(env), MAX_PENDING_BYTES, error) &&
         thread_start(&watermarks->thread, "watermarks", run_watermarks, watermarks, error))
         return watermarks;
     watermarks_free(watermarks);
@@ -226,7 +212,7 @@ void watermarks_free(struct watermarks *watermarks)
 
 void watermarks_set_members(struct watermarks *watermarks, const struct members *members, nanos connected)
 {
-    pthread_mutex_lock(&watermarks->lock);
+    HOLD_LOCK(&watermarks->lock);
     watermarks->connected = connected;
     watermarks->may_lose_live_events = false;
     for (unsigned number = 1; number <= MAX_MEMBERS; number++) {
@@ -240,15 +226,13 @@ void watermarks_set_members(struct watermarks *watermarks, const struct members 
         if (member->number)
             watermarks->peer_end = GREATER(watermarks->peer_end, number + 1);
     }
-    pthread_mutex_unlock(&watermarks->lock);
 }
 
 struct cluster_clock watermarks_clock(struct watermarks *watermarks)
 {
-    pthread_mutex_lock(&watermarks->lock);
+    HOLD_LOCK(&watermarks->lock);
     struct cluster_clock clock = read_clock(watermarks);
     watermarks->highest_clock = GREATER(watermarks->highest_clock, clock.time);
-    pthread_mutex_unlock(&watermarks->lock);
     return clock;
 }
 
@@ -261,28 +245,23 @@ void watermarks_hurry(struct watermarks *watermarks)
 
 void watermarks_note_partition(struct watermarks *watermarks, nanos latest, uint32_t generation)
 {
-    pthread_mutex_lock(&watermarks->lock);
+    HOLD_LOCK(&watermarks->lock);
     if (latest > watermarks->latest) {
         watermarks->latest = latest;
         watermarks->latest_rose = clock_monotonic();
     }
     watermarks->generation = GREATER(watermarks->generation, generation);
-    pthread_mutex_unlock(&watermarks->lock);
 }
 
 nanos watermarks_latest(struct watermarks *watermarks)
 {
     nanos own = forwarder_progress(watermarks->forwarder).latest;
-    pthread_mutex_lock(&watermarks->lock);
-    nanos latest = GREATER(own, GREATER(watermarks->latest, watermarks->highest_clock));
-    pthread_mutex_unlock(&watermarks->lock);
-    return latest;
+    HOLD_LOCK(&watermarks->lock);
+    return GREATER(own, GREATER(watermarks->latest, watermarks->highest_clock));
 }
 
 uint32_t watermarks_generation(struct watermarks *watermarks)
 {
-    pthread_mutex_lock(&watermarks->lock);
-    uint32_t generation = watermarks->generation;
-    pthread_mutex_unlock(&watermarks->lock);
-    return generation;
+    HOLD_LOCK(&watermarks->lock);
+    return watermarks->generation;
 }

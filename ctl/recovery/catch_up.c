@@ -1,5 +1,6 @@
 #include "ctl/recovery/catch_up.h"
 
+#include "base/alloc.h"
 #include "base/events/value_bytes.h"
 #include "ctl/recovery/past_matches.h"
 #include "ctl/recovery/replayer.h"
@@ -47,37 +48,31 @@ static bool take_old_program(void *context, struct rule *rule, const struct prog
                              UNUSED struct error *error)
 {
     struct edits *edits = context;
-    edits->rules.items[edits_find(edits, rule->id)].versions.before =
-        (struct rule_install){rule->id, rule->version, rule_name(rule), program, rule->seeded};
+    edits->rules.items[edits_find(edits, rule->id)].versions.before = rule_install_of(rule, program);
     return true;
 }
 
 static bool compile_old_versions(struct past *past, struct error *error)
 {
     const struct registry *registry = past->change->registry;
-    struct buffer source = {0};
-    bool going = true;
     past->recompiler = (struct recompiler){registry->catalog, take_old_program, &past->edits};
-    for (size_t i = 0; going && i < past->edits.rules.count; i++) {
+    for (size_t i = 0; i < past->edits.rules.count; i++) {
         struct rule *rule = rule_index_find_id(&registry->rules, past->edits.rules.items[i].id);
-        buffer_clear(&source);
-        going = !rule || (store_get_source(registry->store, rule->id, &source, error) &&
-                          recompiler_add(&past->recompiler, rule, buffer_text(&source), error));
+        if (rule && !recompiler_add_stored(&past->recompiler, registry->store, rule, error))
+            return false;
     }
-    buffer_free(&source);
-    return going && recompiler_flush(&past->recompiler, error);
+    return recompiler_flush(&past->recompiler, error);
 }
 
 static bool plan_edits(struct past *past, struct error *error)
 {
-    const struct rule_update *updates = (const struct rule_update *)past->change->updates.data;
-    const struct rule_install *installs = (const struct rule_install *)past->change->installs.data;
+    const struct rule_update *updates = past->change->updates.items;
     const struct registry *registry = past->change->registry;
     bool by_source = clock_settings_of(registry->settings).watermarks.by_source && !registry->replication;
-    for (size_t i = 0; i < past->change->updates.length / sizeof *updates; i++) {
+    for (size_t i = 0; i < past->change->updates.count; i++) {
         const struct rule *rule = updates[i].rule;
         struct edited_rule edited = {
-            rule->id, {.after = installs[i]}, rule_owner(rule), updates[i].start, updates[i].since};
+            rule->id, {.after = past->change->installs.items[i]}, rule_owner(rule), updates[i].start, updates[i].since};
         edited.misses_held = by_source && rule->digest.has_state && !updates[i].digest.has_state;
         if ((updates[i].seeded || rule->digest.has_state) && !VECTOR_ADD(&past->edits.rules, edited))
             return error_no_memory(error);
@@ -333,13 +328,11 @@ static bool prepare(struct past *past, struct error *error)
 struct past *catch_up_begin(struct collector *collector, const struct type_retention *type_retention,
                             struct change *change, struct error *error)
 {
-    struct past *past = malloc(sizeof *past);
-    if (!past) {
-        error_format(error, 0, "out of memory");
+    struct past *past =
+        NEW(struct past, error, collector, type_retention, change, {change->registry->store}, .end = LOG_CUT_START);
+    if (!past)
         return NULL;
-    }
-    *past = (struct past){
-        collector, type_retention, change, {change->registry->store}, .matches = {&past->edits}, .end = LOG_CUT_START};
+    past->matches.edits = &past->edits;
     if (prepare(past, error))
         return past;
     catch_up_end(past);

@@ -1,5 +1,6 @@
 #include "ctl/recovery/checkpointer.h"
 
+#include "base/alloc.h"
 #include "base/thread.h"
 #include "ctl/recovery/feed_state.h"
 #include "ctl/recovery/rebuild.h"
@@ -60,12 +61,7 @@ struct checkpointer {
 struct checkpointer *checkpointer_create(struct registry *registry, struct collector *collector, uint64_t log_limit,
                                          struct error *error)
 {
-    struct checkpointer *checkpointer = malloc(sizeof *checkpointer);
-    if (checkpointer)
-        *checkpointer = (struct checkpointer){registry, collector, log_limit, .turn = PTHREAD_MUTEX_INITIALIZER};
-    else
-        error_format(error, 0, "out of memory");
-    return checkpointer;
+    return NEW(struct checkpointer, error, registry, collector, log_limit, .turn = PTHREAD_MUTEX_INITIALIZER);
 }
 
 void checkpointer_free(struct checkpointer *checkpointer)

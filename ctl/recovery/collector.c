@@ -1,5 +1,8 @@
 #include "ctl/recovery/collector.h"
 
+#include "base/alloc.h"
+#include "base/id_table.h"
+#include "base/scope.h"
 #include "base/table.h"
 #include "base/thread.h"
 #include "ctl/recovery/committer.h"
@@ -56,50 +59,6 @@ struct owner {
     char name[];
 };
 
-struct collector *collector_create(struct store *store, struct forwarding *forwarding, bool keep_clock,
-                                   has_deadlines_fn *has_deadlines, void *context, struct error *error)
-{
-    uint64_t floor;
-    if (!store_get_number(store, STORE_CLOCK_FLOOR, &floor, error))
-        return NULL;
-    struct collector *collector = calloc(1, sizeof *collector);
-    if (!collector) {
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
-    collector->store = store;
-    collector->forwarding = forwarding;
-    collector->keep_clock = keep_clock;
-    collector->hold = (struct hold_limit){has_deadlines, context};
-    collector->clock = (nanos)floor;
-    pthread_mutex_init(&collector->lock, NULL);
-    pthread_mutex_init(&collector->busiest_lock, NULL);
-    pthread_cond_init(&collector->progress, NULL);
-    return collector;
-}
-
-void collector_free(struct collector *collector)
-{
-    if (!collector)
-        return;
-    struct owner *owner;
-    TABLE_EACH (owner, &collector->owners)
-        free(owner);
-    table_free(&collector->owners);
-    store_batch_free(collector->batch);
-    free(collector);
-}
-
-static bool owner_is_of(const void *owner, const void *rule)
-{
-    return ((const struct owner *)owner)->rule == *(const uint64_t *)rule;
-}
-
-static struct owner *find_owner(struct collector *collector, uint64_t rule)
-{
-    return table_find(&collector->owners, hash_word(rule), owner_is_of, &rule);
-}
-
 bool collector_set_owner(struct collector *collector, uint64_t rule, struct text name)
 {
     struct owner *owner = malloc(sizeof *owner + name.length);
@@ -107,9 +66,8 @@ bool collector_set_owner(struct collector *collector, uint64_t rule, struct text
         return false;
     *owner = (struct owner){rule, name.length};
     memcpy(owner->name, name.data, name.length);
-    pthread_mutex_lock(&collector->lock);
-    bool added = table_add(&collector->owners, hash_word(rule), owner);
-    pthread_mutex_unlock(&collector->lock);
+    HOLD_LOCK(&collector->lock);
+    bool added = id_table_add(&collector->owners, owner);
     if (!added)
         free(owner);
     return added;
@@ -117,11 +75,10 @@ bool collector_set_owner(struct collector *collector, uint64_t rule, struct text
 
 void collector_forget_owner(struct collector *collector, uint64_t rule)
 {
-    pthread_mutex_lock(&collector->lock);
-    struct owner *owner = find_owner(collector, rule);
+    HOLD_LOCK(&collector->lock);
+    struct owner *owner = id_table_find(&collector->owners, rule);
     if (owner)
-        table_remove(&collector->owners, hash_word(rule), owner);
-    pthread_mutex_unlock(&collector->lock);
+        id_table_remove(&collector->owners, owner);
     free(owner);
 }
 
@@ -158,7 +115,7 @@ static void advance_clock(struct collector *collector, nanos time)
 
 static struct text owner_of(struct collector *collector, uint64_t rule)
 {
-    const struct owner *owner = find_owner(collector, rule);
+    const struct owner *owner = id_table_find(&collector->owners, rule);
     return owner ? (struct text){owner->name, owner->length} : TEXT("");
 }
 
@@ -309,12 +266,11 @@ bool collector_attach(struct collector *collector, struct link *link, struct err
 
 void collector_hold(struct collector *collector, uint32_t generation)
 {
-    pthread_mutex_lock(&collector->lock);
+    HOLD_LOCK(&collector->lock);
     if (collector->committer)
         committer_hold(collector->committer, generation);
     if (collector->committer && !generation)
         link_interrupt(collector->link);
-    pthread_mutex_unlock(&collector->lock);
 }
 
 /* How many notifications of this run have been, or will be, put in the rings. */
@@ -378,10 +334,8 @@ void collector_detach(struct collector *collector)
 
 struct collected collector_counts(struct collector *collector)
 {
-    pthread_mutex_lock(&collector->lock);
-    struct collected counts = count_all(collector);
-    pthread_mutex_unlock(&collector->lock);
-    return counts;
+    HOLD_LOCK(&collector->lock);
+    return count_all(collector);
 }
 
 /* These two with the lock held. They are false once the monotonic time `deadline` has passed. */
@@ -410,13 +364,12 @@ static bool await_cut(struct collector *collector, nanos deadline)
 void collector_catch_up(struct collector *collector)
 {
     nanos deadline = clock_monotonic() + CATCH_UP_PATIENCE;
-    pthread_mutex_lock(&collector->lock);
+    HOLD_LOCK(&collector->lock);
     struct link *link = collector->link;
     struct totals run = link ? link_totals(link) : (struct totals){0};
     while (collector->link == link && collector->read < notifications_owed(&run) && await_pass(collector, deadline))
         continue;
     await_cut(collector, deadline);
-    pthread_mutex_unlock(&collector->lock);
 }
 
 bool collector_log_all(struct collector *collector, struct error *error)
@@ -439,11 +392,10 @@ bool collector_log_all(struct collector *collector, struct error *error)
 
 bool collector_snapshot_place(struct collector *collector, uint64_t number, struct log_cut *cut)
 {
-    pthread_mutex_lock(&collector->lock);
+    HOLD_LOCK(&collector->lock);
     bool is_known = collector->snapshot.number == number;
     if (is_known)
         *cut = collector->snapshot.cut;
-    pthread_mutex_unlock(&collector->lock);
     return is_known;
 }
 
@@ -457,62 +409,56 @@ struct collected collector_caught_up_counts(struct collector *collector)
 
 void collector_count_match(struct collector *collector, uint64_t rule, nanos now)
 {
-    pthread_mutex_lock(&collector->busiest_lock);
+    HOLD_LOCK(&collector->busiest_lock);
     busiest_count(&collector->busiest, rule, now);
-    pthread_mutex_unlock(&collector->busiest_lock);
 }
 
 size_t collector_busiest(struct collector *collector, nanos now, struct rule_tally *top, size_t most)
 {
-    pthread_mutex_lock(&collector->busiest_lock);
-    size_t count = busiest_list(&collector->busiest, now, top, most);
-    pthread_mutex_unlock(&collector->busiest_lock);
-    return count;
+    HOLD_LOCK(&collector->busiest_lock);
+    return busiest_list(&collector->busiest, now, top, most);
 }
 
 size_t collector_rejections(struct collector *collector, struct rejection out[static COLLECTOR_REJECTIONS])
 {
-    pthread_mutex_lock(&collector->lock);
+    HOLD_LOCK(&collector->lock);
     size_t count = LESSER(collector->rejection_count, COLLECTOR_REJECTIONS);
     for (size_t i = 0; i < count; i++)
         out[i] = collector->rejections[(collector->rejection_count - count + i) % COLLECTOR_REJECTIONS];
-    pthread_mutex_unlock(&collector->lock);
     return count;
 }
 
 /* ---- For the injector ---- */
 
-static struct collector *lock_collector(struct injection_log *log)
+static struct collector *collector_of(struct injection_log *log)
 {
-    struct collector *collector = CONTAINER_OF(log, struct collector, injection);
-    pthread_mutex_lock(&collector->lock);
-    return collector;
+    return CONTAINER_OF(log, struct collector, injection);
 }
 
 /* So that events which could not be stored are not matched either, and may simply be sent again. */
 static bool admits(struct injection_log *log, uint64_t *mark, struct error *error)
 {
-    struct store *store = CONTAINER_OF(log, struct collector, injection)->store;
+    struct collector *collector = collector_of(log);
+    struct store *store = collector->store;
     store_retry_held(store);
     *mark = store_stats(store).dropped_failed;
     if (event_log_health(store, error) < LOG_FULL)
         return true;
-    struct collector *collector = lock_collector(log);
+    HOLD_LOCK(&collector->lock);
     if (collector->link)
         link_note_refusal(collector->link);
-    pthread_mutex_unlock(&collector->lock);
     error_prefix(error, "the events were not taken");
     return false;
 }
 
 static void reject_oversized(struct injection_log *log, const struct rejection *rejection)
 {
-    struct collector *collector = lock_collector(log);
+    struct collector *collector = collector_of(log);
+    HOLD_LOCK(&collector->lock);
     remember_rejection(collector, rejection);
     collector->earlier.of[TOTAL_events_received]++;
     collector->earlier.of[TOTAL_events_rejected]++;
     collector->earlier.of[TOTAL_over_limit]++;
-    pthread_mutex_unlock(&collector->lock);
 }
 
 static bool is_running(const struct collector *collector, uint32_t epoch)
@@ -538,10 +484,8 @@ static bool await_replicas(struct collector *collector, uint32_t epoch, int64_t 
                            struct error *error)
 {
     bool replicated = collector->forwarding->await_cut(collector->forwarding, step, deadline);
-    pthread_mutex_lock(&collector->lock);
-    replicated = replicated && is_running(collector, epoch);
-    pthread_mutex_unlock(&collector->lock);
-    return replicated ||
+    HOLD_LOCK(&collector->lock);
+    return (replicated && is_running(collector, epoch)) ||
            error_set_code(
                error, FAILURE_UNAVAILABLE,
                "this node took the events, but has been cut off from the cluster; they go there if it returns");
@@ -563,7 +507,8 @@ static bool await_notifications(struct store *store, uint64_t dropped_before, st
 
 static bool await_stored(struct injection_log *log, uint32_t epoch, uint64_t mark, nanos deadline, struct error *error)
 {
-    struct collector *collector = lock_collector(log);
+    struct collector *collector = collector_of(log);
+    pthread_mutex_lock(&collector->lock);
     int64_t step = 0;
     bool logs = collector->committer;
     bool stored = is_running(collector, epoch) && (!logs || await_disk(collector, epoch, deadline, &step));
@@ -580,7 +525,27 @@ static bool await_stored(struct injection_log *log, uint32_t epoch, uint64_t mar
 
 struct injection_log *collector_injection_log(struct collector *collector)
 {
-    collector->injection =
-        (struct injection_log){collector->injection.injector, admits, reject_oversized, await_stored};
     return &collector->injection;
+}
+
+/* ---- Making and freeing ---- */
+
+struct collector *collector_create(struct store *store, struct forwarding *forwarding, bool keep_clock,
+                                   has_deadlines_fn *has_deadlines, void *context, struct error *error)
+{
+    uint64_t floor;
+    if (!store_get_number(store, STORE_CLOCK_FLOOR, &floor, error))
+        return NULL;
+    return NEW(struct collector, error, store, forwarding, {NULL, admits, reject_oversized, await_stored}, keep_clock,
+               .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER,
+               .hold = {has_deadlines, context}, .clock = (nanos)floor, .busiest_lock = PTHREAD_MUTEX_INITIALIZER);
+}
+
+void collector_free(struct collector *collector)
+{
+    if (!collector)
+        return;
+    id_table_free_all(&collector->owners);
+    store_batch_free(collector->batch);
+    free(collector);
 }

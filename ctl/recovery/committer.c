@@ -1,5 +1,8 @@
 #include "ctl/recovery/committer.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
+
 #include "base/bytes.h"
 
 #include <stdio.h>
@@ -63,19 +66,13 @@ static void check_health(struct committer *committer)
 }
 
 /* A cut with a part missing would acknowledge what is lost. */
-static void require_memory(bool had_enough)
-{
-    if (had_enough)
-        return;
-    fputs("trawld: out of memory; all that was acknowledged is on disk, so start trawld again\n", stderr);
-    _Exit(EXIT_FAILURE);
-}
+#define KEPT "all that was acknowledged is on disk"
 
 static struct store_batch *batch_of(struct committer *committer)
 {
     if (!committer->batch)
         committer->batch = store_batch_create(committer->store);
-    require_memory(committer->batch);
+    require_memory(committer->batch, KEPT);
     return committer->batch;
 }
 
@@ -120,7 +117,7 @@ struct committer *committer_create(struct store *store, struct forwarding *forwa
         !event_log_each_mark(store, restore_publisher, link, error))
         return NULL;
     struct committer *committer = malloc(sizeof *committer);
-    require_memory(committer);
+    require_memory(committer, KEPT);
     const struct dataplane_settings *settings = link_settings(link);
     struct logged_epoch epoch = {.number = settings->epoch,
                                  .generation = (uint32_t)generation,
@@ -171,28 +168,21 @@ void committer_take(struct committer *committer, int64_t step, const struct stor
     }
     struct buffer *early = &committer->early;
     bytes_put_varint(early, (uint64_t)step);
-    bytes_put_varint(early, stored->rule_id);
-    bytes_put_varint(early, stored->rule_version);
-    bytes_put_text(early, stored->owner);
-    bytes_put_text(early, stored->record);
-    require_memory(!early->failed);
+    notification_put(early, stored);
+    require_memory(!early->failed, KEPT);
     committer->early_count++;
 }
 
 static void take_early(struct committer *committer)
 {
-    struct buffer early = committer->early;
+    SCOPED(buffer) early = committer->early;
     committer->early = (struct buffer){0};
     committer->early_count = 0;
     for (struct byte_reader fields = {buffer_text(&early)}; fields.rest.length;) {
         int64_t step = (int64_t)bytes_get_varint(&fields);
-        struct stored_notification stored = {.rule_id = bytes_get_varint(&fields)};
-        stored.rule_version = (uint32_t)bytes_get_varint(&fields);
-        stored.owner = bytes_get_text(&fields);
-        stored.record = bytes_get_text(&fields);
+        struct stored_notification stored = notification_get(&fields);
         committer_take(committer, step, &stored);
     }
-    buffer_free(&early);
 }
 
 bool committer_begin_pass(struct committer *committer)

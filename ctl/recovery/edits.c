@@ -2,21 +2,15 @@
 
 #include <inttypes.h>
 
-static int by_id(const void *first, const void *second)
-{
-    const struct edited_rule *a = first, *b = second;
-    return (a->id > b->id) - (a->id < b->id);
-}
-
 void edits_sort(struct edits *edits)
 {
-    qsort(edits->rules.items, edits->rules.count, sizeof *edits->rules.items, by_id);
+    qsort(edits->rules.items, edits->rules.count, sizeof *edits->rules.items, rule_id_compare);
 }
 
 size_t edits_find(const struct edits *edits, uint64_t id)
 {
     const struct edited_rule *found =
-        bsearch(&(struct edited_rule){id}, edits->rules.items, edits->rules.count, sizeof *found, by_id);
+        bsearch(&(struct edited_rule){id}, edits->rules.items, edits->rules.count, sizeof *found, rule_id_compare);
     return found ? (size_t)(found - edits->rules.items) : edits->rules.count;
 }
 

@@ -1,5 +1,6 @@
 #include "ctl/recovery/feed_state.h"
 
+#include "base/scope.h"
 #include "ctl/recovery/type_history.h"
 #include "dataplane/pipeline/saved_sequencer.h"
 
@@ -85,13 +86,11 @@ static bool load(struct feed_state *feeds, struct error *error)
 {
     if (feeds->sequencer)
         return true;
-    struct checkpoint stored = {0};
-    bool loaded = (feeds->sequencer = sequencer_create(error)) &&
-                  arena_init(&feeds->scratch, BURST_MAX_DATAGRAMS * SEQUENCE_COPY_BYTES, error) &&
-                  feed_checkpoint_read(feeds->store, true, &stored, error) &&
-                  (!stored.state.length || sequencer_load(feeds->sequencer, buffer_text(&stored.state), error));
-    buffer_free(&stored.state);
-    return loaded;
+    SCOPED(checkpoint) stored = {0};
+    return (feeds->sequencer = sequencer_create(error)) &&
+           arena_init(&feeds->scratch, BURST_MAX_DATAGRAMS * SEQUENCE_COPY_BYTES, error) &&
+           feed_checkpoint_read(feeds->store, true, &stored, error) &&
+           (!stored.state.length || sequencer_load(feeds->sequencer, buffer_text(&stored.state), error));
 }
 
 /* With several lanes, the generations of bursts may go back for a moment. */

@@ -150,8 +150,7 @@ static bool check_kept(struct store *store, uint64_t position, struct error *err
     uint64_t first = event_log_extent(store).first;
     if (position >= first)
         return true;
-    char room[64];
-    struct buffer time = buffer_fixed(room, sizeof room);
+    struct buffer time = LOCAL_BUFFER(64);
     timestamp_write(&time, event_log_expired_until(store));
     return error_set_code(error, STORE_EXPIRED,
                           "retention has deleted %" PRIu64 " logged messages that this token needs, with events up to "

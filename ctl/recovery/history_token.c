@@ -2,6 +2,7 @@
 #include "ctl/recovery/history_token.h"
 
 #include "base/bytes.h"
+#include "base/fields.h"
 #include "base/hash.h"
 
 #define FORMAT 'h'
@@ -22,8 +23,7 @@ static uint32_t check_of(struct text bytes, uint64_t seal)
 
 static void put_cut(struct buffer *out, const struct log_cut *cut)
 {
-    bytes_put_varint(out, cut->position);
-    bytes_put_varint(out, cut->event_clock);
+    PUT_FIELDS(out, cut->position, cut->event_clock);
     if (cut->event_clock)
         bytes_put_varint(out, from_earliest((uint64_t)cut->clock));
 }
@@ -31,8 +31,7 @@ static void put_cut(struct buffer *out, const struct log_cut *cut)
 static struct log_cut get_cut(struct byte_reader *fields)
 {
     struct log_cut cut = LOG_CUT_START;
-    cut.position = bytes_get_varint(fields);
-    cut.event_clock = bytes_get_varint(fields);
+    GET_FIELDS(fields, cut.position, cut.event_clock);
     if (cut.event_clock)
         cut.clock = (nanos)from_earliest(bytes_get_varint(fields));
     return cut;

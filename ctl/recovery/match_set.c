@@ -42,11 +42,6 @@ void match_set_add(struct match_set *set, uint64_t key)
     set->failed |= !match_set_has(set, key) && !table_add(&set->keys, key, item_of(key));
 }
 
-void match_set_free(struct match_set *set)
-{
-    table_free(&set->keys);
-}
-
 static void take_stored(struct match_set *set, const struct stored_notification *stored, const struct program *program,
                         bool is_oldest)
 {

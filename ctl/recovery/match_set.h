@@ -22,7 +22,6 @@ uint64_t match_key(const struct program *program, uint64_t rule, const struct ev
 
 void match_set_add(struct match_set *set, uint64_t key);
 bool match_set_has(const struct match_set *set, uint64_t key);
-void match_set_free(struct match_set *set);
 
 /* Gives the present program of a rule whose matches are wanted, and NULL for any other. */
 typedef const struct program *wanted_rule_fn(const void *context, uint64_t rule);

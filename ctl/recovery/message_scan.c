@@ -1,5 +1,6 @@
 #include "ctl/recovery/message_scan.h"
 
+#include "base/alloc.h"
 #include "base/events/control_message.h"
 #include "codec/acl.h"
 #include "codec/encode.h"
@@ -28,15 +29,12 @@ struct message_scan {
 struct message_scan *message_scan_create(const struct replay_options *options, uint64_t position, uint64_t end,
                                          struct error *error)
 {
-    struct message_scan *scan = malloc(sizeof *scan);
-    if (!scan) {
-        error_format(error, 0, "out of memory");
+    struct message_scan *scan =
+        NEW(struct message_scan, error, options->store, options->range, .source = options->source,
+            .types = {options->catalog, options->stored_types, true});
+    if (!scan)
         return NULL;
-    }
-    *scan =
-        (struct message_scan){options->store, options->range, .types = {options->catalog, options->stored_types, true},
-                              .decoder.arena = &scan->arena};
-    scan->source = options->source;
+    scan->decoder.arena = &scan->arena;
     if (scan->source)
         scan->settings = scan->source->settings;
     else

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/events/match_record.h"
+#include "base/fields.h"
 
 static uint64_t key_of(const struct past_matches *past, size_t edit, const struct event_id *events, size_t count)
 {
@@ -76,10 +77,7 @@ void past_matches_take(struct past_matches *past, const struct notification *mat
     } else if (past->found.length <= PAST_MATCHES_MAX_BYTES) {
         buffer_clear(&past->record);
         match_record_write(&past->record, match);
-        bytes_put_varint(&past->found, edit);
-        bytes_put_varint(&past->found, key);
-        bytes_put_varint(&past->found, (uint64_t)match->time);
-        bytes_put_text(&past->found, buffer_text(&past->record));
+        PUT_FIELDS(&past->found, edit, key, match->time, buffer_text(&past->record));
         past->found.failed |= past->record.failed;
     }
 }
@@ -117,8 +115,8 @@ bool past_matches_was_sent(void *context, size_t edit, const struct event_id *ev
 
 void past_matches_free(struct past_matches *past)
 {
-    match_set_free(&past->sent);
-    match_set_free(&past->waiting);
+    table_free(&past->sent.keys);
+    table_free(&past->waiting.keys);
     buffer_free(&past->found);
     buffer_free(&past->record);
 }

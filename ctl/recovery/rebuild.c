@@ -1,6 +1,7 @@
 #include "ctl/recovery/rebuild.h"
 
 #include "base/events/match_record.h"
+#include "base/scope.h"
 #include "ctl/recovery/feed_state.h"
 #include "ctl/registry/recompiler.h"
 
@@ -17,7 +18,7 @@ struct rebuild {
 
     struct rule_index rules; /* copies */
     struct recompiler recompiler;
-    struct buffer installs, match;
+    struct buffer match;
 };
 
 static bool plan(struct rebuild *rebuild, struct error *error)
@@ -56,22 +57,13 @@ static bool resume_feeds(struct rebuild *rebuild, struct link *link, struct erro
 {
     struct registry *registry = rebuild->registry;
     struct feed_state feeds = {registry->store, registry->catalog, replay_always};
-    struct buffer saved = {0};
+    SCOPED(buffer) saved = {0};
     bool is_needed = registry->settings->event_log && has_layout_listener(registry->settings);
     bool done = feed_state_checkpoint(&feeds, rebuild->end.position, error) &&
                 (!is_needed || feed_state_export(&feeds, &saved, error));
     feed_state_free(&feeds);
     done = done && (!saved.length || link_resume_feeds(link, buffer_text(&saved), error));
-    buffer_free(&saved);
     return done;
-}
-
-static bool take_program(void *context, struct rule *rule, const struct program *program, struct error *error)
-{
-    struct rebuild *rebuild = context;
-    struct rule_install install = {rule->id, rule->version, rule_name(rule), program, rule->seeded};
-    buffer_add(&rebuild->installs, &install, sizeof install);
-    return !rebuild->installs.failed || error_no_memory(error);
 }
 
 static void take_match(void *context, const struct notification *match)
@@ -90,7 +82,7 @@ static void take_match(void *context, const struct notification *match)
 static bool replay(struct rebuild *rebuild, struct error *error)
 {
     struct registry *registry = rebuild->registry;
-    rebuild->recompiler = (struct recompiler){registry->catalog, take_program, rebuild};
+    rebuild->recompiler = (struct recompiler){registry->catalog};
     if (!recompiler_take_stored(&rebuild->recompiler, registry->store, &rebuild->rules, error) ||
         (rebuild->has_state && !checkpoint_read(registry->store, true, &rebuild->checkpoint, error)))
         return false;
@@ -98,8 +90,8 @@ static bool replay(struct rebuild *rebuild, struct error *error)
         .store = registry->store,
         .catalog = registry->catalog,
         .stored_types = catalog_count(registry->catalog),
-        .rules = (struct rule_install *)rebuild->installs.data,
-        .rule_count = rebuild->installs.length / sizeof(struct rule_install),
+        .rules = rebuild->recompiler.installs.items,
+        .rule_count = rebuild->recompiler.installs.count,
         .range = ALL_TIME,
         .limits = replay_limits_of(registry->settings),
         .notify = take_match,
@@ -172,7 +164,6 @@ bool rebuild_state(struct registry *registry, struct link *link, struct rebuild_
     store_batch_free(rebuild.output);
     recompiler_free(&rebuild.recompiler);
     rule_index_free(&rebuild.rules);
-    buffer_free(&rebuild.installs);
     buffer_free(&rebuild.match);
     buffer_free(&rebuild.checkpoint.state);
     if (rebuild.has_state)

@@ -1,5 +1,6 @@
 #include "ctl/recovery/recovery.h"
 
+#include "base/alloc.h"
 #include "ctl/recovery/catch_up.h"
 #include "ctl/registry/rule_stats.h"
 
@@ -59,12 +60,9 @@ static void settle(void *context)
 struct recovery *recovery_create(struct registry *registry, struct forwarding *forwarding,
                                  const struct type_retention *type_retention, uint64_t log_limit, struct error *error)
 {
-    struct recovery *recovery = malloc(sizeof *recovery);
-    if (!recovery) {
-        error_format(error, 0, "out of memory");
+    struct recovery *recovery = NEW(struct recovery, error, registry, type_retention);
+    if (!recovery)
         return NULL;
-    }
-    *recovery = (struct recovery){registry, type_retention};
     bool keeps_clock = registry->settings->clock == CLOCK_KIND_ARRIVAL;
     recovery->collector =
         collector_create(registry->store, forwarding, keeps_clock, rule_stats_keep_or_flag, registry, error);

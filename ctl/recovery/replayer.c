@@ -1,6 +1,8 @@
 #include "ctl/recovery/replayer.h"
 
+#include "base/alloc.h"
 #include "base/events/control_message.h"
+#include "base/scope.h"
 #include "ctl/recovery/release_bound.h"
 #include "ctl/recovery/type_history.h"
 
@@ -76,17 +78,14 @@ static bool apply(struct replayer *replayer, uint32_t generation, struct error *
 
 static bool plant_seed(struct replayer *replayer, uint32_t version, struct error *error)
 {
-    struct buffer copy = {0};
+    SCOPED(buffer) copy = {0};
     struct text state;
     nanos clock;
-    bool planted = store_get_seed(replayer->options.store, version, &copy, &clock, &state, error);
-    if (planted) {
-        pipeline_advance(replayer->core, clock);
-        planted = pipeline_restore(replayer->core, state, error);
-    }
-    buffer_free(&copy);
     replayer->seeded = version;
-    return planted;
+    if (!store_get_seed(replayer->options.store, version, &copy, &clock, &state, error))
+        return false;
+    pipeline_advance(replayer->core, clock);
+    return pipeline_restore(replayer->core, state, error);
 }
 
 static bool reach(struct replayer *replayer, uint32_t generation, struct error *error)
@@ -196,14 +195,11 @@ bool replayer_set_clock(struct replayer *replayer, const struct clock_settings *
         replayer->last_time = replayer->latest = NANOS_MIN;
         return open_pipeline(replayer, settings, NANOS_MIN, TEXT(""), error);
     }
-    struct buffer state = {0};
+    SCOPED(buffer) state = {0};
     if (replayer->pipeline_generation)
         pipeline_save(replayer->core, SAVE_EVERYTHING, &state);
     nanos clock = pipeline_progress(replayer->core).time;
-    bool moved =
-        state.failed ? error_no_memory(error) : open_pipeline(replayer, settings, clock, buffer_text(&state), error);
-    buffer_free(&state);
-    return moved;
+    return state.failed ? error_no_memory(error) : open_pipeline(replayer, settings, clock, buffer_text(&state), error);
 }
 
 struct clock_settings clock_settings_of(const struct dataplane_settings *given)
@@ -250,22 +246,13 @@ static int by_version_then_id(const void *first, const void *second)
 struct replayer *replayer_create(const struct replay_options *options, const struct checkpoint *start,
                                  struct error *error)
 {
-    struct replayer *replayer = aligned_alloc(CACHE_LINE, sizeof *replayer);
-    if (!replayer) {
-        error_format(error, 0, "out of memory");
+    struct replayer *replayer =
+        NEW(struct replayer, error, .options = *options,
+            .types = {options->catalog, options->stored_types, options->hindsight}, .end = start->cut,
+            .position = start->cut.position, .after_burst = start->cut.position, .last_time = NANOS_MIN,
+            .latest = NANOS_MIN, .reached = start->generation, .seeded = start->generation);
+    if (!replayer)
         return NULL;
-    }
-    *replayer = (struct replayer){
-        .options = *options,
-        .types = {options->catalog, options->stored_types, options->hindsight},
-        .end = start->cut,
-        .position = start->cut.position,
-        .after_burst = start->cut.position,
-        .last_time = NANOS_MIN,
-        .latest = NANOS_MIN,
-        .reached = start->generation,
-        .seeded = start->generation,
-    };
     if (options->rule_count)
         qsort(options->rules, options->rule_count, sizeof *options->rules, by_version_then_id);
     for (size_t i = 0; i < options->rule_count; i++)

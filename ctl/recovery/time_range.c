@@ -11,8 +11,7 @@ bool time_find_start(struct store *store, nanos since, uint64_t *position, struc
     nanos expired = event_log_expired_until(store);
     if (since == NANOS_MIN || since > expired)
         return true;
-    char room[64];
-    struct buffer time = buffer_fixed(room, sizeof room);
+    struct buffer time = LOCAL_BUFFER(64);
     timestamp_write(&time, expired);
     return error_set_code(error, STORE_EXPIRED,
                           "retention has deleted the first %" PRIu64 " logged messages, with events up to %s; begin "

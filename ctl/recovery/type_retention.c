@@ -1,5 +1,6 @@
 #include "ctl/recovery/type_retention.h"
 
+#include "base/alloc.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "codec/decode.h"
@@ -124,13 +125,8 @@ static void run_expiry(void *context)
 
 struct type_expiry *type_expiry_start(struct store *store, const struct type_retention *retention, struct error *error)
 {
-    struct type_expiry *expiry = malloc(sizeof *expiry);
-    if (!expiry) {
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
-    *expiry = (struct type_expiry){store, retention};
-    if (arena_init(&expiry->arena, DECODE_ARENA_BYTES, error) &&
+    struct type_expiry *expiry = NEW(struct type_expiry, error, store, retention);
+    if (expiry && arena_init(&expiry->arena, DECODE_ARENA_BYTES, error) &&
         thread_start(&expiry->thread, "type-retention", run_expiry, expiry, error))
         return expiry;
     type_expiry_stop(expiry);

@@ -1,6 +1,8 @@
 /* Removals and subscriptions, and making a change take effect. */
 #include "ctl/registry/change.h"
 
+#include "base/id_table.h"
+#include "base/scope.h"
 #include "ctl/registry/replication.h"
 #include "ctl/registry/udp_routes.h"
 
@@ -55,7 +57,7 @@ bool change_unsubscribe(struct change *change, struct stored_subscription *subsc
 {
     if (subscription_find(&change->ended, subscription->id))
         return true;
-    if (!change->batch || !table_add(&change->ended, hash_word(subscription->id), subscription))
+    if (!change->batch || !id_table_add(&change->ended, subscription))
         return error_no_memory(error);
     store_delete_subscription(change->batch, subscription->id);
     for (uint32_t i = 0; subscription->agent.length && i < subscription->rule_count; i++) {
@@ -117,47 +119,44 @@ static bool widen_globs(struct change *change, struct error *error)
     struct registry *registry = change->registry;
     if (!change->new_rules.by_id.count)
         return true;
-    struct buffer ids = {0};
+    SCOPED(buffer) ids = {0};
     struct error refusal;
-    bool going = true;
     const struct stored_subscription *subscription;
     TABLE_EACH (subscription, &registry->subscriptions) {
-        if (!going || !subscription->globs.length || target_kind_of(subscription->target) != TARGET_UDP ||
+        if (!subscription->globs.length || target_kind_of(subscription->target) != TARGET_UDP ||
             !subscription_allowed(subscription, registry->targets.allowed, &refusal))
             continue;
         buffer_clear(&ids);
         subscription_expand(subscription, &change->new_rules, &ids);
         if (ids.failed)
-            going = error_no_memory(error);
-        else if (ids.length &&
-                 !udp_route_add(registry->link, &registry->rules, subscription, buffer_text(&ids), &refusal))
+            return error_no_memory(error);
+        if (ids.length && !udp_route_add(registry->link, &registry->rules, subscription, buffer_text(&ids), &refusal))
             log_line("subscription %" PRIu64 " misses the new rules: %s", subscription->id, refusal.message);
     }
-    buffer_free(&ids);
-    return going;
+    return true;
 }
 
 static bool send_rules(struct change *change, struct error *error)
 {
     struct replication *replication = change->registry->replication;
-    struct buffer removals = {0};
+    SCOPED(buffer) removals = {0};
     const struct rule *rule;
     TABLE_EACH (rule, &change->doomed.by_id)
         buffer_add(&removals, &rule->id, sizeof rule->id);
     struct ruleset_change rules = {
         .generation = change->generation,
         .catalog = change->new_catalog ? change->unit->catalog : NULL,
-        .installs = (const struct rule_install *)change->installs.data,
-        .install_count = change->installs.length / sizeof(struct rule_install),
+        .installs = change->installs.items,
+        .install_count = change->installs.count,
         .removals = (const uint64_t *)removals.data,
         .removal_count = removals.length / sizeof(uint64_t),
     };
-    bool sent = !removals.failed || error_no_memory(error);
-    if (sent && (rules.catalog || rules.install_count || rules.removal_count))
-        sent = replication ? replication->send_rules(replication, change, rules, error)
-                           : link_change(change->registry->link, &rules, error);
-    buffer_free(&removals);
-    return sent;
+    if (removals.failed)
+        return error_no_memory(error);
+    if (!rules.catalog && !rules.install_count && !rules.removal_count)
+        return true;
+    return replication ? replication->send_rules(replication, change, rules, error)
+                       : link_change(change->registry->link, &rules, error);
 }
 
 static bool has_new_route(const struct change *change)
@@ -217,14 +216,6 @@ static bool send_to_store(struct change *change, struct error *error)
     return false;
 }
 
-void change_require_memory(bool had_enough)
-{
-    if (had_enough)
-        return;
-    log_line("out of memory; every change is on disk, so start trawld again");
-    _Exit(EXIT_FAILURE);
-}
-
 static void apply_rules(struct change *change)
 {
     struct registry *registry = change->registry;
@@ -233,8 +224,8 @@ static void apply_rules(struct change *change)
         registry->catalog = change->unit->catalog;
         change->unit->catalog = old;
     }
-    const struct rule_update *updates = (const struct rule_update *)change->updates.data;
-    for (size_t i = 0; i < change->updates.length / sizeof *updates; i++) {
+    const struct rule_update *updates = change->updates.items;
+    for (size_t i = 0; i < change->updates.count; i++) {
         struct rule *rule = updates[i].rule;
         bool is_new = !rule->version;
         rule->digest = updates[i].digest;
@@ -253,13 +244,13 @@ static void apply_subscriptions(struct change *change)
     struct registry *registry = change->registry;
     struct stored_subscription *subscription;
     TABLE_EACH (subscription, &change->ended)
-        table_remove(&registry->subscriptions, hash_word(subscription->id), subscription);
+        id_table_remove(&registry->subscriptions, subscription);
     subscription = change->subscription;
     if (!subscription)
         return;
     if (change->previous)
-        table_remove(&registry->subscriptions, hash_word(subscription->id), change->previous);
-    change_require_memory(table_add(&registry->subscriptions, hash_word(subscription->id), subscription));
+        id_table_remove(&registry->subscriptions, change->previous);
+    change_require_memory(id_table_add(&registry->subscriptions, subscription));
     if (subscription->lease && subscription->expires < registry->next_expiry)
         registry->next_expiry = subscription->expires;
 }
@@ -267,7 +258,7 @@ static void apply_subscriptions(struct change *change)
 static bool prepare(struct change *change, struct error *error)
 {
     struct registry *registry = change->registry;
-    if (!change->batch || change->installs.failed || change->updates.failed)
+    if (!change->batch)
         return error_no_memory(error);
     if (!change->grows)
         store_batch_use_reserve(change->batch);
@@ -288,11 +279,9 @@ static bool check_dataplane(struct change *change, struct error *error)
     struct registry *registry = change->registry;
     if (change->is_adopted || !(change->grows || has_new_route(change)))
         return true;
-    pthread_mutex_lock(&registry->changing);
-    bool fit = registry->link ? !has_new_route(change) || udp_route_check(registry->link, change->subscription, error)
-                              : failure_no_dataplane(error);
-    pthread_mutex_unlock(&registry->changing);
-    return fit;
+    HOLD_LOCK(&registry->changing);
+    return registry->link ? !has_new_route(change) || udp_route_check(registry->link, change->subscription, error)
+                          : failure_no_dataplane(error);
 }
 
 static bool replicate(struct change *change, struct error *error)
@@ -376,15 +365,13 @@ static void free_change(struct change *change)
     rule_index_forget(made ? &change->new_rules : &change->doomed);
     rule_index_forget(&change->rewritten);
     free(made ? change->previous : change->subscription);
-    struct stored_subscription *subscription;
     if (made)
-        TABLE_EACH (subscription, &change->ended)
-            free(subscription);
+        id_table_free_all(&change->ended);
     table_free(&change->ended);
     store_batch_free(change->batch);
     recompiler_free(&change->recompiler);
-    buffer_free(&change->installs);
-    buffer_free(&change->updates);
+    free(change->installs.items);
+    free(change->updates.items);
     buffer_free(&change->diagnostics);
     if (change->unit)
         rdl_unit_free(change->unit);

@@ -12,6 +12,9 @@
  * cost of a change follows its own size, and not the number of live rules. */
 #pragma once
 
+#include "base/alloc.h"
+#include "base/vector.h"
+
 #include "ctl/registry/recompiler.h"
 #include "ctl/registry/registry.h"
 
@@ -73,7 +76,8 @@ struct change {
     bool new_catalog, grows;
     struct rule_index new_rules;
     struct rule_index doomed, rewritten; /* these borrow live rules */
-    struct buffer installs, updates;     /* of `struct rule_install` and `struct rule_update` */
+    VECTOR(struct rule_install) installs;
+    VECTOR(struct rule_update) updates; /* one for each install */
     struct recompiler recompiler;
     struct stored_subscription *subscription; /* to add, or to put in the place of `previous` */
     struct stored_subscription *previous;     /* this and those in `ended` last until `change_end` */
@@ -113,6 +117,10 @@ const struct stored_subscription *change_subscribe(struct change *change, const 
 
 /* ---- For hooks ---- */
 
+/* Adds a version of a rule, which is live or among `new_rules`. */
+bool change_install(struct change *change, struct rule_update update, const struct program *program,
+                    struct error *error);
+
 /* The rules that have gone, or that never came to be. */
 static inline struct rule_index *change_discarded_rules(struct change *change)
 {
@@ -120,4 +128,7 @@ static inline struct rule_index *change_discarded_rules(struct change *change)
 }
 
 /* What is on disk cannot be taken back, so memory must follow it. Without enough, this ends trawld. */
-void change_require_memory(bool had_enough);
+static inline void change_require_memory(bool had_enough)
+{
+    require_memory(had_enough, "every change is on disk");
+}

@@ -1,5 +1,6 @@
 /* Working out what a rule file changes. */
 #include "base/events/rule_id.h"
+#include "base/scope.h"
 #include "ctl/registry/change.h"
 #include "storage/checkpoint.h"
 
@@ -46,15 +47,10 @@ static bool check_names_are_free(struct change *change, struct text owner, struc
 static bool read_start(const struct change *change, const struct rule *rule, struct rule_start *start,
                        struct error *error)
 {
-    *start = (struct rule_start){0};
-    if (!rule->digest.has_state)
-        return true;
-    struct buffer copy = {0};
-    struct stored_rule stored;
-    bool read = store_get_rule(change->registry->store, rule->id, &copy, &stored, error);
-    if (read)
-        *start = stored.start;
-    buffer_free(&copy);
+    SCOPED(buffer) copy = {0};
+    struct stored_rule stored = {0};
+    bool read = !rule->digest.has_state || store_get_rule(change->registry->store, rule->id, &copy, &stored, error);
+    *start = stored.start;
     return read;
 }
 
@@ -63,6 +59,13 @@ static void put_rule(struct change *change, const struct rule_update *update, ui
     const struct rule *rule = update->rule;
     store_put_rule(change->batch, &(struct stored_rule){rule->id, version, rule_name(rule), rule_owner(rule), source,
                                                         update->seeded, update->start});
+}
+
+bool change_install(struct change *change, struct rule_update update, const struct program *program,
+                    struct error *error)
+{
+    struct rule_install install = {update.rule->id, change->generation, rule_name(update.rule), program, update.seeded};
+    return (VECTOR_ADD(&change->installs, install) && VECTOR_ADD(&change->updates, update)) || error_no_memory(error);
 }
 
 /* `since` is NANOS_MAX for a rule that is to match no past events. */
@@ -78,11 +81,8 @@ static bool install(struct change *change, struct rule *rule, const struct progr
         update.start = (struct rule_start){change->generation, since};
     update.seeded |= rule->digest.has_state && update.digest.has_state && !change->registry->replication;
     change->catch_up.wanted |= rule->digest.has_state;
-    struct rule_install install = {rule->id, change->generation, rule_name(rule), program, update.seeded};
-    buffer_add(&change->installs, &install, sizeof install);
-    buffer_add(&change->updates, &update, sizeof update);
     put_rule(change, &update, change->generation, source);
-    return true;
+    return change_install(change, update, program, error);
 }
 
 static bool keep_rule(struct change *change, struct rule *rule, struct text source, struct error *error)
@@ -127,11 +127,9 @@ static bool take_recompiled(void *context, struct rule *rule, const struct progr
             return error_set_code(error, FAILURE_CONFLICT, "rule '%.*s': the alias '%.*s' would be gone",
                                   BRIEFLY(rule_name(rule)), BRIEFLY(type));
     }
-    struct buffer source = {0};
-    bool installed = store_get_source(change->registry->store, rule->id, &source, error) &&
-                     install(change, rule, program, buffer_text(&source), NANOS_MAX, error);
-    buffer_free(&source);
-    return installed;
+    SCOPED(buffer) source = {0};
+    return store_get_source(change->registry->store, rule->id, &source, error) &&
+           install(change, rule, program, buffer_text(&source), NANOS_MAX, error);
 }
 
 static bool may_use_new_type(const struct change *change, const struct rule *rule, const struct buffer *type_bits)
@@ -167,19 +165,13 @@ static bool list_rewritten(struct change *change, struct text owner)
 
 static bool recheck_live_rules(struct change *change, struct text owner, struct error *error)
 {
-    struct buffer type_bits = {0}, source = {0};
+    SCOPED(buffer) type_bits = {0};
     change->recompiler = (struct recompiler){change->unit->catalog, take_recompiled, change};
     bool going = (list_new_types(change, &type_bits) && list_rewritten(change, owner)) || error_no_memory(error);
     struct rule *rule;
-    TABLE_EACH (rule, &change->registry->rules.by_id) {
-        if (!going || !may_use_new_type(change, rule, &type_bits))
-            continue;
-        buffer_clear(&source);
-        going = store_get_source(change->registry->store, rule->id, &source, error) &&
-                recompiler_add(&change->recompiler, rule, buffer_text(&source), error);
-    }
-    buffer_free(&type_bits);
-    buffer_free(&source);
+    TABLE_EACH (rule, &change->registry->rules.by_id)
+        if (going && may_use_new_type(change, rule, &type_bits))
+            going = recompiler_add_stored(&change->recompiler, change->registry->store, rule, error);
     if (going && recompiler_flush(&change->recompiler, error))
         return true;
     if (error->code == FAILURE_CONFLICT)

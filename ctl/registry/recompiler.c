@@ -1,6 +1,7 @@
 #include "ctl/registry/recompiler.h"
 
 #include "base/events/rule_id.h"
+#include "base/scope.h"
 #include "ctl/registry/failure.h"
 
 #define CHUNK_BYTES (4 * MIB)
@@ -10,18 +11,24 @@ struct pending {
     size_t start, end; /* in `sources` */
 };
 
+static bool take(struct recompiler *recompiler, struct rule *rule, const struct program *program, struct error *error)
+{
+    if (recompiler->take)
+        return recompiler->take(recompiler->context, rule, program, error);
+    return VECTOR_ADD(&recompiler->installs, rule_install_of(rule, program)) || error_no_memory(error);
+}
+
 static bool take_unit(struct recompiler *recompiler, struct rdl_unit *unit, const struct pending *rules,
                       struct error *error)
 {
-    buffer_add(&recompiler->units, &unit, sizeof unit);
-    if (recompiler->units.failed) {
+    if (!VECTOR_ADD(&recompiler->units, unit)) {
         rdl_unit_free(unit);
         return error_no_memory(error);
     }
     catalog_free(unit->catalog);
     unit->catalog = NULL;
     for (size_t i = 0; i < unit->rule_count; i++)
-        if (!recompiler->take(recompiler->context, rules[i].rule, unit->rules[i].program, error))
+        if (!take(recompiler, rules[i].rule, unit->rules[i].program, error))
             return false;
     return true;
 }
@@ -69,26 +76,32 @@ bool recompiler_add(struct recompiler *recompiler, struct rule *rule, struct tex
     return recompiler->sources.length < CHUNK_BYTES || recompiler_flush(recompiler, error);
 }
 
+bool recompiler_add_stored(struct recompiler *recompiler, struct store *store, struct rule *rule, struct error *error)
+{
+    SCOPED(buffer) source = {0};
+    return store_get_source(store, rule->id, &source, error) &&
+           recompiler_add(recompiler, rule, buffer_text(&source), error);
+}
+
 bool recompiler_take_stored(struct recompiler *recompiler, struct store *store, const struct rule_index *rules,
                             struct error *error)
 {
-    struct buffer copy = {0};
+    SCOPED(buffer) copy = {0};
     struct stored_rule stored;
     struct rule *rule;
     bool going = true;
     TABLE_EACH (rule, &rules->by_id)
         going = going && store_get_rule(store, rule->id, &copy, &stored, error) &&
                 (stored.version != rule->version || recompiler_add(recompiler, rule, stored.source, error));
-    buffer_free(&copy);
     return going && recompiler_flush(recompiler, error);
 }
 
 void recompiler_free(struct recompiler *recompiler)
 {
-    struct rdl_unit **units = (struct rdl_unit **)recompiler->units.data;
-    for (size_t i = 0; i < recompiler->units.length / sizeof *units; i++)
-        rdl_unit_free(units[i]);
-    buffer_free(&recompiler->units);
+    for (size_t i = 0; i < recompiler->units.count; i++)
+        rdl_unit_free(recompiler->units.items[i]);
+    free(recompiler->units.items);
+    free(recompiler->installs.items);
     buffer_free(&recompiler->sources);
     buffer_free(&recompiler->pending);
 }

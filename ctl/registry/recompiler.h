@@ -1,23 +1,35 @@
 /* Compiles stored rules again, many to a call of the compiler. The programs last until it is freed. */
 #pragma once
 
+#include "base/vector.h"
+#include "matcher/change.h"
+
 #include "ctl/registry/rule_index.h"
 #include "rdl/rdl.h"
 #include "storage/store.h"
 
+static inline struct rule_install rule_install_of(const struct rule *rule, const struct program *program)
+{
+    return (struct rule_install){rule->id, rule->version, rule_name(rule), program, rule->seeded};
+}
+
 typedef bool recompiled_fn(void *context, struct rule *rule, const struct program *program, struct error *error);
 
-/* The caller sets the first three fields and zeroes the rest. */
+/* The caller sets the first three fields and zeroes the rest. Without `take`, the rules are listed in `installs`. */
 struct recompiler {
     const struct catalog *catalog;
     recompiled_fn *take;
     void *context;
 
-    struct buffer sources, pending, units;
+    VECTOR(struct rule_install) installs;
+    struct buffer sources, pending;
+    VECTOR(struct rdl_unit *) units;
 };
 
 /* `take` is called for the rule now or later. A rule that does not compile is a FAILURE_CONFLICT that names it. */
 bool recompiler_add(struct recompiler *recompiler, struct rule *rule, struct text source, struct error *error);
+/* The same, with the source that the store has. */
+bool recompiler_add_stored(struct recompiler *recompiler, struct store *store, struct rule *rule, struct error *error);
 /* Compiles what is still pending. */
 bool recompiler_flush(struct recompiler *recompiler, struct error *error);
 /* Adds each of these rules that the store still has in that version, and flushes. */

@@ -1,5 +1,8 @@
 #include "ctl/registry/registry.h"
 
+#include "base/alloc.h"
+#include "base/id_table.h"
+#include "base/scope.h"
 #include "ctl/registry/recompiler.h"
 #include "ctl/registry/replication.h"
 #include "ctl/registry/rule_flags.h"
@@ -11,7 +14,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
-static void init_locks(struct registry *registry)
+static void init_state_lock(struct registry *registry)
 {
     /* By default, a stream of requests could keep a change waiting for ever. */
     pthread_rwlockattr_t attributes;
@@ -19,9 +22,6 @@ static void init_locks(struct registry *registry)
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&registry->state, &attributes);
     pthread_rwlockattr_destroy(&attributes);
-    pthread_mutex_init(&registry->changing, NULL);
-    pthread_mutex_init(&registry->editing, NULL);
-    pthread_mutex_init(&registry->flagging, NULL);
 }
 
 static bool read_subscription(void *context, const struct stored_subscription *stored, UNUSED uint64_t cursor,
@@ -29,7 +29,7 @@ static bool read_subscription(void *context, const struct stored_subscription *s
 {
     struct registry *registry = context;
     struct stored_subscription *subscription = subscription_copy(stored);
-    if (subscription && table_add(&registry->subscriptions, hash_word(stored->id), subscription))
+    if (subscription && id_table_add(&registry->subscriptions, subscription))
         return true;
     free(subscription);
     return error_no_memory(error);
@@ -54,13 +54,12 @@ static bool read_store(struct registry *registry, struct error *error)
 struct registry *registry_open(struct store *store, const struct dataplane_settings *settings,
                                const struct allow_list *allowed, struct error *error)
 {
-    struct registry *registry = malloc(sizeof *registry);
-    if (!registry) {
-        error_no_memory(error);
+    struct registry *registry =
+        NEW(struct registry, error, store, settings, {allowed}, .editing = PTHREAD_MUTEX_INITIALIZER,
+            .changing = PTHREAD_MUTEX_INITIALIZER, .exit_fd = -1, .flagging = PTHREAD_MUTEX_INITIALIZER);
+    if (!registry)
         return NULL;
-    }
-    *registry = (struct registry){store, settings, {allowed}, .exit_fd = -1};
-    init_locks(registry);
+    init_state_lock(registry);
     if (read_store(registry, error))
         return registry;
     registry_free(registry);
@@ -74,10 +73,7 @@ void registry_free(struct registry *registry)
     rule_flags_free(registry->flags);
     catalog_free(registry->catalog);
     rule_index_free(&registry->rules);
-    struct stored_subscription *subscription;
-    TABLE_EACH (subscription, &registry->subscriptions)
-        free(subscription);
-    table_free(&registry->subscriptions);
+    id_table_free_all(&registry->subscriptions);
     free(registry);
 }
 
@@ -90,19 +86,7 @@ void registry_add_hooks(struct registry *registry, const struct registry_hooks *
 struct loading {
     struct registry *registry;
     struct recompiler recompiler;
-    struct buffer installs;
 };
-
-static bool take_program(void *context, struct rule *rule, const struct program *program, struct error *error)
-{
-    struct loading *loading = context;
-    struct rule_install install = {rule->id, rule->version, rule_name(rule), program, rule->seeded};
-    /* After a restart it is known already, and other threads are reading it. */
-    if (!rule->digest.type_bits)
-        rule->digest = rule_digest_of(program);
-    buffer_add(&loading->installs, &install, sizeof install);
-    return !loading->installs.failed || error_no_memory(error);
-}
 
 /* The first start also fills the rule index, before any other thread reads it. */
 static bool load_rule(void *context, const struct stored_rule *stored, struct error *error)
@@ -122,16 +106,19 @@ static bool load_rule(void *context, const struct stored_rule *stored, struct er
 
 static bool load_rules(struct registry *registry, struct link *link, struct error *error)
 {
-    struct loading loading = {registry, {registry->catalog, take_program, &loading}};
-    bool loaded = store_each_rule(registry->store, load_rule, &loading, error) &&
-                  recompiler_flush(&loading.recompiler, error) &&
-                  link_change(link,
-                              &(struct ruleset_change){(uint32_t)registry->generation, registry->catalog,
-                                                       (const struct rule_install *)loading.installs.data,
-                                                       loading.installs.length / sizeof(struct rule_install)},
-                              error);
+    struct loading loading = {registry, {registry->catalog}};
+    bool loaded =
+        store_each_rule(registry->store, load_rule, &loading, error) && recompiler_flush(&loading.recompiler, error);
+    struct ruleset_change rules = {(uint32_t)registry->generation, registry->catalog, loading.recompiler.installs.items,
+                                   loading.recompiler.installs.count};
+    for (size_t i = 0; i < rules.install_count; i++) {
+        struct rule *rule = rule_index_find_id(&registry->rules, rules.installs[i].id);
+        /* After a restart it is known already, and other threads are reading it. */
+        if (!rule->digest.type_bits)
+            rule->digest = rule_digest_of(rules.installs[i].program);
+    }
+    loaded = loaded && link_change(link, &rules, error);
     recompiler_free(&loading.recompiler);
-    buffer_free(&loading.installs);
     malloc_trim(0);
     if (!loaded)
         error_prefix(error, "cannot load the stored rules");
@@ -161,7 +148,7 @@ bool registry_load(struct registry *registry, struct link *link, struct error *e
 
 void registry_set_link(struct registry *registry, struct link *link)
 {
-    pthread_rwlock_wrlock(&registry->state);
+    HOLD_WRITE_LOCK(&registry->state);
     registry->link = link;
     registry->limit_hits.of_link = 0;
     registry->exit_fd = link ? link_exit_fd(link) : -1;
@@ -169,7 +156,6 @@ void registry_set_link(struct registry *registry, struct link *link)
         registry->restarts += registry->facts.cores > 0;
         registry->facts = *link_facts(link);
     }
-    pthread_rwlock_unlock(&registry->state);
 }
 
 bool registry_has_dataplane(struct registry *registry)

@@ -1,5 +1,8 @@
 #include "ctl/registry/rule_flags.h"
 
+#include "base/alloc.h"
+#include "base/id_table.h"
+#include "base/scope.h"
 #include "base/vector.h"
 #include "storage/rule_flags.h"
 
@@ -30,18 +33,13 @@ struct rule_flags {
     atomic_size_t raised;
 };
 
-static bool is_of_rule(const void *item, const void *id)
-{
-    return ((const struct flag *)item)->stored.rule == *(const uint64_t *)id;
-}
-
 static struct flag *require_flag(struct rule_flags *flags, uint64_t id)
 {
-    struct flag *flag = table_find(&flags->by_rule, hash_word(id), is_of_rule, &id);
+    struct flag *flag = id_table_find(&flags->by_rule, id);
     if (flag || !(flag = calloc(1, sizeof *flag)))
         return flag;
     flag->stored.rule = id;
-    if (table_add(&flags->by_rule, hash_word(id), flag))
+    if (id_table_add(&flags->by_rule, flag))
         return flag;
     free(flag);
     return NULL;
@@ -60,13 +58,8 @@ static bool load_flag(void *context, const struct stored_flag *stored, struct er
 
 struct rule_flags *rule_flags_open(struct store *store, const struct rule_index *rules, struct error *error)
 {
-    struct rule_flags *flags = malloc(sizeof *flags);
-    if (!flags) {
-        error_no_memory(error);
-        return NULL;
-    }
-    *flags = (struct rule_flags){store, rules, PTHREAD_MUTEX_INITIALIZER};
-    if (store_each_flag(store, load_flag, flags, error))
+    struct rule_flags *flags = NEW(struct rule_flags, error, store, rules, PTHREAD_MUTEX_INITIALIZER);
+    if (flags && store_each_flag(store, load_flag, flags, error))
         return flags;
     rule_flags_free(flags);
     return NULL;
@@ -74,12 +67,8 @@ struct rule_flags *rule_flags_open(struct store *store, const struct rule_index 
 
 void rule_flags_free(struct rule_flags *flags)
 {
-    if (!flags)
-        return;
-    struct flag *flag;
-    TABLE_EACH (flag, &flags->by_rule)
-        free(flag);
-    table_free(&flags->by_rule);
+    if (flags)
+        id_table_free_all(&flags->by_rule);
     free(flags);
 }
 
@@ -95,13 +84,12 @@ static void save(struct rule_flags *flags, struct flag *flag, nanos now, struct 
     flag->saved_at = now;
 }
 
-static void submit_and_unlock(struct rule_flags *flags, struct store_batch *batch)
+static void submit(struct store_batch *batch)
 {
     if (batch) {
         store_batch_use_reserve(batch);
         store_submit(batch);
     }
-    pthread_mutex_unlock(&flags->lock);
 }
 
 /* Whether any count has risen. One falls when a partition moves to another node. */
@@ -123,7 +111,7 @@ void rule_flags_raise(struct rule_flags *flags, uint64_t epoch, const struct rul
                       struct flag_time now)
 {
     struct store_batch *batch = NULL;
-    pthread_mutex_lock(&flags->lock);
+    HOLD_LOCK(&flags->lock);
     for (size_t i = 0; i < count; i++) {
         const struct rule *rule = rule_index_find_id(flags->rules, stats[i].id);
         struct flag *flag = rule ? require_flag(flags, rule->id) : NULL;
@@ -138,12 +126,12 @@ void rule_flags_raise(struct rule_flags *flags, uint64_t epoch, const struct rul
         if (is_new)
             save(flags, flag, now.wall, &batch);
     }
-    submit_and_unlock(flags, batch);
+    submit(batch);
 }
 
 void rule_flags_note_drop(struct rule_flags *flags, uint64_t rule, nanos wall)
 {
-    pthread_mutex_lock(&flags->lock);
+    HOLD_LOCK(&flags->lock);
     struct flag *flag = require_flag(flags, rule);
     if (flag) {
         flag->stored.hits[RULE_LIMIT_DISK]++;
@@ -152,7 +140,6 @@ void rule_flags_note_drop(struct rule_flags *flags, uint64_t rule, nanos wall)
         flag->is_raised = true;
         flag->is_saved = false;
     }
-    pthread_mutex_unlock(&flags->lock);
 }
 
 /* A current value that could not be held is missed until its key's next event, which may never come. */
@@ -183,7 +170,7 @@ void rule_flags_expire(struct rule_flags *flags, struct flag_time now)
     struct store_batch *batch = NULL;
     VECTOR(struct flag *) removed = {0};
     struct flag *flag;
-    pthread_mutex_lock(&flags->lock);
+    HOLD_LOCK(&flags->lock);
     TABLE_EACH (flag, &flags->by_rule) {
         const struct rule *rule = rule_index_find_id(flags->rules, flag->stored.rule);
         if (flag->is_raised)
@@ -194,11 +181,11 @@ void rule_flags_expire(struct rule_flags *flags, struct flag_time now)
             break;
     }
     for (size_t i = 0; i < removed.count; i++) {
-        table_remove(&flags->by_rule, hash_word(removed.items[i]->stored.rule), removed.items[i]);
+        id_table_remove(&flags->by_rule, removed.items[i]);
         free(removed.items[i]);
     }
     free(removed.items);
-    submit_and_unlock(flags, batch);
+    submit(batch);
 }
 
 size_t rule_flags_count(const struct rule_flags *flags)
@@ -209,7 +196,7 @@ size_t rule_flags_count(const struct rule_flags *flags)
 void rule_flags_each(struct rule_flags *flags, rule_stats_fn *visit, void *context)
 {
     const struct flag *flag;
-    pthread_mutex_lock(&flags->lock);
+    HOLD_LOCK(&flags->lock);
     TABLE_EACH (flag, &flags->by_rule) {
         const struct rule *rule = flag->is_raised ? rule_index_find_id(flags->rules, flag->stored.rule) : NULL;
         struct rule_stats stats = {flag->stored.rule};
@@ -217,5 +204,4 @@ void rule_flags_each(struct rule_flags *flags, rule_stats_fn *visit, void *conte
         if (rule)
             visit(context, rule_name(rule), &stats);
     }
-    pthread_mutex_unlock(&flags->lock);
 }

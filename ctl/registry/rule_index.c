@@ -1,5 +1,6 @@
 #include "ctl/registry/rule_index.h"
 
+#include "base/id_table.h"
 #include "ctl/registry/failure.h"
 
 #include <stdlib.h>
@@ -7,18 +8,6 @@
 struct full_name {
     struct text name, owner;
 };
-
-struct rule *rule_create(uint64_t id, struct text name, struct text owner)
-{
-    struct rule *rule = malloc(sizeof *rule + name.length + owner.length);
-    if (!rule)
-        return NULL;
-    *rule = (struct rule){.id = id, .name_length = (uint16_t)name.length, .owner_length = (uint16_t)owner.length};
-    struct buffer text = buffer_fixed(rule->text, name.length + owner.length);
-    buffer_add_text(&text, name);
-    buffer_add_text(&text, owner);
-    return rule;
-}
 
 uint64_t rule_type_bits(struct text type)
 {
@@ -49,25 +38,26 @@ static bool has_name(const void *rule, const void *key)
     return text_equal(rule_name(rule), wanted->name) && text_equal(rule_owner(rule), wanted->owner);
 }
 
-static bool has_id(const void *rule, const void *id)
-{
-    return ((const struct rule *)rule)->id == *(const uint64_t *)id;
-}
-
 bool rule_index_add(struct rule_index *index, struct rule *rule)
 {
-    if (!table_add(&index->by_id, hash_word(rule->id), rule))
+    if (!id_table_add(&index->by_id, rule))
         return false;
     if (table_add(&index->by_name, hash_name(rule_name(rule), rule_owner(rule)), rule))
         return true;
-    table_remove(&index->by_id, hash_word(rule->id), rule);
+    id_table_remove(&index->by_id, rule);
     return false;
 }
 
 struct rule *rule_index_create(struct rule_index *index, uint64_t id, struct text name, struct text owner)
 {
-    struct rule *rule = rule_create(id, name, owner);
-    if (rule && rule_index_add(index, rule))
+    struct rule *rule = malloc(sizeof *rule + name.length + owner.length);
+    if (!rule)
+        return NULL;
+    *rule = (struct rule){.id = id, .name_length = (uint16_t)name.length, .owner_length = (uint16_t)owner.length};
+    struct buffer text = buffer_fixed(rule->text, name.length + owner.length);
+    buffer_add_text(&text, name);
+    buffer_add_text(&text, owner);
+    if (rule_index_add(index, rule))
         return rule;
     free(rule);
     return NULL;
@@ -75,33 +65,28 @@ struct rule *rule_index_create(struct rule_index *index, uint64_t id, struct tex
 
 void rule_index_remove(struct rule_index *index, struct rule *rule)
 {
-    table_remove(&index->by_id, hash_word(rule->id), rule);
+    id_table_remove(&index->by_id, rule);
     table_remove(&index->by_name, hash_name(rule_name(rule), rule_owner(rule)), rule);
 }
 
 void rule_index_free(struct rule_index *index)
 {
-    struct rule *rule;
-    TABLE_EACH (rule, &index->by_id)
-        free(rule);
-    rule_index_forget(index);
+    id_table_free_all(&index->by_id);
+    table_free(&index->by_name);
 }
 
 bool rule_index_add_copy(struct rule_index *index, const struct rule *rule)
 {
-    size_t size = sizeof *rule + rule->name_length + rule->owner_length;
-    struct rule *copy = malloc(size);
-    if (copy && rule_index_add(index, memcpy(copy, rule, size)))
-        return true;
-    free(copy);
-    return false;
+    struct rule *copy = rule_index_create(index, rule->id, rule_name(rule), rule_owner(rule));
+    if (copy)
+        memcpy(copy, rule, offsetof(struct rule, text));
+    return copy;
 }
 
 void rule_index_forget(struct rule_index *index)
 {
     table_free(&index->by_id);
     table_free(&index->by_name);
-    *index = (struct rule_index){0};
 }
 
 struct rule *rule_index_find(const struct rule_index *index, struct text name, struct text owner)
@@ -111,7 +96,7 @@ struct rule *rule_index_find(const struct rule_index *index, struct text name, s
 
 struct rule *rule_index_find_id(const struct rule_index *index, uint64_t id)
 {
-    return table_find(&index->by_id, hash_word(id), has_id, &id);
+    return id_table_find(&index->by_id, id);
 }
 
 static const struct rule *find_of_any_owner(const struct rule_index *index, struct text name)

@@ -35,9 +35,6 @@ static inline struct text rule_owner(const struct rule *rule)
     return (struct text){rule->text + rule->name_length, rule->owner_length};
 }
 
-/* Freed with `free`. NULL when out of memory. */
-struct rule *rule_create(uint64_t id, struct text name, struct text owner);
-
 struct rule_digest rule_digest_of(const struct program *program);
 /* A Bloom filter's bits: a rule that lacks any of them does not use the type. */
 uint64_t rule_type_bits(struct text type);

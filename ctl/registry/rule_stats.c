@@ -1,5 +1,6 @@
 #include "ctl/registry/rule_stats.h"
 
+#include "base/scope.h"
 #include "base/vector.h"
 #include "ctl/registry/replication.h"
 #include "ctl/registry/rule_flags.h"
@@ -80,7 +81,7 @@ static struct flag_time time_now(struct registry *registry)
 /* After a failure, the next call tries again. */
 static void raise_flags(struct registry *registry)
 {
-    pthread_mutex_lock(&registry->flagging);
+    HOLD_LOCK(&registry->flagging);
     struct limit_hits hits = registry->limit_hits;
     if (registry->link) {
         struct totals totals = link_totals(registry->link);
@@ -97,7 +98,6 @@ static void raise_flags(struct registry *registry)
         registry->limit_hits = hits;
     }
     free(tally.stats.items);
-    pthread_mutex_unlock(&registry->flagging);
 }
 
 nanos rule_stats_review_flags(struct registry *registry)

@@ -1,6 +1,7 @@
 #include "ctl/registry/subscription.h"
 
 #include "base/events/rule_id.h"
+#include "base/id_table.h"
 #include "codec/stored_match.h"
 #include "ctl/registry/failure.h"
 #include "ctl/registry/glob.h"
@@ -35,8 +36,7 @@ struct stored_subscription *subscription_copy(const struct stored_subscription *
 
 bool subscription_parse_lease(struct text text, nanos *lease, struct error *error)
 {
-    char room[64];
-    struct buffer duration = buffer_fixed(room, sizeof room);
+    struct buffer duration = LOCAL_BUFFER(64);
     buffer_add_text(&duration, text);
     if (text.length && ascii_is_digit(text.data[text.length - 1]))
         buffer_add_char(&duration, 's');
@@ -109,14 +109,9 @@ bool subscription_allowed(const struct stored_subscription *subscription, const 
     return target_check_allowed(list, subscription_endpoint(subscription), error);
 }
 
-static bool has_id(const void *subscription, const void *id)
-{
-    return ((const struct stored_subscription *)subscription)->id == *(const uint64_t *)id;
-}
-
 struct stored_subscription *subscription_find(const struct table *table, uint64_t id)
 {
-    return table_find(table, hash_word(id), has_id, &id);
+    return id_table_find(table, id);
 }
 
 struct stored_subscription *subscription_require(const struct table *table, uint64_t id, struct error *error)

@@ -1,5 +1,6 @@
 #include "ctl/registry/udp_routes.h"
 
+#include "base/scope.h"
 #include "ctl/registry/failure.h"
 
 static struct udp_subscription route_of(const struct stored_subscription *subscription)
@@ -18,7 +19,7 @@ bool udp_route_add(struct link *link, const struct rule_index *rules, const stru
         return true;
     if (subscription->node != link_settings(link)->node)
         return link_unsubscribe(link, subscription->id, error);
-    struct buffer ids = {0};
+    SCOPED(buffer) ids = {0};
     buffer_add(&ids, subscription->rules, subscription->rule_count * sizeof *subscription->rules);
     subscription_expand(subscription, rules, &ids);
     buffer_add_text(&ids, coming);
@@ -26,9 +27,7 @@ bool udp_route_add(struct link *link, const struct rule_index *rules, const stru
     udp.all_rules = subscription_has_all_rules(subscription);
     udp.rules = (const uint64_t *)ids.data;
     udp.rule_count = ids.length / sizeof(uint64_t);
-    bool routed = ids.failed ? error_no_memory(error) : link_subscribe(link, &udp, error);
-    buffer_free(&ids);
-    return routed;
+    return ids.failed ? error_no_memory(error) : link_subscribe(link, &udp, error);
 }
 
 bool udp_route_check(struct link *link, const struct stored_subscription *subscription, struct error *error)

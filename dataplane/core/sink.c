@@ -122,10 +122,8 @@ static void release(void *context, const struct datagram *datagrams, size_t coun
 static void changed(void *context, uint32_t generation, const struct event_id *next, nanos time)
 {
     struct core *core = context;
-    if (!core->dataplane->link)
-        return;
-    intake_changed(core->intake, generation, next, time);
-    outbox_changed(&core->outbox, generation, next, time);
+    if (core->dataplane->link)
+        intake_changed(core->intake, generation, next, time);
 }
 
 struct pipeline_sink core_sink(struct core *core)

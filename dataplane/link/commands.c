@@ -1,5 +1,6 @@
 /* Sending commands to the dataplane. */
 #include "base/bytes.h"
+#include "base/scope.h"
 #include "dataplane/link/channel.h"
 #include "dataplane/link/link.h"
 #include "dataplane/link/link_private.h"
@@ -9,15 +10,13 @@
 
 #define CHUNK_BYTES (32 * KIB)
 
-/* A body goes out in chunks as it is written, so that a million rules are never copied whole. */
+/* A change goes out in chunks as it is written, so that a million rules are never copied whole. */
 struct writer {
     int socket; /* -1 only measures */
     size_t size;
     bool failed;
     struct buffer chunk;
 };
-
-typedef void body_fn(struct writer *writer, const void *argument);
 
 static void send_bytes(struct writer *writer, const void *bytes, size_t size)
 {
@@ -50,75 +49,54 @@ static bool gone(struct error *error)
     return error_set_code(error, LINK_ERROR_GONE, "the dataplane has stopped");
 }
 
-bool link_await_reply(struct link *link, void **body, size_t *size, struct error *error)
+bool link_await_reply(struct link *link, struct buffer *reply, struct error *error)
 {
     struct message_header header;
     if (!channel_read(link->commands, &header, sizeof header))
         return gone(error);
-    char *bytes = malloc(header.size + 1);
+    char *bytes = buffer_reserve(reply, header.size);
     if (!bytes || !channel_read(link->commands, bytes, header.size)) {
         shutdown(link->commands, SHUT_RDWR); /* the next reply could not be told from the rest of this one */
-        free(bytes);
         return gone(error);
     }
-    if (header.kind != REPLY_DONE) {
-        error_format(error, 0, "%.*s", (int)header.size, bytes);
-        free(bytes);
-        return false;
-    }
-    *body = bytes;
-    *size = header.size;
+    if (header.kind != REPLY_DONE)
+        return error_set(error, "%.*s", (int)header.size, bytes);
+    reply->length += header.size;
     return true;
 }
 
-static bool ask(struct link *link, enum command command, body_fn *write_body, const void *argument, void **reply,
-                size_t *reply_size, struct error *error)
-{
-    char chunk[CHUNK_BYTES];
-    struct writer writer = {.socket = -1, .chunk = buffer_fixed(chunk, sizeof chunk)};
-    write_body(&writer, argument);
-    struct message_header header = {command, writer.size};
+#define BYTES_OF(object) ((struct text){(const char *)&(object), sizeof(object)})
 
-    pthread_mutex_lock(&link->command_lock);
-    writer.socket = link->commands;
-    write_part(&writer, &header, sizeof header);
-    write_body(&writer, argument);
-    writer_flush(&writer);
-    bool done = writer.failed ? gone(error) : link_await_reply(link, reply, reply_size, error);
-    pthread_mutex_unlock(&link->command_lock);
-    return done;
+static bool ask(struct link *link, enum command command, struct text body, struct buffer *reply, struct error *error)
+{
+    HOLD_LOCK(&link->command_lock);
+    return channel_send(link->commands, command, body) ? link_await_reply(link, reply, error) : gone(error);
 }
 
-static bool order(struct link *link, enum command command, body_fn *write_body, const void *argument,
-                  struct error *error)
+/* For a reply of a fixed size, which may be 0. */
+static bool ask_briefly(struct link *link, enum command command, struct text body, void *answer, size_t room,
+                        struct error *error)
 {
-    void *reply = NULL;
-    size_t size;
-    bool done = ask(link, command, write_body, argument, &reply, &size, error);
-    free(reply);
-    return done;
+    SCOPED(buffer) reply = {0};
+    if (!ask(link, command, body, &reply, error))
+        return false;
+    if (room)
+        memcpy(answer, reply.data, LESSER(reply.length, room));
+    return true;
 }
 
-static void write_bytes(struct writer *writer, const void *argument)
+static bool order(struct link *link, enum command command, struct text body, struct error *error)
 {
-    const struct text *bytes = argument;
-    write_part(writer, bytes->data, bytes->length);
+    return ask_briefly(link, command, body, NULL, 0, error);
 }
 
-struct change_argument {
-    const struct ruleset_change *change;
-    struct buffer catalog;
-};
-
-static void write_change(struct writer *writer, const void *argument)
+static void write_change(struct writer *writer, const struct ruleset_change *change, struct text catalog)
 {
-    const struct change_argument *parts = argument;
-    const struct ruleset_change *change = parts->change;
-    struct change_body body = {change->generation, change->catalog != NULL, parts->catalog.length,
-                               change->install_count, change->removal_count};
+    struct change_body body = {change->generation, change->catalog != NULL, catalog.length, change->install_count,
+                               change->removal_count};
     write_part(writer, &body, sizeof body);
     write_part(writer, change->removals, change->removal_count * sizeof *change->removals);
-    write_part(writer, parts->catalog.data, parts->catalog.length);
+    write_part(writer, catalog.data, catalog.length);
     for (size_t i = 0; i < change->install_count; i++) {
         const struct rule_install *rule = &change->installs[i];
         struct install_body install = {rule->id, rule->version, (uint16_t)rule->name.length, rule->seeded};
@@ -130,145 +108,123 @@ static void write_change(struct writer *writer, const void *argument)
 
 bool link_change(struct link *link, const struct ruleset_change *change, struct error *error)
 {
-    struct change_argument parts = {.change = change};
+    SCOPED(buffer) catalog = {0}, reply = {0};
     if (change->catalog)
-        catalog_write(&parts.catalog, change->catalog);
-    bool done =
-        parts.catalog.failed ? error_no_memory(error) : order(link, COMMAND_CHANGE, write_change, &parts, error);
-    buffer_free(&parts.catalog);
-    return done;
+        catalog_write(&catalog, change->catalog);
+    if (catalog.failed)
+        return error_no_memory(error);
+    char chunk[CHUNK_BYTES];
+    struct writer writer = {.socket = -1, .chunk = buffer_fixed(chunk, sizeof chunk)};
+    write_change(&writer, change, buffer_text(&catalog));
+    struct message_header header = {COMMAND_CHANGE, writer.size};
+
+    HOLD_LOCK(&link->command_lock);
+    writer.socket = link->commands;
+    write_part(&writer, &header, sizeof header);
+    write_change(&writer, change, buffer_text(&catalog));
+    writer_flush(&writer);
+    return writer.failed ? gone(error) : link_await_reply(link, &reply, error);
 }
 
 bool link_begin(struct link *link, struct error *error)
 {
-    return order(link, COMMAND_BEGIN, write_bytes, &TEXT(""), error);
+    return order(link, COMMAND_BEGIN, TEXT(""), error);
 }
 
 bool link_hold(struct link *link, struct error *error)
 {
-    return order(link, COMMAND_HOLD, write_bytes, &TEXT(""), error);
+    return order(link, COMMAND_HOLD, TEXT(""), error);
 }
 
 bool link_drain(struct link *link, struct error *error)
 {
-    return order(link, COMMAND_DRAIN, write_bytes, &TEXT(""), error);
-}
-
-static void write_state(struct writer *writer, const void *argument)
-{
-    uint64_t length = ((const struct text *)argument)->length;
-    write_part(writer, &length, sizeof length);
-    write_bytes(writer, argument);
+    return order(link, COMMAND_DRAIN, TEXT(""), error);
 }
 
 bool link_import(struct link *link, struct text state, struct error *error)
 {
     link->watchdog.excused = true;
-    bool done = order(link, COMMAND_IMPORT, write_state, &state, error);
+    bool done = order(link, COMMAND_IMPORT, state, error);
     link->watchdog.excused = false;
     return done;
 }
 
 bool link_resume_feeds(struct link *link, struct text saved, struct error *error)
 {
-    return order(link, COMMAND_RESUME_FEEDS, write_state, &saved, error);
+    return order(link, COMMAND_RESUME_FEEDS, saved, error);
 }
 
 bool link_export(struct link *link, const uint64_t *rules, size_t count, struct buffer *state, struct error *error)
 {
-    struct text ids = {(const char *)rules, count * sizeof *rules};
-    void *reply = NULL;
-    size_t size = 0;
     link->watchdog.excused = true;
-    bool done = ask(link, COMMAND_EXPORT, write_bytes, &ids, &reply, &size, error);
+    bool done = ask(link, COMMAND_EXPORT, (struct text){(const char *)rules, count * sizeof *rules}, state, error);
     link->watchdog.excused = false;
-    buffer_add(state, reply, size);
-    free(reply);
-    return done && (!state->failed || error_no_memory(error));
+    return done;
 }
 
 bool link_begin_snapshot(struct link *link, uint64_t number, struct error *error)
 {
-    return order(link, COMMAND_BEGIN_SNAPSHOT, write_bytes, &(struct text){(const char *)&number, sizeof number},
-                 error);
+    return order(link, COMMAND_BEGIN_SNAPSHOT, BYTES_OF(number), error);
 }
 
 bool link_read_snapshot(struct link *link, struct buffer *fragments, bool *ended, struct error *error)
 {
-    void *reply = NULL;
-    size_t size = 0;
-    if (!ask(link, COMMAND_READ_SNAPSHOT, write_bytes, &TEXT(""), &reply, &size, error))
+    size_t before = fragments->length;
+    if (!ask(link, COMMAND_READ_SNAPSHOT, TEXT(""), fragments, error))
         return false;
-    *ended = size && ((const char *)reply)[--size];
-    buffer_add(fragments, reply, size);
-    free(reply);
-    return !fragments->failed || error_no_memory(error);
-}
-
-static void write_subscription(struct writer *writer, const void *argument)
-{
-    const struct udp_subscription *subscription = argument;
-    struct subscribe_body body = {subscription->id, subscription->all_rules ? 0 : subscription->rule_count,
-                                  subscription->to, subscription->encoding, subscription->all_rules};
-    write_part(writer, &body, sizeof body);
-    write_part(writer, subscription->rules, body.rule_count * sizeof *subscription->rules);
+    *ended = fragments->length > before && fragments->data[--fragments->length];
+    return true;
 }
 
 bool link_subscribe(struct link *link, const struct udp_subscription *subscription, struct error *error)
 {
-    return order(link, COMMAND_SUBSCRIBE, write_subscription, subscription, error);
+    struct subscribe_body head = {subscription->id, subscription->all_rules ? 0 : subscription->rule_count,
+                                  subscription->to, subscription->encoding, subscription->all_rules};
+    SCOPED(buffer) body = {0};
+    buffer_add(&body, &head, sizeof head);
+    buffer_add(&body, subscription->rules, head.rule_count * sizeof *subscription->rules);
+    return body.failed ? error_no_memory(error) : order(link, COMMAND_SUBSCRIBE, buffer_text(&body), error);
 }
 
 bool link_unsubscribe(struct link *link, uint64_t id, struct error *error)
 {
-    return order(link, COMMAND_UNSUBSCRIBE, write_bytes, &(struct text){(const char *)&id, sizeof id}, error);
+    return order(link, COMMAND_UNSUBSCRIBE, BYTES_OF(id), error);
+}
+
+/* Hands a reply over as an array, which is NULL after a failure. */
+static void *array_of(struct buffer *reply, bool done, size_t item_size, size_t *count)
+{
+    if (!done)
+        buffer_free(reply);
+    *count = reply->length / item_size;
+    return reply->data;
 }
 
 bool link_rule_stats(struct link *link, enum rule_selection selection, uint64_t id, struct rule_stats **stats,
                      size_t *count, struct error *error)
 {
     struct stats_body body = {selection, id};
-    struct text bytes = {(const char *)&body, sizeof body};
-    void *reply = NULL;
-    size_t size = 0;
-    bool done = ask(link, COMMAND_RULE_STATS, write_bytes, &bytes, &reply, &size, error);
-    *stats = reply;
-    *count = size / sizeof **stats;
+    struct buffer reply = {0};
+    bool done = ask(link, COMMAND_RULE_STATS, BYTES_OF(body), &reply, error);
+    *stats = array_of(&reply, done, sizeof **stats, count);
     return done;
 }
 
 bool link_sources(struct link *link, struct source_facts **sources, size_t *count, struct error *error)
 {
-    void *reply = NULL;
-    size_t size = 0;
-    bool done = ask(link, COMMAND_SOURCES, write_bytes, &TEXT(""), &reply, &size, error);
-    *sources = reply;
-    *count = size / sizeof **sources;
+    struct buffer reply = {0};
+    bool done = ask(link, COMMAND_SOURCES, TEXT(""), &reply, error);
+    *sources = array_of(&reply, done, sizeof **sources, count);
     return done;
-}
-
-/* For a question and a reply of fixed sizes. */
-static bool ask_briefly(struct link *link, enum command command, struct text question, void *answer, size_t room,
-                        struct error *error)
-{
-    void *reply = NULL;
-    size_t size = 0;
-    if (!ask(link, command, write_bytes, &question, &reply, &size, error))
-        return false;
-    memcpy(answer, reply, LESSER(size, room));
-    free(reply);
-    return true;
 }
 
 bool link_rule_sharing(struct link *link, uint64_t id, struct rule_sharing *sharing, struct error *error)
 {
-    return ask_briefly(link, COMMAND_SHARING, (struct text){(const char *)&id, sizeof id}, sharing, sizeof *sharing,
-                       error);
+    return ask_briefly(link, COMMAND_SHARING, BYTES_OF(id), sharing, sizeof *sharing, error);
 }
 
 bool link_take_sequences(struct link *link, uint64_t id, uint64_t count, uint64_t *last, struct error *error)
 {
     struct sequences_body body = {id, count};
-    return ask_briefly(link, COMMAND_SEQUENCES, (struct text){(const char *)&body, sizeof body}, last, sizeof *last,
-                       error);
+    return ask_briefly(link, COMMAND_SEQUENCES, BYTES_OF(body), last, sizeof *last, error);
 }

@@ -80,61 +80,11 @@ struct injected_message {
     char bytes[];
 };
 
-/* A reader passes over a kind that it does not know. */
-enum record_kind {
-    RECORD_NOTIFICATION = 1,
-    RECORD_REJECTED,
-    RECORD_CHANGED,
-    RECORD_PROGRESS,
-    RECORD_NUMBERED,
-    RECORD_FORWARD,
-};
-
-struct record_header {
-    uint32_t kind;
-    nanos time;
-};
-
-struct notification_record {
-    struct record_header header;
-    int64_t step;
-    uint64_t rule_id;
-    uint32_t rule_version;
-    char match[];
-};
-
-struct rejected_record {
-    struct record_header header;
-    uint64_t ticket;
-    struct event_id id;
-    struct origin origin;
-    uint32_t reason, length, message_length;
-    char message_then_sample[];
-};
-
-struct changed_record {
-    struct record_header header;
-    uint32_t generation;
-    struct event_id next;
-};
-
-struct progress_record {
-    struct record_header header;
-    uint64_t datagrams;
-};
-
-/* Lane 0 has finished with an injected message. It is matched once every core's progress has reached its number. */
-struct numbered_record {
-    struct record_header header;
-    uint64_t ticket;
-    struct event_id id;
-};
-
-struct forwarded_record {
-    struct record_header header;
-    struct forward_record head;
-    char bytes[];
-};
+/* In a ring, a `struct link_record` ends before the first pointer of its kind, and what those point to follows it. A
+ * LINK_PROGRESS is that of one core. A LINK_MATCHED says that lane 0 has finished with an injected message, which is
+ * matched once every core's progress has reached its number. */
+#define RECORD_BYTES_BEFORE(member) offsetof(struct link_record, member)
+#define RECORD_BYTES_THROUGH(member) (offsetof(struct link_record, member) + sizeof((struct link_record *)0)->member)
 
 enum command {
     COMMAND_CHANGE = 1,   /* change_body, removals, the catalog, then an install_body, name and program for each rule */
@@ -145,11 +95,11 @@ enum command {
     COMMAND_SHARING,      /* an id; the reply is a `struct rule_sharing` */
     COMMAND_SOURCES,      /* no body; the reply is an array of `struct source_facts` */
     COMMAND_HOLD,         /* no body */
-    COMMAND_IMPORT,       /* a length, then the state */
+    COMMAND_IMPORT,       /* the state */
     COMMAND_SEQUENCES,    /* sequences_body; the reply is the last number before them */
     COMMAND_EXPORT,       /* rule ids; the reply is the state */
     COMMAND_DRAIN,        /* no body */
-    COMMAND_RESUME_FEEDS, /* a length, then a saved sequencer */
+    COMMAND_RESUME_FEEDS, /* a saved sequencer */
     COMMAND_BEGIN_SNAPSHOT, /* its number */
     COMMAND_READ_SNAPSHOT,  /* no body; the reply is fragments, and then a byte that says whether they are the last */
 };
@@ -160,7 +110,7 @@ enum reply {
     REPLY_FAILED, /* the error's message */
 };
 
-/* In a body, each part is padded to 8 bytes. */
+/* In a change, each part is padded to 8 bytes. */
 struct change_body {
     uint64_t generation, has_catalog, catalog_size, install_count, removal_count;
 };

@@ -1,5 +1,7 @@
 /* Making the link, and starting and stopping the process at its other end. */
 #include "dataplane/link/link.h"
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "dataplane/link/link_private.h"
 
 #include <errno.h>
@@ -15,12 +17,6 @@
 #include <unistd.h>
 
 #define STOP_PATIENCE_MS 10000
-
-static void close_if_open(int fd)
-{
-    if (fd >= 0)
-        close(fd);
-}
 
 static bool map_memory(struct link *link, const struct dataplane_settings *settings, int fd)
 {
@@ -49,22 +45,17 @@ static bool map_memory(struct link *link, const struct dataplane_settings *setti
 
 struct link *link_create(const struct dataplane_settings *settings, int *memory_fd, struct error *error)
 {
-    struct link *link = calloc(1, sizeof *link);
-    if (!link) {
-        error_format(error, 0, "out of memory");
+    struct link *link = NEW(struct link, error, .cores = settings_core_count(settings), .commands = -1, .exit_fd = -1,
+                            .command_lock = PTHREAD_MUTEX_INITIALIZER, .inject_lock = PTHREAD_MUTEX_INITIALIZER);
+    if (!link)
         return NULL;
-    }
-    link->cores = settings_core_count(settings);
-    link->commands = link->exit_fd = -1;
-    pthread_mutex_init(&link->command_lock, NULL);
-    pthread_mutex_init(&link->inject_lock, NULL);
     link->wake_reader = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     link->wake_lane = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     *memory_fd = memfd_create("trawl-link", MFD_CLOEXEC);
     if (link->wake_reader >= 0 && link->wake_lane >= 0 && *memory_fd >= 0 && map_memory(link, settings, *memory_fd))
         return link;
     error_format(error, 0, "cannot make the memory shared with the dataplane: %s", strerror(errno));
-    close_if_open(*memory_fd);
+    scope_close(memory_fd);
     link_free(link);
     return NULL;
 }
@@ -112,11 +103,9 @@ static bool start_process(struct link *link, const char *program, int memory_fd,
 
 static bool await_port(struct link *link, struct error *error)
 {
-    void *facts;
-    size_t size;
-    if (link_await_reply(link, &facts, &size, error)) {
-        memcpy(&link->facts, facts, LESSER(size, sizeof link->facts));
-        free(facts);
+    SCOPED(buffer) facts = {0};
+    if (link_await_reply(link, &facts, error)) {
+        memcpy(&link->facts, facts.data, LESSER(facts.length, sizeof link->facts));
         return true;
     }
     if (error->code != LINK_ERROR_GONE)
@@ -159,14 +148,12 @@ void link_free(struct link *link)
     if (!link)
         return;
     link_stop(link);
-    close_if_open(link->commands);
-    close_if_open(link->exit_fd);
-    close_if_open(link->wake_reader);
-    close_if_open(link->wake_lane);
+    scope_close(&link->commands);
+    scope_close(&link->exit_fd);
+    scope_close(&link->wake_reader);
+    scope_close(&link->wake_lane);
     if (link->memory)
         munmap(link->memory, link->memory_size);
-    pthread_mutex_destroy(&link->command_lock);
-    pthread_mutex_destroy(&link->inject_lock);
     free(link);
 }
 

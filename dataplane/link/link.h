@@ -10,7 +10,6 @@
 #pragma once
 
 #include "codec/decode.h"
-#include "dataplane/link/forward.h"
 #include "dataplane/link/messages.h"
 #include "dataplane/link/settings.h"
 #include "dataplane/link/totals.h"
@@ -94,43 +93,6 @@ uint64_t link_injected(const struct link *link);
 void link_note_refusal(struct link *link);
 
 /* ---- Reading. One thread. ---- */
-
-struct link_record {
-    enum link_record_kind kind;
-    nanos time;
-    union {
-        struct {
-            int64_t step; /* see journal.h */
-            uint64_t rule_id;
-            uint32_t rule_version;
-            struct text record; /* see base/events/match_record.h */
-        } notification;
-        struct {
-            uint64_t ticket; /* 0 when it came from the port */
-            struct event_id id;
-            struct origin origin;
-            enum reject_reason reason;
-            struct text message;
-            struct text sample; /* the datagram's first LINK_SAMPLE_BYTES */
-            uint32_t length;    /* of the whole datagram */
-        } rejected;
-        struct {
-            uint32_t generation;
-            struct event_id next; /* the first datagram that the lane matches under it */
-        } changed;
-        struct {
-            uint64_t datagrams; /* of lane 0 */
-        } progress;
-        struct {
-            uint64_t ticket;
-            struct event_id id; /* of the message's first event */
-        } matched;
-        struct {
-            const struct forward_record *head;
-            struct text bytes;
-        } forward;
-    };
-};
 
 /* The next record, or false when there is none for now. Each core's records come in order. What they borrow lasts
  * until `link_release`, which gives their room back: call it after each batch. */

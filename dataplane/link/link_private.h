@@ -29,8 +29,8 @@ struct link {
     /* The reader's own. */
     unsigned next_core;
     struct pipeline_progress progress[DATAPLANE_MAX_CORES], lowest;
-    uint64_t cut_ends[DATAPLANE_MAX_CORES];             /* in the rings of records */
-    struct numbered_record numbered[LINK_MAX_INJECTED]; /* a queue */
+    uint64_t cut_ends[DATAPLANE_MAX_CORES];         /* in the rings of records */
+    struct link_record numbered[LINK_MAX_INJECTED]; /* a queue */
     size_t numbered_first, numbered_count;
     struct watchdog watchdog;
 };
@@ -38,5 +38,5 @@ struct link {
 /* Makes the shared memory and the eventfds, with no process. The caller closes `*memory_fd`. */
 struct link *link_create(const struct dataplane_settings *settings, int *memory_fd, struct error *error);
 
-/* Waits for a reply, and sets `*body` to its bytes, which the caller frees. */
-bool link_await_reply(struct link *link, void **body, size_t *size, struct error *error);
+/* Waits for a reply, and appends its bytes. */
+bool link_await_reply(struct link *link, struct buffer *reply, struct error *error);

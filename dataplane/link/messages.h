@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codec/decode.h"
+#include "dataplane/link/forward.h"
 #include "dataplane/link/settings.h"
 
 struct port_facts {
@@ -34,10 +35,42 @@ enum rule_selection {
 enum link_record_kind {
     LINK_NOTIFICATION,
     LINK_REJECTED, /* every bad event of an injected message, and a sample of those from the port */
-    LINK_CHANGED,  /* a lane has taken up a rule change */
     LINK_PROGRESS, /* the lowest watermark of all cores has moved; the notifications below it have all been read */
     LINK_MATCHED,  /* an injected message's notifications have all been read */
     LINK_FORWARD,
 };
 
 #define LINK_SAMPLE_BYTES 512
+
+struct link_record {
+    enum link_record_kind kind;
+    nanos time;
+    union {
+        struct {
+            int64_t step; /* see journal.h */
+            uint64_t rule_id;
+            uint32_t rule_version;
+            struct text record; /* see base/events/match_record.h */
+        } notification;
+        struct {
+            uint64_t ticket; /* 0 when it came from the port */
+            struct event_id id;
+            struct origin origin;
+            enum reject_reason reason;
+            uint32_t length; /* of the whole datagram */
+            struct text message;
+            struct text sample; /* the datagram's first LINK_SAMPLE_BYTES */
+        } rejected;
+        struct {
+            uint64_t datagrams; /* of lane 0 */
+        } progress;
+        struct {
+            uint64_t ticket;
+            struct event_id id; /* of the message's first event */
+        } matched;
+        struct {
+            const struct forward_record *head;
+            struct text bytes;
+        } forward;
+    };
+};

@@ -70,7 +70,7 @@ static bool wait_for_reader(struct outbox *outbox)
 }
 
 /* A record is a fixed part and up to two runs of bytes. */
-static void add_record(struct outbox *outbox, const void *fixed, size_t fixed_size, struct text first,
+static void add_record(struct outbox *outbox, const struct link_record *fixed, size_t fixed_size, struct text first,
                        struct text second)
 {
     size_t size = fixed_size + first.length + second.length;
@@ -88,16 +88,16 @@ static void add_record(struct outbox *outbox, const void *fixed, size_t fixed_si
 void outbox_notification(struct outbox *outbox, const struct notification *notification, int64_t step,
                          struct text match)
 {
-    struct notification_record record = {
-        {RECORD_NOTIFICATION, notification->time}, step, notification->rule_id, notification->rule_version};
-    add_record(outbox, &record, offsetof(struct notification_record, match), match, TEXT(""));
+    struct link_record record = {LINK_NOTIFICATION, notification->time,
+                                 .notification = {step, notification->rule_id, notification->rule_version}};
+    add_record(outbox, &record, RECORD_BYTES_BEFORE(notification.record), match, TEXT(""));
     outbox->urgent = true;
 }
 
 void outbox_forward(struct outbox *outbox, const struct forward_record *head, struct text bytes)
 {
-    struct forwarded_record record = {{RECORD_FORWARD, head->time}, *head};
-    add_record(outbox, &record, offsetof(struct forwarded_record, bytes), bytes, TEXT(""));
+    add_record(outbox, &(struct link_record){LINK_FORWARD, head->time}, RECORD_BYTES_BEFORE(forward),
+               (struct text){(const char *)head, sizeof *head}, bytes);
     outbox->urgent = true;
 }
 
@@ -115,32 +115,18 @@ void outbox_rejected(struct outbox *outbox, uint64_t ticket, const struct datagr
 {
     if (!ticket && !sample_is_due(outbox, now))
         return;
-    struct text message = text_of(error->message);
-    struct rejected_record record = {
-        .header = {RECORD_REJECTED, now},
-        .ticket = ticket,
-        .id = *id,
-        .origin = datagram->origin,
-        .reason = (uint32_t)error->code,
-        .length = datagram->length,
-        .message_length = (uint32_t)message.length,
-    };
-    add_record(outbox, &record, offsetof(struct rejected_record, message_then_sample), message,
+    struct link_record record = {
+        LINK_REJECTED, now,
+        .rejected = {ticket, *id, datagram->origin, (enum reject_reason)error->code, datagram->length}};
+    add_record(outbox, &record, RECORD_BYTES_BEFORE(rejected.message), text_of(error->message),
                (struct text){datagram->bytes, LESSER(datagram->length, LINK_SAMPLE_BYTES)});
-    outbox->urgent = true;
-}
-
-void outbox_changed(struct outbox *outbox, uint32_t generation, const struct event_id *next, nanos time)
-{
-    struct changed_record record = {{RECORD_CHANGED, time}, generation, *next};
-    add_record(outbox, &record, sizeof record, TEXT(""), TEXT(""));
     outbox->urgent = true;
 }
 
 void outbox_numbered(struct outbox *outbox, uint64_t ticket, const struct event_id *id, nanos time)
 {
-    struct numbered_record record = {{RECORD_NUMBERED, time}, ticket, *id};
-    add_record(outbox, &record, sizeof record, TEXT(""), TEXT(""));
+    struct link_record record = {LINK_MATCHED, time, .matched = {ticket, *id}};
+    add_record(outbox, &record, RECORD_BYTES_THROUGH(matched), TEXT(""), TEXT(""));
     outbox->urgent = true;
 }
 
@@ -154,8 +140,8 @@ static void report_progress(struct outbox *outbox, struct pipeline_progress prog
         more ? now - outbox->reported_at >= BUSY_PROGRESS_PERIOD : new_period && progress.time != outbox->reported.time;
     if (!awaited && (!due || outbox_congested(outbox)))
         return;
-    struct progress_record record = {{RECORD_PROGRESS, progress.time}, progress.datagrams};
-    add_record(outbox, &record, sizeof record, TEXT(""), TEXT(""));
+    struct link_record record = {LINK_PROGRESS, progress.time, .progress = {progress.datagrams}};
+    add_record(outbox, &record, RECORD_BYTES_THROUGH(progress), TEXT(""), TEXT(""));
     outbox->reported = progress;
     outbox->reported_at = now;
     outbox->urgent = outbox->urgent || awaited || new_period;

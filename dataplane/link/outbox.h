@@ -29,7 +29,6 @@ void outbox_forward(struct outbox *outbox, const struct forward_record *head, st
 /* Keeps every one that has a ticket, and a sample of the others. */
 void outbox_rejected(struct outbox *outbox, uint64_t ticket, const struct datagram *datagram, const struct event_id *id,
                      const struct error *error, nanos now);
-void outbox_changed(struct outbox *outbox, uint32_t generation, const struct event_id *next, nanos time);
 void outbox_numbered(struct outbox *outbox, uint64_t ticket, const struct event_id *id, nanos time);
 
 /* Ends a turn of the core's loop: adds a watermark if one is due, publishes, and wakes trawld if need be. */

@@ -39,42 +39,9 @@ void link_note_refusal(struct link *link)
     link->memory->refused_at = clock_monotonic();
 }
 
-static bool read_notification(const struct notification_record *from, size_t size, struct link_record *record)
+static bool read_progress(struct link *link, unsigned core, struct link_record *record)
 {
-    record->kind = LINK_NOTIFICATION;
-    record->notification.step = from->step;
-    record->notification.rule_id = from->rule_id;
-    record->notification.rule_version = from->rule_version;
-    record->notification.record = (struct text){from->match, size - offsetof(struct notification_record, match)};
-    return true;
-}
-
-static bool read_rejected(const struct rejected_record *from, struct link_record *record)
-{
-    record->kind = LINK_REJECTED;
-    record->rejected.ticket = from->ticket;
-    record->rejected.id = from->id;
-    record->rejected.origin = from->origin;
-    record->rejected.reason = (enum reject_reason)from->reason;
-    record->rejected.length = from->length;
-    record->rejected.message = (struct text){from->message_then_sample, from->message_length};
-    record->rejected.sample =
-        (struct text){from->message_then_sample + from->message_length, LESSER(from->length, LINK_SAMPLE_BYTES)};
-    return true;
-}
-
-static bool read_changed(const struct changed_record *from, struct link_record *record)
-{
-    record->kind = LINK_CHANGED;
-    record->changed.generation = from->generation;
-    record->changed.next = from->next;
-    return true;
-}
-
-static bool read_progress(struct link *link, unsigned core, const struct progress_record *from,
-                          struct link_record *record)
-{
-    struct pipeline_progress lowest = {from->header.time, from->datagrams};
+    struct pipeline_progress lowest = {record->time, record->progress.datagrams};
     link->progress[core] = lowest;
     for (unsigned other = 0; other < link->cores; other++) {
         lowest.time = LESSER(lowest.time, link->progress[other].time);
@@ -82,56 +49,52 @@ static bool read_progress(struct link *link, unsigned core, const struct progres
     }
     bool moved = lowest.time != link->lowest.time || lowest.datagrams != link->lowest.datagrams;
     link->lowest = lowest;
-    record->kind = LINK_PROGRESS;
     record->time = lowest.time;
     record->progress.datagrams = lowest.datagrams;
     return moved;
 }
 
-static bool read_forward(const struct forwarded_record *from, size_t size, struct link_record *record)
+static struct text between(const char *bytes, size_t start, size_t end)
 {
-    record->kind = LINK_FORWARD;
-    record->forward.head = &from->head;
-    record->forward.bytes = (struct text){from->bytes, size - offsetof(struct forwarded_record, bytes)};
-    return true;
+    return (struct text){bytes + start, end - start};
 }
 
 /* False when the record is only for the link itself. */
-static bool read_record(struct link *link, unsigned core, const void *bytes, size_t size, struct link_record *record)
+static bool read_record(struct link *link, unsigned core, const char *bytes, size_t size, struct link_record *record)
 {
-    const struct record_header *header = bytes;
-    record->time = header->time;
-    switch (header->kind) {
-    case RECORD_NOTIFICATION:
-        return read_notification(bytes, size, record);
-    case RECORD_REJECTED:
-        return read_rejected(bytes, record);
-    case RECORD_CHANGED:
-        return read_changed(bytes, record);
-    case RECORD_PROGRESS:
-        return read_progress(link, core, bytes, record);
-    case RECORD_FORWARD:
-        return read_forward(bytes, size, record);
-    case RECORD_NUMBERED:
-        link->numbered[(link->numbered_first + link->numbered_count++) % LINK_MAX_INJECTED] =
-            *(const struct numbered_record *)bytes;
-        return false;
-    default:
-        return false;
+    memcpy(record, bytes, LESSER(size, sizeof *record));
+    switch (record->kind) {
+    case LINK_NOTIFICATION:
+        record->notification.record = between(bytes, RECORD_BYTES_BEFORE(notification.record), size);
+        return true;
+    case LINK_REJECTED:
+        record->rejected.sample = between(bytes, size - LESSER(record->rejected.length, LINK_SAMPLE_BYTES), size);
+        record->rejected.message =
+            between(bytes, RECORD_BYTES_BEFORE(rejected.message), size - record->rejected.sample.length);
+        return true;
+    case LINK_PROGRESS:
+        return read_progress(link, core, record);
+    case LINK_FORWARD:
+        record->forward.head = (const struct forward_record *)(bytes + RECORD_BYTES_BEFORE(forward));
+        record->forward.bytes = between(bytes, RECORD_BYTES_BEFORE(forward) + sizeof(struct forward_record), size);
+        return true;
+    case LINK_MATCHED:
+        link->numbered[(link->numbered_first + link->numbered_count++) % LINK_MAX_INJECTED] = *record;
+        break;
     }
+    return false;
 }
 
 static bool oldest_is_matched(const struct link *link)
 {
-    return link->numbered_count && link->numbered[link->numbered_first].id.number <= link->lowest.datagrams;
+    return link->numbered_count && link->numbered[link->numbered_first].matched.id.number <= link->lowest.datagrams;
 }
 
 static bool take_matched(struct link *link, struct link_record *record)
 {
     if (!oldest_is_matched(link))
         return false;
-    const struct numbered_record *oldest = &link->numbered[link->numbered_first];
-    *record = (struct link_record){LINK_MATCHED, oldest->header.time, .matched = {oldest->ticket, oldest->id}};
+    *record = link->numbered[link->numbered_first];
     link->numbered_first = (link->numbered_first + 1) % LINK_MAX_INJECTED;
     link->numbered_count--;
     link->memory->injected--;

@@ -95,13 +95,6 @@ static bool read_subscription(struct byte_reader body, struct link_request *requ
     return true;
 }
 
-static bool read_state(struct byte_reader body, struct link_request *request, struct error *error)
-{
-    const uint64_t *length = take_part(&body, sizeof *length);
-    request->state = bytes_get(&body, length ? *length : 0);
-    return !body.failed || malformed(error);
-}
-
 static bool read_exactly(struct text body, void *into, size_t size, struct error *error)
 {
     if (body.length != size)
@@ -121,23 +114,11 @@ bool link_server_receive(struct link_server *server, struct link_request *reques
     if (!request->memory || !channel_read(server->commands, request->memory, header.size))
         return error_set_code(error, LINK_ERROR_GONE, "trawld has gone");
 
-    struct text body = {request->memory, header.size};
+    struct text body = request->body = (struct text){request->memory, header.size};
     request->command = (enum command)header.kind;
     switch (request->command) {
     case COMMAND_CHANGE:
         return read_change((struct byte_reader){body}, request, error);
-    case COMMAND_BEGIN:
-    case COMMAND_HOLD:
-    case COMMAND_DRAIN:
-    case COMMAND_SOURCES:
-    case COMMAND_READ_SNAPSHOT:
-        return true;
-    case COMMAND_IMPORT:
-    case COMMAND_RESUME_FEEDS:
-        return read_state((struct byte_reader){body}, request, error);
-    case COMMAND_EXPORT:
-        request->rule_ids = body;
-        return true;
     case COMMAND_SUBSCRIBE:
         return read_subscription((struct byte_reader){body}, request, error);
     case COMMAND_SEQUENCES:
@@ -148,8 +129,9 @@ bool link_server_receive(struct link_server *server, struct link_request *reques
     case COMMAND_SHARING:
     case COMMAND_BEGIN_SNAPSHOT:
         return read_exactly(body, &request->rules.id, sizeof request->rules.id, error);
+    default:
+        return true;
     }
-    return malformed(error);
 }
 
 void link_request_free(struct link_request *request)

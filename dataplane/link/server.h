@@ -15,11 +15,10 @@ void link_server_close(struct link_server *server);
 
 struct link_request {
     enum command command;
+    struct text body;
     union {
         struct ruleset_change change;
         struct udp_subscription subscription;
-        struct text state;
-        struct text rule_ids;
         struct sequences_body sequences;
         struct stats_body rules; /* `id` also serves the commands that have only one number */
     };

@@ -1,4 +1,5 @@
 #include "dataplane/link/settings.h"
+#include "base/scope.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -31,27 +32,6 @@ struct dataplane_settings settings_default(void)
     };
 }
 
-/* Takes decimal digits from the start of `*text`. */
-static bool take_number(struct text *text, unsigned most, unsigned *number)
-{
-    size_t digits = 0;
-    for (*number = 0; digits < text->length && ascii_is_digit(text->data[digits]); digits++) {
-        *number = *number * 10 + (unsigned)(text->data[digits] - '0');
-        if (*number > most)
-            return false;
-    }
-    *text = (struct text){text->data + digits, text->length - digits};
-    return digits > 0;
-}
-
-static bool take_char(struct text *text, char c)
-{
-    if (!text->length || text->data[0] != c)
-        return false;
-    *text = (struct text){text->data + 1, text->length - 1};
-    return true;
-}
-
 static bool parse_host(struct text text, struct endpoint *host)
 {
     return endpoint_parse_address(text, host) && !endpoint_is_any(*host) &&
@@ -66,14 +46,6 @@ static bool parse_listener_format(const char *options, struct message_format *fo
         return error_set(error, "year= is for files; a listener takes the year from its clock");
     return format->kind != FORMAT_TEXT || format->type_length ||
            error_set(error, "format=text needs type=T; each line becomes a T with the attribute `text`");
-}
-
-static bool take_word(struct text *text, struct text word)
-{
-    if (!text_starts_with(*text, word))
-        return false;
-    *text = (struct text){text->data + word.length, text->length - word.length};
-    return true;
 }
 
 static bool set_source(struct listener *listener, struct text value, struct error *error)
@@ -102,8 +74,8 @@ static bool parse_group_options(const char *options, struct listener *listener, 
     while (*options++) {
         struct text option = {options, strcspn(options, ",")};
         options += option.length;
-        bool source = take_word(&option, TEXT("source="));
-        if (!source && !take_word(&option, TEXT("interface=")))
+        bool source = text_take(&option, TEXT("source="));
+        if (!source && !text_take(&option, TEXT("interface=")))
             buffer_printf(others, ",%.*s", TEXT_ARGS(option));
         else if (!endpoint_is_group(listener->endpoint))
             return error_set(error, "source= and interface= are for multicast groups, such as 239.1.2.3:5000");
@@ -117,13 +89,11 @@ static bool parse_listener(const char *text, struct listener *listener, struct m
                            struct error *error)
 {
     size_t length = strcspn(text, ",");
-    struct buffer others = {0};
-    bool parsed = endpoint_parse((struct text){text, length}, &listener->endpoint, error) &&
-                  endpoint_require_ipv4(listener->endpoint, error) &&
-                  parse_group_options(text + length, listener, &others, error) &&
-                  (!others.length || parse_listener_format(buffer_string(&others) + 1, format, error));
-    buffer_free(&others);
-    return parsed;
+    SCOPED(buffer) others = {0};
+    return endpoint_parse((struct text){text, length}, &listener->endpoint, error) &&
+           endpoint_require_ipv4(listener->endpoint, error) &&
+           parse_group_options(text + length, listener, &others, error) &&
+           (!others.length || parse_listener_format(buffer_string(&others) + 1, format, error));
 }
 
 static bool same_or_any(struct endpoint a, struct endpoint b)
@@ -199,21 +169,20 @@ static bool core_list_add(struct core_list *cores, unsigned cpu, struct error *e
 
 bool core_list_parse(const char *text, struct core_list *cores, struct error *error)
 {
-    struct text rest = text_of(text);
     *cores = (struct core_list){0};
-    for (unsigned first, last; take_number(&rest, CPU_SETSIZE - 1, &first);) {
-        last = first;
-        if (take_char(&rest, '-') && (!take_number(&rest, CPU_SETSIZE - 1, &last) || last < first))
-            break;
-        for (unsigned cpu = first; cpu <= last; cpu++)
-            if (!core_list_add(cores, cpu, error))
+    struct text rest = text_of(text);
+    do {
+        struct text range = text_take_until(&rest, ",");
+        bool is_range = text_contains(range, "-");
+        int first = text_parse_digits(text_take_until(&range, "-"), CPU_SETSIZE - 1);
+        int last = is_range ? text_parse_digits(range, CPU_SETSIZE - 1) : first;
+        if (first < 0 || last < first || text_ends_with(text_of(text), TEXT(",")))
+            return error_set(error, "'%s' is not a list of CPU numbers, such as 2, 2,3 or 4-7", text);
+        for (int cpu = first; cpu <= last; cpu++)
+            if (!core_list_add(cores, (unsigned)cpu, error))
                 return false;
-        if (!rest.length)
-            return true;
-        if (!take_char(&rest, ','))
-            break;
-    }
-    return error_set(error, "'%s' is not a list of CPU numbers, such as 2, 2,3 or 4-7", text);
+    } while (rest.length);
+    return true;
 }
 
 const char *port_kind_name(enum port_kind kind)

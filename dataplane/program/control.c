@@ -2,6 +2,7 @@
 
 #include "dataplane/pipeline/snapshot.h"
 
+#include "base/scope.h"
 #include "base/thread.h"
 
 #include <poll.h>
@@ -126,12 +127,12 @@ static bool obey(struct control *control, const struct link_request *request, st
         dataplane_drain(control->dataplane);
         return true;
     case COMMAND_IMPORT:
-        return dataplane_import(control->dataplane, request->state, error);
+        return dataplane_import(control->dataplane, request->body, error);
     case COMMAND_RESUME_FEEDS:
-        return pipeline_resume_feeds(control->pipeline, request->state, error);
+        return pipeline_resume_feeds(control->pipeline, request->body, error);
     case COMMAND_EXPORT:
-        return dataplane_export(control->dataplane, (const uint64_t *)request->rule_ids.data,
-                                request->rule_ids.length / sizeof(uint64_t), reply, error);
+        return dataplane_export(control->dataplane, (const uint64_t *)request->body.data,
+                                request->body.length / sizeof(uint64_t), reply, error);
     case COMMAND_BEGIN_SNAPSHOT:
         return dataplane_begin_snapshot(control->dataplane, request->rules.id, error);
     case COMMAND_READ_SNAPSHOT:
@@ -157,8 +158,8 @@ static bool obey(struct control *control, const struct link_request *request, st
 /* False when trawld has gone. */
 static bool serve_command(struct control *control)
 {
-    struct link_request request;
-    struct buffer reply = {0};
+    SCOPED(link_request) request;
+    SCOPED(buffer) reply = {0};
     struct error error = {0};
     bool received = link_server_receive(control->link, &request, &error);
     bool gone = !received && error.code == LINK_ERROR_GONE;
@@ -166,8 +167,6 @@ static bool serve_command(struct control *control)
         link_server_reply(control->link, reply.data, reply.length);
     else if (!gone)
         link_server_fail(control->link, &error);
-    buffer_free(&reply);
-    link_request_free(&request);
     return !gone;
 }
 

@@ -151,7 +151,7 @@ static void set_up(void)
     cluster.env = (struct cluster_env){{.node = "a"}, .store = rig_store(), .settings.partitions = 1, .number = 1};
     cluster.replication.is_connected = is_connected;
     cluster.registry = registry_open(rig_store(), &settings, &allowed, &error);
-    cluster.timeline = timeline_create();
+    cluster.timeline = timeline_create(&(struct error){0});
     cluster.forwarder = forwarder_start(&cluster.env, &error);
     require(cluster.registry && cluster.timeline && cluster.forwarder && merged_log_serve(&cluster, &error) &&
             stats_serve(&cluster, &error));

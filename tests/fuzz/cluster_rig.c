@@ -23,7 +23,7 @@ void require_same(struct buffer *first, struct buffer *second)
 static struct timeline *make_timeline(void)
 {
     struct rdl_unit *unit = rdl_compile(text_of(rules), &(struct rdl_options){0});
-    struct timeline *timeline = timeline_create();
+    struct timeline *timeline = timeline_create(&(struct error){0});
     struct error error;
     require(unit && unit->rule_count && timeline && timeline_add_catalog(timeline, GENERATION, unit->catalog, &error));
     for (size_t i = 0; i < unit->rule_count; i++) {

@@ -203,22 +203,6 @@ Test(recovery, with_the_log_off_or_another_clock_state_starts_empty)
     appliance_stop(trawl);
 }
 
-struct damage {
-    struct store_batch *batch;
-    enum key_kind kind;
-};
-
-/* Changes the last byte of a record. */
-static bool spoil(void *context, uint64_t id, struct byte_reader *fields, UNUSED struct error *error)
-{
-    const struct damage *damage = context;
-    struct buffer *value = &damage->batch->scratch;
-    buffer_add_text(value, fields->rest);
-    value->data[value->length - 1] ^= 1;
-    store_put_scratch(damage->batch, key_of(damage->kind, id));
-    return true;
-}
-
 static void refuse_damage(enum key_kind kind)
 {
     struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--lateness", "0s"));
@@ -229,9 +213,13 @@ static void refuse_damage(enum key_kind kind)
     struct error error;
     struct store *store = store_open(trawl->data, &STORE_DEFAULT_OPTIONS, &error);
     cr_assert(store, "%s", error.message);
-    struct damage damage = {store_batch_create(store), kind};
-    cr_assert(store_walk(store, key_of(kind, 0), SIZE_MAX, spoil, &damage, &error) &&
-              store_commit(damage.batch, &error));
+    struct store_batch *batch = store_batch_create(store);
+    for (SCOPED(scan) scan = scan_from(store, key_of(kind, 0)); scan_next(&scan);) {
+        buffer_add_text(&batch->scratch, scan.fields.rest);
+        batch->scratch.data[batch->scratch.length - 1] ^= 1;
+        store_put_scratch(batch, key_of(kind, scan.id));
+    }
+    cr_assert(store_commit(batch, &error));
     store_close(store);
     for (int attempt = 0; attempt < 2; attempt++) {
         struct run run = e2e_run(ARGS(e2e_program("trawld"), "--data", trawl->data, "--clock", "event", "--http",
