@@ -784,7 +784,7 @@ components:
 
     Rule:
       type: object
-      required: [name, owner, id, version, kind, matches, suppressed, held, memory, skipped, late, limits]
+      required: [name, owner, id, version, kind, matches, suppressed, held, memory, skipped, late, misused_lists, limits]
       properties:
         name: *string
         owner: *string-or-null
@@ -797,6 +797,7 @@ components:
         memory: *count
         skipped: *count
         late: *count
+        misused_lists: *count
         limits: *limits
         source: {type: string, description: 'Its RDL, when one rule is shown'}
 

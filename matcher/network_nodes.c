@@ -94,6 +94,7 @@ struct node_use node_read_counters(struct node *node, unsigned shard_count)
             use.limited[limit] += atomic_load_explicit(&node->states[shard].limited[limit], memory_order_relaxed);
     }
     use.limited[RULE_LIMIT_EVALUATION] += atomic_load_explicit(&node->outlet.faults, memory_order_relaxed);
+    use.misused_lists = atomic_load_explicit(&node->outlet.misused_lists, memory_order_relaxed);
     return use;
 }
 

@@ -40,6 +40,7 @@ struct rule_stats {
     uint64_t skipped;                   /* events or matches whose key was unknown */
     uint64_t limited[RULE_LIMIT_COUNT]; /* how often each limit was hit; any makes the rule flagged */
     uint64_t late;                      /* events that it passed over for being late */
+    uint64_t misused_lists;             /* how often it met a list where one value is wanted */
 };
 
 static inline bool rule_stats_flagged(const struct rule_stats *stats)

@@ -43,6 +43,9 @@ static void add_node(struct rule_stats *stats, const struct node_use *use, unsig
     struct node_use now = node_read_counters(use->node, shard_count);
     stats->skipped += use->counts_skips ? now.skipped - use->skipped : 0;
     stats->late += use->counts_skips ? now.late - use->late : 0;
+    /* The two ports of one side of a join have the same key. */
+    bool is_port = use->node->outlet.kind == OUTLET_FEEDER || use->node->outlet.kind == OUTLET_PROBER;
+    stats->misused_lists += use->counts_skips || !is_port ? now.misused_lists - use->misused_lists : 0;
     for (int limit = 0; limit < RULE_LIMIT_COUNT; limit++)
         stats->limited[limit] += now.limited[limit] - use->limited[limit];
     for (unsigned shard = 0; use->node->states && shard < shard_count; shard++) {
@@ -55,6 +58,7 @@ static void add_node(struct rule_stats *stats, const struct node_use *use, unsig
 static struct rule_stats read_stats(const struct ruleset *ruleset, const struct rule *rule)
 {
     struct rule_stats stats = {.id = rule->id, .matches = peek(&rule->matches), .skipped = peek(&rule->skipped)};
+    stats.misused_lists = peek(&rule->outlet.misused_lists);
     stats.limited[RULE_LIMIT_EVALUATION] = atomic_load_explicit(&rule->outlet.faults, memory_order_relaxed);
     for (size_t i = 0; rule->outlet.kind == OUTLET_TERMINAL && i < rule->terminal->use_count; i++)
         add_node(&stats, &rule->terminal->uses[i], ruleset->options.shard_count);

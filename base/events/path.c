@@ -70,6 +70,7 @@ static bool follow(struct walk *walk, const struct value *value, struct text pat
         return follow_list(walk, value, path, in_list);
     if (path.length)
         return value->kind == VALUE_OBJECT && follow_object(walk, value, path, in_list);
+    walk->result.reached = true;
     if (in_list)
         collect(walk, value);
     else
@@ -84,4 +85,11 @@ struct path_result path_follow(const struct value *start, struct text path, stru
     if (walk.result.out_of_room)
         walk.result.value = value_unknown();
     return walk.result;
+}
+
+struct path_result path_follow_event(const struct event *event, struct text path, struct arena *arena)
+{
+    struct value attributes = value_object(event->members, event->member_count);
+    const struct value *start = event->acl && text_take(&path, TEXT("acl\0")) ? event->acl : &attributes;
+    return path_follow(start, path, arena);
 }

@@ -106,10 +106,20 @@ uint64_t step_hash(const struct step *step)
     return hash_combine(hash_text(step_name(step)) + step->orders, value_hash(&literal));
 }
 
+static bool some_member_has_order(const struct value *value, const struct value *literal, unsigned orders)
+{
+    for (uint32_t i = 0; value->kind == VALUE_LIST && i < value->length; i++)
+        if (some_member_has_order(&value->items[i], literal, orders))
+            return true;
+    return value_compare(value, literal) & orders;
+}
+
 bool step_passes(const struct step *step, const struct value *value)
 {
     struct value literal = literal_of(step);
-    return value && value_compare(value, &literal) & step->orders;
+    if (value->kind == VALUE_LIST && step->orders == (ORDER_LESS | ORDER_GREATER))
+        return !some_member_has_order(value, &literal, ORDER_EQUAL);
+    return some_member_has_order(value, &literal, step->orders);
 }
 
 /* ---- Writing ---- */

@@ -29,7 +29,7 @@ static inline struct text step_name(const struct step *step)
 /* By name, then literal, then test; 0 only for steps that are written alike. */
 int step_compare(const struct step *a, const struct step *b);
 uint64_t step_hash(const struct step *step);
-/* `value` is the event's for the step's attribute, or NULL. */
+/* `value` is the event's for the step's attribute. */
 bool step_passes(const struct step *step, const struct value *value);
 void step_write(struct buffer *out, const struct step *step);
 

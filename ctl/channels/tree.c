@@ -1,9 +1,12 @@
 #include "ctl/channels/tree.h"
 
+#include "base/events/path.h"
+
 #include <math.h>
 #include <stdio.h>
 
 #define RATE_MEMORY (10.0 * SECOND)
+#define MOST_FOUND EVENT_MAX_ATTRIBUTES /* by a path through a list; a sample with more is left out of the rates */
 
 struct removal {
     nanos time;
@@ -259,18 +262,30 @@ void tree_withdraw(struct channel_tree *tree, struct channel *parent, struct tex
     }
 }
 
+/* As a rule reads it. */
+static struct value read_attribute(const struct event *event, struct text dotted, struct arena *arena)
+{
+    char names[PATH_MAX_BYTES + 1];
+    struct text path = {names, dotted.length + 1};
+    for (size_t i = 0; i < path.length; i++)
+        names[i] = i == dotted.length || dotted.data[i] == '.' ? '\0' : dotted.data[i];
+    arena_rewind(arena, 0);
+    return path_follow_event(event, path, arena).value;
+}
+
 static void visit_holders(struct channel *channel, const struct event *event, channel_fn *visit, void *context)
 {
     visit(context, channel);
     struct text attribute = {0};
-    const struct value *value = NULL;
+    struct value value = value_unknown(), found[MOST_FOUND];
+    struct arena arena = {(char *)found, .capacity = sizeof found};
     for (size_t i = 0; i < channel->children.count; i++) {
         struct channel *child = channel->children.items[i];
         if (!text_equal(attribute, step_name(&child->step))) {
             attribute = step_name(&child->step);
-            value = event_find(event, attribute);
+            value = read_attribute(event, attribute, &arena);
         }
-        if (step_passes(&child->step, value))
+        if (step_passes(&child->step, &value))
             visit_holders(child, event, visit, context);
     }
 }

@@ -33,12 +33,15 @@ export function rule({ parameters, signal }) {
     const now = await getJson(rulePath(name, owner), { signal: run });
     const counts = [now.matches, now.suppressed, now.skipped, now.late, now.held];
     figures.show([now.kind, ...counts.map(exact), bytes(now.memory)]);
-    setText(
-      limits,
-      now.limits
-        .map(({ count, advice }) => `It may have missed matches: ${advice} (${counted(count, 'time')}).`)
-        .join(' '),
+    const warnings = now.limits.map(
+      ({ count, advice }) => `It may have missed matches: ${advice} (${counted(count, 'time')}).`,
     );
+    if (now.misused_lists)
+      warnings.push(
+        `It met a list where it needs one value (${counted(now.misused_lists, 'time')}). ` +
+          'Test the members with any(x in LIST, ...), or take one with LIST[0].',
+      );
+    setText(limits, warnings.join(' '));
     if (now.version === version) return;
     fill(source, ...highlight(now.source));
     setText(explanation, (await getJson(rulePath(name, owner, '/explain'), { signal: run })).text);

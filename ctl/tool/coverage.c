@@ -1,5 +1,6 @@
 #include "ctl/tool/coverage.h"
 
+#include "base/events/path.h"
 #include "base/table.h"
 #include "ctl/tool/output.h"
 #include "rdl/suggest.h"
@@ -16,7 +17,7 @@ struct wanted_attribute {
     struct wanted_attribute *next;
     struct text path; /* each name followed by NUL */
     struct text rule;
-    bool as_number, seen_as_string;
+    bool as_number, as_time, seen_as_string;
 };
 
 struct wanted_type {
@@ -89,7 +90,7 @@ static struct wanted_type *want_type(struct coverage *coverage, struct text name
 }
 
 static void want_attribute(struct coverage *coverage, const struct rdl_rule *rule, const struct expr *attribute,
-                           bool as_number)
+                           const struct expr *numeric_use)
 {
     struct wanted_type *type = want_type(coverage, program_type(rule->program, attribute->variable), rule->name);
     struct text path = expr_text(attribute);
@@ -103,8 +104,9 @@ static void want_attribute(struct coverage *coverage, const struct rdl_rule *rul
         type->missing_count++;
         coverage->open++;
     }
-    if (*link && as_number && !(*link)->as_number) {
+    if (*link && numeric_use && !(*link)->as_number) {
         (*link)->as_number = true;
+        (*link)->as_time = numeric_use->op == EXPR_HOUR || numeric_use->op == EXPR_WEEKDAY;
         (*link)->rule = rule->name;
     }
 }
@@ -115,25 +117,27 @@ static bool takes_numbers(const struct expr *expr)
         OPERAND_EACH (operand, expr)
             if (operand->op == EXPR_INT || operand->op == EXPR_DOUBLE)
                 return true;
-    return (expr->op >= EXPR_ADD && expr->op <= EXPR_BITAND) || (expr->op >= EXPR_SUM && expr->op <= EXPR_MAX);
+    return (expr->op >= EXPR_ADD && expr->op <= EXPR_BITAND) || (expr->op >= EXPR_SUM && expr->op <= EXPR_MAX) ||
+           (expr->op >= EXPR_FLOOR && expr->op <= EXPR_WEEKDAY);
 }
 
-static void want_expr(struct coverage *coverage, const struct rdl_rule *rule, const struct expr *expr, bool as_number)
+static void want_expr(struct coverage *coverage, const struct rdl_rule *rule, const struct expr *expr,
+                      const struct expr *numeric_use)
 {
     if (expr->op == EXPR_ATTRIBUTE)
-        want_attribute(coverage, rule, expr, as_number);
+        want_attribute(coverage, rule, expr, numeric_use);
     if (!expr_has_operands(expr) || expr->op == EXPR_EXISTS)
         return;
     bool numbers = takes_numbers(expr);
     OPERAND_EACH (operand, expr)
-        want_expr(coverage, rule, operand, numbers);
+        want_expr(coverage, rule, operand, numbers ? expr : NULL);
 }
 
 static void want_list(struct coverage *coverage, const struct rdl_rule *rule, struct program_list list)
 {
     const struct expr *expr = program_first(rule->program, list);
     for (uint32_t i = 0; i < list.count; i++, expr = expr_next(expr))
-        want_expr(coverage, rule, expr, false);
+        want_expr(coverage, rule, expr, NULL);
 }
 
 struct coverage *coverage_create(const struct rdl_unit *unit)
@@ -191,17 +195,6 @@ static void remember_name(void *context, struct text name, UNUSED const struct v
     buffer_printf(names, "%.*s%c", TEXT_ARGS(name), '\0');
 }
 
-static const struct value *follow_path(const struct event *event, struct text path)
-{
-    struct value attributes = value_object(event->members, event->member_count);
-    const struct value *value = value_member(&attributes, text_of(path.data));
-    if (event->acl && strcmp(path.data, "acl") == 0)
-        value = event->acl;
-    for (size_t at = strlen(path.data) + 1; value && at < path.length; at += strlen(path.data + at) + 1)
-        value = value_member(value, text_of(path.data + at));
-    return value;
-}
-
 static void see_as(struct coverage *coverage, struct wanted_type *type, const struct event *event)
 {
     if (!type->events++) {
@@ -210,10 +203,11 @@ static void see_as(struct coverage *coverage, struct wanted_type *type, const st
     }
     bool too_costly = type->events > FIRST_EVENTS && type->missing_count > FEW_MISSING;
     for (struct wanted_attribute **link = &type->missing; *link;) {
-        const struct value *value = follow_path(event, (*link)->path);
-        bool wrong = value && (*link)->as_number && (value->kind == VALUE_STRING || value->kind == VALUE_UNKNOWN);
-        (*link)->seen_as_string |= wrong && value->kind == VALUE_STRING;
-        if (too_costly || (value && !wrong))
+        struct path_result found = path_follow_event(event, (*link)->path, NULL);
+        enum value_kind kind = found.value.kind;
+        bool wrong = found.reached && (*link)->as_number && (kind == VALUE_STRING || kind == VALUE_UNKNOWN);
+        (*link)->seen_as_string |= wrong && kind == VALUE_STRING;
+        if (too_costly || (found.reached && !wrong))
             forget_attribute(coverage, type, link);
         else
             link = &(*link)->next;
@@ -267,8 +261,9 @@ static void warn_of_attribute(const struct wanted_type *type, const struct wante
     for (size_t at = 0; at < attribute->path.length; at += strlen(attribute->path.data + at) + 1)
         write_name(&path, text_of(attribute->path.data + at));
     if (attribute->seen_as_string) {
-        say_warning("rule %.*s uses %s as a number, but every %.*s has a string there; convert it with number()",
-                    TEXT_ARGS(attribute->rule), buffer_string(&path), TEXT_ARGS(type->name));
+        say_warning("rule %.*s uses %s as a number, but every %.*s has a string there; %s", TEXT_ARGS(attribute->rule),
+                    buffer_string(&path), TEXT_ARGS(type->name),
+                    attribute->as_time ? "for the event's own time, write hour(time(e))" : "convert it with number()");
     } else {
         write_advice(&advice, buffer_text(&path), &type->names, "; the first has ");
         say_warning("rule %.*s reads %s, which no %.*s in the input has%s", TEXT_ARGS(attribute->rule),

@@ -112,3 +112,10 @@ void warn_of_limits(const json_t *rule)
                     COUNTED(member_count(limit, "count")), member_text(limit, "advice").data);
     }
 }
+
+void warn_of_misused_lists(struct text rule, uint64_t count)
+{
+    say_warning("rule %.*s met a list where it needs one value %" PRIu64 " time%s; test the members with "
+                "any(x in LIST, ...), or take one with LIST[0]",
+                TEXT_ARGS(rule), COUNTED(count));
+}

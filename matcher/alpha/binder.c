@@ -180,12 +180,10 @@ static NO_INLINE bool fill_unusual(const struct binder *binder, const struct eve
     if (event->acl)
         reach_by_key(&reached, NULL, TEXT("acl"), event->acl);
 
-    struct value whole = value_object(event->members, event->member_count);
     for (size_t i = 0; i < reached.count; i++) {
         const struct binder_step *step = reached.steps[i];
         struct text path = {step->name.data - step->offset, step->offset + step->name.length + 1};
-        const struct value *start = event->acl && text_take(&path, TEXT("acl\0")) ? event->acl : &whole;
-        struct path_result found = path_follow(start, path, lists);
+        struct path_result found = path_follow_event(event, path, lists);
         if (found.out_of_room)
             return false;
         row[step->slot] = found.value;

@@ -145,6 +145,8 @@ void latest_take(struct shard *shard, struct node *latest, const struct tuple *t
     bool joinable = node_may_run(shard, latest) && eval_key_hash(&scope, latest->keys, &key);
     joinable &= !note_fault(shard, latest);
     bool identified = key_of_list(shard, &scope, latest->others, &identity);
+    if (UNLIKELY(!joinable))
+        scope.evaluator->misused_lists = 0; /* a key's list is counted once */
     note_fault(shard, latest);
     tally(&state->skipped, !identified || !joinable);
     if (!identified)
@@ -273,8 +275,12 @@ void walk_start(struct shard *shard, struct node *start, const struct tuple *tup
     walk.scope.evaluator = shard->options.evaluator;
     bind(&walk, start->variable, tuple->events[0]);
     uint64_t hash;
-    if (!eval_key_hash(&walk.scope, start->keys, &hash))
+    if (!eval_key_hash(&walk.scope, start->keys, &hash)) {
         tally(&state_of(shard, start)->skipped, 1);
-    else if (LIKELY(!shard->lateness) || !start->host || !is_passed_over(&walk, tuple->events[0]))
+        if (start->host)
+            walk.scope.evaluator->misused_lists = 0; /* its LATEST counts them */
+        note_fault(shard, start);
+    } else if (LIKELY(!shard->lateness) || !start->host || !is_passed_over(&walk, tuple->events[0])) {
         walk_on(&walk, start->target);
+    }
 }

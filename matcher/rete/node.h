@@ -71,7 +71,7 @@ struct aggregation {
 struct node_use {
     struct node *node;
     bool counts_skips; /* and late events */
-    uint64_t skipped, late, limited[RULE_LIMIT_COUNT];
+    uint64_t skipped, late, misused_lists, limited[RULE_LIMIT_COUNT];
 };
 
 struct node {

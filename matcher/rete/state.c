@@ -135,8 +135,10 @@ bool key_of_list(struct shard *shard, const struct scope *scope, const struct ex
         struct value value = eval_value(scope, part);
         bool known = spell_key_part(&shard->key_room, &value, &key->hash);
         arena_rewind(&scope->evaluator->scratch, mark);
-        if (!known)
+        if (!known) {
+            evaluator_want_one(scope->evaluator, &value);
             return false;
+        }
     }
     return finish_key(shard, key);
 }

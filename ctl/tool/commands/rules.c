@@ -104,6 +104,12 @@ static void print_rules(const json_t *rules)
         named += json_array_size(json_object_get(json_array_get(rules, i), "limits"));
         warn_of_limits(json_array_get(rules, i));
     }
+    for (size_t i = 0, named = 0; i < json_array_size(rules) && named < MAX_FLAGGED_NAMED; i++) {
+        uint64_t misused = member_count(json_array_get(rules, i), "misused_lists");
+        named += misused > 0;
+        if (misused)
+            warn_of_misused_lists(member_text(json_array_get(rules, i), "name"), misused);
+    }
 }
 
 /* The rules are kept only for a table, which needs them all to set its widths. */

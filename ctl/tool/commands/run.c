@@ -3,6 +3,7 @@
 #include "ctl/tool/commands/run_clock.h"
 #include "ctl/tool/coverage.h"
 #include "ctl/tool/event_sort.h"
+#include "ctl/tool/listing.h"
 #include "ctl/tool/matches.h"
 #include "ctl/tool/rule_file.h"
 
@@ -176,6 +177,8 @@ static bool report_limits(struct run *run)
                         TEXT_ARGS(rule->name), COUNTED(stats.skipped));
         if (stats.late && skipping++ < MAX_RULES_NAMED)
             say_warning("rule %.*s passed over %" PRIu64 " late event%s", TEXT_ARGS(rule->name), COUNTED(stats.late));
+        if (stats.misused_lists && skipping++ < MAX_RULES_NAMED)
+            warn_of_misused_lists(rule->name, stats.misused_lists);
     }
     if (flagged > MAX_RULES_NAMED)
         say("trawlctl: %" PRIu64 " more rule%s hit a limit", COUNTED(flagged - MAX_RULES_NAMED));
