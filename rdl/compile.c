@@ -160,7 +160,8 @@ static void compile_source(struct compilation *compilation, const struct rdl_opt
     compilation->unit.declaration_count = declarations.count + layouts.parsed.count;
     layouts_free(&layouts);
     declarations_free(&declarations);
-    compile_rules(compilation, &parser);
+    if (!options->only_declarations)
+        compile_rules(compilation, &parser);
     parser_destroy(&parser);
 }
 
@@ -172,6 +173,7 @@ static void publish_rules(struct compilation *compilation)
     diagnostics_locate(&compilation->warnings, buffer_text(&compilation->source));
     unit->warnings = compilation->warnings.items;
     unit->warning_count = compilation->warnings.count;
+    unit->warning_total = compilation->warnings.total;
     for (size_t i = 0, offset = 0; i < unit->rule_count; offset += unit->rules[i++].program->size)
         unit->rules[i].program = (const struct program *)(compilation->programs.data + offset);
 }
@@ -189,7 +191,6 @@ struct rdl_unit *rdl_compile(struct text source, const struct rdl_options *optio
     struct compilation *compilation = calloc(1, sizeof *compilation);
     if (!compilation)
         return NULL;
-    compilation->warnings.are_warnings = true;
     if (source_normalize(source, &compilation->source, &compilation->diagnostics))
         compile_source(compilation, options ? options : &(struct rdl_options){0});
     if (compilation->diagnostics.out_of_memory || compilation->programs.failed) {

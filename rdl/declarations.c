@@ -118,7 +118,7 @@ static bool add_to_catalog(struct declarer *declarer, struct pending *pending)
         if ((source.table ? find_pending_table : find_pending)(declarer->declarations, source.name) != pending)
             return report_conflict(declarer, pending, old, "keep one declaration in the file");
         if (!declarer->options->replace_types)
-            return report_conflict(declarer, pending, old, "use --replace to change it");
+            return report_conflict(declarer, pending, old, declarations_conflict_advice(declarer->options));
     }
     struct error error;
     if (catalog_declare(declarer->catalog, &source, &error))

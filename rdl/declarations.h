@@ -21,6 +21,11 @@ void declarations_add(struct declarations *declarations, const struct declaratio
 struct catalog *declarations_apply(struct declarations *declarations, const struct rdl_options *options,
                                    struct diagnostics *diagnostics);
 
+static inline const char *declarations_conflict_advice(const struct rdl_options *options)
+{
+    return options->conflict_advice ? options->conflict_advice : "use --replace to change it";
+}
+
 /* Where the file names the type in declaring it, or 0. */
 uint32_t declarations_start_of(const struct declarations *declarations, struct text name);
 

@@ -1,5 +1,6 @@
 #include "rdl/diagnostics.h"
 
+#include "base/scope.h"
 #include "base/utf8.h"
 
 #include <stdio.h>
@@ -24,6 +25,7 @@ struct text diagnostics_clip(struct text text)
 
 void diagnostics_add(struct diagnostics *diagnostics, uint32_t offset, const char *format, ...)
 {
+    diagnostics->total++;
     if (diagnostics->muted || diagnostics_closed(diagnostics, offset))
         return;
     struct buffer message = {0};
@@ -114,7 +116,6 @@ void diagnostics_locate(struct diagnostics *diagnostics, struct text source)
     for (size_t i = 0; i < diagnostics->count; i++) {
         struct rdl_diagnostic *diagnostic = &diagnostics->items[i];
         position_advance(&position, source, diagnostics->offsets[i]);
-        diagnostic->is_warning = diagnostics->are_warnings;
         diagnostic->line = position.line;
         diagnostic->column = position.column;
         struct buffer excerpt = buffer_fixed(diagnostic->excerpt, sizeof diagnostic->excerpt);
@@ -125,6 +126,35 @@ void diagnostics_locate(struct diagnostics *diagnostics, struct text source)
 void rdl_write_diagnostic(struct buffer *out, const char *file, const struct rdl_diagnostic *diagnostic)
 {
     utf8_write_printable(out, text_of(file));
-    buffer_printf(out, ":%u:%u: %s: %s\n%s\n", diagnostic->line, diagnostic->column,
-                  diagnostic->is_warning ? "warning" : "error", diagnostic->message, diagnostic->excerpt);
+    buffer_printf(out, ":%u:%u: error: %s\n%s\n", diagnostic->line, diagnostic->column, diagnostic->message,
+                  diagnostic->excerpt);
+}
+
+static bool stands_before(const struct rdl_diagnostic *diagnostic, const struct rdl_rule *rule)
+{
+    return diagnostic->line < rule->line || (diagnostic->line == rule->line && diagnostic->column < rule->column);
+}
+
+size_t rdl_read_warnings(const struct rdl_unit *unit, const struct rdl_warning_reader *reader)
+{
+    SCOPED(buffer) lines = {0};
+    size_t count = 0;
+    const struct rdl_diagnostic *own = unit->warnings;
+    for (size_t i = 0; i < unit->rule_count; i++) {
+        const struct rdl_rule *rule = &unit->rules[i];
+        buffer_clear(&lines);
+        reader->write_more(&lines, rule->program);
+        for (struct text rest = buffer_text(&lines); rest.length;) {
+            struct rdl_warning warning = {rule->name, text_take_until(&rest, "\n"), rule->line, rule->column};
+            if (count++ < RDL_MAX_WARNINGS_LISTED)
+                reader->take(reader->context, &warning);
+        }
+        for (;
+             own < unit->warnings + unit->warning_count && (i + 1 == unit->rule_count || stands_before(own, rule + 1));
+             own++)
+            if (count++ < RDL_MAX_WARNINGS_LISTED)
+                reader->take(reader->context,
+                             &(struct rdl_warning){rule->name, text_of(own->message), own->line, own->column});
+    }
+    return count + unit->warning_total - unit->warning_count;
 }

@@ -9,8 +9,8 @@
 struct diagnostics {
     struct rdl_diagnostic items[DIAGNOSTICS_MAX];
     uint32_t offsets[DIAGNOSTICS_MAX];
-    size_t count;
-    bool are_warnings, muted, out_of_memory;
+    size_t count, total; /* kept, and reported */
+    bool muted, out_of_memory;
 };
 
 void diagnostics_add(struct diagnostics *diagnostics, uint32_t offset, const char *format, ...) PRINTF_LIKE(3)

@@ -129,8 +129,8 @@ static bool commit(const struct layout_declarer *declarer, const struct declarat
     if (old && declaration_source_equal(&old->source, source))
         return true;
     if (old && !declarer->options->replace_types)
-        return report(declarer->diagnostics, start,
-                      "'%.*s' is already declared differently; use --replace to change it", QUOTED(source->name));
+        return report(declarer->diagnostics, start, "'%.*s' is already declared differently; %s", QUOTED(source->name),
+                      declarations_conflict_advice(declarer->options));
     struct error error;
     return catalog_declare(declarer->catalog, source, &error) ||
            report(declarer->diagnostics, start, "%s", error.message);

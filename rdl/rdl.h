@@ -7,9 +7,8 @@
 
 struct rdl_diagnostic {
     uint32_t line, column; /* from 1; the column counts characters */
-    bool is_warning;
-    char message[512]; /* says what to write, with a "did you mean" where a name is close */
-    char excerpt[512]; /* the line, cut around the column and safe for a terminal; a newline; then the caret */
+    char message[512];     /* says what to write, with a "did you mean" where a name is close */
+    char excerpt[512];     /* the line, cut around the column and safe for a terminal; a newline; then the caret */
 };
 
 struct rdl_rule {
@@ -22,6 +21,8 @@ struct rdl_rule {
 struct rdl_options {
     const struct catalog *known; /* types declared earlier; may be NULL */
     bool replace_types;          /* whether a declaration may differ from the known one */
+    bool only_declarations;      /* rules are passed over, and so are errors of syntax */
+    const char *conflict_advice; /* what to do about a declaration that differs; NULL for "use --replace" */
 };
 
 /* With any diagnostic, there are no rules, no catalog and no warnings. */
@@ -32,15 +33,31 @@ struct rdl_unit {
     size_t rule_count;
     struct rdl_diagnostic *diagnostics; /* in the file's order; at most 20 */
     size_t diagnostic_count;
-    struct rdl_diagnostic *warnings; /* likewise, of rules that compile but cannot do what they seem to */
-    size_t warning_count;
+    struct rdl_diagnostic *warnings;     /* likewise, of rules that compile but cannot do what they seem to */
+    size_t warning_count, warning_total; /* those that were kept, and all */
 };
 
 /* The unit borrows nothing. NULL only when out of memory. */
 struct rdl_unit *rdl_compile(struct text source, const struct rdl_options *options);
 void rdl_unit_free(struct rdl_unit *unit);
 
-/* "FILE:LINE:COLUMN: error: MESSAGE" or "... warning: ...", then the excerpt and a newline. */
+#define RDL_MAX_WARNINGS_LISTED 100
+
+struct rdl_warning {
+    struct text rule, message;
+    uint32_t line, column;
+};
+
+struct rdl_warning_reader {
+    void (*write_more)(struct buffer *out, const struct program *program); /* a line for each further warning */
+    void (*take)(void *context, const struct rdl_warning *warning);
+    void *context;
+};
+
+/* Gives the first warnings, rule by rule, and returns how many there are in all. */
+size_t rdl_read_warnings(const struct rdl_unit *unit, const struct rdl_warning_reader *reader);
+
+/* "FILE:LINE:COLUMN: error: MESSAGE", then the excerpt and a newline. */
 void rdl_write_diagnostic(struct buffer *out, const char *file, const struct rdl_diagnostic *diagnostic);
 
 /* RDL that compiles to this declaration. */

@@ -6,8 +6,6 @@
 
 #include <inttypes.h>
 
-#define MAX_WARNINGS_SHOWN 100
-
 json_t *diagnostics_json(const struct rdl_diagnostic *diagnostics, size_t count)
 {
     json_t *list = json_array();
@@ -18,31 +16,17 @@ json_t *diagnostics_json(const struct rdl_diagnostic *diagnostics, size_t count)
     return list;
 }
 
-/* Returns how many there are, shown or not. */
-static size_t add_warnings(json_t *list, const struct rdl_rule *rule, struct buffer *scratch)
+static void add_warning(void *list, const struct rdl_warning *warning)
 {
-    size_t count = 0;
-    buffer_clear(scratch);
-    explain_warnings(scratch, rule->program);
-    for (const char *rest = buffer_string(scratch); *rest; count++) {
-        struct text line = {rest, strcspn(rest, "\n")};
-        if (json_array_size(list) < MAX_WARNINGS_SHOWN)
-            json_array_append_new(list,
-                                  json_pack("{s:o,s:i,s:i,s:o}", "rule", json_text(rule->name), "line", (int)rule->line,
-                                            "column", (int)rule->column, "message", json_text(line)));
-        rest += line.length + (rest[line.length] == '\n');
-    }
-    return count;
+    json_array_append_new(list,
+                          json_pack("{s:o,s:i,s:i,s:o}", "rule", json_text(warning->rule), "line", (int)warning->line,
+                                    "column", (int)warning->column, "message", json_text(warning->message)));
 }
 
 void add_rule_warnings(json_t *answer, const struct rdl_unit *unit)
 {
     json_t *warnings = json_array();
-    struct buffer scratch = {0};
-    size_t count = 0;
-    for (size_t i = 0; i < unit->rule_count; i++)
-        count += add_warnings(warnings, &unit->rules[i], &scratch);
-    buffer_free(&scratch);
+    size_t count = rdl_read_warnings(unit, &(struct rdl_warning_reader){explain_warnings, add_warning, warnings});
     json_object_update_new(answer, json_pack("{s:o,s:I}", "warnings", warnings, "warning_count", (json_int_t)count));
 }
 

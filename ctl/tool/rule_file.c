@@ -1,16 +1,12 @@
 #include "ctl/tool/rule_file.h"
 
 #include "base/file.h"
-#include "base/utf8.h"
-#include "codec/json.h"
 #include "ctl/tool/client.h"
-#include "ctl/tool/commands.h"
+#include "ctl/tool/output.h"
 #include "matcher/explain.h"
 
 #include <errno.h>
 #include <stdio.h>
-
-#define MAX_WARNINGS_SHOWN 100
 
 const char *file_label(const char *path)
 {
@@ -45,17 +41,13 @@ static bool looks_like_events(struct text source)
     return text_starts_with(source, TEXT("{")) || text_starts_with(source, TEXT("["));
 }
 
-struct rdl_unit *rule_file_compile(const char *path)
+struct rdl_unit *rule_file_compile_source(const char *path, struct text source, const struct rdl_options *options)
 {
-    struct buffer source = {0};
     struct rdl_unit *unit = NULL;
-    if (!file_read(path, &source))
-        ;
-    else if (looks_like_events(buffer_text(&source)))
+    if (looks_like_events(source))
         say("trawlctl: %s: this looks like JSON, where a file of RDL rules is expected", file_label(path));
-    else if (!(unit = rdl_compile(buffer_text(&source), &(struct rdl_options){0})))
+    else if (!(unit = rdl_compile(source, options)))
         say("trawlctl: %s: out of memory", file_label(path));
-    buffer_free(&source);
     if (!unit || (!unit->diagnostic_count && !rdl_unit_is_empty(unit)))
         return unit;
     if (!unit->diagnostic_count)
@@ -64,6 +56,12 @@ struct rdl_unit *rule_file_compile(const char *path)
         rule_file_say_error(path, &unit->diagnostics[i]);
     rdl_unit_free(unit);
     return NULL;
+}
+
+struct rdl_unit *rule_file_compile(const char *path)
+{
+    SCOPED(buffer) source = {0};
+    return file_read(path, &source) ? rule_file_compile_source(path, buffer_text(&source), NULL) : NULL;
 }
 
 struct catalog *rule_file_take_catalog(struct rdl_unit *unit)
@@ -76,52 +74,25 @@ struct catalog *rule_file_take_catalog(struct rdl_unit *unit)
     return catalog;
 }
 
+struct warned_file {
+    const char *path;
+    size_t said;
+};
+
+static void say_one_warning(void *context, const struct rdl_warning *warning)
+{
+    struct warned_file *file = context;
+    rule_file_say_warning(file->path, warning->line, warning->column, warning->rule, warning->message);
+    file->said++;
+}
+
 size_t rule_file_warn(const char *path, const struct rdl_unit *unit)
 {
-    SCOPED(buffer) lines = {0};
-    size_t count = 0;
-    for (const struct rdl_rule *rule = unit->rules; rule < unit->rules + unit->rule_count; rule++) {
-        buffer_clear(&lines);
-        explain_warnings(&lines, rule->program);
-        for (struct text rest = buffer_text(&lines); rest.length; count++) {
-            struct text line = text_take_until(&rest, "\n");
-            if (count < MAX_WARNINGS_SHOWN)
-                rule_file_say_warning(path, rule->line, rule->column, rule->name, line);
-        }
-    }
-    if (count > MAX_WARNINGS_SHOWN)
-        say("%s: %" PRIu64 " more warning%s", file_label(path), COUNTED(count - MAX_WARNINGS_SHOWN));
+    struct warned_file file = {path};
+    size_t count = rdl_read_warnings(unit, &(struct rdl_warning_reader){explain_warnings, say_one_warning, &file});
+    if (count > file.said)
+        say("%s: %" PRIu64 " more warning%s", file_label(path), COUNTED(count - file.said));
     return count;
-}
-
-static void print_verdict(const char *path, const struct rdl_unit *unit, size_t warnings)
-{
-    struct buffer *out = output_buffer();
-    if (output_wants_json()) {
-        buffer_add_string(out, "{\"file\":");
-        json_write_string(out, text_of(path));
-        buffer_printf(out, ",\"rules\":%zu,\"types\":%zu,\"warnings\":%zu}\n", unit->rule_count,
-                      unit->declaration_count, warnings);
-        return;
-    }
-    utf8_write_printable(out, text_of(file_label(path)));
-    buffer_printf(out, ": %" PRIu64 " rule%s and %" PRIu64 " declared type%s, with no errors\n",
-                  COUNTED(unit->rule_count), COUNTED(unit->declaration_count));
-}
-
-enum exit_status command_check(const struct arguments *arguments)
-{
-    bool all_good = true;
-    for (size_t i = 0; i < arguments->operand_count; i++) {
-        const char *path = arguments->operands[i];
-        struct rdl_unit *unit = rule_file_compile(path);
-        all_good &= unit != NULL;
-        if (!unit)
-            continue;
-        print_verdict(path, unit, rule_file_warn(path, unit));
-        rdl_unit_free(unit);
-    }
-    return status_of(all_good);
 }
 
 bool rule_file_say_refusal(const char *path, const json_t *answer)

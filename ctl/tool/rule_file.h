@@ -13,6 +13,7 @@ bool file_read(const char *path, struct buffer *content);
 
 /* NULL when it cannot be read or has errors. */
 struct rdl_unit *rule_file_compile(const char *path);
+struct rdl_unit *rule_file_compile_source(const char *path, struct text source, const struct rdl_options *options);
 
 /* Frees all of the unit but its declarations. The unit may be NULL. */
 struct catalog *rule_file_take_catalog(struct rdl_unit *unit);

@@ -43,6 +43,30 @@ Test(check, a_join_with_no_key_is_a_warning)
     cr_expect_str_eq(each_member(run.out, "rules"), "1");
 }
 
+Test(check, a_test_that_can_never_hold_is_a_warning_of_its_rule)
+{
+    struct run run = CTL("rule a onEvent E e getData * rule b onEvent E e getData *\n where lower(e.x) == 'A'\n"
+                         "rule c onEvent E e getData e.x + 'x' as y",
+                         "check", "-");
+    EXPECT_EXIT(run, 0, "<stdin>:2:22: warning: rule b: lower(e.x) has no capital letters");
+    EXPECT_HAS(run.err, "<stdin>:3:34: warning: rule c:");
+    cr_expect_str_eq(each_member(run.out, "warnings"), "2");
+}
+
+Test(check, files_share_their_declarations_and_names)
+{
+    const char *rules = e2e_write("rules.rdl", "event B extends A ()\nrule r onEvent B b getData T[b.x].v as v");
+    const char *types = e2e_write("types.rdl", "event A (x int) table T (k int, v int)");
+    cr_expect_str_eq(each_member(EXPECT_EXIT(CTL(NULL, "check", rules, types), 0, "").out, "rules"), "1 0");
+
+    struct run run = CTL("rule q onEvent E e getData * rule r onEvent E e getData *", "check", types, rules, "-");
+    EXPECT_EXIT(run, 1, "<stdin>:1:30: error: the rule name 'r' is repeated from");
+    EXPECT_HAS(run.err, "rules.rdl:2;");
+    EXPECT_EXIT(CTL("event A (x int)", "check", types, "-"), 0, "");
+    EXPECT_EXIT(CTL("event A (y int)", "check", types, "-"), 1, "make the files agree");
+    EXPECT_EXIT(CTL("table T (k string)", "check", types, "-"), 1, "make the files agree");
+}
+
 #define INFORM "(inform :sender (agent-identifier :name a@b) :ontology o :content \"((heat 27) (heat 28))\")"
 
 Test(decode, shows_the_act_parameters_and_events)
