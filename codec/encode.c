@@ -88,6 +88,10 @@ static void write_json_notification(struct buffer *out, const struct notificatio
     }
     buffer_add_text(out, TEXT("],\"data\":"));
     json_write_value(out, &notification->data);
+    if (UNLIKELY(notification->labels)) {
+        buffer_add_text(out, TEXT(",\"labels\":"));
+        json_write_value(out, notification->labels);
+    }
     if (is_live) {
         buffer_add_text(out, TEXT(",\"id\":\""));
         encode_match_id(out, notification_id(notification));

@@ -135,9 +135,12 @@ static struct output *draft_output(struct construction *construction)
     link_list(linker, program, program->item_names);
     link_list(linker, program, program->items);
     link_list(linker, program, program->group_by);
+    if (program->labels.count)
+        linker_add(linker, program_first(program, program->labels));
     size_t attribute_bytes = linker->attributes.count * sizeof *linker->attributes.items;
     size_t size = sizeof(struct output) + attribute_bytes + linker->code.length;
-    struct output *output = linker->failed ? NULL : calloc(1, size);
+    size_t label_room = program->labels.count ? labels_room(program_first(program, program->labels)) : 0;
+    struct output *output = linker->failed ? NULL : calloc(1, size + label_room);
     if (!output)
         return NULL;
     memcpy(output->types, construction->types, sizeof output->types);
@@ -148,6 +151,8 @@ static struct output *draft_output(struct construction *construction)
     output->names = memcpy((char *)output->attributes + attribute_bytes, linker->code.data, linker->code.length);
     output->items = expr_next(output->names);
     output->group_by = expr_next(output->items);
+    if (label_room)
+        output->labels = labels_read(expr_next(output->group_by), (char *)output + size);
     output->item_count = program->items.count;
     const struct expr *first = program_first(program, program->items);
     output->whole_events = first->op == EXPR_ATTRIBUTE && !expr_text(first).length;

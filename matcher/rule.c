@@ -50,6 +50,7 @@ void rule_notify(struct rule *rule, const struct scope *scope, struct notificati
     match->rule_version = rule->version;
     match->tag = atomic_load_explicit(&rule->tag, memory_order_acquire);
     match->data = value_object(members, output->item_count);
+    match->labels = output->labels;
     atomic_fetch_add_explicit(&rule->matches, 1, memory_order_relaxed);
     sink->notify(sink->context, match);
     arena_rewind(scratch, mark);

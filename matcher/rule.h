@@ -9,6 +9,7 @@
 /* What a rule reports and what it reads. Rules that differ only in their constants share one. */
 struct output {
     const struct expr *names, *items, *group_by; /* lists, over the pattern's variables */
+    const struct value *labels;                  /* NULL when there are none */
     uint32_t item_count;
     uint32_t users;
     bool whole_events; /* `getData *` */
@@ -20,7 +21,7 @@ struct output {
     struct event_type *types[RULE_MAX_VARIABLES];
     uint32_t attribute_count;
     uint32_t holds_events;
-    struct attribute *attributes[]; /* then the three lists */
+    struct attribute *attributes[]; /* then the three lists, and the bytes of any labels */
 };
 
 struct rule {

@@ -271,19 +271,19 @@ static inline struct text program_emitted_type(const struct program *program)
     return program->emit.count ? expr_text(program_first(program, program->emit)) : (struct text){0};
 }
 
-/* The most of an arena that `program_labels` takes. */
-static inline size_t program_labels_room(const struct program *program)
+/* The bytes that `labels_read` needs. No value is written in fewer than 9 bytes, and no member in fewer than 18. */
+static inline size_t labels_room(const struct expr *labels)
 {
-    /* No value is written in fewer than 9 bytes, and no member in fewer than 18. */
-    return program->labels.count ? 2 * expr_size(program_first(program, program->labels)) : 0;
+    return 2 * expr_size(labels);
 }
 
-/* An object that borrows from the program and the arena; unknown when the rule has no labels. */
-static inline struct value program_labels(const struct program *program, struct arena *arena)
+/* A program's `labels` as an object. It is in `room`, which is aligned to 8 bytes, and borrows from the expression. */
+static inline const struct value *labels_read(const struct expr *labels, void *room)
 {
-    if (!program->labels.count)
-        return value_unknown();
-    return bytes_get_value(&(struct byte_reader){expr_text(program_first(program, program->labels)), arena});
+    struct value *object = room;
+    struct arena arena = {room, sizeof *object, labels_room(labels)};
+    *object = bytes_get_value(&(struct byte_reader){expr_text(labels), &arena});
+    return object;
 }
 
 static inline bool program_has_state(const struct program *program)

@@ -10,6 +10,10 @@ enum mark {
     MARK_GAP = 2
 };
 
+enum part {
+    PART_LABELS = 1
+};
+
 static void put_value(struct buffer *out, const struct value *value)
 {
     buffer_add_char(out, (char)value->kind);
@@ -41,6 +45,21 @@ static void put_value(struct buffer *out, const struct value *value)
     }
 }
 
+static NO_INLINE void put_labels(struct buffer *out, const struct value *labels)
+{
+    bytes_put_varint(out, PART_LABELS);
+    size_t start = out->length;
+    put_value(out, labels);
+    /* The length goes before the value, and its own size depends on it. */
+    char length[VARINT_MAX_BYTES];
+    size_t size = out->length - start, prefix = (size_t)(varint_store(length, size) - length);
+    buffer_add(out, length, prefix);
+    if (out->failed)
+        return;
+    memmove(out->data + start + prefix, out->data + start, size);
+    memcpy(out->data + start, length, prefix);
+}
+
 void match_record_write(struct buffer *out, const struct notification *match)
 {
     struct match_id id = notification_id(match);
@@ -59,6 +78,8 @@ void match_record_write(struct buffer *out, const struct notification *match)
         bytes_put_varint(out, event->index);
     }
     put_value(out, &match->data);
+    if (UNLIKELY(match->labels))
+        put_labels(out, match->labels);
 }
 
 static struct text get_rule(struct byte_reader *in)
@@ -146,10 +167,15 @@ bool match_record_parse(struct text record, struct arena *arena, struct parsed_m
         event->index = (uint16_t)bytes_get_varint(&in);
     }
     get_value(&in, &notification->data, 0);
-    /* Optional parts follow, each a tag and a text. None is defined, and a reader skips those that it does not know. */
+    /* Optional parts follow, each a tag and a text. A reader skips those that it does not know. */
     while (in.rest.length && !in.failed) {
-        bytes_get_varint(&in);
-        bytes_get_text(&in);
+        uint64_t tag = bytes_get_varint(&in);
+        struct byte_reader part = {bytes_get_text(&in), arena};
+        if (tag != PART_LABELS)
+            continue;
+        get_value(&part, &match->labels, 0);
+        bytes_require(&in, !part.failed && match->labels.kind == VALUE_OBJECT);
+        notification->labels = &match->labels;
     }
     return !in.failed && notification->data.kind == VALUE_OBJECT;
 }

@@ -31,6 +31,7 @@ struct parsed_match {
     struct notification notification; /* without the rule's id and version */
     struct event_id events[RULE_MAX_VARIABLES];
     struct match_id id;
+    struct value labels;
 };
 
 /* The match borrows from the record and the arena. False when the record is malformed. */

@@ -19,6 +19,7 @@ struct notification {
     const uint64_t *identities;
     uint32_t event_count;
     struct value data;               /* an object */
+    const struct value *labels;      /* the rule's, as an object; NULL when it has none */
     bool overdue;                    /* its deadline passed while the appliance was down */
     bool gap;                        /* it rests on events not having come, in a span where input may have been lost */
     const struct match_id *known_id; /* of a match that was read back; otherwise NULL */

@@ -267,6 +267,16 @@ static void flush_parameter(struct writer writer, struct text name, struct buffe
     buffer_clear(value);
 }
 
+/* As a term of SL, in a string, since JADE takes nothing else for a parameter of the user's. */
+static NO_INLINE void write_labels(struct writer writer, const struct value *labels)
+{
+    char room[8 * RULE_MAX_LABEL_BYTES]; /* `1e20,` is the literal that grows most */
+    struct buffer term = buffer_fixed(room, sizeof room);
+    acl_write_term(&term, labels);
+    write_parameter(writer, TEXT("X-labels"), buffer_text(&term));
+    writer.out->failed |= term.failed;
+}
+
 static void write_match_parameters(struct writer writer, const struct notification *notification,
                                    const struct notification_extras *extras)
 {
@@ -283,6 +293,8 @@ static void write_match_parameters(struct writer writer, const struct notificati
         encode_match_id(&value, notification_id(notification));
         flush_parameter(writer, TEXT("X-id"), &value);
     }
+    if (notification->labels)
+        write_labels(writer, notification->labels);
     if (notification->overdue)
         write_parameter(writer, TEXT("X-overdue"), TEXT("true"));
     if (notification->gap)

@@ -24,6 +24,8 @@ static void find_host_name(void)
 static uint64_t severity_of(const struct notification *notification)
 {
     const struct value *chosen = value_member(&notification->data, TEXT("syslog_severity"));
+    if (!chosen && notification->labels)
+        chosen = value_member(notification->labels, TEXT("syslog_severity"));
     bool valid = chosen && chosen->kind == VALUE_INT && chosen->integer >= 0 && chosen->integer <= SEVERITY_DEBUG;
     return valid ? (uint64_t)chosen->integer : SEVERITY_WARNING;
 }

@@ -63,6 +63,12 @@ static void print_row(const struct value *match)
         print_cell(&events_width, buffer_text(&positions));
     if (data && data->kind == VALUE_OBJECT)
         write_members(output_buffer(), data->members, data->length);
+    const struct value *labels = value_member(match, TEXT("labels"));
+    if (labels && labels->kind == VALUE_OBJECT) {
+        buffer_add_string(output_buffer(), "  [");
+        write_members(output_buffer(), labels->members, labels->length);
+        buffer_add_char(output_buffer(), ']');
+    }
     if (value_member(match, TEXT("gap")))
         buffer_add_string(output_buffer(), "  (gap: input may have been lost)");
 }

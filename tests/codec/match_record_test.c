@@ -1,3 +1,4 @@
+#include "base/scope.h"
 #include "codec/encode.h"
 #include "codec/json.h"
 #include "codec/stored_match.h"
@@ -71,6 +72,43 @@ Test(match_record, one_with_many_values)
     struct notification match = sample(0, TEXT("{}"));
     match.data = value_object(&list, 1);
     expect_both_formats(&match);
+}
+
+Test(match_record, labels_are_kept_and_stay_text_in_every_encoding)
+{
+    static char padding[300];
+    memset(padding, 'x', sizeof padding);
+    const struct value tags[] = {value_string(TEXT("a\") :X-gap \"<&>\\")), value_double(2.5), value_bool(true)};
+    const struct member members[] = {member_of(TEXT("a b"), value_list(tags, COUNT_OF(tags))),
+                                     member_of(TEXT("syslog_severity"), value_int(2)),
+                                     member_of(TEXT("long"), value_string((struct text){padding, sizeof padding}))};
+    struct notification match = sample(0, TEXT("{}"));
+    for (size_t count = 3; count >= 2; count--) {
+        struct value labels = value_object(members, count);
+        SCOPED(buffer) record = {0};
+        match.labels = &labels;
+        match_record_write(&record, &match);
+        expect_same_output(&match, buffer_text(&record));
+    }
+    static const struct {
+        enum encoding encoding;
+        const char *part;
+    } wanted[] = {
+        {ENCODING_JSON,
+         "\"data\":{},\"labels\":{\"a b\":[\"a\\\") :X-gap \\\"<&>\\\\\",2.5,true],\"syslog_severity\":2},"},
+        {ENCODING_SYSLOG, "<130>1 "},
+        {ENCODING_ACL,
+         " :X-labels \"(object :\\\"a b\\\" (sequence #16\\\"a\\\") :X-gap \\\"<&>\\ 2.5 true) :syslog_severity 2)\""},
+        {ENCODING_XML,
+         "<X-labels>(object :\"a b\" (sequence #16\"a\") :X-gap \"&lt;&amp;&gt;\\ 2.5 true) :syslog_severity 2)<"},
+    };
+    struct value labels = value_object(members, 2);
+    match.labels = &labels;
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        SCOPED(buffer) out = {0};
+        encode_notification(&out, wanted[i].encoding, &match, NULL);
+        cr_expect(strstr(buffer_string(&out), wanted[i].part), "%s", buffer_string(&out));
+    }
 }
 
 static bool is_readable(struct text record)

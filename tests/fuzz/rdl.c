@@ -105,10 +105,10 @@ static void write_effects(struct buffer *out, const struct program *program)
                       TEXT_ARGS(program_emitted_type(program)));
     if (program->labels.count) {
         buffer_add_string(out, " labels ");
-        struct arena arena = {malloc(program_labels_room(program)), .capacity = program_labels_room(program)};
-        struct value labels = program_labels(program, &arena);
-        rdl_write_labels(out, &labels);
-        free(arena.base);
+        const struct expr *labels = program_first(program, program->labels);
+        void *room = malloc(labels_room(labels));
+        rdl_write_labels(out, labels_read(labels, room));
+        free(room);
     }
 }
 

@@ -113,10 +113,8 @@ Test(programs, emitted_attributes_and_labels_are_named)
     for (size_t i = 0; i < COUNT_OF(names); i++, name = expr_next(name))
         cr_expect(text_equal(expr_text(name), text_of(names[i])));
     uint64_t room[128];
-    struct value labels =
-        program_labels(program, &(struct arena){(char *)room, .capacity = program_labels_room(program)});
     struct buffer out = {0};
-    rdl_write_labels(&out, &labels);
+    rdl_write_labels(&out, labels_read(program_first(program, program->labels), room));
     cr_expect_str_eq(buffer_string(&out),
                      "a = \"\\\\\", `b-c` = (1, -2.5, true, \"x\"), id = \"17293822569102704641\"");
     buffer_free(&out);
