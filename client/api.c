@@ -1,10 +1,10 @@
 #include "client/api.h"
 
 #include "client/credentials.h"
+#include "net/http_client.h"
 
 #include <curl/curl.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #define DEFAULT_SERVER "http://127.0.0.1:7401"
 #define CONNECT_TIMEOUT (5 * SECOND)
@@ -13,7 +13,7 @@
 
 struct client {
     struct http_client *http;
-    struct buffer base; /* the URL, with no slash at its end */
+    struct phrase base; /* the URL, with no slash at its end */
     char *host;
     struct credentials credentials;
     const char *hint;
@@ -27,62 +27,49 @@ struct transfer {
     bool stopped, too_long;
 };
 
-static bool parse_server(struct client *client, const char *given, struct error *error)
+/* Changes nothing when it fails. */
+static bool set_server(struct client *client, const char *given, struct error *error)
 {
-    buffer_printf(&client->base, "%s%s", strstr(given, "://") ? "" : "http://", given);
-    while (text_ends_with(buffer_text(&client->base), TEXT("/")))
-        client->base.length--;
-    const char *base = buffer_string(&client->base);
+    struct phrase base = phrase_of("%s%s", strstr(given, "://") ? "" : "http://", given);
+    while (text_ends_with(text_of(base.string), TEXT("/")))
+        *strrchr(base.string, '/') = '\0';
     CURLU *url = curl_url();
-    bool valid = (strncmp(base, "http://", 7) == 0 || strncmp(base, "https://", 8) == 0) && !strpbrk(base, "?#") &&
-                 curl_url_set(url, CURLUPART_URL, base, 0) == CURLUE_OK &&
-                 curl_url_get(url, CURLUPART_HOST, &client->host, 0) == CURLUE_OK;
+    char *host = NULL;
+    bool valid = (strncmp(base.string, "http://", 7) == 0 || strncmp(base.string, "https://", 8) == 0) &&
+                 !strpbrk(base.string, "?#") && curl_url_set(url, CURLUPART_URL, base.string, 0) == CURLUE_OK &&
+                 curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK;
     curl_url_cleanup(url);
-    return valid || error_set_code(error, TRAWL_INVALID,
-                                   "'%.200s' is not a server's address; write it as " DEFAULT_SERVER, given);
+    if (!valid)
+        return error_set_code(error, TRAWL_INVALID, "'%.200s' is not a server's address; write it as " DEFAULT_SERVER,
+                              given);
+    curl_free(client->host);
+    client->host = host;
+    client->base = base;
+    return true;
 }
 
 struct client *client_open(const char *url, const char *hint, void (*between_lines)(void), struct error *error)
 {
     const char *given = url ? url : getenv("TRAWL_SERVER");
-    struct client *client = malloc(sizeof *client);
-    if (client)
-        *client = (struct client){http_client_create(), .hint = hint, .between_lines = between_lines};
-    if (!client || !client->http)
-        error_format(error, 0, "cannot start libcurl");
-    else if (parse_server(client, given && *given ? given : DEFAULT_SERVER, error) &&
-             credentials_from_environment(&client->credentials, error))
+    struct client *client = NEW(struct client, error, http_client_create(), .hint = hint, between_lines);
+    if (client && (client->http || error_set(error, "cannot start libcurl")) &&
+        set_server(client, given && *given ? given : DEFAULT_SERVER, error) &&
+        credentials_from_environment(&client->credentials, error))
         return client;
     client_free(client);
     return NULL;
 }
 
-bool client_replace(struct client **client, const char *url, struct error *error)
+bool client_require(struct client **client, const char *url, struct error *error)
 {
-    struct client *opened = client_open(url, "the server's address", NULL, error);
-    if (!opened)
-        return false;
-    if (*client) {
-        credentials_free(&opened->credentials);
-        opened->credentials = (*client)->credentials;
-        (*client)->credentials = (struct credentials){0};
-    }
-    client_free(*client);
-    *client = opened;
-    return true;
-}
-
-bool client_has_setting(const char *name)
-{
-    return strcmp(name, "server") == 0 || credentials_has_setting(name);
+    return *client || (*client = client_open(url, "the server's address", NULL, error));
 }
 
 bool client_set(struct client **client, const char *name, const char *value, struct error *error)
 {
     if (strcmp(name, "server") == 0)
-        return client_replace(client, value, error);
-    return (*client || client_replace(client, NULL, error)) &&
-           credentials_set(&(*client)->credentials, name, value, error);
+        return client_require(client, value, error) && set_server(*client, value, error);
+    return client_require(client, NULL, error) && credentials_set(&(*client)->credentials, name, value, error);
 }
 
 void client_free(struct client *client)
@@ -92,7 +79,6 @@ void client_free(struct client *client)
     http_client_free(client->http);
     curl_free(client->host);
     credentials_free(&client->credentials);
-    buffer_free(&client->base);
     free(client);
 }
 
@@ -148,12 +134,13 @@ static struct http_result perform(struct transfer *transfer)
 {
     const struct request *request = transfer->request;
     struct client *client = transfer->client;
-    struct http_policy policy = credentials_policy(&client->credentials);
-    policy.use_proxy = strncmp(client->host, "127.", 4) != 0 && strcasecmp(client->host, "localhost") != 0 &&
-                       strcmp(client->host, "[::1]") != 0 && strcmp(client->host, "0.0.0.0") != 0;
+    struct http_policy policy = {"libtrawl/" TRAWL_VERSION, client->credentials.token, client->credentials.ca_file,
+                                 .only_ca_file = true};
+    policy.use_proxy = strncmp(client->host, "127.", 4) != 0 &&
+                       !text_is_among_caseless(text_of(client->host), "localhost [::1] 0.0.0.0");
     AUTO_FREE char *json = request->json ? json_dumps(request->json, JSON_COMPACT) : NULL;
     SCOPED(buffer) url = {0};
-    buffer_printf(&url, "%s%s", buffer_string(&client->base), request->path);
+    buffer_printf(&url, "%s%s", client->base.string, request->path);
     struct http_call call = {&policy,
                              request->method,
                              buffer_string(&url),
@@ -172,7 +159,7 @@ static struct http_result perform(struct transfer *transfer)
 static bool judge(struct client *client, struct http_result result, const struct request *request,
                   struct answer *answer)
 {
-    const char *base = buffer_string(&client->base);
+    const char *base = client->base.string;
     struct text message = member_text(json_object_get(answer->json, "error"), "message");
     struct error *failure = &answer->failure;
     if (result.outcome == HTTP_UNREACHABLE)

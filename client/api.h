@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/net/endpoint.h"
-#include "base/scope.h"
 #include "client/support.h"
 
 #include <jansson.h>
@@ -15,10 +14,10 @@ struct client;
 /* With no `url`, the server is $TRAWL_SERVER or the default. It does not connect yet. `hint` tells users how they name
  * a server. `between_lines`, which may be NULL, is called after each run of lines, and each second without one. */
 struct client *client_open(const char *url, const char *hint, void (*between_lines)(void), struct error *error);
-/* For the agents' "server" setting: frees the old client once there is a new one, which takes its credentials. */
-bool client_replace(struct client **client, const char *url, struct error *error);
-/* "server", and those of credentials.h, which start as the environment has them. Opens a client if there is none. */
-bool client_has_setting(const char *name);
+/* For the agents: opens a client if there is none. */
+bool client_require(struct client **client, const char *url, struct error *error);
+/* The credentials start as the environment has them. Setting one opens a client if there is none. */
+#define CLIENT_SETTINGS "server token token-file ca-file"
 bool client_set(struct client **client, const char *name, const char *value, struct error *error);
 void client_free(struct client *client);
 

@@ -4,7 +4,6 @@
 #include "client/support.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static bool set_token(struct credentials *credentials, struct text token, struct error *error)
@@ -22,13 +21,13 @@ static bool set_token(struct credentials *credentials, struct text token, struct
 
 static bool set_token_file(struct credentials *credentials, const char *path, struct error *error)
 {
-    struct buffer content = {0};
-    bool read = settings_file_read(path, &content, error);
-    bool set = read && set_token(credentials, buffer_text(&content), error);
-    if (read && !set)
-        error_prefix(error, "%.200s", path);
-    buffer_free(&content);
-    return set;
+    SCOPED(buffer) content = {0};
+    if (!settings_file_read(path, &content, error))
+        return false;
+    if (set_token(credentials, buffer_text(&content), error))
+        return true;
+    error_prefix(error, "%.200s", path);
+    return false;
 }
 
 static bool set_ca_file(struct credentials *credentials, const char *path, struct error *error)
@@ -36,11 +35,6 @@ static bool set_ca_file(struct credentials *credentials, const char *path, struc
     if (access(path, R_OK) != 0)
         return error_set(error, "cannot read %.200s: %s", path, strerror(errno));
     return setting_keep(&credentials->ca_file, path, error);
-}
-
-bool credentials_has_setting(const char *name)
-{
-    return strcmp(name, "token") == 0 || strcmp(name, "token-file") == 0 || strcmp(name, "ca-file") == 0;
 }
 
 bool credentials_set(struct credentials *credentials, const char *name, const char *value, struct error *error)
@@ -69,15 +63,8 @@ bool credentials_from_environment(struct credentials *credentials, struct error 
            take_variable(credentials, "ca-file", "TRAWL_CA_FILE", error);
 }
 
-struct http_policy credentials_policy(const struct credentials *credentials)
-{
-    return (struct http_policy){"libtrawl/" TRAWL_VERSION, credentials->token, credentials->ca_file,
-                                .only_ca_file = true};
-}
-
 void credentials_free(struct credentials *credentials)
 {
     free(credentials->token);
     free(credentials->ca_file);
-    *credentials = (struct credentials){0};
 }

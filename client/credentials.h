@@ -1,7 +1,7 @@
 /* The bearer token that a client sends, and the authorities that it trusts. No message quotes the token. */
 #pragma once
 
-#include "net/http_client.h"
+#include "base/error.h"
 
 /* Either may be NULL. */
 struct credentials {
@@ -9,10 +9,7 @@ struct credentials {
 };
 
 /* "token", "token-file" and "ca-file". */
-bool credentials_has_setting(const char *name);
 bool credentials_set(struct credentials *credentials, const char *name, const char *value, struct error *error);
 /* $TRAWL_TOKEN, or else $TRAWL_TOKEN_FILE; and $TRAWL_CA_FILE. */
 bool credentials_from_environment(struct credentials *credentials, struct error *error);
-/* It borrows from `credentials`. */
-struct http_policy credentials_policy(const struct credentials *credentials);
 void credentials_free(struct credentials *credentials);

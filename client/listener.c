@@ -14,11 +14,9 @@
 
 trawl_listener *trawl_listener_new(void)
 {
-    trawl_listener *listener = malloc(sizeof *listener);
-    if (!listener)
-        return NULL;
-    *listener = (trawl_listener){.rules = json_array(), .lease = DEFAULT_LEASE, .token = "now", .live.socket = -1};
-    if (listener->rules)
+    trawl_listener *listener = NEW(trawl_listener, &(struct error){0}, .rules = json_array(), .lease = DEFAULT_LEASE,
+                                   .token = "now", .live.socket = -1);
+    if (listener && listener->rules)
         return listener;
     free(listener);
     return NULL;
@@ -73,7 +71,7 @@ static bool set(trawl_listener *listener, const char *name, const char *value, s
         return set_from(listener, value, error);
     if (listener->started)
         return error_set_code(error, TRAWL_INVALID, "settings other than from must come before the first pull or push");
-    if (client_has_setting(name))
+    if (text_is_among(text_of(name), CLIENT_SETTINGS))
         return client_set(&listener->server, name, value, error);
     if (strcmp(name, "rule") == 0)
         return json_array_append_new(listener->rules, json_string(value)) == 0 ||
@@ -100,7 +98,7 @@ int trawl_listener_set(trawl_listener *listener, const char *name, const char *v
 bool listener_begin(trawl_listener *listener)
 {
     listener->starts.count = 0;
-    listener->started = listener->server || client_replace(&listener->server, NULL, &listener->error);
+    listener->started = client_require(&listener->server, NULL, &listener->error);
     return listener->started;
 }
 
@@ -134,11 +132,10 @@ static int status_of_failure(const json_t *body, long http_status)
 
 static void take_failure(struct fetch *fetch, struct text line)
 {
-    json_t *body = json_loadb(line.data, line.length, 0, NULL);
+    json_auto_t *body = json_loadb(line.data, line.length, 0, NULL);
     struct text message = member_text(json_object_get(body, "error"), "message");
     error_format(&fetch->listener->error, message.length ? status_of_failure(body, 0) : TRAWL_FAILED, "%s",
                  message.length ? message.data : "the answer is not a list of matches; check the server's address");
-    json_decref(body);
     fetch->failed = true;
 }
 
@@ -175,25 +172,17 @@ static void write_path(struct buffer *path, const trawl_listener *listener, size
 
 static bool request_batch(trawl_listener *listener, size_t most, nanos wait)
 {
-    struct buffer path = {0};
-    struct fetch fetch = {listener};
-    struct answer answer;
+    SCOPED(buffer) path = {0};
     write_path(&path, listener, most, wait);
-    struct request request = {"GET",
-                              buffer_string(&path),
-                              .on_line = take_line,
-                              .context = &fetch,
-                              .max_silence = ANSWER_PATIENCE,
-                              .cancel = &listener->stopping};
-    if (path.failed) {
-        buffer_free(&path);
+    if (path.failed)
         return error_no_memory(&listener->error);
-    }
+    struct fetch fetch = {listener};
+    struct request request = {"GET",  buffer_string(&path), .on_line = take_line,
+                              &fetch, ANSWER_PATIENCE,      .cancel = &listener->stopping};
+    SCOPED(answer) answer;
     bool answered = client_call(listener->server, &request, &answer);
     if (!answered && !fetch.failed)
         error_format(&listener->error, status_of_failure(answer.json, answer.status), "%s", answer.failure.message);
-    json_decref(answer.json);
-    buffer_free(&path);
     token_copy(listener->batch_token, text_of(answer.end_token));
     return answered && !fetch.failed &&
            (*answer.end_token || error_set(&listener->error, "the answer is not trawld's; check the server's address"));

@@ -6,9 +6,7 @@
 #include "client/listener.h"
 #include "codec/packet.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define SWEEP_INTERVAL (250 * MILLISECOND)
@@ -48,11 +46,10 @@ static bool open_socket(trawl_listener *listener, struct endpoint *address)
             return false;
         int room = RECEIVE_BUFFER_BYTES, opened = endpoint_socket(*address, SOCK_DGRAM | SOCK_NONBLOCK);
         if (opened < 0 || !endpoint_bind(opened, address)) {
-            int failure = errno;
+            error_format(error, 0, "cannot listen on udp://%s: %m", endpoint_format(*address).string);
             if (opened >= 0)
                 close(opened);
-            return error_set(error, "cannot listen on udp://%s: %s", endpoint_format(*address).string,
-                             strerror(failure));
+            return false;
         }
         setsockopt(opened, SOL_SOCKET, SO_RCVBUF, &room, sizeof room);
         live->socket = opened;
@@ -67,25 +64,19 @@ static bool open_socket(trawl_listener *listener, struct endpoint *address)
 /* Takes `body`, which may be NULL. Returns the status, and leaves the reason for any failure in the listener. */
 static long call(trawl_listener *listener, const char *method, const char *path, json_t *body)
 {
-    char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
-    struct request request = {method, path, text_of(text ? text : ""), text ? "application/json" : NULL,
-                              .max_silence = CALL_PATIENCE};
-    struct answer answer;
-    if (client_call(listener->server, &request, &answer))
+    SCOPED(answer) answer;
+    if (client_call(listener->server, &(struct request){method, path, .max_silence = CALL_PATIENCE, .json = body},
+                    &answer))
         listener->live.subscription = member_count(answer.json, "id");
     else
         error_format(&listener->error, TRAWL_FAILED, "%s", answer.failure.message);
-    json_decref(answer.json);
-    json_decref(body);
-    free(text);
     return answer.status;
 }
 
 static long call_subscription(trawl_listener *listener, const char *method, const char *suffix)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/v1/subscriptions/%" PRIu64 "%s", listener->live.subscription, suffix);
-    return call(listener, method, path, NULL);
+    return call(listener, method, FORMATTED("/v1/subscriptions/%" PRIu64 "%s", listener->live.subscription, suffix),
+                NULL);
 }
 
 /* Fails only when the first subscription is refused for good. Later, sweeps make up for a missing one. */
@@ -272,13 +263,8 @@ int trawl_listener_push(trawl_listener *listener, trawl_match_fn *on_match, void
     struct error *error = &listener->error;
     if (!on_match)
         return status_from(error_set_code(error, TRAWL_INVALID, "push needs a function to call"), error);
-    struct push *push = calloc(1, sizeof *push);
-    if (!push)
-        return status_from(error_no_memory(error), error);
-    push->listener = listener;
-    push->on_match = on_match;
-    push->context = context;
-    bool ended = listener_begin(listener) && run(push, deadline_after(timeout_ms));
+    struct push *push = NEW(struct push, error, listener, on_match, context);
+    bool ended = push && listener_begin(listener) && run(push, deadline_after(timeout_ms));
     free(push);
     return status_from(ended, error);
 }

@@ -1,9 +1,8 @@
 #include "client/publisher.h"
 
 #include "base/number.h"
+#include "base/thread.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 
 #define DEFAULT_SPOOL_BYTES (16 * MIB)
@@ -11,15 +10,9 @@
 
 trawl_publisher *trawl_publisher_new(void)
 {
-    trawl_publisher *publisher = malloc(sizeof *publisher);
-    if (publisher)
-        *publisher = (trawl_publisher){.spool_size = DEFAULT_SPOOL_BYTES,
-                                       .lock = PTHREAD_MUTEX_INITIALIZER,
-                                       .progress = PTHREAD_COND_INITIALIZER,
-                                       .spool.file = -1,
-                                       .good_message = CAUTIOUS_MESSAGE,
-                                       .max_message = MAX_MESSAGE_BYTES};
-    return publisher;
+    return NEW(trawl_publisher, &(struct error){0}, .spool_size = DEFAULT_SPOOL_BYTES,
+               .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER, .spool.file = -1,
+               .good_message = CAUTIOUS_MESSAGE, .max_message = MAX_MESSAGE_BYTES);
 }
 
 void trawl_publisher_free(trawl_publisher *publisher)
@@ -49,7 +42,7 @@ static bool set(trawl_publisher *publisher, const char *name, const char *value,
         return error_set_code(error, TRAWL_INVALID, "settings must come before trawl_publisher_open");
     if (!name || !value || !*value)
         return error_set_code(error, TRAWL_INVALID, "a setting needs a name and a value");
-    if (client_has_setting(name))
+    if (text_is_among(text_of(name), CLIENT_SETTINGS))
         return client_set(&publisher->server, name, value, error);
     if (strcmp(name, "spool") == 0)
         return setting_keep(&publisher->spool_path, value, error);
@@ -74,7 +67,7 @@ static bool start(trawl_publisher *publisher, struct error *error)
 {
     if (publisher->sender)
         return error_set_code(error, TRAWL_INVALID, "the publisher is open already");
-    if (!publisher->udp && !publisher->server && !client_replace(&publisher->server, NULL, error))
+    if (!publisher->udp && !client_require(&publisher->server, NULL, error))
         return false;
     if (spool_open(&publisher->spool, publisher->spool_path, publisher->spool_size, error) &&
         sender_start(publisher, error))
@@ -88,10 +81,9 @@ int trawl_publisher_open(trawl_publisher *publisher)
     return status_from(start(publisher, &publisher->error), &publisher->error);
 }
 
-/* Takes the lock, and says whether the publisher is working. */
-static bool enter(trawl_publisher *publisher)
+/* With the lock held. */
+static bool is_working(trawl_publisher *publisher)
 {
-    pthread_mutex_lock(&publisher->lock);
     if (!publisher->sender)
         return error_set_code(&publisher->error, TRAWL_INVALID, "the publisher is not open; call trawl_publisher_open");
     if (*publisher->failure.message)
@@ -99,40 +91,33 @@ static bool enter(trawl_publisher *publisher)
     return !*publisher->failure.message;
 }
 
-static int leave(trawl_publisher *publisher, bool success)
-{
-    pthread_mutex_unlock(&publisher->lock);
-    return status_from(success, &publisher->error);
-}
-
 static bool await_progress(trawl_publisher *publisher, nanos deadline)
 {
-    if (*publisher->failure.message) {
-        publisher->error = publisher->failure;
+    if (!is_working(publisher))
         return false;
-    }
     if (clock_monotonic() >= deadline)
         return error_set_code(&publisher->error, TRAWL_TIMED_OUT, "%s", publisher->obstacle.message);
-    pthread_cond_clockwait(&publisher->progress, &publisher->lock, CLOCK_MONOTONIC,
-                           &(struct timespec){deadline / SECOND, deadline % SECOND});
+    condition_wait_until(&publisher->progress, &publisher->lock, deadline);
     return true;
 }
 
 int trawl_publisher_connect(trawl_publisher *publisher, int timeout_ms)
 {
-    bool going = enter(publisher);
+    HOLD_LOCK(&publisher->lock);
+    bool going = is_working(publisher);
     for (nanos deadline = deadline_after(timeout_ms); going && !publisher->connected;)
         going = await_progress(publisher, deadline);
-    return leave(publisher, going);
+    return status_from(going, &publisher->error);
 }
 
 int trawl_publisher_flush(trawl_publisher *publisher, int timeout_ms)
 {
-    bool going = enter(publisher);
+    HOLD_LOCK(&publisher->lock);
+    bool going = is_working(publisher);
     const struct spool *spool = &publisher->spool;
     for (nanos deadline = deadline_after(timeout_ms); going && spool->head.events < spool->tail.events;)
         going = await_progress(publisher, deadline);
-    return leave(publisher, going);
+    return status_from(going, &publisher->error);
 }
 
 static bool check_lengths(trawl_publisher *publisher, struct text event, struct text bookmark)
@@ -191,15 +176,16 @@ int trawl_publish_with_bookmark(trawl_publisher *publisher, const void *event, s
                                 size_t bookmark_length, int timeout_ms)
 {
     struct text bytes = {event, length}, mark = {bookmark, bookmark_length};
-    bool taken =
-        enter(publisher) && check_lengths(publisher, bytes, mark) && await_room(publisher, bytes, mark, timeout_ms);
+    HOLD_LOCK(&publisher->lock);
+    bool taken = is_working(publisher) && check_lengths(publisher, bytes, mark) &&
+                 await_room(publisher, bytes, mark, timeout_ms);
     if (taken) {
         spool_append(&publisher->spool, bytes, mark, length && pack(publisher, bytes));
         if (publisher->sender_is_idle)
             eventfd_write(publisher->wake, 1);
         publisher->sender_is_idle = false;
     }
-    return leave(publisher, taken);
+    return status_from(taken, &publisher->error);
 }
 
 int trawl_publish(trawl_publisher *publisher, const void *event, size_t length, int timeout_ms)
@@ -217,21 +203,19 @@ size_t trawl_publisher_bookmark(trawl_publisher *publisher, void *bookmark, size
 
 uint64_t trawl_publisher_get(trawl_publisher *publisher, int number)
 {
-    pthread_mutex_lock(&publisher->lock);
+    HOLD_LOCK(&publisher->lock);
     const uint64_t numbers[] = {[TRAWL_TAKEN] = publisher->spool.tail.events,
                                 [TRAWL_ACKNOWLEDGED] = publisher->spool.head.events,
                                 [TRAWL_REJECTED] = publisher->spool.rejected,
                                 [TRAWL_RESENT] = publisher->resent,
                                 [TRAWL_MAX_EVENT_BYTES] = publisher->max_message};
-    pthread_mutex_unlock(&publisher->lock);
     return (size_t)number < COUNT_OF(numbers) ? numbers[number] : 0;
 }
 
 const char *trawl_publisher_rejection(trawl_publisher *publisher)
 {
-    pthread_mutex_lock(&publisher->lock);
+    HOLD_LOCK(&publisher->lock);
     publisher->rejection_shown = publisher->rejection;
-    pthread_mutex_unlock(&publisher->lock);
     return publisher->rejection_shown.message;
 }
 

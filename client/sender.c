@@ -4,8 +4,6 @@
 #include "client/window.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -31,11 +29,10 @@ struct sender {
     char datagram[PACKET_MAX_PAYLOAD];
 };
 
-static void set_obstacle(struct sender *sender, const struct error *obstacle)
+static void set_obstacle(struct sender *sender, const char *obstacle)
 {
-    pthread_mutex_lock(&sender->publisher->lock);
-    sender->publisher->obstacle = *obstacle;
-    pthread_mutex_unlock(&sender->publisher->lock);
+    HOLD_LOCK(&sender->publisher->lock);
+    error_format(&sender->publisher->obstacle, 0, "%s", obstacle);
 }
 
 static bool find_appliance(struct sender *sender, struct error *error)
@@ -44,13 +41,12 @@ static bool find_appliance(struct sender *sender, struct error *error)
     if (publisher->udp)
         return udp_address_resolve(publisher->udp, NULL, &sender->address, error);
     struct request request = {"GET", "/v1/server", .max_silence = LOOKUP_PATIENCE, .cancel = &publisher->stopping};
-    struct answer answer;
-    bool found = client_call(publisher->server, &request, &answer) || error_set(error, "%s", answer.failure.message);
-    const json_t *listener = found ? default_listener(json_object_get(answer.json, "udp"), error) : NULL;
-    found = listener && udp_address_resolve(member_text(listener, "address").data, client_host(publisher->server),
-                                            &sender->address, error);
-    json_decref(answer.json);
-    return found;
+    SCOPED(answer) answer;
+    if (!client_call(publisher->server, &request, &answer))
+        return error_set(error, "%s", answer.failure.message);
+    const json_t *listener = default_listener(json_object_get(answer.json, "udp"), error);
+    return listener && udp_address_resolve(member_text(listener, "address").data, client_host(publisher->server),
+                                           &sender->address, error);
 }
 
 static void look_up(struct sender *sender)
@@ -59,20 +55,15 @@ static void look_up(struct sender *sender)
     if (find_appliance(sender, &obstacle))
         error_format(&obstacle, 0, "no answer comes from udp://%s; check that trawld is running, and the route to it",
                      endpoint_format(sender->address).string);
-    set_obstacle(sender, &obstacle);
+    set_obstacle(sender, obstacle.message);
     sender->next_lookup = clock_monotonic() + (sender->address.port ? SILENCE : 0);
 }
 
 /* One that cannot be sent is as good as lost, and so is sent again. */
 static void transmit(struct sender *sender, size_t length)
 {
-    if (endpoint_send(sender->socket, sender->address, (struct text){sender->datagram, length}, 0))
-        return;
-    struct error obstacle;
-    int failure = errno;
-    error_format(&obstacle, 0, "cannot send to udp://%s: %s", endpoint_format(sender->address).string,
-                 strerror(failure));
-    set_obstacle(sender, &obstacle);
+    if (!endpoint_send(sender->socket, sender->address, (struct text){sender->datagram, length}, 0))
+        set_obstacle(sender, FORMATTED("cannot send to udp://%s: %m", endpoint_format(sender->address).string));
 }
 
 /* The answer tells how far an earlier process got, and what fits a datagram. */
@@ -121,12 +112,11 @@ static bool take_replies(struct sender *sender, struct error *error)
         if (!reliable_read((struct text){bytes, (size_t)length}, &reply) ||
             reply.publisher != publisher->spool.publisher)
             continue;
-        pthread_mutex_lock(&publisher->lock);
+        HOLD_LOCK(&publisher->lock);
         if (reply.kind == RELIABLE_STATUS)
             going = take_status(sender, &reply.status, error);
         else if (reply.kind == RELIABLE_REJECTION)
             error_format(&publisher->rejection, 0, "%.*s", TEXT_ARGS(reply.rejection.error));
-        pthread_mutex_unlock(&publisher->lock);
     }
     return going;
 }
@@ -164,10 +154,9 @@ static bool prepare_messages(struct sender *sender, struct error *error)
         sender->ready_end = end;
         sender->next_close = now + (publisher->connected ? LINGER : LONGEST_QUERY_DELAY);
     }
-    pthread_mutex_lock(&publisher->lock);
+    HOLD_LOCK(&publisher->lock);
     spool->reusable = spool->head.offset;
     pthread_cond_broadcast(&publisher->progress);
-    pthread_mutex_unlock(&publisher->lock);
     return true;
 }
 
@@ -210,8 +199,7 @@ static void wait_for_work(struct sender *sender)
     publisher->resent = sender->window.resent;
     pthread_mutex_unlock(&publisher->lock);
     wait_for_input(sender->socket, publisher->wake, deadline);
-    eventfd_t wakes;
-    eventfd_read(publisher->wake, &wakes);
+    eventfd_read(publisher->wake, &(eventfd_t){0});
 }
 
 static bool take_turn(struct sender *sender, struct error *error)
@@ -238,10 +226,9 @@ static void run(void *argument)
     struct error error;
     while (!publisher->stopping) {
         if (!take_turn(sender, &error)) {
-            pthread_mutex_lock(&publisher->lock);
+            HOLD_LOCK(&publisher->lock);
             publisher->failure = error;
             pthread_cond_broadcast(&publisher->progress);
-            pthread_mutex_unlock(&publisher->lock);
             break;
         }
         wait_for_work(sender);
@@ -259,13 +246,11 @@ static void free_sender(struct sender *sender)
 
 bool sender_start(struct trawl_publisher *publisher, struct error *error)
 {
-    struct sender *sender = calloc(1, sizeof *sender);
-    if (!sender)
-        return error_no_memory(error);
     const struct spool *spool = &publisher->spool;
-    sender->publisher = publisher;
-    sender->ready = sender->inherited = spool->tail.messages;
-    sender->ready_end = spool->tail.offset;
+    struct sender *sender = NEW(struct sender, error, publisher, .ready = spool->tail.messages,
+                                .ready_end = spool->tail.offset, .inherited = spool->tail.messages);
+    if (!sender)
+        return false;
     window_init(&sender->window, spool->head.messages);
     error_format(&publisher->obstacle, 0, "the appliance has yet to answer");
     sender->socket = endpoint_socket(sender->address, SOCK_DGRAM);

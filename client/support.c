@@ -2,8 +2,6 @@
 
 #include <netdb.h>
 #include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 const char *trawl_version(void)
 {
@@ -39,34 +37,30 @@ void wait_for_input(int first, int second, nanos deadline)
           NULL);
 }
 
-static bool split_address(const char *address, char host[static NI_MAXHOST], uint16_t *port)
+/* Returns the port, or 0 when the address is not valid. */
+static uint16_t split_address(const char *address, struct text *host)
 {
-    if (strncmp(address, "udp://", 6) == 0)
-        address += 6;
-    const char *colon = strchr(address, ':');
-    if (!colon || colon == address || colon - address >= NI_MAXHOST || !ascii_is_digit(colon[1]))
-        return false;
-    char *end;
-    unsigned long number = strtoul(colon + 1, &end, 10);
-    snprintf(host, NI_MAXHOST, "%.*s", (int)(colon - address), address);
-    *port = (uint16_t)number;
-    return !*end && number && number <= UINT16_MAX;
+    struct text rest = text_of(address);
+    text_take(&rest, TEXT("udp://"));
+    *host = text_take_until(&rest, ":");
+    int port = text_parse_digits(rest, UINT16_MAX);
+    return host->length && host->length < NI_MAXHOST && port > 0 ? (uint16_t)port : 0;
 }
 
 bool udp_address_is_valid(const char *address)
 {
-    char host[NI_MAXHOST];
-    uint16_t port;
-    return split_address(address, host, &port);
+    return split_address(address, &(struct text){0});
 }
 
 bool udp_address_resolve(const char *address, const char *any_host, struct endpoint *resolved, struct error *error)
 {
-    char host[NI_MAXHOST];
-    uint16_t port;
-    if (!split_address(address, host, &port))
+    struct text host;
+    uint16_t port = split_address(address, &host);
+    if (!port)
         return error_set(error, "the server names no UDP address that can be used");
-    return endpoint_lookup(any_host && strcmp(host, "0.0.0.0") == 0 ? any_host : host, port, true, resolved, 1, error);
+    if (any_host && text_equal(host, TEXT("0.0.0.0")))
+        host = text_of(any_host);
+    return endpoint_lookup(FORMATTED("%.*s", TEXT_ARGS(host)), port, true, resolved, 1, error);
 }
 
 bool listener_is_multicast(const json_t *listener)
@@ -89,8 +83,7 @@ const json_t *default_listener(const json_t *listeners, struct error *error)
             return listener;
         any_unicast = true;
     }
-    error_format(error, 0, "%s",
-                 any_unicast ? "each of the appliance's listeners has its own format or type"
-                             : "the appliance listens only to multicast groups");
-    return NULL;
+    return error_set_null(error, "%s",
+                          any_unicast ? "each of the appliance's listeners has its own format or type"
+                                      : "the appliance listens only to multicast groups");
 }

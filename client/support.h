@@ -1,8 +1,10 @@
 /* Small things that both agents need. Errors in client/ have a `trawl_status` as their code, or 0 for TRAWL_FAILED. */
 #pragma once
 
+#include "base/alloc.h"
 #include "base/error.h"
 #include "base/net/endpoint.h"
+#include "base/scope.h"
 #include "base/timestamp.h"
 #include "client/trawl.h"
 
