@@ -1,9 +1,11 @@
 #include "perf/common/child.h"
 
+#include "base/file.h"
+#include "base/scope.h"
 #include "base/timestamp.h"
-#include "perf/common/machine.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -35,14 +37,11 @@ bool interrupted(void)
 }
 
 /* Where to look when PATH is not to be used, or has failed. */
-static void fixed_path(const char *name, bool ours, char path[static PATH_MAX])
+static struct phrase fixed_path(const char *name, bool ours)
 {
-    ssize_t length = ours ? readlink("/proc/self/exe", path, PATH_MAX / 2) : 0;
-    char *slash = length > 0 ? memrchr(path, '/', length) : NULL;
-    if (slash)
-        snprintf(slash, PATH_MAX / 2, "/%s", name);
-    else
-        snprintf(path, PATH_MAX, "/usr/sbin/%s", name);
+    char self[PATH_MAX] = "";
+    bool found = ours && readlink("/proc/self/exe", self, sizeof self - 1) > 0;
+    return phrase_of("%s/%s", found ? dirname(self) : "/usr/sbin", name);
 }
 
 bool child_start(struct child *child, const char *const *arguments, bool quiet, struct error *error)
@@ -52,8 +51,7 @@ bool child_start(struct child *child, const char *const *arguments, bool quiet, 
         return error_set(error, "cannot start %s: %s", arguments[0], strerror(errno));
     snprintf(child->name, sizeof child->name, "%s", arguments[0]);
     bool ours = text_starts_with(text_of(arguments[0]), TEXT("trawl"));
-    char path[PATH_MAX];
-    fixed_path(arguments[0], ours, path);
+    struct phrase path = fixed_path(arguments[0], ours);
     pid_t pid = fork();
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -62,7 +60,7 @@ bool child_start(struct child *child, const char *const *arguments, bool quiet, 
             dup2(child->output, STDERR_FILENO);
         if (!ours)
             execvp(arguments[0], (char *const *)arguments);
-        execv(path, (char *const *)arguments);
+        execv(path.string, (char *const *)arguments);
         static const char missing[] = "it was not found; scripts/test installs and builds all that is needed\n";
         _exit(write(STDERR_FILENO, missing, sizeof missing - 1) < 0 ? 126 : 127);
     }
@@ -76,11 +74,8 @@ bool child_start(struct child *child, const char *const *arguments, bool quiet, 
 
 static void read_output(const struct child *child, struct buffer *output)
 {
-    char path[64];
-    struct error ignored;
-    snprintf(path, sizeof path, "/proc/self/fd/%d", child->output);
     buffer_clear(output);
-    file_load(path, 64 * MIB, output, &ignored);
+    file_read_all(FORMATTED("/proc/self/fd/%d", child->output), 64 * MIB, output);
 }
 
 static bool quote_failure(const struct child *child, struct buffer *output, struct error *error)
@@ -98,19 +93,18 @@ static bool has_ended(const struct child *child)
     return waitid(P_PID, child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
-bool child_await(struct child *child, const char *text, struct error *error)
+bool child_start_server(struct child *child, const char *const *arguments, const char *ready, struct error *error)
 {
-    struct buffer output = {0};
+    if (!child_start(child, arguments, true, error))
+        return false;
+    SCOPED(buffer) output = {0};
     bool found = false, hopeless = false;
     for (nanos deadline = clock_monotonic() + PATIENCE; !found && !hopeless; usleep(5000)) {
         hopeless = has_ended(child) || clock_monotonic() > deadline || interrupted();
         read_output(child, &output);
-        found = strstr(buffer_string(&output), text);
+        found = text_contains(buffer_text(&output), ready);
     }
-    if (!found && not_interrupted(error))
-        quote_failure(child, &output, error);
-    buffer_free(&output);
-    return found;
+    return found || (not_interrupted(error) && quote_failure(child, &output, error));
 }
 
 bool child_finish(struct child *child, struct buffer *output)
@@ -139,9 +133,7 @@ void child_stop(struct child *child)
 bool child_run(const char *const *arguments, struct error *error)
 {
     struct child child;
-    struct buffer output = {0};
-    bool ok = child_start(&child, arguments, true, error) &&
-              (child_finish(&child, &output) || quote_failure(&child, &output, error));
-    buffer_free(&output);
-    return ok;
+    SCOPED(buffer) output = {0};
+    return child_start(&child, arguments, true, error) &&
+           (child_finish(&child, &output) || quote_failure(&child, &output, error));
 }

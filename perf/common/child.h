@@ -19,8 +19,8 @@ struct child {
 /* "trawld" and "trawl-perf" are the ones beside this program. Others are looked for in PATH and then in /usr/sbin.
  * Standard output is kept for the caller, and standard error too when `quiet` is set. */
 bool child_start(struct child *child, const char *const *arguments, bool quiet, struct error *error);
-/* Waits until the output holds `text`. If the child ends first, the error quotes the end of its output. */
-bool child_await(struct child *child, const char *text, struct error *error);
+/* Starts it quietly, and waits until its output holds `ready`. If it ends first, the error quotes the end of that. */
+bool child_start_server(struct child *child, const char *const *arguments, const char *ready, struct error *error);
 /* Waits for it to end, and returns whether it succeeded. `output` may be NULL. */
 bool child_finish(struct child *child, struct buffer *output);
 void child_stop(struct child *child);

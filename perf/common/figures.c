@@ -26,11 +26,9 @@ json_t *figures_percentiles(double *values, size_t count, const char *unit)
     qsort(values, count, sizeof *values, compare_doubles);
     json_t *result = json_object();
     figures_set_count(result, "samples", count);
-    for (size_t i = 0; i < COUNT_OF(points); i++) {
-        char name[32];
-        snprintf(name, sizeof name, "%s_%s", points[i].name, unit);
-        figures_set(result, name, values[(count * points[i].in_ten_thousand + 9999) / 10000 - 1]);
-    }
+    for (size_t i = 0; i < COUNT_OF(points); i++)
+        figures_set(result, FORMATTED("%s_%s", points[i].name, unit),
+                    values[(count * points[i].in_ten_thousand + 9999) / 10000 - 1]);
     return result;
 }
 
@@ -42,6 +40,12 @@ void figures_set(json_t *result, const char *name, double value)
 void figures_set_count(json_t *result, const char *name, uint64_t count)
 {
     json_object_set_new(result, name, json_integer((json_int_t)count));
+}
+
+json_t *figures_add_part(json_t *result, const char *name)
+{
+    json_object_set_new(result, name, json_object());
+    return json_object_get(result, name);
 }
 
 double figures_get(const json_t *result, const char *path)
@@ -91,14 +95,11 @@ static void write_members(struct buffer *out, const json_t *object, const char *
     const char *name;
     json_t *value;
     json_object_foreach ((json_t *)object, name, value) {
-        char path[256];
-        snprintf(path, sizeof path, "%s%s%s", prefix, name, json_is_object(value) ? "." : "");
         if (json_is_object(value)) {
-            write_members(out, value, path);
+            write_members(out, value, FORMATTED("%s%s.", prefix, name));
             continue;
         }
-        utf8_write_printable(out, text_of(path));
-        buffer_printf(out, "%*s ", GREATER(0, 34 - (int)strlen(path)), "");
+        utf8_write_printable(out, text_of(FORMATTED("%-34s ", FORMATTED("%s%s", prefix, name))));
         write_cell(out, value);
         buffer_add_char(out, '\n');
     }
@@ -111,13 +112,8 @@ void figures_write_table(struct buffer *out, const json_t *result)
 
 void progress(const char *format, ...)
 {
-    struct buffer line = {0}, safe = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&line, format, arguments);
-    va_end(arguments);
+    SCOPED(buffer) line = {0}, safe = {0};
+    BUFFER_ADD_ARGUMENTS(&line, format);
     utf8_write_printable(&safe, buffer_text(&line));
     fprintf(stderr, "trawl-perf: %s\n", buffer_string(&safe));
-    buffer_free(&line);
-    buffer_free(&safe);
 }

@@ -1,6 +1,7 @@
 /* Statistics, and results. Every measure gives one JSON object, whose member names end in their unit. */
 #pragma once
 
+#include "base/scope.h"
 #include "base/timestamp.h"
 
 #include <jansson.h>
@@ -19,6 +20,8 @@ static inline double seconds_since(nanos start)
 void figures_set(json_t *result, const char *name, double value);
 void figures_set_count(json_t *result, const char *name, uint64_t count);
 
+/* Adds an empty object, and returns it. */
+json_t *figures_add_part(json_t *result, const char *name);
 /* The number at a path such as "clips/events_per_s", or NAN. */
 double figures_get(const json_t *result, const char *path);
 

@@ -1,5 +1,6 @@
 #include "perf/common/machine.h"
 
+#include "base/file.h"
 #include "dataplane/port/eal.h"
 #include "perf/common/figures.h"
 
@@ -13,45 +14,29 @@
 
 bool file_load(const char *path, size_t limit, struct buffer *out, struct error *error)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
+    limit += out->length;
+    if (!file_read_all(path, limit, out))
         return error_set(error, "cannot open %s: %s", path, strerror(errno));
-    char block[64 * KIB];
-    size_t start = out->length;
-    for (size_t got; out->length - start <= limit && (got = fread(block, 1, sizeof block, file));)
-        buffer_add(out, block, got);
-    int failure = ferror(file) ? errno : 0;
-    fclose(file);
-    if (failure)
-        return error_set(error, "cannot read %s: %s", path, strerror(failure));
-    if (out->length - start > limit)
-        return error_set(error, "%s is over the limit of %zu MiB", path, limit / MIB);
-    return !out->failed || error_no_memory(error);
+    return out->length <= limit || error_set(error, "%s is over the limit of %zu MiB", path, limit / MIB);
 }
 
-/* The value of the first "NAME: VALUE" line of a file under /proc, valid until `contents` changes; or "". */
-static const char *proc_field(struct buffer *contents, const char *path, const char *name)
+/* The value of the first "NAME: VALUE" line of a file under /proc, or "". */
+static struct phrase proc_field(const char *path, const char *name)
 {
-    struct error ignored;
-    buffer_clear(contents);
-    buffer_add_char(contents, '\n');
-    file_load(path, 16 * MIB, contents, &ignored);
-    char start[64];
-    snprintf(start, sizeof start, "\n%s", name);
-    char *line = strstr(buffer_string(contents), start), *value = line ? strchr(line, ':') : NULL;
-    if (!value)
-        return "";
-    value[strcspn(value, "\n")] = '\0';
-    return value + strspn(value, ": \t");
+    SCOPED(buffer) contents = {0};
+    file_read_all(path, 16 * MIB, &contents);
+    for (struct text rest = buffer_text(&contents); rest.length;) {
+        struct text line = text_take_until(&rest, "\n");
+        if (text_equal(text_trim(text_take_until(&line, ":")), text_of(name)))
+            return phrase_of("%.*s", TEXT_ARGS(text_trim(line)));
+    }
+    return phrase_of("%s", "");
 }
 
 size_t machine_resident_bytes(void)
 {
     malloc_trim(0);
-    struct buffer contents = {0};
-    size_t bytes = strtoull(proc_field(&contents, "/proc/self/smaps_rollup", "Rss"), NULL, 10) * KIB;
-    buffer_free(&contents);
-    return bytes;
+    return strtoull(proc_field("/proc/self/smaps_rollup", "Rss").string, NULL, 10) * KIB;
 }
 
 json_t *machine_describe(void)
@@ -64,21 +49,14 @@ json_t *machine_describe(void)
     double load = 0;
     getloadavg(&load, 1);
 
-    struct buffer contents = {0};
-    json_t *result = json_pack("{ss}", "cpu", proc_field(&contents, "/proc/cpuinfo", "model name"));
-    figures_set_count(result, "cpus", CPU_COUNT(&cpus));
-    const char *features = proc_field(&contents, "/proc/cpuinfo", "flags");
-    json_object_set_new(result, "avx2", json_boolean(strstr(features, " avx2")));
-    json_object_set_new(result, "virtual_machine", json_boolean(strstr(features, " hypervisor")));
-    figures_set_count(result, "memory_bytes", (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-    figures_set_count(result, "hugepages",
-                      strtoull(proc_field(&contents, "/proc/meminfo", "HugePages_Total"), NULL, 10));
-    figures_set(result, "load_average", load);
-    json_object_update_new(result, json_pack("{ss ss ss ss ss ss}", "architecture", system.machine, "kernel",
-                                             system.release, "dpdk", rte_version(), "hyperscan", hs_version(),
-                                             "compiler", __VERSION__, "trawl", TRAWL_VERSION));
-    buffer_free(&contents);
-    return result;
+    struct phrase features = proc_field("/proc/cpuinfo", "flags");
+    return json_pack("{ss si sb sb sI sI sf ss ss ss ss ss ss}", "cpu",
+                     proc_field("/proc/cpuinfo", "model name").string, "cpus", CPU_COUNT(&cpus), "avx2",
+                     !!strstr(features.string, " avx2"), "virtual_machine", !!strstr(features.string, " hypervisor"),
+                     "memory_bytes", (json_int_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), "hugepages",
+                     strtoll(proc_field("/proc/meminfo", "HugePages_Total").string, NULL, 10), "load_average", load,
+                     "architecture", system.machine, "kernel", system.release, "dpdk", rte_version(), "hyperscan",
+                     hs_version(), "compiler", __VERSION__, "trawl", TRAWL_VERSION);
 }
 
 bool cpu_plan_make(const char *list, struct cpu_plan *plan, struct error *error)

@@ -113,8 +113,7 @@ bool measure_delta(const struct options *options, UNUSED const struct workload *
 {
     for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
         progress("querying the %s graph", shape->name);
-        json_t *figures = json_object();
-        json_object_set_new(result, shape->name, figures);
+        json_t *figures = figures_add_part(result, shape->name);
         for (const struct query *query = queries; query < queries + COUNT_OF(queries); query++) {
             struct delta *delta = delta_create(&(struct delta_limits){TIME_LIMIT, DELTA_MAX_MEMORY}, error);
             bool timed = delta && time_query(delta, shape, query, options, figures, error);

@@ -1,30 +1,25 @@
 #include "perf/live/api.h"
 
-#include "client/api.h"
-
-#include <stdlib.h>
-
-static bool call(const char *server, struct request request, json_t **json, struct error *error)
+json_t *api_ask(const char *server, struct request request, struct error *error)
 {
     struct client *client = client_open(server, "--server", NULL, error);
-    if (!client)
-        return false;
-    struct answer answer;
+    if (!client) {
+        json_decref(request.json);
+        return NULL;
+    }
+    SCOPED(answer) answer;
     request.content_type = request.body.length ? "application/octet-stream" : NULL;
-    bool ok = client_call(client, &request, &answer) ||
-              error_set(error, "%s %s: %s", request.method, request.path, answer.failure.message);
-    if (ok && json)
-        *json = answer.json;
-    else
-        json_decref(answer.json);
+    bool ok = client_call(client, &request, &answer);
     client_free(client);
-    return ok;
+    if (!ok)
+        return error_set_null(error, "%s %s: %s", request.method, request.path, answer.failure.message);
+    return answer.json ? json_incref(answer.json) : json_null();
 }
 
-bool api_call(const char *server, const char *method, const char *path, struct text body, json_t **answer,
-              struct error *error)
+bool api_call(const char *server, struct request request, struct error *error)
 {
-    return call(server, (struct request){method, path, body}, answer, error);
+    json_auto_t *answer = api_ask(server, request, error);
+    return answer;
 }
 
 struct tally {
@@ -41,21 +36,13 @@ static bool count_line(void *context, struct text line)
     return true;
 }
 
-bool api_count_lines(const char *server, const char *method, const char *path, struct text body, uint64_t *lines,
-                     struct error *error)
+bool api_count_lines(const char *server, struct request request, uint64_t *lines, struct error *error)
 {
     struct tally tally = {0};
-    bool ok = call(server, (struct request){method, path, body, .on_line = count_line, .context = &tally}, NULL, error);
+    request.on_line = count_line;
+    request.context = &tally;
+    bool ok = api_call(server, request, error);
     *lines = tally.lines;
-    return ok &&
-           (!tally.problem.message[0] || error_set(error, "%s %s failed: %.300s", method, path, tally.problem.message));
-}
-
-bool api_post_json(const char *server, const char *path, json_t *request, json_t **answer, struct error *error)
-{
-    char *body = json_dumps(request, JSON_COMPACT);
-    json_decref(request);
-    bool ok = body ? api_call(server, "POST", path, text_of(body), answer, error) : error_no_memory(error);
-    free(body);
-    return ok;
+    return ok && (!tally.problem.message[0] ||
+                  error_set(error, "%s %s failed: %.300s", request.method, request.path, tally.problem.message));
 }

@@ -1,19 +1,14 @@
-/* A client of trawld's HTTP API. Any thread may call. */
+/* A client of trawld's HTTP API. Any thread may call. Each fails on any status but 2xx, with the server's message. */
 #pragma once
 
-#include "base/error.h"
-#include "base/text.h"
+#include "client/api.h"
 
-#include <jansson.h>
-#include <stdint.h>
+#define GET(path) ((struct request){"GET", path})
+#define POST(path, ...) ((struct request){"POST", path, __VA_ARGS__})
 
-/* Fails on any status but 2xx, with the server's message. `answer` may be NULL; otherwise the caller frees it. */
-bool api_call(const char *server, const char *method, const char *path, struct text body, json_t **answer,
-              struct error *error);
-
-/* The same for an answer in JSON Lines. A line that is an error or a warning is a failure. */
-bool api_count_lines(const char *server, const char *method, const char *path, struct text body, uint64_t *lines,
-                     struct error *error);
-
-/* POSTs `request`, and frees it. */
-bool api_post_json(const char *server, const char *path, json_t *request, json_t **answer, struct error *error);
+/* The caller drops the answer. */
+json_t *api_ask(const char *server, struct request request, struct error *error);
+/* For an answer that is of no use. */
+bool api_call(const char *server, struct request request, struct error *error);
+/* For an answer in JSON Lines. A line that is an error or a warning is a failure. */
+bool api_count_lines(const char *server, struct request request, uint64_t *lines, struct error *error);

@@ -1,12 +1,12 @@
 /* `churn`: rules are added and removed one at a time through the API, while another thread sends traffic. */
 #include "base/thread.h"
-#include "perf/common/figures.h"
-#include "perf/live/api.h"
 #include "perf/live/trace.h"
 #include "perf/measures.h"
 
 #include <stdlib.h>
 #include <unistd.h>
+
+#define PATTERN_RULE "trawl_perf_pattern"
 
 enum operation {
     ADD_PLAIN,
@@ -30,7 +30,7 @@ struct churn {
 };
 
 /* The pattern goes on a string of a type in the traffic when one is declared, so that events meet it. */
-static void write_pattern_rule(struct buffer *out, const struct rdl_unit *unit, const char *name, size_t number)
+static struct phrase pattern_rule(const struct rdl_unit *unit, size_t number)
 {
     struct text type = TEXT("trawl_perf_log"), attribute = TEXT("text");
     const struct declaration *declared = catalog_find(unit->catalog, program_type(unit->rules[0].program, 0));
@@ -40,8 +40,9 @@ static void write_pattern_rule(struct buffer *out, const struct rdl_unit *unit, 
             attribute = declared->fields[i].name;
         }
     }
-    buffer_printf(out, "rule %s onEvent `%.*s` e getData * where e.`%.*s` matches /fault%zu [a-z]+ code=[45][0-9]+/",
-                  name, TEXT_ARGS(type), TEXT_ARGS(attribute), number);
+    return phrase_of("rule " PATTERN_RULE
+                     " onEvent `%.*s` e getData * where e.`%.*s` matches /fault%zu [a-z]+ code=[45][0-9]+/",
+                     TEXT_ARGS(type), TEXT_ARGS(attribute), number);
 }
 
 static void rest(const struct churn *churn)
@@ -54,13 +55,13 @@ static bool add_and_remove(struct churn *churn, enum operation add, size_t round
                            struct error *error)
 {
     nanos start = clock_monotonic();
-    if (!api_call(churn->rig.server, "POST", "/v1/rules", source, NULL, error))
+    if (!api_call(churn->rig.server.string, POST("/v1/rules", source), error))
         return false;
     churn->times[add][round] = seconds_since(start) * 1000;
     rest(churn);
     start = clock_monotonic();
-    if (!api_post_json(churn->rig.server, "/v1/rules/remove", json_pack("{s[s%]}", "names", name.data, name.length),
-                       NULL, error))
+    json_t *names = json_pack("{s[s%]}", "names", name.data, name.length);
+    if (!api_call(churn->rig.server.string, POST("/v1/rules/remove", .json = names), error))
         return false;
     churn->times[add + 1][round] = seconds_since(start) * 1000;
     rest(churn);
@@ -71,16 +72,14 @@ static bool add_and_remove(struct churn *churn, enum operation add, size_t round
 static bool change_rules(struct churn *churn, struct error *error)
 {
     const struct rdl_unit *unit = churn->rig.workload->unit;
-    struct buffer pattern = {0};
     bool ok = true;
     rest(churn);
-    for (size_t round = 0; ok && round < churn->changes; round++, buffer_clear(&pattern)) {
+    for (size_t round = 0; ok && round < churn->changes; round++) {
         const struct rdl_rule *plain = &unit->rules[unit->rule_count - churn->changes + round];
-        write_pattern_rule(&pattern, unit, "trawl_perf_pattern", round);
         ok = add_and_remove(churn, ADD_PLAIN, round, plain->name, plain->source, error) &&
-             add_and_remove(churn, ADD_PATTERN, round, TEXT("trawl_perf_pattern"), buffer_text(&pattern), error);
+             add_and_remove(churn, ADD_PATTERN, round, TEXT(PATTERN_RULE), text_of(pattern_rule(unit, round).string),
+                            error);
     }
-    buffer_free(&pattern);
     return ok;
 }
 
@@ -140,7 +139,7 @@ bool measure_churn(const struct options *options, const struct workload *workloa
         churn.times[i] = times + i * churn.changes;
     bool ok =
         rig_open(&churn.rig, options, workload, "socket", result, error) && measure_changes(&churn, result, error);
-    rig_close(&churn.rig);
+    rig_free(&churn.rig);
     free(times);
     return ok;
 }

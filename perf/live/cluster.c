@@ -1,11 +1,7 @@
 /* `cluster`: what three nodes on three NATS servers send for a workload, and how much later than from a single
  * appliance a match comes. All of them run on this machine, over loopback. */
-#include "perf/common/figures.h"
-#include "perf/live/api.h"
 #include "perf/live/rig.h"
 #include "perf/measures.h"
-
-#include "dataplane/port/kernel_sender.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -25,7 +21,7 @@ static const char probe_rules[] =
 
 struct appliance {
     struct child child;
-    char server[64];
+    struct phrase server;
     struct endpoint udp;
 };
 
@@ -33,86 +29,78 @@ struct bench {
     struct rig rig; /* for its folder */
     struct child servers[NODES];
     struct appliance nodes[NODES], single;
-    char urls[NODES * 32];
+    struct phrase urls;
     double seconds;
     int socket;
-    uint16_t port;
+    struct endpoint local;
     uint64_t probes;
 };
 
+static struct phrase nats_urls(const uint16_t *ports, int count)
+{
+    struct phrase urls = {""};
+    for (int i = 0; i < count; i++)
+        urls = phrase_of("%s%snats://127.0.0.1:%u", urls.string, i ? "," : "", ports[i]);
+    return urls;
+}
+
 static bool start_servers(struct bench *bench, struct error *error)
 {
-    char routes[NODES * 32], route[NODES][32];
-    struct buffer all_routes = buffer_fixed(routes, sizeof routes),
-                  urls = buffer_fixed(bench->urls, sizeof bench->urls);
+    uint16_t routes[NODES], ports[NODES];
     for (int i = 0; i < NODES; i++) {
-        snprintf(route[i], sizeof route[i], "nats://127.0.0.1:%u", free_port(SOCK_STREAM));
-        buffer_printf(&all_routes, "%s%s", i ? "," : "", route[i]);
+        routes[i] = free_port(SOCK_STREAM);
+        ports[i] = free_port(SOCK_STREAM);
     }
-    for (int i = 0; i < NODES; i++) {
-        char name[16], port[16], folder[sizeof bench->rig.folder + sizeof name];
-        snprintf(name, sizeof name, "n%d", i);
-        snprintf(port, sizeof port, "%u", free_port(SOCK_STREAM));
-        snprintf(folder, sizeof folder, "%s/%s", bench->rig.folder, name);
-        buffer_printf(&urls, "%snats://127.0.0.1:%s", i ? "," : "", port);
-        if (!child_start(&bench->servers[i],
-                         ARGUMENTS("nats-server", "--name", name, "--addr", "127.0.0.1", "--port", port, "--jetstream",
-                                   "--store_dir", folder, "--cluster_name", "perf", "--cluster", route[i], "--routes",
-                                   buffer_string(&all_routes)),
-                         true, error) ||
-            !child_await(&bench->servers[i], "Server is ready", error))
+    bench->urls = nats_urls(ports, NODES);
+    for (int i = 0; i < NODES; i++)
+        if (!child_start_server(&bench->servers[i],
+                                ARGUMENTS("nats-server", "--name", FORMATTED("n%d", i), "--addr", "127.0.0.1", "--port",
+                                          FORMATTED("%u", ports[i]), "--jetstream", "--store_dir",
+                                          FORMATTED("%s/n%d", bench->rig.folder.string, i), "--cluster_name", "perf",
+                                          "--cluster", nats_urls(&routes[i], 1).string, "--routes",
+                                          nats_urls(routes, NODES).string),
+                                "Server is ready", error))
             return false;
-    }
-    buffer_string(&urls);
     return true;
 }
 
 static bool start_appliance(struct bench *bench, struct appliance *appliance, const char *name, struct error *error)
 {
-    char data[sizeof bench->rig.folder + 16];
-    snprintf(data, sizeof data, "%s/%s", bench->rig.folder, name);
     struct endpoint_text http = endpoint_format(endpoint_loopback(free_port(SOCK_STREAM)));
-    snprintf(appliance->server, sizeof appliance->server, "http://%s", http.string);
+    appliance->server = phrase_of("http://%s", http.string);
     appliance->udp = endpoint_loopback(free_port(SOCK_DGRAM));
-    return child_start(&appliance->child,
-                       ARGUMENTS("trawld", "--data", data, "--http", http.string, "--udp",
-                                 endpoint_format(appliance->udp).string,
-                                 appliance == &bench->single ? NULL : "--cluster", bench->urls, "--node", name,
-                                 "--replicas", "3"),
-                       true, error) &&
-           child_await(&appliance->child, "trawld: ready", error);
+    return child_start_server(&appliance->child,
+                              ARGUMENTS("trawld", "--data", FORMATTED("%s/%s", bench->rig.folder.string, name),
+                                        "--http", http.string, "--udp", endpoint_format(appliance->udp).string,
+                                        appliance == &bench->single ? NULL : "--cluster", bench->urls.string, "--node",
+                                        name, "--replicas", "3"),
+                              "trawld: ready", error);
 }
 
 /* Reading the notifications waits for those that are on their way. */
 static bool settle(const struct appliance *appliance, struct error *error)
 {
-    uint64_t lines;
-    return api_count_lines(appliance->server, "GET", "/v1/notifications?from=now", TEXT(""), &lines, error);
+    return api_count_lines(appliance->server.string, GET("/v1/notifications?from=now"), &(uint64_t){0}, error);
 }
 
 static bool await_partitions(const struct bench *bench, struct error *error)
 {
     for (nanos deadline = clock_monotonic() + PATIENCE; clock_monotonic() < deadline && not_interrupted(error);
          usleep(200000)) {
-        json_t *status, *item;
-        size_t index;
-        if (!api_call(bench->nodes[0].server, "GET", "/v1/cluster", TEXT(""), &status, error))
+        json_auto_t *status = api_ask(bench->nodes[0].server.string, GET("/v1/cluster"), error);
+        if (!status)
             return false;
+        json_t *item;
+        size_t index;
         bool ready = json_array_size(json_object_get(status, "nodes")) == NODES;
         json_array_foreach (json_object_get(status, "nodes"), index, item)
             ready &= figures_get(item, "partitions") > 0;
         json_array_foreach (json_object_get(status, "partitions"), index, item)
             ready &= figures_get(item, "lag") == 0;
-        json_decref(status);
         if (ready)
             return true;
     }
     return not_interrupted(error) && error_set(error, "the nodes did not share out the partitions");
-}
-
-static void send_to(const struct bench *bench, const struct appliance *appliance, struct text message)
-{
-    endpoint_send(bench->socket, appliance->udp, message, 0);
 }
 
 /* ---- Latency ---- */
@@ -120,14 +108,14 @@ static void send_to(const struct bench *bench, const struct appliance *appliance
 /* Sends one probe, and gives the microseconds until its match comes. */
 static bool probe(struct bench *bench, const struct appliance *at, const char *type, double *time, struct error *error)
 {
-    char message[128], wanted[32], reply[1024] = "";
+    char reply[1024] = "";
     uint64_t number = ++bench->probes;
-    snprintf(message, sizeof message, "{\"type\":\"%s\",\"n\":%" PRIu64 ",\"k\":%" PRIu64 "}", type, number,
-             number % 256);
-    snprintf(wanted, sizeof wanted, "\"data\":{\"n\":%" PRIu64, number);
+    struct phrase message =
+        phrase_of("{\"type\":\"%s\",\"n\":%" PRIu64 ",\"k\":%" PRIu64 "}", type, number, number % 256);
+    struct phrase wanted = phrase_of("\"data\":{\"n\":%" PRIu64, number);
     nanos start = clock_monotonic();
-    send_to(bench, at, text_of(message));
-    while (!strstr(reply, wanted)) {
+    endpoint_send(bench->socket, at->udp, text_of(message.string), 0);
+    while (!strstr(reply, wanted.string)) {
         if (poll(&(struct pollfd){bench->socket, POLLIN}, 1, (int)(PATIENCE / MILLISECOND)) <= 0)
             return not_interrupted(error) && error_set(error, "a probe's match never came");
         ssize_t length = recv(bench->socket, reply, sizeof reply - 1, 0);
@@ -156,10 +144,11 @@ static bool time_path(struct bench *bench, const struct appliance *at, const cha
 
 static bool subscribe_to_probes(const struct bench *bench, const struct appliance *home, struct error *error)
 {
-    json_t *request = json_pack("{s[ss] ss+}", "rules", "probe_filter", "probe_state", "to", "udp://",
-                                endpoint_format(endpoint_loopback(bench->port)).string);
-    return api_call(home->server, "POST", "/v1/rules", text_of(probe_rules), NULL, error) &&
-           api_post_json(home->server, "/v1/subscriptions", request, NULL, error);
+    if (!api_call(home->server.string, POST("/v1/rules", text_of(probe_rules)), error))
+        return false;
+    json_t *wish = json_pack("{s[ss] ss+}", "rules", "probe_filter", "probe_state", "to", "udp://",
+                             endpoint_format(bench->local).string);
+    return api_call(home->server.string, POST("/v1/subscriptions", .json = wish), error);
 }
 
 static bool measure_delay(struct bench *bench, json_t *result, struct error *error)
@@ -181,31 +170,18 @@ static bool measure_delay(struct bench *bench, json_t *result, struct error *err
 
 /* ---- Bytes ---- */
 
-static const char *const counted[] = {
-    "events_received",         "cluster_events_forwarded", "cluster_matches_forwarded", "cluster_batches_forwarded",
-    "cluster_bytes_forwarded", "cluster_bytes_sent",       "notifications_stored",      "drops/cluster_backlog"};
-
-enum count {
-    EVENTS,
-    FORWARDED,
-    MATCHES,
-    BATCHES,
-    BYTES,
-    SENT,
-    STORED,
-    DROPPED
-};
-
-/* Adds `sign` times each counter, over all nodes. */
-static bool add_counts(const struct bench *bench, double sign, double *counts, struct error *error)
+/* Adds `sign` times each counter, over all nodes, to `totals`. */
+static bool add_counts(const struct bench *bench, json_int_t sign, json_t *totals, struct error *error)
 {
     for (const struct appliance *node = bench->nodes; node < bench->nodes + NODES; node++) {
-        json_t *stats;
-        if (!settle(node, error) || !api_call(node->server, "GET", "/v1/stats", TEXT(""), &stats, error))
+        json_auto_t *stats = settle(node, error) ? api_ask(node->server.string, GET("/v1/stats"), error) : NULL;
+        if (!stats)
             return false;
-        for (size_t i = 0; i < COUNT_OF(counted); i++)
-            counts[i] += sign * figures_get(stats, counted[i]);
-        json_decref(stats);
+        json_object_update(stats, json_object_get(stats, "drops"));
+        const char *name;
+        json_t *count;
+        json_object_foreach (stats, name, count)
+            figures_set_count(totals, name, member_count(totals, name) + sign * json_integer_value(count));
     }
     return true;
 }
@@ -220,7 +196,7 @@ static uint64_t send_workload(const struct bench *bench, double rate)
         while ((double)sent > seconds_since(start) * rate)
             usleep(200);
         struct text message = workload_message(workload, sent % workload->event_count);
-        send_to(bench, &bench->nodes[0], message);
+        endpoint_send(bench->socket, bench->nodes[0].udp, message, 0);
         bytes += message.length;
     }
     return bytes;
@@ -229,14 +205,10 @@ static uint64_t send_workload(const struct bench *bench, double rate)
 static bool measure_bytes(struct bench *bench, json_t *result, struct error *error)
 {
     const struct workload *workload = bench->rig.workload;
-    struct buffer source = {0};
-    workload_write_rules(&source, workload, workload->unit->rule_count);
-    double counts[COUNT_OF(counted)] = {0}, rate = (double)OR_DEFAULT(bench->rig.options->rate, DEFAULT_RATE);
-    bool ready = (!source.failed || error_no_memory(error)) &&
-                 api_call(bench->nodes[0].server, "POST", "/v1/rules", buffer_text(&source), NULL, error) &&
-                 add_counts(bench, -1, counts, error);
-    buffer_free(&source);
-    if (!ready)
+    json_auto_t *counts = json_object();
+    double rate = (double)OR_DEFAULT(bench->rig.options->rate, DEFAULT_RATE);
+    if (!rig_post_rules(&bench->rig, bench->nodes[0].server.string, workload->unit->rule_count, "", error) ||
+        !add_counts(bench, -1, counts, error))
         return false;
     progress("sending the workload");
     uint64_t published = send_workload(bench, rate);
@@ -244,23 +216,25 @@ static bool measure_bytes(struct bench *bench, json_t *result, struct error *err
         return false;
     figures_set(result, "offered_per_s", rate);
     figures_set_count(result, "published_bytes", published);
-    static const char *const names[] = {"events_taken", "forwarded_events", "forwarded_matches", "forwarded_batches",
-                                        "forwarded_bytes"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        figures_set_count(result, names[i], (uint64_t)counts[i]);
-    figures_set_count(result, "notifications", (uint64_t)(counts[STORED] / NODES));
-    figures_set(result, "forwarded_per_event_bytes", counts[BYTES] / GREATER(counts[EVENTS], 1));
-    figures_set(result, "sent_to_nats_per_event_bytes", counts[SENT] / GREATER(counts[EVENTS], 1));
-    return counts[DROPPED] == 0 || error_set(error, "the cluster fell behind and dropped events; try a lower --rate");
+    figures_set_count(result, "events_taken", member_count(counts, "events_received"));
+    static const char *const forwarded[] = {"events", "matches", "batches", "bytes"};
+    for (size_t i = 0; i < COUNT_OF(forwarded); i++)
+        figures_set_count(result, FORMATTED("forwarded_%s", forwarded[i]),
+                          member_count(counts, FORMATTED("cluster_%s_forwarded", forwarded[i])));
+    figures_set_count(result, "notifications", member_count(counts, "notifications_stored") / NODES);
+    double events = GREATER(figures_get(counts, "events_received"), 1);
+    figures_set(result, "forwarded_per_event_bytes", figures_get(counts, "cluster_bytes_forwarded") / events);
+    figures_set(result, "sent_to_nats_per_event_bytes", figures_get(counts, "cluster_bytes_sent") / events);
+    return figures_get(counts, "cluster_backlog") == 0 ||
+           error_set(error, "the cluster fell behind and dropped events; try a lower --rate");
 }
 
 static bool start_all(struct bench *bench, struct error *error)
 {
     static const char *const names[NODES] = {"a", "b", "c"};
-    bench->port = free_port(SOCK_DGRAM);
-    struct endpoint local = endpoint_loopback(bench->port);
-    bench->socket = endpoint_socket(local, SOCK_DGRAM);
-    if (bench->socket < 0 || !endpoint_bind(bench->socket, &local))
+    bench->local = endpoint_loopback(0);
+    bench->socket = endpoint_socket(bench->local, SOCK_DGRAM);
+    if (bench->socket < 0 || !endpoint_bind(bench->socket, &bench->local))
         return error_set(error, "cannot open a UDP socket: %m");
     cpu_set_enter(&bench->rig.cpus.all);
     progress("starting %d NATS servers and %d nodes", NODES, NODES);
@@ -283,6 +257,6 @@ bool measure_cluster(const struct options *options, const struct workload *workl
         child_stop(&bench.servers[i]);
     if (bench.socket >= 0)
         close(bench.socket);
-    rig_close(&bench.rig);
+    rig_free(&bench.rig);
     return ok;
 }

@@ -1,7 +1,5 @@
 /* `durable`: the rate of acknowledged events beside JetStream's, and the rate at which history scans them. */
 #include "codec/reliable.h"
-#include "perf/common/figures.h"
-#include "perf/live/api.h"
 #include "perf/live/jetstream.h"
 #include "perf/measures.h"
 #include "perf/workload/load.h"
@@ -93,16 +91,6 @@ static bool publish_for(struct source *source, nanos duration, struct error *err
     return true;
 }
 
-static bool count_logged(const struct rig *rig, double *events, struct error *error)
-{
-    json_t *stats;
-    if (!api_call(rig->server, "GET", "/v1/stats", TEXT(""), &stats, error))
-        return false;
-    *events = figures_get(stats, "events_logged");
-    json_decref(stats);
-    return true;
-}
-
 static nanos duration_of(const struct rig *rig)
 {
     return (nanos)(OR_DEFAULT(rig->options->seconds, 3) * SECOND);
@@ -111,19 +99,20 @@ static nanos duration_of(const struct rig *rig)
 static bool measure_publishing(struct rig *rig, size_t events_per_message, json_t *part, struct error *error)
 {
     struct source source = {rig, (uint64_t)arc4random() + 1, events_per_message, .next = 1, .window = MAX_IN_FLIGHT};
-    double before, after;
-    if (!count_logged(rig, &before, error))
+    struct appliance_counts before, after;
+    if (!rig_counts(rig, &before, error))
         return false;
     nanos start = clock_monotonic();
     bool ok = publish_for(&source, duration_of(rig), error);
     double seconds = seconds_since(start);
     for (size_t i = 0; i < WIRE_BURST; i++)
         buffer_free(&source.datagrams[i]);
-    if (!ok || !count_logged(rig, &after, error))
+    if (!ok || !rig_counts(rig, &after, error))
         return false;
     uint64_t events = source.acknowledged * events_per_message;
-    if (after - before != (double)events)
-        return error_set(error, "%" PRIu64 " events were acknowledged, but %.0f were logged", events, after - before);
+    if (after.logged - before.logged != events)
+        return error_set(error, "%" PRIu64 " events were acknowledged, but %" PRIu64 " were logged", events,
+                         after.logged - before.logged);
     figures_set_count(part, "events", events);
     figures_set_count(part, "events_per_datagram", events_per_message);
     figures_set_count(part, "datagrams_resent", source.resent);
@@ -134,37 +123,29 @@ static bool measure_publishing(struct rig *rig, size_t events_per_message, json_
 static bool measure_history(const struct rig *rig, json_t *part, struct error *error)
 {
     const struct rdl_rule *rule = &rig->workload->unit->rules[0];
-    double events, seconds[SCANS];
-    uint64_t matches = 0;
-    if (!count_logged(rig, &events, error))
+    struct appliance_counts counts;
+    double seconds[SCANS];
+    uint64_t matches = 0, live;
+    if (!rig_counts(rig, &counts, error))
         return false;
     for (size_t i = 0; i < SCANS; i++) {
         nanos start = clock_monotonic();
-        if (!api_count_lines(rig->server, "POST", "/v1/history", rule->source, &matches, error))
+        if (!api_count_lines(rig->server.string, POST("/v1/history", rule->source), &matches, error))
             return false;
         seconds[i] = seconds_since(start);
     }
-    uint64_t live;
-    struct buffer path = {0};
-    buffer_add_string(&path, "/v1/notifications?rule=");
-    for (size_t i = 0; i < rule->name.length; i++)
-        buffer_printf(&path, "%%%02x", (unsigned char)rule->name.data[i]);
-    bool read = api_count_lines(rig->server, "GET", buffer_string(&path), TEXT(""), &live, error);
-    buffer_free(&path);
+    SCOPED(buffer) path = {0};
+    buffer_add_string(&path, "/v1/notifications");
+    url_add_parameter(&path, "rule", FORMATTED("%.*s", TEXT_ARGS(rule->name)));
+    if (!api_count_lines(rig->server.string, GET(buffer_string(&path)), &live, error))
+        return false;
     /* A rule with state goes on to meet deadlines after the log's last event. */
-    if (!read || (live != matches && !rig->workload->stateful))
-        return read && error_set(error, "history found %" PRIu64 " matches, but %" PRIu64 " are stored", matches, live);
-    figures_set_count(part, "events", (uint64_t)events);
+    if (live != matches && !rig->workload->stateful)
+        return error_set(error, "history found %" PRIu64 " matches, but %" PRIu64 " are stored", matches, live);
+    figures_set_count(part, "events", counts.logged);
     figures_set_count(part, "matches", matches);
-    figures_set(part, "events_per_s", events / figures_median(seconds, SCANS));
+    figures_set(part, "events_per_s", (double)counts.logged / figures_median(seconds, SCANS));
     return true;
-}
-
-static json_t *add_part(json_t *result, const char *name)
-{
-    json_t *part = json_object();
-    json_object_set_new(result, name, part);
-    return part;
 }
 
 static size_t events_in_a_frame(size_t event_bytes)
@@ -172,54 +153,51 @@ static size_t events_in_a_frame(size_t event_bytes)
     return GREATER((ETHERNET_PAYLOAD - RELIABLE_HEADER_BYTES) / event_bytes, 1);
 }
 
+static bool start_appliance(struct rig *rig, struct error *error)
+{
+    rig->no_subscriber = true;
+    return rig_start_appliance(rig, rig->workload->unit->rule_count, error);
+}
+
 /* Does nothing when binary cannot carry the events. */
 static bool measure_binary_history(const struct options *given, json_t *result, struct error *error)
 {
     struct options options = *given;
-    struct workload workload = {0};
-    struct rig rig = {0};
-    json_t *unshown = json_object();
     options.encoding = NULL;
-    bool ok = workload_load(&workload, &options, DURABLE_RULE_COUNT, error);
-    if (ok && workload.encoding == ENCODING_BINARY) {
-        ok = rig_open(&rig, &options, &workload, "socket", unshown, error);
-        rig.no_subscriber = true;
-        ok = ok && rig_start_appliance(&rig, workload.unit->rule_count, error) &&
-             measure_publishing(&rig, events_in_a_frame(workload.longest_message), unshown, error) &&
-             measure_history(&rig, add_part(result, "history_binary"), error);
-        rig_close(&rig);
-    }
-    json_decref(unshown);
-    workload_free(&workload);
-    return ok;
+    SCOPED(workload) workload = {0};
+    if (!workload_load(&workload, &options, DURABLE_RULE_COUNT, error))
+        return false;
+    if (workload.encoding != ENCODING_BINARY)
+        return true;
+    json_auto_t *unshown = json_object();
+    SCOPED(rig) rig;
+    return rig_open(&rig, &options, &workload, "socket", unshown, error) && start_appliance(&rig, error) &&
+           measure_publishing(&rig, events_in_a_frame(workload.longest_message), unshown, error) &&
+           measure_history(&rig, figures_add_part(result, "history_binary"), error);
 }
 
-static bool measure_trawl(struct rig *rig, size_t event_bytes, json_t *result, struct error *error)
+static bool measure_text(const struct options *options, const struct workload *workload, json_t *result,
+                         struct error *error)
 {
-    rig->no_subscriber = true;
-    bool ok = rig_start_appliance(rig, rig->workload->unit->rule_count, error) &&
-              measure_publishing(rig, events_in_a_frame(event_bytes), add_part(result, "trawl"), error) &&
-              measure_publishing(rig, 1, add_part(result, "trawl_unpacked"), error) &&
-              measure_history(rig, add_part(result, "history"), error);
-    rig_stop(rig);
-    return ok;
+    SCOPED(rig) rig;
+    double jetstream = 0;
+    size_t event_bytes = GREATER(workload->longest_message + 1, DURABLE_EVENT_BYTES);
+    if (!rig_open(&rig, options, workload, "socket", result, error) ||
+        !jetstream_measure(&rig, duration_of(&rig), &jetstream, error))
+        return false;
+    figures_set_count(result, "longest_event_bytes", event_bytes);
+    figures_set(figures_add_part(result, "jetstream"), "events_per_s", jetstream);
+    if (!start_appliance(&rig, error) ||
+        !measure_publishing(&rig, events_in_a_frame(event_bytes), figures_add_part(result, "trawl"), error) ||
+        !measure_publishing(&rig, 1, figures_add_part(result, "trawl_unpacked"), error) ||
+        !measure_history(&rig, figures_add_part(result, "history"), error))
+        return false;
+    figures_set(result, "times_jetstream", figures_get(result, "trawl/events_per_s") / jetstream);
+    return true;
 }
 
 bool measure_durable(const struct options *options, const struct workload *workload, json_t *result,
                      struct error *error)
 {
-    struct rig rig;
-    double jetstream = 0;
-    size_t event_bytes = GREATER(workload->longest_message + 1, DURABLE_EVENT_BYTES);
-    bool ok = rig_open(&rig, options, workload, "socket", result, error) &&
-              jetstream_measure(&rig, duration_of(&rig), &jetstream, error);
-    if (ok) {
-        figures_set_count(result, "longest_event_bytes", event_bytes);
-        figures_set(add_part(result, "jetstream"), "events_per_s", jetstream);
-        ok = measure_trawl(&rig, event_bytes, result, error);
-    }
-    if (ok)
-        figures_set(result, "times_jetstream", figures_get(result, "trawl/events_per_s") / jetstream);
-    rig_close(&rig);
-    return ok && measure_binary_history(options, result, error);
+    return measure_text(options, workload, result, error) && measure_binary_history(options, result, error);
 }

@@ -28,11 +28,6 @@ static bool keep_going(struct echo *echo)
     return ++echo->turns % 1024 || (!interrupted() && clock_monotonic() < echo->deadline);
 }
 
-static void announce(void)
-{
-    progress("ready");
-}
-
 static bool echo_socket(struct echo *echo, struct error *error)
 {
     int fd = wire_bind_socket(endpoint_ipv4(echo->address.address, echo->address.port), error);
@@ -42,7 +37,7 @@ static bool echo_socket(struct echo *echo, struct error *error)
     struct mmsghdr messages[WIRE_BURST];
     struct iovec parts[WIRE_BURST];
     struct sockaddr_in senders[WIRE_BURST];
-    announce();
+    progress("ready");
     for (int count = WIRE_BURST; keep_going(echo);) {
         for (int i = 0; i < count; i++) {
             parts[i] = (struct iovec){bytes[i], sizeof bytes[i]};
@@ -119,7 +114,7 @@ static bool echo_device(struct echo *echo, const struct port_spec *port, const c
     /* Pinned only now, so that DPDK's own threads stay off the CPU. */
     bool pinned = cpu_pin_if_given(cpus, error);
     if (pinned)
-        announce();
+        progress("ready");
     while (pinned && keep_going(echo))
         echo_burst(echo, &device);
     device_close(&device);

@@ -1,9 +1,6 @@
 #include "perf/live/jetstream.h"
 
-#include "perf/common/figures.h"
-
 #include <nats/nats.h>
-#include <sys/socket.h>
 
 #define SUBJECT "events"
 #define MAX_PENDING 16384
@@ -41,7 +38,7 @@ static bool make_stream(natsConnection *connection, jsCtx **context)
 
 static bool publish_for(jsCtx *context, const struct workload *workload, nanos duration, double *rate)
 {
-    struct buffer event = {0};
+    SCOPED(buffer) event = {0};
     uint64_t sent = 0;
     bool ok = true;
     nanos start = clock_monotonic();
@@ -50,7 +47,6 @@ static bool publish_for(jsCtx *context, const struct workload *workload, nanos d
         durable_add_event(&event, workload, sent);
         ok = js_PublishAsync(context, SUBJECT, event.data, (int)event.length, NULL) == NATS_OK;
     }
-    buffer_free(&event);
     jsPubOptions waiting;
     jsPubOptions_Init(&waiting);
     waiting.MaxWait = PATIENCE_MS;
@@ -65,25 +61,15 @@ static bool publish_for(jsCtx *context, const struct workload *workload, nanos d
 
 bool jetstream_measure(struct rig *rig, nanos duration, double *rate, struct error *error)
 {
-    char port[8], url[64];
-    snprintf(port, sizeof port, "%u", free_port(SOCK_STREAM));
-    snprintf(url, sizeof url, "nats://127.0.0.1:%s", port);
-    struct child server;
     natsConnection *connection = NULL;
     jsCtx *context = NULL;
-    cpu_set_enter(&rig->cpus.all);
-    bool ok = child_start(&server,
-                          ARGUMENTS("nats-server", "--addr", "127.0.0.1", "--port", port, "--jetstream", "--store_dir",
-                                    rig->folder),
-                          true, error) &&
-              child_await(&server, "Server is ready", error);
-    if (ok && !(natsConnection_ConnectTo(&connection, url) == NATS_OK && make_stream(connection, &context) &&
-                publish_for(context, rig->workload, duration, rate)))
+    bool ok = rig_start_nats(rig, true, error);
+    if (ok && !(natsConnection_ConnectTo(&connection, rig->server.string) == NATS_OK &&
+                make_stream(connection, &context) && publish_for(context, rig->workload, duration, rate)))
         ok = error_set(error, "cannot use JetStream: %s", OR_DEFAULT(nats_GetLastError(NULL), "it lost events"));
     jsCtx_Destroy(context);
     natsConnection_Destroy(connection);
     nats_CloseAndWait(0);
-    child_stop(&server);
-    cpu_set_enter(&rig->cpus.others);
+    rig_stop(rig);
     return ok;
 }

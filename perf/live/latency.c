@@ -1,5 +1,4 @@
 /* `latency`: the same open-loop run against the bare echo, trawld and nats-server. */
-#include "perf/common/figures.h"
 #include "perf/live/trace.h"
 #include "perf/measures.h"
 
@@ -14,12 +13,10 @@ static bool measure_peer(struct rig *rig, const char *name, tracer_fn *tracer, j
     progress("timing %s", name);
     bool ok = tracer(&trace, rig, error);
     rig_stop(rig);
-    json_t *part = trace_finish(&trace);
-    if (!ok) {
-        json_decref(part);
+    json_auto_t *part = trace_finish(&trace);
+    if (!ok)
         return false;
-    }
-    json_object_set_new(result, name, part);
+    json_object_set(result, name, part);
     if (trace.unmatched)
         return error_set(error, "events were lost, so matches cannot be tied to them; try a lower --rate");
     return json_object_get(part, "samples") ||
@@ -51,8 +48,6 @@ static bool measure_all(struct rig *rig, json_t *result, struct error *error)
 bool measure_latency(const struct options *options, const struct workload *workload, json_t *result,
                      struct error *error)
 {
-    struct rig rig;
-    bool ok = rig_open(&rig, options, workload, "socket", result, error) && measure_all(&rig, result, error);
-    rig_close(&rig);
-    return ok;
+    SCOPED(rig) rig;
+    return rig_open(&rig, options, workload, "socket", result, error) && measure_all(&rig, result, error);
 }

@@ -2,8 +2,6 @@
 #include "perf/live/trace.h"
 
 #include <nats/nats.h>
-#include <pthread.h>
-#include <sys/socket.h>
 
 #define SUBJECT "events"
 
@@ -22,13 +20,12 @@ static void on_message(natsConnection *connection UNUSED, natsSubscription *subs
 {
     nanos now = clock_monotonic();
     struct broker *broker = context;
-    pthread_mutex_lock(&broker->lock);
+    HOLD_LOCK(&broker->lock);
     if (!broker->closed) {
         trace_record_stamped(broker->trace, (struct text){natsMsg_GetData(message), natsMsg_GetDataLength(message)},
                              now);
         broker->received++;
     }
-    pthread_mutex_unlock(&broker->lock);
     natsMsg_Destroy(message);
 }
 
@@ -40,10 +37,8 @@ static bool publish(void *context, size_t index)
     return natsConnection_Publish(broker->publisher, SUBJECT, payload.data, (int)payload.length) == NATS_OK;
 }
 
-static bool connect_both(struct broker *broker, const char *port, struct error *error)
+static bool connect_both(struct broker *broker, const char *url, struct error *error)
 {
-    char url[64];
-    snprintf(url, sizeof url, "nats://127.0.0.1:%s", port);
     natsOptions *options = NULL;
     bool ok =
         natsOptions_Create(&options) == NATS_OK && natsOptions_SetURL(options, url) == NATS_OK &&
@@ -58,13 +53,8 @@ static bool connect_both(struct broker *broker, const char *port, struct error *
 
 bool trace_nats(struct trace *trace, struct rig *rig, struct error *error)
 {
-    char port[8];
-    snprintf(port, sizeof port, "%u", free_port(SOCK_STREAM));
     struct broker broker = {.trace = trace, .workload = rig->workload, .lock = PTHREAD_MUTEX_INITIALIZER};
-    struct child server;
-    cpu_set_enter(&rig->cpus.all);
-    bool ok = child_start(&server, ARGUMENTS("nats-server", "--addr", "127.0.0.1", "--port", port), true, error) &&
-              child_await(&server, "Server is ready", error) && connect_both(&broker, port, error) &&
+    bool ok = rig_start_nats(rig, false, error) && connect_both(&broker, rig->server.string, error) &&
               trace_run(trace, &rig->cpus, &(struct trace_peer){&broker, publish, NULL, &broker.received}, error);
     pthread_mutex_lock(&broker.lock);
     broker.closed = true;
@@ -74,6 +64,5 @@ bool trace_nats(struct trace *trace, struct rig *rig, struct error *error)
     natsConnection_Destroy(broker.subscriber);
     natsConnection_Destroy(broker.publisher);
     nats_CloseAndWait(0);
-    child_stop(&server);
     return ok;
 }

@@ -1,11 +1,8 @@
 #include "perf/live/rig.h"
 
-#include "perf/common/figures.h"
-#include "perf/live/api.h"
-
-#include <arpa/inet.h>
 #include <errno.h>
 #include <ftw.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -42,12 +39,10 @@ static bool make_own_port(struct rig *rig, const char *name, struct error *error
         return error_set(error, "without --server or --echo, --port is socket, memif, af_xdp or af_packet, and there "
                                 "is no --udp");
     rig->port.kind = kinds[i];
-    snprintf(rig->folder, sizeof rig->folder, "%s/trawl-perf-XXXXXX", OR_DEFAULT(getenv("TMPDIR"), "/tmp"));
-    if (!mkdtemp(rig->folder)) {
-        error_format(error, 0, "cannot make %s: %s", rig->folder, strerror(errno));
-        rig->folder[0] = '\0';
-        return false;
-    }
+    struct phrase folder = phrase_of("%s/trawl-perf-XXXXXX", OR_DEFAULT(getenv("TMPDIR"), "/tmp"));
+    if (!mkdtemp(folder.string))
+        return error_set(error, "cannot make %s: %s", folder.string, strerror(errno));
+    rig->folder = folder;
     return !on_veth(rig) || veth_create(&rig->veth, SENDER_NETWORK, error);
 }
 
@@ -71,32 +66,28 @@ static int remove_entry(const char *path, const struct stat *status UNUSED, int 
     return remove(path);
 }
 
-void rig_close(struct rig *rig)
+void rig_free(struct rig *rig)
 {
     rig_stop(rig);
-    if (rig->folder[0])
-        nftw(rig->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    if (*rig->folder.string)
+        nftw(rig->folder.string, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 /* The flags that put a program on the far end of the rig's own port. */
 struct far_end {
     struct endpoint endpoint;
-    struct endpoint_text udp;
-    char port[sizeof(struct port_spec) + 16], cpu[16];
+    struct phrase port, cpu;
 };
 
-static void plan_far_end(struct rig *rig, const char *name, struct far_end *far)
+static struct far_end plan_far_end(struct rig *rig, const char *name)
 {
     struct port_spec *port = &rig->port;
-    if (port->kind == PORT_MEMIF)
-        snprintf(port->target, sizeof port->target, "%s/%s.memif", rig->folder, name);
-    else if (on_veth(rig))
-        snprintf(port->target, sizeof port->target, "%s", rig->veth.interface);
-    snprintf(far->port, sizeof far->port, "%s%s%s", port_kind_name(port->kind), port->target[0] ? ":" : "",
-             port->target);
-    snprintf(far->cpu, sizeof far->cpu, "%u", rig->cpus.appliance);
-    far->endpoint = port->kind == PORT_SOCKET ? endpoint_loopback(free_port(SOCK_DGRAM)) : far_address;
-    far->udp = endpoint_format(far->endpoint);
+    struct phrase target = port->kind == PORT_MEMIF ? phrase_of("%s/%s.memif", rig->folder.string, name)
+                                                    : phrase_of("%s", rig->veth.interface);
+    snprintf(port->target, sizeof port->target, "%.*s", (int)sizeof port->target - 1, target.string);
+    return (struct far_end){port->kind == PORT_SOCKET ? endpoint_loopback(free_port(SOCK_DGRAM)) : far_address,
+                            phrase_of("%s%s%s", port_kind_name(port->kind), *port->target ? ":" : "", port->target),
+                            phrase_of("%u", rig->cpus.appliance)};
 }
 
 static bool connect_wire(struct rig *rig, struct endpoint far, struct error *error)
@@ -120,97 +111,99 @@ bool rig_start_echo(struct rig *rig, struct error *error)
     if (rig->external)
         return endpoint_parse(text_of(rig->options->echo), &far.endpoint, error) &&
                connect_wire(rig, far.endpoint, error);
-    plan_far_end(rig, "echo", &far);
-    return child_start(&rig->child,
-                       ARGUMENTS("trawl-perf", "echo", "--port", far.port, "--udp", far.udp.string, "--cpus", far.cpu),
-                       true, error) &&
-           child_await(&rig->child, "trawl-perf: ready", error) && connect_wire(rig, far.endpoint, error);
+    far = plan_far_end(rig, "echo");
+    return child_start_server(&rig->child,
+                              ARGUMENTS("trawl-perf", "echo", "--port", far.port.string, "--udp",
+                                        endpoint_format(far.endpoint).string, "--cpus", far.cpu.string),
+                              "trawl-perf: ready", error) &&
+           connect_wire(rig, far.endpoint, error);
+}
+
+bool rig_start_nats(struct rig *rig, bool jetstream, struct error *error)
+{
+    uint16_t port = free_port(SOCK_STREAM);
+    rig->server = phrase_of("nats://127.0.0.1:%u", port);
+    cpu_set_enter(&rig->cpus.all);
+    return child_start_server(&rig->child,
+                              ARGUMENTS("nats-server", "--addr", "127.0.0.1", "--port", FORMATTED("%u", port),
+                                        jetstream ? "--jetstream" : NULL, "--store_dir", rig->folder.string),
+                              "Server is ready", error);
 }
 
 static bool start_trawld(struct rig *rig, struct error *error)
 {
-    struct far_end far;
-    plan_far_end(rig, "trawld", &far);
-    char data[sizeof rig->folder + 8];
-    snprintf(data, sizeof data, "%s/data", rig->folder);
+    struct far_end far = plan_far_end(rig, "trawld");
     struct endpoint_text http = endpoint_format(endpoint_loopback(free_port(SOCK_STREAM)));
-    snprintf(rig->server, sizeof rig->server, "http://%s", http.string);
-    return child_start(&rig->child,
-                       ARGUMENTS("trawld", "--data", data, "--http", http.string, "--port", far.port, "--udp",
-                                 far.udp.string, "--cores", far.cpu, "--busy-poll", "--allow-deliver", DELIVERY_NETWORK,
-                                 rig->options->no_event_log ? "--no-event-log" : NULL),
-                       true, error) &&
-           child_await(&rig->child, "trawld: ready", error);
+    rig->server = phrase_of("http://%s", http.string);
+    return child_start_server(&rig->child,
+                              ARGUMENTS("trawld", "--data", FORMATTED("%s/data", rig->folder.string), "--http",
+                                        http.string, "--port", far.port.string, "--udp",
+                                        endpoint_format(far.endpoint).string, "--cores", far.cpu.string, "--busy-poll",
+                                        "--allow-deliver", DELIVERY_NETWORK,
+                                        rig->options->no_event_log ? "--no-event-log" : NULL),
+                              "trawld: ready", error);
 }
 
 /* A listener on 0.0.0.0 is reached at the API's host. */
 static bool resolve_wildcard(const char *server, struct endpoint *far, struct error *error)
 {
     const char *scheme_end = strstr(server, "://"), *host = scheme_end ? scheme_end + 3 : server;
-    char address[300];
-    snprintf(address, sizeof address, "%.*s:%u", (int)strcspn(host, ":/"), host, far->port);
-    return !endpoint_is_any(*far) || endpoint_parse(text_of(address), far, error);
+    return !endpoint_is_any(*far) ||
+           endpoint_parse(text_of(FORMATTED("%.*s:%u", (int)strcspn(host, ":/"), host, far->port)), far, error);
 }
 
 static bool find_listener(struct rig *rig, struct endpoint *far, struct error *error)
 {
-    json_t *server;
-    if (!api_call(rig->server, "GET", "/v1/server", TEXT(""), &server, error))
+    json_auto_t *server = api_ask(rig->server.string, GET("/v1/server"), error);
+    if (!server)
         return false;
     const char *clock = "", *address = "";
     json_int_t most = 0;
     json_unpack(server, "{ss s[{ss sI}]}", "clock", &clock, "udp", "address", &address, "max_datagram", &most);
     rig->event_log = json_is_true(json_object_get(server, "event_log"));
-    bool ok = strcmp(clock, "arrival") == 0 ||
-              error_set(error, "the events are sent again and again, so the appliance must use --clock arrival");
-    if (ok && rig->workload->longest_message > (size_t)most)
-        ok = error_set(error, "an event takes %zu bytes, and the appliance's limit is %lld",
-                       rig->workload->longest_message, most);
-    ok = ok && endpoint_parse(text_of(address), far, error) && resolve_wildcard(rig->server, far, error);
-    json_decref(server);
-    return ok;
+    if (strcmp(clock, "arrival") != 0)
+        return error_set(error, "the events are sent again and again, so the appliance must use --clock arrival");
+    if (rig->workload->longest_message > (size_t)most)
+        return error_set(error, "an event takes %zu bytes, and the appliance's limit is %lld",
+                         rig->workload->longest_message, most);
+    return endpoint_parse(text_of(address), far, error) && resolve_wildcard(rig->server.string, far, error);
 }
 
-static bool add_rules(struct rig *rig, size_t count, struct error *error)
+bool rig_post_rules(const struct rig *rig, const char *server, size_t count, const char *more, struct error *error)
 {
-    struct buffer source = {0};
+    SCOPED(buffer) source = {0};
     workload_write_rules(&source, rig->workload, count);
-    buffer_add_string(&source, "rule " RIG_MARK " onEvent " RIG_MARK " m getData m.nonce\n");
-    bool ok = source.failed ? error_no_memory(error)
-                            : api_call(rig->server, "POST", "/v1/rules", buffer_text(&source), NULL, error);
-    buffer_free(&source);
-    rig->rules_added = ok ? count : 0;
-    return ok;
+    buffer_add_string(&source, more);
+    return source.failed ? error_no_memory(error) : api_call(server, POST("/v1/rules", buffer_text(&source)), error);
 }
 
 static bool subscribe(struct rig *rig, struct error *error)
 {
-    json_t *answer,
-        *request = json_pack("{ss ss+}", "rule", "*", "to", "udp://", endpoint_format(wire_local(rig->wire)).string);
-    if (!api_post_json(rig->server, "/v1/subscriptions", request, &answer, error))
-        return false;
-    rig->subscription = json_integer_value(json_object_get(answer, "id"));
-    json_decref(answer);
-    return true;
+    json_t *wish = json_pack("{ss ss+}", "rule", "*", "to", "udp://", endpoint_format(wire_local(rig->wire)).string);
+    json_auto_t *answer = api_ask(rig->server.string, POST("/v1/subscriptions", .json = wish), error);
+    rig->subscription = member_count(answer, "id");
+    return answer;
 }
 
 bool rig_start_appliance(struct rig *rig, size_t rule_count, struct error *error)
 {
+    static const char mark_rule[] = "rule " RIG_MARK " onEvent " RIG_MARK " m getData m.nonce\n";
     if (rig->external)
-        snprintf(rig->server, sizeof rig->server, "%s", rig->options->server);
+        rig->server = phrase_of("%s", rig->options->server);
     struct endpoint far;
-    return (rig->external || start_trawld(rig, error)) && find_listener(rig, &far, error) &&
-           connect_wire(rig, far, error) && add_rules(rig, rule_count, error) &&
-           (rig->no_subscriber || subscribe(rig, error));
+    if (!(rig->external || start_trawld(rig, error)) || !find_listener(rig, &far, error) ||
+        !connect_wire(rig, far, error) || !rig_post_rules(rig, rig->server.string, rule_count, mark_rule, error))
+        return false;
+    rig->rules_added = rule_count;
+    return rig->no_subscriber || subscribe(rig, error);
 }
 
 static void take_back(const struct rig *rig)
 {
     struct error error;
-    char path[64];
-    snprintf(path, sizeof path, "/v1/subscriptions/%lld", rig->subscription);
-    if (rig->subscription && !api_call(rig->server, "DELETE", path, TEXT(""), NULL, &error))
-        progress("subscription %lld is left on the appliance: %s", rig->subscription, error.message);
+    struct phrase path = phrase_of("/v1/subscriptions/%" PRIu64, rig->subscription);
+    if (rig->subscription && !api_call(rig->server.string, (struct request){"DELETE", path.string}, &error))
+        progress("subscription %" PRIu64 " is left on the appliance: %s", rig->subscription, error.message);
     if (!rig->rules_added)
         return;
     json_t *names = json_pack("[s]", RIG_MARK);
@@ -218,7 +211,7 @@ static void take_back(const struct rig *rig)
         struct text name = rig->workload->unit->rules[i].name;
         json_array_append_new(names, json_stringn(name.data, name.length));
     }
-    if (!api_post_json(rig->server, "/v1/rules/remove", json_pack("{so}", "names", names), NULL, &error))
+    if (!api_call(rig->server.string, POST("/v1/rules/remove", .json = json_pack("{so}", "names", names)), &error))
         progress("the rules are left on the appliance: %s", error.message);
 }
 
@@ -229,22 +222,22 @@ void rig_stop(struct rig *rig)
     if (rig->wire)
         wire_close(rig->wire);
     child_stop(&rig->child);
+    cpu_set_enter(&rig->cpus.others);
     rig->wire = NULL;
     rig->rules_added = rig->subscription = 0;
 }
 
 bool rig_counts(const struct rig *rig, struct appliance_counts *counts, struct error *error)
 {
-    json_t *stats;
-    if (!api_call(rig->server, "GET", "/v1/stats", TEXT(""), &stats, error))
+    json_auto_t *stats = api_ask(rig->server.string, GET("/v1/stats"), error);
+    if (!stats)
         return false;
     double datagrams = figures_get(stats, "datagrams_received"), matches = figures_get(stats, "notifications");
     double spoilt = figures_get(stats, "events_rejected") + figures_get(stats, "drops/rule_limit");
     double unlogged = rig->event_log ? figures_get(stats, "events_received") - figures_get(stats, "events_logged") : 0;
-    json_decref(stats);
     if (isnan(datagrams + matches + spoilt + unlogged))
-        return error_set(error, "%s/v1/stats lacks counters that trawl-perf needs", rig->server);
+        return error_set(error, "%s/v1/stats lacks counters that trawl-perf needs", rig->server.string);
     *counts = (struct appliance_counts){(uint64_t)datagrams, (uint64_t)matches, (uint64_t)spoilt,
-                                        (uint64_t)GREATER(unlogged, 0)};
+                                        (uint64_t)GREATER(unlogged, 0), member_count(stats, "events_logged")};
     return true;
 }

@@ -1,6 +1,5 @@
 /* `throughput`: a search for the highest rate at which nothing is lost. */
 #include "dataplane/port/eal.h"
-#include "perf/common/figures.h"
 #include "perf/live/rig.h"
 #include "perf/measures.h"
 
@@ -139,7 +138,6 @@ static bool measure_end(struct rig *rig, bool appliance, json_t *result, struct 
     if (appliance)
         json_object_set_new(part, "event_log", json_boolean(rig->event_log));
     bool ok = thread_pin(rig->cpus.sender, error) && search(rig, appliance, part, error);
-    cpu_set_enter(&rig->cpus.others);
     rig_stop(rig);
     return ok;
 }
@@ -147,13 +145,12 @@ static bool measure_end(struct rig *rig, bool appliance, json_t *result, struct 
 bool measure_throughput(const struct options *options, const struct workload *workload, json_t *result,
                         struct error *error)
 {
-    struct rig rig;
+    SCOPED(rig) rig;
     bool ok = rig_open(&rig, options, workload, "memif", result, error) &&
               (!rig_has_echo(&rig) || measure_end(&rig, false, result, error)) &&
               (!rig_has_appliance(&rig) || measure_end(&rig, true, result, error));
     if (ok && rig_has_echo(&rig) && rig_has_appliance(&rig))
         figures_set(result, "share_of_bare",
                     figures_get(result, "trawl/events_per_s") / figures_get(result, "bare/events_per_s"));
-    rig_close(&rig);
     return ok;
 }

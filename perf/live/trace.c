@@ -1,7 +1,6 @@
 #include "perf/live/trace.h"
 
 #include "dataplane/port/eal.h"
-#include "perf/common/figures.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -94,7 +93,7 @@ struct exchange {
     struct rig *rig;
     atomic_size_t replies;
     uint64_t first;       /* the number that the appliance gives to message 0, once known */
-    char nonce[48];       /* how the match of the latest mark is recognised */
+    struct phrase nonce;  /* how the match of the latest mark is recognised */
     uint64_t mark_number; /* of that mark, or 0 until it has matched */
 };
 
@@ -127,15 +126,10 @@ bool trace_echo(struct trace *trace, struct rig *rig, struct error *error)
     return exchange.replies || error_set(error, "nothing came back; is `trawl-perf echo` running there?");
 }
 
-static const char *find(struct text text, const char *part)
-{
-    return memmem(text.data, text.length, part, strlen(part));
-}
-
 /* The highest datagram number in "events":["node.epoch.lane.number.index",...], or 0. */
 static uint64_t last_event_number(struct text notification)
 {
-    const char *at = find(notification, "\"events\":["), *end = notification.data + notification.length;
+    const char *at = memmem(notification.data, notification.length, "\"events\":[", 10), *end = text_end(notification);
     uint64_t highest = 0, number = 0;
     for (unsigned dots = 0; at && at < end && *at != ']'; at++) {
         if (*at == ',')
@@ -163,7 +157,7 @@ static void poll_notifications(void *context)
     nanos now = count ? clock_monotonic() : 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t number = last_event_number(replies[i]);
-        if (!exchange->mark_number && find(replies[i], exchange->nonce))
+        if (!exchange->mark_number && text_contains(replies[i], exchange->nonce.string))
             exchange->mark_number = number;
         else if (exchange->first && number >= exchange->first)
             trace_record(exchange->trace, number - exchange->first, now);
@@ -174,11 +168,10 @@ static void poll_notifications(void *context)
 /* Sends a mark, and waits to learn its number. */
 static bool place_mark(struct exchange *exchange, nanos patience)
 {
-    char event[128];
     nanos start = clock_monotonic();
-    snprintf(exchange->nonce, sizeof exchange->nonce, "\"mark %" PRId64 "\"", start);
-    snprintf(event, sizeof event, "{\"type\":\"" RIG_MARK "\",\"nonce\":%s}", exchange->nonce);
-    struct text payload = text_of(event);
+    exchange->nonce = phrase_of("\"mark %" PRId64 "\"", start);
+    struct phrase event = phrase_of("{\"type\":\"" RIG_MARK "\",\"nonce\":%s}", exchange->nonce.string);
+    struct text payload = text_of(event.string);
     exchange->mark_number = 0;
     for (bool sent = false; !exchange->mark_number && clock_monotonic() - start < patience && !interrupted();) {
         sent = sent || wire_send(exchange->rig->wire, &payload, 1);

@@ -34,12 +34,10 @@ bool veth_create(struct veth *veth, const char *sender_network, struct error *er
 {
     if (!enter_new_namespace(&veth->sender_side, error) || !enter_new_namespace(&veth->appliance_side, error))
         return false;
-    char sender_path[64];
-    snprintf(sender_path, sizeof sender_path, "/proc/%d/fd/%d", getpid(), veth->sender_side);
     snprintf(veth->interface, sizeof veth->interface, "perf%d", getpid());
     return remount_sysfs(error) && child_run(ARGUMENTS("ip", "link", "set", "lo", "up"), error) &&
            child_run(ARGUMENTS("ip", "link", "add", veth->interface, "up", "type", "veth", "peer", "name", "sender",
-                               "netns", sender_path),
+                               "netns", FORMATTED("/proc/%d/fd/%d", getpid(), veth->sender_side)),
                      error) &&
            veth_enter(veth->sender_side, error) &&
            child_run(ARGUMENTS("ip", "address", "add", sender_network, "dev", "sender"), error) &&

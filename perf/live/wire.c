@@ -1,14 +1,13 @@
 #include "perf/live/wire.h"
 
+#include "base/alloc.h"
 #include "dataplane/port/device.h"
 #include "dataplane/port/eal.h"
 #include "dataplane/port/kernel_sender.h"
 #include "perf/common/child.h"
 
-#include <arpa/inet.h>
 #include <rte_dev.h>
 #include <rte_ethdev.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #define RECEIVE_BYTES 2048 /* of a datagram from a socket; its start is all that anyone reads */
@@ -99,23 +98,17 @@ static bool open_device(struct wire *wire, const struct port_spec *port, struct 
                              endpoint_format(wire->remote).string);
         wire_send_arp(&wire->device, &wire->route, PACKET_ARP_REQUEST);
         usleep(20000);
-        struct text ignored[WIRE_BURST];
-        wire_receive(wire, ignored);
+        wire_receive(wire, (struct text[WIRE_BURST]){0});
     }
     return true;
 }
 
 struct wire *wire_open(const struct port_spec *port, struct endpoint local, struct endpoint far, struct error *error)
 {
-    struct wire *wire = calloc(1, sizeof *wire);
-    if (!wire) {
-        error_format(error, 0, "out of memory");
+    struct wire *wire = NEW(struct wire, error, local, far,
+                            {.source = endpoint_compact(local), .destination = endpoint_compact(far)}, .socket = -1);
+    if (!wire)
         return NULL;
-    }
-    wire->socket = -1;
-    wire->local = local;
-    wire->remote = far;
-    wire->route = (struct packet_route){.source = endpoint_compact(local), .destination = endpoint_compact(far)};
     if (endpoint_require_ipv4(local, error) && endpoint_require_ipv4(far, error) &&
         (port->kind == PORT_SOCKET ? open_socket(wire, error) : open_device(wire, port, error)))
         return wire;

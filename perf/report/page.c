@@ -1,8 +1,7 @@
+#include "client/support.h"
 #include "perf/common/figures.h"
 #include "perf/report/plot.h"
 #include "perf/report/report.h"
-
-#include <math.h>
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
@@ -20,30 +19,22 @@ static void write_element(struct buffer *out, const char *tag, const char *class
     buffer_printf(out, "</%s>", tag);
 }
 
-static const char *string_at(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
 static void write_figures(struct buffer *out, const json_t *figures)
 {
-    struct buffer table = {0};
+    SCOPED(buffer) table = {0};
     figures_write_table(&table, figures);
     write_element(out, "pre", NULL, buffer_string(&table));
-    buffer_free(&table);
 }
 
 static void write_target(struct buffer *out, const json_t *row)
 {
     const json_t *met = json_object_get(row, "met");
-    char goal[64];
-    snprintf(goal, sizeof goal, "%s %s", json_is_true(json_object_get(row, "at_most")) ? "≤" : "≥",
-             figures_format(figures_get(row, "goal")).string);
+    const char *sign = json_is_true(json_object_get(row, "at_most")) ? "≤" : "≥";
     buffer_add_string(out, "<tr>");
-    write_element(out, "td", NULL, string_at(row, "measure"));
+    write_element(out, "td", NULL, member_text(row, "measure").data);
     write_element(out, "td", "number", json_is_null(met) ? "" : figures_format(figures_get(row, "value")).string);
-    write_element(out, "td", "number", goal);
-    write_element(out, "td", NULL, string_at(row, "unit"));
+    write_element(out, "td", "number", FORMATTED("%s %s", sign, figures_format(figures_get(row, "goal")).string));
+    write_element(out, "td", NULL, member_text(row, "unit").data);
     const char *verdict = json_is_true(met) ? "met" : "missed";
     write_element(out, "td", json_is_null(met) ? "absent" : verdict, json_is_null(met) ? "not measured" : verdict);
     buffer_add_string(out, "</tr>\n");
@@ -59,43 +50,32 @@ static void write_rate_plot(struct buffer *out, const json_t *runs)
                         "Events a second",
                         {"1,000", "10,000", "100,000", "1,000,000"},
                         {{"quotes"}, {"fences"}, {"quotes in CLIPS"}}};
-    for (size_t series = 0; series < COUNT_OF(paths); series++) {
-        for (size_t point = 0; point < COUNT_OF(counts); point++) {
-            char path[64];
-            snprintf(path, sizeof path, paths[series], counts[point]);
-            plot.series[series].values[point] = figures_get(runs, path);
-        }
-    }
+    for (size_t series = 0; series < COUNT_OF(paths); series++)
+        for (size_t point = 0; point < COUNT_OF(counts); point++)
+            plot.series[series].values[point] = figures_get(runs, FORMATTED(paths[series], counts[point]));
     plot_write(out, &plot);
 }
 
-/* `parts` name the members of `run` that hold each series' percentiles. */
-static void write_latency_plot(struct buffer *out, const json_t *run, const char *title, const char *const *parts,
-                               const char *const *names)
+/* `parts` has the member of `run` that holds each series' percentiles, and the series' name. */
+static void write_latency_plot(struct buffer *out, const json_t *run, const char *title, const char *const (*parts)[2])
 {
     struct plot plot = {title, "Percentile", "Microseconds", {"p50", "p90", "p99", "p99.9", "p99.99", "max"}};
-    for (size_t series = 0; parts[series]; series++) {
-        plot.series[series].name = names[series];
-        for (size_t point = 0; plot.x_labels[point]; point++) {
-            char path[64];
-            snprintf(path, sizeof path, "%s/%s_us", parts[series], plot.x_labels[point]);
-            plot.series[series].values[point] = figures_get(run, path);
-        }
-    }
+    for (size_t series = 0; (plot.series[series].name = parts[series][1]); series++)
+        for (size_t point = 0; plot.x_labels[point]; point++)
+            plot.series[series].values[point] =
+                figures_get(run, FORMATTED("%s/%s_us", parts[series][0], plot.x_labels[point]));
     plot_write(out, &plot);
 }
 
 static void write_plots(struct buffer *out, const json_t *runs)
 {
-    static const char *const peers[] = {"trawl", "bare", "nats", NULL};
-    static const char *const peer_names[] = {"Trawl", "bare echo", "nats-server"};
-    static const char *const phases[] = {"traffic_steady", "traffic_changing", NULL};
-    static const char *const phase_names[] = {"no changes", "rules changing"};
+    static const char *const peers[][2] = {{"trawl", "Trawl"}, {"bare", "bare echo"}, {"nats", "nats-server"}, {0}};
+    static const char *const phases[][2] = {
+        {"traffic_steady", "no changes"}, {"traffic_changing", "rules changing"}, {0}};
     write_rate_plot(out, runs);
-    write_latency_plot(out, json_object_get(runs, "latency af_xdp"), "Latency on af_xdp over a veth pair", peers,
-                       peer_names);
-    write_latency_plot(out, json_object_get(runs, "latency socket"), "Latency on a loopback socket", peers, peer_names);
-    write_latency_plot(out, json_object_get(runs, "churn"), "Latency among 100,000 rules", phases, phase_names);
+    write_latency_plot(out, json_object_get(runs, "latency af_xdp"), "Latency on af_xdp over a veth pair", peers);
+    write_latency_plot(out, json_object_get(runs, "latency socket"), "Latency on a loopback socket", peers);
+    write_latency_plot(out, json_object_get(runs, "churn"), "Latency among 100,000 rules", phases);
 }
 
 static void write_runs(struct buffer *out, const json_t *runs)
@@ -119,7 +99,7 @@ void page_write(struct buffer *out, const json_t *report)
 {
     buffer_add_string(out, head);
     buffer_add_string(out, "<p>Measured at ");
-    markup_write_text(out, string_at(report, "time"));
+    markup_write_text(out, member_text(report, "time").data);
     buffer_add_string(out, json_is_true(json_object_get(report, "quick")) ? " with short runs (--quick)" : "");
     buffer_add_string(out, ". Every figure comes from virtual ports on one machine; no NIC was used.</p>\n");
     if (figures_get(report, "machine/load_average") >= figures_get(report, "machine/cpus"))

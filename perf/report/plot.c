@@ -83,7 +83,7 @@ static void write_axes(struct buffer *out, const struct plot *plot, const struct
 
 static void write_series(struct buffer *out, const struct series *series, int index, const struct scale *scale)
 {
-    struct buffer line = {0};
+    SCOPED(buffer) line = {0};
     buffer_printf(out, "<g fill=\"%s\">", colours[index]);
     for (int point = 0; point < scale->points; point++) {
         if (!(series->values[point] > 0))
@@ -98,7 +98,6 @@ static void write_series(struct buffer *out, const struct series *series, int in
     if (line.length)
         write_label(out, RIGHT + 16, TOP + 14 + 22 * index, "font-weight=\"bold\"", series->name);
     buffer_add_string(out, "</g>\n");
-    buffer_free(&line);
 }
 
 void plot_write(struct buffer *out, const struct plot *plot)

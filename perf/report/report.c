@@ -1,14 +1,13 @@
 /* `report`: runs every measure, each in a process of its own, and writes the results. */
 #include "perf/report/report.h"
 
+#include "client/support.h"
 #include "perf/common/child.h"
 #include "perf/common/figures.h"
 #include "perf/common/machine.h"
 #include "perf/measures.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -67,20 +66,18 @@ static bool execute(char *line, json_t *result)
         arguments[count] = strsep(&line, " ");
     struct child child;
     struct error error;
-    struct buffer output = {0};
+    SCOPED(buffer) output = {0};
     if (!child_start(&child, arguments, false, &error)) {
         progress("%s", error.message);
         return false;
     }
     bool ok = child_finish(&child, &output);
-    json_t *printed = json_loads(buffer_string(&output), 0, NULL);
-    buffer_free(&output);
-    return json_object_update_new(result, printed) == 0 && ok;
+    return json_object_update_new(result, json_loads(buffer_string(&output), 0, NULL)) == 0 && ok;
 }
 
 static json_t *perform(const struct run *run, bool quick, const struct cpu_plan *cpus)
 {
-    struct buffer line = {0};
+    SCOPED(buffer) line = {0};
     write_command(&line, run, quick, cpus);
     json_t *result = json_pack("{ss}", "command", buffer_string(&line));
     const char *excuse = quick && !run->quick           ? "left out by --quick"
@@ -92,31 +89,26 @@ static json_t *perform(const struct run *run, bool quick, const struct cpu_plan 
         json_object_set_new(result, "skipped", json_string(excuse));
     else if (line.failed || !execute(line.data, result))
         json_object_set_new(result, "failed", json_true());
-    buffer_free(&line);
     return result;
 }
 
 static bool save(const char *folder, const char *name, const char *contents, json_t *result, struct error *error)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/report.%s", folder, name);
-    FILE *file = contents ? fopen(path, "we") : NULL;
+    struct phrase path = phrase_of("%s/report.%s", folder, name);
+    FILE *file = contents ? fopen(path.string, "we") : NULL;
     bool written = file && fputs(contents, file) >= 0;
     if (!file || fclose(file) != 0 || !written)
-        return error_set(error, "cannot write %s: %s", path, strerror(errno));
-    json_object_set_new(result, name, json_string(path));
+        return error_set(error, "cannot write %s: %s", path.string, strerror(errno));
+    json_object_set_new(result, name, json_string(path.string));
     return true;
 }
 
 static bool save_both(const char *folder, const json_t *report, json_t *result, struct error *error)
 {
-    struct buffer page = {0};
+    SCOPED(buffer) page = {0};
     page_write(&page, report);
-    char *json = json_dumps(report, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
-    bool ok = save(folder, "json", json, result, error) && save(folder, "html", buffer_string(&page), result, error);
-    free(json);
-    buffer_free(&page);
-    return ok;
+    AUTO_FREE char *json = json_dumps(report, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
+    return save(folder, "json", json, result, error) && save(folder, "html", buffer_string(&page), result, error);
 }
 
 static void summarise_targets(const json_t *targets, json_t *result)
@@ -128,9 +120,8 @@ static void summarise_targets(const json_t *targets, json_t *result)
         missed += json_is_false(verdict);
         if (!json_is_null(verdict))
             progress("%-6s %s: %s %s (goal %s)", json_is_true(verdict) ? "met" : "MISSED",
-                     json_string_value(json_object_get(row, "measure")),
-                     figures_format(figures_get(row, "value")).string, json_string_value(json_object_get(row, "unit")),
-                     figures_format(figures_get(row, "goal")).string);
+                     member_text(row, "measure").data, figures_format(figures_get(row, "value")).string,
+                     member_text(row, "unit").data, figures_format(figures_get(row, "goal")).string);
     }
     figures_set_count(result, "targets_met", met);
     figures_set_count(result, "targets_missed", missed);
@@ -146,12 +137,11 @@ bool run_report(const struct options *options, const struct workload *workload U
         return false;
     if ((mkdir(folder, 0777) != 0 && errno != EEXIST) || access(folder, W_OK | X_OK) != 0)
         return error_set(error, "cannot write in %s: %s; name another folder with --out", folder, strerror(errno));
-    char time[64];
-    struct buffer stamp = buffer_fixed(time, sizeof time);
+    struct buffer stamp = LOCAL_BUFFER(64);
     timestamp_write(&stamp, clock_wall() / SECOND * SECOND);
     json_t *results = json_object();
-    json_t *report = json_pack("{si ss sb so sn so}", "format", 1, "time", buffer_string(&stamp), "quick",
-                               options->quick, "machine", machine_describe(), "targets", "runs", results);
+    json_auto_t *report = json_pack("{si ss sb so sn so}", "format", 1, "time", buffer_string(&stamp), "quick",
+                                    options->quick, "machine", machine_describe(), "targets", "runs", results);
     size_t failures = 0;
     for (const struct run *run = runs; run < runs + COUNT_OF(runs); run++) {
         json_t *outcome = perform(run, options->quick, &cpus);
@@ -160,7 +150,6 @@ bool run_report(const struct options *options, const struct workload *workload U
     }
     json_object_set_new(report, "targets", targets_judge(results));
     summarise_targets(json_object_get(report, "targets"), result);
-    bool ok = save_both(folder, report, result, error);
-    json_decref(report);
-    return ok && (!failures || error_set(error, "runs that failed: %zu; the messages above say why", failures));
+    return save_both(folder, report, result, error) &&
+           (!failures || error_set(error, "runs that failed: %zu; the messages above say why", failures));
 }
