@@ -233,6 +233,7 @@ static void apply_rules(struct change *change)
         rule->seeded = updates[i].seeded;
         if (is_new)
             change_require_memory(rule_index_add(&registry->rules, rule));
+        change_require_memory(rule_index_set_labels(&registry->rules, rule, change->installs.items[i].program));
     }
     struct rule *rule;
     TABLE_EACH (rule, &change->doomed.by_id)

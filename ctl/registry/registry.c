@@ -114,8 +114,11 @@ static bool load_rules(struct registry *registry, struct link *link, struct erro
     for (size_t i = 0; i < rules.install_count; i++) {
         struct rule *rule = rule_index_find_id(&registry->rules, rules.installs[i].id);
         /* After a restart it is known already, and other threads are reading it. */
-        if (!rule->digest.type_bits)
-            rule->digest = rule_digest_of(rules.installs[i].program);
+        if (rule->digest.type_bits)
+            continue;
+        rule->digest = rule_digest_of(rules.installs[i].program);
+        loaded = loaded &&
+                 (rule_index_set_labels(&registry->rules, rule, rules.installs[i].program) || error_no_memory(error));
     }
     loaded = loaded && link_change(link, &rules, error);
     recompiler_free(&loading.recompiler);

@@ -63,8 +63,40 @@ struct rule *rule_index_create(struct rule_index *index, uint64_t id, struct tex
     return NULL;
 }
 
+static void remove_labels(struct rule_index *index, const struct rule *rule)
+{
+    struct rule_labels *labels = id_table_find(&index->labels, rule->id);
+    if (labels)
+        id_table_remove(&index->labels, labels);
+    free(labels);
+}
+
+bool rule_index_set_labels(struct rule_index *index, const struct rule *rule, const struct program *program)
+{
+    const struct expr *bytes = program_first(program, program->labels);
+    remove_labels(index, rule);
+    if (!bytes)
+        return true;
+    struct rule_labels *labels = malloc(sizeof *labels + expr_size(bytes) + labels_room(bytes));
+    if (!labels)
+        return false;
+    labels->id = rule->id;
+    labels->object = labels_read(memcpy(labels->bytes, bytes, expr_size(bytes)), labels->bytes + bytes->words);
+    if (id_table_add(&index->labels, labels))
+        return true;
+    free(labels);
+    return false;
+}
+
+const struct value *rule_index_labels(const struct rule_index *index, const struct rule *rule)
+{
+    const struct rule_labels *labels = id_table_find(&index->labels, rule->id);
+    return labels ? labels->object : NULL;
+}
+
 void rule_index_remove(struct rule_index *index, struct rule *rule)
 {
+    remove_labels(index, rule);
     id_table_remove(&index->by_id, rule);
     table_remove(&index->by_name, hash_name(rule_name(rule), rule_owner(rule)), rule);
 }
@@ -72,6 +104,7 @@ void rule_index_remove(struct rule_index *index, struct rule *rule)
 void rule_index_free(struct rule_index *index)
 {
     id_table_free_all(&index->by_id);
+    id_table_free_all(&index->labels);
     table_free(&index->by_name);
 }
 

@@ -39,9 +39,16 @@ struct rule_digest rule_digest_of(const struct program *program);
 /* A Bloom filter's bits: a rule that lacks any of them does not use the type. */
 uint64_t rule_type_bits(struct text type);
 
+struct rule_labels {
+    uint64_t id;                /* the rule's */
+    const struct value *object; /* each member is a scalar or a list of them */
+    struct expr bytes[];
+};
+
 /* A zeroed rule index is empty. */
 struct rule_index {
     struct table by_name, by_id;
+    struct table labels; /* struct rule_labels by id, only of the rules that have any */
 };
 
 /* Takes the rule, unless it fails for lack of memory. */
@@ -55,6 +62,11 @@ void rule_index_free(struct rule_index *index);
 void rule_index_forget(struct rule_index *index);
 /* False when out of memory. */
 bool rule_index_add_copy(struct rule_index *index, const struct rule *rule);
+
+/* Keeps a copy of the program's labels, in place of the rule's earlier ones. False when out of memory. */
+bool rule_index_set_labels(struct rule_index *index, const struct rule *rule, const struct program *program);
+/* An object, or NULL when the rule has none. */
+const struct value *rule_index_labels(const struct rule_index *index, const struct rule *rule);
 
 struct rule *rule_index_find(const struct rule_index *index, struct text name, struct text owner);
 struct rule *rule_index_find_id(const struct rule_index *index, uint64_t id);
