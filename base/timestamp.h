@@ -20,6 +20,12 @@ static inline nanos nanos_add(nanos time, nanos duration)
     return __builtin_add_overflow(time, duration, &sum) ? (duration < 0 ? NANOS_MIN : NANOS_MAX) : sum;
 }
 
+static inline double nanos_to_seconds(nanos time)
+{
+    int64_t whole = time / SECOND;
+    return (double)whole + (double)(time % SECOND) / SECOND;
+}
+
 /* An ISO 8601 date or date-time, or FIPA's 20261229T222131000Z. It is UTC when it has no zone. The zone may be an
  * abbreviation that has one meaning. */
 bool timestamp_parse(struct text text, nanos *time);

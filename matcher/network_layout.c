@@ -1,4 +1,5 @@
 /* Lays out the nodes of each kind of stateful rule. rete/node.h says what they do. */
+#include "matcher/aggregate/aggregation.h"
 #include "matcher/network_nodes.h"
 
 static void link_exprs(struct linker *linker, const struct expr *const *exprs, size_t count)
@@ -337,66 +338,26 @@ static void lay_out_walks(struct construction *construction)
             lay_out_start(construction, start, steps[start]);
 }
 
-struct aggregate_finder {
-    struct aggregation aggregation;
-    const struct expr *results[RULE_MAX_AGGREGATES], *arguments[RULE_MAX_AGGREGATES];
-};
-
-static unsigned place_aggregate(void *context, const struct expr *aggregate)
-{
-    struct aggregate_finder *finder = context;
-    struct aggregation *aggregation = &finder->aggregation;
-    for (unsigned i = 0; i < aggregation->result_count; i++)
-        if (expr_equal(finder->results[i], aggregate))
-            return i;
-    uint8_t op = aggregate->op == EXPR_AVG ? EXPR_SUM : aggregate->op, measure = 0;
-    while (op != EXPR_COUNT && measure < aggregation->measure_count &&
-           !(aggregation->measures[measure].op == op && expr_equal(finder->arguments[measure], aggregate + 1)))
-        measure++;
-    if (op != EXPR_COUNT && measure == aggregation->measure_count) {
-        aggregation->measures[aggregation->measure_count++].op = op;
-        finder->arguments[measure] = aggregate + 1;
-    }
-    finder->results[aggregation->result_count] = aggregate;
-    aggregation->results[aggregation->result_count].op = aggregate->op;
-    aggregation->results[aggregation->result_count].measure = measure;
-    return aggregation->result_count++;
-}
-
 /* Rules that differ only in `having` or `suppress` share their windows, if they have seen the same events. */
-static XXH128_hash_t lineage_of_windows(const struct construction *construction, const struct node *source,
-                                        const struct aggregation *aggregation)
-{
-    XXH128_hash_t results = XXH3_128bits_withSeed(
-        aggregation->results, aggregation->result_count * sizeof *aggregation->results, construction->rule->version);
-    return lineage_of_pair(source->identity, results);
-}
-
-static void lay_out_aggregate(struct construction *construction, struct node *source, struct aggregate_finder *finder)
+static void lay_out_aggregate(struct construction *construction, struct node *source,
+                              struct aggregation_builder *builder)
 {
     const struct plan *plan = construction->plan;
-    const struct program *program = plan->program;
-    const struct expr *item = program_first(program, program->items);
-    for (uint32_t i = 0; i < program->items.count; i++, item = expr_next(item))
-        for (const struct expr *node = item; node < expr_next(item); node = code_step(node))
-            if (expr_is_aggregate(node))
-                place_aggregate(finder, node);
-
-    struct node draft = draft_below(construction, OUTLET_AGGREGATE, source);
-    draft.within = program->within == PROGRAM_NO_DURATION ? NANOS_MAX : program->within;
+    const struct aggregation *aggregation = &builder->aggregation;
+    struct node draft =
+        draft_below(construction, aggregation_closes(aggregation) ? OUTLET_CLOSING : OUTLET_AGGREGATE, source);
+    draft.within = aggregation->reach;
     link_exprs(construction->linker, plan->partition[0], plan->partition_count);
     link_exprs(construction->linker, NULL, 0);
-    link_exprs(construction->linker, finder->arguments, finder->aggregation.measure_count);
+    link_exprs(construction->linker, builder->arguments, aggregation->measure_count);
     draft.aggregation = malloc(sizeof *draft.aggregation);
     if (!draft.aggregation) {
         construction->linker->failed = !error_no_memory(construction->linker->error);
         return;
     }
-    *draft.aggregation = finder->aggregation;
-    aggregation_lay_out(draft.aggregation);
-    for (unsigned i = 0; i < draft.aggregation->measure_count; i++)
-        draft.shape = lineage_of_pair(draft.shape, (XXH128_hash_t){draft.aggregation->measures[i].op, 0});
-    XXH128_hash_t lineage = lineage_of_windows(construction, source, draft.aggregation);
+    *draft.aggregation = *aggregation;
+    draft.shape = lineage_of_pair(draft.shape, aggregation_shape(aggregation));
+    XXH128_hash_t lineage = lineage_of_pair(source->identity, aggregation_lineage(aggregation, draft.version));
     struct node *aggregate = node_require(construction, &draft, &lineage, &source->outlets);
     if (!aggregate || aggregate->aggregation != draft.aggregation)
         free(draft.aggregation);
@@ -433,15 +394,17 @@ static bool create_terminal(struct construction *construction)
 bool network_build_nodes(struct construction *construction, bool (*finish)(struct construction *construction))
 {
     const struct program *program = construction->plan->program;
-    struct aggregate_finder finder = {0};
-    construction->linker->aggregate_place = place_aggregate;
-    construction->linker->aggregate_context = &finder;
+    struct aggregation_builder builder = {0};
+    if (program->kind == RULE_AGGREGATE)
+        aggregation_build(&builder, program);
+    construction->linker->aggregate_place = aggregation_place;
+    construction->linker->aggregate_context = &builder;
     bool started = create_terminal(construction);
     struct node *last = started && program->kind != RULE_CURRENT ? require_joins(construction) : NULL;
     if (last && program->kind == RULE_ABSENCE)
         lay_out_absence(construction, last);
     else if (last && program->kind == RULE_AGGREGATE)
-        lay_out_aggregate(construction, last, &finder);
+        lay_out_aggregate(construction, last, &builder);
     else if (last)
         outlet_link(&construction->terminal->outlet, &last->outlets);
     else if (started && program->kind == RULE_CURRENT)

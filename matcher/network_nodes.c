@@ -181,7 +181,7 @@ void network_free_dead_nodes(struct rete *network)
                                       node->dimensions, node->group, node->known};
         for (size_t i = 0; i < COUNT_OF(lists); i++)
             code_release(lists[i], &network->patterns);
-        if (node->outlet.kind == OUTLET_AGGREGATE)
+        if (node_has_windows(node))
             free(node->aggregation);
         free(node->uses);
         free(node);

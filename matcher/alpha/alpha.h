@@ -22,6 +22,7 @@ enum outlet_kind {
     OUTLET_TERMINAL,
     OUTLET_LATE,
     OUTLET_UNSEEN,
+    OUTLET_CLOSING,
 };
 
 /* A place in the list of what takes a node's output. The writer links and unlinks while readers walk the list, and an

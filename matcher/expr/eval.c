@@ -379,12 +379,6 @@ static struct value first_known(const struct scope *scope, const struct expr *co
     return value_unknown();
 }
 
-static struct value seconds_of(nanos time)
-{
-    int64_t whole = time / SECOND;
-    return value_double((double)whole + (double)(time % SECOND) / SECOND);
-}
-
 struct value eval_operation(const struct scope *scope, const struct expr *code)
 {
     switch (code->op) {
@@ -396,7 +390,7 @@ struct value eval_operation(const struct scope *scope, const struct expr *code)
     case CODE_AGGREGATE:
         return scope->aggregates[code->detail];
     case EXPR_TIME:
-        return seconds_of(scope->times[code->variable]);
+        return value_double(nanos_to_seconds(scope->times[code->variable]));
     case EXPR_ADD:
     case EXPR_SUBTRACT:
     case EXPR_MULTIPLY:

@@ -1,9 +1,9 @@
-/* Writing the parts of a shard's state, for transfer.c and snapshot.c. */
+/* Writing and reading the parts of a shard's state. transfer.c has the form. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/bytes.h"
 #include "base/vector.h"
-#include "matcher/rete/group.h"
+#include "matcher/aggregate/group.h"
 
 struct ruleset;
 
@@ -25,3 +25,12 @@ void export_entry(struct buffer *out, const struct moment *moment, const struct 
 void export_sample(struct buffer *out, const struct node *node, const struct sample *sample);
 /* A whole record, if what the node has missed keeps it silent. */
 void export_silence(struct buffer *out, const struct moment *moment, const struct node *node);
+
+/* ---- Parts of an entry ---- */
+
+void export_event(struct buffer *out, const struct moment *moment, const struct event_type *type,
+                  const struct held *event);
+/* The event is arriving, so release its `copy` if anything has held it. */
+void import_event(struct byte_reader *in, const struct event_type *type, struct arriving *event, struct row *row);
+void export_key(struct buffer *out, const struct keyed_record *keyed);
+struct key import_key(struct byte_reader *in);

@@ -12,6 +12,8 @@
  * Where a join has inequalities or ends in `suppress`, the node that stores has an index for each large bucket, and the
  * ARM, PENDING or WALK that reads it has the bounds to search it by. A LATE only counts what is too late for a window.
  *
+ * An AGGREGATE keeps windows that slide, and a CLOSING those that close; matcher/aggregate/ runs both.
+ *
  * A LATEST has an UNSEEN for each version of its rules, whose `held` and `bytes` count the entries from before that.
  */
 #pragma once
@@ -44,6 +46,7 @@ struct node_state {
     struct work_budget budget;
     uint32_t event, matches; /* TERMINAL: the last event that it saw, and its matches for that */
     struct timer timer;
+    struct heap_node *deadlines; /* CLOSING: its groups */
     /* These are 0 for never. */
     nanos incomplete_until; /* what it missed at a limit could make a false match until then */
     nanos lost_at;          /* when it last went without an event that may have been meant for it */
@@ -51,21 +54,6 @@ struct node_state {
     struct kept_silence kept;
     atomic_bool is_counting; /* UNSEEN: until it is, its LATEST has not changed, and so all of that is unseen */
 } CACHE_ALIGNED;
-
-/* One running aggregate of a group. */
-struct measure {
-    uint8_t op;                   /* EXPR_SUM (for avg too), EXPR_MIN, EXPR_MAX, EXPR_DISTINCT or EXPR_PREV */
-    uint16_t in_sample, in_group; /* offsets of its state */
-};
-
-struct aggregation {
-    unsigned measure_count, result_count, previous_count;
-    uint32_t sample_size, group_size;
-    struct measure measures[RULE_MAX_AGGREGATES]; /* their arguments are the node's `others` */
-    struct {
-        uint8_t op, measure;
-    } results[RULE_MAX_AGGREGATES];
-};
 
 /* What a rule's counters stood at when it began to share a node. */
 struct node_use {
@@ -139,5 +127,8 @@ static inline const struct node_state *unseen_part(const struct node *unseen, un
     return unseen->states[shard].is_counting ? &unseen->states[shard] : &unseen->host->states[shard];
 }
 
-/* Fills in the offsets and sizes. */
-void aggregation_lay_out(struct aggregation *aggregation);
+/* Whether it keeps a window for each `groupBy` value, and so has an `aggregation`. */
+static inline bool node_has_windows(const struct node *node)
+{
+    return node->outlet.kind == OUTLET_AGGREGATE || node->outlet.kind == OUTLET_CLOSING;
+}

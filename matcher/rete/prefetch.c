@@ -1,6 +1,7 @@
 /* Fetches what a burst of events is about to need. Each look-up is a chain of cache misses; taking all the events one
  * link at a time lets those misses overlap. Nothing here changes state or affects a result. */
-#include "matcher/rete/group.h"
+#include "matcher/aggregate/group.h"
+#include "matcher/aggregate/pane.h"
 #include "matcher/rete/shard.h"
 
 /* A smaller table is in the cache anyway. */
@@ -28,14 +29,28 @@ static const void *owner_of(const struct prefetch_hint *hint)
     return hint->node->host ? hint->node->host : hint->node;
 }
 
+static void fetch_pane(const struct node *node, const struct pane *pane)
+{
+    const char *end = pane->parts + node->aggregation->sample_size;
+    for (const char *line = (const char *)&pane->start; line < end; line += CACHE_LINE)
+        __builtin_prefetch(line, 1);
+    __builtin_prefetch(end - 1, 1);
+}
+
 /* False when there is nothing further to fetch. */
 static bool fetch_below_record(struct prefetch_hint *hint)
 {
     const struct record *record = records_seek((struct record *)hint->next, owner_of(hint), hint->key);
     if (record && hint->node->outlet.kind == OUTLET_AGGREGATE) {
         const struct group *group = CONTAINER_OF(record, struct group, keyed.record);
-        __builtin_prefetch(group->oldest, 1);
-        __builtin_prefetch(group->newest, 1);
+        __builtin_prefetch(group->samples.oldest, 1);
+        __builtin_prefetch(group->samples.newest, 1);
+    }
+    if (record && hint->node->outlet.kind == OUTLET_CLOSING) {
+        hint->next = CONTAINER_OF(record, struct closing_group, keyed.record)->newest;
+        if (hint->next)
+            fetch_pane(hint->node, hint->next);
+        return hint->next;
     }
     if (!record || hint->node->outlet.kind != OUTLET_PROBER)
         return false;
@@ -72,7 +87,7 @@ void shards_prefetch(struct prefetch_hint *hints, size_t count)
     for (struct prefetch_hint *hint = hints; hint < end; hint++) {
         const char *record = hint->next = *(struct record *const *)hint->next;
         __builtin_prefetch(record);
-        if (record && hint->node->outlet.kind == OUTLET_AGGREGATE) {
+        if (record && node_has_windows(hint->node)) {
             __builtin_prefetch(record + CACHE_LINE);
             __builtin_prefetch(record + 2 * CACHE_LINE);
             __builtin_prefetch(hint->node->aggregation);
@@ -84,9 +99,16 @@ void shards_prefetch(struct prefetch_hint *hints, size_t count)
             *kept++ = *hint;
     end = kept;
     for (struct prefetch_hint *hint = hints; hint < end; hint++) {
-        const struct held *event = ((const struct token *)hint->next)->events[0];
+        bool is_pane = hint->node->outlet.kind == OUTLET_CLOSING;
+        const struct held *event =
+            is_pane ? ((const struct pane *)hint->next)->last : ((const struct token *)hint->next)->events[0];
         __builtin_prefetch(event);
         __builtin_prefetch(event + 1);
+        if (is_pane) {
+            __builtin_prefetch(event + 2); /* the next event to enter will be copied here */
+            hint->node = NULL;
+            continue;
+        }
         if (hint->node->outlet.kind == OUTLET_PENDING)
             fetch_state(hint);
         hint->node = first_below(hint->node);

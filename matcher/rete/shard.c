@@ -1,5 +1,6 @@
 #include "matcher/rete/state.h"
 
+#include "matcher/aggregate/closing.h"
 #include "matcher/rete/shard.h"
 #include "matcher/view.h"
 
@@ -61,6 +62,8 @@ static void drop_entry(struct shard *shard, struct node *node, struct entry *ent
 {
     if (node->outlet.kind == OUTLET_AGGREGATE)
         group_drop(shard, node, entry);
+    else if (node->outlet.kind == OUTLET_CLOSING)
+        closing_drop(shard, node, entry);
     else if (node->outlet.kind == OUTLET_TERMINAL)
         silence_drop(shard, node, entry);
     else
@@ -100,6 +103,8 @@ void shard_advance(struct shard *shard, nanos now, uint32_t generation)
                 expiry_fire(shard, timer);
             else if (node->outlet.kind == OUTLET_PENDING)
                 pending_fire(shard, node, timer);
+            else if (node->outlet.kind == OUTLET_CLOSING)
+                closing_fire(shard, node, timer->due);
             else
                 expire_entries(shard, node, timer->due);
         }
@@ -130,6 +135,9 @@ void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tupl
             break;
         case OUTLET_AGGREGATE:
             aggregate_take(shard, node, tuple);
+            break;
+        case OUTLET_CLOSING:
+            closing_take(shard, node, tuple);
             break;
         case OUTLET_PENDING:
             if (terminal_accepts(node->target, tuple) && !predates_rule(shard, node->target))

@@ -157,14 +157,14 @@ static void save_entry(struct shard *shard, const struct node *node, struct entr
     fragment_close(own->out, fragment);
 
     struct group *group = (struct group *)entry;
-    if (node->outlet.kind != OUTLET_AGGREGATE || !group->count)
+    if (node->outlet.kind != OUTLET_AGGREGATE || !group->samples.count)
         return;
     struct unsaved_samples *unsaved = arena_alloc(&own->unsaved, sizeof *unsaved);
     own->out->failed |= !unsaved;
     if (!unsaved)
         return;
-    *unsaved = (struct unsaved_samples){group, node, group->oldest, entry->serial, group->count};
-    group->unsaved = (uint32_t)(own->unsaved.used / sizeof *unsaved);
+    *unsaved = (struct unsaved_samples){group, node, group->samples.oldest, entry->serial, group->samples.count};
+    group->samples.unsaved = (uint32_t)(own->unsaved.used / sizeof *unsaved);
 }
 
 /* Up to `most`, and returns how many. */
@@ -179,7 +179,7 @@ static unsigned save_samples(struct shard *shard, struct unsaved_samples *unsave
     }
     fragment_close(out, fragment);
     if (!unsaved->left)
-        unsaved->group->unsaved = 0;
+        unsaved->group->samples.unsaved = 0;
     return count;
 }
 
@@ -211,8 +211,9 @@ void snapshot_unlink_entry(struct shard *shard, const struct node *node, struct 
 
 void snapshot_keep_oldest_sample(struct shard *shard, const struct group *group)
 {
-    struct unsaved_samples *unsaved = (struct unsaved_samples *)shard->snapshot->unsaved.base + group->unsaved - 1;
-    if (unsaved->next == group->oldest)
+    struct unsaved_samples *unsaved =
+        (struct unsaved_samples *)shard->snapshot->unsaved.base + group->samples.unsaved - 1;
+    if (unsaved->next == group->samples.oldest)
         save_samples(shard, unsaved, 1);
 }
 

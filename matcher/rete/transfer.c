@@ -7,6 +7,7 @@
  * own times. */
 #include "matcher/rete/transfer.h"
 
+#include "matcher/aggregate/closing_transfer.h"
 #include "matcher/rete/export.h"
 #include "matcher/rete/shard.h"
 #include "matcher/ruleset_inside.h"
@@ -74,8 +75,10 @@ void saved_event_put(struct buffer *out, const struct saved_event *event)
     bytes_close_text64(out, attributes);
 }
 
-static void put_event(struct buffer *out, const struct held *event, struct attribute *const *slots)
+void export_event(struct buffer *out, const struct moment *moment, const struct event_type *type,
+                  const struct held *event)
 {
+    struct attribute *const *slots = moment->snapshot ? type->snapshot_slots : type->schema.slots.items;
     size_t attributes = open_event(
         out, &(struct saved_event){event->id, event->time, event->sequence, event->generation, event->identity});
     for (size_t slot = 0; slot < event->width; slot++) {
@@ -87,7 +90,7 @@ static void put_event(struct buffer *out, const struct held *event, struct attri
     bytes_close_text64(out, attributes);
 }
 
-static void put_key(struct buffer *out, const struct keyed_record *keyed)
+void export_key(struct buffer *out, const struct keyed_record *keyed)
 {
     bytes_put_u64(out, keyed->record.key);
     bytes_put_text64(out, keyed_key(keyed).bytes);
@@ -104,9 +107,9 @@ static struct kept_silence silence_at(const struct moment *moment, const struct 
 static nanos incomplete_until(const struct moment *moment, const struct node *node)
 {
     struct kept_silence own = silence_at(moment, node);
-    nanos lost_at = node->outlet.kind == OUTLET_PENDING     ? silence_at(moment, node->host).lost_at
-                    : node->outlet.kind == OUTLET_AGGREGATE ? own.lost_at
-                                                            : 0;
+    nanos lost_at = node->outlet.kind == OUTLET_PENDING ? silence_at(moment, node->host).lost_at
+                    : node_has_windows(node)            ? own.lost_at
+                                                        : 0;
     if (!lost_at)
         return own.incomplete_until;
     nanos until = node->within == NANOS_MAX ? NANOS_MAX : nanos_add(lost_at, node->within) | 1;
@@ -119,23 +122,26 @@ static void put_group(struct buffer *out, const struct moment *moment, const str
     const struct aggregation *aggregation = node->aggregation;
     struct value arguments[RULE_MAX_AGGREGATES];
     bool lacks_event = group_lacks_lost_event(node, group, moment->now, silence_at(moment, node).lost_at);
-    put_key(out, &group->keyed);
+    export_key(out, &group->keyed);
     bytes_put_u64(out, (uint64_t)(lacks_event ? incomplete_until(moment, node) : group->incomplete_until));
     for (unsigned i = 0; i < aggregation->measure_count; i++) {
         const struct measure *measure = &aggregation->measures[i];
         arguments[i] =
-            measure->op == EXPR_PREV && group->previous ? group->previous[measure->in_group] : value_unknown();
+            measure->kind == MEASURE_PREVIOUS && group->previous ? group->previous[measure->in_group] : value_unknown();
     }
     struct value list = value_list(arguments, aggregation->measure_count);
     bytes_put_value(out, &list);
-    if (node->within == NANOS_MAX)
+    if (aggregation->has_only_prev)
         bytes_put_u64(out, (uint64_t)group->last_time);
 }
 
 void export_sample(struct buffer *out, const struct node *node, const struct sample *sample)
 {
     struct value arguments[RULE_MAX_AGGREGATES];
-    sample_arguments(node, sample, arguments);
+    for (unsigned i = 0; i < node->aggregation->measure_count; i++) {
+        const struct measure *measure = &node->aggregation->measures[i];
+        arguments[i] = measure_argument(measure, sample->kept + measure->in_sample);
+    }
     struct value list = value_list(arguments, node->aggregation->measure_count);
     bytes_put_u64(out, (uint64_t)sample->time);
     bytes_put_value(out, &list);
@@ -145,13 +151,14 @@ void export_entry(struct buffer *out, const struct moment *moment, const struct 
 {
     if (node->outlet.kind == OUTLET_AGGREGATE) {
         put_group(out, moment, node, (const struct group *)entry);
+    } else if (node->outlet.kind == OUTLET_CLOSING) {
+        closing_export(out, moment, node, entry, silence_at(moment, node).lost_at);
     } else if (node->outlet.kind == OUTLET_TERMINAL) {
-        put_key(out, &((const struct silence *)entry)->keyed);
+        export_key(out, &((const struct silence *)entry)->keyed);
         bytes_put_u64(out, (uint64_t)entry->due);
     } else {
         for (unsigned i = 0; i < node->width; i++)
-            put_event(out, ((const struct token *)entry)->events[i],
-                      moment->snapshot ? node->types[i]->snapshot_slots : node->types[i]->schema.slots.items);
+            export_event(out, moment, node->types[i], ((const struct token *)entry)->events[i]);
         if (node->outlet.kind == OUTLET_LATEST)
             bytes_put_u64(out, (uint64_t)latest_own_time((const struct token *)entry));
     }
@@ -183,7 +190,8 @@ static void put_node(struct buffer *out, const struct shard *shard, const struct
         size_t record = saved_record_open(out, node->content, entry->partition);
         export_entry(out, &present, node, entry);
         if (node->outlet.kind == OUTLET_AGGREGATE)
-            for (const struct sample *sample = ((const struct group *)entry)->oldest; sample; sample = sample->newer)
+            for (const struct sample *sample = ((const struct group *)entry)->samples.oldest; sample;
+                 sample = sample->newer)
                 export_sample(out, node, sample);
         bytes_close_text64(out, record);
     }
@@ -255,8 +263,9 @@ struct saved_event saved_event_take(struct byte_reader *in)
     return event;
 }
 
-static void take_event(struct byte_reader *in, const struct schema *schema, struct arriving *event, struct row *row)
+void import_event(struct byte_reader *in, const struct event_type *type, struct arriving *event, struct row *row)
 {
+    const struct schema *schema = &type->schema;
     struct saved_event saved = saved_event_take(in);
     struct held *held = &event->held;
     *event = (struct arriving){{.width = (uint16_t)schema->slots.count, .arriving = true}, row};
@@ -289,7 +298,7 @@ static void take_token(struct shard *shard, struct node *node, struct byte_reade
     struct tuple tuple = {.width = width, .generation = GENERATION_NEVER};
     nanos time = NANOS_MIN;
     for (unsigned i = 0; i < width; i++) {
-        take_event(in, &node->types[i]->schema, &events[i], &rows[i]);
+        import_event(in, node->types[i], &events[i], &rows[i]);
         tuple.events[i] = &events[i].held;
         time = events[i].held.time;
         tuple.generation = LESSER(tuple.generation, events[i].held.generation);
@@ -309,7 +318,7 @@ static void take_token(struct shard *shard, struct node *node, struct byte_reade
             held_release(shard, events[i].copy);
 }
 
-static struct key take_key(struct byte_reader *in)
+struct key import_key(struct byte_reader *in)
 {
     struct key key = {bytes_get_u64(in)};
     key.bytes = bytes_get_text64(in);
@@ -326,10 +335,10 @@ static const struct value *take_arguments(struct byte_reader *in, const struct n
 /* False when a limit refused some of it. */
 static bool take_group(struct shard *shard, struct node *node, struct byte_reader *in)
 {
-    struct key key = take_key(in);
+    struct key key = import_key(in);
     nanos silent_until = (nanos)bytes_get_u64(in);
     const struct value *previous = take_arguments(in, node);
-    nanos last_time = node->within == NANOS_MAX && in->rest.length ? (nanos)bytes_get_u64(in) : NANOS_MIN;
+    nanos last_time = node->aggregation->has_only_prev && in->rest.length ? (nanos)bytes_get_u64(in) : NANOS_MIN;
     struct group *group = in->failed ? NULL : group_create(shard, node, key);
     if (!group)
         return false;
@@ -339,7 +348,8 @@ static bool take_group(struct shard *shard, struct node *node, struct byte_reade
     for (size_t mark = in->arena->used; whole && in->rest.length; arena_rewind(in->arena, mark)) {
         nanos time = (nanos)bytes_get_u64(in);
         const struct value *arguments = take_arguments(in, node);
-        whole = !in->failed && group_add_sample(shard, node, group, time, arguments);
+        whole = !in->failed &&
+                samples_add(shard, node, node->aggregation, &group->samples, group->running, time, arguments);
     }
     if (!whole)
         group_mark_incomplete(shard, node, group);
@@ -351,8 +361,10 @@ static void take_entry(struct shard *shard, struct node *node, struct byte_reade
     if (node->outlet.kind == OUTLET_AGGREGATE) {
         if (!take_group(shard, node, in))
             group_mark_incomplete(shard, node, NULL);
+    } else if (node->outlet.kind == OUTLET_CLOSING) {
+        closing_import(shard, node, in);
     } else if (node->outlet.kind == OUTLET_TERMINAL) {
-        struct key key = take_key(in);
+        struct key key = import_key(in);
         nanos until = (nanos)bytes_get_u64(in);
         if (!in->failed)
             silence_create(shard, node, key, until);

@@ -42,6 +42,6 @@ void saved_event_put(struct buffer *out, const struct saved_event *event);
 static inline bool node_has_entries(const struct node *node)
 {
     enum outlet_kind kind = node->outlet.kind;
-    return kind == OUTLET_FEEDER || kind == OUTLET_PENDING || kind == OUTLET_LATEST || kind == OUTLET_AGGREGATE ||
+    return kind == OUTLET_FEEDER || kind == OUTLET_PENDING || kind == OUTLET_LATEST || node_has_windows(node) ||
            (kind == OUTLET_TERMINAL && node->within);
 }

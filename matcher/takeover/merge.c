@@ -60,7 +60,7 @@ static bool is_entry(uint64_t partition)
 
 static bool holds_events(const struct node *node)
 {
-    return node->outlet.kind != OUTLET_AGGREGATE && node->outlet.kind != OUTLET_TERMINAL;
+    return !node_has_windows(node) && node->outlet.kind != OUTLET_TERMINAL;
 }
 
 /* Returns what follows the events. */
@@ -205,8 +205,8 @@ static bool take_held(void *context, const struct saved_record *record, unsigned
         struct target *target = handoff->target;
         uint32_t generation;
         uint64_t key = key_of(target, record, format, &generation);
-        bool has_other_windows = target->node->outlet.kind == OUTLET_AGGREGATE &&
-                                 (handoff != target->first || takes_rebuilt_windows(merge, target));
+        bool has_other_windows =
+            node_has_windows(target->node) && (handoff != target->first || takes_rebuilt_windows(merge, target));
         if (generation < handoff->version || has_other_windows || was_sent(merge, target, record) ||
             has_left_window(merge, target->node, record))
             continue;
@@ -226,7 +226,7 @@ static bool is_wanted(const struct merge *merge, const struct target *target, co
 {
     const struct takeover_input *input = merge->input;
     const struct node *node = target->node;
-    if (node->outlet.kind == OUTLET_AGGREGATE)
+    if (node_has_windows(node))
         return takes_rebuilt_windows(merge, target);
     /* A match that was never sent must not suppress one. */
     if (!input->adds_past && (target->covered || node->outlet.kind == OUTLET_TERMINAL))

@@ -1,5 +1,6 @@
 #include "matcher/takeover/plan.h"
 
+#include "matcher/aggregate/aggregation.h"
 #include "matcher/ruleset_inside.h"
 
 static bool has_content(const void *item, const void *content)
@@ -102,9 +103,12 @@ static bool entries_fit(const struct node *from, const struct node *to)
     return (from->within == NANOS_MAX) == (to->within == NANOS_MAX);
 }
 
-/* A deadline that has passed is settled, so a longer one needs no events from further back. */
+/* A deadline that has passed is settled, so a longer one needs no events from further back. That goes for a session's
+ * too. */
 static bool entries_suffice(const struct node *from, const struct node *to)
 {
+    if (node_has_windows(to) && (to->aggregation->events || to->aggregation->window == WINDOW_SESSION))
+        return to->aggregation->events <= from->aggregation->events;
     return to->within <= from->within || (to->outlet.kind == OUTLET_PENDING && to->width == 1);
 }
 
@@ -161,7 +165,7 @@ static bool hand_on(struct takeover *takeover, size_t index, struct target *targ
         handoff->lacks |= lacks;
         handoff->misleads |= lacks && any_attribute(edit->after.program, is_lacking, &lack);
         handoff->version = LESSER(handoff->version, edit->before.version);
-        covered |= entries_suffice(from, to);
+        covered |= entries_suffice(from, to) && !(lacks && node_has_windows(to));
     }
     target->covered &= covered;
     takeover->needs_replay[index] |= old && (!covered || lacks);

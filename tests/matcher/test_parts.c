@@ -1,7 +1,7 @@
 /* The matcher's small data structures, each against an obvious model. */
+#include "matcher/aggregate/exact_sum.h"
 #include "matcher/alpha/literals.h"
 #include "matcher/expr/pattern.h"
-#include "matcher/rete/exact_sum.h"
 #include "matcher/rete/pool.h"
 #include "matcher/rete/records.h"
 #include "matcher/rete/wheel.h"

@@ -1,9 +1,8 @@
-#include "matcher/rete/exact_sum.h"
+#include "matcher/aggregate/exact_sum.h"
 
 #include "base/macros.h"
 
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define UNIT_BIT 1074 /* the place of 2^0 */
@@ -27,6 +26,11 @@ void exact_sum_add(struct exact_sum *sum, double finite)
     uint64_t fraction = bits & (((uint64_t)1 << 52) - 1);
     unsigned exponent = bits >> 52 & 0x7ff;
     add_at(sum, exponent ? fraction | (uint64_t)1 << 52 : fraction, exponent ? exponent - 1 : 0, bits >> 63);
+}
+
+void exact_sum_merge(struct exact_sum *sum, const struct exact_sum *other, bool subtracts)
+{
+    limbs_add(sum->limbs, LIMBS, other->limbs, LIMBS, 0, subtracts);
 }
 
 double exact_sum_round(const struct exact_sum *sum, __int128 integer)

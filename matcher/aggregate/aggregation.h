@@ -1,0 +1,92 @@
+/* What a rule's aggregates need kept, and where. A *measure* is one running summary of one argument; several results
+ * may come from it, as sum(x) and avg(x) do. */
+#pragma once
+
+#include "matcher/aggregate/aggregate.h"
+
+#include <xxhash.h>
+
+enum measure_kind {
+    /* A window that closes keeps these for each pane, and not for each event. */
+    MEASURE_SUM,
+    MEASURE_MIN,
+    MEASURE_MAX,
+    MEASURE_MOMENTS,
+    MEASURE_FIRST, /* only there */
+    MEASURE_LAST,  /* likewise */
+
+    MEASURE_PERCENTILE,
+    MEASURE_FREQUENCIES,
+    MEASURE_VALUES,  /* every value in order; `parameter` is how far back prev() reaches */
+    MEASURE_SCALARS, /* those that collect() takes */
+
+    /* Only in a window that slides. */
+    MEASURE_DISTINCT,
+    MEASURE_PREVIOUS, /* the one value that prev(x) needs */
+};
+
+struct measure {
+    uint8_t kind;
+    uint16_t in_sample; /* the offset of its state in a sample, or in a pane */
+    uint16_t in_group;  /* likewise; for MEASURE_PREVIOUS, its place among those */
+    uint64_t parameter;
+};
+
+struct aggregate_result {
+    uint8_t op, measure;
+    uint16_t n; /* of prev and top */
+};
+
+struct aggregation {
+    uint8_t window; /* enum window_kind */
+    uint8_t measure_count, result_count, previous_count;
+    bool has_only_prev;                 /* and no window of its own, so a late event never displaces a newer one */
+    bool has_lists;                     /* among its results */
+    bool tests_lists;                   /* `having` reads one of those */
+    bool has_many_panes;                /* a hopping window that is longer than its step */
+    bool tests_position;                /* `having` may differ between two windows with the same events */
+    uint32_t events;                    /* of a window by count; otherwise 0 */
+    uint32_t sample_size, running_size; /* of all the measures */
+    nanos every, longest;               /* a hopping window's step; a session's greatest length, or NANOS_MAX */
+    /* Its node's `within`: a window's length or a session's gap. It is 0 for a window by count, and NANOS_MAX for a
+     * rule that keeps one event. */
+    nanos reach;
+    struct measure measures[RULE_MAX_AGGREGATES]; /* their arguments are the node's `others` */
+    struct aggregate_result results[RULE_MAX_AGGREGATES];
+};
+
+static inline bool aggregation_closes(const struct aggregation *aggregation)
+{
+    return aggregation->window != WINDOW_SLIDING && aggregation->window != WINDOW_LAST_EVENTS;
+}
+
+static inline bool measure_is_summary(const struct measure *measure)
+{
+    return measure->kind <= MEASURE_LAST;
+}
+
+static inline bool measure_takes_lists(const struct measure *measure)
+{
+    return measure->kind == MEASURE_FIRST || measure->kind == MEASURE_LAST || measure->kind == MEASURE_VALUES ||
+           measure->kind == MEASURE_PREVIOUS;
+}
+
+/* Zeroed, it starts an aggregation for a window that slides. */
+struct aggregation_builder {
+    struct aggregation aggregation;
+    const struct expr *aggregates[RULE_MAX_AGGREGATES]; /* of each result */
+    const struct expr *arguments[RULE_MAX_AGGREGATES];  /* of each measure */
+};
+
+/* An `aggregate_place_fn` for a builder. */
+unsigned aggregation_place(void *builder, const struct expr *aggregate);
+/* Fills in the offsets and sizes. */
+void aggregation_lay_out(struct aggregation *aggregation);
+
+/* All of that for an aggregate rule. */
+void aggregation_build(struct aggregation_builder *builder, const struct program *program);
+
+/* Equal for aggregations that rules of this version can share, given equal arguments. Checkpoints depend on it. */
+XXH128_hash_t aggregation_lineage(const struct aggregation *aggregation, uint32_t version);
+/* Equal for those that can take over each other's state. */
+XXH128_hash_t aggregation_shape(const struct aggregation *aggregation);
