@@ -14,4 +14,4 @@ dataplane_lib = static_library('dataplane',
   dependencies: dataplane_needs)
 dataplane_dep = declare_dependency(link_with: dataplane_lib, dependencies: dataplane_needs)
 
-programs += {'trawl-dataplane': {'sources': files('program/control.c', 'program/main.c'), 'dependencies': dataplane_dep}}
+programs += {'trawl-dataplane': {'sources': files('program/control.c', 'program/main.c', 'program/zones.c'), 'dependencies': dataplane_dep}}

@@ -41,7 +41,7 @@ static unsigned place_nowhere(UNUSED void *context, UNUSED const struct expr *ag
 
 /* Asks the index's own reader, so that the answer cannot drift from what the matcher does. NULL when some way of
  * passing the test leaves the index nothing to go by. */
-static const char *index_method(const struct expr *test)
+static const char *index_method(const struct expr *test, bool *by_member)
 {
     static const char *const methods[] = {
         [ATOM_EQUAL] = "hashed",          [ATOM_ONE_OF] = "hashed",           [ATOM_PREFIX] = "prefix hashed",
@@ -67,6 +67,7 @@ static const char *index_method(const struct expr *test)
         method = !term.count ? NULL : count > 1 ? "each alternative" : methods[term.atoms[0].kind];
         if (!method)
             break;
+        *by_member |= term.quantifiers[0] != NULL;
     }
     term_reader_free(&reader);
     linker_free(&linker);
@@ -85,12 +86,13 @@ static void say_own_tests(const struct explainer *explainer, unsigned variable)
     for (size_t i = 0; i < plan->conjuncts.count; i++) {
         if (!plan_tests_alone(plan, &plan->conjuncts.items[i], variable))
             continue;
-        const char *method = index_method(plan->conjuncts.items[i].test);
+        bool by_member = false;
+        const char *method = index_method(plan->conjuncts.items[i].test, &by_member);
         any |= method != NULL;
         say(explainer, method ? "  Indexed: " : "  Tested, not indexed: ");
         say_expr(explainer, plan->conjuncts.items[i].test);
         if (method)
-            buffer_printf(explainer->out, " (%s)", method);
+            buffer_printf(explainer->out, " (%s%s)", method, by_member ? ", for each member" : "");
         say(explainer, "\n");
     }
     if (!any)

@@ -1,6 +1,7 @@
 #include "dataplane/program/control.h"
 
 #include "dataplane/pipeline/snapshot.h"
+#include "dataplane/program/zones.h"
 
 #include "base/scope.h"
 #include "base/thread.h"
@@ -117,7 +118,7 @@ static bool obey(struct control *control, const struct link_request *request, st
     switch (request->command) {
     case COMMAND_CHANGE:
         control->compaction_due = true;
-        return dataplane_change(control->dataplane, &request->change, error);
+        return zones_load_for(&request->change, error) && dataplane_change(control->dataplane, &request->change, error);
     case COMMAND_BEGIN:
         dataplane_begin(control->dataplane);
         return true;

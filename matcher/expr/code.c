@@ -118,12 +118,19 @@ static void link_pattern(struct linker *linker, const struct expr *expr, bool ex
     emit_node(linker, CODE_PATTERN, 0, 0, &pattern);
 }
 
-static void link_zone(struct linker *linker, const struct expr *expr)
+bool code_names_zone(const struct expr *expr, char name[ZONE_NAME_MAX_BYTES + 1])
 {
-    char name[ZONE_NAME_MAX_BYTES + 2];
-    snprintf(name, sizeof name, "%.*s", TEXT_ARGS(expr_text(expr)));
-    const struct zone *zone = linker->failed ? NULL : zone_load(name, linker->error);
-    linker->failed |= !zone;
+    if ((expr->op != EXPR_HOUR && expr->op != EXPR_WEEKDAY) || expr_next(expr + 1) == expr_next(expr))
+        return false;
+    snprintf(name, ZONE_NAME_MAX_BYTES + 1, "%.*s", TEXT_ARGS(expr_text(expr_next(expr + 1))));
+    return true;
+}
+
+static void link_zone(struct linker *linker, const char *name)
+{
+    const struct zone *zone = zone_find(name);
+    if (!zone && !linker->failed)
+        linker->failed = !error_set(linker->error, "the time zone '%s' has not been loaded", name);
     emit_node(linker, CODE_ZONE, 0, 0, &zone);
 }
 
@@ -217,12 +224,13 @@ static void link_in(struct linker *linker, const struct expr *expr)
 
 static void link_operation(struct linker *linker, const struct expr *expr)
 {
+    char zone[ZONE_NAME_MAX_BYTES + 1];
     size_t node = open_node(linker, expr->op, expr->detail);
     OPERAND_EACH (operand, expr) {
         if (operand->op == EXPR_PATTERN)
             link_pattern(linker, operand, expr->op == EXPR_EXTRACT);
-        else if ((expr->op == EXPR_HOUR || expr->op == EXPR_WEEKDAY) && operand > expr + 1)
-            link_zone(linker, operand);
+        else if (operand > expr + 1 && code_names_zone(expr, zone))
+            link_zone(linker, zone);
         else
             link_expr(linker, operand);
     }

@@ -74,6 +74,9 @@ static inline const struct expr *code_step(const struct expr *node)
 
 bool code_has_op(const struct expr *code, unsigned op);
 
+/* Whether a node of a program names a time zone. That must be loaded before the node is linked. */
+bool code_names_zone(const struct expr *expr, char name[ZONE_NAME_MAX_BYTES + 1]);
+
 /* The work of running all of it, apart from what depends on the length of its values. 0 for ordinary code. */
 uint32_t code_fixed_work(const struct expr *code);
 /* Whether running it can be charged for. */

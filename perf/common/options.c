@@ -28,7 +28,8 @@ static const struct flag {
     const char *help;
     uint64_t least, most;
 } flags[] = {
-    {"workload", "NAME", FOR_LOADS, FLAG_TEXT, AT(workload), "quotes (the default), fences, fills, logs or meters"},
+    {"workload", "NAME", FOR_LOADS, FLAG_TEXT, AT(workload),
+     "quotes (the default), fences, fills, logs, meters or answers"},
     {"rule-count", "N", FOR_LOADS, FLAG_COUNT, AT(rule_count), "rules of the workload", 1, 2000000},
     {"event-count", "N", FOR_LOADS, FLAG_COUNT, AT(event_count), "events of the workload (1,000,000)", 1, 100000000},
     {"seed", "N", FOR_LOADS, FLAG_COUNT, AT(seed), "seed of the workload (1)", 0, UINT32_MAX},
@@ -108,7 +109,7 @@ static bool check_together(enum perf_command command, const struct options *opti
     if (options->type && !options->events)
         return error_set(error, "--type goes with --events");
     if (options->workload && !builtin_find(options->workload))
-        return error_set(error, "there is no workload '%s'; use quotes, fences, fills, logs or meters",
+        return error_set(error, "there is no workload '%s'; use quotes, fences, fills, logs, meters or answers",
                          options->workload);
     bool needs_format = options_encoding_is(options, "syslog") || options_want_layout(options);
     if (needs_format && (!(FOR(MATCH) >> command & 1) || options->peer))

@@ -174,12 +174,42 @@ static void meters(struct generator *g)
     }
 }
 
+#define ANSWERS 3
+
+/* Tests on the members of a list, of five kinds. Hosts are numbered, and one in thirty has a rule. */
+static void answers(struct generator *g)
+{
+    for (int i = 0; i < g->rule_count; i++) {
+        int host = i * 30;
+        buffer_printf(&g->rules, "rule a%d onEvent Dns d getData d.client where ", i);
+        if (i % 5 == 0)
+            buffer_printf(&g->rules, "d.answers.ip == \"2001:db8:%x:%x::1\"\n", host >> 16, host & 0xffff);
+        else if (i % 5 == 1)
+            buffer_printf(&g->rules, "cidr(d.answers.ip, \"2001:db8:%x:%x::/64\")\n", host >> 16, host & 0xffff);
+        else if (i % 5 == 2)
+            buffer_printf(&g->rules, "d.answers.name endsWith \".h%08x.example\"\n", host);
+        else if (i % 5 == 3)
+            buffer_printf(&g->rules, "any(a in d.answers, a.name == \"www.h%08x.example\" and a.ttl > 5)\n", host);
+        else
+            buffer_printf(&g->rules, "any(a in d.answers, a.ttl >= %d and a.ttl < %d)\n", host, host + 1);
+    }
+    for (int n = 0; n < g->event_count; n++) {
+        buffer_printf(&g->events, "{\"type\":\"Dns\",\"client\":%d,\"answers\":[", below(g, 50000));
+        for (int i = 0; i < ANSWERS; i++) {
+            int host = below(g, g->rule_count * 30);
+            buffer_printf(&g->events, "{\"name\":\"www.h%08x.example\",\"ip\":\"2001:db8:%x:%x::1\",\"ttl\":%d}%s",
+                          host, host >> 16, host & 0xffff, host, i + 1 < ANSWERS ? "," : "]}\n");
+        }
+    }
+}
+
 builtin_fn *builtin_find(const char *name)
 {
     static const struct {
         const char *name;
         builtin_fn *generate;
-    } builtins[] = {{"quotes", quotes}, {"fences", fences}, {"fills", fills}, {"logs", logs}, {"meters", meters}};
+    } builtins[] = {{"quotes", quotes}, {"fences", fences}, {"fills", fills},
+                    {"logs", logs},     {"meters", meters}, {"answers", answers}};
     for (size_t i = 0; i < COUNT_OF(builtins); i++)
         if (strcmp(name, builtins[i].name) == 0)
             return builtins[i].generate;

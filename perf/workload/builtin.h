@@ -1,4 +1,4 @@
-/* The five built-in workloads, written as a user would supply them: RDL and JSON Lines. */
+/* The built-in workloads, written as a user would supply them: RDL and JSON Lines. */
 #pragma once
 
 #include "base/buffer.h"

@@ -84,3 +84,12 @@ Test(explain, the_drawing_keeps_text_as_text)
     assert_says(DOT, rule, "alpha0 -> step1;\n  alpha1 -> step1;");
     assert_says(DOT, rule, "step1 -> rule0;");
 }
+
+Test(explain, tests_on_lists)
+{
+    const char *rule = "rule r onEvent E e getData 0 as n where any(a in e.l, a.ttl < 5) and all(a in e.l, a.ok)"
+                       " and search(e, 'x') and any(a in e.l, a.x == e.y) and hour(e.t, 'Europe/Oslo') == 3";
+    assert_says(WORDS, rule, ".ttl < 5) (range tree, for each member)\n  Tested, not indexed: all(");
+    assert_says(WORDS, rule, "Indexed: search(e, \"x\") (text scan)\n  Tested, not indexed: any(");
+    assert_says(WORDS, rule, "== 3 (hashed)\n");
+}

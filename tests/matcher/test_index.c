@@ -41,6 +41,7 @@ static const struct shape {
     {"any(i in e.a, i.n >= %2$d and i.n < %2$d.5 and i.m > %3$d and i.m <= %3$d.5)",
      "'a':[{'n':-1,'m':99},{'n':%2$d,'m':%3$d.5},{'n':99,'m':-1}]"},
     {"any(i in e.a, i.n > 0 and any(j in i.b, j.s == 'k%1$d'))", "'a':[{'n':1,'b':[{'s':'x'},{'s':'k%1$d'}]}]"},
+    {"any(i in e.n, i > %1$d.5) and any(i in e.n, i < %1$d.25)", "'n':[%1$d.75,%1$d]"},
     {"not all(i in e.s, i != 'k%1$d')", "'s':['x','k%1$d']"},
     {"split(e.s, '/')[1] == 'k%1$d'", "'s':'a/k%1$d'"},
     {"search(e, '<k%1$d>')", "'a':[{'s':'a <K%1$d> b'},'<k%1$d>']"},

@@ -73,14 +73,13 @@ static void write_subject(struct writer *writer, unsigned members)
 static void write_simple_test(struct writer *writer, const char *subject, bool ranges_only)
 {
     unsigned number = below(writer, 12), other = below(writer, 12);
-    const char *format =
-        ranges_only || below(writer, 3) == 0
-            ? ONE_OF(writer, "%1$s > %2$u and %1$s < %3$u", "%1$s >= %2$u and %1$s <= %2$u.5", "%1$s <= %2$u",
-                     "%1$s > 'key%2$u'")
-            : ONE_OF(writer, "%1$s == %2$u", "%1$s != %2$u", "%1$s == 'key%2$u'", "%1$s in (%2$u, 'key%3$u')",
-                     "%1$s startsWith 'key%2$u'", "%1$s endsWith 'y%2$u'", "cidr(%1$s, '10.%2$u.0.0/16')",
-                     "%1$s contains %2$u", "%1$s contains 'key%2$u'", "%1$s matches /^key%2$u$/",
-                     "search(%1$s, 'Key%2$u')", "%1$s == true");
+    const char *format = ranges_only || below(writer, 3) == 0
+                             ? ONE_OF(writer, "%1$s > %2$u and %1$s < %3$u", "%1$s >= %2$u and %1$s <= %2$u.5",
+                                      "%1$s <= %2$u", "%1$s > 'key%2$u'")
+                             : ONE_OF(writer, "%1$s == %2$u", "%1$s != %2$u", "%1$s == 'key%2$u'",
+                                      "%1$s in (%2$u, 'key%3$u')", "%1$s startsWith 'key%2$u'", "%1$s endsWith 'y%2$u'",
+                                      "cidr(%1$s, '10.%2$u.0.0/16')", "%1$s contains %2$u", "%1$s contains 'key%2$u'",
+                                      "%1$s matches /^key%2$u$/", "search(%1$s, 'Key%2$u')", "%1$s == true");
     buffer_printf(&writer->out, format, subject, number, other);
 }
 
@@ -152,7 +151,8 @@ Test(list_index, repeated_members_do_not_multiply_at_each_level)
 {
     SCOPED(buffer) text = {0};
     for (int i = 0; i < 16; i++)
-        buffer_printf(&text, "rule r%d onEvent E e getData 0 as n where e.a == %d and e.b == %d and e.c == %d and e.d == %d\n",
+        buffer_printf(&text,
+                      "rule r%d onEvent E e getData 0 as n where e.a == %d and e.b == %d and e.c == %d and e.d == %d\n",
                       i, i & 1, i >> 1 & 1, i >> 2 & 1, i >> 3);
     struct rig *rig = rig_create(pipeline_default_options(), buffer_string(&text));
     buffer_clear(&text);

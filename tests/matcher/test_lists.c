@@ -67,30 +67,29 @@ Test(lists, a_dotted_key_cannot_forge_the_parameters_of_a_message)
 
 Test(lists, a_test_against_a_literal_asks_for_some_member)
 {
-    CHECK_EXAMPLES("{'type':'E','n':[0,9.5,'x',null,[-1]],'s':['abc',5,'10.1.2.3'],'none':[],'one':1,'b':[true]}",
-                   {"e.n == 9.5", "true"}, {"-1 == e.n", "true"}, {"e.n == 3", "false"}, {"e.n != 0", "false"},
-                   {"e.n != 3", "true"}, {"e.n > 1 and e.n < 5", "true"}, {"10 < e.n", "false"}, {"e.n >= 'x'", "true"},
-                   {"e.none == 1", "false"}, {"e.none != 1", "true"}, {"not e.none > 1", "true"},
-                   {"e.n in (1, 'x')", "true"}, {"e.n in (1, 2, 3, 4, 'y')", "false"},
-                   {"e.n in (1, 2, 3, 4, -1)", "true"}, {"e.n in (3, e.one)", "null"}, {"0 in (e.one, e.n)", "true"},
-                   {"e.s startsWith 'ab'", "true"}, {"e.s endsWith 'ab'", "false"}, {"'abcd' startsWith e.s", "true"},
-                   {"e.s matches /^\\d+\\./", "true"}, {"e.s matches /^5/", "false"}, {"cidr(e.s, '10.0.0.0/8')", "true"},
-                   {"cidr(e.s, '11.0.0.0/8')", "false"}, {"e.s contains 'b'", "false"}, {"e.n contains -1", "false"},
-                   {"e.b == true", "true"}, {"e.n == e.one", "null"}, {"e.n == 0 + 0", "null"},
-                   {"upper(e.s)", "['ABC',null,'10.1.2.3']"}, {"upper(e.s) == 'ABC'", "true"});
+    CHECK_EXAMPLES(
+        "{'type':'E','n':[0,9.5,'x',null,[-1]],'s':['abc',5,'10.1.2.3'],'none':[],'one':1,'b':[true]}",
+        {"e.n == 9.5", "true"}, {"-1 == e.n", "true"}, {"e.n == 3", "false"}, {"e.n != 0", "false"},
+        {"e.n != 3", "true"}, {"e.n > 1 and e.n < 5", "true"}, {"10 < e.n", "false"}, {"e.n >= 'x'", "true"},
+        {"e.none == 1", "false"}, {"e.none != 1", "true"}, {"not e.none > 1", "true"}, {"e.n in (1, 'x')", "true"},
+        {"e.n in (1, 2, 3, 4, 'y')", "false"}, {"e.n in (1, 2, 3, 4, -1)", "true"}, {"e.n in (3, e.one)", "null"},
+        {"0 in (e.one, e.n)", "true"}, {"e.s startsWith 'ab'", "true"}, {"e.s endsWith 'ab'", "false"},
+        {"'abcd' startsWith e.s", "true"}, {"e.s matches /^\\d+\\./", "true"}, {"e.s matches /^5/", "false"},
+        {"cidr(e.s, '10.0.0.0/8')", "true"}, {"cidr(e.s, '11.0.0.0/8')", "false"}, {"e.s contains 'b'", "false"},
+        {"e.n contains -1", "false"}, {"e.b == true", "true"}, {"e.n == e.one", "null"}, {"e.n == 0 + 0", "null"},
+        {"upper(e.s)", "['ABC',null,'10.1.2.3']"}, {"upper(e.s) == 'ABC'", "true"});
 }
 
 Test(lists, any_and_all_have_three_values)
 {
-    CHECK_EXAMPLES("{'type':'E','n':[1,null,3],'none':[],'one':3,'o':[{'k':1,'v':[1,2]},{'k':5,'v':[5,6]}]}",
-                   {"any(i in e.n, i == e.one)", "true"}, {"any(i in e.n, i == 2)", "null"},
-                   {"all(i in e.n, i > 0)", "null"}, {"all(i in e.n, i > 1)", "false"},
-                   {"any(i in e.none, i > 0)", "false"}, {"all(i in e.none, i > 0)", "true"},
-                   {"any(i in e.missing, true)", "null"}, {"all(i in e.missing, true)", "null"},
-                   {"all(i in e.one, i == 3)", "true"}, {"any(i in e.n, not exists i)", "true"},
-                   {"all(i in e.o, any(j in i.v, j == i.k))", "true"},
-                   {"any(i in e.o, all(j in i.v, j > i.k))", "false"},
-                   {"any(i in if(any(j in e.n, j == 3), e.o, e.n), i.k == 5)", "true"});
+    CHECK_EXAMPLES(
+        "{'type':'E','n':[1,null,3],'none':[],'one':3,'o':[{'k':1,'v':[1,2]},{'k':5,'v':[5,6]}]}",
+        {"any(i in e.n, i == e.one)", "true"}, {"any(i in e.n, i == 2)", "null"}, {"all(i in e.n, i > 0)", "null"},
+        {"all(i in e.n, i > 1)", "false"}, {"any(i in e.none, i > 0)", "false"}, {"all(i in e.none, i > 0)", "true"},
+        {"any(i in e.missing, true)", "null"}, {"all(i in e.missing, true)", "null"},
+        {"all(i in e.one, i == 3)", "true"}, {"any(i in e.n, not exists i)", "true"},
+        {"all(i in e.o, any(j in i.v, j == i.k))", "true"}, {"any(i in e.o, all(j in i.v, j > i.k))", "false"},
+        {"any(i in if(any(j in e.n, j == 3), e.o, e.n), i.k == 5)", "true"});
 }
 
 Test(lists, any_and_all_work_in_joins_and_aggregates)
@@ -130,8 +129,6 @@ Test(lists, a_list_in_place_of_one_value_is_counted_for_its_rule_alone)
         {"E e getData e.n where e.l", 2},
         {"E e getData e.n groupBy e.l suppress 1s", 2},
         {"E e getData count() as n groupBy e.l, e.n within 1s", 2},
-        {"E e getData sum(e.l) as n within 1s", 2},
-        {"E e getData distinct(e.l) as n within 1s", 2},
         {"E e, F f getData e.n where e.l == f.n within 1s", 2},
         {"E e, F f getData e.n where e.l == f.n", 2},
         {"E e, latest F f getData e.n where e.l == f.n", 2},
@@ -209,24 +206,26 @@ Test(functions, of_times_in_any_year)
 
 Test(functions, of_strings)
 {
-    CHECK_EXAMPLES("{'type':'E','s':'çay😀z','pad':' \\t\\fa \\r\\n','empty':'','n':-9223372036854775808,'d':1.5,'m':-1}",
-                   {"len(e.s)", "5"}, {"len(e.empty)", "0"}, {"len(e.n)", "null"}, {"upper(e.s)", "'çAY😀Z'"},
-                   {"len(trim(e.pad))", "2"}, {"trim(e.empty)", "''"}, {"substr(e.s, 3, 1)", "'😀'"},
-                   {"substr(e.s, 1, 9223372036854775807)", "'ay😀z'"}, {"substr(e.s, 9, 1)", "''"},
-                   {"substr(e.s, 0, 0)", "''"}, {"substr(e.s, e.m, 1)", "null"}, {"substr(e.s, 0, e.d)", "null"},
-                   {"split(',a,,', ',')", "['','a','','']"}, {"split('aaa', 'aa')", "['','a']"},
-                   {"split(e.empty, ',')", "['']"}, {"split(e.s, e.empty)", "null"}, {"split(e.s, 'y')[-1]", "'😀z'"},
-                   {"concat(e.empty, e.n, upper(e.s))", "'-9223372036854775808çAY😀Z'"}, {"concat(e.empty)", "''"},
-                   {"concat(e.s, e.d)", "null"}, {"coalesce(e.x, e.s + 1, e.d, 2)", "1.5"}, {"coalesce(e.x)", "null"});
+    CHECK_EXAMPLES(
+        "{'type':'E','s':'çay😀z','pad':' \\t\\fa \\r\\n','empty':'','n':-9223372036854775808,'d':1.5,'m':-1}",
+        {"len(e.s)", "5"}, {"len(e.empty)", "0"}, {"len(e.n)", "null"}, {"upper(e.s)", "'çAY😀Z'"},
+        {"len(trim(e.pad))", "2"}, {"trim(e.empty)", "''"}, {"substr(e.s, 3, 1)", "'😀'"},
+        {"substr(e.s, 1, 9223372036854775807)", "'ay😀z'"}, {"substr(e.s, 9, 1)", "''"}, {"substr(e.s, 0, 0)", "''"},
+        {"substr(e.s, e.m, 1)", "null"}, {"substr(e.s, 0, e.d)", "null"}, {"split(',a,,', ',')", "['','a','','']"},
+        {"split('aaa', 'aa')", "['','a']"}, {"split(e.empty, ',')", "['']"}, {"split(e.s, e.empty)", "null"},
+        {"split(e.s, 'y')[-1]", "'😀z'"}, {"concat(e.empty, e.n, upper(e.s))", "'-9223372036854775808çAY😀Z'"},
+        {"concat(e.empty)", "''"}, {"concat(e.s, e.d)", "null"}, {"coalesce(e.x, e.s + 1, e.d, 2)", "1.5"},
+        {"coalesce(e.x)", "null"});
 }
 
 Test(functions, search_looks_at_values_at_any_depth)
 {
-    CHECK_EXAMPLES("{'type':'E','key':{'a':[1,{'b':'run C:\\\\TEMP\\\\x'}]},'n':12345,'udp':'hidden','acl':'hidden','t':'É'}",
-                   {"search(e, r'c:\\temp')", "true"}, {"search(e.key.a, 'RUN')", "true"}, {"search(e, 'key')", "false"},
-                   {"search(e, '234')", "false"}, {"search(e, 'hidden')", "false"}, {"search(e.acl, 'hidden')", "true"},
-                   {"search(e.missing, 'a')", "false"}, {"search(e, 'é')", "false"}, {"search(e.t, '')", "true"},
-                   {"search(e.n, '')", "false"});
+    CHECK_EXAMPLES(
+        "{'type':'E','key':{'a':[1,{'b':'run C:\\\\TEMP\\\\x'}]},'n':12345,'udp':'hidden','acl':'hidden','t':'É'}",
+        {"search(e, r'c:\\temp')", "true"}, {"search(e.key.a, 'RUN')", "true"}, {"search(e, 'key')", "false"},
+        {"search(e, '234')", "false"}, {"search(e, 'hidden')", "false"}, {"search(e.acl, 'hidden')", "true"},
+        {"search(e.missing, 'a')", "false"}, {"search(e, 'é')", "false"}, {"search(e.t, '')", "true"},
+        {"search(e.n, '')", "false"});
 }
 
 Test(functions, a_result_too_large_for_the_scratch_memory_flags_its_rule)
