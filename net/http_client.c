@@ -1,6 +1,7 @@
 #include "net/http_client.h"
 
 #include "base/buffer.h"
+#include "base/scope.h"
 
 #include <curl/curl.h>
 #include <netinet/in.h>
@@ -28,11 +29,18 @@ struct http_client *http_client_create(void)
     return NULL;
 }
 
+static void leave_pool(struct http_client *client)
+{
+    if (client->pool)
+        curl_multi_remove_handle(client->pool, client->curl);
+    client->pool = NULL;
+}
+
 void http_client_free(struct http_client *client)
 {
     if (!client)
         return;
-    http_pool_cancel(client);
+    leave_pool(client);
     curl_easy_cleanup(client->curl);
     curl_slist_free_all(client->headers);
     free(client);
@@ -49,7 +57,7 @@ static curl_socket_t open_socket(void *context, UNUSED curlsocktype purpose, str
 {
     struct http_client *client = context;
     const struct http_policy *policy = client->call.policy;
-    if (policy->allow && !policy->allow(policy->context, &address->addr, &client->refusal))
+    if (policy->allow && !policy->allow(policy->context, endpoint_from_sockaddr(&address->addr), &client->refusal))
         return CURL_SOCKET_BAD;
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
@@ -92,7 +100,7 @@ static int is_cancelled(void *context, UNUSED curl_off_t to_get, UNUSED curl_off
 
 static bool set_headers(struct http_client *client, const struct http_call *call)
 {
-    struct buffer lines = {0};
+    SCOPED(buffer) lines = {0};
     buffer_printf(&lines, "Expect:\n%.*s", TEXT_ARGS(call->headers));
     if (call->content_type && !strcasestr(buffer_string(&lines), "\nContent-Type:"))
         buffer_printf(&lines, "Content-Type: %s\n", call->content_type);
@@ -105,7 +113,6 @@ static bool set_headers(struct http_client *client, const struct http_call *call
         whole = longer;
         client->headers = longer ? longer : client->headers;
     }
-    buffer_free(&lines);
     return whole && !curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, client->headers);
 }
 
@@ -215,13 +222,6 @@ bool http_pool_start(struct http_pool *pool, struct http_client *client, const s
     return client->pool;
 }
 
-void http_pool_cancel(struct http_client *client)
-{
-    if (client->pool)
-        curl_multi_remove_handle(client->pool, client->curl);
-    client->pool = NULL;
-}
-
 bool http_pool_run(struct http_pool *pool, http_finish_fn *finish)
 {
     int count;
@@ -232,7 +232,7 @@ bool http_pool_run(struct http_pool *pool, http_finish_fn *finish)
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &owner);
         struct http_client *client = (void *)owner;
         struct http_result result = result_of(client, message->data.result);
-        http_pool_cancel(client);
+        leave_pool(client);
         finish(client->call.context, result);
     }
     return finished;

@@ -3,6 +3,8 @@
  * the requests of many clients at once. One thread owns a client, and a pool with its clients. */
 #pragma once
 
+#include "base/net/endpoint.h"
+
 #include "base/error.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -17,7 +19,7 @@ struct http_policy {
     bool only_ca_file;   /* instead of them */
     bool use_proxy;      /* the one that the environment names */
     /* May be NULL. It is asked just before each connection, so a name that has changed its meaning is covered too. */
-    bool (*allow)(const void *context, const struct sockaddr *address, struct error *why_not);
+    bool (*allow)(const void *context, struct endpoint address, struct error *why_not);
     const void *context;
 };
 
@@ -74,8 +76,6 @@ void http_pool_free(struct http_pool *pool);
 
 /* Starts a request on a client that has none under way. False when out of memory. */
 bool http_pool_start(struct http_pool *pool, struct http_client *client, const struct http_call *call);
-/* Abandons the client's request, if it has one. */
-void http_pool_cancel(struct http_client *client);
 /* Moves the requests on without waiting, and gives `finish` the `context` of each call that is over. It may start
  * another request or free the client. Returns whether there was one. */
 typedef void http_finish_fn(void *context, struct http_result result);

@@ -1,4 +1,5 @@
 /* Agents over HTTP: ACL messages on /acc, bare or in an envelope, and pulling their matches. */
+#include "base/scope.h"
 #include "ctl/api/api.h"
 #include "ctl/api/followers.h"
 #include "ctl/api/parameters.h"
@@ -23,19 +24,19 @@ static bool is_host(struct text text)
 }
 
 /* Fills in the message, or as much as lets an unreadable one be answered. */
-static bool read_message(const struct request *request, struct dialogue *dialogue, struct mtp_message *mtp,
+static bool read_message(const struct request *request, struct exchange *exchange, struct mtp_message *mtp,
                          struct error *error)
 {
     bool in_mtp = request_type_is(request, "multipart/");
     bool readable =
-        !in_mtp || mtp_read(request_header(request, "Content-Type"), request->body, dialogue->arena, mtp, error);
-    dialogue->bytes = in_mtp ? mtp->payload : request->body;
-    readable = readable && acl_parse(dialogue->bytes, dialogue->arena, dialogue->message, error);
+        !in_mtp || mtp_read(request_header(request, "Content-Type"), request->body, exchange->arena, mtp, error);
+    exchange->bytes = in_mtp ? mtp->payload : request->body;
+    readable = readable && acl_parse(exchange->bytes, exchange->arena, exchange->message, error);
     if (!readable)
-        *dialogue->message =
-            (struct acl_message){text_starts_with(text_trim(dialogue->bytes), TEXT("<")) ? ACL_FIPA_XML : ACL_STRING};
+        *exchange->message =
+            (struct acl_message){text_starts_with(text_trim(exchange->bytes), TEXT("<")) ? ACL_FIPA_XML : ACL_STRING};
     if (in_mtp)
-        dialogue_open_mtp(dialogue, mtp);
+        exchange_open_mtp(exchange, mtp);
     return readable;
 }
 
@@ -46,10 +47,9 @@ bool route_agent(struct request *request, struct error *error)
         return false;
     struct text host = request_header(request, "Host");
     struct endpoint_text own = endpoint_format(api_of(request)->address);
-    char room[320];
-    struct buffer url = buffer_fixed(room, sizeof room);
+    struct buffer url = LOCAL_BUFFER(320);
     buffer_printf(&url, "%s://%s/acc", access_scheme(request->auth->options), is_host(host) ? host.data : own.string);
-    struct dialogue dialogue = {api_of(request)->agents,
+    struct exchange exchange = {api_of(request)->agents,
                                 .message = &(struct acl_message){0},
                                 .arena = &arena,
                                 .caller = &request->caller,
@@ -59,17 +59,17 @@ bool route_agent(struct request *request, struct error *error)
     struct mtp_message mtp;
     struct error why;
     struct buffer reply = {0};
-    bool readable = read_message(request, &dialogue, &mtp, &why);
-    bool answered = agent_answer(&dialogue, readable ? NULL : &why, &reply, error);
+    bool readable = read_message(request, &exchange, &mtp, &why);
+    bool answered = agent_answer(&exchange, readable ? NULL : &why, &reply, error);
     arena_destroy(&arena);
-    request->auth->refused += dialogue.lacks_role;
-    if (dialogue.raced)
+    request->auth->refused += exchange.lacks_role;
+    if (exchange.raced)
         return false;
     /* JADE looks for the next status line at the start of a line, and ignores the length of a body. */
     if (reply.length)
-        buffer_add_string(&reply, dialogue.mtp ? "\r\n" : "\n");
-    unsigned status = !readable && !dialogue.posted ? 400 : answered ? 200 : failure_status(error);
-    return respond_bytes(request, status, content_type(dialogue.message->representation), &reply, error);
+        buffer_add_string(&reply, exchange.mtp ? "\r\n" : "\n");
+    unsigned status = !readable && !exchange.posted ? 400 : answered ? 200 : failure_status(error);
+    return respond_bytes(request, status, content_type(exchange.message->representation), &reply, error);
 }
 
 struct pull {
@@ -113,15 +113,12 @@ static bool wait_for_match(struct pull *pull, nanos wait, struct error *error)
 
 static bool copy_subscription(struct pull *pull, uint64_t id, struct error *error)
 {
-    pthread_rwlock_rdlock(&pull->api->registry->state);
+    HOLD_READ_LOCK(&pull->api->registry->state);
     const struct stored_subscription *live = subscription_require(&pull->api->registry->subscriptions, id, error);
-    pull->subscription = live ? subscription_copy(live) : NULL;
-    pthread_rwlock_unlock(&pull->api->registry->state);
-    if (!pull->subscription)
+    if (!live || !(pull->subscription = subscription_copy(live)))
         return live && error_no_memory(error);
-    return pull->subscription->agent.length ||
-           error_set_code(error, FAILURE_NOT_FOUND,
-                          "only an agent's subscription has messages; read /v1/notifications");
+    return live->agent.length || error_set_code(error, FAILURE_NOT_FOUND,
+                                                "only an agent's subscription has messages; read /v1/notifications");
 }
 
 static bool open_reader(struct pull *pull, const struct request *request, struct error *error)
@@ -129,11 +126,10 @@ static bool open_reader(struct pull *pull, const struct request *request, struct
     struct text from = request_query(request, "from");
     struct store_place place;
     struct store_filter filter = subscription_filter(pull->subscription);
-    if (!parse_place(pull->api->registry, from.data ? from : TEXT("start"), pull->subscription->start, &place, error) ||
-        !store_check_kept(pull->api->registry->store, place, filter, error))
-        return false;
-    pull->reader = store_reader_open(pull->api->registry->store, place, filter, error);
-    return pull->reader;
+    struct registry *registry = pull->api->registry;
+    return parse_place(registry, from.data ? from : TEXT("start"), pull->subscription->start, &place, error) &&
+           store_check_kept(registry->store, place, filter, error) &&
+           (pull->reader = store_reader_open(registry->store, place, filter, error));
 }
 
 static bool answer_pull(struct pull *pull, struct request *request, nanos wait, struct error *error)

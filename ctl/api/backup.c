@@ -1,5 +1,6 @@
 /* Streaming a backup. The client names no path: it gets the bytes, and keeps them where it likes. */
 #include "storage/backup.h"
+#include "base/alloc.h"
 #include "ctl/api/api.h"
 #include "ctl/registry/replication.h"
 
@@ -49,15 +50,13 @@ bool route_backup(struct request *request, struct error *error)
     if (!replication_refuse(registry_of(request)->replication, "a backup", error))
         return false;
     struct api *api = api_of(request);
-    struct backup *backup = malloc(sizeof *backup);
-    if (!backup)
-        return error_no_memory(error);
-    if (!start_only_backup(api, error)) {
+    struct backup *backup = NEW(struct backup, error, {fill_backup, free_backup}, api);
+    if (!backup || !start_only_backup(api, error)) {
         free(backup);
         return false;
     }
     registry_settled_position(api->registry);
-    *backup = (struct backup){{fill_backup, free_backup}, api, store_backup_begin(api->registry->store, error)};
+    backup->writer = store_backup_begin(api->registry->store, error);
     if (backup->writer)
         return respond_stream(request, "application/octet-stream", &backup->stream, error);
     free_backup(&backup->stream);

@@ -1,5 +1,6 @@
 /* Reading and changing the channel tree. Subscriptions to channels are made as any others are. */
 #include "ctl/channels/channels.h"
+#include "base/scope.h"
 #include "ctl/api/api.h"
 #include "ctl/channels/channel_rules.h"
 
@@ -19,7 +20,7 @@ static json_t *channel_json(const struct registry *registry, const struct channe
                             const struct channel *channel)
 {
     struct path path;
-    struct buffer step = {0}, condition = {0};
+    SCOPED(buffer) step = {0}, condition = {0};
     channel_path(channel, &path);
     step_write(&step, &channel->step);
     path_write_condition(&condition, &path);
@@ -31,18 +32,15 @@ static json_t *channel_json(const struct registry *registry, const struct channe
                   registry->settings->event_log ? json_real(rate) : json_null(), "subscribers",
                   (json_int_t)channel->subscribers, "pinned", channel->pinned, "policy",
                   channel_is_claimed(tree, channel) ? channel->policy : NULL, "reason", reason_json(tree, channel));
-    buffer_free(&step);
-    buffer_free(&condition);
     return json;
 }
 
 static bool parse_path(struct registry *registry, struct text text, bool must_compile, struct path *path,
                        struct error *error)
 {
-    pthread_rwlock_rdlock(&registry->state);
+    HOLD_READ_LOCK(&registry->state);
     bool parsed =
         must_compile ? channel_parse(registry, text, path, error) : path_parse(text, registry->catalog, path, error);
-    pthread_rwlock_unlock(&registry->state);
     if (!parsed)
         error->code = FAILURE_BAD_REQUEST;
     return parsed;
@@ -101,13 +99,11 @@ static bool pin_and_answer(struct request *request, struct channel_tree *tree, s
 
 bool route_add_channel(struct request *request, struct error *error)
 {
-    json_t *body = request_json(request, "path", error);
+    json_auto_t *body = request_json(request, "path", error);
     struct text text;
     struct path path;
-    bool parsed = body && request_member(body, "path", &text, error) &&
-                  parse_path(registry_of(request), text, true, &path, error);
-    json_decref(body);
-    if (!parsed)
+    if (!body || !request_member(body, "path", &text, error) ||
+        !parse_path(registry_of(request), text, true, &path, error))
         return false;
     struct channel_tree *tree = channels_lock(api_of(request)->channels);
     struct channel *channel = tree_add(tree, &path, false, error);
@@ -117,13 +113,12 @@ bool route_add_channel(struct request *request, struct error *error)
 
 bool route_pin_channel(struct request *request, struct error *error)
 {
-    json_t *body = request_json(request, "pinned", error);
+    json_auto_t *body = request_json(request, "pinned", error);
     if (!body)
         return false;
     const json_t *member = json_object_get(body, "pinned");
-    bool sound = !member || json_is_boolean(member), pinned = !json_is_false(member);
-    json_decref(body);
-    if (!sound)
+    bool pinned = !json_is_false(member);
+    if (member && !json_is_boolean(member))
         return error_set_code(error, FAILURE_BAD_REQUEST, "\"pinned\" must be true or false");
     struct channel_tree *tree = channels_lock(api_of(request)->channels);
     return pin_and_answer(request, tree, require_channel(registry_of(request), tree, request->name, error), pinned, 200,

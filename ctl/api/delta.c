@@ -2,6 +2,7 @@
  * refusal always has its status. */
 #include "ctl/api/api.h"
 
+#include "base/alloc.h"
 #include "base/number.h"
 #include "codec/json.h"
 #include "ctl/api/delta_edges.h"
@@ -33,25 +34,19 @@ static void free_answer(struct stream *stream)
     free(answer);
 }
 
-static struct text take_start(struct text *text, size_t length)
-{
-    struct text start = {text->data, length};
-    *text = (struct text){text->data + length, text->length - length};
-    return start;
-}
-
 static bool fill(struct stream *stream, struct buffer *out)
 {
     struct answer *answer = CONTAINER_OF(stream, struct answer, stream);
     while (answer->warnings.length) {
-        const char *end = memchr(answer->warnings.data, '\n', answer->warnings.length);
-        struct text warning = take_start(&answer->warnings, (size_t)(end - answer->warnings.data) + 1);
+        struct text warning = text_take_until(&answer->warnings, "\n");
         buffer_add_string(out, answer->format == DELTA_DOT ? "// " : "");
         buffer_add_string(out, "{\"warning\":{\"code\":\"edges\",\"message\":");
         json_write_string(out, text_trim(warning));
         buffer_add_string(out, "}}\n");
     }
-    buffer_add_text(out, take_start(&answer->result, LESSER(answer->result.length, STREAM_PART_BYTES)));
+    struct text part = text_first(answer->result, STREAM_PART_BYTES);
+    buffer_add_text(out, part);
+    answer->result = text_after(answer->result, part.length);
     return answer->result.length;
 }
 
@@ -111,17 +106,16 @@ static bool run_query(struct answer *answer, struct text query, struct question 
 
 bool route_delta(struct request *request, struct error *error)
 {
-    struct answer *answer = malloc(sizeof *answer);
+    struct answer *answer = NEW(struct answer, error, {fill, free_answer, request}, api_of(request));
     if (!answer)
-        return error_no_memory(error);
-    *answer = (struct answer){{fill, free_answer, request}, api_of(request)};
+        return false;
     struct question question;
     struct rdl_diagnostic diagnostic = {0};
     if (!admit_query(api_of(request), error) || !read_question(answer, request, &question, error)) {
         free_answer(&answer->stream);
         return false;
     }
-    lower_thread_priority();
+    thread_lower_priority(QUERY_NICENESS);
     bool answered;
     if (run_query(answer, request->body, &question, &diagnostic, error)) {
         const char *type = answer->format == DELTA_DOT ? "text/vnd.graphviz; charset=utf-8" : JSON_LINES_TYPE;

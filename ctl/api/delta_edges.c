@@ -36,7 +36,7 @@ bool api_answer_delta(void *context, struct text question, struct buffer *answer
     struct edge_loader loader = {open_log, read_log, close_log, api, query_limits(api->registry).total_state};
     if (!api->edge_server && !(api->edge_server = edge_server_create(&loader)))
         return error_no_memory(error);
-    lower_thread_priority();
+    thread_lower_priority(QUERY_NICENESS);
     edge_server_answer(api->edge_server, question, answer);
     return true;
 }

@@ -1,4 +1,5 @@
 /* Publishing over HTTP, and the latest rejections. */
+#include "base/scope.h"
 #include "base/utf8.h"
 #include "ctl/api/api.h"
 #include "ctl/api/parameters.h"
@@ -34,14 +35,13 @@ bool route_publish(struct request *request, struct error *error)
 
 static json_t *rejection_json(const struct rejection *rejection)
 {
-    struct buffer excerpt = {0};
+    SCOPED(buffer) excerpt = {0};
     utf8_write_printable(&excerpt, (struct text){rejection->sample, rejection->sample_length});
     struct endpoint_text sender = endpoint_format(rejection->sender);
     json_t *json = json_pack("{s:o,s:s,s:s,s:s,s:i,s:o}", "time", json_timestamp(rejection->time), "reason",
                              reject_reason_name(rejection->reason), "sender",
                              rejection->injected ? "http" : sender.string, "error", rejection->error.message, "length",
                              (int)rejection->length, "excerpt", json_text(buffer_text(&excerpt)));
-    buffer_free(&excerpt);
     return json;
 }
 

@@ -1,4 +1,5 @@
 
+#include "base/scope.h"
 #include "ctl/api/api.h"
 #include "ctl/api/parameters.h"
 #include "ctl/delivery/match_output.h"
@@ -10,17 +11,15 @@ static bool find_subscription(const struct request *request, uint64_t *id, struc
 {
     if (!parse_subscription_id(request, id, error))
         return false;
-    pthread_rwlock_rdlock(&registry_of(request)->state);
+    HOLD_READ_LOCK(&registry_of(request)->state);
     const struct stored_subscription *subscription =
         subscription_require(&registry_of(request)->subscriptions, *id, error);
-    bool found = subscription && check_subscription_owner(subscription, &request->caller, error) &&
-                 (target_kind_of(subscription->target) == TARGET_HTTP ||
-                  error_set_code(error, FAILURE_CONFLICT,
-                                 "only an http:// or https:// subscriber can refuse a match, and subscription %" PRIu64
-                                 " is not one",
-                                 *id));
-    pthread_rwlock_unlock(&registry_of(request)->state);
-    return found;
+    return subscription && check_subscription_owner(subscription, &request->caller, error) &&
+           (target_kind_of(subscription->target) == TARGET_HTTP ||
+            error_set_code(error, FAILURE_CONFLICT,
+                           "only an http:// or https:// subscriber can refuse a match, and subscription %" PRIu64
+                           " is not one",
+                           *id));
 }
 
 static bool write_failed(struct buffer *out, struct store *store, const struct failed_match *failed,
@@ -39,22 +38,23 @@ static bool write_failed(struct buffer *out, struct store *store, const struct f
 bool route_list_failed(struct request *request, struct error *error)
 {
     struct api *api = api_of(request);
-    struct buffer records = {0}, out = {0};
+    SCOPED(buffer) records = {0}, out = {0};
     uint64_t id;
-    bool read = find_subscription(request, &id, error) &&
-                failed_matches_read(delivery_failed_matches(api->delivery), id, 0, SIZE_MAX, &records, error);
+    if (!find_subscription(request, &id, error) ||
+        !failed_matches_read(delivery_failed_matches(api->delivery), id, 0, SIZE_MAX, &records, error))
+        return false;
     struct replication *replication = api->registry->replication;
-    bool complete = read && (!replication || replication->list_failed(replication, id, &records));
+    bool complete = !replication || replication->list_failed(replication, id, &records);
+    out.failed = records.failed;
     buffer_add_string(&out, "{\"failed\":[");
-    for (struct byte_reader in = {buffer_text(&records)}; read && !records.failed && in.rest.length;) {
+    for (struct byte_reader in = {buffer_text(&records)}; !out.failed && in.rest.length;) {
         buffer_add_string(&out, in.rest.length < records.length ? "," : "");
         struct failed_match failed = failed_match_get(&in);
-        read = write_failed(&out, api->registry->store, &failed, error);
+        if (!write_failed(&out, api->registry->store, &failed, error))
+            return false;
     }
     buffer_printf(&out, "],\"complete\":%s}\n", complete ? "true" : "false");
-    read = read && (!records.failed || error_no_memory(error));
-    buffer_free(&records);
-    return respond_if(request, read, JSON_TYPE, &out, error);
+    return respond_bytes(request, 200, JSON_TYPE, &out, error);
 }
 
 bool route_retry_failed(struct request *request, struct error *error)

@@ -1,5 +1,6 @@
 /* Queries over the event log. Each runs on its connection's thread at a low priority, as fast as its client reads. */
 #include "ctl/recovery/history.h"
+#include "base/alloc.h"
 #include "ctl/api/api.h"
 #include "ctl/api/queries.h"
 #include "ctl/api/rule_json.h"
@@ -116,10 +117,9 @@ static bool open_query(struct answer *answer, const struct request *request, str
 
 bool route_history(struct request *request, struct error *error)
 {
-    struct answer *answer = malloc(sizeof *answer);
+    struct answer *answer = NEW(struct answer, error, {fill, free_answer}, api_of(request));
     if (!answer)
-        return error_no_memory(error);
-    *answer = (struct answer){{fill, free_answer}, api_of(request)};
+        return false;
     if (!open_query(answer, request, error)) {
         const struct rdl_unit *unit = answer->unit;
         bool answered = unit && unit->diagnostic_count &&
@@ -130,6 +130,6 @@ bool route_history(struct request *request, struct error *error)
     if (!respond_stream(request, JSON_LINES_TYPE, &answer->stream, error))
         return false;
     respond_header(request, "Connection", "close");
-    lower_thread_priority();
+    thread_lower_priority(QUERY_NICENESS);
     return true;
 }

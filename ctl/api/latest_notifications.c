@@ -1,5 +1,6 @@
 /* GET /v1/notifications/latest: the newest few matches, at a cost that does not grow with how many there have been. It
  * is for showing to people, and says when it has left some out. */
+#include "base/scope.h"
 #include "ctl/api/api.h"
 #include "ctl/api/parameters.h"
 #include "ctl/delivery/match_output.h"
@@ -89,7 +90,7 @@ bool route_latest_notifications(struct request *request, struct error *error)
     if (!latest.limit || latest.limit > MAX_LIMIT)
         return error_set_code(error, FAILURE_BAD_REQUEST, "limit must be from 1 to %d", MAX_LIMIT);
     bool filtered = request_query(request, "rule").data || request_query(request, "owner").data;
-    struct buffer out = {0};
+    SCOPED(buffer) out = {0};
     buffer_add_string(&out, "{\"matches\":[");
     bool written = parse_match_filter(request, &latest.filter, error) &&
                    choose_range(&latest, request, filtered, error) && search(&latest, error) &&
@@ -98,5 +99,5 @@ bool route_latest_notifications(struct request *request, struct error *error)
                   store_token(latest.store, latest.end).text);
     store_reader_free(latest.reader);
     match_filter_free(&latest.filter);
-    return respond_if(request, written, JSON_TYPE, &out, error);
+    return written && respond_bytes(request, 200, JSON_TYPE, &out, error);
 }

@@ -131,7 +131,7 @@ static void write_latency(struct buffer *out, const struct meter_readings *readi
 
 bool route_metrics(struct request *request, struct error *error)
 {
-    json_t *stats = stats_json(api_of(request), STATS_IN_FULL);
+    json_auto_t *stats = stats_json(api_of(request), STATS_IN_FULL);
     struct meter_readings readings;
     bool running = monitor_read_meters(registry_of(request), &readings);
     struct buffer out = {.failed = !stats};
@@ -140,7 +140,6 @@ bool route_metrics(struct request *request, struct error *error)
     begin_family(&out, "healthy", "gauge", "1 when /healthz answers 200, and otherwise 0");
     buffer_printf(&out, "trawl_healthy %d\n", !health_problem(registry_of(request)));
     write_stats(&out, stats);
-    json_decref(stats);
     if (running) {
         write_cores(&out, &readings);
         write_rings(&out, &readings, false);

@@ -1,6 +1,7 @@
 /* /healthz, and /v1/monitor, which is cheap enough to read every second. */
 #include "ctl/api/monitor.h"
 
+#include "base/scope.h"
 #include "ctl/api/stats.h"
 #include "ctl/registry/replication.h"
 #include "ctl/registry/rule_flags.h"
@@ -12,12 +13,10 @@
 bool monitor_read_meters(struct registry *registry, struct meter_readings *readings)
 {
     *readings = (struct meter_readings){0};
-    pthread_rwlock_rdlock(&registry->state);
-    bool running = registry->link;
-    if (running)
+    HOLD_READ_LOCK(&registry->state);
+    if (registry->link)
         link_read_meters(registry->link, readings);
-    pthread_rwlock_unlock(&registry->state);
-    return running;
+    return registry->link;
 }
 
 const char *health_problem(struct registry *registry)
@@ -84,7 +83,7 @@ static json_t *busiest_json(struct api *api, size_t most)
     nanos now = clock_monotonic(), span = LESSER(busiest_span(now), now - api->started);
     size_t count = collector_busiest(api->collector, now, top, most);
     json_t *rules = json_array();
-    pthread_rwlock_rdlock(&api->registry->state);
+    HOLD_READ_LOCK(&api->registry->state);
     for (size_t i = 0; i < count; i++) {
         const struct rule *rule = rule_index_find_id(&api->registry->rules, top[i].id);
         if (rule)
@@ -93,7 +92,6 @@ static json_t *busiest_json(struct api *api, size_t most)
                                                    rule_kind_name(rule->digest.kind), "matches_per_s",
                                                    (double)top[i].matches / nanos_in_seconds((uint64_t)span)));
     }
-    pthread_rwlock_unlock(&api->registry->state);
     return rules;
 }
 

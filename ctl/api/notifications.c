@@ -1,4 +1,5 @@
 /* Reading and following stored notifications. Each watcher has its own reader, and is fed only as fast as it takes. */
+#include "base/alloc.h"
 #include "ctl/api/api.h"
 #include "ctl/api/followers.h"
 #include "ctl/api/parameters.h"
@@ -30,16 +31,11 @@ static void free_watcher(struct stream *stream)
     free(watcher);
 }
 
-static struct token current_token(const struct watcher *watcher)
-{
-    return store_reader_token(watcher->reader);
-}
-
 static bool write_match(struct watcher *watcher, const struct stored_notification *match, struct buffer *out,
                         struct error *error)
 {
     size_t start = out->length;
-    struct token token = current_token(watcher);
+    struct token token = store_reader_token(watcher->reader);
     if (watcher->follow) {
         buffer_add_text(out, TEXT("id: "));
         buffer_add_string(out, token.text);
@@ -96,7 +92,7 @@ static bool fill_following(struct stream *stream, struct buffer *out)
     struct watcher *watcher = CONTAINER_OF(stream, struct watcher, stream);
     struct store *store = watcher->api->registry->store;
     if (!watcher->started) {
-        struct token token = current_token(watcher);
+        struct token token = store_reader_token(watcher->reader);
         buffer_printf(out, "id: %s\nevent: start\ndata: {\"token\":\"%s\"}\n\n", token.text, token.text);
         watcher->started = true;
     }
@@ -170,11 +166,10 @@ bool route_notifications(struct request *request, struct error *error)
     uint64_t limit = UINT64_MAX;
     if (!request_flag(request, "follow", &follow, error) || !request_count(request, "limit", &limit, error))
         return false;
-    struct watcher *watcher = malloc(sizeof *watcher);
+    struct watcher *watcher = NEW(struct watcher, error, {follow ? fill_following : fill_stored, free_watcher},
+                                  api_of(request), .remaining = limit, .follow = follow);
     if (!watcher)
-        return error_no_memory(error);
-    *watcher = (struct watcher){
-        {follow ? fill_following : fill_stored, free_watcher}, api_of(request), .remaining = limit, .follow = follow};
+        return false;
     if ((follow && !admit_follower(api_of(request), error)) || !parse_match_filter(request, &watcher->filter, error) ||
         !choose_range(watcher, request, error)) {
         free_watcher(&watcher->stream);

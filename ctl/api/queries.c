@@ -1,11 +1,11 @@
 #include "ctl/api/queries.h"
 
+#include "base/scope.h"
 #include "base/thread.h"
 #include "ctl/recovery/replayer.h"
 
 #define MAX_QUERIES 8
 #define STATE_SHARE 4 /* each may hold this part of --total-state */
-#define NICENESS 10
 
 bool admit_query(struct api *api, struct error *error)
 {
@@ -24,10 +24,8 @@ struct matcher_limits query_limits(const struct registry *registry)
 
 struct catalog *copy_catalog(struct registry *registry, struct error *error)
 {
-    pthread_rwlock_rdlock(&registry->state);
-    struct catalog *catalog = catalog_copy(registry->catalog, error);
-    pthread_rwlock_unlock(&registry->state);
-    return catalog;
+    HOLD_READ_LOCK(&registry->state);
+    return catalog_copy(registry->catalog, error);
 }
 
 bool parse_range(const struct request *request, struct time_range *range, struct error *error)
@@ -36,9 +34,4 @@ bool parse_range(const struct request *request, struct time_range *range, struct
     return time_bound_parse("since", request_query(request, "since"), &range->since, error) &&
            time_bound_parse("until", request_query(request, "until"), &range->until, error) &&
            (range->since <= range->until || error_set_code(error, FAILURE_BAD_REQUEST, "since is later than until"));
-}
-
-void lower_thread_priority(void)
-{
-    thread_lower_priority(NICENESS);
 }

@@ -1,6 +1,8 @@
 /* What history and Delta queries share. Each runs on its connection's thread, at a low priority. */
 #pragma once
 
+#include "base/thread.h"
+
 #include "ctl/api/api.h"
 #include "ctl/recovery/catch_up.h"
 #include "ctl/recovery/time_range.h"
@@ -15,4 +17,4 @@ struct catalog *copy_catalog(struct registry *registry, struct error *error);
 bool parse_range(const struct request *request, struct time_range *range, struct error *error);
 
 /* A thread cannot take its priority back, so the answer must close the connection. */
-void lower_thread_priority(void);
+#define QUERY_NICENESS 10

@@ -1,4 +1,5 @@
 /* Adding, checking and removing rules. */
+#include "base/scope.h"
 #include "ctl/api/api.h"
 #include "ctl/api/queries.h"
 #include "ctl/api/rule_json.h"
@@ -56,8 +57,7 @@ bool route_add_rules(struct request *request, struct error *error)
     return answered;
 }
 
-/* Takes `names`. */
-static bool remove_rules(struct request *request, json_t *names, struct error *error)
+static bool remove_rules(struct request *request, const json_t *names, struct error *error)
 {
     struct text owner = request_query(request, "owner");
     struct change change;
@@ -73,39 +73,36 @@ static bool remove_rules(struct request *request, json_t *names, struct error *e
     going = going && change_commit(&change, error);
     size_t removed = change.doomed.by_id.count;
     change_end(&change);
-    json_decref(names);
     return going && respond_removed(request, removed, error);
 }
 
 bool route_remove_rule(struct request *request, struct error *error)
 {
-    return remove_rules(request, json_pack("[o]", json_text(request->name)), error);
+    json_auto_t *names = json_pack("[o]", json_text(request->name));
+    return remove_rules(request, names, error);
 }
 
 bool route_remove_rules(struct request *request, struct error *error)
 {
-    json_t *body = request_json(request, "names", error);
+    json_auto_t *body = request_json(request, "names", error);
     if (!body)
         return false;
     json_t *names = json_object_get(body, "names");
     bool strings = json_is_array(names);
     for (size_t i = 0; i < json_array_size(names); i++)
         strings &= json_is_string(json_array_get(names, i));
-    bool answered = strings ? remove_rules(request, json_incref(names), error)
-                            : error_set_code(error, FAILURE_BAD_REQUEST, "\"names\" must be a list of rule names");
-    json_decref(body);
-    return answered;
+    return strings ? remove_rules(request, names, error)
+                   : error_set_code(error, FAILURE_BAD_REQUEST, "\"names\" must be a list of rule names");
 }
 
 /* The names that adding the file would replace. */
 static json_t *taken_names(struct registry *registry, const struct rdl_unit *unit)
 {
     json_t *names = json_array();
-    pthread_rwlock_rdlock(&registry->state);
+    HOLD_READ_LOCK(&registry->state);
     for (size_t i = 0; i < unit->rule_count && json_array_size(names) < MAX_TAKEN_SHOWN; i++)
         if (rule_index_find(&registry->rules, unit->rules[i].name, TEXT("")))
             json_array_append_new(names, json_text(unit->rules[i].name));
-    pthread_rwlock_unlock(&registry->state);
     return names;
 }
 

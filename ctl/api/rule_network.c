@@ -1,4 +1,5 @@
 /* GET /v1/network: the Rete network of some rules, in which a node that they share appears once. */
+#include "base/scope.h"
 #include "ctl/api/api.h"
 #include "ctl/api/rule_page.h"
 #include "ctl/registry/recompiler.h"
@@ -86,19 +87,12 @@ static bool draw_rule(void *context, struct rule *rule, const struct program *pr
 static bool draw_rules(struct drawing *drawing, const struct rule_page *page, struct error *error)
 {
     struct registry *registry = drawing->registry;
-    struct recompiler recompiler = {registry->catalog, draw_rule, drawing};
-    struct buffer source = {0};
-    bool going = true;
-    for (size_t i = 0; going && i < page->ids.count; i++) {
-        uint64_t id = page->ids.items[i];
-        buffer_clear(&source);
-        going = store_get_source(registry->store, id, &source, error) &&
-                recompiler_add(&recompiler, rule_index_find_id(&registry->rules, id), buffer_text(&source), error);
-    }
-    going = going && recompiler_flush(&recompiler, error);
-    recompiler_free(&recompiler);
-    buffer_free(&source);
-    return going;
+    SCOPED(recompiler) recompiler = {registry->catalog, draw_rule, drawing};
+    for (size_t i = 0; i < page->ids.count; i++)
+        if (!recompiler_add_stored(&recompiler, registry->store,
+                                   rule_index_find_id(&registry->rules, page->ids.items[i]), error))
+            return false;
+    return recompiler_flush(&recompiler, error);
 }
 
 static bool choose_rules(const struct request *request, struct rule_page *page, struct error *error)
@@ -115,20 +109,18 @@ static bool choose_rules(const struct request *request, struct rule_page *page, 
 bool route_network(struct request *request, struct error *error)
 {
     struct registry *registry = registry_of(request);
-    struct drawing drawing = {registry, NULL, json_array(), json_object(), json_object()};
+    json_auto_t *nodes = json_array(), *types = json_object(), *shared = json_object();
+    struct drawing drawing = {registry, NULL, nodes, types, shared};
     struct rule_page page = {0};
     /* Only between changes do the stored sources, the rule index and the dataplane agree. */
     pthread_mutex_lock(&registry->changing);
     bool drawn = choose_rules(request, &page, error) && draw_rules(&drawing, &page, error);
     pthread_mutex_unlock(&registry->changing);
     json_int_t last = page.ids.count ? (json_int_t)page.ids.items[page.ids.count - 1] : 0;
-    drawn = drawn && respond_json(request, 200,
-                                  json_pack("{s:O,s:I,s:I}", "nodes", drawing.nodes, "total", (json_int_t)page.total,
-                                            "last_id", last),
-                                  error);
-    json_decref(drawing.nodes);
-    json_decref(drawing.types);
-    json_decref(drawing.shared);
+    drawn = drawn &&
+            respond_json(request, 200,
+                         json_pack("{s:O,s:I,s:I}", "nodes", nodes, "total", (json_int_t)page.total, "last_id", last),
+                         error);
     free(page.ids.items);
     return drawn;
 }

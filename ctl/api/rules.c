@@ -1,4 +1,6 @@
 /* Listing, showing and explaining rules. A list can have a million lines, so these write their JSON directly. */
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "codec/json.h"
 #include "ctl/api/api.h"
 #include "ctl/api/rule_json.h"
@@ -53,7 +55,7 @@ static bool fill_list(struct stream *stream, struct buffer *out)
 {
     static const struct rule_stats none;
     struct rule_list *list = CONTAINER_OF(stream, struct rule_list, stream);
-    pthread_rwlock_rdlock(&list->registry->state);
+    HOLD_READ_LOCK(&list->registry->state);
     while (list->next_id < list->id_count && out->length < STREAM_PART_BYTES) {
         const struct rule *rule = rule_index_find_id(&list->registry->rules, list->ids[list->next_id++]);
         if (!rule)
@@ -64,7 +66,6 @@ static bool fill_list(struct stream *stream, struct buffer *out)
         write_rule(out, rule, known ? &list->stats[list->next_stats] : &none);
         buffer_add_text(out, TEXT("}\n"));
     }
-    pthread_rwlock_unlock(&list->registry->state);
     return list->next_id < list->id_count;
 }
 
@@ -96,6 +97,7 @@ static bool get_stats_of_each(struct rule_list *list, struct error *error)
 
 static bool take_snapshot(struct rule_list *list, const struct request *request, uint64_t *total, struct error *error)
 {
+    HOLD_READ_LOCK(&list->registry->state);
     struct rule_page page = {0};
     bool chosen = rule_page_choose(request, UINT64_MAX, UINT64_MAX, &page, error);
     list->ids = page.ids.items;
@@ -108,15 +110,11 @@ static bool take_snapshot(struct rule_list *list, const struct request *request,
 
 bool route_list_rules(struct request *request, struct error *error)
 {
-    struct rule_list *list = malloc(sizeof *list);
+    struct rule_list *list = NEW(struct rule_list, error, {fill_list, free_list}, registry_of(request));
     if (!list)
-        return error_no_memory(error);
-    *list = (struct rule_list){{fill_list, free_list}, registry_of(request)};
-    pthread_rwlock_rdlock(&registry_of(request)->state);
+        return false;
     uint64_t total;
-    bool taken = take_snapshot(list, request, &total, error);
-    pthread_rwlock_unlock(&registry_of(request)->state);
-    if (!taken) {
+    if (!take_snapshot(list, request, &total, error)) {
         free_list(&list->stream);
         return false;
     }
@@ -124,9 +122,7 @@ bool route_list_rules(struct request *request, struct error *error)
         qsort(list->stats, list->stats_count, sizeof *list->stats, rule_id_compare);
     if (!respond_stream(request, JSON_LINES_TYPE, &list->stream, error))
         return false;
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRIu64, total);
-    respond_header(request, "Trawl-Total", digits);
+    respond_header(request, "Trawl-Total", FORMATTED("%" PRIu64, total));
     return true;
 }
 
@@ -147,22 +143,14 @@ static bool write_shown(struct buffer *out, struct registry *registry, struct ru
     return true;
 }
 
-static bool keep_program(void *place, UNUSED struct rule *rule, const struct program *program,
-                         UNUSED struct error *error)
-{
-    *(const struct program **)place = program;
-    return true;
-}
-
 static void write_view(struct buffer *out, const char *member, const struct explain_request *request,
                        void (*explain)(struct buffer *, const struct explain_request *))
 {
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
     explain(&text, request);
     buffer_printf(out, ",\"%s\":", member);
     json_write_string(out, buffer_text(&text));
     out->failed |= text.failed;
-    buffer_free(&text);
 }
 
 static bool write_explained(struct buffer *out, struct registry *registry, struct rule *rule, struct text source,
@@ -170,23 +158,22 @@ static bool write_explained(struct buffer *out, struct registry *registry, struc
 {
     struct rule_sharing sharing;
     bool live = registry->link && link_rule_sharing(registry->link, rule->id, &sharing, error);
-    struct explain_request request = {rule_name(rule), NULL, rdl_write_expr, live ? &sharing : NULL};
-    struct recompiler recompiler = {registry->catalog, keep_program, &request.program};
-    bool compiled = recompiler_add(&recompiler, rule, source, error) && recompiler_flush(&recompiler, error);
-    if (compiled) {
-        buffer_add_text(out, TEXT("{\"name\":"));
-        json_write_string(out, request.name);
-        write_view(out, "text", &request, explain_rule);
-        write_view(out, "dot", &request, explain_rule_dot);
-    }
-    recompiler_free(&recompiler);
-    return compiled;
+    SCOPED(recompiler) recompiler = {registry->catalog};
+    if (!recompiler_add(&recompiler, rule, source, error) || !recompiler_flush(&recompiler, error))
+        return false;
+    struct explain_request request = {rule_name(rule), recompiler.installs.items->program, rdl_write_expr,
+                                      live ? &sharing : NULL};
+    buffer_add_text(out, TEXT("{\"name\":"));
+    json_write_string(out, request.name);
+    write_view(out, "text", &request, explain_rule);
+    write_view(out, "dot", &request, explain_rule_dot);
+    return true;
 }
 
 static bool answer_about_rule(struct request *request, rule_writer_fn *write, struct error *error)
 {
     struct registry *registry = registry_of(request);
-    struct buffer source = {0}, out = {0};
+    SCOPED(buffer) source = {0}, out = {0};
     /* Only between changes do the stored source, the catalog and the rule index agree. It also keeps `link` in place.
      */
     pthread_mutex_lock(&registry->changing);
@@ -194,9 +181,8 @@ static bool answer_about_rule(struct request *request, rule_writer_fn *write, st
     bool written = rule && store_get_source(registry->store, rule->id, &source, error) &&
                    write(&out, registry, rule, buffer_text(&source), error);
     pthread_mutex_unlock(&registry->changing);
-    buffer_free(&source);
     buffer_add_text(&out, TEXT("}\n"));
-    return respond_if(request, written, JSON_TYPE, &out, error);
+    return written && respond_bytes(request, 200, JSON_TYPE, &out, error);
 }
 
 bool route_show_rule(struct request *request, struct error *error)

@@ -1,5 +1,6 @@
 /* The routes that describe the appliance: /v1/server, flow and types. */
 #include "base/events/fixed_layout.h"
+#include "base/scope.h"
 #include "ctl/api/api.h"
 #include "rdl/rdl.h"
 
@@ -37,7 +38,7 @@ static json_t *made_types_json(const struct fixed_layout *layout)
 
 static json_t *type_json(const struct declaration *type)
 {
-    struct buffer source = {0};
+    SCOPED(buffer) source = {0};
     rdl_write_declaration(&source, type);
     json_t *json = declaration_json(&type->source, fields_json(type->fields, type->field_count));
     json_object_set_new(json, "version", json_integer(type->version));
@@ -47,7 +48,6 @@ static json_t *type_json(const struct declaration *type)
     else
         json_object_set_new(json, "fingerprint", json_integer(type->fingerprint));
     json_object_set_new(json, "source", json_text(text_trim(buffer_text(&source))));
-    buffer_free(&source);
     return json;
 }
 
@@ -55,28 +55,25 @@ bool route_list_types(struct request *request, struct error *error)
 {
     struct registry *registry = registry_of(request);
     json_t *types = json_array();
-    pthread_rwlock_rdlock(&registry->state);
+    HOLD_READ_LOCK(&registry->state);
     for (size_t i = 0; i < catalog_count(registry->catalog); i++) {
         const struct declaration *type = catalog_at(registry->catalog, i);
         if (type->version == 1)
             json_array_append_new(types, type_json(type->current));
     }
-    pthread_rwlock_unlock(&registry->state);
     return respond_json(request, 200, json_pack("{s:o}", "types", types), error);
 }
 
 bool route_show_type(struct request *request, struct error *error)
 {
-    pthread_rwlock_rdlock(&registry_of(request)->state);
+    HOLD_READ_LOCK(&registry_of(request)->state);
     const struct declaration *type = catalog_find(registry_of(request)->catalog, request->name);
     type = type ? type : catalog_find_layout(registry_of(request)->catalog, request->name);
-    json_t *json = type ? type_json(type) : NULL;
-    pthread_rwlock_unlock(&registry_of(request)->state);
     if (!type)
         return error_set_code(error, FAILURE_NOT_FOUND,
                               "no type named '%.*s' is declared; list the types with `trawlctl type list`",
                               BRIEFLY(request->name));
-    return respond_json(request, 200, json, error);
+    return respond_json(request, 200, type_json(type), error);
 }
 
 static json_t *link_json(const struct registry *registry)
@@ -99,7 +96,7 @@ bool route_server(struct request *request, struct error *error)
     struct registry *registry = registry_of(request);
     const struct dataplane_settings *settings = registry->settings;
     json_t *udp = json_array(), *catalog = json_array(), *layouts = json_array();
-    pthread_rwlock_rdlock(&registry->state);
+    HOLD_READ_LOCK(&registry->state);
     for (unsigned i = 0; i < settings->listener_count; i++) {
         const struct message_format *format = &settings->formats.of[i];
         json_array_append_new(udp, json_pack("{s:s,s:i,s:s,s:s?,s:s*,s:s*}", "address",
@@ -134,7 +131,6 @@ bool route_server(struct request *request, struct error *error)
                         settings->watermarks.idle ? json_duration(settings->watermarks.idle) : json_null());
     json_object_set_new(json, "link", link_json(registry));
     json_object_set_new(json, "event_log", json_boolean(settings->event_log));
-    pthread_rwlock_unlock(&registry->state);
     return respond_json(request, 200, json, error);
 }
 
@@ -142,13 +138,12 @@ bool route_flow(struct request *request, struct error *error)
 {
     struct api *api = api_of(request);
     struct collected counts = collector_counts(api->collector);
-    pthread_rwlock_rdlock(&api->registry->state);
+    HOLD_READ_LOCK(&api->registry->state);
     /* Half of the queue, since the kernel gives back a socket's room late and in lumps. */
     json_int_t window =
         (api->registry->facts.buffer_bytes ? api->registry->facts.buffer_bytes
                                            : (json_int_t)api->registry->facts.backlog * DATAGRAM_CHARGE) /
         2;
-    pthread_rwlock_unlock(&api->registry->state);
     uint64_t received = api->registry->settings->port.kind == PORT_SOCKET ? counts.totals.of[TOTAL_packets_received]
                                                                           : counts.udp_datagrams;
     const uint64_t *of = counts.totals.of;

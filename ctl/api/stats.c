@@ -1,5 +1,6 @@
 #include "ctl/api/stats.h"
 
+#include "base/scope.h"
 #include "ctl/api/rule_json.h"
 #include "ctl/api/sources.h"
 #include "ctl/recovery/checkpointer.h"
@@ -13,12 +14,11 @@
 
 static json_t *flagged_json(const struct rule *rule, const struct rule_stats *stats)
 {
-    struct buffer limits = {0};
+    SCOPED(buffer) limits = {0};
     write_rule_limits(&limits, stats);
     json_t *json =
         json_pack("{s:o,s:o,s:o}", "name", json_text(rule_name(rule)), "owner", json_text_or_null(rule_owner(rule)),
                   "limits", json_loadb(limits.data, limits.length, 0, NULL));
-    buffer_free(&limits);
     return json;
 }
 
@@ -27,8 +27,7 @@ static void add_flagged_rules(struct registry *registry, json_t *stats)
     struct rule_stats *flagged = NULL;
     size_t count = 0;
     struct error error;
-    if (!rule_stats_read(registry, RULES_FLAGGED, 0, &flagged, &count, &error))
-        count = 0;
+    rule_stats_read(registry, RULES_FLAGGED, 0, &flagged, &count, &error); /* a failure leaves none */
     json_t *list = json_array();
     for (size_t i = 0; i < LESSER(count, MAX_FLAGGED_SHOWN); i++) {
         const struct rule *rule = rule_index_find_id(&registry->rules, flagged[i].id);
@@ -42,7 +41,7 @@ static void add_flagged_rules(struct registry *registry, json_t *stats)
 
 static void add_rule_counts(struct registry *registry, enum stats_effort effort, json_t *stats)
 {
-    pthread_rwlock_rdlock(&registry->state);
+    HOLD_READ_LOCK(&registry->state);
     size_t types = 0;
     for (size_t i = 0; i < catalog_count(registry->catalog); i++)
         types += catalog_at(registry->catalog, i)->version == 1;
@@ -52,7 +51,6 @@ static void add_rule_counts(struct registry *registry, enum stats_effort effort,
     json_set_count(stats, "dataplane_restarts", registry->restarts);
     if (effort == STATS_IN_FULL)
         add_flagged_rules(registry, stats);
-    pthread_rwlock_unlock(&registry->state);
 }
 
 static void add_delivery_counts(struct api *api, const struct collected *counts, json_t *stats, json_t *drops)

@@ -1,4 +1,5 @@
 /* Creating, listing, renewing and ending subscriptions. */
+#include "base/scope.h"
 #include "ctl/api/api.h"
 #include "ctl/api/parameters.h"
 #include "ctl/channels/channel_rules.h"
@@ -18,7 +19,7 @@ static bool read_lease(const json_t *body, nanos *lease, struct error *error)
 static void add_rule_names(json_t *json, const struct registry *registry,
                            const struct stored_subscription *subscription)
 {
-    json_t *names = json_array();
+    json_auto_t *names = json_array(), *globs = json_array();
     struct text owner = {0};
     for (uint32_t i = 0; i < subscription->rule_count; i++) {
         const struct rule *rule = rule_index_find_id(&registry->rules, subscription->rules[i]);
@@ -27,7 +28,6 @@ static void add_rule_names(json_t *json, const struct registry *registry,
             owner = rule_owner(rule);
         }
     }
-    json_t *globs = json_array();
     struct text rest = subscription->globs;
     for (const char *glob; (glob = globs_next(&rest)); owner = subscription->glob_owner)
         json_array_append_new(globs, json_string(glob));
@@ -38,8 +38,6 @@ static void add_rule_names(json_t *json, const struct registry *registry,
     if (json_array_size(globs))
         json_object_set(json, "globs", globs);
     json_object_set_new(json, "owner", json_text_or_null(owner));
-    json_decref(globs);
-    json_decref(names);
 }
 
 static void add_delivery(json_t *json, struct api *api, const struct stored_subscription *subscription)
@@ -106,11 +104,9 @@ static bool accept_place(struct registry *registry, struct stored_subscription *
     if (place.position == UINT64_MAX)
         return true;
     draft->accepted = place.accepted == STORE_ACCEPT_ALL ? store_stats(registry->store).first : place.accepted;
-    struct stored_subscription *sorted = subscription_copy(draft);
-    bool is_kept =
-        sorted ? store_check_kept(registry->store, place, subscription_filter(sorted), error) : error_no_memory(error);
-    free(sorted);
-    return is_kept;
+    AUTO_FREE struct stored_subscription *sorted = subscription_copy(draft);
+    return sorted ? store_check_kept(registry->store, place, subscription_filter(sorted), error)
+                  : error_no_memory(error);
 }
 
 /* Leaves the draft's alone when the body has none. `lines` holds them. */
@@ -222,21 +218,18 @@ static bool subscribe(struct request *request, const json_t *body, struct stored
 
 bool route_subscribe(struct request *request, struct error *error)
 {
-    json_t *body = request_json(request, "rule rules channel to encoding lease from headers", error);
+    json_auto_t *body = request_json(request, "rule rules channel to encoding lease from headers", error);
     struct stored_subscription draft = {.principal = text_of(request->caller.name)};
-    struct buffer headers = {0};
+    SCOPED(buffer) headers = {0};
     struct store_place place;
-    bool answered = body && read_draft(request, body, &draft, error) && read_headers(body, &draft, &headers, error) &&
-                    read_from(registry_of(request), body, draft.target, &place, error) &&
-                    subscribe(request, body, draft, place, error);
-    buffer_free(&headers);
-    json_decref(body);
-    return answered;
+    return body && read_draft(request, body, &draft, error) && read_headers(body, &draft, &headers, error) &&
+           read_from(registry_of(request), body, draft.target, &place, error) &&
+           subscribe(request, body, draft, place, error);
 }
 
 /* `wanted` has the id, and whichever of a lease and a target are to change. */
 static bool renew(struct request *request, struct change *change, const json_t *body,
-                  const struct stored_subscription *wanted, struct buffer *headers, struct error *error)
+                  const struct stored_subscription *wanted, struct error *error)
 {
     struct api *api = api_of(request);
     const struct stored_subscription *old = subscription_require(&api->registry->subscriptions, wanted->id, error);
@@ -259,7 +252,8 @@ static bool renew(struct request *request, struct change *change, const json_t *
         draft.target = wanted->target;
         draft.address = wanted->address;
     }
-    if (!read_headers(body, &draft, headers, error) || !accept_place(api->registry, &draft, place, error))
+    SCOPED(buffer) headers = {0};
+    if (!read_headers(body, &draft, &headers, error) || !accept_place(api->registry, &draft, place, error))
         return false;
     uint64_t cursor = place.position;
     bool moves = kind == TARGET_HTTP && (wanted->target.data || new_headers || cursor != UINT64_MAX);
@@ -274,20 +268,15 @@ static bool renew(struct request *request, struct change *change, const json_t *
 bool route_renew(struct request *request, struct error *error)
 {
     struct stored_subscription wanted = {0};
-    json_t *body = request_json(request, "lease to from headers", error);
-    bool answered =
-        body && read_lease(body, &wanted.lease, error) && parse_subscription_id(request, &wanted.id, error) &&
-        request_member(body, "to", &wanted.target, error) &&
-        (!wanted.target.data || target_resolve(wanted.target, &registry_of(request)->targets, &wanted.address, error));
-    if (answered) {
-        struct change change;
-        change_begin(&change, registry_of(request));
-        struct buffer headers = {0};
-        answered = renew(request, &change, body, &wanted, &headers, error);
-        change_end(&change);
-        buffer_free(&headers);
-    }
-    json_decref(body);
+    json_auto_t *body = request_json(request, "lease to from headers", error);
+    if (!body || !read_lease(body, &wanted.lease, error) || !parse_subscription_id(request, &wanted.id, error) ||
+        !request_member(body, "to", &wanted.target, error) ||
+        (wanted.target.data && !target_resolve(wanted.target, &registry_of(request)->targets, &wanted.address, error)))
+        return false;
+    struct change change;
+    change_begin(&change, registry_of(request));
+    bool answered = renew(request, &change, body, &wanted, error);
+    change_end(&change);
     return answered;
 }
 
@@ -309,19 +298,18 @@ bool route_list_subscriptions(struct request *request, struct error *error)
 {
     struct api *api = api_of(request);
     pthread_rwlock_rdlock(&api->registry->state);
-    size_t count = 0;
-    uint64_t *ids = calloc(api->registry->subscriptions.count + 1, sizeof *ids);
-    json_t *list = ids ? json_array() : NULL;
-    if (ids) {
-        const struct stored_subscription *subscription;
-        TABLE_EACH (subscription, &api->registry->subscriptions)
-            if (caller_owns(&request->caller, subscription->principal))
-                ids[count++] = subscription->id;
+    SCOPED(buffer) listed = {0};
+    const struct stored_subscription *subscription;
+    TABLE_EACH (subscription, &api->registry->subscriptions)
+        if (caller_owns(&request->caller, subscription->principal))
+            buffer_add(&listed, &subscription->id, sizeof subscription->id);
+    uint64_t *ids = (uint64_t *)listed.data;
+    size_t count = listed.length / sizeof *ids;
+    if (count)
         qsort(ids, count, sizeof *ids, rule_id_compare);
-    }
+    json_t *list = listed.failed ? NULL : json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(list, subscription_json(api, subscription_find(&api->registry->subscriptions, ids[i])));
     pthread_rwlock_unlock(&api->registry->state);
-    free(ids);
     return respond_json(request, 200, json_pack("{s:o}", "subscriptions", list), error);
 }

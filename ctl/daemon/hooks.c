@@ -34,7 +34,6 @@ static void drop_replies(void *context, UNUSED struct change *change)
 {
     struct daemon *daemon = context;
     replies_free(&daemon->agents.replies);
-    daemon->agents.replies = (struct replies){0};
 }
 
 void daemon_add_hooks(struct daemon *daemon)

@@ -91,50 +91,27 @@ static bool parse_http(UNUSED const struct flag *flag, const char *text, void *f
     return endpoint_parse(text_of(text), field, error) && endpoint_require_ipv4(*(struct endpoint *)field, error);
 }
 
-static bool parse_udp(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
-{
-    return settings_add_listener(field, text, error);
-}
+/* For a field whose own module can parse it. */
+#define PARSER(name, parse)                                                                                            \
+    static bool name(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)               \
+    {                                                                                                                  \
+        return parse(text, field, error);                                                                              \
+    }
+#define ADDER(name, add)                                                                                               \
+    static bool name(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)               \
+    {                                                                                                                  \
+        return add(field, text, error);                                                                                \
+    }
 
-static bool parse_port(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
-{
-    return port_spec_parse(text, field, error);
-}
-
-static bool parse_cores(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
-{
-    return core_list_parse(text, field, error);
-}
-
-static bool parse_gateway(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
-{
-    return gateway_parse(text, field, error);
-}
-
-static bool parse_networks(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
-{
-    return allow_list_add(field, text, error);
-}
-
-static bool parse_sources(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
-{
-    return allow_list_add_ipv4(field, text, error);
-}
-
-static bool parse_hosts(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
-{
-    return host_names_add(field, text, error);
-}
-
-static bool parse_type_retention(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
-{
-    return type_retention_add(field, text, error);
-}
-
-static bool parse_policies(UNUSED const struct flag *flag, const char *text, void *field, struct error *error)
-{
-    return policies_parse(text, field, error);
-}
+PARSER(parse_port, port_spec_parse)
+PARSER(parse_cores, core_list_parse)
+PARSER(parse_gateway, gateway_parse)
+PARSER(parse_policies, policies_parse)
+ADDER(parse_udp, settings_add_listener)
+ADDER(parse_networks, allow_list_add)
+ADDER(parse_sources, allow_list_add_ipv4)
+ADDER(parse_hosts, host_names_add)
+ADDER(parse_type_retention, type_retention_add)
 
 #define FIELD(name) offsetof(struct options, name), sizeof(((struct options *)NULL)->name)
 

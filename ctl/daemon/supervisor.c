@@ -1,5 +1,6 @@
 #include "ctl/daemon/supervisor.h"
 
+#include "base/scope.h"
 #include "ctl/registry/rule_stats.h"
 
 #include <errno.h>
@@ -93,11 +94,8 @@ static bool start(struct daemon *daemon, struct error *error)
 
 bool supervisor_start(struct daemon *daemon, struct error *error)
 {
-    struct registry *registry = daemon->registry;
-    pthread_mutex_lock(&registry->changing);
-    bool started = start(daemon, error);
-    pthread_mutex_unlock(&registry->changing);
-    return started;
+    HOLD_LOCK(&daemon->registry->changing);
+    return start(daemon, error);
 }
 
 struct backoff {
@@ -127,7 +125,7 @@ static void report_exit(const struct registry *registry, int status)
 static void restart(struct daemon *daemon, struct backoff *backoff)
 {
     struct registry *registry = daemon->registry;
-    pthread_mutex_lock(&registry->changing);
+    HOLD_LOCK(&registry->changing);
     if (registry->link) {
         if (link_has_hung(registry->link))
             log_line("a core of the dataplane did nothing for as long as --watchdog allows, so trawld killed it");
@@ -145,7 +143,6 @@ static void restart(struct daemon *daemon, struct backoff *backoff)
             back_off(backoff);
         }
     }
-    pthread_mutex_unlock(&registry->changing);
 }
 
 static void report_store(struct registry *registry, bool *was_failing)
@@ -182,7 +179,7 @@ void supervisor_stop(struct daemon *daemon)
     struct registry *registry = daemon->registry;
     registry->leaving = true;
     rule_stats_review_flags(registry);
-    pthread_mutex_lock(&registry->changing);
+    HOLD_LOCK(&registry->changing);
     checkpointer_begin_stop(daemon->recovery->checkpointer);
     /* The signal has the dataplane empty its port first. */
     if (registry->link && !registry->must_reload)
@@ -190,5 +187,4 @@ void supervisor_stop(struct daemon *daemon)
     if (registry->link)
         retire(daemon, registry->link);
     checkpointer_end_stop(daemon->recovery->checkpointer);
-    pthread_mutex_unlock(&registry->changing);
 }

@@ -27,8 +27,8 @@ bool delivery_update(struct delivery *delivery, const struct stored_subscription
 bool delivery_move(struct delivery *delivery, const struct stored_subscription *subscription, uint64_t cursor,
                    struct error *error);
 void delivery_remove(struct delivery *delivery, uint64_t id);
-/* Stops delivering a subscription that goes on elsewhere. */
-void delivery_give_up(struct delivery *delivery, uint64_t id);
+/* Stops delivering a subscription that goes on elsewhere. Returns whether it was delivered from here. */
+bool delivery_give_up(struct delivery *delivery, uint64_t id);
 size_t delivery_count(struct delivery *delivery);
 
 struct reply_queue *delivery_replies(struct delivery *delivery);

@@ -1,6 +1,8 @@
 #include "ctl/delivery/dispatch.h"
 
+#include "base/alloc.h"
 #include "base/hash.h"
+#include "base/id_table.h"
 #include "ctl/registry/subscription.h"
 
 /* How far a queue is filled: this many matches besides a batch, or these bytes. */
@@ -70,21 +72,16 @@ void dispatch_forget_routes(struct dispatch *dispatch)
     table_free(&dispatch->routes);
 }
 
-static bool is_for_rule(const void *route, const void *rule)
-{
-    return ((const struct route *)route)->rule == *(const uint64_t *)rule;
-}
-
 /* A rule's id keeps its name and owner, so any one of its matches shows who wants them all. NULL when out of memory. */
 static const struct route *find_route(struct dispatch *dispatch, const struct stored_notification *match)
 {
-    uint64_t hash = hash_word(match->rule_id);
-    struct route *route = table_find(&dispatch->routes, hash, is_for_rule, &match->rule_id);
+    struct route *route = id_table_find(&dispatch->routes, match->rule_id);
     if (LIKELY(route))
         return route;
     if (dispatch->routes.count >= MAX_ROUTES)
         dispatch_forget_routes(dispatch);
-    bool whole = (route = calloc(1, sizeof *route));
+    struct error ignored;
+    bool whole = (route = NEW(struct route, &ignored, match->rule_id));
     for (size_t i = 0; whole && i < dispatch->scans.count; i++) {
         const struct scan *scan = dispatch->scans.items[i];
         dispatch->work += scan->members.count;
@@ -92,10 +89,8 @@ static const struct route *find_route(struct dispatch *dispatch, const struct st
             whole = !subscription_wants(scan->members.items[j]->subscription, match) ||
                     VECTOR_ADD(&route->subscribers, scan->members.items[j]);
     }
-    if (whole && table_add(&dispatch->routes, hash, route)) {
-        route->rule = match->rule_id;
+    if (whole && id_table_add(&dispatch->routes, route))
         return route;
-    }
     free_route(route);
     return NULL;
 }
@@ -130,13 +125,13 @@ static void leave_scan(struct subscriber *subscriber)
 
 static bool scan_alone(struct dispatch *dispatch, struct subscriber *subscriber, uint64_t position)
 {
-    struct scan *scan = calloc(1, sizeof *scan);
+    struct error ignored;
+    struct scan *scan = NEW(struct scan, &ignored, dispatch, .accepted = subscriber->subscription->accepted);
     if (!scan)
         return false;
-    *scan = (struct scan){dispatch, .accepted = subscriber->subscription->accepted};
     if (VECTOR_ADD(&scan->members, subscriber))
         scan->reader = store_reader_open(dispatch->store, (struct store_place){position, scan->accepted},
-                                         (struct store_filter){is_wanted, scan}, &(struct error){0});
+                                         (struct store_filter){is_wanted, scan}, &ignored);
     if (!scan->reader || !VECTOR_ADD(&dispatch->scans, scan)) {
         free_scan(scan);
         return false;

@@ -1,4 +1,5 @@
 /* Takes matches and replies to an agent's address, by FIPA's HTTP transport. */
+#include "base/scope.h"
 #include "codec/mtp.h"
 #include "ctl/delivery/agent_message.h"
 #include "ctl/delivery/http_post.h"
@@ -8,22 +9,15 @@ static bool accepts(const struct stored_subscription *subscription)
     return subscription->agent.length && target_kind_of(subscription->target) == TARGET_HTTP;
 }
 
-static struct sink *open_address(const struct sink_context *context, const struct stored_subscription *subscription,
-                                 struct error *error)
-{
-    return http_post_open(&fipa_sink, context, subscription, error);
-}
-
 static bool write_match(struct buffer *out, const struct stored_subscription *subscription,
                         const struct sink_message *message, struct error *error)
 {
-    struct buffer payload = {0};
+    SCOPED(buffer) payload = {0};
     struct agent_message heading;
     agent_make_message(subscription, TEXT("inform"), &heading);
     bool written = agent_write_match(&payload, subscription, &message->match, &message->token, error);
     if (written)
         agent_write_envelope(out, &heading.message, &payload);
-    buffer_free(&payload);
     return written;
 }
 
@@ -38,4 +32,4 @@ static bool send_message(struct sink *sink, const struct stored_subscription *su
            http_post_send(post, mtp_type_of(buffer_text(&post->body)).string, error);
 }
 
-const struct sink_class fipa_sink = {accepts, open_address, send_message, http_post_close};
+const struct sink_class fipa_sink = {accepts, http_post_open, send_message, http_post_close};

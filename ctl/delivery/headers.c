@@ -48,22 +48,12 @@ bool headers_from_json(json_t *object, struct buffer *lines, struct error *error
     return !lines->failed || error_no_memory(error);
 }
 
-static bool next_line(struct text *lines, struct text *line, struct text *name)
-{
-    const char *end = lines->length ? memchr(lines->data, '\n', lines->length) : NULL;
-    const char *colon = end ? memchr(lines->data, ':', (size_t)(end - lines->data)) : NULL;
-    if (!colon)
-        return false;
-    *line = (struct text){lines->data, (size_t)(end - lines->data)};
-    *name = (struct text){lines->data, (size_t)(colon - lines->data)};
-    *lines = (struct text){end + 1, lines->length - line->length - 1};
-    return true;
-}
-
 json_t *headers_names(struct text lines)
 {
     json_t *names = json_array();
-    for (struct text line, name; next_line(&lines, &line, &name);)
+    while (lines.length) {
+        struct text line = text_take_until(&lines, "\n"), name = text_take_until(&line, ":");
         json_array_append_new(names, json_stringn(name.data, name.length));
+    }
     return names;
 }

@@ -1,4 +1,5 @@
 #include "ctl/delivery/http_post.h"
+#include "base/alloc.h"
 
 #include <stdlib.h>
 
@@ -7,23 +8,22 @@
 struct sink *http_post_open(const struct sink_class *class, const struct sink_context *context,
                             const struct stored_subscription *subscription, struct error *error)
 {
-    struct http_post *post = malloc(sizeof *post);
-    if (post) {
-        *post = (struct http_post){{class, .batch_limit = 1}, context->pool, http_client_create()};
-        buffer_add_text(&post->url, subscription->target);
-        buffer_add_text(&post->headers, subscription->headers);
-        post->call = (struct http_call){&context->http,
-                                        "POST",
-                                        buffer_string(&post->url),
-                                        .headers = buffer_text(&post->headers),
-                                        .timeout = REQUEST_TIMEOUT,
-                                        .context = post};
-        if (post->client && !post->url.failed && !post->headers.failed)
-            return &post->sink;
-        http_post_close(&post->sink);
-    }
-    error_format(error, 0, "out of memory");
-    return NULL;
+    struct http_post *post =
+        NEW(struct http_post, error, {class, .batch_limit = 1}, context->pool, http_client_create());
+    if (!post)
+        return NULL;
+    buffer_add_text(&post->url, subscription->target);
+    buffer_add_text(&post->headers, subscription->headers);
+    post->call = (struct http_call){&context->http,
+                                    "POST",
+                                    buffer_string(&post->url),
+                                    .headers = buffer_text(&post->headers),
+                                    .timeout = REQUEST_TIMEOUT,
+                                    .context = post};
+    if (post->client && !post->url.failed && !post->headers.failed)
+        return &post->sink;
+    http_post_close(&post->sink);
+    return error_set_null(error, "out of memory");
 }
 
 void http_post_close(struct sink *sink)

@@ -1,6 +1,7 @@
 #include "ctl/delivery/match_output.h"
 
 #include "base/events/rule_id.h"
+#include "base/id_table.h"
 #include "codec/stored_match.h"
 #include "ctl/registry/glob.h"
 
@@ -37,8 +38,9 @@ bool match_filter_set_owner(struct match_filter *filter, struct text owner)
     return !filter->owner.failed;
 }
 
-bool match_filter_passes(const struct match_filter *filter, const struct stored_notification *match)
+static bool passes(const void *context, const struct stored_notification *match)
 {
+    const struct match_filter *filter = context;
     if (filter->by_owner ? !text_equal(match->owner, buffer_text(&filter->owner)) : rule_id_is_channel(match->rule_id))
         return false;
     if (!filter->names.count && !filter->globs.length)
@@ -49,12 +51,14 @@ bool match_filter_passes(const struct match_filter *filter, const struct stored_
            (name.length && globs_match(buffer_text(&filter->globs), name));
 }
 
+struct store_filter match_store_filter(const struct match_filter *filter)
+{
+    return (struct store_filter){passes, filter};
+}
+
 void match_filter_free(struct match_filter *filter)
 {
-    struct buffer *name;
-    TABLE_EACH (name, &filter->names)
-        free(name);
-    table_free(&filter->names);
+    id_table_free_all(&filter->names);
     buffer_free(&filter->globs);
     buffer_free(&filter->owner);
 }

@@ -18,16 +18,8 @@ struct match_filter {
 bool match_filter_add_name(struct match_filter *filter, struct text name);
 bool match_filter_add_glob(struct match_filter *filter, struct text glob, struct error *error);
 bool match_filter_set_owner(struct match_filter *filter, struct text owner);
-bool match_filter_passes(const struct match_filter *filter, const struct stored_notification *match);
-static inline bool match_filter_wants(const void *filter, const struct stored_notification *match)
-{
-    return match_filter_passes(filter, match);
-}
 
-static inline struct store_filter match_store_filter(const struct match_filter *filter)
-{
-    return (struct store_filter){match_filter_wants, filter};
-}
+struct store_filter match_store_filter(const struct match_filter *filter);
 
 void match_filter_free(struct match_filter *filter);
 

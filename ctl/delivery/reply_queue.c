@@ -1,7 +1,9 @@
 #include "ctl/delivery/reply_queue.h"
 
+#include "base/alloc.h"
 #include "base/failure.h"
 #include "base/log.h"
+#include "base/scope.h"
 #include "ctl/delivery/send_queue.h"
 
 #include <pthread.h>
@@ -31,11 +33,11 @@ struct address {
 struct reply_queue {
     struct store *store;
     const struct sink_context *sinks;
+    _Atomic uint64_t last_id;
     pthread_mutex_t lock; /* guards all below */
     struct address *addresses;
     struct share *shares;
     size_t address_count, bytes;
-    uint64_t last_id;
     struct reply_stats stats;
 };
 
@@ -88,8 +90,9 @@ static struct address *find_address(const struct reply_queue *queue, struct text
 static struct address *add_address(struct reply_queue *queue, struct text url)
 {
     struct address *address = calloc(1, sizeof *address + url.length + 1);
-    if (!address || !(address->waiting.sink = fipa_sink.open(queue->sinks, &(struct stored_subscription){.target = url},
-                                                             &(struct error){0}))) {
+    if (!address ||
+        !(address->waiting.sink = fipa_sink.open(&fipa_sink, queue->sinks, &(struct stored_subscription){.target = url},
+                                                 &(struct error){0}))) {
         free(address);
         return NULL;
     }
@@ -190,7 +193,7 @@ static void advance(struct reply_queue *queue, struct address *address, nanos no
 bool reply_queue_advance(struct reply_queue *queue, nanos now)
 {
     bool sending = false;
-    pthread_mutex_lock(&queue->lock);
+    HOLD_LOCK(&queue->lock);
     for (struct address **place = &queue->addresses, *address; (address = *place);) {
         advance(queue, address, now);
         sending |= address->waiting.sending > 0;
@@ -199,7 +202,6 @@ bool reply_queue_advance(struct reply_queue *queue, nanos now)
         else
             remove_address(queue, place);
     }
-    pthread_mutex_unlock(&queue->lock);
     return sending;
 }
 
@@ -236,22 +238,15 @@ bool reply_queue_send(struct reply_queue *queue, struct replies *replies)
 static bool load_reply(void *context, const struct stored_reply *stored, struct error *error)
 {
     struct reply_queue *queue = context;
-    struct replies replies = {0};
+    SCOPED(replies) replies = {0};
     queue->last_id = stored->id;
-    bool loaded = append_copy(&replies, stored) && reply_queue_send(queue, &replies);
-    replies_free(&replies);
-    return loaded || error_no_memory(error);
+    return (append_copy(&replies, stored) && reply_queue_send(queue, &replies)) || error_no_memory(error);
 }
 
 struct reply_queue *reply_queue_open(struct store *store, const struct sink_context *sinks, struct error *error)
 {
-    struct reply_queue *queue = malloc(sizeof *queue);
-    if (!queue) {
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
-    *queue = (struct reply_queue){store, sinks, PTHREAD_MUTEX_INITIALIZER};
-    if (store_each_reply(store, load_reply, queue, error))
+    struct reply_queue *queue = NEW(struct reply_queue, error, store, sinks, .lock = PTHREAD_MUTEX_INITIALIZER);
+    if (queue && store_each_reply(store, load_reply, queue, error))
         return queue;
     reply_queue_free(queue);
     return NULL;
@@ -272,13 +267,11 @@ void reply_queue_free(struct reply_queue *queue)
 
 bool reply_queue_has_room(struct reply_queue *queue, struct text url, struct text caller, struct error *error)
 {
-    pthread_mutex_lock(&queue->lock);
+    HOLD_LOCK(&queue->lock);
     const struct address *address = find_address(queue, url);
     bool has_room = queue->bytes < REPLY_MAX_BYTES &&
                     (address ? address->waiting.count < REPLY_MAX_WAITING : queue->address_count < REPLY_MAX_ADDRESSES);
-    bool within_share = share_has_room(queue, find_share(queue, caller), address);
-    pthread_mutex_unlock(&queue->lock);
-    if (!within_share)
+    if (!share_has_room(queue, find_share(queue, caller), address))
         return error_set_code(error, FAILURE_UNAVAILABLE,
                               "too many replies are waiting for '%.*s': one caller may have %d addresses and %zu MiB; "
                               "see that its agents can be reached",
@@ -293,9 +286,7 @@ bool reply_queue_prepare(struct reply_queue *queue, const struct stored_reply *d
                          struct replies *replies, struct error *error)
 {
     struct stored_reply reply = *draft;
-    pthread_mutex_lock(&queue->lock);
     reply.id = ++queue->last_id;
-    pthread_mutex_unlock(&queue->lock);
     reply.posted = clock_wall();
     if (!batch || !append_copy(replies, &reply))
         return error_no_memory(error);
@@ -305,35 +296,30 @@ bool reply_queue_prepare(struct reply_queue *queue, const struct stored_reply *d
 
 bool reply_queue_holds_back(struct reply_queue *queue, const struct stored_subscription *subscription)
 {
-    pthread_mutex_lock(&queue->lock);
+    HOLD_LOCK(&queue->lock);
     const struct address *address = find_address(queue, subscription->target);
     const struct reply *reply = address && address->leading ? first_reply(address) : NULL;
     while (reply && reply->stored.leads != subscription->id)
         reply = (const struct reply *)reply->queued.next;
-    pthread_mutex_unlock(&queue->lock);
     return reply;
 }
 
 void reply_queue_count(struct reply_queue *queue, enum reply_count which)
 {
-    pthread_mutex_lock(&queue->lock);
+    HOLD_LOCK(&queue->lock);
     queue->stats.of[which]++;
-    pthread_mutex_unlock(&queue->lock);
 }
 
 struct reply_stats reply_queue_stats(struct reply_queue *queue)
 {
-    pthread_mutex_lock(&queue->lock);
-    struct reply_stats stats = queue->stats;
-    pthread_mutex_unlock(&queue->lock);
-    return stats;
+    HOLD_LOCK(&queue->lock);
+    return queue->stats;
 }
 
 void reply_queue_last_error(struct reply_queue *queue, struct text url, struct error *reason)
 {
-    pthread_mutex_lock(&queue->lock);
+    HOLD_LOCK(&queue->lock);
     const struct address *address = find_address(queue, url);
     if (address && address->waiting.delay)
         *reason = address->waiting.last_error;
-    pthread_mutex_unlock(&queue->lock);
 }

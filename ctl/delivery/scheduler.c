@@ -1,4 +1,6 @@
+#include "base/alloc.h"
 #include "base/log.h"
+#include "base/scope.h"
 #include "base/thread.h"
 #include "ctl/delivery/delivery.h"
 #include "ctl/delivery/dispatch.h"
@@ -46,9 +48,8 @@ static struct sink *open_sink(const struct delivery *delivery, const struct stor
 #undef X
     for (size_t i = 0; i < COUNT_OF(classes); i++)
         if (classes[i]->accepts(subscription))
-            return classes[i]->open(&delivery->sinks, subscription, error);
-    error_format(error, 0, "nothing can deliver the matches of subscription %" PRIu64, subscription->id);
-    return NULL;
+            return classes[i]->open(classes[i], &delivery->sinks, subscription, error);
+    return error_set_null(error, "nothing can deliver the matches of subscription %" PRIu64, subscription->id);
 }
 
 static void free_destination(struct destination *destination)
@@ -69,14 +70,13 @@ static struct destination **find_place(struct delivery *delivery, uint64_t id)
 static struct destination *add_destination(struct delivery *delivery, const struct stored_subscription *subscription,
                                            uint64_t cursor, struct error *error)
 {
-    struct destination *destination = malloc(sizeof *destination);
-    error_format(error, 0, "out of memory");
+    struct destination *destination = NEW(struct destination, error, delivery->destinations,
+                                          {subscription_copy(subscription)}, subscription->id, cursor);
     if (!destination)
         return NULL;
-    *destination =
-        (struct destination){delivery->destinations, {subscription_copy(subscription)}, subscription->id, cursor};
     struct subscriber *subscriber = &destination->subscriber;
-    if (!subscriber->subscription || !(subscriber->queue.sink = open_sink(delivery, subscription, error)) ||
+    if (!(subscriber->subscription || error_no_memory(error)) ||
+        !(subscriber->queue.sink = open_sink(delivery, subscription, error)) ||
         !dispatch_add(&delivery->dispatch, subscriber, cursor, error)) {
         free_destination(destination);
         return NULL;
@@ -180,7 +180,7 @@ static void collect(struct delivery *delivery, struct destination *destination, 
 
 static void queue_retry(struct delivery *delivery, struct destination *destination, nanos now)
 {
-    struct buffer record = {0};
+    SCOPED(buffer) record = {0};
     struct error error;
     bool going = failed_matches_read_due(delivery->failed, destination->id, &record, &error);
     if (going && (destination->has_retries = record.length)) {
@@ -193,7 +193,6 @@ static void queue_retry(struct delivery *delivery, struct destination *destinati
             send_queue_add_first(&destination->subscriber.queue, &copy->queued);
         }
     }
-    buffer_free(&record);
     if (!going) {
         destination->subscriber.counts.failures++;
         send_queue_back_off(&destination->subscriber.queue, &error, now);
@@ -247,22 +246,19 @@ static void run_scheduler(void *context)
     }
 }
 
-static bool allows(const void *policy, const struct sockaddr *address, struct error *why_not)
+static bool allows(const void *policy, struct endpoint address, struct error *why_not)
 {
-    return target_check_http(policy, endpoint_from_sockaddr(address), why_not);
+    return target_check_http(policy, address, why_not);
 }
 
 struct delivery *delivery_start(struct store *store, const struct target_policy *policy, const char *ca_file,
                                 struct error *error)
 {
-    struct delivery *delivery = malloc(sizeof *delivery);
-    error_format(error, 0, "out of memory");
-    if (!delivery)
-        return NULL;
     struct http_policy http = {"trawld/" TRAWL_VERSION, .ca_file = ca_file, .allow = allows, .context = policy};
-    *delivery = (struct delivery){
-        store, {policy, http, http_pool_create()}, .lock = PTHREAD_MUTEX_INITIALIZER, .dispatch = {store}};
-    if (delivery->sinks.pool && (delivery->failed = failed_matches_open(store, error)) &&
+    struct delivery *delivery = NEW(struct delivery, error, store, {policy, http, http_pool_create()},
+                                    .lock = PTHREAD_MUTEX_INITIALIZER, .dispatch = {store});
+    if (delivery && (delivery->sinks.pool || error_no_memory(error)) &&
+        (delivery->failed = failed_matches_open(store, error)) &&
         (delivery->replies = reply_queue_open(store, &delivery->sinks, error)) &&
         thread_start(&delivery->thread, "delivery", run_scheduler, delivery, error))
         return delivery;
@@ -292,10 +288,8 @@ void delivery_stop(struct delivery *delivery)
 bool delivery_add(struct delivery *delivery, const struct stored_subscription *subscription, uint64_t cursor,
                   struct error *error)
 {
-    pthread_mutex_lock(&delivery->lock);
-    bool added = add_destination(delivery, subscription, cursor, error);
-    pthread_mutex_unlock(&delivery->lock);
-    return added;
+    HOLD_LOCK(&delivery->lock);
+    return add_destination(delivery, subscription, cursor, error);
 }
 
 static bool have_same_rules(const struct stored_subscription *a, const struct stored_subscription *b)
@@ -306,20 +300,15 @@ static bool have_same_rules(const struct stored_subscription *a, const struct st
 
 bool delivery_update(struct delivery *delivery, const struct stored_subscription *subscription)
 {
-    struct stored_subscription *spare = subscription_copy(subscription);
-    if (!spare)
-        return false;
-    pthread_mutex_lock(&delivery->lock);
+    HOLD_LOCK(&delivery->lock);
     struct destination *destination = *find_place(delivery, subscription->id);
-    if (destination) {
-        struct stored_subscription *old = destination->subscriber.subscription;
-        if (!have_same_rules(old, spare))
-            dispatch_forget_routes(&delivery->dispatch);
-        destination->subscriber.subscription = spare;
-        spare = old;
-    }
-    pthread_mutex_unlock(&delivery->lock);
-    free(spare);
+    struct stored_subscription *copy = destination ? subscription_copy(subscription) : NULL;
+    if (!copy)
+        return !destination;
+    if (!have_same_rules(destination->subscriber.subscription, copy))
+        dispatch_forget_routes(&delivery->dispatch);
+    free(destination->subscriber.subscription);
+    destination->subscriber.subscription = copy;
     return true;
 }
 
@@ -349,22 +338,20 @@ bool delivery_move(struct delivery *delivery, const struct stored_subscription *
     return moved || !old;
 }
 
-/* Returns whether it was delivered from here. */
-static bool end_subscription(struct delivery *delivery, uint64_t id)
+bool delivery_give_up(struct delivery *delivery, uint64_t id)
 {
-    pthread_mutex_lock(&delivery->lock);
+    HOLD_LOCK(&delivery->lock);
     struct destination **place = find_place(delivery, id);
     bool found = *place;
     if (found)
         end_destination(delivery, place);
-    pthread_mutex_unlock(&delivery->lock);
     return found;
 }
 
 void delivery_remove(struct delivery *delivery, uint64_t id)
 {
     /* A cursor may have been saved just after the subscription was deleted. */
-    struct store_batch *batch = end_subscription(delivery, id) ? store_batch_create(delivery->store) : NULL;
+    struct store_batch *batch = delivery_give_up(delivery, id) ? store_batch_create(delivery->store) : NULL;
     if (batch) {
         store_batch_use_reserve(batch);
         store_delete_subscription(batch, id);
@@ -373,17 +360,10 @@ void delivery_remove(struct delivery *delivery, uint64_t id)
     failed_matches_remove(delivery->failed, id, 0, UINT64_MAX);
 }
 
-void delivery_give_up(struct delivery *delivery, uint64_t id)
-{
-    end_subscription(delivery, id);
-}
-
 size_t delivery_count(struct delivery *delivery)
 {
-    pthread_mutex_lock(&delivery->lock);
-    size_t count = delivery->count;
-    pthread_mutex_unlock(&delivery->lock);
-    return count;
+    HOLD_LOCK(&delivery->lock);
+    return delivery->count;
 }
 
 struct reply_queue *delivery_replies(struct delivery *delivery)
@@ -398,37 +378,32 @@ struct failed_matches *delivery_failed_matches(struct delivery *delivery)
 
 size_t delivery_retry(struct delivery *delivery, uint64_t id)
 {
-    pthread_mutex_lock(&delivery->lock);
+    HOLD_LOCK(&delivery->lock);
     struct destination *destination = *find_place(delivery, id);
     size_t count = destination ? failed_matches_retry(delivery->failed, id) : 0;
     if (count) {
         destination->has_retries = true;
         destination->subscriber.queue.next_try = destination->subscriber.queue.delay = 0;
     }
-    pthread_mutex_unlock(&delivery->lock);
     return count;
 }
 
 struct delivery_status delivery_status(struct delivery *delivery, uint64_t id)
 {
-    struct delivery_status status = {0};
-    pthread_mutex_lock(&delivery->lock);
+    HOLD_LOCK(&delivery->lock);
     const struct destination *destination = *find_place(delivery, id);
-    if (destination) {
-        const struct subscriber *subscriber = &destination->subscriber;
-        status = (struct delivery_status){true, subscriber_cursor(subscriber), subscriber->counts,
-                                          subscriber->queue.last_error};
-    }
-    pthread_mutex_unlock(&delivery->lock);
-    return status;
+    if (!destination)
+        return (struct delivery_status){0};
+    const struct subscriber *subscriber = &destination->subscriber;
+    return (struct delivery_status){true, subscriber_cursor(subscriber), subscriber->counts,
+                                    subscriber->queue.last_error};
 }
 
 struct delivery_counts delivery_totals(struct delivery *delivery)
 {
-    pthread_mutex_lock(&delivery->lock);
+    HOLD_LOCK(&delivery->lock);
     struct delivery_counts totals = delivery->of_ended;
     for (const struct destination *each = delivery->destinations; each; each = each->next)
         add_counts(&totals, &each->subscriber.counts);
-    pthread_mutex_unlock(&delivery->lock);
     return totals;
 }

@@ -43,8 +43,8 @@ struct sink {
 struct sink_class {
     bool (*accepts)(const struct stored_subscription *subscription);
     /* On any thread. It connects only when there is something to send, and keeps no pointer to the subscription. */
-    struct sink *(*open)(const struct sink_context *context, const struct stored_subscription *subscription,
-                         struct error *error);
+    struct sink *(*open)(const struct sink_class *class, const struct sink_context *context,
+                         const struct stored_subscription *subscription, struct error *error);
     /* On the scheduler's thread. The messages last for the call. If it succeeds, `sink_finish` must follow. */
     bool (*send)(struct sink *sink, const struct stored_subscription *subscription,
                  const struct sink_message *const *messages, size_t count, struct error *error);

@@ -8,12 +8,6 @@ static bool accepts(const struct stored_subscription *subscription)
     return target_kind_of(subscription->target) == TARGET_HTTP;
 }
 
-static struct sink *open_webhook(const struct sink_context *context, const struct stored_subscription *subscription,
-                                 struct error *error)
-{
-    return http_post_open(&webhook_sink, context, subscription, error);
-}
-
 static bool send_match(struct sink *sink, const struct stored_subscription *subscription,
                        const struct sink_message *const *messages, UNUSED size_t count, struct error *error)
 {
@@ -24,4 +18,4 @@ static bool send_match(struct sink *sink, const struct stored_subscription *subs
            http_post_send(post, match_content_type(encoding), error);
 }
 
-const struct sink_class webhook_sink = {accepts, open_webhook, send_match, http_post_close};
+const struct sink_class webhook_sink = {accepts, http_post_open, send_match, http_post_close};

@@ -2,29 +2,29 @@
 #include "ctl/fipa/internal.h"
 #include "ctl/registry/change.h"
 
-bool dialogue_check_role(struct dialogue *dialogue, struct error *error)
+bool exchange_check_role(struct exchange *exchange, struct error *error)
 {
-    struct text act = dialogue->message->act;
+    struct text act = exchange->message->act;
     bool publishes = text_equal(act, TEXT("inform"));
     if (text_equal(act, TEXT("query-ref")) ||
-        caller_may(dialogue->caller, ROLE_AGENT | (publishes ? ROLE_PUBLISH : ROLE_SUBSCRIBE)))
+        caller_may(exchange->caller, ROLE_AGENT | (publishes ? ROLE_PUBLISH : ROLE_SUBSCRIBE)))
         return true;
-    dialogue->lacks_role = true;
+    exchange->lacks_role = true;
     return error_set_code(error, FAILURE_FORBIDDEN, "%.*s needs the role %s, which the token of '%s' lacks",
-                          BRIEFLY(act), publishes ? "publish" : "subscribe", dialogue->caller->name);
+                          BRIEFLY(act), publishes ? "publish" : "subscribe", exchange->caller->name);
 }
 
-bool dialogue_check_sender(const struct dialogue *dialogue, struct text *principal, struct error *error)
+bool exchange_check_sender(const struct exchange *exchange, struct text *principal, struct error *error)
 {
-    struct text sender = dialogue->message->sender.name;
-    *principal = text_of(dialogue->caller->name);
+    struct text sender = exchange->message->sender.name;
+    *principal = text_of(exchange->caller->name);
     if (!principal->length) /* there are no tokens */
         return true;
     const struct stored_subscription *subscription;
-    TABLE_EACH (subscription, &dialogue->agents->registry->subscriptions) {
+    TABLE_EACH (subscription, &exchange->agents->registry->subscriptions) {
         if (!text_equal(subscription->agent, sender))
             continue;
-        if (!caller_owns(dialogue->caller, subscription->principal))
+        if (!caller_owns(exchange->caller, subscription->principal))
             return error_set_code(error, FAILURE_FORBIDDEN,
                                   "the subscriptions of agent %.*s were made with another token, or from another "
                                   "address; use that, or another name",
@@ -35,10 +35,10 @@ bool dialogue_check_sender(const struct dialogue *dialogue, struct text *princip
 }
 
 /* A declaration is for good, and changes how everyone's events are read. */
-bool dialogue_check_declarations(const struct dialogue *dialogue, const struct change *change, struct error *error)
+bool exchange_check_declarations(const struct exchange *exchange, const struct change *change, struct error *error)
 {
-    return caller_may(dialogue->caller, ROLE_ADMIN) ||
-           catalog_count(change->unit->catalog) == catalog_count(dialogue->agents->registry->catalog) ||
+    return caller_may(exchange->caller, ROLE_ADMIN) ||
+           catalog_count(change->unit->catalog) == catalog_count(exchange->agents->registry->catalog) ||
            error_set_code(error, FAILURE_FORBIDDEN,
                           "only an admin may declare a type; have it added with `trawlctl rule add`, or leave it out");
 }

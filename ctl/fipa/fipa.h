@@ -17,7 +17,7 @@ struct agents {
 };
 
 /* One message from an agent, and its reply. */
-struct dialogue {
+struct exchange {
     struct agents *agents;
     struct text bytes; /* that `message` was read from */
     struct acl_message *message;
@@ -39,11 +39,11 @@ struct dialogue {
 /* Acts on the message, which is unreadable if `unreadable` says why. The reply over MTP goes to the agent's address.
  * Any other is appended, and so is one that cannot go; that is a failure, unless what the message asked was done.
  * A forbidden act always fails, and its reply is appended. */
-bool agent_answer(struct dialogue *dialogue, const struct error *unreadable, struct buffer *out, struct error *error);
+bool agent_answer(struct exchange *exchange, const struct error *unreadable, struct buffer *out, struct error *error);
 
 /* A `prepare` hook of the registry, with `struct agents` as its context. It has the change tell each agent with an
  * address that its subscription is over. */
 bool agents_announce_ends(void *agents, struct change *change, struct error *error);
 
 /* Takes from the envelope what the message leaves out. */
-void dialogue_open_mtp(struct dialogue *dialogue, const struct mtp_message *mtp);
+void exchange_open_mtp(struct exchange *exchange, const struct mtp_message *mtp);

@@ -1,4 +1,5 @@
 /* An agent's `subscribe`, `cancel` and `unsubscribe`. Its rules and its subscription begin and end together. */
+#include "base/scope.h"
 #include "ctl/channels/channel_rules.h"
 #include "ctl/fipa/internal.h"
 #include "ctl/recovery/catch_up.h"
@@ -14,15 +15,15 @@ static bool check_sender(const struct acl_message *message, struct error *error)
            error_set_code(error, FAILURE_BAD_REQUEST, "the message needs a :sender, to whom its rules belong");
 }
 
-static bool read_draft(const struct dialogue *dialogue, struct stored_subscription *draft, struct error *error)
+static bool read_draft(const struct exchange *exchange, struct stored_subscription *draft, struct error *error)
 {
-    const struct acl_message *message = dialogue->message;
-    struct acl_agent self = dialogue_self(dialogue);
+    const struct acl_message *message = exchange->message;
+    struct acl_agent self = exchange_self(exchange);
     *draft = (struct stored_subscription){.encoding = text_of(acl_representation_name(message->representation)),
                                           .agent = message->sender.name,
                                           .addressee = self.name,
                                           .own_address = self.addresses[0],
-                                          .recipient = dialogue_recipient(dialogue)->name,
+                                          .recipient = exchange_recipient(exchange)->name,
                                           .conversation = acl_find(message, TEXT("conversation-id")),
                                           .reply_with = acl_find(message, TEXT("reply-with"))};
     if (GREATER(GREATER(GREATER(draft->agent.length, draft->recipient.length), draft->addressee.length),
@@ -74,10 +75,10 @@ static const struct stored_subscription *find_renewed(const struct change *chang
 }
 
 /* A renewal is delivered in the same way as before, since that is where its matches are awaited. */
-static bool keep_delivery(const struct dialogue *dialogue, const struct stored_subscription *renewed,
+static bool keep_delivery(const struct exchange *exchange, const struct stored_subscription *renewed,
                           struct stored_subscription *draft, struct error *error)
 {
-    if (!dialogue->mtp && !(draft->target.length && renewed->target.length)) {
+    if (!exchange->mtp && !(draft->target.length && renewed->target.length)) {
         draft->target = renewed->target;
         draft->recipient = renewed->recipient;
     }
@@ -87,16 +88,16 @@ static bool keep_delivery(const struct dialogue *dialogue, const struct stored_s
 }
 
 static const struct stored_subscription *add_rules(struct change *change, struct stored_subscription draft,
-                                                   const struct dialogue *dialogue, struct error *error)
+                                                   const struct exchange *exchange, struct error *error)
 {
     size_t count = change->unit->rule_count;
-    uint64_t *ids = arena_alloc(dialogue->arena, count * sizeof *ids);
+    uint64_t *ids = arena_alloc(exchange->arena, count * sizeof *ids);
     if (!count || !ids) {
         error_format(error, FAILURE_BAD_RULES, "the content must hold a rule, as in: rule r onEvent T t getData *");
         return NULL;
     }
     const struct stored_subscription *renewed = find_renewed(change, &draft);
-    if ((renewed && !keep_delivery(dialogue, renewed, &draft, error)) ||
+    if ((renewed && !keep_delivery(exchange, renewed, &draft, error)) ||
         !change_add_rules(change, draft.agent, renewed != NULL, error))
         return NULL;
     for (size_t i = 0; i < count; i++)
@@ -111,66 +112,64 @@ static const struct stored_subscription *add_rules(struct change *change, struct
 }
 
 struct agreement {
-    struct dialogue *dialogue;
+    struct exchange *exchange;
     struct change *change;
     const struct stored_subscription *subscription;
     const struct error *unsent; /* why matches will not go to the address that the agent gave, or NULL */
 };
 
-static void add_losses(struct dialogue *dialogue, const struct state_report *state)
+static void add_losses(struct exchange *exchange, const struct state_report *state)
 {
-    struct buffer losses = {0};
+    SCOPED(buffer) losses = {0};
     for (size_t i = 0; i < LESSER(state->lost, CHANGE_MAX_LOSSES); i++)
         buffer_printf(&losses, "%s%.*s: %s.", i ? " " : "", TEXT_ARGS(state->losses[i].rule),
                       state->losses[i].why.message);
     if (losses.length)
-        dialogue_add_slot(dialogue, "state-lost", value_string(buffer_text(&losses)));
-    buffer_free(&losses);
+        exchange_add_slot(exchange, "state-lost", value_string(buffer_text(&losses)));
 }
 
-static bool goes_to_address(const struct dialogue *dialogue)
+static bool goes_to_address(const struct exchange *exchange)
 {
-    return dialogue->mtp && dialogue->address.length;
+    return exchange->mtp && exchange->address.length;
 }
 
 /* The `agree` is stored with the subscription, so that no crash lets a match go without it. */
 static bool agree(void *context, struct error *error)
 {
     const struct agreement *agreement = context;
-    struct dialogue *dialogue = agreement->dialogue;
+    struct exchange *exchange = agreement->exchange;
     struct change *change = agreement->change;
     const struct stored_subscription *subscription = agreement->subscription;
     const struct error *unsent = agreement->unsent;
-    char room[512];
-    struct buffer url = buffer_fixed(room, sizeof room);
-    buffer_printf(&url, "%.*s/v1/subscriptions/%" PRIu64 "/messages", TEXT_ARGS(dialogue->origin), subscription->id);
-    struct token token = store_token(dialogue->agents->registry->store, subscription->start);
-    dialogue->act = TEXT("agree");
-    buffer_add_string(&dialogue->content, "((subscription");
-    dialogue_add_slot(dialogue, "id", value_int((int64_t)subscription->id));
-    dialogue_add_slot(dialogue, "url", value_string(buffer_text(&url)));
-    dialogue_add_slot(dialogue, "token", value_string(text_of(token.text)));
+    struct buffer url = LOCAL_BUFFER(512);
+    buffer_printf(&url, "%.*s/v1/subscriptions/%" PRIu64 "/messages", TEXT_ARGS(exchange->origin), subscription->id);
+    struct token token = store_token(exchange->agents->registry->store, subscription->start);
+    exchange->act = TEXT("agree");
+    buffer_add_string(&exchange->content, "((subscription");
+    exchange_add_slot(exchange, "id", value_int((int64_t)subscription->id));
+    exchange_add_slot(exchange, "url", value_string(buffer_text(&url)));
+    exchange_add_slot(exchange, "token", value_string(text_of(token.text)));
     if (subscription->lease) {
         buffer_clear(&url);
         timestamp_write(&url, subscription->expires);
-        dialogue_add_slot(dialogue, "expires", value_string(buffer_text(&url)));
+        exchange_add_slot(exchange, "expires", value_string(buffer_text(&url)));
     }
     if (subscription->target.length)
-        dialogue_add_slot(dialogue, "to", value_string(subscription->target));
+        exchange_add_slot(exchange, "to", value_string(subscription->target));
     else if (unsent)
-        dialogue_add_slot(dialogue, "not-sent", value_string(text_of(unsent->message)));
-    add_losses(dialogue, &change->catch_up.state);
-    buffer_add_string(&dialogue->content, "))");
-    return !goes_to_address(dialogue) ||
-           dialogue_prepare_reply(dialogue, subscription->id, change->batch, &dialogue->agents->replies, error);
+        exchange_add_slot(exchange, "not-sent", value_string(text_of(unsent->message)));
+    add_losses(exchange, &change->catch_up.state);
+    buffer_add_string(&exchange->content, "))");
+    return !goes_to_address(exchange) ||
+           exchange_prepare_reply(exchange, subscription->id, change->batch, &exchange->agents->replies, error);
 }
 
 static bool commit(struct agreement agreement, struct error *error)
 {
-    struct dialogue *dialogue = agreement.dialogue;
+    struct exchange *exchange = agreement.exchange;
     struct catch_up *catch_up = &agreement.change->catch_up;
     const struct stored_subscription *subscription = agreement.subscription;
-    struct agents *agents = dialogue->agents;
+    struct agents *agents = exchange->agents;
     const struct stored_subscription *old = subscription_find(&agents->registry->subscriptions, subscription->id);
     bool moves = old && !text_equal(old->target, subscription->target);
     /* What became of replaced rules' state is known only part way through the change. */
@@ -180,32 +179,32 @@ static bool commit(struct agreement agreement, struct error *error)
     catch_up->context = NULL;
     if (!made)
         return false;
-    dialogue->posted = goes_to_address(dialogue);
+    exchange->posted = goes_to_address(exchange);
     return !moves || delivery_move(agents->delivery, subscription, UINT64_MAX, error);
 }
 
-bool agent_subscribe(struct dialogue *dialogue, struct error *error)
+bool agent_subscribe(struct exchange *exchange, struct error *error)
 {
     struct stored_subscription draft;
-    if (!read_draft(dialogue, &draft, error))
+    if (!read_draft(exchange, &draft, error))
         return false;
     /* The sender of a bare message reads the reply, and so can pull instead. */
     struct error unsent;
-    bool can_send = dialogue_find_address(dialogue, dialogue->mtp ? error : &unsent);
-    if (!can_send && dialogue->mtp)
+    bool can_send = exchange_find_address(exchange, exchange->mtp ? error : &unsent);
+    if (!can_send && exchange->mtp)
         return false;
-    draft.target = dialogue->address;
-    struct text source = dialogue->message->content.data ? without_parentheses(dialogue->message->content) : TEXT("");
+    draft.target = exchange->address;
+    struct text source = exchange->message->content.data ? without_parentheses(exchange->message->content) : TEXT("");
     struct change change;
-    change_begin(&change, dialogue->agents->registry);
-    bool compiled = dialogue_check_sender(dialogue, &draft.principal, error) &&
-                    catch_up_parse(&change.catch_up, dialogue->agents->registry, ":X-since",
-                                   acl_find(dialogue->message, TEXT("X-since")), error) &&
+    change_begin(&change, exchange->agents->registry);
+    bool compiled = exchange_check_sender(exchange, &draft.principal, error) &&
+                    catch_up_parse(&change.catch_up, exchange->agents->registry, ":X-since",
+                                   acl_find(exchange->message, TEXT("X-since")), error) &&
                     change_compile(&change, source, false, error) &&
-                    dialogue_check_declarations(dialogue, &change, error);
-    const struct stored_subscription *subscription = compiled ? add_rules(&change, draft, dialogue, error) : NULL;
+                    exchange_check_declarations(exchange, &change, error);
+    const struct stored_subscription *subscription = compiled ? add_rules(&change, draft, exchange, error) : NULL;
     bool subscribed =
-        subscription && commit((struct agreement){dialogue, &change, subscription, can_send ? NULL : &unsent}, error);
+        subscription && commit((struct agreement){exchange, &change, subscription, can_send ? NULL : &unsent}, error);
     change_end(&change);
     return subscribed;
 }
@@ -255,17 +254,17 @@ static bool choose_what_ends(struct change *change, const struct acl_message *me
     return rule && change_remove_rule(change, rule, error);
 }
 
-bool agent_unsubscribe(struct dialogue *dialogue, struct error *error)
+bool agent_unsubscribe(struct exchange *exchange, struct error *error)
 {
-    if (!check_sender(dialogue->message, error))
+    if (!check_sender(exchange->message, error))
         return false;
     struct change change;
-    change_begin(&change, dialogue->agents->registry);
+    change_begin(&change, exchange->agents->registry);
     change.by_agent = true;
-    bool ended = dialogue_check_sender(dialogue, &(struct text){0}, error) &&
-                 choose_what_ends(&change, dialogue->message, error) && change_commit(&change, error);
+    bool ended = exchange_check_sender(exchange, &(struct text){0}, error) &&
+                 choose_what_ends(&change, exchange->message, error) && change_commit(&change, error);
     change_end(&change);
-    dialogue->act = TEXT("inform");
-    buffer_add_string(&dialogue->content, "((done))");
+    exchange->act = TEXT("inform");
+    buffer_add_string(&exchange->content, "((done))");
     return ended;
 }

@@ -1,46 +1,47 @@
 /* Agents that are answered at an address of their own, by FIPA's HTTP transport. */
+#include "base/scope.h"
 #include "ctl/fipa/internal.h"
 #include "ctl/registry/change.h"
 
 /* Each may cost a name look-up. */
 #define MAX_ADDRESSES_TRIED 4
 
-void dialogue_open_mtp(struct dialogue *dialogue, const struct mtp_message *mtp)
+void exchange_open_mtp(struct exchange *exchange, const struct mtp_message *mtp)
 {
-    struct acl_message *message = dialogue->message;
-    dialogue->mtp = mtp;
+    struct acl_message *message = exchange->message;
+    exchange->mtp = mtp;
     if (!message->sender.name.length ||
         (!message->sender.address_count && text_equal_caseless(message->sender.name, mtp->from.name)))
         message->sender = mtp->from;
 }
 
-const struct acl_agent *dialogue_recipient(const struct dialogue *dialogue)
+const struct acl_agent *exchange_recipient(const struct exchange *exchange)
 {
-    const struct acl_message *message = dialogue->message;
+    const struct acl_message *message = exchange->message;
     return message->reply_to_count && message->reply_to[0].name.length && message->reply_to[0].address_count
                ? message->reply_to
                : &message->sender;
 }
 
-struct acl_agent dialogue_self(const struct dialogue *dialogue)
+struct acl_agent exchange_self(const struct exchange *exchange)
 {
-    const struct acl_message *message = dialogue->message;
+    const struct acl_message *message = exchange->message;
     struct acl_agent self = {ACL_OWN_NAME};
-    if (dialogue->mtp && dialogue->mtp->to.name.length)
-        self = dialogue->mtp->to;
+    if (exchange->mtp && exchange->mtp->to.name.length)
+        self = exchange->mtp->to;
     else if (message->receiver_count && message->receivers[0].name.length)
         self = message->receivers[0];
     /* The name and address by which the agent reached this appliance work for it, whatever lies between. */
     if (!self.address_count || self.addresses[0].length > TARGET_MAX_BYTES)
-        self.addresses = &dialogue->own_address;
+        self.addresses = &exchange->own_address;
     self.address_count = 1;
     return self;
 }
 
-bool dialogue_find_address(struct dialogue *dialogue, struct error *error)
+bool exchange_find_address(struct exchange *exchange, struct error *error)
 {
-    const struct acl_agent *agent = dialogue_recipient(dialogue);
-    if (dialogue->address.length || !agent->address_count)
+    const struct acl_agent *agent = exchange_recipient(exchange);
+    if (exchange->address.length || !agent->address_count)
         return true;
     error_format(error, FAILURE_BAD_REQUEST, "agent %.*s has no http:// or https:// address", BRIEFLY(agent->name));
     for (uint32_t i = 0, tried = 0, unused; i < agent->address_count && tried < MAX_ADDRESSES_TRIED; i++) {
@@ -48,8 +49,8 @@ bool dialogue_find_address(struct dialogue *dialogue, struct error *error)
         if (!text_starts_with(url, TEXT("http://")) && !text_starts_with(url, TEXT("https://")))
             continue;
         tried++;
-        if (target_resolve(url, &dialogue->agents->registry->targets, &unused, error)) {
-            dialogue->address = url;
+        if (target_resolve(url, &exchange->agents->registry->targets, &unused, error)) {
+            exchange->address = url;
             return true;
         }
     }
@@ -59,42 +60,38 @@ bool dialogue_find_address(struct dialogue *dialogue, struct error *error)
 static bool prepare_reply(struct reply_queue *queue, const struct acl_message *message, uint64_t leads,
                           struct text caller, struct store_batch *batch, struct replies *replies, struct error *error)
 {
-    struct buffer payload = {0}, body = {0};
+    SCOPED(buffer) payload = {0}, body = {0};
     acl_write(&payload, message);
     agent_write_envelope(&body, message, &payload);
-    buffer_free(&payload);
     struct stored_reply draft = {
         .leads = leads, .url = message->receivers[0].addresses[0], .body = buffer_text(&body), .caller = caller};
-    bool prepared = body.failed ? error_no_memory(error) : reply_queue_prepare(queue, &draft, batch, replies, error);
-    buffer_free(&body);
-    return prepared;
+    return body.failed ? error_no_memory(error) : reply_queue_prepare(queue, &draft, batch, replies, error);
 }
 
-bool dialogue_prepare_reply(struct dialogue *dialogue, uint64_t leads, struct store_batch *batch,
+bool exchange_prepare_reply(struct exchange *exchange, uint64_t leads, struct store_batch *batch,
                             struct replies *replies, struct error *error)
 {
-    struct reply_queue *queue = delivery_replies(dialogue->agents->delivery);
-    struct text caller = text_of(dialogue->caller->name);
+    struct reply_queue *queue = delivery_replies(exchange->agents->delivery);
+    struct text caller = text_of(exchange->caller->name);
     struct agent_message reply;
-    dialogue_make_reply(dialogue, &reply);
-    return (!dialogue->content.failed || error_no_memory(error)) &&
-           reply_queue_has_room(queue, dialogue->address, caller, error) &&
+    exchange_make_reply(exchange, &reply);
+    return (!exchange->content.failed || error_no_memory(error)) &&
+           reply_queue_has_room(queue, exchange->address, caller, error) &&
            prepare_reply(queue, &reply.message, leads, caller, batch, replies, error);
 }
 
-bool dialogue_post_reply(struct dialogue *dialogue, struct error *error)
+bool exchange_post_reply(struct exchange *exchange, struct error *error)
 {
-    struct replies replies = {0};
-    struct store_batch *batch = store_batch_create(dialogue->agents->registry->store);
-    if (!dialogue_prepare_reply(dialogue, 0, batch, &replies, error)) {
+    SCOPED(replies) replies = {0};
+    struct store_batch *batch = store_batch_create(exchange->agents->registry->store);
+    if (!exchange_prepare_reply(exchange, 0, batch, &replies, error)) {
         store_batch_free(batch);
         return false;
     }
-    dialogue->posted =
+    exchange->posted =
         store_commit(batch, error) &&
-        (reply_queue_send(delivery_replies(dialogue->agents->delivery), &replies) || error_no_memory(error));
-    replies_free(&replies);
-    return dialogue->posted;
+        (reply_queue_send(delivery_replies(exchange->agents->delivery), &replies) || error_no_memory(error));
+    return exchange->posted;
 }
 
 static bool announce_end(struct agents *agents, struct change *change, const struct stored_subscription *subscription,

@@ -38,17 +38,6 @@ static enum MHD_Result add_parameter(void *query, UNUSED enum MHD_ValueKind kind
     return MHD_YES;
 }
 
-static bool is_among(struct text word, const char *words)
-{
-    while (*words) {
-        struct text candidate = {words, strcspn(words, " ")};
-        if (text_equal(word, candidate))
-            return true;
-        words += candidate.length + (words[candidate.length] == ' ');
-    }
-    return false;
-}
-
 bool request_parse(struct request *request, struct text name, const char *accepted, struct error *error)
 {
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_parameter, &request->query);
@@ -62,7 +51,7 @@ bool request_parse(struct request *request, struct text name, const char *accept
     for (size_t i = 0; i < count; i++) {
         parameters[i].name = percent_decode(request, parameters[i].name);
         parameters[i].value = percent_decode(request, parameters[i].value);
-        if (!is_among(parameters[i].name, accepted))
+        if (!text_is_among(parameters[i].name, accepted))
             return error_set_code(error, FAILURE_BAD_REQUEST, "unknown parameter '%.*s'; this route takes: %s",
                                   BRIEFLY(parameters[i].name), *accepted ? accepted : "none");
     }
@@ -101,8 +90,8 @@ bool request_flag(const struct request *request, const char *name, bool *flag, s
     struct text value = request_query(request, name);
     if (!value.data)
         return true;
-    *flag = !value.length || is_among(value, "true 1");
-    return *flag || is_among(value, "false 0") ||
+    *flag = !value.length || text_is_among(value, "true 1");
+    return *flag || text_is_among(value, "false 0") ||
            error_set_code(error, FAILURE_BAD_REQUEST, "%s must be true or false, not '%.*s'", name, BRIEFLY(value));
 }
 
@@ -138,9 +127,8 @@ struct text request_header(const struct request *request, const char *name)
 
 bool request_type_is(const struct request *request, const char *type)
 {
-    struct text actual = request_header(request, MHD_HTTP_HEADER_CONTENT_TYPE);
-    actual.length = LESSER(actual.length, strlen(type));
-    return text_equal_caseless(actual, text_of(type));
+    return text_equal_caseless(text_first(request_header(request, MHD_HTTP_HEADER_CONTENT_TYPE), strlen(type)),
+                               text_of(type));
 }
 
 static bool check_members(json_t *object, const char *accepted, struct error *error)
@@ -148,7 +136,7 @@ static bool check_members(json_t *object, const char *accepted, struct error *er
     if (!json_is_object(object))
         return error_set_code(error, FAILURE_BAD_REQUEST, "the body must be a JSON object");
     for (void *member = json_object_iter(object); member; member = json_object_iter_next(object, member))
-        if (!is_among(text_of(json_object_iter_key(member)), accepted))
+        if (!text_is_among(text_of(json_object_iter_key(member)), accepted))
             return error_set_code(error, FAILURE_BAD_REQUEST, "unknown member '%.120s'; this route takes: %s",
                                   json_object_iter_key(member), accepted);
     return true;

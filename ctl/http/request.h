@@ -58,8 +58,6 @@ bool request_member(const json_t *object, const char *name, struct text *value, 
 /* Takes the buffer's contents. */
 bool respond_bytes(struct request *request, unsigned status, const char *type, struct buffer *body,
                    struct error *error);
-/* For a body that may have been given up part way: answers 200 if it is `written`, and frees it either way. */
-bool respond_if(struct request *request, bool written, const char *type, struct buffer *body, struct error *error);
 /* Takes the reference. NULL means that memory ran out. */
 bool respond_json(struct request *request, unsigned status, json_t *json, struct error *error);
 /* Takes `diagnostics`, which may be NULL. */

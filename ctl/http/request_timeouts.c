@@ -1,5 +1,7 @@
 #include "ctl/http/request_timeouts.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "base/thread.h"
 
 #include <stdlib.h>
@@ -47,24 +49,18 @@ static void shut_overdue(void *context)
     struct request_timeouts *timeouts = context;
     while (
         thread_wait(&timeouts->thread, LESSER(timeouts->limits.header, timeouts->limits.body) / CHECKS_PER_TIMEOUT)) {
-        pthread_mutex_lock(&timeouts->lock);
+        HOLD_LOCK(&timeouts->lock);
         nanos now = clock_monotonic();
         for (struct request_timer *timer = LIST_FIRST(&timeouts->timers); timer; timer = LIST_NEXT(timer, others))
             if (timer->deadline <= now)
                 shut(timer);
-        pthread_mutex_unlock(&timeouts->lock);
     }
 }
 
 struct request_timeouts *timeouts_start(struct timeout_limits limits, struct error *error)
 {
-    struct request_timeouts *timeouts = malloc(sizeof *timeouts);
-    if (!timeouts) {
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
-    *timeouts = (struct request_timeouts){limits, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (thread_start(&timeouts->thread, "http-timeouts", shut_overdue, timeouts, error))
+    struct request_timeouts *timeouts = NEW(struct request_timeouts, error, limits, .lock = PTHREAD_MUTEX_INITIALIZER);
+    if (timeouts && thread_start(&timeouts->thread, "http-timeouts", shut_overdue, timeouts, error))
         return timeouts;
     free(timeouts);
     return NULL;
@@ -86,10 +82,9 @@ struct request_timer *timeouts_add(struct request_timeouts *timeouts, int socket
     }
     timer->socket = socket;
     timeouts_expect_headers(timeouts, timer);
-    pthread_mutex_lock(&timeouts->lock);
+    HOLD_LOCK(&timeouts->lock);
     make_room(timeouts);
     LIST_INSERT_HEAD(&timeouts->timers, timer, others);
-    pthread_mutex_unlock(&timeouts->lock);
     return timer;
 }
 
@@ -97,9 +92,8 @@ void timeouts_remove(struct request_timeouts *timeouts, struct request_timer *ti
 {
     if (!timer)
         return;
-    pthread_mutex_lock(&timeouts->lock);
+    HOLD_LOCK(&timeouts->lock);
     LIST_REMOVE(timer, others);
-    pthread_mutex_unlock(&timeouts->lock);
     free(timer);
 }
 

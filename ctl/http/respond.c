@@ -46,14 +46,6 @@ bool respond_bytes(struct request *request, unsigned status, const char *type, s
     return set_response(request, status, type, response, error);
 }
 
-bool respond_if(struct request *request, bool written, const char *type, struct buffer *body, struct error *error)
-{
-    if (written)
-        return respond_bytes(request, MHD_HTTP_OK, type, body, error);
-    buffer_free(body);
-    return false;
-}
-
 static int append_dump(const char *bytes, size_t size, void *buffer)
 {
     buffer_add(buffer, bytes, size);
@@ -94,9 +86,8 @@ bool respond_failure(struct request *request, const struct error *failure, json_
 
 void write_failure(struct buffer *out, const struct error *failure)
 {
-    json_t *json = failure_json(failure, NULL);
+    json_auto_t *json = failure_json(failure, NULL);
     json_dump_callback(json, append_dump, out, JSON_COMPACT);
-    json_decref(json);
 }
 
 static ssize_t read_stream(void *context, UNUSED uint64_t offset, char *room, size_t size)
@@ -152,8 +143,7 @@ json_t *json_text_or_null(struct text text)
 
 static json_t *json_written(void (*write)(struct buffer *, nanos), nanos value)
 {
-    char room[64];
-    struct buffer text = buffer_fixed(room, sizeof room);
+    struct buffer text = LOCAL_BUFFER(64);
     write(&text, value);
     return json_text(buffer_text(&text));
 }

@@ -1,5 +1,6 @@
 #include "ctl/http/server.h"
 
+#include "base/alloc.h"
 #include "base/bounds.h"
 #include "ctl/http/request.h"
 #include "ctl/http/request_timeouts.h"
@@ -70,7 +71,6 @@ static void drop_body(struct http_server *server, struct exchange *exchange)
 {
     server->body_bytes -= exchange->body.length;
     buffer_free(&exchange->body);
-    exchange->body = (struct buffer){0};
 }
 
 static bool keep_part(struct http_server *server, struct exchange *exchange, struct text part, struct error *error)
@@ -206,15 +206,9 @@ static bool listen_on(struct http_server *server, struct endpoint *address, stru
 
 struct http_server *http_open(struct auth *auth, struct endpoint *address, struct error *error)
 {
-    struct http_server *server = calloc(1, sizeof *server);
-    if (!server) {
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
-    server->auth = auth;
-    server->listener = -1;
+    struct http_server *server = NEW(struct http_server, error, auth, .listener = -1);
     const struct access_options *access = auth->options;
-    if ((!access_uses_tls(access) || tls_identity_read(&server->tls, access, error)) &&
+    if (server && (!access_uses_tls(access) || tls_identity_read(&server->tls, access, error)) &&
         listen_on(server, address, error))
         return server;
     http_close(server);

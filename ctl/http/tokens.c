@@ -1,5 +1,7 @@
 #include "ctl/http/tokens.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "base/settings_file.h"
 #include "base/timestamp.h"
 #include "base/vector.h"
@@ -58,10 +60,9 @@ static bool parse_name(struct text name, struct caller *caller, struct error *er
 
 static bool parse_roles(struct text roles, struct caller *caller, struct error *error)
 {
-    for (size_t start = 0, end = 0; start <= roles.length; start = ++end) {
-        while (end < roles.length && roles.data[end] != ',')
-            end++;
-        struct text word = {roles.data + start, end - start};
+    for (bool more = true; more;) {
+        more = text_contains(roles, ",");
+        struct text word = text_take_until(&roles, ",");
         if (text_equal(word, TEXT("admin")))
             caller->roles |= ROLE_ADMIN;
         else if (text_equal(word, TEXT("subscribe")))
@@ -76,9 +77,9 @@ static bool parse_roles(struct text roles, struct caller *caller, struct error *
 
 static bool parse_secret(struct text secret, unsigned char *digest, struct error *error)
 {
-    size_t prefix = strlen(DIGEST_PREFIX), size = DIGEST_BYTES;
-    if (text_starts_with(secret, TEXT(DIGEST_PREFIX))) {
-        gnutls_datum_t digits = {(unsigned char *)secret.data + prefix, (unsigned)(secret.length - prefix)};
+    size_t size = DIGEST_BYTES;
+    if (text_take(&secret, TEXT(DIGEST_PREFIX))) {
+        gnutls_datum_t digits = {(unsigned char *)secret.data, (unsigned)secret.length};
         return (digits.size == 2 * DIGEST_BYTES && gnutls_hex_decode(&digits, digest, &size) == 0) ||
                error_set(error, DIGEST_PREFIX " must be followed by 64 hexadecimal digits");
     }
@@ -157,16 +158,12 @@ static void refresh(struct tokens *tokens)
 
 struct tokens *tokens_open(const char *path, void (*report)(const char *message), struct error *error)
 {
-    struct tokens *tokens = malloc(sizeof *tokens);
-    if (tokens)
-        *tokens = (struct tokens){strdup(path), report, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (tokens && tokens->path) {
+    struct tokens *tokens = NEW(struct tokens, error, strdup(path), report, .lock = PTHREAD_MUTEX_INITIALIZER);
+    if (tokens && (tokens->path || error_no_memory(error))) {
         look(tokens);
         tokens->rereads = S_ISREG(tokens->seen.st_mode);
         if (read_file(tokens, error))
             return tokens;
-    } else {
-        error_format(error, 0, "out of memory");
     }
     tokens_free(tokens);
     return NULL;
@@ -183,10 +180,8 @@ void tokens_free(struct tokens *tokens)
 
 size_t tokens_count(struct tokens *tokens)
 {
-    pthread_mutex_lock(&tokens->lock);
-    size_t count = tokens->entries.count;
-    pthread_mutex_unlock(&tokens->lock);
-    return count;
+    HOLD_LOCK(&tokens->lock);
+    return tokens->entries.count;
 }
 
 bool tokens_identify(struct tokens *tokens, struct text secret, struct caller *caller)
@@ -195,7 +190,7 @@ bool tokens_identify(struct tokens *tokens, struct text secret, struct caller *c
     if (!secret.length || !digest_of(secret, digest))
         return false;
     bool known = false;
-    pthread_mutex_lock(&tokens->lock);
+    HOLD_LOCK(&tokens->lock);
     if (tokens->rereads)
         refresh(tokens);
     for (size_t i = 0; i < tokens->entries.count; i++) {
@@ -204,7 +199,6 @@ bool tokens_identify(struct tokens *tokens, struct text secret, struct caller *c
             known = true;
         }
     }
-    pthread_mutex_unlock(&tokens->lock);
     return known;
 }
 

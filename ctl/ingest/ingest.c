@@ -1,7 +1,9 @@
 #include "ctl/ingest/ingest.h"
 
+#include "base/alloc.h"
 #include "base/bounds.h"
 #include "base/failure.h"
+#include "base/scope.h"
 #include "base/thread.h"
 
 #include <inttypes.h>
@@ -232,16 +234,15 @@ static struct queue take_unmatched(struct ingest *ingest)
 
 /* ---- For the reader of the link ---- */
 
-static struct ingest *lock_ingest(struct injector *injector)
+static struct ingest *ingest_of(struct injector *injector)
 {
-    struct ingest *ingest = CONTAINER_OF(injector, struct ingest, injector);
-    pthread_mutex_lock(&ingest->lock);
-    return ingest;
+    return CONTAINER_OF(injector, struct ingest, injector);
 }
 
 static void set_link(struct injector *injector, struct link *link)
 {
-    struct ingest *ingest = lock_ingest(injector);
+    struct ingest *ingest = ingest_of(injector);
+    pthread_mutex_lock(&ingest->lock);
     struct queue unmatched = take_unmatched(ingest);
     ingest->link = link;
     pthread_mutex_unlock(&ingest->lock);
@@ -250,30 +251,31 @@ static void set_link(struct injector *injector, struct link *link)
 
 static void note_rejection(struct injector *injector, uint64_t ticket, struct rejection *rejection)
 {
-    struct ingest *ingest = lock_ingest(injector);
+    struct ingest *ingest = ingest_of(injector);
+    HOLD_LOCK(&ingest->lock);
     struct ingest_request *request = find_request(ingest, ticket);
     if (request) {
         rejection->line = (uint32_t)(ticket - request->first_ticket);
         keep_rejection(request, rejection);
     }
-    pthread_mutex_unlock(&ingest->lock);
 }
 
 static void note_matched(struct injector *injector, uint64_t ticket)
 {
-    struct ingest *ingest = lock_ingest(injector);
+    struct ingest *ingest = ingest_of(injector);
+    HOLD_LOCK(&ingest->lock);
     struct ingest_request *request = find_request(ingest, ticket);
     if (request)
         request->matched++;
     ingest->last_progress = clock_monotonic();
-    pthread_mutex_unlock(&ingest->lock);
 }
 
 static void tend(struct injector *injector)
 {
     if (!injector->requests)
         return;
-    struct ingest *ingest = lock_ingest(injector);
+    struct ingest *ingest = ingest_of(injector);
+    pthread_mutex_lock(&ingest->lock);
     struct queue stalled = {0}, cut_off = {0};
     nanos now = clock_monotonic();
     if (ingest->link)
@@ -291,14 +293,9 @@ static void tend(struct injector *injector)
 
 struct ingest *ingest_create(struct injection_log *log, struct forwarding *forwarding, struct error *error)
 {
-    struct ingest *ingest = malloc(sizeof *ingest);
-    if (!ingest) {
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
-    *ingest = (struct ingest){
-        {set_link, note_rejection, note_matched, tend}, log, forwarding, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!thread_start(&ingest->thread, "ingest", run_ingest, ingest, error)) {
+    struct ingest *ingest = NEW(struct ingest, error, {set_link, note_rejection, note_matched, tend}, log, forwarding,
+                                .lock = PTHREAD_MUTEX_INITIALIZER);
+    if (!ingest || !thread_start(&ingest->thread, "ingest", run_ingest, ingest, error)) {
         free(ingest);
         return NULL;
     }
@@ -318,17 +315,15 @@ bool ingest_submit(struct ingest *ingest, struct ingest_request *request, struct
     if (!ingest->log->admits(ingest->log, &request->mark, error))
         return false;
     reject_oversized(ingest, request);
-    pthread_mutex_lock(&ingest->lock);
-    bool is_taken = ingest->link;
-    if (is_taken) {
-        nanos now = clock_monotonic();
-        request->deadline = now + CLUSTER_PATIENCE;
-        ingest->injector.requests++;
-        queue_add(&ingest->waiting, request);
-        advance(ingest, now);
-    }
-    pthread_mutex_unlock(&ingest->lock);
-    return is_taken || failure_no_dataplane(error);
+    HOLD_LOCK(&ingest->lock);
+    if (!ingest->link)
+        return failure_no_dataplane(error);
+    nanos now = clock_monotonic();
+    request->deadline = now + CLUSTER_PATIENCE;
+    ingest->injector.requests++;
+    queue_add(&ingest->waiting, request);
+    advance(ingest, now);
+    return true;
 }
 
 struct waiter {
