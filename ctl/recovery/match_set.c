@@ -12,9 +12,10 @@ static bool repeats_a_type(const struct program *program)
     return false;
 }
 
-uint64_t match_key(const struct program *program, uint64_t rule, const struct event_id *events, size_t count)
+uint64_t match_key(const struct program *program, uint64_t rule, const struct event_id *events, size_t count,
+                   nanos time)
 {
-    uint64_t sum = 0;
+    uint64_t sum = program->window == WINDOW_HOPPING ? hash_word((uint64_t)time) : 0;
     bool places_matter = repeats_a_type(program);
     for (size_t i = 0; i < count; i++)
         sum += hash_combine(hash_bytes(&events[i], sizeof events[i]), places_matter ? i : 0);
@@ -54,7 +55,7 @@ static void take_stored(struct match_set *set, const struct stored_notification 
         set->oldest = read->time;
     }
     if (is_whole && program)
-        match_set_add(set, match_key(program, stored->rule_id, read->events, read->event_count));
+        match_set_add(set, match_key(program, stored->rule_id, read->events, read->event_count, read->time));
     stored_match_free(&match);
 }
 

@@ -17,8 +17,10 @@ struct match_set {
     nanos oldest; /* the time of the match from which on the store still has those of every rule */
 };
 
-/* The order of the events counts only if two variables have one type, since an edit may put them in another order. */
-uint64_t match_key(const struct program *program, uint64_t rule, const struct event_id *events, size_t count);
+/* The order of the events counts only if two variables have one type, since an edit may put them in another order.
+ * The time counts only for hopping windows, several of which may end with the same event. */
+uint64_t match_key(const struct program *program, uint64_t rule, const struct event_id *events, size_t count,
+                   nanos time);
 
 void match_set_add(struct match_set *set, uint64_t key);
 bool match_set_has(const struct match_set *set, uint64_t key);

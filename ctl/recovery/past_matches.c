@@ -4,10 +4,11 @@
 #include "base/events/match_record.h"
 #include "base/fields.h"
 
-static uint64_t key_of(const struct past_matches *past, size_t edit, const struct event_id *events, size_t count)
+static uint64_t key_of(const struct past_matches *past, size_t edit, const struct event_id *events, size_t count,
+                       nanos time)
 {
     const struct rule_install *rule = &past->edits->rules.items[edit].versions.after;
-    return match_key(rule->program, rule->id, events, count);
+    return match_key(rule->program, rule->id, events, count, time);
 }
 
 static void note_waiting(void *context, size_t edit, const struct event_id *events, unsigned count, nanos start)
@@ -15,7 +16,7 @@ static void note_waiting(void *context, size_t edit, const struct event_id *even
     struct past_matches *past = context;
     struct edited_rule *rule = &past->edits->rules.items[edit];
     rule->oldest_waiting = LESSER(rule->oldest_waiting, start);
-    match_set_add(&past->waiting, key_of(past, edit, events, count));
+    match_set_add(&past->waiting, key_of(past, edit, events, count, 0));
 }
 
 bool past_matches_note_waiting(struct past_matches *past, struct text held, nanos clock, struct error *error)
@@ -64,7 +65,7 @@ static bool is_owed(const struct past_matches *past, size_t edit, const struct n
 void past_matches_take(struct past_matches *past, const struct notification *match)
 {
     size_t edit = edits_find(past->edits, match->rule_id & ~OLD_VERSION_ID);
-    uint64_t key = key_of(past, edit, match->events, match->event_count);
+    uint64_t key = key_of(past, edit, match->events, match->event_count, match->time);
     if (match->rule_id & OLD_VERSION_ID) {
         if (!past->sent.has_oldest || match->time <= past->sent.oldest)
             match_set_add(&past->sent, key);
@@ -110,7 +111,7 @@ bool past_matches_store(struct past_matches *past, nanos clock, struct store_bat
 bool past_matches_was_sent(void *context, size_t edit, const struct event_id *events, unsigned count)
 {
     const struct past_matches *past = context;
-    return past->sent.keys.count && match_set_has(&past->sent, key_of(past, edit, events, count));
+    return past->sent.keys.count && match_set_has(&past->sent, key_of(past, edit, events, count, 0));
 }
 
 void past_matches_free(struct past_matches *past)

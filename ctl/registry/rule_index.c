@@ -19,9 +19,11 @@ uint64_t rule_type_bits(struct text type)
 
 struct rule_digest rule_digest_of(const struct program *program)
 {
-    struct rule_digest digest = {
-        .hash = hash_bytes(program, program->size), .kind = program->kind, .has_state = program_has_state(program)};
-    digest.reach = nanos_add(GREATER(program->within, 0), GREATER(program->suppress, 0));
+    struct rule_digest digest = {.hash = hash_bytes(program, program->size),
+                                 .kind = program->kind,
+                                 .has_state = program_has_state(program),
+                                 .has_deadlines = program_has_deadlines(program)};
+    digest.reach = nanos_add(GREATER(GREATER(program->within, program->session), 0), GREATER(program->suppress, 0));
     for (unsigned variable = 0; variable < program->variable_count; variable++)
         digest.type_bits |= rule_type_bits(program_type(program, variable));
     return digest;

@@ -10,9 +10,9 @@
 struct rule_digest {
     uint64_t hash;
     uint64_t type_bits; /* `rule_type_bits` of each variable's type, together */
-    nanos reach;        /* how long an event can go on affecting its results: `within` and `suppress` together */
+    nanos reach;        /* how long an event can go on affecting its results: its window and `suppress` together */
     enum rule_kind kind;
-    bool has_state;
+    bool has_state, has_deadlines;
 };
 
 struct rule {

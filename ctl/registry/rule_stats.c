@@ -163,7 +163,7 @@ bool rule_stats_keep_or_flag(void *context, uint64_t id, uint32_t version)
     if (pthread_rwlock_tryrdlock(&registry->state) != 0)
         return true;
     const struct rule *rule = rule_index_find_id(&registry->rules, id);
-    bool keeps = !rule || rule->version != version || rule->digest.kind == RULE_ABSENCE;
+    bool keeps = !rule || rule->version != version || rule->digest.has_deadlines;
     if (!keeps)
         rule_flags_note_drop(registry->flags, id, clock_wall());
     pthread_rwlock_unlock(&registry->state);

@@ -197,7 +197,7 @@ static void summarize(const struct run *run, bool drained)
 {
     bool has_deadlines = false;
     for (size_t i = 0; i < run->unit->rule_count; i++)
-        has_deadlines |= run->unit->rules[i].program->kind == RULE_ABSENCE;
+        has_deadlines |= program_has_deadlines(run->unit->rules[i].program);
     say("%" PRIu64 " record%s, %" PRIu64 " match%s, %.2f s%s", COUNTED(run->feed.position), run->matches,
         run->matches == 1 ? "" : "es", (double)(clock_monotonic() - run->feed.started) / SECOND,
         has_deadlines && !drained ? "; deadlines after the last event fire only with --drain" : "");
