@@ -123,8 +123,10 @@ void lookup_plan_make(struct lookup_plan *lookup, const struct plan *plan, unsig
             *lookup = trial;
     }
     put_band_first(lookup);
-    bool completes = plan->program->kind != RULE_ABSENCE && both == (1U << plan->positives) - 1;
-    lookup->takes_oldest = completes && plan->suppress && read_group(lookup, plan);
+    /* One match may use up another's events, and so let a younger one of that group through. */
+    bool oldest_suffices = plan->program->consumed ? plan_consumes_newest(plan) : plan->suppress > 0;
+    lookup->takes_oldest = both == plan->plain && !program_has_deadlines(plan->program) && oldest_suffices &&
+                           (!plan->suppress || read_group(lookup, plan));
     if (!lookup->takes_oldest)
         lookup->group_count = lookup->held_group_count = 0;
 }

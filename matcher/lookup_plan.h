@@ -1,5 +1,5 @@
 /* How one direction of a join narrows down the held events of one key: which comparisons bound them, and whether
- * `suppress` needs only the oldest match of each group. rete/lookup.h carries it out. */
+ * `suppress` or `consume` needs only the oldest match of each group. rete/lookup.h carries it out. */
 #pragma once
 
 #include "matcher/expr/code.h"

@@ -12,6 +12,8 @@ matcher_lib = static_library('matcher',
   files('aggregate/aggregate.c', 'aggregate/aggregation.c', 'aggregate/closing.c', 'aggregate/closing_transfer.c',
         'aggregate/exact_sum.c', 'aggregate/group.c', 'aggregate/heap.c', 'aggregate/measure.c', 'aggregate/moments.c',
         'aggregate/offer.c', 'aggregate/pane.c'),
+  files('sequence/consume.c', 'sequence/counter.c', 'sequence/layout.c', 'sequence/queue.c', 'sequence/span.c',
+        'sequence/span_plan.c', 'sequence/warm_up.c'),
   files('takeover/merge.c', 'takeover/plan.c'),
   dependencies: [base_dep, hyperscan, pcre2])
 matcher_dep = declare_dependency(link_with: matcher_lib, dependencies: [base_dep, hyperscan, pcre2])

@@ -130,8 +130,7 @@ static struct output *draft_output(struct construction *construction)
     const struct program *program = construction->plan->program;
     struct linker *linker = construction->linker;
     linker_begin(linker);
-    for (uint8_t variable = 0; variable < program->variable_count; variable++)
-        linker->places[variable] = variable;
+    memcpy(linker->places, construction->plan->places, sizeof linker->places);
     link_list(linker, program, program->item_names);
     link_list(linker, program, program->items);
     link_list(linker, program, program->group_by);

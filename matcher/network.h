@@ -28,7 +28,8 @@ struct rete {
     struct pattern_set patterns;
     struct linker linker;
     struct plan plan;
-    struct node *dead_nodes; /* nodes that have lost their last user, and are not yet freed */
+    struct outlet *_Atomic counters; /* the `listed` of each COUNTER, newest first; lanes read it */
+    struct node *dead_nodes;         /* nodes that have lost their last user, and are not yet freed */
 };
 
 struct event_type *network_find_type(const struct rete *network, struct text name);
@@ -58,7 +59,9 @@ struct construction {
     struct event_type *types[RULE_MAX_VARIABLES];
     struct node *terminal; /* NULL for a filter that finishes on the lane */
     bool seeded;
-    size_t content_end; /* in the spelling of the node being drafted */
+    bool has_own_memories;          /* it takes tuples out of them, so no other rule may share them */
+    struct counted_layout *counted; /* NULL unless it is a RULE_COUNTED */
+    size_t content_end;             /* in the spelling of the node being drafted */
 };
 
 /* Links the variable's own tests, and finds or makes their alpha, with one more user. `passes_all` leaves the tests

@@ -1,14 +1,6 @@
 /* Lays out the nodes of each kind of stateful rule. rete/node.h says what they do. */
 #include "matcher/aggregate/aggregation.h"
-#include "matcher/network_nodes.h"
-
-static void link_exprs(struct linker *linker, const struct expr *const *exprs, size_t count)
-{
-    size_t list = linker_open(linker, EXPR_AND, 0);
-    for (size_t i = 0; i < count; i++)
-        linker_add(linker, exprs[i]);
-    linker_close(linker, list);
-}
+#include "matcher/sequence/layout.h"
 
 /* With `own`, the variable's own tests too, for an event that did not come through its alpha. */
 static void link_join_tests(struct construction *construction, unsigned bound, unsigned variable, bool own)
@@ -99,25 +91,17 @@ static struct node *require_source(struct construction *construction, unsigned v
     draft.shape = lineage;
     if (construction->seeded)
         lineage = lineage_of_pair(lineage, (XXH128_hash_t){construction->rule->version, 1});
+    if (construction->has_own_memories && plan->plain >> variable & 1)
+        lineage = lineage_of_pair(lineage, (XXH128_hash_t){construction->rule->id, construction->rule->version + 2ULL});
     size_t known = construction->network->nodes.count;
     struct node *source = node_require(construction, &draft, &lineage, &alpha->outlets);
     if (construction->network->nodes.count == known)
         network_release_alpha(alpha); /* only a new source keeps it */
     if (!passes_all)
         construction->terminal->variable_sources[variable] = source;
-    if (source && (plan->program->kind == RULE_WINDOW || plan->program->kind == RULE_ABSENCE))
+    if (source && plan->program->variable_count > 1 && plan->program->kind != RULE_CURRENT)
         require_late_counter(construction, source);
     return source;
-}
-
-/* A node that takes the tuples of `parent`. */
-static struct node draft_below(struct construction *construction, enum outlet_kind kind, const struct node *parent)
-{
-    struct node draft = node_draft(construction, kind);
-    draft.width = parent->width;
-    draft.shape = parent->shape;
-    memcpy(draft.types, parent->types, sizeof draft.types);
-    return draft;
 }
 
 /* One side of a join. */
@@ -127,14 +111,21 @@ struct join_side {
     unsigned key_count;
     const uint8_t *order;      /* of the variables in its tuples */
     struct lookup_plan lookup; /* of its tuples, by the other side's */
+    struct node *cutoffs;
+    XXH128_hash_t shape; /* of the tuples that are held: the parent's, and what cuts them off */
 };
 
 static struct node *require_port(struct construction *construction, enum outlet_kind kind, const struct join_side *side,
                                  struct node *host)
 {
-    struct node draft = draft_below(construction, kind, side->parent);
+    struct node draft = node_draft_below(construction, kind, side->parent);
     draft.host = host;
-    draft.within = kind == OUTLET_FEEDER ? construction->plan->program->within : 0;
+    if (kind == OUTLET_FEEDER) {
+        draft.within = construction->plan->program->within;
+        draft.consumer = construction->plan->program->consumed ? construction->terminal : NULL;
+        draft.feeder.cutoffs = side->cutoffs;
+        draft.shape = side->shape;
+    }
     place_in_order(construction, side->order, side->parent->width);
     link_exprs(construction->linker, side->keys, side->key_count);
     link_index(construction, &draft, kind == OUTLET_FEEDER ? &side->lookup : NULL, side->order);
@@ -178,9 +169,11 @@ static struct node *require_join(struct construction *construction, struct node 
     struct node *right = require_source(construction, variable, false);
     if (!right)
         return NULL;
-    struct node draft = draft_below(construction, OUTLET_JOIN, left);
+    XXH128_hash_t left_shape = left->shape;
+    struct node *cutoffs = lay_out_cutoffs(construction, bound, &left_shape);
+    struct node draft = node_draft_below(construction, OUTLET_JOIN, left);
     draft.types[draft.width++] = right->types[0];
-    draft.shape = lineage_of_pair(left->shape, right->shape);
+    draft.shape = lineage_of_pair(left_shape, right->shape);
     draft.within = plan->program->within;
     draft.probes_from_left = !plan->one_way;
     struct join_keys keys;
@@ -193,11 +186,11 @@ static struct node *require_join(struct construction *construction, struct node 
     linker_close(construction->linker, both);
     link_join_tests(construction, bound, variable, false);
 
-    struct join_side left_side = {left, keys.known, keys.count, plan->order};
-    struct join_side right_side = {right, keys.sought, keys.count, &plan->order[step]};
+    struct join_side left_side = {left, keys.known, keys.count, plan->order, .cutoffs = cutoffs, left_shape};
+    struct join_side right_side = {right, keys.sought, keys.count, &plan->order[step], .shape = right->shape};
     lookup_plan_make(&left_side.lookup, plan, bound, variable, bound);
     lookup_plan_make(&right_side.lookup, plan, bound, variable, 1U << variable);
-    /* A join that leaves out what one rule would suppress is that rule's own. */
+    /* A join that leaves out what one rule would suppress or use up is that rule's own. */
     if (left_side.lookup.takes_oldest || (!plan->one_way && right_side.lookup.takes_oldest))
         draft.target = construction->terminal;
     XXH128_hash_t lineage = lineage_of_pair(left->identity, right->identity);
@@ -222,6 +215,17 @@ static struct node *require_joins(struct construction *construction)
     return last;
 }
 
+static bool require_counters(struct construction *construction)
+{
+    const struct plan *plan = construction->plan;
+    for (unsigned step = plan->positives; construction->counted && step < plan->program->variable_count; step++) {
+        struct node *source = require_source(construction, plan->order[step], false);
+        if (source)
+            lay_out_counter(construction, plan->order[step], source);
+    }
+    return !construction->linker->failed;
+}
+
 static void lay_out_absence(struct construction *construction, struct node *positive)
 {
     const struct plan *plan = construction->plan;
@@ -234,7 +238,7 @@ static void lay_out_absence(struct construction *construction, struct node *posi
     node_counts_skips(construction, prober);
     construction->terminal->variable_states[negated] = prober;
 
-    struct node draft = draft_below(construction, OUTLET_PENDING, positive);
+    struct node draft = node_draft_below(construction, OUTLET_PENDING, positive);
     draft.host = prober;
     if (prober)
         draft.shape = lineage_of_pair(positive->shape, prober->shape);
@@ -266,7 +270,7 @@ static struct node *require_latest(struct construction *construction, uint8_t va
     struct node *source = require_source(construction, variable, true);
     if (!source)
         return NULL;
-    struct node draft = draft_below(construction, OUTLET_LATEST, source);
+    struct node draft = node_draft_below(construction, OUTLET_LATEST, source);
     link_exprs(construction->linker, keys->sought, keys->count);
     link_exprs(construction->linker, NULL, 0);
     link_exprs(construction->linker, identity->items, identity->count);
@@ -345,7 +349,7 @@ static void lay_out_aggregate(struct construction *construction, struct node *so
     const struct plan *plan = construction->plan;
     const struct aggregation *aggregation = &builder->aggregation;
     struct node draft =
-        draft_below(construction, aggregation_closes(aggregation) ? OUTLET_CLOSING : OUTLET_AGGREGATE, source);
+        node_draft_below(construction, aggregation_closes(aggregation) ? OUTLET_CLOSING : OUTLET_AGGREGATE, source);
     draft.within = aggregation->reach;
     link_exprs(construction->linker, plan->partition[0], plan->partition_count);
     link_exprs(construction->linker, NULL, 0);
@@ -379,10 +383,15 @@ static bool create_terminal(struct construction *construction)
     draft.terminal.seeded = construction->seeded;
     draft.terminal.checks_order = program->ordered && !plan->one_way;
     for (unsigned place = 0; place < plan->positives; place++)
-        draft.terminal.variables[place] = program->kind == RULE_CURRENT ? (uint8_t)place : plan->order[place];
+        draft.terminal.variables[place] =
+            program->kind == RULE_CURRENT ? (uint8_t)place : plan->places[plan->order[place]];
+    draft.terminal.queues = program->kind == RULE_COUNTED || program->consumed;
+    for (unsigned variable = 0; variable < program->variable_count; variable++)
+        draft.terminal.consumed |=
+            (uint8_t)(((program->consumed & plan->plain) >> variable & 1) << plan->places[variable]);
     if (program->having.count) {
         const struct expr *having = program_first(program, program->having);
-        place_in_order(construction, NULL, 1);
+        memcpy(construction->linker->places, plan->places, sizeof plan->places);
         link_exprs(construction->linker, NULL, 0);
         link_exprs(construction->linker, &having, 1);
     }
@@ -399,17 +408,23 @@ bool network_build_nodes(struct construction *construction, bool (*finish)(struc
         aggregation_build(&builder, program);
     construction->linker->aggregate_place = aggregation_place;
     construction->linker->aggregate_context = &builder;
-    bool started = create_terminal(construction);
+    construction->has_own_memories = program->consumed;
+    struct counted_layout counted;
+    if (program->kind == RULE_COUNTED)
+        counted_layout_start(&counted, construction);
+    bool started = create_terminal(construction) && require_counters(construction);
     struct node *last = started && program->kind != RULE_CURRENT ? require_joins(construction) : NULL;
     if (last && program->kind == RULE_ABSENCE)
         lay_out_absence(construction, last);
     else if (last && program->kind == RULE_AGGREGATE)
         lay_out_aggregate(construction, last, &builder);
+    else if (last && program->kind == RULE_COUNTED)
+        lay_out_spans(construction, last);
     else if (last)
         outlet_link(&construction->terminal->outlet, &last->outlets);
     else if (started && program->kind == RULE_CURRENT)
         lay_out_walks(construction);
     bool built = !construction->linker->failed && finish(construction);
-    construction->linker->aggregate_context = NULL;
+    construction->linker->aggregate_context = construction->counted = NULL;
     return built;
 }

@@ -17,6 +17,23 @@ struct node node_draft(struct construction *construction, enum outlet_kind kind)
         .version = construction->rule->version};
 }
 
+struct node node_draft_below(struct construction *construction, enum outlet_kind kind, const struct node *parent)
+{
+    struct node draft = node_draft(construction, kind);
+    draft.width = parent->width;
+    draft.shape = parent->shape;
+    memcpy(draft.types, parent->types, sizeof draft.types);
+    return draft;
+}
+
+void link_exprs(struct linker *linker, const struct expr *const *exprs, size_t count)
+{
+    size_t list = linker_open(linker, EXPR_AND, 0);
+    for (size_t i = 0; i < count; i++)
+        linker_add(linker, exprs[i]);
+    linker_close(linker, list);
+}
+
 void node_end_content(struct construction *construction)
 {
     struct linker *linker = construction->linker;
@@ -168,8 +185,11 @@ void network_release_nodes(struct rete *network, struct node *terminal)
 
 void network_unlink_dead_nodes(struct rete *network)
 {
-    for (struct node *node = network->dead_nodes; node; node = node->next_dead)
+    for (struct node *node = network->dead_nodes; node; node = node->next_dead) {
         outlet_unlink(&node->outlet);
+        if (node->outlet.kind == OUTLET_COUNTER)
+            outlet_unlink(&node->counter.listed);
+    }
 }
 
 void network_free_dead_nodes(struct rete *network)

@@ -7,6 +7,12 @@
  * later ones may be left out. */
 struct node node_draft(struct construction *construction, enum outlet_kind kind);
 
+/* The same, for a node that takes the tuples of `parent`. */
+struct node node_draft_below(struct construction *construction, enum outlet_kind kind, const struct node *parent);
+
+/* Links one list. */
+void link_exprs(struct linker *linker, const struct expr *const *exprs, size_t count);
+
 /* Ends the draft's first three lists. What is linked after them tells nodes apart, as does a value left in the draft's
  * `identity`, but is no part of their content: it changes how they search, and not what they hold. */
 void node_end_content(struct construction *construction);

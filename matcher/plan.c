@@ -39,21 +39,33 @@ static bool split_conjuncts(struct plan *plan, const struct expr *test)
     return true;
 }
 
+/* The variables that a match may have no event for. */
+static unsigned optional_variables(const struct program *program)
+{
+    unsigned optional = 0;
+    for (unsigned variable = 0; variable < program->variable_count; variable++)
+        optional |= (unsigned)(program_is_counted(program, variable) && !program->variables[variable].least)
+                    << variable;
+    return optional;
+}
+
 static struct side *side_for(struct plan *plan, const struct expr *expr, unsigned variable)
 {
-    for (unsigned i = 0; variable < plan->positives && i < plan->side_count; i++)
+    bool is_optional = optional_variables(plan->program) >> variable & 1;
+    for (unsigned i = 0; !is_optional && i < plan->side_count; i++)
         if (expr_equal(plan->sides[i].expr, expr))
             return &plan->sides[i];
     plan->sides[plan->side_count] = (struct side){expr, (uint8_t)variable, (uint8_t)plan->side_count};
     return &plan->sides[plan->side_count++];
 }
 
-/* An absence holds whether or not the negated variable's equalities can, so those join a class but never merge two. */
-static void note_equalities(struct plan *plan, bool negated)
+/* A match holds whether or not an optional variable's equalities can, so those join a class but never merge two. */
+static void note_equalities(struct plan *plan, bool of_optional)
 {
+    unsigned optional = optional_variables(plan->program);
     for (size_t i = 0; i < plan->conjuncts.count && plan->side_count + 2 <= PLAN_MAX_SIDES; i++) {
         const struct conjunct *conjunct = &plan->conjuncts.items[i];
-        if (!is_equality(conjunct->test) || (conjunct->variables >> plan->positives != 0) != negated)
+        if (!is_equality(conjunct->test) || ((conjunct->variables & optional) != 0) != of_optional)
             continue;
         const struct expr *left = conjunct->test + 1, *right = expr_next(left);
         unsigned on_left = plan_variables_of(left), on_right = plan_variables_of(right);
@@ -120,11 +132,11 @@ unsigned plan_order_from(const struct plan *plan, unsigned start, uint8_t *order
     order[0] = (uint8_t)start;
     for (unsigned step = 1; step < plan->positives; step++) {
         struct join_keys keys = {0};
-        unsigned next = 0;
-        for (; next < plan->positives && !keys.count; next++)
-            if (!(bound >> next & 1))
+        unsigned next = 0, left = plan->plain & ~bound;
+        for (; left >> next && !keys.count; next++)
+            if (left >> next & 1)
                 plan_join_keys(plan, bound, next, &keys);
-        order[step] = (uint8_t)(keys.count ? next - 1 : (unsigned)__builtin_ctz(~bound));
+        order[step] = (uint8_t)(keys.count ? next - 1 : (unsigned)__builtin_ctz(left));
         keyless += !keys.count;
         bound |= 1U << order[step];
     }
@@ -133,10 +145,10 @@ unsigned plan_order_from(const struct plan *plan, unsigned start, uint8_t *order
 
 static void choose_order(struct plan *plan)
 {
-    unsigned fewest = plan_order_from(plan, 0, plan->order);
-    for (unsigned start = 1; fewest && start < plan->positives; start++) {
+    unsigned fewest = UINT32_MAX;
+    for (unsigned starts = plan->plain; fewest && starts; starts &= starts - 1) {
         uint8_t order[RULE_MAX_VARIABLES] = {0};
-        unsigned keyless = plan_order_from(plan, start, order);
+        unsigned keyless = plan_order_from(plan, (unsigned)__builtin_ctz(starts), order);
         if (keyless < fewest) {
             fewest = keyless;
             memcpy(plan->order, order, sizeof order);
@@ -144,7 +156,10 @@ static void choose_order(struct plan *plan)
     }
     plan->one_way = plan->program->ordered;
     for (unsigned step = 0; step < plan->positives; step++)
-        plan->one_way &= plan->order[step] == step;
+        plan->one_way &= plan->places[plan->order[step]] == step;
+    for (uint8_t variable = 0; variable < plan->program->variable_count; variable++)
+        if (program_is_counted(plan->program, variable))
+            plan->order[plan->places[variable]] = variable;
 }
 
 static bool add_identity(expr_list *identity, const struct expr *attribute)
@@ -196,6 +211,36 @@ static const struct expr *partition_member(const struct plan *plan, unsigned cla
     return NULL;
 }
 
+static bool same_but_for_variable(const struct expr *a, const struct expr *b)
+{
+    if (a->words != b->words)
+        return false;
+    for (const struct expr *node = a; node < expr_next(a); node = code_step(node)) {
+        const struct expr *other = b + (node - a);
+        struct expr head = *other;
+        if (head.op == EXPR_ATTRIBUTE || head.op == EXPR_TIME)
+            head.variable = node->variable;
+        size_t payload = expr_has_operands(node) ? 0 : expr_size(node) - sizeof *node;
+        if (memcmp(node, &head, sizeof head) != 0 || memcmp(node + 1, other + 1, payload) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* An event that is used up as one variable must be in that partition as any other too. */
+static bool keeps_used_events_together(const struct plan *plan, unsigned key)
+{
+    const struct program *program = plan->program;
+    for (unsigned used = 0; used < program->variable_count; used++) {
+        unsigned related = program->consumed >> used & 1 ? program->variables[used].related : 0;
+        for (unsigned other = 0; related >> other; other++)
+            if (related >> other & 1 && !(program_is_counted(program, other) && !program->variables[other].most) &&
+                !same_but_for_variable(plan->partition[used][key], plan->partition[other][key]))
+                return false;
+    }
+    return true;
+}
+
 static void choose_partition(struct plan *plan)
 {
     const struct program *program = plan->program;
@@ -211,14 +256,17 @@ static void choose_partition(struct plan *plan)
             plan->partition[variable][plan->partition_count] = partition_member(plan, class, variable);
             common = plan->partition[variable][plan->partition_count];
         }
-        plan->partition_count += common;
+        plan->partition_count += common && keeps_used_events_together(plan, plan->partition_count);
     }
 }
 
 bool plan_make(struct plan *plan, const struct program *program)
 {
     plan->program = program;
-    plan->positives = program->variable_count - (program->kind == RULE_ABSENCE);
+    plan->plain = ((1U << program->variable_count) - 1) & ~(unsigned)program->counted;
+    plan->positives = (unsigned)__builtin_popcount(plan->plain);
+    for (unsigned variable = 0, plain = 0, others = plan->positives; variable < program->variable_count; variable++)
+        plan->places[variable] = (uint8_t)(program_is_counted(program, variable) ? others++ : plain++);
     plan->suppress = GREATER(program->suppress, 0);
     plan->conjuncts.count = plan->side_count = plan->partition_count = 0;
     for (unsigned variable = 0; variable < RULE_MAX_VARIABLES; variable++)
@@ -250,13 +298,19 @@ bool plan_has_state(const struct plan *plan)
 
 bool plan_tests_alone(const struct plan *plan, const struct conjunct *conjunct, unsigned variable)
 {
-    return conjunct->variables ? conjunct->variables == 1U << variable : variable < plan->positives;
+    return conjunct->variables ? conjunct->variables == 1U << variable : plan->plain >> variable & 1;
 }
 
 bool plan_tests_on_join(const struct conjunct *conjunct, unsigned bound, unsigned variable)
 {
     unsigned own = 1U << variable;
     return conjunct->variables & own && conjunct->variables != own && !(conjunct->variables & ~(bound | own));
+}
+
+bool plan_consumes_newest(const struct plan *plan)
+{
+    unsigned may_be_newest = plan->program->ordered ? 1U << (31 - __builtin_clz(plan->plain)) : plan->plain;
+    return !(may_be_newest & ~(unsigned)plan->program->consumed);
 }
 
 bool plan_holds(const struct plan *plan, unsigned variable)

@@ -30,13 +30,15 @@ typedef VECTOR(const struct expr *) expr_list;
 struct plan {
     const struct program *program;
     VECTOR(struct conjunct) conjuncts;
-    unsigned positives; /* variables, less any negated one */
+    unsigned plain;     /* a bit for each variable that is neither counted nor negated */
+    unsigned positives; /* how many those are */
     nanos suppress;     /* 0 for none */
     struct side sides[PLAN_MAX_SIDES];
     unsigned side_count;
 
-    uint8_t order[RULE_MAX_VARIABLES]; /* of the joins */
-    bool one_way;                      /* a sequence joined as written: only its last event can complete it */
+    uint8_t places[RULE_MAX_VARIABLES]; /* of each variable in a match: the plain ones, and then the others */
+    uint8_t order[RULE_MAX_VARIABLES];  /* of the joins, and then the variables that are not plain */
+    bool one_way;                       /* a sequence joined as written: only its last event can complete it */
 
     /* For each variable, what picks its events' partition. With none, all the rule's state is in one. */
     const struct expr *partition[RULE_MAX_VARIABLES][RULE_MAX_GROUP_KEYS];
@@ -68,6 +70,9 @@ void plan_join_keys(const struct plan *plan, unsigned bound, unsigned variable, 
 
 /* An order of joins from `start` in which each has a key wherever it can. Returns how many have none. */
 unsigned plan_order_from(const struct plan *plan, unsigned start, uint8_t *order);
+
+/* Whether `consume` uses up the event that completes a match, so that no event completes more than one. */
+bool plan_consumes_newest(const struct plan *plan);
 
 /* For current values: whether another variable can fire the rule, and so needs this one's events held. */
 bool plan_holds(const struct plan *plan, unsigned variable);

@@ -41,7 +41,17 @@ struct rule_stats {
     uint64_t limited[RULE_LIMIT_COUNT]; /* how often each limit was hit; any makes the rule flagged */
     uint64_t late;                      /* events that it passed over for being late */
     uint64_t misused_lists;             /* how often it met a list where one value is wanted */
+    uint64_t withheld;                  /* matches whose span it had not seen whole */
+    uint64_t waiting;                   /* matches and windows that wait for a deadline */
+    uint64_t warm_at;                   /* for `rule_stats_warm_at`; of several, the greatest counts */
 };
+
+/* When a rule with a leading upper bound will have seen a whole span: NANOS_MAX until its clock has begun, and
+ * NANOS_MIN for any other rule. */
+static inline nanos rule_stats_warm_at(const struct rule_stats *stats)
+{
+    return (nanos)(stats->warm_at ^ (uint64_t)NANOS_MIN);
+}
 
 static inline bool rule_stats_flagged(const struct rule_stats *stats)
 {

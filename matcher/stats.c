@@ -34,12 +34,24 @@ static void subtract_unseen(struct rule_stats *stats, const struct node *unseen,
     }
 }
 
+static void add_warm_up(struct rule_stats *stats, const struct node *span, unsigned shard_count)
+{
+    if (span->span.plain_before || span->span.most == PROGRAM_UNBOUNDED)
+        return;
+    nanos end = nanos_add(counter_began(span->host), span->within), delay = 0;
+    for (unsigned shard = 0; shard < shard_count; shard++)
+        delay = GREATER(delay, atomic_load_explicit(&span->host->states[shard].warm_up_delay, memory_order_relaxed));
+    stats->warm_at = GREATER(stats->warm_at, (uint64_t)nanos_add(end, delay) ^ (uint64_t)NANOS_MIN);
+}
+
 static void add_node(struct rule_stats *stats, const struct node_use *use, unsigned shard_count)
 {
     if (use->node->outlet.kind == OUTLET_UNSEEN) {
         subtract_unseen(stats, use->node, shard_count);
         return;
     }
+    if (use->node->outlet.kind == OUTLET_SPAN)
+        add_warm_up(stats, use->node, shard_count);
     struct node_use now = node_read_counters(use->node, shard_count);
     stats->skipped += use->counts_skips ? now.skipped - use->skipped : 0;
     stats->late += use->counts_skips ? now.late - use->late : 0;
@@ -52,6 +64,8 @@ static void add_node(struct rule_stats *stats, const struct node_use *use, unsig
         stats->held += peek(&use->node->states[shard].held);
         stats->memory += peek(&use->node->states[shard].bytes);
         stats->suppressed += peek(&use->node->states[shard].suppressed);
+        stats->withheld += peek(&use->node->states[shard].withheld);
+        stats->waiting += use->node->outlet.kind == OUTLET_PENDING ? peek(&use->node->states[shard].held) : 0;
     }
 }
 

@@ -126,6 +126,8 @@ bool lane_take_input(struct core *lane, nanos now)
     }
     bool has_waiting = lane->intake && take_waiting(lane);
     reach(lane, LESSER(receipt.waiting, now));
+    if (UNLIKELY(pipeline_owes_tick(lane->pipeline)) && lane->intake && may_take_input(lane))
+        intake_submit_control(lane->intake, &(struct outage){lane->input_time, lane->input_time}, lane->input_time);
     if (lane->intake && lane->dataplane->settings.watermarks.idle)
         busy |= tick(lane);
     return busy || has_waiting;

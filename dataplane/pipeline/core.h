@@ -33,6 +33,9 @@ struct lane {
     const struct view *view;
     uint32_t generation; /* the view's, but for a replay */
     bool replays;        /* its datagrams have their repeats marked already */
+    bool has_new_rules;  /* with counted variables, which have yet to be told when they began */
+    bool owes_tick;
+    uint32_t begun; /* the rules up to this generation have been told */
     struct event_id next;
     nanos clock;
     nanos burst_earliest, burst_latest;
@@ -136,6 +139,8 @@ size_t lane_dispatch(struct pipeline_core *core, const struct search *search, co
                      size_t searched);
 /* Returns how late an event of this time is, and counts it if it is. */
 nanos lane_move_event_clock(struct pipeline_core *core, nanos time);
+/* While it `has_new_rules`: they have seen every event since this time. */
+void lane_begin_rules(struct pipeline_core *core, nanos time);
 void lane_reject(struct pipeline_core *core, const struct datagram *datagram, const struct event_id *id,
                  const struct error *error);
 

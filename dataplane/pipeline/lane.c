@@ -2,6 +2,7 @@
 #include "base/events/control_message.h"
 #include "dataplane/pipeline/core.h"
 #include "dataplane/pipeline/pipeline.h"
+#include "matcher/sequence/warm_up.h"
 
 /* A smaller burst is done sooner on the spot than on a helper. */
 #define LEAST_LENT_BURST 16
@@ -62,9 +63,29 @@ void lane_reject(struct pipeline_core *core, const struct datagram *datagram, co
         core->sink.reject(core->sink.context, datagram, id, error);
 }
 
+void lane_begin_rules(struct pipeline_core *core, nanos time)
+{
+    struct lane *lane = core->lane;
+    const struct pipeline_options *options = options_of(core);
+    bool is_live = options->epoch && options->clock == CLOCK_KIND_ARRIVAL;
+    if (time <= (is_live ? options->start_time : NANOS_MIN))
+        return;
+    warm_up_begin(core->pipeline->ruleset, lane->begun, lane->view->generation, time);
+    lane->begun = lane->view->generation;
+    lane->has_new_rules = false;
+    lane->owes_tick = is_live && !options->partitions;
+}
+
+bool pipeline_owes_tick(const struct pipeline_core *core)
+{
+    return core->lane->owes_tick;
+}
+
 nanos lane_move_event_clock(struct pipeline_core *core, nanos time)
 {
     struct lane *lane = core->lane;
+    if (UNLIKELY(lane->has_new_rules))
+        lane_begin_rules(core, GREATER(time, lane->clock));
     if (UNLIKELY(time < lane->clock)) {
         counter_add(&core->counters->events_late, 1);
         return nanos_add(lane->clock, -time);
@@ -155,8 +176,11 @@ static void commit_prepared(struct pipeline_core *core, struct batch *batch)
 static void move_arrival_clock(struct pipeline_core *core, nanos now, uint64_t datagrams_finished)
 {
     struct lane *lane = core->lane;
-    if (options_of(core)->clock == CLOCK_KIND_ARRIVAL)
+    if (options_of(core)->clock == CLOCK_KIND_ARRIVAL) {
         lane->clock = GREATER(lane->clock, now);
+        if (UNLIKELY(lane->has_new_rules) && now != NANOS_MIN)
+            lane_begin_rules(core, lane->clock);
+    }
     exchange_publish(core, lane->clock, datagrams_finished);
 }
 
@@ -228,6 +252,10 @@ static bool take_up_view(struct pipeline_core *core)
     bool changed = view->generation != lane->view->generation;
     lane->view = view;
     lane->generation = view->generation;
+    lane->has_new_rules = view->generation > lane->begun && warm_up_is_due(core->pipeline->ruleset, lane->begun);
+    /* Live, the arrival clock is running already, and no event that another lane has from now on may seem earlier. */
+    if (lane->has_new_rules && options_of(core)->epoch && options_of(core)->clock == CLOCK_KIND_ARRIVAL)
+        lane_begin_rules(core, lane->clock);
     exchange_publish(core, lane->clock, lane->next.number - 1);
     if (changed && core->sink.changed)
         core->sink.changed(core->sink.context, view->generation, &lane->next, lane->clock);
@@ -262,6 +290,7 @@ void pipeline_submit(struct pipeline_core *core, const struct datagram *datagram
         if (!finish_lent(core))
             exchange_poll(core);
     take_up_view(core);
+    lane->owes_tick = false;
     bool lends = in_flight(lane) || (lane->lent_count && count >= LEAST_LENT_BURST);
     struct batch *batch = lends ? &lane->lent[lane->lent_total++ % lane->lent_count] : &lane->own;
     batch->datagrams = lends ? memcpy(batch->kept, datagrams, count * sizeof *datagrams) : datagrams;

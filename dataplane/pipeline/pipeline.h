@@ -43,6 +43,8 @@ void pipeline_add_outage(struct pipeline_core *lane, const struct outage *outage
 /* Under the event clock, silence releases events and moves the clock only at a burst, so that the log has its place.
  * This says that a burst with one empty control message would do so. */
 bool pipeline_wants_tick(const struct pipeline_core *lane, nanos now);
+/* A rule has begun to warm up under the arrival clock. A replay learns when from the next burst, so send one. */
+bool pipeline_owes_tick(const struct pipeline_core *lane);
 /* As of the lane's last burst or poll. */
 nanos pipeline_clock(const struct pipeline_core *core);
 bool pipeline_sources_are_silent(const struct pipeline_core *lane);

@@ -22,6 +22,9 @@ void pipeline_advance(struct pipeline_core *core, nanos time)
 {
     struct lane *lane = core->lane;
     ordering_release(core, time);
+    /* A partition is sent only some events, so for the rest its clock moves here. */
+    if (UNLIKELY(lane->has_new_rules) && core->pipeline->options.own_partition >= 0 && time > lane->clock)
+        lane_begin_rules(core, time);
     lane->clock = GREATER(lane->clock, time);
     exchange_publish(core, lane->clock, lane->next.number - 1);
 }

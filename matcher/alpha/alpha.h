@@ -23,6 +23,8 @@ enum outlet_kind {
     OUTLET_LATE,
     OUTLET_UNSEEN,
     OUTLET_CLOSING,
+    OUTLET_COUNTER,
+    OUTLET_SPAN,
 };
 
 /* A place in the list of what takes a node's output. The writer links and unlinks while readers walk the list, and an

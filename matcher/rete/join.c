@@ -1,5 +1,6 @@
 /* Windows, sequences and absences: storing tuples, probing them, and the deadlines of those that nothing cancels. */
 #include "matcher/rete/lookup.h"
+#include "matcher/sequence/sequence.h"
 
 static nanos tuple_start(const struct tuple *tuple)
 {
@@ -39,18 +40,21 @@ void feeder_take(struct shard *shard, struct node *feeder, const struct tuple *t
     uint64_t key;
     if (shard->lateness > feeder->within || !hash_keys_or_skip(shard, feeder, tuple, &key))
         return;
-    struct token *token = token_create(shard, feeder, tuple, sizeof(struct expiry_place));
+    size_t uses = UNLIKELY(feeder->consumer) ? feeder->width * sizeof(struct event_use) : 0;
+    struct token *token = token_create(shard, feeder, tuple, sizeof(struct expiry_place) + uses);
     if (token && !(token_file(shard, feeder, token, key) && expiry_add(shard, feeder, token)))
         token_free(shard, feeder, token);
+    else if (token && uses)
+        uses_add(shard, feeder, token, feeder_uses(feeder, token));
 }
 
-/* A match whose key is unknown cannot be cancelled, so it waits in no bucket. */
+/* A match whose key is unknown cannot be cancelled, so it waits in no bucket. Nor does one that is counted later. */
 void pending_take(struct shard *shard, struct node *pending, const struct tuple *tuple)
 {
     if (shard->lateness > pending->within)
         return;
     uint64_t key;
-    enum verdict keyed = hash_keys(shard, pending, tuple, &key);
+    enum verdict keyed = pending->host ? hash_keys(shard, pending, tuple, &key) : VERDICT_FAILED;
     struct token *token = keyed == VERDICT_FAULTED ? NULL : token_create(shard, pending, tuple, sizeof(struct timer));
     if (!token)
         return;
@@ -78,7 +82,8 @@ void pending_fire(struct shard *shard, struct node *pending, struct timer *timer
     }
     shard->marks = (struct marks){outages_lost_input(&shard->outages, start, timer->due),
                                   outages_down_at(&shard->outages, nanos_add(start, pending->within))};
-    nanos lost_at = state_of(shard, pending->host)->lost_at;
+    shard->partition = token->entry.partition;
+    nanos lost_at = pending->host ? state_of(shard, pending->host)->lost_at : 0;
     if (state->incomplete_until && nanos_add(start, pending->within) <= state->incomplete_until)
         note_limit(shard, pending, RULE_LIMIT_WORK);
     else if (lost_at && start <= lost_at)
@@ -131,9 +136,11 @@ struct probe {
     const struct tuple *tuple;
 };
 
+/* Whether no event from now on can join it. */
 static ALWAYS_INLINE bool has_expired(const struct probe *probe, const struct tuple *stored)
 {
-    return tuple_deadline(stored, probe->feeder->within) < probe->shard->now;
+    return tuple_deadline(stored, probe->feeder->within) < probe->shard->now ||
+           (UNLIKELY(probe->feeder->feeder.cutoffs) && tuple_is_cut_off(probe->shard, probe->feeder, stored));
 }
 
 static ALWAYS_INLINE bool joins(const struct probe *probe, const struct tuple *stored, struct tuple *both)
@@ -179,7 +186,9 @@ static bool completes_match(const struct lookup *lookup, const struct token *tok
     const struct probe *probe = ((const struct probe_lookup *)lookup)->probe;
     struct tuple stored, both;
     token_read(probe->feeder, token, &stored);
-    return !has_expired(probe, &stored) && joins(probe, &stored, &both) && terminal_accepts(lookup->terminal, &both);
+    struct node *terminal = probe->arm->target->target;
+    return !has_expired(probe, &stored) && joins(probe, &stored, &both) && terminal_accepts(terminal, &both) &&
+           (!terminal->terminal.queues || queue_would_match(probe->shard, terminal, &both));
 }
 
 static NO_INLINE void join_indexed(const struct probe *probe, struct bucket *bucket)

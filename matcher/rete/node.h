@@ -14,6 +14,9 @@
  *
  * An AGGREGATE keeps windows that slide, and a CLOSING those that close; matcher/aggregate/ runs both.
  *
+ * A COUNTER holds the events of a counted variable, and a SPAN counts them for one rule; matcher/sequence/ runs both.
+ * A PENDING with no host only waits for the end of such a span.
+ *
  * A LATEST has an UNSEEN for each version of its rules, whose `held` and `bytes` count the entries from before that.
  */
 #pragma once
@@ -50,7 +53,8 @@ struct node_state {
     /* These are 0 for never. */
     nanos incomplete_until; /* what it missed at a limit could make a false match until then */
     nanos lost_at;          /* when it last went without an event that may have been meant for it */
-    _Atomic uint64_t skipped, suppressed, late, limited[RULE_LIMIT_COUNT];
+    _Atomic uint64_t skipped, suppressed, late, withheld, limited[RULE_LIMIT_COUNT];
+    _Atomic nanos warm_up_delay; /* COUNTER: what outages had added to it when a match was last withheld */
     struct kept_silence kept;
     atomic_bool is_counting; /* UNSEEN: until it is, its LATEST has not changed, and so all of that is unseen */
 } CACHE_ALIGNED;
@@ -69,13 +73,16 @@ struct node {
     const struct expr *keys;  /* a source's pick the partition */
     const struct expr *tests; /* a TERMINAL's are `having` */
     struct node *host;        /* of a guest; for a WALK, the LATEST of its variable */
-    struct node *target;      /* the JOIN of an ARM, the next WALK, or the TERMINAL */
-    nanos within;             /* for a TERMINAL, `suppress` */
-    uint32_t version;         /* it sees no event from an earlier generation */
-    uint8_t width;            /* of the tuples that it takes or, for a JOIN, makes; a TERMINAL's variables */
-    uint8_t variable;         /* that a WALK binds; with an index, the place whose event decides what is oldest */
-    bool probes_from_left;    /* ARM */
-    bool feeder_hosts[2];     /* JOIN: for probes from the right, and from the left */
+    union {
+        struct node *target;   /* the JOIN of an ARM, the next WALK or SPAN, or the TERMINAL */
+        struct node *consumer; /* of a FEEDER or COUNTER: the TERMINAL whose `consume` takes events out of it */
+    };
+    nanos within;          /* for a TERMINAL, `suppress` */
+    uint32_t version;      /* it sees no event from an earlier generation */
+    uint8_t width;         /* of the tuples that it takes or, for a JOIN, makes; a TERMINAL's variables */
+    uint8_t variable;      /* that a WALK or SPAN binds; with an index, the place whose event decides what is oldest */
+    bool probes_from_left; /* ARM */
+    bool feeder_hosts[2];  /* JOIN: for probes from the right, and from the left */
     bool has_index, takes_oldest;
     bool needs_budget;
     bool repeats; /* its code runs for pairs of events, and not once for each */
@@ -96,7 +103,25 @@ struct node {
             struct rule *rule;
             uint8_t variables[RULE_MAX_VARIABLES]; /* of each place in the tuple */
             bool checks_order, seeded;
+            bool queues;      /* it counts or consumes, so its tuples are decided in order */
+            uint8_t consumed; /* a bit for each place in a match */
+            struct node *spans;
         } terminal;
+        struct {
+            struct node *cutoffs; /* SPANs whose upper bounds, once passed, rule out a tuple for good */
+        } feeder;
+        struct {
+            struct outlet listed; /* among all the network's */
+            /* What lanes have said, or NANOS_MIN; and what imported state has said, or NANOS_MAX. */
+            _Atomic nanos began, imported;
+            bool holds_twice; /* it leads a sequence that waits for a deadline, a second `within` later */
+        } counter;
+        struct {
+            uint32_t least, most;
+            uint8_t plain_before; /* variables */
+            uint8_t first_result; /* among the rule's aggregates; its own are its `others` */
+            bool is_consumed;
+        } span;
     };
 
     /* Lists, as in `struct lookup_plan`. A node that stores has the held side's part of the group. */
@@ -125,6 +150,25 @@ static inline struct node *node_of(struct outlet *outlet)
 static inline const struct node_state *unseen_part(const struct node *unseen, unsigned shard)
 {
     return unseen->states[shard].is_counting ? &unseen->states[shard] : &unseen->host->states[shard];
+}
+
+/* For how long a COUNTER needs an event, outages apart. */
+static inline nanos counter_hold(const struct node *node)
+{
+    return nanos_add(node->within, node->counter.holds_twice ? node->within : 0);
+}
+
+/* It has been given every event since then. NANOS_MAX until the clock has a time for it. */
+static inline nanos counter_began(const struct node *node)
+{
+    nanos began = node->counter.began, imported = node->counter.imported;
+    return imported != NANOS_MAX || began == NANOS_MIN ? imported : began;
+}
+
+/* An import leaves the time of a COUNTER's last loss in `incomplete_until`. 0 for never. */
+static inline nanos counter_lost_at(nanos lost_at, nanos imported)
+{
+    return !lost_at || !imported ? lost_at | imported : GREATER(lost_at, imported);
 }
 
 /* Whether it keeps a window for each `groupBy` value, and so has an `aggregation`. */

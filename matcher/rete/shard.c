@@ -2,6 +2,7 @@
 
 #include "matcher/aggregate/closing.h"
 #include "matcher/rete/shard.h"
+#include "matcher/sequence/sequence.h"
 #include "matcher/view.h"
 
 #define KEY_ROOM_BYTES (32 * MIB)
@@ -64,6 +65,8 @@ static void drop_entry(struct shard *shard, struct node *node, struct entry *ent
         group_drop(shard, node, entry);
     else if (node->outlet.kind == OUTLET_CLOSING)
         closing_drop(shard, node, entry);
+    else if (node->outlet.kind == OUTLET_COUNTER)
+        counter_drop(shard, node, (struct token *)entry);
     else if (node->outlet.kind == OUTLET_TERMINAL)
         silence_drop(shard, node, entry);
     else
@@ -105,6 +108,8 @@ void shard_advance(struct shard *shard, nanos now, uint32_t generation)
                 pending_fire(shard, node, timer);
             else if (node->outlet.kind == OUTLET_CLOSING)
                 closing_fire(shard, node, timer->due);
+            else if (node->outlet.kind == OUTLET_COUNTER)
+                counter_expire(shard, node, timer->due);
             else
                 expire_entries(shard, node, timer->due);
         }
@@ -138,6 +143,9 @@ void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tupl
             break;
         case OUTLET_CLOSING:
             closing_take(shard, node, tuple);
+            break;
+        case OUTLET_COUNTER:
+            counter_take(shard, node, tuple);
             break;
         case OUTLET_PENDING:
             if (terminal_accepts(node->target, tuple) && !predates_rule(shard, node->target))
@@ -201,7 +209,7 @@ void shard_match(struct shard *shard, const struct arrival *arrival)
         emit_tuple(shard, activation->source, &tuple);
     }
     shard->arrived_in = 0;
-    if (shard->candidates.used)
+    if (shard->candidates.used || shard->queue)
         terminal_flush(shard);
     for (uint32_t i = 0; i < arrival->row_count; i++)
         if (events[i].copy)

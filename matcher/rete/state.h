@@ -41,8 +41,9 @@ struct shard {
     struct pool pool;
     struct records records;
     struct buffer key_room;
-    struct arena candidates; /* matches that wait to learn whether `suppress` lets them through */
-    struct arena found;      /* what the lookups under way have found */
+    struct arena candidates;    /* matches that wait to learn whether `suppress` lets them through */
+    struct arena found;         /* what the lookups under way have found */
+    struct queued_tuple *queue; /* for terminals that decide their tuples in order */
     nanos now;
     uint64_t sequence;
     uint64_t last_serial;            /* of any entry */
@@ -259,12 +260,31 @@ void aggregate_take(struct shard *shard, struct node *node, const struct tuple *
 void group_expire(struct shard *shard, struct node *node, struct entry *entry, nanos now);
 void group_drop(struct shard *shard, struct node *node, struct entry *entry);
 
+/* From the order of the joins to that of the pattern. */
+static inline void terminal_order_tuple(const struct node *terminal, const struct tuple *joined, struct tuple *tuple)
+{
+    *tuple = *joined;
+    for (unsigned i = 0; i < joined->width; i++)
+        tuple->events[terminal->terminal.variables[i]] = joined->events[i];
+}
+
+/* For a tuple that waits until its event, or its instant, is over. */
+void tuple_keep(struct tuple *kept, const struct tuple *tuple);
+void tuple_release(struct shard *shard, const struct tuple *tuple);
+/* By the order in which their events were matched, variable by variable. */
+bool tuple_is_older(const struct tuple *tuple, const struct tuple *other);
+
 /* Whether the events came in the order that a sequence asks for, where the joins have not seen to that. */
 bool terminal_accepts(const struct node *terminal, const struct tuple *tuple);
 /* `joined` is in the order of the joins. `aggregates` is NULL but for an aggregate rule. */
 void terminal_take(struct shard *shard, struct node *terminal, const struct tuple *joined,
                    const struct value *aggregates);
-/* Sends the first match of each suppressed group. Call after an event, or after the deadlines of one instant. */
+/* The end of a match that has passed `having`, when no older one can follow. False if `suppress` or `groupBy` drops it.
+ */
+bool terminal_conclude(struct shard *shard, struct node *terminal, const struct tuple *tuple, const struct scope *scope,
+                       struct marks marks);
+/* Sends the first match of each suppressed group, and decides the queue. Call after an event, or after the deadlines of
+ * one instant. */
 void terminal_flush(struct shard *shard);
 /* Whether `suppress` would drop any match of this group now. */
 bool terminal_is_silent(const struct shard *shard, const struct node *terminal, struct key key);

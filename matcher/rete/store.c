@@ -1,6 +1,7 @@
 /* Tokens, and the buckets that find them by key. */
 #include "matcher/rete/lookup.h"
 #include "matcher/rete/spans.h"
+#include "matcher/sequence/sequence.h"
 
 /* A node is charged in full for what it shares with others, so that its limit does not depend on them. */
 static size_t shared_bytes(const struct shard *shard, struct held *const *events, unsigned count)
@@ -154,6 +155,8 @@ void token_free(struct shard *shard, const struct node *feeder, struct token *to
 
 void token_drop(struct shard *shard, struct node *feeder, struct token *token)
 {
+    if (feeder->outlet.kind == OUTLET_FEEDER && UNLIKELY(feeder->consumer))
+        uses_remove(shard, feeder, feeder_uses(feeder, token));
     if (feeder->outlet.kind == OUTLET_FEEDER)
         expiry_remove(shard, token_extra(feeder, token));
     else if (feeder->outlet.kind == OUTLET_PENDING)

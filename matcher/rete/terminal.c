@@ -1,5 +1,5 @@
 /* The end of a stateful rule: `groupBy`, `suppress`, the budget for output, and the notification. */
-#include "matcher/rete/state.h"
+#include "matcher/sequence/sequence.h"
 
 #define WORK_PER_MATCH 8 /* a notification costs about as much as examining this many events */
 
@@ -63,21 +63,21 @@ void silence_drop(struct shard *shard, struct node *terminal, struct entry *entr
 }
 
 /* The events must outlast the tokens that a deadline frees. The arriving one lasts until the flush anyway. */
-static void keep_tuple(struct tuple *kept, const struct tuple *tuple)
+void tuple_keep(struct tuple *kept, const struct tuple *tuple)
 {
     *kept = *tuple;
     for (unsigned i = 0; i < tuple->width; i++)
         tuple->events[i]->references++;
 }
 
-static void release_tuple(struct shard *shard, const struct tuple *tuple)
+void tuple_release(struct shard *shard, const struct tuple *tuple)
 {
     for (unsigned i = 0; i < tuple->width; i++)
         if (!tuple->events[i]->arriving)
             held_release(shard, tuple->events[i]);
 }
 
-static bool is_older(const struct tuple *tuple, const struct tuple *other)
+bool tuple_is_older(const struct tuple *tuple, const struct tuple *other)
 {
     for (unsigned i = 0; i < tuple->width; i++)
         if (tuple->events[i]->sequence != other->events[i]->sequence)
@@ -87,11 +87,11 @@ static bool is_older(const struct tuple *tuple, const struct tuple *other)
 
 static void challenge(struct shard *shard, struct candidate *candidate, const struct tuple *tuple)
 {
-    if (is_older(tuple, &candidate->tuple)) {
+    if (tuple_is_older(tuple, &candidate->tuple)) {
         struct tuple beaten = candidate->tuple;
-        keep_tuple(&candidate->tuple, tuple);
+        tuple_keep(&candidate->tuple, tuple);
         candidate->marks = shard->marks;
-        release_tuple(shard, &beaten);
+        tuple_release(shard, &beaten);
     }
 }
 
@@ -122,19 +122,26 @@ static struct silence *break_silence(struct shard *shard, struct node *terminal,
     return silence;
 }
 
-static void send_unless_suppressed(struct shard *shard, struct node *terminal, const struct tuple *tuple,
-                                   const struct scope *scope, bool alone)
+/* Likewise, for the match's own group. */
+static struct silence *pass_suppress(struct shard *shard, struct node *terminal, const struct tuple *tuple,
+                                     const struct scope *scope)
 {
     struct rule *rule = terminal->terminal.rule;
     struct key key;
     bool known = key_of_list(shard, scope, rule->output->group_by, &key);
     if (note_fault(shard, terminal))
-        return;
+        return NULL;
     if (!known) {
         atomic_fetch_add_explicit(&rule->skipped, 1, memory_order_relaxed);
-        return;
+        return NULL;
     }
-    struct silence *silence = break_silence(shard, terminal, tuple, key);
+    return break_silence(shard, terminal, tuple, key);
+}
+
+static void send_unless_suppressed(struct shard *shard, struct node *terminal, const struct tuple *tuple,
+                                   const struct scope *scope, bool alone)
+{
+    struct silence *silence = pass_suppress(shard, terminal, tuple, scope);
     if (!silence)
         return;
     if (alone) {
@@ -149,7 +156,7 @@ static void send_unless_suppressed(struct shard *shard, struct node *terminal, c
     silence->candidate->terminal = terminal;
     silence->candidate->silence = silence;
     silence->candidate->marks = shard->marks;
-    keep_tuple(&silence->candidate->tuple, tuple);
+    tuple_keep(&silence->candidate->tuple, tuple);
 }
 
 bool terminal_accepts(const struct node *terminal, const struct tuple *tuple)
@@ -163,14 +170,29 @@ bool terminal_accepts(const struct node *terminal, const struct tuple *tuple)
     return true;
 }
 
+bool terminal_conclude(struct shard *shard, struct node *terminal, const struct tuple *tuple, const struct scope *scope,
+                       struct marks marks)
+{
+    node_pays(shard, terminal);
+    bool passed = terminal->within ? pass_suppress(shard, terminal, tuple, scope) != NULL
+                                   : rule_group_is_known(terminal->terminal.rule, scope);
+    if (passed && (tuple->width == 1 || shard->in_deadlines || may_send(shard, terminal)))
+        send_match(shard, terminal, tuple, scope, marks);
+    note_fault(shard, terminal);
+    return passed;
+}
+
 void terminal_take(struct shard *shard, struct node *terminal, const struct tuple *joined,
                    const struct value *aggregates)
 {
     if (predates_rule(shard, terminal))
         return;
-    struct tuple tuple = *joined;
-    for (unsigned i = 0; i < tuple.width; i++)
-        tuple.events[terminal->terminal.variables[i]] = joined->events[i];
+    struct tuple tuple;
+    terminal_order_tuple(terminal, joined, &tuple);
+    if (UNLIKELY(terminal->terminal.queues)) {
+        queue_add(shard, terminal, &tuple);
+        return;
+    }
     struct scope scope;
     scope_of_tuple(&scope, shard, &tuple);
     scope.aggregates = aggregates;
@@ -194,7 +216,9 @@ void terminal_flush(struct shard *shard)
         if (shard->in_deadlines || may_send(shard, candidate->terminal))
             send_match(shard, candidate->terminal, &candidate->tuple, &scope, candidate->marks);
         candidate->silence->candidate = NULL;
-        release_tuple(shard, &candidate->tuple);
+        tuple_release(shard, &candidate->tuple);
     }
     arena_rewind(&shard->candidates, 0);
+    if (shard->queue)
+        queue_flush(shard);
 }

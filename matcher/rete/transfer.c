@@ -11,9 +11,11 @@
 #include "matcher/rete/export.h"
 #include "matcher/rete/shard.h"
 #include "matcher/ruleset_inside.h"
+#include "matcher/sequence/sequence.h"
 
 #define FORMAT 2
-/* In place of a partition: the record is the node's `incomplete_until`, which concerns them all. */
+/* In place of a partition: the record is the node's `incomplete_until`, which concerns them all. A COUNTER's is the
+ * time of its last loss, and then when it began. */
 #define EVERY_PARTITION MATCHER_PARTITIONS
 
 static int by_content_then_age(const void *first, const void *second)
@@ -107,9 +109,11 @@ static struct kept_silence silence_at(const struct moment *moment, const struct 
 static nanos incomplete_until(const struct moment *moment, const struct node *node)
 {
     struct kept_silence own = silence_at(moment, node);
-    nanos lost_at = node->outlet.kind == OUTLET_PENDING ? silence_at(moment, node->host).lost_at
-                    : node_has_windows(node)            ? own.lost_at
-                                                        : 0;
+    if (node->outlet.kind == OUTLET_COUNTER)
+        return counter_lost_at(own.lost_at, own.incomplete_until);
+    nanos lost_at = node->outlet.kind == OUTLET_PENDING && node->host ? silence_at(moment, node->host).lost_at
+                    : node_has_windows(node)                          ? own.lost_at
+                                                                      : 0;
     if (!lost_at)
         return own.incomplete_until;
     nanos until = node->within == NANOS_MAX ? NANOS_MAX : nanos_add(lost_at, node->within) | 1;
@@ -174,10 +178,13 @@ size_t saved_record_open(struct buffer *out, uint64_t content, uint64_t partitio
 void export_silence(struct buffer *out, const struct moment *moment, const struct node *node)
 {
     nanos until = incomplete_until(moment, node);
-    if (!until)
+    bool is_counter = node->outlet.kind == OUTLET_COUNTER;
+    if (!until && !(is_counter && counter_began(node) != NANOS_MAX))
         return;
     size_t record = saved_record_open(out, node->content, EVERY_PARTITION);
     bytes_put_u64(out, (uint64_t)until);
+    if (is_counter)
+        bytes_put_u64(out, (uint64_t)counter_began(node));
     bytes_close_text64(out, record);
 }
 
@@ -311,6 +318,8 @@ static void take_token(struct shard *shard, struct node *node, struct byte_reade
         feeder_take(shard, node, &tuple);
     else if (node->outlet.kind == OUTLET_PENDING)
         pending_take(shard, node, &tuple);
+    else if (node->outlet.kind == OUTLET_COUNTER)
+        counter_take(shard, node, &tuple);
     else
         latest_take(shard, node, &tuple);
     for (unsigned i = 0; i < width; i++)
@@ -373,6 +382,20 @@ static void take_entry(struct shard *shard, struct node *node, struct byte_reade
     }
 }
 
+static void take_silence(const struct shard *shard, struct node *node, struct byte_reader *in)
+{
+    struct node_state *state = state_of(shard, node);
+    nanos until = (nanos)bytes_get_u64(in);
+    if (until)
+        state->incomplete_until = state->incomplete_until ? GREATER(state->incomplete_until, until) : until;
+    if (node->outlet.kind != OUTLET_COUNTER)
+        return;
+    /* Each side of an edit has all the events since it began, so together they have them since the earlier. */
+    nanos began = (nanos)bytes_get_u64(in), known = node->counter.imported;
+    while (!in->failed && began < known && !atomic_compare_exchange_weak(&node->counter.imported, &known, began))
+        continue;
+}
+
 static size_t first_with_content(const node_list *nodes, uint64_t content)
 {
     size_t low = 0, high = nodes->count;
@@ -406,13 +429,10 @@ static void take_record(struct shard *shard, const node_list *nodes, struct byte
     shard_take_turn(shard);
     for (size_t i = first_with_content(nodes, content); i < nodes->count && nodes->items[i]->content == content; i++) {
         struct byte_reader entry = {record.body, in->arena, .format = in->format};
-        struct node_state *state = state_of(shard, nodes->items[i]);
-        if (partition == EVERY_PARTITION) {
-            nanos until = (nanos)bytes_get_u64(&entry);
-            state->incomplete_until = state->incomplete_until ? GREATER(state->incomplete_until, until) : until;
-        } else {
+        if (partition == EVERY_PARTITION)
+            take_silence(shard, nodes->items[i], &entry);
+        else
             take_entry(shard, nodes->items[i], &entry);
-        }
         in->failed |= entry.failed;
         arena_rewind(in->arena, 0);
     }

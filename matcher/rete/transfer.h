@@ -43,5 +43,5 @@ static inline bool node_has_entries(const struct node *node)
 {
     enum outlet_kind kind = node->outlet.kind;
     return kind == OUTLET_FEEDER || kind == OUTLET_PENDING || kind == OUTLET_LATEST || node_has_windows(node) ||
-           (kind == OUTLET_TERMINAL && node->within);
+           kind == OUTLET_COUNTER || (kind == OUTLET_TERMINAL && node->within);
 }

@@ -221,6 +221,22 @@ static bool take_held(void *context, const struct saved_record *record, unsigned
     return true;
 }
 
+/* A replay that begins midway may pair events differently. What the old version would still hold, but for `consume`,
+ * stays used. */
+static bool was_used_up(const struct merge *merge, const struct target *target, const struct saved_record *record)
+{
+    const struct handoff *handoff = target->first;
+    if (!handoff || !handoff->consumed_for || !target->node->consumer)
+        return false;
+    struct saved_event events[RULE_MAX_VARIABLES];
+    nanos clock = merge->input->has_clock ? merge->input->clock : merge->held.now;
+    read_tuple(target->node, record->body, merge->format, events);
+    for (unsigned place = 0; place < target->node->width; place++)
+        if (nanos_add(events[place].time, handoff->consumed_for) < clock)
+            return false;
+    return !merge->input->adds_past;
+}
+
 /* For an entry that only the replay has. */
 static bool is_wanted(const struct merge *merge, const struct target *target, const struct saved_record *record)
 {
@@ -229,7 +245,11 @@ static bool is_wanted(const struct merge *merge, const struct target *target, co
     if (node_has_windows(node))
         return takes_rebuilt_windows(merge, target);
     /* A match that was never sent must not suppress one. */
+    if (node->outlet.kind == OUTLET_COUNTER && !is_entry(record->partition))
+        return true;
     if (!input->adds_past && (target->covered || node->outlet.kind == OUTLET_TERMINAL))
+        return false;
+    if (is_entry(record->partition) && was_used_up(merge, target, record))
         return false;
     return !was_sent(merge, target, record);
 }
@@ -315,6 +335,17 @@ static void put_suppress_time(struct buffer *out, const struct item *item)
     bytes_put_u64(out, (uint64_t)nanos_add((nanos)bytes_get_u64(&time), item->handoff->shift));
 }
 
+/* To its new rule, a COUNTER began no earlier than its events reach. */
+static void put_beginning(struct buffer *out, const struct merge *merge, const struct item *item)
+{
+    struct byte_reader in = {item->held};
+    bytes_put_u64(out, bytes_get_u64(&in));
+    nanos began = (nanos)bytes_get_u64(&in), clock = merge->input->has_clock ? merge->input->clock : merge->held.now;
+    if (item->handoff->reach != NANOS_MAX)
+        began = GREATER(began, nanos_add(clock, -item->handoff->reach));
+    bytes_put_u64(out, (uint64_t)began);
+}
+
 static void put_item(struct buffer *out, const struct merge *merge, const struct item *item)
 {
     struct target *target = item->target;
@@ -331,6 +362,8 @@ static void put_item(struct buffer *out, const struct merge *merge, const struct
         put_tuple(out, merge, item);
     else if (entry && item->handoff && target->node->outlet.kind == OUTLET_TERMINAL)
         put_suppress_time(out, item);
+    else if (item->handoff && target->node->outlet.kind == OUTLET_COUNTER)
+        put_beginning(out, merge, item);
     else
         buffer_add_text(out, item->handoff ? item->held : item->rebuilt);
     bytes_close_text64(out, record);

@@ -28,7 +28,8 @@ static bool any_attribute(const struct program *program, attribute_test_fn *test
         const struct expr *expr = program_first(program, lists[list]);
         for (uint32_t i = 0; i < lists[list].count; i++, expr = expr_next(expr)) {
             bool after_exists = false;
-            for (const struct expr *node = expr; node < expr_next(expr); node = code_step(node)) {
+            for (const struct expr *node = expr; node < expr_next(expr);
+                 node = node->op == EXPR_COUNT ? expr_next(node) : code_step(node)) {
                 if (node->op == EXPR_ATTRIBUTE &&
                     test(context, program_type(program, node->variable), expr_text(node), after_exists))
                     return true;
@@ -109,6 +110,8 @@ static bool entries_suffice(const struct node *from, const struct node *to)
 {
     if (node_has_windows(to) && (to->aggregation->events || to->aggregation->window == WINDOW_SESSION))
         return to->aggregation->events <= from->aggregation->events;
+    if (to->outlet.kind == OUTLET_COUNTER)
+        return counter_hold(to) <= counter_hold(from) && (to->consumer || !from->consumer);
     return to->within <= from->within || (to->outlet.kind == OUTLET_PENDING && to->width == 1);
 }
 
@@ -119,7 +122,7 @@ static struct handoff *require_handoff(struct old_node *old_node, struct target 
         handoff = handoff->next;
     if (handoff || !(handoff = malloc(sizeof *handoff)))
         return handoff;
-    *handoff = (struct handoff){old_node->handoffs, target, GENERATION_NEVER, .partition = -1};
+    *handoff = (struct handoff){old_node->handoffs, target, GENERATION_NEVER, .partition = -1, .reach = NANOS_MAX};
     old_node->handoffs = handoff;
     target->first = target->first ? target->first : handoff;
     return handoff;
@@ -145,6 +148,17 @@ static bool hand_on_suppress_times(struct takeover *takeover, const struct rule_
     return handoff;
 }
 
+static void note_what_is_missing(struct handoff *handoff, const struct node *from, const struct node *to)
+{
+    bool is_counter = from->outlet.kind == OUTLET_COUNTER;
+    if ((is_counter || from->outlet.kind == OUTLET_FEEDER) && from->consumer)
+        handoff->consumed_for = from->within;
+    if (is_counter && (handoff->lacks || (from->consumer && !to->consumer)))
+        handoff->reach = 0;
+    else if (is_counter && !entries_suffice(from, to))
+        handoff->reach = LESSER(handoff->reach, counter_hold(from));
+}
+
 static bool hand_on(struct takeover *takeover, size_t index, struct target *target)
 {
     const struct rule_edit *edit = &takeover->edits[index];
@@ -165,6 +179,7 @@ static bool hand_on(struct takeover *takeover, size_t index, struct target *targ
         handoff->lacks |= lacks;
         handoff->misleads |= lacks && any_attribute(edit->after.program, is_lacking, &lack);
         handoff->version = LESSER(handoff->version, edit->before.version);
+        note_what_is_missing(handoff, from, to);
         covered |= entries_suffice(from, to) && !(lacks && node_has_windows(to));
     }
     target->covered &= covered;

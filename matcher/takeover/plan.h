@@ -19,11 +19,13 @@ struct target {
 struct handoff {
     struct handoff *next; /* of the same old node */
     struct target *target;
-    uint32_t version; /* events from before this were held only for other rules */
-    bool lacks;       /* some attribute that the target's rules read */
-    bool misleads;    /* and one of them asks whether that attribute exists */
-    nanos shift;      /* of `suppress` times */
-    int partition;    /* that they move to, or -1 */
+    uint32_t version;   /* events from before this were held only for other rules */
+    bool lacks;         /* some attribute that the target's rules read */
+    bool misleads;      /* and one of them asks whether that attribute exists */
+    nanos shift;        /* of `suppress` times */
+    int partition;      /* that they move to, or -1 */
+    nanos consumed_for; /* the old node's `within`, if `consume` took events out of it; otherwise 0 */
+    nanos reach; /* how far back a COUNTER has all the events that the target should; NANOS_MAX for all the way */
 };
 
 /* A node of the old rules that can have entries. */
