@@ -23,23 +23,19 @@ void budget_destroy(struct budget *budget)
     }
 }
 
-bool budget_run(struct budget *budget, void (*work)(void *context), void *context, struct error *error)
+bool budget_leave(struct budget *budget, struct error *error)
 {
-    jmp_buf escape, *outer = budget->escape;
-    budget->escape = &escape;
-    if (setjmp(escape)) {
-        budget->escape = outer;
+    const struct budget_frame *frame = budget->frame;
+    budget->frame = frame->outer;
+    if (frame->failed)
         *error = budget->failure;
-        return false;
-    }
-    work(context);
-    budget->escape = outer;
-    return true;
+    return !frame->failed;
 }
 
 void budget_escape(struct budget *budget)
 {
-    longjmp(*budget->escape, 1);
+    budget->frame->failed = true;
+    longjmp(budget->frame->escape, 1);
 }
 
 void budget_check(struct budget *budget)
@@ -49,8 +45,7 @@ void budget_check(struct budget *budget)
         budget_fail(budget, DELTA_UNAVAILABLE, "the query was stopped");
     if (clock_monotonic() < budget->deadline)
         return;
-    char room[32];
-    struct buffer limit = buffer_fixed(room, sizeof room);
+    struct buffer limit = LOCAL_BUFFER(32);
     duration_write(&limit, budget->limits.time);
     budget_fail(budget, DELTA_OVER_LIMIT, "the query ran past its time limit of %s; narrow it, or raise the timeout",
                 buffer_string(&limit));
@@ -104,9 +99,10 @@ void *budget_zeroed(struct budget *budget, size_t size)
     return memset(budget_resize(budget, NULL, size), 0, size);
 }
 
-void budget_release(struct budget *budget, void *memory)
+void budget_release_all(struct budget *budget, void *const *blocks, size_t count)
 {
-    free(detach(budget, memory));
+    for (size_t i = 0; i < count; i++)
+        free(detach(budget, blocks[i]));
 }
 
 void *budget_keep(struct budget *budget, size_t size)

@@ -1,5 +1,5 @@
 /* The time and memory of one query. All of the query's memory comes from here and goes with it, so work that meets a
- * limit simply jumps back to the nearest `budget_run`: nothing between has anything to undo. After that the query is
+ * limit simply jumps back to the nearest `BUDGET_RUN`: nothing between has anything to undo. After that the query is
  * fit only to be freed. */
 #pragma once
 
@@ -24,6 +24,12 @@ struct delta_limits {
     void *context;
 };
 
+struct budget_frame {
+    struct budget_frame *outer;
+    volatile bool failed;
+    jmp_buf escape;
+};
+
 struct budget {
     struct delta_limits limits;
     nanos deadline;
@@ -32,15 +38,26 @@ struct budget {
     struct budget_block *blocks;
     char *room;
     size_t room_left;
-    jmp_buf *escape;
+    struct budget_frame *frame;
     struct error failure;
 };
 
 void budget_init(struct budget *budget, const struct delta_limits *limits);
 void budget_destroy(struct budget *budget);
 
+/* Makes the call `work`, and is false if that failed. It calls setjmp, so use it in a function that does little else.
+ */
+#define BUDGET_RUN(budget, work, error)                                                                                \
+    ({                                                                                                                 \
+        struct budget_frame frame = {(budget)->frame};                                                                 \
+        (budget)->frame = &frame;                                                                                      \
+        if (!setjmp(frame.escape))                                                                                     \
+            work;                                                                                                      \
+        budget_leave(budget, error);                                                                                   \
+    })
+bool budget_leave(struct budget *budget, struct error *error);
+
 /* Everything below may be called only from such work. */
-bool budget_run(struct budget *budget, void (*work)(void *context), void *context, struct error *error);
 
 _Noreturn void budget_escape(struct budget *budget);
 #define budget_fail(budget, code, ...) (error_format(&(budget)->failure, code, __VA_ARGS__), budget_escape(budget))
@@ -54,10 +71,12 @@ static inline void budget_spend(struct budget *budget, size_t steps)
         budget_check(budget);
 }
 
-/* As realloc, calloc and free. */
+/* As realloc and calloc, and as free for each of any number of blocks. */
 void *budget_resize(struct budget *budget, void *memory, size_t size) __attribute__((returns_nonnull));
 void *budget_zeroed(struct budget *budget, size_t size) __attribute__((returns_nonnull));
-void budget_release(struct budget *budget, void *memory);
+void budget_release_all(struct budget *budget, void *const *blocks, size_t count);
+#define budget_release(budget, ...)                                                                                    \
+    budget_release_all(budget, (void *[]){__VA_ARGS__}, COUNT_OF(((void *[]){__VA_ARGS__})))
 /* For the many small things that last as long as the query. Not zeroed. */
 void *budget_keep(struct budget *budget, size_t size) __attribute__((returns_nonnull));
 

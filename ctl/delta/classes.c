@@ -84,9 +84,7 @@ static void refine_fresh_nodes(struct classes *classes)
     for (size_t i = 0; i < fresh.count; i++)
         if (of_node[fresh.items[i]] == classes->signatures.texts.count)
             add_signature(classes, fresh.items[i], &scratch);
-    void *spent[] = {scratch.items, of_block, blocks, fresh.items};
-    for (size_t i = 0; i < COUNT_OF(spent); i++)
-        budget_release(budget, spent[i]);
+    budget_release(budget, scratch.items, of_block, blocks, fresh.items);
 }
 
 /* Built sets may nest deeper than the C stack would allow. */
@@ -113,7 +111,6 @@ uint32_t classes_find(struct classes *classes, uint32_t node)
         if (stack.count == depth)
             classes->of_node.items[top] = add_signature(classes, top, &scratch);
     }
-    budget_release(graph->budget, stack.items);
-    budget_release(graph->budget, scratch.items);
+    budget_release(graph->budget, stack.items, scratch.items);
     return classes->of_node.items[node];
 }

@@ -33,8 +33,7 @@ uint32_t closure_of(struct graph *graph, uint32_t start, enum reach reach)
         }
         budget_spend(budget, 1 + members.count);
     }
-    budget_release(budget, queue.items);
-    budget_release(budget, frontier.items);
+    budget_release(budget, queue.items, frontier.items);
     return graph_build(graph, &found);
 }
 
@@ -84,8 +83,7 @@ static void explore(struct ancestry *ancestry, struct classes *classes, uint32_t
         budget_spend(budget, 4);
     }
     id_chains_release(budget, &parents);
-    budget_release(budget, queue.items);
-    budget_release(budget, reaching.items);
+    budget_release(budget, queue.items, reaching.items);
 }
 
 bool ancestry_reaches(struct ancestry *ancestry, struct classes *classes, uint32_t start)

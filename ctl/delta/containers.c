@@ -125,8 +125,7 @@ uint32_t id_chains_take(struct budget *budget, struct id_chains *chains, uint32_
 
 void id_chains_release(struct budget *budget, struct id_chains *chains)
 {
-    budget_release(budget, chains->heads.slots);
-    budget_release(budget, chains->links.items);
+    budget_release(budget, chains->heads.slots, chains->links.items);
 }
 
 static void grow_interner(struct budget *budget, struct interner *interner)

@@ -1,27 +1,25 @@
 #include "ctl/delta/delta.h"
 
+#include "base/alloc.h"
 #include "ctl/delta/evaluator.h"
 #include "ctl/delta/query.h"
 #include "rdl/diagnostics.h"
 
 #define MAX_UNKNOWN_NAMES 10
 
-static void start_graph(void *context)
+static bool start_graph(struct delta *delta, struct error *error)
 {
-    struct delta *delta = context;
-    graph_init(&delta->graph, &delta->budget);
+    return BUDGET_RUN(&delta->budget, graph_init(&delta->graph, &delta->budget), error);
 }
 
 struct delta *delta_create(const struct delta_limits *limits, struct error *error)
 {
-    struct delta *delta = calloc(1, sizeof *delta);
-    if (!delta) {
-        error_format(error, DELTA_FAILED, "out of memory");
+    struct delta *delta = NEW(struct delta, error, 0);
+    if (!delta)
         return NULL;
-    }
     budget_init(&delta->budget, limits);
     delta->budget.limits.memory = LESSER(limits->memory, DELTA_MAX_MEMORY);
-    if (budget_run(&delta->budget, start_graph, delta, error))
+    if (start_graph(delta, error))
         return delta;
     delta_free(delta);
     return NULL;
@@ -34,7 +32,7 @@ void delta_free(struct delta *delta)
     free(delta);
 }
 
-static void compile(void *syntax)
+static void compile(struct syntax *syntax)
 {
     syntax_parse(syntax);
     syntax_resolve(syntax);
@@ -43,7 +41,7 @@ static void compile(void *syntax)
 bool delta_compile(struct delta *delta, struct text query, struct rdl_diagnostic *diagnostic, struct error *error)
 {
     delta->syntax = (struct syntax){&delta->graph, query.data ? query : TEXT("")};
-    if (budget_run(&delta->budget, compile, &delta->syntax, error))
+    if (BUDGET_RUN(&delta->budget, compile(&delta->syntax), error))
         return true;
     if (error->code != DELTA_BAD_QUERY)
         return false;
@@ -66,20 +64,13 @@ static void warn_of_unknown_names(struct delta *delta)
     }
 }
 
-static void settle(void *context)
-{
-    struct delta *delta = context;
-    graph_settle(&delta->graph);
-}
-
 bool delta_settle(struct delta *delta, struct error *error)
 {
-    return budget_run(&delta->budget, settle, delta, error);
+    return BUDGET_RUN(&delta->budget, graph_settle(&delta->graph), error);
 }
 
-static void run_query(void *context)
+static void run_query(struct delta *delta)
 {
-    struct delta *delta = context;
     graph_settle(&delta->graph);
     graph_expand_known(&delta->graph, REACH_STEP);
     delta->result = evaluate_query(&delta->syntax);
@@ -90,7 +81,7 @@ static void run_query(void *context)
 
 bool delta_evaluate(struct delta *delta, struct error *error)
 {
-    return budget_run(&delta->budget, run_query, delta, error);
+    return BUDGET_RUN(&delta->budget, run_query(delta), error);
 }
 
 struct text delta_warnings(const struct delta *delta)

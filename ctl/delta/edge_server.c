@@ -1,5 +1,6 @@
 #include "ctl/delta/edge_server.h"
 
+#include "base/alloc.h"
 #include "ctl/delta/wire.h"
 
 #define LOADING_SLICE (50 * MILLISECOND)
@@ -18,19 +19,9 @@ struct edge_server {
     struct held_query queries[EDGE_SERVER_MAX_QUERIES];
 };
 
-struct turn {
-    const struct edge_loader *loader;
-    struct held_query *query;
-    enum wire_operation operation;
-    struct text body;
-};
-
 struct edge_server *edge_server_create(const struct edge_loader *loader)
 {
-    struct edge_server *server = calloc(1, sizeof *server);
-    if (server)
-        server->loader = *loader;
-    return server;
+    return NEW(struct edge_server, &(struct error){0}, *loader);
 }
 
 static void drop(struct edge_server *server, struct held_query *query)
@@ -48,32 +39,30 @@ void edge_server_free(struct edge_server *server)
     free(server);
 }
 
-static void open_query(const struct turn *turn)
+static void open_query(const struct edge_loader *loader, struct held_query *query, struct text body)
 {
-    struct delta *delta = turn->query->delta;
+    struct delta *delta = query->delta;
     struct budget *budget = &delta->budget;
-    struct text body = turn->body;
     nanos since = (nanos)wire_take_number(budget, &body, 8), until = (nanos)wire_take_number(budget, &body, 8);
     budget->limits.time = (nanos)wire_take_number(budget, &body, 8);
     budget->deadline = nanos_add(clock_monotonic(), budget->limits.time);
     uint64_t memory = wire_take_number(budget, &body, 8);
     budget->limits.memory = LESSER(memory, budget->limits.memory);
     if (!delta_select(delta, body, &budget->failure) ||
-        !(turn->query->loading = turn->loader->open(turn->loader->context, delta, since, until, &budget->failure)))
+        !(query->loading = loader->open(loader->context, delta, since, until, &budget->failure)))
         budget_escape(budget);
 }
 
-static void load(const struct turn *turn)
+static void load(const struct edge_loader *loader, struct held_query *query)
 {
-    struct held_query *query = turn->query;
     struct budget *budget = &query->delta->budget;
     bool done = false;
     for (nanos end = clock_monotonic() + LOADING_SLICE; !done && clock_monotonic() < end;)
-        if (!turn->loader->step(query->loading, &done, &budget->failure))
+        if (!loader->step(query->loading, &done, &budget->failure))
             budget_escape(budget);
     if (!done)
         return;
-    turn->loader->close(query->loading);
+    loader->close(query->loading);
     query->loading = NULL;
     graph_settle(&query->delta->graph);
     uint64_t words[TALLY_WORDS];
@@ -128,20 +117,19 @@ static void expand(struct held_query *query)
     budget_release(budget, queue.items);
 }
 
-static void take_turn(void *context)
+static void take_turn(const struct edge_loader *loader, struct held_query *query, enum wire_operation operation,
+                      struct text body)
 {
-    const struct turn *turn = context;
-    struct held_query *query = turn->query;
     if (query->paged == query->stream.count)
         query->paged = query->stream.count = 0;
-    if (turn->operation == WIRE_OPEN)
-        open_query(turn);
+    if (operation == WIRE_OPEN)
+        open_query(loader, query, body);
     budget_check(&query->delta->budget);
     if (query->loading) {
-        load(turn);
-    } else if (turn->operation == WIRE_FRONTIER || turn->operation == WIRE_EXPAND) {
-        bytes_add(&query->delta->budget, &query->frontier, turn->body);
-        if (turn->operation == WIRE_EXPAND)
+        load(loader, query);
+    } else if (operation == WIRE_FRONTIER || operation == WIRE_EXPAND) {
+        bytes_add(&query->delta->budget, &query->frontier, body);
+        if (operation == WIRE_EXPAND)
             expand(query);
     }
 }
@@ -173,27 +161,10 @@ static struct held_query *add_query(struct edge_server *server, uint64_t id, str
     return NULL;
 }
 
-static bool answer_question(struct edge_server *server, struct text question, struct buffer *answer,
-                            struct error *error)
+static bool answer_in_turn(struct edge_server *server, struct held_query *query, enum wire_operation operation,
+                           struct text body, struct buffer *answer, struct error *error)
 {
-    if (question.length < WIRE_HEADER_BYTES || question.data[0] != WIRE_VERSION)
-        return error_set_code(error, DELTA_UNAVAILABLE, "it runs another version of Delta; upgrade every node");
-    uint64_t id;
-    memcpy(&id, question.data + 2, sizeof id);
-    struct turn turn = {&server->loader, find_query(server, id), (enum wire_operation)question.data[1],
-                        (struct text){question.data + WIRE_HEADER_BYTES, question.length - WIRE_HEADER_BYTES}};
-    if (turn.query && (turn.operation == WIRE_CLOSE || turn.operation == WIRE_OPEN))
-        drop(server, turn.query);
-    if (turn.operation == WIRE_CLOSE) {
-        buffer_add_char(answer, WIRE_DONE);
-        return true;
-    }
-    if (turn.operation == WIRE_OPEN && !(turn.query = add_query(server, id, error)))
-        return false;
-    struct held_query *query = turn.query;
-    if (!query)
-        return error_set_code(error, DELTA_UNAVAILABLE, "it has started since the query began; ask again");
-    if (!budget_run(&query->delta->budget, take_turn, &turn, error)) {
+    if (!BUDGET_RUN(&query->delta->budget, take_turn(&server->loader, query, operation, body), error)) {
         drop(server, query);
         return false;
     }
@@ -203,6 +174,27 @@ static bool answer_question(struct edge_server *server, struct text question, st
         buffer_add(answer, query->stream.items + query->paged, page);
     query->paged += page;
     return true;
+}
+
+static bool answer_question(struct edge_server *server, struct text question, struct buffer *answer,
+                            struct error *error)
+{
+    if (question.length < WIRE_HEADER_BYTES || question.data[0] != WIRE_VERSION)
+        return error_set_code(error, DELTA_UNAVAILABLE, "it runs another version of Delta; upgrade every node");
+    uint64_t id = le_load(question.data + 2, 8);
+    enum wire_operation operation = (enum wire_operation)question.data[1];
+    struct held_query *query = find_query(server, id);
+    if (query && (operation == WIRE_CLOSE || operation == WIRE_OPEN))
+        drop(server, query);
+    if (operation == WIRE_CLOSE) {
+        buffer_add_char(answer, WIRE_DONE);
+        return true;
+    }
+    if (operation == WIRE_OPEN && !(query = add_query(server, id, error)))
+        return false;
+    if (!query)
+        return error_set_code(error, DELTA_UNAVAILABLE, "it has started since the query began; ask again");
+    return answer_in_turn(server, query, operation, text_after(question, WIRE_HEADER_BYTES), answer, error);
 }
 
 void edge_server_answer(struct edge_server *server, struct text question, struct buffer *answer)

@@ -30,17 +30,14 @@ static struct text take_until(struct selection *selection, const char *stops)
     size_t length = 0;
     while (length < rest.length && !strchr(stops, rest.data[length]))
         length++;
-    selection->rest = (struct text){rest.data + length, rest.length - length};
+    selection->rest = text_after(rest, length);
     return (struct text){rest.data, length};
 }
 
 static bool take(struct selection *selection, char sign)
 {
-    struct text rest = selection->rest = text_trim(selection->rest);
-    if (!rest.length || rest.data[0] != sign)
-        return false;
-    selection->rest = (struct text){rest.data + 1, rest.length - 1};
-    return true;
+    selection->rest = text_trim(selection->rest);
+    return text_take(&selection->rest, (struct text){&sign, 1});
 }
 
 static struct text take_name(struct selection *selection, const char *wanted)
@@ -75,9 +72,8 @@ static void read_pattern(struct selection *selection, struct edge_pattern *patte
         refuse(selection, "')'");
 }
 
-static void read_patterns(void *context)
+static void read_patterns(struct selection *selection)
 {
-    struct selection *selection = context;
     struct delta *delta = selection->delta;
     if (selection->rest.length > MAX_SELECTION_BYTES || !utf8_valid(selection->rest))
         budget_fail(&delta->budget, DELTA_BAD_QUERY, "the edges must be written in UTF-8, within the limit of %zu KiB",
@@ -97,7 +93,8 @@ static void read_patterns(void *context)
 
 bool delta_select(struct delta *delta, struct text edges, struct error *error)
 {
-    return budget_run(&delta->budget, read_patterns, &(struct selection){delta, edges}, error);
+    struct selection selection = {delta, edges};
+    return BUDGET_RUN(&delta->budget, read_patterns(&selection), error);
 }
 
 /* 30, 30.0 and "30" are one name. False for what is not a scalar. */
@@ -157,22 +154,12 @@ void edges_warn(struct delta *delta)
         query_warn(delta, "some events in this range were not logged, because the disk was slow or full");
 }
 
-struct arrival {
-    struct delta *delta;
-    const struct catalog *catalog;
-    const struct event *event;
-    struct text parts[EDGE_PARTS];
-};
-
-static void add_event(void *context)
+static void add_event(struct delta *delta, const struct catalog *catalog, const struct event *event)
 {
-    const struct arrival *arrival = context;
-    struct delta *delta = arrival->delta;
-    const struct event *event = arrival->event;
     budget_spend(&delta->budget, 32);
     for (size_t i = 0; i < delta->pattern_count; i++) {
         const struct edge_pattern *pattern = &delta->patterns[i];
-        const struct declaration *declared = event->declaration ? catalog_find(arrival->catalog, pattern->type) : NULL;
+        const struct declaration *declared = event->declaration ? catalog_find(catalog, pattern->type) : NULL;
         if (declared ? !declaration_is_a(event->declaration, declared) : !text_equal(event->type, pattern->type))
             continue;
         const struct value *values[EDGE_PARTS];
@@ -184,17 +171,10 @@ static void add_event(void *context)
 
 bool delta_add_event(struct delta *delta, const struct catalog *catalog, const struct event *event, struct error *error)
 {
-    return budget_run(&delta->budget, add_event, &(struct arrival){delta, catalog, event}, error);
-}
-
-static void add_edge(void *context)
-{
-    const struct arrival *arrival = context;
-    graph_add_edge(&arrival->delta->graph, arrival->parts[EDGE_FROM], arrival->parts[EDGE_LABEL],
-                   arrival->parts[EDGE_TO]);
+    return BUDGET_RUN(&delta->budget, add_event(delta, catalog, event), error);
 }
 
 bool delta_add_edge(struct delta *delta, struct text from, struct text label, struct text to, struct error *error)
 {
-    return budget_run(&delta->budget, add_edge, &(struct arrival){delta, .parts = {from, label, to}}, error);
+    return BUDGET_RUN(&delta->budget, graph_add_edge(&delta->graph, from, label, to), error);
 }

@@ -9,15 +9,10 @@ struct loop {
     uint32_t previous;
 };
 
-static uint64_t evaluate_item(struct evaluator *evaluator, const struct form *item)
-{
-    uint32_t label = item->label ? evaluate(evaluator, item->label) : LABEL_EMPTY;
-    return MEMBER(label, evaluate(evaluator, item->left));
-}
-
 static void add_item(struct evaluator *evaluator, const struct form *item, word_list *items)
 {
-    uint64_t member = evaluate_item(evaluator, item);
+    uint32_t label = item->label ? evaluate(evaluator, item->label) : LABEL_EMPTY;
+    uint64_t member = MEMBER(label, evaluate(evaluator, item->left));
     PUSH(evaluator->budget, items, member);
 }
 

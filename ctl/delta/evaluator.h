@@ -76,14 +76,12 @@ struct visitor {
 /* Visits the members of a generator's set that its hint leaves, some perhaps twice. False when the visitor ended it.
  */
 bool scan_generator(struct evaluator *evaluator, const struct form *generator, struct visitor *visitor);
-/* Visits all the members of a term. */
-bool scan_term(struct evaluator *evaluator, const struct form *term, struct visitor *visitor);
-/* Adds them to a list. */
+/* Adds all the members of a term to a list. */
 void scan_into(struct evaluator *evaluator, const struct form *term, word_list *members);
 
-/* Calls `take` with each key that an index of this kind has for the node. */
-void keys_each(struct evaluator *evaluator, unsigned kind, uint32_t node, void (*take)(void *context, uint32_t key),
-               void *context);
+/* What gives a member its keys in an index of this kind: itself, or its own members. */
+struct members keyed_members(struct evaluator *evaluator, unsigned kind, const uint64_t *member);
+uint32_t keyed_member_key(struct evaluator *evaluator, unsigned kind, uint64_t keyed);
 
 /* The running task depends on every member that may come. */
 void growth_watch_all(struct evaluator *evaluator, struct growth *growth);

@@ -153,18 +153,16 @@ static void run_task(struct fixing *fixing, uint32_t number)
     }
 }
 
-struct waking {
-    struct fixing *fixing;
-    struct id_chains *watchers;
-};
-
-static void wake_watchers(void *context, uint32_t key)
+static void wake_watchers(struct fixing *fixing, unsigned kind, uint64_t member)
 {
-    struct waking *waking = context;
-    struct id_chains *watchers = waking->watchers;
-    for (uint32_t at = id_chains_take(waking->fixing->budget, watchers, key); at != NO_ID;
-         at = watchers->links.items[at].next)
-        enqueue(waking->fixing, watchers->links.items[at].id);
+    struct id_chains *watchers = &fixing->growth.watchers[kind];
+    struct members keyed = keyed_members(fixing->evaluator, kind, &member);
+    for (size_t i = 0; i < keyed.count; i++) {
+        uint32_t key = keyed_member_key(fixing->evaluator, kind, keyed.items[i]);
+        for (uint32_t at = id_chains_take(fixing->budget, watchers, key); at != NO_ID;
+             at = watchers->links.items[at].next)
+            enqueue(fixing, watchers->links.items[at].id);
+    }
 }
 
 /* Returns whether q grew. */
@@ -181,8 +179,7 @@ static bool end_round(struct fixing *fixing)
         PUSH(fixing->budget, &growth->members, member);
         for (unsigned kind = 0; kind < KEY_KINDS; kind++)
             if (growth->watchers[kind].links.count)
-                keys_each(fixing->evaluator, kind, MEMBER_NODE(member), wake_watchers,
-                          &(struct waking){fixing, &growth->watchers[kind]});
+                wake_watchers(fixing, kind, member);
     }
     for (size_t i = 0; i < growth->watchers_of_all.count; i++)
         enqueue(fixing, growth->watchers_of_all.items[i]);
@@ -199,11 +196,9 @@ static void release(struct fixing *fixing)
     }
     for (size_t i = 0; i < fixing->visited_forms.count; i++)
         budget_release(fixing->budget, fixing->visited[i].slots);
-    void *spent[] = {
-        fixing->held.slots,  fixing->visited,     fixing->visited_forms.items, fixing->tasks.items,
-        fixing->queue.items, fixing->found.items, fixing->items.items,         fixing->growth.watchers_of_all.items};
-    for (size_t i = 0; i < COUNT_OF(spent); i++)
-        budget_release(fixing->budget, spent[i]);
+    budget_release(fixing->budget, fixing->held.slots, fixing->visited, fixing->visited_forms.items,
+                   fixing->tasks.items, fixing->queue.items, fixing->found.items, fixing->items.items,
+                   fixing->growth.watchers_of_all.items);
 }
 
 uint32_t evaluate_fix(struct evaluator *evaluator, const struct form *fix)

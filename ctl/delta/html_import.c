@@ -1,13 +1,13 @@
 #include "ctl/delta/html_import.h"
 
 #include "base/file.h"
+#include "base/scope.h"
 #include "base/vector.h"
 #include "ctl/delta/page.h"
 #include "ctl/delta/url.h"
 
 #include <errno.h>
 #include <fts.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 /* Stands for the folder when it has no URL, and is taken off the names again. */
@@ -25,10 +25,8 @@ struct importer {
 
 bool html_base_is_valid(const char *base)
 {
-    struct buffer url = {0};
-    bool valid = !strpbrk(base, "?#") && url_resolve(&url, NULL, text_of(base));
-    buffer_free(&url);
-    return valid;
+    SCOPED(buffer) url = {0};
+    return !strpbrk(base, "?#") && url_resolve(&url, NULL, text_of(base));
 }
 
 static void complain(struct importer *importer, const char *path, const char *message)
@@ -40,8 +38,7 @@ static void complain(struct importer *importer, const char *path, const char *me
 static bool is_page(const char *name)
 {
     const char *dot = strrchr(name, '.');
-    return dot && (!strcasecmp(dot, ".html") || !strcasecmp(dot, ".htm") || !strcasecmp(dot, ".xhtml") ||
-                   !strcasecmp(dot, ".shtml"));
+    return dot && text_is_among_caseless(text_of(dot), ".html .htm .xhtml .shtml");
 }
 
 static bool add_file(struct importer *importer, const char *path)
@@ -109,13 +106,13 @@ static void find_index_page(const struct importer *importer, struct buffer *url)
 static struct text name_of(const struct importer *importer, struct text url)
 {
     size_t hidden = !importer->import->base && text_starts_with(url, TEXT(NO_BASE)) ? strlen(NO_BASE) : 0;
-    return hidden == url.length ? TEXT("/") : (struct text){url.data + hidden, url.length - hidden};
+    return hidden == url.length ? TEXT("/") : text_after(url, hidden);
 }
 
 static bool report_links(struct importer *importer, const struct page_file *file, struct page_links *page,
                          struct error *error)
 {
-    struct buffer base = {0}, target = {0};
+    SCOPED(buffer) base = {0}, target = {0};
     if (!url_resolve(&base, file->url, text_of(buffer_string(&page->base))))
         buffer_add_string(&base, file->url);
     for (size_t at = 0; at < page->links.length && !base.failed && !target.failed;) {
@@ -130,17 +127,13 @@ static bool report_links(struct importer *importer, const struct page_file *file
         importer->import->links++;
         importer->import->link(name_of(importer, text_of(file->url)), label, name_of(importer, buffer_text(&target)));
     }
-    bool failed = base.failed || target.failed;
-    buffer_free(&base);
-    buffer_free(&target);
-    return !failed || error_no_memory(error);
+    return (!base.failed && !target.failed) || error_no_memory(error);
 }
 
-/* Stops a little past the limit on a page. */
 static void import_page(struct importer *importer, const struct page_file *file)
 {
-    struct buffer html = {0};
-    struct page_links page = {0};
+    SCOPED(buffer) html = {0};
+    SCOPED(page_links) page = {0};
     struct error error;
     if ((file_read_all(file->path, PAGE_MAX_BYTES, &html) ||
          error_set(&error, "cannot be opened: %s", strerror(errno))) &&
@@ -151,8 +144,6 @@ static void import_page(struct importer *importer, const struct page_file *file)
         complain(importer, file->path, error.message);
     if (page.bad_line)
         importer->import->bad_text(file->path, page.bad_line);
-    page_links_free(&page);
-    buffer_free(&html);
 }
 
 bool html_import(struct html_import *import, struct error *error)

@@ -1,6 +1,7 @@
 #include "ctl/delta/page.h"
 
 #include "base/charset.h"
+#include "base/scope.h"
 #include "base/utf8.h"
 
 #include <libxml/HTMLparser.h>
@@ -25,7 +26,7 @@ static const char *attribute(const xmlChar **attributes, const char *name)
 static void add_words(struct buffer *out, struct text text)
 {
     for (size_t i = 0; i < text.length && out->length <= PAGE_MAX_LABEL_BYTES; i++) {
-        bool no_break_space = text_starts_with((struct text){text.data + i, text.length - i}, TEXT("\xc2\xa0"));
+        bool no_break_space = text_starts_with(text_after(text, i), TEXT("\xc2\xa0"));
         i += no_break_space;
         if (!no_break_space && !ascii_is_space(text.data[i]))
             buffer_add_char(out, text.data[i]);
@@ -66,14 +67,12 @@ static void take_instruction(void *context, const xmlChar *target, const xmlChar
 
 static bool is_among(const xmlChar *element, const char *names)
 {
-    char padded[32];
-    snprintf(padded, sizeof padded, " %s ", element);
-    return strstr(names, padded);
+    return text_is_among(text_of((const char *)element), names);
 }
 
 static void part_words(struct reading *reading, const xmlChar *element)
 {
-    if (reading->in_link && is_among(element, " br p div li h1 h2 h3 h4 h5 h6 "))
+    if (reading->in_link && is_among(element, "br p div li h1 h2 h3 h4 h5 h6"))
         add_words(&reading->text, TEXT(" "));
 }
 
@@ -82,15 +81,15 @@ static void start_element(void *context, const xmlChar *element, const xmlChar *
     struct reading *reading = context;
     const char *href = attribute(attributes, "href"), *alternative = attribute(attributes, "alt");
     part_words(reading, element);
-    if (is_among(element, " a area ")) {
+    if (is_among(element, "a area")) {
         end_link(reading);
         if (href)
             buffer_add(&reading->page->links, href, strlen(href) + 1);
         reading->in_link = href;
-    } else if (href && !reading->has_base && is_among(element, " base ")) {
+    } else if (href && !reading->has_base && is_among(element, "base")) {
         buffer_add_string(&reading->page->base, href);
         reading->has_base = true;
-    } else if (is_among(element, " meta ")) {
+    } else if (is_among(element, "meta")) {
         note_charset(reading, attribute(attributes, "charset"), "");
         note_charset(reading, attribute(attributes, "http-equiv") ? attribute(attributes, "content") : NULL, "charset");
     }
@@ -103,7 +102,7 @@ static void start_element(void *context, const xmlChar *element, const xmlChar *
 static void end_element(void *context, const xmlChar *element)
 {
     part_words(context, element);
-    if (is_among(element, " a area "))
+    if (is_among(element, "a area"))
         end_link(context);
 }
 
@@ -150,7 +149,7 @@ static bool parse(struct text utf8, struct reading *reading, struct error *error
 /* libxml2 would stop at the first bad byte or NUL, and lose the links after it. */
 static bool convert_and_parse(struct text html, const char *charset, struct reading *reading, struct error *error)
 {
-    struct buffer text = {0}, repaired = {0};
+    SCOPED(buffer) text = {0}, repaired = {0};
     bool known = charset_decode(html, charset, &text, error) ||
                  error_set(error, "the character set '%s' is unknown; name the right one with --charset", charset);
     size_t valid = utf8_valid_length(buffer_text(&text));
@@ -160,11 +159,8 @@ static bool convert_and_parse(struct text html, const char *charset, struct read
         text.data[i] = text.data[i] ? text.data[i] : ' ';
     }
     utf8_write_repaired(&repaired, buffer_text(&text));
-    bool read = known && (text.failed || repaired.failed ? error_no_memory(error)
-                                                         : parse(buffer_text(&repaired), reading, error));
-    buffer_free(&text);
-    buffer_free(&repaired);
-    return read;
+    return known &&
+           (text.failed || repaired.failed ? error_no_memory(error) : parse(buffer_text(&repaired), reading, error));
 }
 
 /* What the HTML standard takes some names to mean, or NULL for UTF-8. A page that can be read as ASCII is not UTF-16.

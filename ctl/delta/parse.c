@@ -22,16 +22,16 @@ static const struct function {
 static struct form *parse_expression(struct parser *parser);
 static struct form *parse_sum(struct parser *parser);
 
-struct form *syntax_make(struct syntax *syntax, enum form_kind kind, uint32_t offset)
+struct form *syntax_make(struct syntax *syntax, enum form_kind kind, uint32_t offset, struct form *left)
 {
     struct form *form = budget_keep(syntax->graph->budget, sizeof *form);
-    *form = (struct form){kind, offset, syntax->form_count++, .slot = NO_SLOT, .label_slot = NO_SLOT};
+    *form = (struct form){kind, offset, syntax->form_count++, .left = left, .slot = NO_SLOT, .label_slot = NO_SLOT};
     return form;
 }
 
 static struct form *make(struct parser *parser, enum form_kind kind)
 {
-    return syntax_make(parser->syntax, kind, parser->token.offset);
+    return syntax_make(parser->syntax, kind, parser->token.offset, NULL);
 }
 
 static void advance(struct parser *parser)
@@ -89,11 +89,8 @@ static struct form *parse_atom(struct parser *parser)
 
 static struct form *parse_word(struct parser *parser, const char *wanted)
 {
-    static const char *const reserved[] = {"All", "and", "exists", "fix", "forall", "in", "is", "let", "not", "or"};
-    bool usable = parser->token.kind == QUERY_WORD;
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        usable &= !token_is(parser->token, reserved[i]);
-    if (!usable)
+    if (parser->token.kind != QUERY_WORD ||
+        text_is_among(parser->token.text, "All and exists fix forall in is let not or"))
         refuse(parser, wanted);
     return parse_atom(parser);
 }
@@ -155,7 +152,6 @@ static struct form *parse_pair(struct parser *parser, struct form *set)
 static struct form *parse_fix(struct parser *parser, struct form *fix)
 {
     static const char shape[] = "the form `fix q. (q = q + TERM)`";
-    fix->kind = FORM_FIX;
     fix->label = parse_word(parser, shape);
     expect(parser, ".", shape);
     expect(parser, "(", shape);
@@ -208,13 +204,13 @@ static struct form *parse_primary(struct parser *parser)
         return parse_call(parser, make(parser, FORM_SET));
     uint32_t offset = parser->token.offset;
     if (take(parser, "{"))
-        return parse_braces(parser, syntax_make(parser->syntax, FORM_SET, offset));
+        return parse_braces(parser, syntax_make(parser->syntax, FORM_SET, offset, NULL));
     if (take(parser, "<"))
-        return parse_pair(parser, syntax_make(parser->syntax, FORM_SET, offset));
+        return parse_pair(parser, syntax_make(parser->syntax, FORM_SET, offset, NULL));
     if (take(parser, "fix"))
-        return parse_fix(parser, syntax_make(parser->syntax, FORM_FIX, offset));
+        return parse_fix(parser, syntax_make(parser->syntax, FORM_FIX, offset, NULL));
     if (take(parser, "All"))
-        return syntax_make(parser->syntax, FORM_ALL, offset);
+        return syntax_make(parser->syntax, FORM_ALL, offset, NULL);
     return parse_word(parser, "a term, such as \"name\", a variable, {...} or TC(...)");
 }
 
@@ -224,11 +220,7 @@ static struct form *parse_list(struct parser *parser, enum form_kind kind, const
     struct form *first = parse_part(parser), *last = first;
     while (take(parser, sign) || take(parser, synonym))
         last = last->next = parse_part(parser);
-    if (last == first)
-        return first;
-    struct form *list = syntax_make(parser->syntax, kind, first->offset);
-    list->left = first;
-    return list;
+    return last == first ? first : syntax_make(parser->syntax, kind, first->offset, first);
 }
 
 static struct form *parse_sum(struct parser *parser)
@@ -237,13 +229,6 @@ static struct form *parse_sum(struct parser *parser)
     struct form *sum = parse_list(parser, FORM_PLUS, "+", "+", parse_primary);
     parser->depth--;
     return sum;
-}
-
-static struct form *negate(struct parser *parser, struct form *formula, uint32_t offset)
-{
-    struct form *negation = syntax_make(parser->syntax, FORM_NOT, offset);
-    negation->left = formula;
-    return negation;
 }
 
 static struct form *parse_test(struct parser *parser)
@@ -255,12 +240,11 @@ static struct form *parse_test(struct parser *parser)
         refuse(parser, "'in'");
     if (!member && !by_name && !(negated = take(parser, "!=")) && !take(parser, "="))
         return left;
-    struct form *test = syntax_make(parser->syntax, member ? FORM_IN : FORM_EQUAL, offset);
+    struct form *test = syntax_make(parser->syntax, member ? FORM_IN : FORM_EQUAL, offset, left);
     test->by_name = by_name;
     test->label = label;
-    test->left = left;
     test->right = parse_sum(parser);
-    return negated ? negate(parser, test, offset) : test;
+    return negated ? syntax_make(parser->syntax, FORM_NOT, offset, test) : test;
 }
 
 /* `left` is the binder, and `right` the formula. */
@@ -284,13 +268,13 @@ static struct form *parse_negation(struct parser *parser)
 {
     uint32_t offset = parser->token.offset;
     if (take(parser, "exists"))
-        return parse_quantifier(parser, syntax_make(parser->syntax, FORM_EXISTS, offset));
+        return parse_quantifier(parser, syntax_make(parser->syntax, FORM_EXISTS, offset, NULL));
     if (take(parser, "forall"))
-        return parse_quantifier(parser, syntax_make(parser->syntax, FORM_FORALL, offset));
+        return parse_quantifier(parser, syntax_make(parser->syntax, FORM_FORALL, offset, NULL));
     if (!take(parser, "not"))
         return parse_test(parser);
     descend(parser);
-    struct form *negation = negate(parser, parse_negation(parser), offset);
+    struct form *negation = syntax_make(parser->syntax, FORM_NOT, offset, parse_negation(parser));
     parser->depth--;
     return negation;
 }
@@ -305,7 +289,7 @@ static struct form *parse_expression(struct parser *parser)
     uint32_t offset = parser->token.offset;
     if (!take(parser, "let"))
         return parse_list(parser, FORM_OR, "or", "or", parse_conjunction);
-    struct form *let = syntax_make(parser->syntax, FORM_LET, offset);
+    struct form *let = syntax_make(parser->syntax, FORM_LET, offset, NULL);
     let->label = parse_word(parser, "a name, as in `let home = \"a\"; TC(home)`");
     expect(parser, "=", "'='");
     let->left = parse_sum(parser);

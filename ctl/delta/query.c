@@ -1,7 +1,5 @@
 #include "ctl/delta/query.h"
 
-#include <stdio.h>
-
 void bytes_add(struct budget *budget, byte_list *bytes, struct text text)
 {
     if (!text.length)
@@ -14,13 +12,10 @@ void bytes_add(struct budget *budget, byte_list *bytes, struct text text)
 
 void query_warn(struct delta *delta, const char *format, ...)
 {
+    struct buffer words = LOCAL_BUFFER(4 * KIB);
+    BUFFER_ADD_ARGUMENTS(&words, format);
     struct error line; /* for its promise of printable text */
-    char message[sizeof line.message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    error_format(&line, 0, "%s", message);
+    error_format(&line, 0, "%s", buffer_string(&words));
     bytes_add(&delta->budget, &delta->warnings, text_of(line.message));
     bytes_add(&delta->budget, &delta->warnings, TEXT("\n"));
 }

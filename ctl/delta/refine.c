@@ -179,10 +179,8 @@ uint32_t *refine_partition(struct budget *budget, size_t state_count, const stru
         halve_next_group(&r);
     for (size_t id = 0; id < state_count; id++)
         r.order[id] = r.states[id].block;
-    void *spent[] = {r.states,        r.first_arc,       r.label_heads,       r.arcs,          r.blocks.items,
-                     r.groups.items,  r.tallies.items,   r.queue.items,       r.touched.items, r.labels.items,
-                     r.sources.items, r.exhausted.items, r.free_tallies.items};
-    for (size_t i = 0; i < COUNT_OF(spent); i++)
-        budget_release(budget, spent[i]);
+    budget_release(budget, r.states, r.first_arc, r.label_heads, r.arcs, r.blocks.items, r.groups.items,
+                   r.tallies.items, r.queue.items, r.touched.items, r.labels.items, r.sources.items, r.exhausted.items,
+                   r.free_tallies.items);
     return r.order;
 }

@@ -2,14 +2,10 @@
 
 #include "ctl/delta/wire.h"
 
-#include <sys/random.h>
-
 struct remote {
     struct delta_source source;
     struct delta *delta;
     const struct edge_servers *servers;
-    struct text edges;
-    nanos since, until;
     uint64_t id;
 
     byte_list question, body;
@@ -17,22 +13,18 @@ struct remote {
     VECTOR(byte_list) streams; /* one for each of those */
     size_t answers;
     bool unfinished;
-    const char *node;
-    struct text answer;
 };
 
-static void keep_answer(void *context)
+static void keep_answer(struct remote *remote, const char *node, struct text page)
 {
-    struct remote *remote = context;
     struct budget *budget = &remote->delta->budget;
-    struct text page = remote->answer;
     uint64_t status = wire_take_number(budget, &page, 1);
     if (status == WIRE_FAILED) {
         uint64_t code = wire_take_number(budget, &page, 1);
-        budget_fail(budget, code <= DELTA_UNAVAILABLE ? (int)code : DELTA_FAILED, "node %s: %.*s", remote->node,
+        budget_fail(budget, code <= DELTA_UNAVAILABLE ? (int)code : DELTA_FAILED, "node %s: %.*s", node,
                     TEXT_ARGS(page));
     }
-    uint32_t number = interner_add(budget, &remote->nodes, text_of(remote->node));
+    uint32_t number = interner_add(budget, &remote->nodes, text_of(node));
     if (number == remote->streams.count)
         PUSH(budget, &remote->streams, (byte_list){0});
     bytes_add(budget, &remote->streams.items[number], page);
@@ -43,9 +35,7 @@ static void keep_answer(void *context)
 static bool take_answer(void *context, const char *node, struct text answer, struct error *error)
 {
     struct remote *remote = context;
-    remote->node = node;
-    remote->answer = answer;
-    return budget_run(&remote->delta->budget, keep_answer, remote, error);
+    return BUDGET_RUN(&remote->delta->budget, keep_answer(remote, node, answer), error);
 }
 
 static void write_header(const struct remote *remote, enum wire_operation operation, char header[WIRE_HEADER_BYTES])
@@ -122,15 +112,13 @@ static void expand(struct delta_source *source, struct graph *graph, const id_li
     exchange(remote, WIRE_EXPAND);
 }
 
-static void open_everywhere(void *context)
+static void open_everywhere(struct remote *remote, struct text edges, nanos since, nanos until)
 {
-    struct remote *remote = context;
     struct budget *budget = &remote->delta->budget;
-    uint64_t numbers[] = {(uint64_t)remote->since, (uint64_t)remote->until, (uint64_t)budget->limits.time,
-                          budget->limits.memory};
+    uint64_t numbers[] = {(uint64_t)since, (uint64_t)until, (uint64_t)budget->limits.time, budget->limits.memory};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         wire_put_number(budget, &remote->body, numbers[i], 8);
-    bytes_add(budget, &remote->body, remote->edges);
+    bytes_add(budget, &remote->body, edges);
     exchange(remote, WIRE_OPEN);
 }
 
@@ -140,18 +128,24 @@ static bool ignore_answer(UNUSED void *taker, UNUSED const char *node, UNUSED st
     return true;
 }
 
+/* A server that misses this drops the query when its time is up. */
+static void close_everywhere(const struct remote *remote)
+{
+    char header[WIRE_HEADER_BYTES];
+    struct error ignored;
+    write_header(remote, WIRE_CLOSE, header);
+    remote->servers->ask(remote->servers->context, (struct text){header, sizeof header}, ignore_answer, NULL, &ignored);
+}
+
 bool remote_evaluate(struct delta *delta, const struct edge_servers *servers, struct text edges, nanos since,
                      nanos until, struct error *error)
 {
-    struct remote remote = {{expand}, delta, servers, edges, since, until};
-    if (getrandom(&remote.id, sizeof remote.id, 0) != sizeof remote.id)
-        return error_set(error, "the kernel gave no random number for the query's id");
+    struct remote remote = {{expand}, delta, servers};
+    arc4random_buf(&remote.id, sizeof remote.id);
     delta->graph.source = &remote.source;
-    bool evaluated = budget_run(&delta->budget, open_everywhere, &remote, error) && delta_evaluate(delta, error);
+    bool opened = BUDGET_RUN(&delta->budget, open_everywhere(&remote, edges, since, until), error);
+    bool evaluated = opened && delta_evaluate(delta, error);
     delta->graph.source = NULL;
-    /* A server that misses this drops the query when its time is up. */
-    char header[WIRE_HEADER_BYTES];
-    write_header(&remote, WIRE_CLOSE, header);
-    servers->ask(servers->context, (struct text){header, sizeof header}, ignore_answer, NULL, &(struct error){0});
+    close_everywhere(&remote);
     return evaluated;
 }

@@ -112,7 +112,7 @@ static void resolve_generator(struct scope *scope, struct form *form)
     form->right = NULL;
     resolve_term(scope, form->left);
     if (label && label->kind == FORM_WORD) {
-        if (text_equal(label->text, TEXT("fst")) || text_equal(label->text, TEXT("snd")))
+        if (text_is_among(label->text, "fst snd"))
             syntax_fail(scope->syntax, label->offset,
                         "this would be a variable for any label; for that part of a pair write \"%.*s\"",
                         TEXT_ARGS(label->text));
@@ -139,13 +139,6 @@ static void finish_generators(const struct scope *scope, struct form *steps)
     }
 }
 
-static struct form *negation_of(struct scope *scope, struct form *formula)
-{
-    struct form *negation = syntax_make(scope->syntax, FORM_NOT, formula->offset);
-    negation->left = formula;
-    return negation;
-}
-
 /* Appends the parts that must all hold, and returns the list's new end. */
 static struct form **add_conjuncts(struct scope *scope, struct form **end, struct form *formula, bool negated)
 {
@@ -153,7 +146,7 @@ static struct form **add_conjuncts(struct scope *scope, struct form **end, struc
     if (formula->kind == FORM_NOT)
         return add_conjuncts(scope, end, formula->left, !negated);
     if (formula->kind != (negated ? FORM_OR : FORM_AND)) {
-        *end = negated ? negation_of(scope, formula) : formula;
+        *end = negated ? syntax_make(scope->syntax, FORM_NOT, formula->offset, formula) : formula;
         return &(*end)->next;
     }
     for (struct form *part = formula->left, *next; part; part = next) {
@@ -178,8 +171,7 @@ static void fold_unread_generators(struct scope *scope, struct form *comprehensi
     }
     if (!before)
         return;
-    struct form *exists = syntax_make(scope->syntax, FORM_EXISTS, before->next->offset);
-    exists->left = before->next;
+    struct form *exists = syntax_make(scope->syntax, FORM_EXISTS, before->next->offset, before->next);
     before->next = exists;
     scope->depth = LESSER(exists->left->slot, exists->left->label_slot);
     seal(scope, exists);
@@ -286,9 +278,8 @@ static void resolve_membership(struct scope *scope, struct form *form)
     if (label)
         resolve_label(scope, label);
     resolve_term(scope, set);
-    struct form *generator = syntax_make(scope->syntax, FORM_GENERATOR, form->offset);
+    struct form *generator = syntax_make(scope->syntax, FORM_GENERATOR, form->offset, set);
     generator->label = label;
-    generator->left = set;
     seal(scope, generator);
     generator->slot = bind(scope, element, false);
     resolve_term(scope, element);
@@ -297,9 +288,9 @@ static void resolve_membership(struct scope *scope, struct form *form)
         form->kind = FORM_REACHES;
         form->right = set->left;
     } else {
-        struct form *match = generator->next = syntax_make(scope->syntax, FORM_EQUAL, form->offset);
+        struct form *match = generator->next = syntax_make(scope->syntax, FORM_EQUAL, form->offset, NULL);
         match->by_name = form->by_name;
-        match->left = syntax_make(scope->syntax, FORM_VARIABLE, form->offset);
+        match->left = syntax_make(scope->syntax, FORM_VARIABLE, form->offset, NULL);
         match->right = element;
         use(scope, match->left, generator->slot);
         seal(scope, match);
@@ -327,8 +318,7 @@ static void resolve_quantifier(struct scope *scope, struct form *form)
     if (!universal)
         return;
     form->kind = FORM_NOT;
-    form->left = syntax_make(scope->syntax, FORM_EXISTS, form->offset);
-    form->left->left = generator;
+    form->left = syntax_make(scope->syntax, FORM_EXISTS, form->offset, generator);
     seal(scope, form->left);
 }
 

@@ -177,9 +177,8 @@ static void put_sets(struct writer *writer)
     }
 }
 
-static void put_result(void *context)
+static void put_result(struct writer *writer)
 {
-    struct writer *writer = context;
     const struct delta *delta = writer->delta;
     bool dot = writer->format == DELTA_DOT;
     put(writer, dot ? "digraph delta {\n  node [shape=box];\n" : "");
@@ -196,7 +195,7 @@ static void put_result(void *context)
 bool delta_write(struct delta *delta, enum delta_format format, struct text *text, struct error *error)
 {
     struct writer writer = {delta, &delta->graph, format};
-    bool written = budget_run(&delta->budget, put_result, &writer, error);
+    bool written = BUDGET_RUN(&delta->budget, put_result(&writer), error);
     *text = written && writer.out.count ? (struct text){writer.out.items, writer.out.count} : TEXT("");
     return written;
 }

@@ -10,28 +10,17 @@ struct probe {
     size_t count;
 };
 
-struct indexing {
-    struct budget *budget;
-    struct member_index *index;
-};
-
-void keys_each(struct evaluator *evaluator, unsigned kind, uint32_t node, void (*take)(void *context, uint32_t key),
-               void *context)
+struct members keyed_members(struct evaluator *evaluator, unsigned kind, const uint64_t *member)
 {
-    uint64_t itself = MEMBER(LABEL_EMPTY, node);
     struct members members =
-        kind & KEY_OF_MEMBERS ? graph_members(evaluator->graph, node) : (struct members){&itself, 1};
-    for (size_t i = 0; i < members.count; i++) {
-        uint32_t keyed = MEMBER_NODE(members.items[i]);
-        take(context, kind & KEY_BY_CLASS ? class_of(&evaluator->classes, keyed) : keyed);
-    }
+        kind & KEY_OF_MEMBERS ? graph_members(evaluator->graph, MEMBER_NODE(*member)) : (struct members){member, 1};
     budget_spend(evaluator->budget, 1 + 4 * members.count);
+    return members;
 }
 
-static void index_key(void *context, uint32_t key)
+uint32_t keyed_member_key(struct evaluator *evaluator, unsigned kind, uint64_t keyed)
 {
-    struct indexing *indexing = context;
-    id_chains_add(indexing->budget, &indexing->index->positions, key, (uint32_t)indexing->index->covered);
+    return kind & KEY_BY_CLASS ? class_of(&evaluator->classes, MEMBER_NODE(keyed)) : MEMBER_NODE(keyed);
 }
 
 static bool visit_all(struct evaluator *evaluator, struct members members, struct visitor *visitor)
@@ -47,9 +36,12 @@ static bool visit_all(struct evaluator *evaluator, struct members members, struc
 static bool visit_indexed(struct evaluator *evaluator, struct members members, struct member_index *index,
                           const struct probe *probe, struct visitor *visitor)
 {
-    for (; index->covered < members.count; index->covered++)
-        keys_each(evaluator, probe->kind, MEMBER_NODE(members.items[index->covered]), index_key,
-                  &(struct indexing){evaluator->budget, index});
+    for (; index->covered < members.count; index->covered++) {
+        struct members keyed = keyed_members(evaluator, probe->kind, &members.items[index->covered]);
+        for (size_t i = 0; i < keyed.count; i++)
+            id_chains_add(evaluator->budget, &index->positions,
+                          keyed_member_key(evaluator, probe->kind, keyed.items[i]), (uint32_t)index->covered);
+    }
     const struct id_chains *chains = &index->positions;
     for (size_t i = 0; i < probe->count; i++) {
         budget_spend(evaluator->budget, 1);
@@ -153,11 +145,6 @@ static bool scan(struct evaluator *evaluator, const struct form *set, const stru
     return scan_node(evaluator, evaluate(evaluator, set), probe, visitor);
 }
 
-bool scan_term(struct evaluator *evaluator, const struct form *term, struct visitor *visitor)
-{
-    return scan(evaluator, term, NULL, visitor);
-}
-
 struct collector {
     struct visitor visitor;
     struct budget *budget;
@@ -169,11 +156,6 @@ static bool collect_member(struct visitor *visitor, uint64_t member)
     struct collector *collector = CONTAINER_OF(visitor, struct collector, visitor);
     PUSH(collector->budget, collector->words, member);
     return true;
-}
-
-static void collect_key(void *context, uint32_t key)
-{
-    collect_member(context, key);
 }
 
 void scan_into(struct evaluator *evaluator, const struct form *term, word_list *members)
@@ -197,11 +179,13 @@ bool scan_generator(struct evaluator *evaluator, const struct form *generator, s
         return scan(evaluator, set, &(struct probe){kind | (hint->kind == HINT_HOLDS ? KEY_OF_MEMBERS : 0), &key, 1},
                     visitor);
     }
-    if (graph_members(evaluator->graph, sought).count >= size)
+    struct members within = graph_members(evaluator->graph, sought);
+    if (within.count >= size)
         return scan(evaluator, set, NULL, visitor);
     word_list keys = {0};
-    keys_each(evaluator, kind | KEY_OF_MEMBERS, sought, collect_key,
-              &(struct collector){{collect_member}, evaluator->budget, &keys}.visitor);
+    budget_spend(evaluator->budget, 1 + 4 * within.count);
+    for (size_t i = 0; i < within.count; i++)
+        PUSH(evaluator->budget, &keys, keyed_member_key(evaluator, kind, within.items[i]));
     struct probe probe = {kind, keys.items, keys.items ? words_sort(evaluator->budget, keys.items, keys.count) : 0};
     bool finished = scan(evaluator, set, &probe, visitor);
     budget_release(evaluator->budget, keys.items);

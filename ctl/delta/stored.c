@@ -1,13 +1,16 @@
 #include "ctl/delta/stored.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "ctl/delta/query.h"
+
+#define BURST_STEPS 1024
 
 struct stored_edges {
     struct delta *delta;
     struct rdl_unit *unit;
     struct rule_install rules[DELTA_MAX_PATTERNS];
     struct replayer *replayer;
-    const struct notification *notification;
     bool failed;
     struct error failure;
 };
@@ -43,12 +46,11 @@ static void write_rule(struct buffer *out, size_t number, const struct edge_patt
 
 static bool compile_rules(struct stored_edges *stored, const struct catalog *catalog, struct error *error)
 {
-    struct buffer source = {0};
+    SCOPED(buffer) source = {0};
     for (size_t i = 0; i < stored->delta->pattern_count; i++)
         write_rule(&source, i, &stored->delta->patterns[i], catalog_find(catalog, stored->delta->patterns[i].type));
     const struct rdl_unit *unit = stored->unit =
         source.failed ? NULL : rdl_compile(buffer_text(&source), &(struct rdl_options){catalog});
-    buffer_free(&source);
     if (!unit)
         return error_no_memory(error);
     if (unit->diagnostic_count)
@@ -58,24 +60,23 @@ static bool compile_rules(struct stored_edges *stored, const struct catalog *cat
     return true;
 }
 
-static void add_edges(void *context)
+static void add_edges(struct delta *delta, const struct notification *notification)
 {
-    struct stored_edges *stored = context;
     const struct value *values[EDGE_PARTS];
     for (size_t part = 0; part < EDGE_PARTS; part++) {
-        values[part] = value_member(&stored->notification->data, text_of(part_names[part][0]));
+        values[part] = value_member(&notification->data, text_of(part_names[part][0]));
         if (!values[part] || values[part]->kind == VALUE_UNKNOWN)
-            values[part] = value_member(&stored->notification->data, text_of(part_names[part][1]));
+            values[part] = value_member(&notification->data, text_of(part_names[part][1]));
     }
-    edges_add(stored->delta, stored->notification->rule_id - 1, values);
+    edges_add(delta, notification->rule_id - 1, values);
 }
 
 /* The pipeline is below this on the stack, so a limit must not jump past it. */
 static void take_match(void *context, const struct notification *notification)
 {
     struct stored_edges *stored = context;
-    stored->notification = notification;
-    stored->failed = stored->failed || !budget_run(&stored->delta->budget, add_edges, stored, &stored->failure);
+    stored->failed =
+        stored->failed || !BUDGET_RUN(&stored->delta->budget, add_edges(stored->delta, notification), &stored->failure);
 }
 
 static bool from_store(struct error *error)
@@ -104,10 +105,8 @@ static bool start(struct stored_edges *stored, struct replay_options options, st
 
 struct stored_edges *stored_edges_open(struct delta *delta, const struct replay_options *options, struct error *error)
 {
-    struct stored_edges *stored = calloc(1, sizeof *stored);
-    if (stored)
-        stored->delta = delta;
-    if (stored ? start(stored, *options, error) : error_no_memory(error))
+    struct stored_edges *stored = NEW(struct stored_edges, error, delta);
+    if (stored && start(stored, *options, error))
         return stored;
     stored_edges_free(stored);
     return NULL;
@@ -121,11 +120,6 @@ void stored_edges_free(struct stored_edges *stored)
     if (stored->unit)
         rdl_unit_free(stored->unit);
     free(stored);
-}
-
-static void pay_for_burst(void *budget)
-{
-    budget_spend(budget, 1024);
 }
 
 enum replay_step stored_edges_step(struct stored_edges *stored, struct error *error)
@@ -142,5 +136,5 @@ enum replay_step stored_edges_step(struct stored_edges *stored, struct error *er
     if (stored->failed)
         *error = stored->failure;
     struct budget *budget = &stored->delta->budget;
-    return !stored->failed && budget_run(budget, pay_for_burst, budget, error) ? step : REPLAY_FAILED;
+    return !stored->failed && BUDGET_RUN(budget, budget_spend(budget, BURST_STEPS), error) ? step : REPLAY_FAILED;
 }

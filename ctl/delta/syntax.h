@@ -87,7 +87,7 @@ struct syntax {
 #define syntax_fail(syntax, at, ...)                                                                                   \
     ((syntax)->error_offset = (at), budget_fail((syntax)->graph->budget, DELTA_BAD_QUERY, __VA_ARGS__))
 
-struct form *syntax_make(struct syntax *syntax, enum form_kind kind, uint32_t offset);
+struct form *syntax_make(struct syntax *syntax, enum form_kind kind, uint32_t offset, struct form *left);
 void syntax_parse(struct syntax *syntax);
 void syntax_resolve(struct syntax *syntax);
 

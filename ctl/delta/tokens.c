@@ -3,11 +3,6 @@
 #include "base/utf8.h"
 #include "codec/json.h"
 
-static bool is_word_byte(char c)
-{
-    return ascii_is_letter(c) || ascii_is_digit(c) || c == '_';
-}
-
 static uint32_t skip_blanks(struct text source, uint32_t at)
 {
     for (bool comment = false; at < source.length; at++) {
@@ -39,7 +34,7 @@ static void read_string(struct syntax *syntax, struct query_token *token)
 
 static _Noreturn void refuse_character(struct syntax *syntax, uint32_t offset)
 {
-    struct text rest = {syntax->source.data + offset, syntax->source.length - offset};
+    struct text rest = text_after(syntax->source, offset);
     if (rest.data[0] == '\'')
         syntax_fail(syntax, offset, "strings take double quotes");
     syntax_fail(syntax, offset, "unexpected '%.*s'; a name or label with such characters goes in double quotes",
@@ -59,9 +54,9 @@ struct query_token query_token_at(struct syntax *syntax, uint32_t offset)
         read_string(syntax, &token);
         return token;
     }
-    if (is_word_byte(first)) {
+    if (ascii_is_word(first)) {
         token.kind = ascii_is_digit(first) ? QUERY_STRING : QUERY_WORD;
-        for (; token.end < source.length && is_word_byte(source.data[token.end]); token.end++)
+        for (; token.end < source.length && ascii_is_word(source.data[token.end]); token.end++)
             if (token.kind == QUERY_STRING && !ascii_is_digit(source.data[token.end]))
                 syntax_fail(syntax, start, "put this name in double quotes");
     } else if ((first == '!' || first == '=') && second == '=') {

@@ -1,9 +1,9 @@
 #include "ctl/delta/url.h"
 
+#include "base/scope.h"
 #include "base/utf8.h"
 
 #include <curl/curl.h>
-#include <stdlib.h>
 
 /* The length of "scheme:", or 0. */
 static size_t scheme_length(struct text url)
@@ -21,7 +21,7 @@ static size_t scheme_length(struct text url)
 struct text url_host(struct text name)
 {
     size_t start = scheme_length(name);
-    if (!text_starts_with((struct text){name.data + start, name.length - start}, TEXT("//")))
+    if (!text_starts_with(text_after(name, start), TEXT("//")))
         return TEXT("");
     size_t end = start += 2;
     for (; end < name.length && !strchr("/?#", name.data[end]); end++)
@@ -44,7 +44,7 @@ static void write_escaped(struct buffer *out, struct text text, const char *spec
         } else {
             buffer_add(out, text.data, length);
         }
-        text = (struct text){text.data + length, text.length - length};
+        text = text_after(text, length);
     }
 }
 
@@ -112,7 +112,7 @@ static bool write_url(struct buffer *out, CURLU *url)
 
 bool url_resolve(struct buffer *out, const char *base, struct text link)
 {
-    struct buffer tidy = {0};
+    SCOPED(buffer) tidy = {0};
     tidy_link(&tidy, link);
     const char *reference = buffer_string(&tidy);
     bool absolute = scheme_length(text_of(reference));
@@ -123,6 +123,5 @@ bool url_resolve(struct buffer *out, const char *base, struct text link)
                     write_url(out, url);
     out->failed |= !url || tidy.failed;
     curl_url_cleanup(url);
-    buffer_free(&tidy);
     return resolved;
 }

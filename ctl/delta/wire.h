@@ -52,7 +52,7 @@ static inline struct text wire_take(struct budget *budget, struct text *in, size
     if (size > in->length)
         budget_fail(budget, DELTA_FAILED, "a message between nodes is cut short");
     struct text taken = {in->data, size};
-    *in = (struct text){in->data + size, in->length - size};
+    *in = text_after(*in, size);
     return taken;
 }
 
