@@ -1,15 +1,15 @@
 #include "ctl/channels/channel_rules.h"
 
 #include "base/events/rule_id.h"
+#include "base/scope.h"
 
 static bool check_compiles(const struct registry *registry, const struct path *path, struct text text,
                            struct error *error)
 {
-    struct buffer source = {0};
+    SCOPED(buffer) source = {0};
     path_write_rule(&source, path);
     struct rdl_unit *unit =
         source.failed ? NULL : rdl_compile(buffer_text(&source), &(struct rdl_options){.known = registry->catalog});
-    buffer_free(&source);
     if (!unit)
         return error_no_memory(error);
     bool sound = !unit->diagnostic_count || error_set_code(error, FAILURE_BAD_REQUEST, "channel %.*s: %.350s",
@@ -31,7 +31,7 @@ bool change_open_channel(struct change *change, struct text text, uint64_t *rule
     struct path path;
     if (!channel_parse(change->registry, text, &path, error))
         return false;
-    struct buffer source = {0};
+    SCOPED(buffer) source = {0};
     path_write_rule(&source, &path);
     change->opens_channel = true;
     bool opened = (!source.failed || error_no_memory(error)) &&
@@ -39,7 +39,6 @@ bool change_open_channel(struct change *change, struct text text, uint64_t *rule
                   change_add_rules(change, TEXT(CHANNEL_OWNER), true, error);
     if (opened)
         *rule = change_rule_id(change, change->unit->rules[0].name, TEXT(CHANNEL_OWNER));
-    buffer_free(&source);
     return opened;
 }
 
@@ -99,7 +98,7 @@ void channels_count_subscribers(struct registry *registry, struct channel_tree *
     /* Until all are counted, none can be told to be unused, so none is displaced. */
     size_t limit = tree->limit;
     tree->limit = SIZE_MAX;
-    pthread_rwlock_rdlock(&registry->state);
+    HOLD_READ_LOCK(&registry->state);
     const struct stored_subscription *subscription;
     TABLE_EACH (subscription, &registry->subscriptions) {
         for (uint32_t i = 0; i < subscription->rule_count; i++) {
@@ -108,6 +107,5 @@ void channels_count_subscribers(struct registry *registry, struct channel_tree *
                 channel->subscribers++;
         }
     }
-    pthread_rwlock_unlock(&registry->state);
     tree->limit = limit;
 }

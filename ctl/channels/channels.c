@@ -1,5 +1,7 @@
 #include "ctl/channels/channels.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "base/thread.h"
 #include "ctl/channels/channel_rules.h"
 #include "ctl/channels/rule_sample.h"
@@ -35,14 +37,9 @@ static bool load_tree(struct channels *channels, struct error *error)
 
 struct channels *channels_create(struct registry *registry, struct channel_options options, struct error *error)
 {
-    struct channels *channels = calloc(1, sizeof *channels);
-    if (!channels) {
-        error_format(error, 0, "out of memory");
+    struct channels *channels = NEW(struct channels, error, registry, options, .lock = PTHREAD_MUTEX_INITIALIZER);
+    if (!channels)
         return NULL;
-    }
-    channels->registry = registry;
-    channels->options = options;
-    pthread_mutex_init(&channels->lock, NULL);
     bool made = store_get_channels(registry->store, &channels->stored, error) && load_tree(channels, error) &&
                 sampler_init(&channels->sampler, registry->store, error);
     struct policy_settings settings = {options.busy};
@@ -117,12 +114,11 @@ bool channels_commit(struct channels *channels, struct error *error)
 static bool refresh_catalog(struct channels *channels, struct error *error)
 {
     struct registry *registry = channels->registry;
-    pthread_rwlock_rdlock(&registry->state);
+    HOLD_READ_LOCK(&registry->state);
     if (!channels->catalog || catalog_count(channels->catalog) != catalog_count(registry->catalog)) {
         catalog_free(channels->catalog);
         channels->catalog = catalog_copy(registry->catalog, error);
     }
-    pthread_rwlock_unlock(&registry->state);
     return channels->catalog;
 }
 

@@ -2,8 +2,6 @@
  * child and takes those rules with it; then the same is done with the rules that are left. */
 #include "ctl/channels/policy.h"
 
-#include <stdio.h>
-
 #define RULES_TO_CREATE 3
 #define RULES_TO_KEEP 2
 #define MOST_CHILDREN 32
@@ -192,12 +190,11 @@ static void review(void *state, struct channel_tree *tree)
             if (wish->length > deepest)
                 continue;
             struct channel *parent = above[wish->length - 1];
-            char reason[CHANNEL_REASON_BYTES];
-            snprintf(reason, sizeof reason, "%zu %s", wish->rules,
-                     wish->length > 1   ? "rules share this test"
-                     : wish->rules == 1 ? "rule asks for this type"
-                                        : "rules ask for this type");
-            struct claim claim = {filter_monitoring.name, reason, wish->length == deepest};
+            struct phrase reason = phrase_of("%zu %s", wish->rules,
+                                             wish->length > 1   ? "rules share this test"
+                                             : wish->rules == 1 ? "rule asks for this type"
+                                                                : "rules ask for this type");
+            struct claim claim = {filter_monitoring.name, reason.string, wish->length == deepest};
             above[wish->length] = parent ? tree_claim(tree, parent, &wish->test->step, &claim) : NULL;
         }
     }

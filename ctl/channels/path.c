@@ -1,6 +1,7 @@
 #include "ctl/channels/path.h"
 
 #include "base/number.h"
+#include "base/scope.h"
 #include "base/utf8.h"
 #include "codec/json.h"
 
@@ -44,7 +45,7 @@ static bool is_printable(struct text text)
 {
     uint32_t point;
     for (size_t at = 0, length; at < text.length; at += length) {
-        length = utf8_decode((struct text){text.data + at, text.length - at}, &point);
+        length = utf8_decode(text_after(text, at), &point);
         if (!length || utf8_is_control(point))
             return false;
     }
@@ -136,12 +137,11 @@ static struct value value_of_word(struct text word)
 /* A backtick would end the name of the channel's rule. */
 static void write_quoted(struct buffer *out, struct text word)
 {
-    struct buffer quoted = {0};
+    SCOPED(buffer) quoted = {0};
     json_write_string(&quoted, word);
     for (size_t i = 0; i < quoted.length; i++)
         buffer_add_text(out, quoted.data[i] == '`' ? TEXT("\\u0060") : (struct text){quoted.data + i, 1});
     out->failed |= quoted.failed;
-    buffer_free(&quoted);
 }
 
 static void write_word(struct buffer *out, struct text word, bool is_literal)
@@ -178,7 +178,7 @@ static void write_rdl_name(struct buffer *out, struct text name)
 {
     bool plain = !ascii_is_digit(name.data[0]);
     for (size_t i = 0; i < name.length; i++)
-        plain &= ascii_is_letter(name.data[i]) || ascii_is_digit(name.data[i]) || name.data[i] == '_';
+        plain &= ascii_is_word(name.data[i]);
     buffer_printf(out, plain ? "%.*s" : "`%.*s`", TEXT_ARGS(name));
 }
 
@@ -187,11 +187,9 @@ void path_write_condition(struct buffer *out, const struct path *path)
     for (size_t i = 1; i < path->count; i++) {
         const struct step *step = &path->steps[i];
         buffer_add_string(out, i > 1 ? " and e" : "e");
-        for (const char *name = step->bytes, *end = name + step->name_length, *dot; name < end; name = dot + 1) {
-            dot = memchr(name, '.', (size_t)(end - name));
-            dot = dot ? dot : end;
+        for (struct text names = step_name(step); names.length;) {
             buffer_add_char(out, '.');
-            write_rdl_name(out, (struct text){name, (size_t)(dot - name)});
+            write_rdl_name(out, text_take_until(&names, "."));
         }
         buffer_printf(out, " %s ", sign_of(step->orders)->in_rule);
         struct value literal = literal_of(step);
@@ -223,7 +221,7 @@ static bool report_too_long(struct error *error)
 
 static void skip(struct text *rest, size_t length)
 {
-    *rest = text_trim((struct text){rest->data + length, rest->length - length});
+    *rest = text_trim(text_after(*rest, length));
 }
 
 static bool take(struct text *rest, const char *prefix)
@@ -237,7 +235,7 @@ static bool take(struct text *rest, const char *prefix)
 static bool read_quoted(struct text *rest, struct word *word, struct error *error)
 {
     json_error_t where;
-    json_t *string =
+    json_auto_t *string =
         json_loadb(rest->data, rest->length, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &where);
     if (!string)
         return error_set(error, "a string in it is not closed, or has an escape that JSON lacks");
@@ -245,7 +243,6 @@ static bool read_quoted(struct text *rest, struct word *word, struct error *erro
     bool fits = word->text.length <= sizeof word->bytes;
     if (fits)
         memcpy(word->bytes, json_string_value(string), word->text.length);
-    json_decref(string);
     skip(rest, (size_t)where.position);
     return fits || report_too_long(error);
 }
@@ -319,7 +316,7 @@ static bool read_path(struct text rest, const struct catalog *catalog, struct pa
     if (rest.length)
         return error_set(error, "a '/' must come before '%.*s', or its value be quoted", (int)LESSER(rest.length, 60),
                          rest.data);
-    struct buffer written = buffer_fixed((char[PATH_MAX_BYTES + 32]){0}, PATH_MAX_BYTES + 32);
+    struct buffer written = LOCAL_BUFFER(PATH_MAX_BYTES + 32);
     path_write(&written, path);
     return (!written.failed && written.length <= PATH_MAX_BYTES) || report_too_long(error);
 }
@@ -328,7 +325,6 @@ bool path_parse(struct text text, const struct catalog *catalog, struct path *pa
 {
     if (read_path(text_trim(text), catalog, path, error))
         return true;
-    error_prefix(error, "'%.*s' is not a channel's path, such as Job/country=Ireland/weight<10",
-                 (int)LESSER(text.length, 120), text.length ? text.data : "");
+    error_prefix(error, "'%.*s' is not a channel's path, such as Job/country=Ireland/weight<10", BRIEFLY(text));
     return false;
 }

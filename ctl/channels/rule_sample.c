@@ -1,10 +1,9 @@
 /* The sample is the first rules in a hash table, so it is both random and steady. */
 #include "ctl/channels/rule_sample.h"
 
+#include "base/scope.h"
 #include "ctl/channels/interest.h"
 #include "ctl/registry/recompiler.h"
-
-#include <stdlib.h>
 
 struct sample {
     interest_fn *take;
@@ -17,16 +16,16 @@ uint64_t rule_sample_digest(struct registry *registry)
 {
     uint64_t digest = 0;
     const struct rule *rule;
-    pthread_rwlock_rdlock(&registry->state);
+    HOLD_READ_LOCK(&registry->state);
     for (size_t count = 0, at = 0; count < RULE_SAMPLE_SIZE && (rule = table_next(&registry->rules.by_id, &at));
          count++)
         digest += hash_combine(hash_word(rule->id), rule->version);
-    pthread_rwlock_unlock(&registry->state);
     return digest;
 }
 
-static bool copy_sample(struct sample *sample, const struct registry *registry, struct error *error)
+static bool copy_sample(struct sample *sample, struct registry *registry, struct error *error)
 {
+    HOLD_READ_LOCK(&registry->state);
     const struct rule *live;
     for (size_t at = 0;
          sample->rules.by_id.count < RULE_SAMPLE_SIZE && (live = table_next(&registry->rules.by_id, &at));)
@@ -49,12 +48,9 @@ static bool take_program(void *context, UNUSED struct rule *rule, const struct p
 bool rule_sample_read(struct registry *registry, interest_fn *take, void *context, struct error *error)
 {
     struct sample sample = {take, context};
-    pthread_rwlock_rdlock(&registry->state);
     bool going = copy_sample(&sample, registry, error);
-    pthread_rwlock_unlock(&registry->state);
-    struct recompiler recompiler = {sample.catalog, take_program, &sample};
+    SCOPED(recompiler) recompiler = {sample.catalog, take_program, &sample};
     going = going && recompiler_take_stored(&recompiler, registry->store, &sample.rules, error);
-    recompiler_free(&recompiler);
     rule_index_free(&sample.rules);
     catalog_free(sample.catalog);
     return going;

@@ -1,8 +1,9 @@
 #include "ctl/channels/sketch.h"
 
+#include "base/buffer.h"
+
 #include <float.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define EVEN_ENOUGH 0.1
@@ -88,9 +89,7 @@ double sketch_middle(const struct sketch *sketch)
         }
     }
     for (int digits = 1; digits < DBL_DIG; digits++) {
-        char text[32];
-        snprintf(text, sizeof text, "%.*g", digits, best);
-        double rounded = strtod(text, NULL);
+        double rounded = strtod(FORMATTED("%.*g", digits, best), NULL);
         if (unevenness(sketch, rounded) <= least + EVEN_ENOUGH)
             return rounded;
     }

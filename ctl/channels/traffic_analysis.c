@@ -1,9 +1,9 @@
 /* Gives each type that is sent a channel, and splits a busy channel on the attribute that parts its events best. */
+#include "base/alloc.h"
 #include "ctl/channels/policy.h"
 #include "ctl/channels/sketch.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #define MOST_WATCHED 128
 #define MOST_ATTRIBUTES 32
@@ -56,10 +56,7 @@ struct analysis {
 
 static void *create(const struct policy_settings *settings)
 {
-    struct analysis *analysis = calloc(1, sizeof *analysis);
-    if (analysis)
-        analysis->busy = settings->busy;
-    return analysis;
+    return NEW(struct analysis, &(struct error){0}, settings->busy);
 }
 
 static void free_watch(struct watch *watch)
@@ -230,8 +227,7 @@ static struct split best_split(const struct watch *watch, const struct channel *
     for (size_t i = 0; i < watch->attribute_count; i++) {
         const struct attribute *attribute = watch->attributes[i];
         const struct sketch *sketch = &attribute->sketch;
-        if (path_tests(channel, name_of(attribute)) || text_equal(name_of(attribute), TEXT("ts")) ||
-            text_equal(name_of(attribute), TEXT("udp.port")))
+        if (path_tests(channel, name_of(attribute)) || text_is_among(name_of(attribute), "ts udp.port"))
             continue;
         struct split split = {attribute};
         split.score = score(watch, &split);
@@ -273,12 +269,12 @@ static void choose(const struct analysis *analysis, struct watch *watch, struct 
 static void claim_part(struct channel_tree *tree, struct channel *parent, const struct split *split, unsigned orders,
                        const struct value *literal, double share, bool may_create)
 {
-    char reason[CHANNEL_REASON_BYTES];
-    snprintf(reason, sizeof reason, "%.0f%% of a busy channel, split %s", 100 * share,
-             split->by_threshold ? "near the middle of this number" : "by this attribute's few values");
+    struct phrase reason =
+        phrase_of("%.0f%% of a busy channel, split %s", 100 * share,
+                  split->by_threshold ? "near the middle of this number" : "by this attribute's few values");
     struct step step;
     if (step_of_test(&step, name_of(split->attribute), orders, literal))
-        tree_claim(tree, parent, &step, &(struct claim){traffic_analysis.name, reason, may_create, share});
+        tree_claim(tree, parent, &step, &(struct claim){traffic_analysis.name, reason.string, may_create, share});
 }
 
 static void claim_split(struct channel_tree *tree, struct channel *channel, const struct watch *watch)

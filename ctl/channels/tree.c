@@ -1,6 +1,7 @@
 #include "ctl/channels/tree.h"
 
 #include "base/events/path.h"
+#include "base/scope.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -94,13 +95,12 @@ struct channel *channel_next(const struct channel *channel)
 /* False when it would be too long. */
 static bool write_child_path(const struct channel *parent, const struct step *step, char path[PATH_MAX_BYTES + 1])
 {
-    struct buffer out = {0};
+    SCOPED(buffer) out = {0};
     buffer_printf(&out, "%s%s", parent->path, parent->length ? "/" : "");
     step_write(&out, step);
     bool fits = !out.failed && out.length <= PATH_MAX_BYTES && parent->length <= PATH_MAX_STEPS;
     if (fits)
         memcpy(path, buffer_string(&out), out.length + 1);
-    buffer_free(&out);
     return fits;
 }
 
@@ -173,15 +173,12 @@ struct channel *tree_add(struct channel_tree *tree, const struct path *path, boo
             continue;
         if (regardless)
             break;
-        error_format(error, 0, "the limit of %zu channels has been reached; remove some, or raise --max-channels",
-                     tree->limit);
-        return NULL;
+        return error_set_null(error, "the limit of %zu channels has been reached; remove some, or raise --max-channels",
+                              tree->limit);
     }
     while (channel && known < path->count)
         channel = create(tree, channel, &path->steps[known++]);
-    if (!channel)
-        error_format(error, 0, "out of memory");
-    return channel;
+    return channel ? channel : error_set_null(error, "out of memory");
 }
 
 void tree_pin(struct channel_tree *tree, struct channel *channel, bool pinned)

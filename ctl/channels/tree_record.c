@@ -1,6 +1,7 @@
 #include "ctl/channels/tree_record.h"
 
 #include "base/bytes.h"
+#include "base/scope.h"
 #include "base/utf8.h"
 
 #include <stdio.h>
@@ -9,7 +10,7 @@
 
 void tree_write(struct buffer *out, const struct channel_tree *tree)
 {
-    struct buffer entry = {0};
+    SCOPED(buffer) entry = {0};
     bytes_put_varint(out, FORMAT);
     for (const struct channel *channel = &tree->top; (channel = channel_next(channel));) {
         entry.length = 0;
@@ -20,7 +21,6 @@ void tree_write(struct buffer *out, const struct channel_tree *tree)
         bytes_put_text(out, buffer_text(&entry));
     }
     out->failed |= entry.failed;
-    buffer_free(&entry);
 }
 
 static bool read_channel(struct channel_tree *tree, struct byte_reader entry, struct error *error)

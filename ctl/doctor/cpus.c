@@ -12,7 +12,7 @@ static struct phrase list_of(const cpu_set_t *cpus)
             continue;
         while (cpu + 1 < CPU_SETSIZE && CPU_ISSET(cpu + 1, cpus))
             cpu++;
-        phrase_add(&list, ",", cpu == first ? "%d" : "%d-%d", first, cpu);
+        phrase_add(&list, ",", FORMATTED(cpu == first ? "%d" : "%d-%d", first, cpu));
     }
     return list;
 }
@@ -26,8 +26,7 @@ static cpu_set_t without(cpu_set_t cpus, cpu_set_t others)
 
 static cpu_set_t given_cores(const struct exam *exam)
 {
-    cpu_set_t cpus;
-    CPU_ZERO(&cpus);
+    cpu_set_t cpus = {0};
     for (unsigned i = 0; i < exam->request->cores.count; i++)
         CPU_SET(exam->request->cores.cpus[i], &cpus);
     return cpus;
@@ -36,23 +35,22 @@ static cpu_set_t given_cores(const struct exam *exam)
 /* The hardware threads of the CPU's physical core, itself among them. */
 static cpu_set_t threads_with(const struct exam *exam, int cpu)
 {
-    cpu_set_t threads = sysfs_cpus(exam->root, CPUS "/cpu%d/topology/thread_siblings_list", cpu);
+    cpu_set_t threads = sysfs_cpus(UNDER(exam, CPUS "/cpu%d/topology/thread_siblings_list", cpu));
     CPU_SET(cpu, &threads);
     return threads;
 }
 
 static cpu_set_t cpus_near_the_nic(const struct exam *exam)
 {
-    cpu_set_t near = sysfs_cpus(exam->root, NODES "/node%ld/cpulist", exam->node);
-    return CPU_COUNT(&near) ? near : sysfs_cpus(exam->root, CPUS "/online");
+    cpu_set_t near = sysfs_cpus(UNDER(exam, NODES "/node%ld/cpulist", exam->node));
+    return CPU_COUNT(&near) ? near : sysfs_cpus(UNDER(exam, CPUS "/online"));
 }
 
 /* One thread each of the last physical cores near the NIC. The first core is left for the kernel and trawld. */
 static cpu_set_t suggested_cores(const struct exam *exam)
 {
-    cpu_set_t left = without(cpus_near_the_nic(exam), threads_with(exam, 0)), chosen;
+    cpu_set_t left = without(cpus_near_the_nic(exam), threads_with(exam, 0)), chosen = {0};
     int wanted = (int)GREATER(exam->request->cores.count, 1);
-    CPU_ZERO(&chosen);
     for (int cpu = CPU_SETSIZE - 1; cpu >= 0 && CPU_COUNT(&chosen) < wanted; cpu--) {
         if (CPU_ISSET(cpu, &left)) {
             CPU_SET(cpu, &chosen);
@@ -91,8 +89,7 @@ void check_numa(struct exam *exam)
 
 static cpu_set_t whole_cores(const struct exam *exam, cpu_set_t cpus, bool *shared)
 {
-    cpu_set_t whole;
-    CPU_ZERO(&whole);
+    cpu_set_t whole = {0};
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
         if (CPU_ISSET(cpu, &cpus)) {
             cpu_set_t threads = threads_with(exam, cpu);
@@ -117,8 +114,8 @@ static void check_given_cores(struct exam *exam, cpu_set_t isolated)
 {
     bool shared = false;
     cpu_set_t cores = given_cores(exam), whole = whole_cores(exam, cores, &shared);
-    cpu_set_t online = sysfs_cpus(exam->root, CPUS "/online"), absent = without(cores, online);
-    cpu_set_t exposed = without(whole, isolated), ticking = without(cores, sysfs_cpus(exam->root, CPUS "/nohz_full"));
+    cpu_set_t online = sysfs_cpus(UNDER(exam, CPUS "/online")), absent = without(cores, online);
+    cpu_set_t exposed = without(whole, isolated), ticking = without(cores, sysfs_cpus(UNDER(exam, CPUS "/nohz_full")));
     struct phrase subject = list_of(&cores);
     if (CPU_COUNT(&absent)) {
         find(exam, "isolation", subject.string, VERDICT_FAIL, "these CPUs are not online: %s", list_of(&absent).string);
@@ -132,7 +129,7 @@ static void check_given_cores(struct exam *exam, cpu_set_t isolated)
         find(exam, "isolation", subject.string, VERDICT_WARN, "other tasks may run on these CPUs of the same cores: %s",
              list_of(&exposed).string);
         advise_isolating(exam, whole, isolated);
-    } else if (CPU_COUNT(&ticking) && sysfs_exists(exam->root, CPUS "/nohz_full")) {
+    } else if (CPU_COUNT(&ticking) && sysfs_exists(UNDER(exam, CPUS "/nohz_full"))) {
         find(exam, "isolation", subject.string, VERDICT_WARN, "the timer still interrupts these CPUs: %s",
              list_of(&ticking).string);
         advise_isolating(exam, whole, isolated);
@@ -143,7 +140,7 @@ static void check_given_cores(struct exam *exam, cpu_set_t isolated)
 
 void check_isolation(struct exam *exam)
 {
-    cpu_set_t isolated = sysfs_cpus(exam->root, CPUS "/isolated"), suggested = suggested_cores(exam);
+    cpu_set_t isolated = sysfs_cpus(UNDER(exam, CPUS "/isolated")), suggested = suggested_cores(exam);
     if (exam->request->cores.count) {
         check_given_cores(exam, isolated);
     } else if (CPU_COUNT(&isolated)) {

@@ -16,34 +16,32 @@ static struct phrase pci_address_in(const char *target)
 
 static void survey_devices(struct exam *exam)
 {
-    glob_t devices = sysfs_list(exam->root, PCI_DEVICES "/*");
+    SCOPED_GLOB devices = sysfs_list(exam->root, PCI_DEVICES "/*");
     size_t found = 0;
     for (size_t i = 0; i < devices.gl_pathc; i++) {
         const char *address = listed_name(&devices, i);
-        if (sysfs_number(exam->root, PCI_DEVICES "/%s/class", address) >> 16 == PCI_NETWORK_CLASS) {
+        if (sysfs_number(UNDER(exam, PCI_DEVICES "/%s/class", address)) >> 16 == PCI_NETWORK_CLASS) {
             check_pci_device(exam, address);
             found++;
         }
     }
-    globfree(&devices);
     if (found)
         return;
     find(exam, "driver", NULL, VERDICT_NOTE, "there is no PCI network device; use --port socket, af_xdp or af_packet");
-    glob_t interfaces = sysfs_list(exam->root, INTERFACES "/*");
+    SCOPED_GLOB interfaces = sysfs_list(exam->root, INTERFACES "/*");
     for (size_t i = 0; i < interfaces.gl_pathc; i++) {
-        if (sysfs_exists(exam->root, INTERFACES "/%s/device", listed_name(&interfaces, i))) {
+        if (sysfs_exists(UNDER(exam, INTERFACES "/%s/device", listed_name(&interfaces, i)))) {
             check_interface_link(exam, listed_name(&interfaces, i));
             found++;
         }
     }
-    globfree(&interfaces);
     if (!found)
         find(exam, "link", NULL, VERDICT_NOTE, "no interface has a device behind it");
 }
 
 static void check_socket_buffer(struct exam *exam)
 {
-    long most = sysfs_number(exam->root, "/proc/sys/net/core/rmem_max");
+    long most = sysfs_number(UNDER(exam, "/proc/sys/net/core/rmem_max"));
     if (most < 0) {
         find(exam, "socket_buffer", NULL, VERDICT_NOTE, "net.core.rmem_max cannot be read from here");
     } else if (most >= WANTED_SOCKET_BUFFER) {
@@ -63,10 +61,10 @@ json_t *doctor_examine(const struct doctor_request *request)
     struct phrase interface = {""};
     if (port && port->kind == PORT_PCI) {
         exam.device = pci_address_in(port->target);
-        exam.node = sysfs_number(exam.root, PCI_DEVICES "/%s/numa_node", exam.device.string);
+        exam.node = sysfs_number(UNDER(&exam, PCI_DEVICES "/%s/numa_node", exam.device.string));
     } else if (port && (port->kind == PORT_AF_XDP || port->kind == PORT_AF_PACKET)) {
         interface = phrase_of("%.*s", (int)strcspn(port->target, ","), port->target);
-        exam.node = sysfs_number(exam.root, INTERFACES "/%s/device/numa_node", interface.string);
+        exam.node = sysfs_number(UNDER(&exam, INTERFACES "/%s/device/numa_node", interface.string));
     }
 
     check_hugepages(&exam);

@@ -1,6 +1,8 @@
 /* One examination, for the files that make it up. */
 #pragma once
 
+#include "base/file.h"
+#include "base/scope.h"
 #include "ctl/doctor/request.h"
 #include "ctl/doctor/sysfs.h"
 
@@ -16,6 +18,9 @@ struct exam {
     struct phrase device; /* the PCI address of the port's NIC, or "" */
     long node;            /* its NUMA node, or -1 */
 };
+
+/* A path on the machine that is examined. */
+#define UNDER(exam, format, ...) FORMATTED("%s" format, (exam)->root, ##__VA_ARGS__)
 
 /* Whether the request is about a pci port, or surveys the machine for one. */
 static inline bool exam_wants_pci(const struct exam *exam)
@@ -36,7 +41,7 @@ void find(struct exam *exam, const char *check, const char *subject, enum verdic
     PRINTF_LIKE(5);
 /* These add to the latest finding. A warning is what to know before running its commands. */
 void advise(struct exam *exam, const char *format, ...) PRINTF_LIKE(2);
-void warn_first(struct exam *exam, const char *format, ...) PRINTF_LIKE(2);
+void warn_first(struct exam *exam, const char *warning);
 void advise_boot_options(struct exam *exam, const char *topic, const char *options);
 
 /* A name as one word of a shell command. */
@@ -51,7 +56,7 @@ const json_t *appliance_link_on(const struct exam *exam, const char *address);
 
 /* ---- interfaces.c ---- */
 
-/* The interfaces that a PCI device's kernel driver has made. Free them with `globfree`. */
+/* The interfaces that a PCI device's kernel driver has made.  */
 glob_t interfaces_of(const struct exam *exam, const char *address);
 /* Why the machine may depend on an interface, such as "carries the default route"; or "". */
 struct phrase interface_use(const struct exam *exam, const char *name);

@@ -2,17 +2,11 @@
 
 #include "base/utf8.h"
 
-static json_t *printable(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
-
-static json_t *printable(const char *format, va_list arguments)
+static json_t *printable(const char *text)
 {
-    struct buffer raw = {0}, clean = {0};
-    buffer_vprintf(&raw, format, arguments);
-    utf8_write_printable(&clean, buffer_text(&raw));
-    json_t *json = json_string(buffer_string(&clean));
-    buffer_free(&raw);
-    buffer_free(&clean);
-    return json;
+    SCOPED(buffer) clean = {0};
+    utf8_write_printable(&clean, text_of(text));
+    return json_string(buffer_string(&clean));
 }
 
 static json_t *latest(const struct exam *exam)
@@ -25,28 +19,23 @@ void find(struct exam *exam, const char *check, const char *subject, enum verdic
     static const char *const names[] = {"ok", "note", "warn", "fail"};
     if (!exam->request->port)
         verdict = LESSER(verdict, VERDICT_WARN);
-    va_list arguments;
-    va_start(arguments, format);
+    SCOPED(buffer) detail = {0};
+    BUFFER_ADD_ARGUMENTS(&detail, format);
     json_array_append_new(exam->findings, json_pack("{s:s,s:o?,s:s,s:o,s:n,s:[]}", "check", check, "subject",
                                                     json_string(subject), "status", names[verdict], "detail",
-                                                    printable(format, arguments), "warning", "fix"));
-    va_end(arguments);
+                                                    printable(buffer_string(&detail)), "warning", "fix"));
 }
 
 void advise(struct exam *exam, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    json_array_append_new(json_object_get(latest(exam), "fix"), printable(format, arguments));
-    va_end(arguments);
+    SCOPED(buffer) command = {0};
+    BUFFER_ADD_ARGUMENTS(&command, format);
+    json_array_append_new(json_object_get(latest(exam), "fix"), printable(buffer_string(&command)));
 }
 
-void warn_first(struct exam *exam, const char *format, ...)
+void warn_first(struct exam *exam, const char *warning)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    json_object_set_new(latest(exam), "warning", printable(format, arguments));
-    va_end(arguments);
+    json_object_set_new(latest(exam), "warning", printable(warning));
 }
 
 void advise_boot_options(struct exam *exam, const char *topic, const char *options)
@@ -60,8 +49,8 @@ struct phrase shell_word(const char *name)
 {
     struct phrase word = {""};
     for (; *name; name++) {
-        bool plain = ascii_is_letter(*name) || ascii_is_digit(*name) || strchr("-_.:", *name) || *name & 0x80;
-        phrase_add(&word, "", "%s%c", plain ? "" : "\\", *name);
+        bool plain = ascii_is_word(*name) || strchr("-.:", *name) || *name & 0x80;
+        phrase_add(&word, "", FORMATTED("%s%c", plain ? "" : "\\", *name));
     }
     return word;
 }

@@ -1,7 +1,5 @@
 #include "ctl/doctor/exam.h"
 
-#include <stdlib.h>
-
 #define ALL_NODES "/sys/kernel/mm/hugepages"
 /* Packet buffers and rings, with room to spare at an MTU of 1,500. */
 #define BASE_MIB 64L
@@ -15,21 +13,20 @@ struct pages {
 static struct pages count_pages(const struct exam *exam, const char *folder)
 {
     struct pages pages = {0};
-    glob_t sizes = sysfs_list(exam->root, "%s/hugepages-*kB", folder);
+    SCOPED_GLOB sizes = sysfs_list(exam->root, FORMATTED("%s/hugepages-*kB", folder));
     for (size_t i = 0; i < sizes.gl_pathc; i++) {
         const char *name = listed_name(&sizes, i);
         long kib = strtol(name + strlen("hugepages-"), NULL, 10);
         if (kib < 2048 || kib > INT32_MAX)
             continue;
-        long free_pages = sysfs_number(exam->root, "%s/%s/free_hugepages", folder, name);
-        long count = sysfs_number(exam->root, "%s/%s/nr_hugepages", folder, name);
+        long free_pages = sysfs_number(UNDER(exam, "%s/%s/free_hugepages", folder, name));
+        long count = sysfs_number(UNDER(exam, "%s/%s/nr_hugepages", folder, name));
         pages.free_mib += GREATER(free_pages, 0) * (kib >> 10);
         if (!pages.smallest_kib || kib < pages.smallest_kib) {
             pages.smallest_kib = kib;
             pages.smallest_count = GREATER(count, 0);
         }
     }
-    globfree(&sizes);
     return pages;
 }
 
@@ -49,7 +46,7 @@ void check_hugepages(struct exam *exam)
         find(exam, "hugepages", NULL, VERDICT_NOTE, "only a pci port needs them");
         return;
     }
-    bool local = exam->node >= 0 && sysfs_exists(exam->root, NODES "/node%ld/hugepages", exam->node);
+    bool local = exam->node >= 0 && sysfs_exists(UNDER(exam, NODES "/node%ld/hugepages", exam->node));
     struct phrase folder = local ? phrase_of(NODES "/node%ld/hugepages", exam->node) : phrase_of(ALL_NODES);
     struct phrase node = phrase_of("node %ld", exam->node);
     const char *subject = local ? node.string : NULL;

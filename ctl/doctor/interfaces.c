@@ -1,19 +1,19 @@
 /* The kernel's network interfaces: their links, and whether the machine depends on them. */
 #include "ctl/doctor/exam.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 
 glob_t interfaces_of(const struct exam *exam, const char *address)
 {
-    bool virtio = sysfs_count(exam->root, PCI_DEVICES "/%s/virtio*", address);
-    return sysfs_list(exam->root, PCI_DEVICES "/%s/%snet/*", address, virtio ? "virtio*/" : "");
+    bool virtio = sysfs_count(exam->root, FORMATTED(PCI_DEVICES "/%s/virtio*", address));
+    return sysfs_list(exam->root, FORMATTED(PCI_DEVICES "/%s/%snet/*", address, virtio ? "virtio*/" : ""));
 }
 
 /* Whether a row of a table in /proc/net has the interface's name in one column and `value`, unless NULL, in another. */
 static bool has_row(const struct exam *exam, const char *table, size_t name_column, const char *name,
                     size_t value_column, const char *value)
 {
-    FILE *file = sysfs_open(exam->root, "/proc/net/%s", table);
+    FILE *file = fopen(UNDER(exam, "/proc/net/%s", table), "re");
     bool found = false;
     for (char line[512]; file && !found && fgets(line, sizeof line, file);) {
         bool named = false, valued = !value;
@@ -32,7 +32,7 @@ static bool has_row(const struct exam *exam, const char *table, size_t name_colu
 
 static bool is_up(const struct exam *exam, const char *name)
 {
-    long flags = sysfs_number(exam->root, INTERFACES "/%s/flags", name);
+    long flags = sysfs_number(UNDER(exam, INTERFACES "/%s/flags", name));
     return flags >= 0 && flags & IFF_UP;
 }
 
@@ -50,27 +50,25 @@ struct phrase interface_use(const struct exam *exam, const char *name)
         return phrase_of("has routes");
     if (has_row(exam, "if_inet6", ADDRESS_NAME, name, ADDRESS_SCOPE, "00"))
         return phrase_of("has an IPv6 address");
-    glob_t uppers = sysfs_list(exam->root, INTERFACES "/%s/upper_*", shell_word(name).string);
-    struct phrase use = phrase_of("%s", is_up(exam, name) ? "is up" : "");
+    SCOPED_GLOB uppers = sysfs_list(exam->root, FORMATTED(INTERFACES "/%s/upper_*", shell_word(name).string));
     if (uppers.gl_pathc)
-        use = phrase_of("carries %s", listed_name(&uppers, 0) + strlen("upper_"));
-    globfree(&uppers);
-    return use;
+        return phrase_of("carries %s", listed_name(&uppers, 0) + strlen("upper_"));
+    return phrase_of("%s", is_up(exam, name) ? "is up" : "");
 }
 
 void check_interface_link(struct exam *exam, const char *name)
 {
-    long mbps = sysfs_number(exam->root, INTERFACES "/%s/speed", name);
+    long mbps = sysfs_number(UNDER(exam, INTERFACES "/%s/speed", name));
     bool needs_kernel = exam->request->port && exam->request->port->kind != PORT_PCI;
     if (!is_up(exam, name)) {
         find(exam, "link", name, needs_kernel ? VERDICT_FAIL : VERDICT_NOTE,
              "the interface is down, so its link cannot be seen");
         advise(exam, "sudo ip link set %s up", shell_word(name).string);
-    } else if (sysfs_number(exam->root, INTERFACES "/%s/carrier", name) != 1) {
+    } else if (sysfs_number(UNDER(exam, INTERFACES "/%s/carrier", name)) != 1) {
         find(exam, "link", name, VERDICT_FAIL,
              "there is no carrier; check the cable, the transceiver and the switch's port");
         advise(exam, "sudo ethtool %s", shell_word(name).string);
-    } else if (strcmp(sysfs_line(exam->root, INTERFACES "/%s/duplex", name).string, "half") == 0) {
+    } else if (strcmp(sysfs_line(UNDER(exam, INTERFACES "/%s/duplex", name)).string, "half") == 0) {
         find(exam, "link", name, VERDICT_WARN, "up, but half duplex");
         advise(exam, "sudo ethtool -s %s autoneg on", shell_word(name).string);
     } else {
@@ -80,14 +78,14 @@ void check_interface_link(struct exam *exam, const char *name)
 
 void check_interface_port(struct exam *exam, const char *name)
 {
-    if (!sysfs_exists(exam->root, INTERFACES "/%s/flags", name)) {
+    if (!sysfs_exists(UNDER(exam, INTERFACES "/%s/flags", name))) {
         find(exam, "driver", name, VERDICT_FAIL, "there is no such interface");
         advise(exam, "ip link");
         return;
     }
     bool xdp = exam->request->port->kind == PORT_AF_XDP;
     struct phrase use = interface_use(exam, name);
-    size_t queues = sysfs_count(exam->root, INTERFACES "/%s/queues/rx-*", shell_word(name).string);
+    size_t queues = sysfs_count(exam->root, FORMATTED(INTERFACES "/%s/queues/rx-*", shell_word(name).string));
     if (xdp && queues > 1) {
         find(exam, "driver", name, VERDICT_WARN, "it has %zu receive queues; give trawld --lanes %zu, or keep one",
              queues, queues);
@@ -99,7 +97,8 @@ void check_interface_port(struct exam *exam, const char *name)
     if (xdp && *use.string && strcmp(use.string, "is up") != 0) {
         find(exam, "driver", name, VERDICT_WARN,
              "af_xdp takes all of the interface's traffic; af_packet would share it");
-        warn_first(exam, "%s %s; af_xdp would cut off all that uses it, perhaps your login", name, use.string);
+        warn_first(exam,
+                   FORMATTED("%s %s; af_xdp would cut off all that uses it, perhaps your login", name, use.string));
     }
     check_interface_link(exam, name);
 }

@@ -14,12 +14,12 @@ static const struct {
 
 static struct phrase driver_of(const struct exam *exam, const char *address)
 {
-    return sysfs_link(exam->root, PCI_DEVICES "/%s/driver", address);
+    return sysfs_link(UNDER(exam, PCI_DEVICES "/%s/driver", address));
 }
 
 static long vendor_of(const struct exam *exam, const char *address)
 {
-    return sysfs_number(exam->root, PCI_DEVICES "/%s/vendor", address);
+    return sysfs_number(UNDER(exam, PCI_DEVICES "/%s/vendor", address));
 }
 
 static bool is_vfio(const char *driver)
@@ -51,51 +51,46 @@ const json_t *appliance_link_on(const struct exam *exam, const char *address)
 static struct phrase device_use(const struct exam *exam, const char *address)
 {
     struct phrase uses = {""}, driver = driver_of(exam, address);
-    glob_t interfaces = interfaces_of(exam, address);
+    SCOPED_GLOB interfaces = interfaces_of(exam, address);
     for (size_t i = 0; i < interfaces.gl_pathc; i++) {
         struct phrase use = interface_use(exam, listed_name(&interfaces, i));
         if (*use.string)
-            phrase_add(&uses, ", and ", "%s %s", listed_name(&interfaces, i), use.string);
+            phrase_add(&uses, ", and ", FORMATTED("%s %s", listed_name(&interfaces, i), use.string));
     }
     if (!interfaces.gl_pathc && *driver.string && !is_uio(driver.string) && !is_vfio(driver.string))
-        phrase_add(&uses, "", "%s shows no interface here, so %s may serve something else", address, driver.string);
-    if (sysfs_number(exam->root, PCI_DEVICES "/%s/sriov_numvfs", address) > 0)
-        phrase_add(&uses, ", and ", "%s has virtual functions", address);
-    globfree(&interfaces);
+        phrase_add(&uses, "",
+                   FORMATTED("%s shows no interface here, so %s may serve something else", address, driver.string));
+    if (sysfs_number(UNDER(exam, PCI_DEVICES "/%s/sriov_numvfs", address)) > 0)
+        phrase_add(&uses, ", and ", FORMATTED("%s has virtual functions", address));
     return uses;
 }
 
 static void warn_of_use(struct exam *exam, const struct phrase *use)
 {
     if (*use->string)
-        warn_first(exam, "%s; these commands cut off all that uses it, perhaps your login", use->string);
+        warn_first(exam, FORMATTED("%s; these commands cut off all that uses it, perhaps your login", use->string));
 }
 
 static void advise_binding(struct exam *exam, const char *address)
 {
     const char *driver = has_iommu(exam) ? "vfio-pci" : "uio_pci_generic";
-    glob_t interfaces = interfaces_of(exam, address);
+    SCOPED_GLOB interfaces = interfaces_of(exam, address);
     advise(exam, "sudo modprobe %s", driver);
     for (size_t i = 0; i < interfaces.gl_pathc; i++)
         advise(exam, "sudo ip link set %s down", shell_word(listed_name(&interfaces, i)).string);
     advise(exam, "sudo dpdk-devbind.py --bind=%s %s", driver, shell_word(address).string);
-    globfree(&interfaces);
 }
 
 static bool is_intel(const struct exam *exam)
 {
-    FILE *file = sysfs_open(exam->root, "/proc/cpuinfo");
-    bool intel = false;
-    for (char line[256]; file && !intel && fgets(line, sizeof line, file);)
-        intel = strstr(line, "GenuineIntel");
-    if (file)
-        fclose(file);
-    return intel;
+    SCOPED(buffer) cpus = {0};
+    file_read_all(UNDER(exam, "/proc/cpuinfo"), MIB, &cpus);
+    return text_contains(buffer_text(&cpus), "GenuineIntel");
 }
 
 static void report_no_iommu(struct exam *exam)
 {
-    bool lacks_option = is_intel(exam) && !strstr(sysfs_line(exam->root, "/proc/cmdline").string, "intel_iommu=on");
+    bool lacks_option = is_intel(exam) && !strstr(sysfs_line(UNDER(exam, "/proc/cmdline")).string, "intel_iommu=on");
     find(exam, "iommu", NULL, VERDICT_WARN,
          "there is none, so a pci port needs uio_pci_generic, which lets the NIC write to any memory");
     advise(exam, "# turn on VT-d, AMD-Vi or the SMMU in the firmware, or give the virtual machine an IOMMU");
@@ -106,19 +101,18 @@ static void report_no_iommu(struct exam *exam)
 /* VFIO opens a group only when no device in it has a driver that could start a transfer. */
 static void check_group(struct exam *exam, const char *address)
 {
-    struct phrase group = sysfs_link(exam->root, PCI_DEVICES "/%s/iommu_group", address), uses = {""}, others = {""};
-    glob_t members = sysfs_list(exam->root, PCI_DEVICES "/%s/iommu_group/devices/*", address);
+    struct phrase group = sysfs_link(UNDER(exam, PCI_DEVICES "/%s/iommu_group", address)), uses = {""}, others = {""};
+    SCOPED_GLOB members = sysfs_list(exam->root, FORMATTED(PCI_DEVICES "/%s/iommu_group/devices/*", address));
     for (size_t i = 0; i < members.gl_pathc; i++) {
         const char *member = listed_name(&members, i);
         struct phrase driver = driver_of(exam, member), use = device_use(exam, member);
         if (strcmp(member, address) == 0 || !*driver.string || is_vfio(driver.string) ||
             strcmp(driver.string, "pcieport") == 0 || strcmp(driver.string, "pci-stub") == 0)
             continue;
-        phrase_add(&others, " ", "%s", shell_word(member).string);
+        phrase_add(&others, " ", shell_word(member).string);
         if (*use.string)
-            phrase_add(&uses, ", and ", "%s", use.string);
+            phrase_add(&uses, ", and ", use.string);
     }
-    globfree(&members);
     if (!*others.string) {
         find(exam, "iommu", address, VERDICT_OK, "vfio-pci can have its group, %s", group.string);
         return;
@@ -134,14 +128,14 @@ void check_iommu(struct exam *exam)
 {
     const char *address = exam->device.string;
     bool translates = text_starts_with(
-        text_of(sysfs_line(exam->root, PCI_DEVICES "/%s/iommu_group/type", address).string), TEXT("DMA"));
+        text_of(sysfs_line(UNDER(exam, PCI_DEVICES "/%s/iommu_group/type", address)).string), TEXT("DMA"));
     if (!exam_wants_pci(exam)) {
         find(exam, "iommu", NULL, VERDICT_NOTE, "only a pci port needs one");
     } else if (*address && vendor_of(exam, address) == MELLANOX) {
         find(exam, "iommu", address, VERDICT_NOTE, "this NIC keeps its kernel driver, and needs none");
     } else if (!has_iommu(exam)) {
         report_no_iommu(exam);
-    } else if (!*address || !sysfs_exists(exam->root, PCI_DEVICES "/%s/iommu_group", address)) {
+    } else if (!*address || !sysfs_exists(UNDER(exam, PCI_DEVICES "/%s/iommu_group", address))) {
         find(exam, "iommu", NULL, VERDICT_OK, "the IOMMU is on");
     } else if (translates && is_uio(driver_of(exam, address).string)) {
         find(exam, "iommu", address, VERDICT_FAIL, "the IOMMU blocks the transfers of a device that is bound to uio");
@@ -167,7 +161,7 @@ static void check_binding(struct exam *exam, const char *address)
         find(exam, "driver", address, VERDICT_FAIL, "bound to %s, so DPDK cannot use it",
              *driver.string ? driver.string : "no driver");
         warn_of_use(exam, &use);
-        if (!sysfs_count(exam->root, "/usr/*bin/dpdk-devbind.py") || !sysfs_exists(exam->root, "/usr/bin/lspci"))
+        if (!sysfs_count(exam->root, "/usr/*bin/dpdk-devbind.py") || !sysfs_exists(UNDER(exam, "/usr/bin/lspci")))
             advise(exam, "sudo apt install dpdk pciutils");
         advise_binding(exam, address);
     }
@@ -179,10 +173,10 @@ static void check_dpdk_drivers(struct exam *exam, const char *address)
     long vendor = vendor_of(exam, address);
     for (size_t i = 0; i < COUNT_OF(dpdk_drivers); i++) {
         const char *driver = dpdk_drivers[i].driver;
-        if (dpdk_drivers[i].vendor == vendor)
-            phrase_add(sysfs_count(exam->root, "/usr/lib/*/dpdk/pmds-*/librte_net_%s.so*", driver) ? &present
-                                                                                                   : &missing,
-                       ", ", "%s", driver);
+        if (dpdk_drivers[i].vendor != vendor)
+            continue;
+        bool found = sysfs_count(exam->root, FORMATTED("/usr/lib/*/dpdk/pmds-*/librte_net_%s.so*", driver));
+        phrase_add(found ? &present : &missing, ", ", driver);
     }
     if (*missing.string) {
         find(exam, "dpdk_driver", address, *present.string ? VERDICT_WARN : VERDICT_FAIL,
@@ -197,7 +191,7 @@ static void check_dpdk_drivers(struct exam *exam, const char *address)
 
 static void check_device_link(struct exam *exam, const char *address)
 {
-    glob_t interfaces = interfaces_of(exam, address);
+    SCOPED_GLOB interfaces = interfaces_of(exam, address);
     const json_t *link = interfaces.gl_pathc ? NULL : appliance_link_on(exam, address);
     json_int_t mbps = json_integer_value(json_object_get(link, "mbps"));
     for (size_t i = 0; i < interfaces.gl_pathc; i++)
@@ -211,12 +205,11 @@ static void check_device_link(struct exam *exam, const char *address)
     else if (!interfaces.gl_pathc)
         find(exam, "link", address, VERDICT_NOTE,
              "the kernel cannot see it; ask again while trawld is running on this NIC");
-    globfree(&interfaces);
 }
 
 void check_pci_device(struct exam *exam, const char *address)
 {
-    long class = sysfs_number(exam->root, PCI_DEVICES "/%s/class", address);
+    long class = sysfs_number(UNDER(exam, PCI_DEVICES "/%s/class", address));
     if (class >> 16 != PCI_NETWORK_CLASS) {
         find(exam, "driver", address, VERDICT_FAIL,
              class < 0 ? "there is no such PCI device" : "it is not a network device");
