@@ -15,6 +15,9 @@ struct network {
 bool address_parse(struct text text, struct network *address);
 /* "10.0.0.0/8", or an address alone. Bits past the prefix are cleared. */
 bool network_parse(struct text text, struct network *network);
+#define NETWORK_TEXT_BYTES 56
+/* What `network_parse` takes; an address has no prefix. */
+struct text network_text(const struct network *network, char room[static NETWORK_TEXT_BYTES]);
 /* Shortens the prefix. */
 void network_truncate(struct network *network, unsigned prefix);
 /* False across families. */

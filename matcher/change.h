@@ -1,4 +1,4 @@
-/* A change to the live rules. */
+/* A change to the live rules, and to the tables that they read. */
 #pragma once
 
 #include "base/events/catalog.h"
@@ -25,4 +25,5 @@ struct ruleset_change {
     /* May be NULL. Gives each new rule its tag before it can match. */
     void *(*tag_of)(const void *tagger, uint64_t id);
     const void *tagger;
+    struct text table_edits; /* see base/tables/table_edit.h */
 };

@@ -14,6 +14,7 @@ matcher_lib = static_library('matcher',
         'aggregate/offer.c', 'aggregate/pane.c'),
   files('sequence/consume.c', 'sequence/counter.c', 'sequence/layout.c', 'sequence/queue.c', 'sequence/span.c',
         'sequence/span_plan.c', 'sequence/warm_up.c'),
+  files('ruleset_tables.c', 'alpha/table_slots.c', 'expr/table_lookup.c'),
   files('takeover/merge.c', 'takeover/plan.c'),
   dependencies: [base_dep, hyperscan, pcre2])
 matcher_dep = declare_dependency(link_with: matcher_lib, dependencies: [base_dep, hyperscan, pcre2])

@@ -8,6 +8,8 @@ unsigned plan_variables_of(const struct expr *expr)
     for (const struct expr *node = expr; node < expr_next(expr); node = code_step(node))
         if (node->op == EXPR_ATTRIBUTE || node->op == EXPR_TIME)
             variables |= 1U << node->variable;
+        else if (node->op == EXPR_LOOKUP)
+            variables |= node->variable;
     return variables;
 }
 

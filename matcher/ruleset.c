@@ -2,6 +2,7 @@
 
 #include "matcher/alpha/prefilter.h"
 #include "matcher/ruleset.h"
+#include "matcher/ruleset_tables.h"
 
 static bool has_id(const void *item, const void *key)
 {
@@ -129,7 +130,8 @@ static struct view *prepare(struct ruleset *ruleset, const struct ruleset_change
     bool indexed = index_fresh_alphas(ruleset, &added_alphas, error);
     if (added_alphas || *catalog)
         invalidate_prefilter(ruleset);
-    ruleset->prefilter_is_due = true;
+    ruleset->prefilter_is_due |=
+        *catalog || change->install_count || change->removal_count || !change->table_edits.length;
     return indexed ? view_create(ruleset, *catalog ? *catalog : ruleset->catalog, change->generation, error) : NULL;
 }
 
@@ -150,7 +152,8 @@ static void commit(struct ruleset *ruleset, const struct ruleset_change *change,
 
 bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change, struct error *error)
 {
-    bool only_removes = change->removal_count && !change->install_count && !change->catalog;
+    bool only_removes =
+        change->removal_count && !change->install_count && !change->catalog && !change->table_edits.length;
     if (change->generation < ruleset->generation + !only_removes || change->generation == GENERATION_NEVER)
         return error_set(error, "generation %u does not follow %u", change->generation, ruleset->generation);
     struct replacement *replacements = calloc(change->install_count + 1, sizeof *replacements);
@@ -165,8 +168,12 @@ bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change,
            install(ruleset, change, &change->installs[installed], &replacements[installed], error))
         installed++;
     struct catalog *catalog = NULL;
-    struct view *view = installed == change->install_count ? prepare(ruleset, change, &catalog, error) : NULL;
+    struct table_updates tables = {0};
+    bool ready = installed == change->install_count &&
+                 table_updates_prepare(&tables, ruleset, change->table_edits, change->generation, error);
+    struct view *view = ready ? prepare(ruleset, change, &catalog, error) : NULL;
     if (view) {
+        table_updates_commit(&tables, ruleset);
         commit(ruleset, change, replacements);
         if (catalog) {
             ruleset_discard(ruleset, (struct garbage){GARBAGE_CATALOG, ruleset->catalog});
@@ -178,6 +185,7 @@ bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change,
         while (installed > 0)
             undo(ruleset, replacements[--installed]);
     }
+    table_updates_free(&tables);
     free(replacements);
     return view;
 }
@@ -212,6 +220,12 @@ static void free_garbage(struct ruleset *ruleset, size_t count)
         case GARBAGE_PREFILTER:
             prefilter_free(item);
             break;
+        case GARBAGE_TABLE_HISTORY:
+            table_history_free(item);
+            break;
+        case GARBAGE_TABLE_SLOT:
+            table_slot_free(item, &ruleset->network.patterns);
+            break;
         case GARBAGE_SCRATCH:
             hs_free_scratch(item);
             break;
@@ -237,6 +251,8 @@ static void free_retired(struct ruleset *ruleset)
 static bool sweep_types(struct ruleset *ruleset)
 {
     struct table *types = &ruleset->network.types;
+    for (struct table_slot *slot; (slot = linked_tables_take_unused(&ruleset->network.linker.tables));)
+        ruleset_discard(ruleset, (struct garbage){GARBAGE_TABLE_SLOT, slot});
     size_t first_unused = ruleset->garbage.count;
     bool swept = false;
     struct event_type *type;

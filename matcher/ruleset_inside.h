@@ -13,6 +13,8 @@ struct garbage {
         GARBAGE_ALPHA,
         GARBAGE_TYPE,
         GARBAGE_PREFILTER,
+        GARBAGE_TABLE_HISTORY,
+        GARBAGE_TABLE_SLOT,
         GARBAGE_SCRATCH
     } kind;
     void *item;

@@ -30,8 +30,8 @@ struct view {
     const struct catalog *catalog;
     const struct prefilter *prefilter; /* NULL while none is known to be right */
     const struct routes *by_declaration;
-    struct table by_name; /* of struct named_route */
-    bool reads_udp;       /* some route's binder does */
+    struct table by_name;         /* of struct named_route */
+    bool reads_udp, reads_tables; /* some route's binder does */
     struct region region;
 };
 

@@ -1,6 +1,7 @@
 #include "rdl/emit.h"
 
 #include "base/events/value_bytes.h"
+#include "rdl/lookup_moments.h"
 
 static void emit_leaf(struct buffer *out, struct expr head, const void *payload, size_t size)
 {
@@ -114,4 +115,6 @@ void emit_program(struct buffer *out, const struct rule_syntax *rule)
     program.size = (uint32_t)(out->length - start);
     memcpy(out->data + start, &program, sizeof program);
     memcpy(out->data + start + sizeof program, variables, variables_size);
+    if (!out->failed)
+        program_set_lookup_moments((struct program *)(out->data + start));
 }

@@ -93,9 +93,11 @@ enum expr_op {
     EXPR_COALESCE, /* likewise */
     EXPR_SEARCH,   /* the value, which may be a whole event, then an EXPR_STRING as it was written */
 
-    EXPR_INDEX,  /* x[i]: the list, then the index */
-    EXPR_FIELD,  /* x[i].path: an EXPR_INDEX, then an EXPR_PATH */
-    EXPR_LOOKUP, /* T[x].column: the key, an EXPR_TABLE, and an EXPR_PATH that is one column, or empty for the row */
+    EXPR_INDEX, /* x[i]: the list, then the index */
+    EXPR_FIELD, /* x[i].path: an EXPR_INDEX, then an EXPR_PATH */
+    /* T[x].column: the key, an EXPR_TABLE, then an EXPR_PATH of one declared column, or empty for the row. `variable`
+     * has a bit for each variable that it counts as mentioning; it reads the table as of the newest of their events. */
+    EXPR_LOOKUP,
     /* The list, then the condition. `variable` is how many conditions of these two it is inside, less than
      * RULE_MAX_QUANTIFIERS. No aggregate stands between one and its EXPR_MEMBERs. */
     EXPR_ANY,

@@ -171,7 +171,10 @@ bool columns_make_event(struct columns *columns, struct input *input, const stru
     columns_use_declaration(columns, catalog_find(input->options.catalog, event->type));
     for (size_t i = 0; i < columns->count; i++) {
         struct column *column = &columns->all[i];
-        if (i >= row->reach || (columns->type && column == columns->type) || cell_is_missing(row->cells[i].text))
+        /* In a table that rules look up, NA is more likely Namibia. */
+        bool is_text = input->options.table_key && column->kind == FIELD_STRING;
+        if (i >= row->reach || (columns->type && column == columns->type) ||
+            (is_text ? !row->cells[i].text.length : cell_is_missing(row->cells[i].text)))
             column->value = value_unknown();
         else if (!column_read_cell(columns, column, input, record->line, cell_text(&row->cells[i], &input->arena),
                                    error))

@@ -225,7 +225,7 @@ static bool decompress(struct stream **top, struct error *error)
 
 bool input_detect(struct input *input, struct error *error)
 {
-    if (!decompress(&input->stream, error))
+    if (!input->options.is_plain && !decompress(&input->stream, error))
         return false;
     gather(input->stream, MAGIC_BYTES);
     struct text bytes = stream_window(input->stream);

@@ -117,9 +117,9 @@ static bool start(struct input *input, struct error *error)
     const struct message_format *datagrams = &input->options.datagrams;
     if (datagrams->kind == FORMAT_LAYOUT && !catalog_find_layout(input->options.catalog, text_of(datagrams->layout)))
         return error_set(error, "--format: '%s' is neither a built-in format nor a declared layout", datagrams->layout);
-    if (!input_detect(input, error))
+    if (!input->reader && !input_detect(input, error))
         return false;
-    input->reader = formats[input->format].reader;
+    input->reader = input->reader ? input->reader : formats[input->format].reader;
     if (!(input->state = calloc(1, GREATER(input->reader->state_size, 1))))
         return error_no_memory(error);
     if (input->reader->start && !input->reader->start(input, error))

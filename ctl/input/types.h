@@ -32,6 +32,10 @@ struct input_options {
     char decimal_mark;    /* '.' or ',' */
     uint64_t header_line; /* from 1 */
 
+    /* Only for the rows of a table that rules look up, and set by table_rows.h. */
+    enum table_key table_key;
+    bool is_typed, is_plain;
+
     uint16_t udp_port; /* for captures: only datagrams sent to this port */
     bool with_sender;  /* for captures: events get `udp.source` and `udp.port` */
 

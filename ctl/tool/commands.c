@@ -3,7 +3,8 @@
 #define ANY SIZE_MAX
 #define RUN_OPTIONS                                                                                                    \
     (OPTION_BIT(TIME) | OPTION_BIT(CLOCK) | OPTION_BIT(LATENESS) | OPTION_BIT(DRAIN) | OPTION_BIT(SHARDS) |            \
-     OPTION_BIT(RULE_STATE) | OPTION_BIT(TOTAL_STATE) | OPTION_BIT(RULE_WORK) | OPTION_BIT(RULE_MATCHES))
+     OPTION_BIT(RULE_STATE) | OPTION_BIT(TOTAL_STATE) | OPTION_BIT(RULE_WORK) | OPTION_BIT(RULE_MATCHES) |             \
+     OPTION_BIT(LOAD) | OPTION_BIT(TABLE_MEMORY))
 
 const struct command commands[] = {
     {"check", "FILE...", 1, ANY, 0, command_check, "Compile rule files, and show their errors and warnings",
@@ -20,6 +21,7 @@ const struct command commands[] = {
      "  trawlctl run rules.rdl events.jsonl\n"
      "  trawlctl run rules.rdl weather.csv --type Obs --time time_hour\n"
      "  trawlctl run rules.rdl cloudtrail.json.gz --type Call --records Records\n"
+     "  trawlctl run rules.rdl conn.log --load Blocked=blocklist.txt\n"
      "  tail -f auth.log | trawlctl run rules.rdl - --type Log --clock arrival\n"},
     {"decode", "FILE", 1, 1, OPTION_BIT(RULES) | FILE_OPTIONS, command_decode,
      "Show the act, parameters and events of a message",

@@ -33,6 +33,10 @@ static bool take_option(struct arguments *arguments, enum option option, const c
         return say_error("--header can be given at most %d times", MAX_HEADER_OPTIONS);
     if (option == OPTION_HEADER)
         arguments->headers[arguments->header_count++] = value;
+    if (option == OPTION_LOAD && arguments->load_count == MAX_LOAD_OPTIONS)
+        return say_error("--load can be given at most %d times", MAX_LOAD_OPTIONS);
+    if (option == OPTION_LOAD)
+        arguments->loads[arguments->load_count++] = value;
     arguments->options[option] = value ? value : "";
     return true;
 }

@@ -14,6 +14,9 @@
     X(TOTAL_STATE, "total-state", "SIZE", "Limit on the state of all rules (default 4G)")                              \
     X(RULE_WORK, "rule-work", "N", "Work that one part of a rule may do for each event (default 1024)")                \
     X(RULE_MATCHES, "rule-matches", "N", "Matches of one rule for one event (default 100000)")                         \
+    X(LOAD, "load", "TABLE=FILE", "Fill a table from CSV, JSON or a list of keys; may be repeated")                    \
+    X(TABLE_MEMORY, "table-memory", "SIZE", "Limit on the memory of all tables (default 2G)")                          \
+    X(TTL, "ttl", "DURATION", "Remove the rows after this long")                                                       \
     X(RULES, "rules", "FILE", "Take declarations from this rule file")                                                 \
     X(REPLACE, "replace", NULL, "Replace rules and declarations that have the same names")                             \
     X(DOT, "dot", NULL, "Write a drawing, for Graphviz")                                                               \
@@ -79,11 +82,14 @@ enum option {
      OPTION_BIT(DECIMAL_POINT) | OPTION_BIT(HEADER_LINE) | OPTION_BIT(CAPTURE_PORT) | OPTION_BIT(RECORDS))
 
 #define MAX_HEADER_OPTIONS 32
+#define MAX_LOAD_OPTIONS 256
 
 struct arguments {
     const char *options[OPTION_NONE];        /* NULL when not given; "" for a switch */
     const char *headers[MAX_HEADER_OPTIONS]; /* every --header */
     size_t header_count;
+    const char *loads[MAX_LOAD_OPTIONS]; /* every --load */
+    size_t load_count;
     const char *unknown; /* the first option that no command has */
     char **operands;
     size_t operand_count;

@@ -53,12 +53,31 @@ bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *cha
         atomic_store_explicit(&pipeline->dead_generation, change->generation, memory_order_release);
     }
     settle(pipeline);
+    if (change->table_edits.length)
+        pipeline_trim_tables(pipeline, change->generation);
     struct compaction *quick = compaction_begin(pipeline->ruleset, true);
     if (quick)
         do_compaction(pipeline, quick);
     if (change->install_count + change->removal_count >= TRIM_RULES)
         malloc_trim(0);
     return applied;
+}
+
+void pipeline_trim_tables(struct pipeline *pipeline, uint32_t generation)
+{
+    for (unsigned number = 0; number < pipeline->options.lanes; number++) {
+        uint32_t needed = atomic_load_explicit(&pipeline->cores[number].lane->oldest_tables, memory_order_acquire);
+        generation = LESSER(generation, needed);
+    }
+    if (ruleset_trim_tables(pipeline->ruleset, generation))
+        settle(pipeline);
+}
+
+bool pipeline_share_table(struct pipeline *pipeline, const struct table_version *version, struct error *error)
+{
+    bool shared = ruleset_share_table(pipeline->ruleset, version, error);
+    settle(pipeline);
+    return shared;
 }
 
 bool pipeline_resume_feeds(struct pipeline *pipeline, struct text saved, struct error *error)

@@ -32,6 +32,7 @@ struct ordering {
 struct lane {
     const struct view *view;
     uint32_t generation; /* the view's, but for a replay */
+    uint32_t tables_at;  /* the generation as of which tables are read; likewise */
     bool replays;        /* its datagrams have their repeats marked already */
     bool has_new_rules;  /* with counted variables, which have yet to be told when they began */
     bool owes_tick;
@@ -52,6 +53,7 @@ struct lane {
 
     struct watermark watermark;
     CACHE_ALIGNED _Atomic uint64_t view_serial; /* it uses no older view */
+    _Atomic uint32_t oldest_tables;             /* nor tables as of an older generation, even for what it holds */
 };
 
 struct pipeline_core {
@@ -137,6 +139,7 @@ void lane_match_event(struct pipeline_core *core, const struct event *event, con
 /* Finishes the events that a search has covered, and returns how many. `searched` is 0 for one that was too costly. */
 size_t lane_dispatch(struct pipeline_core *core, const struct search *search, const struct event_origin *origins,
                      size_t searched);
+void lane_show_oldest_tables(struct lane *lane);
 /* Returns how late an event of this time is, and counts it if it is. */
 nanos lane_move_event_clock(struct pipeline_core *core, nanos time);
 /* While it `has_new_rules`: they have seen every event since this time. */

@@ -242,6 +242,19 @@ static size_t in_flight(const struct lane *lane)
     return lane->lent_total - lane->finished_total;
 }
 
+void lane_show_oldest_tables(struct lane *lane)
+{
+    const struct waiting_event *held = lane->ordering.reorder.oldest;
+    uint32_t oldest = held ? LESSER(held->tables_at, lane->tables_at) : lane->tables_at;
+    atomic_store_explicit(&lane->oldest_tables, oldest, memory_order_release);
+}
+
+void pipeline_read_tables_at(struct pipeline_core *core, uint32_t generation)
+{
+    core->lane->tables_at = generation;
+    lane_show_oldest_tables(core->lane);
+}
+
 /* A change takes effect between two bursts, once the helpers have nothing from before it. */
 static bool take_up_view(struct pipeline_core *core)
 {
@@ -256,6 +269,8 @@ static bool take_up_view(struct pipeline_core *core)
     /* Live, the arrival clock is running already, and no event that another lane has from now on may seem earlier. */
     if (lane->has_new_rules && options_of(core)->epoch && options_of(core)->clock == CLOCK_KIND_ARRIVAL)
         lane_begin_rules(core, lane->clock);
+    if (changed)
+        pipeline_read_tables_at(core, view->generation);
     exchange_publish(core, lane->clock, lane->next.number - 1);
     if (changed && core->sink.changed)
         core->sink.changed(core->sink.context, view->generation, &lane->next, lane->clock);
@@ -298,6 +313,7 @@ void pipeline_submit(struct pipeline_core *core, const struct datagram *datagram
     batch->first = lane->next;
     batch->now = now;
     batch->view = lane->view;
+    batch->search->tables_at = lane->tables_at;
     batch->datagrams_decoded = batch->event_count = batch->events_done = 0;
     batch->received = batch->prefiltered = batch->slow_xml = batch->ignored = 0;
     if (is_control(batch))
@@ -339,6 +355,7 @@ bool helper_poll(struct pipeline_core *core)
 void lane_match_event(struct pipeline_core *core, const struct event *event, const struct event_origin *origin)
 {
     struct lane *lane = core->lane;
+    lane->own.search->tables_at = lane->tables_at;
     lane_dispatch(core, lane->own.search, origin, search_run(lane->own.search, lane->view, core->evaluator, event, 1));
 }
 

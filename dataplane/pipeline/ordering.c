@@ -51,13 +51,15 @@ static void match_released(struct pipeline_core *core)
     for (size_t i = 0; i < ordering->released_count; i++) {
         const struct waiting_event *waiting = ordering->released[i];
         bool is_unwanted = waiting->unwanted_in == lane->view->generation + 1;
-        if (count && (is_unwanted || waiting->routing != routing || waiting->arrived_in != ordering->arrived_in)) {
+        if (count && (is_unwanted || waiting->routing != routing || waiting->arrived_in != ordering->arrived_in ||
+                      waiting->tables_at != ordering->search->tables_at)) {
             match_run(core, events, origins, count, routing);
             count = 0;
         }
         struct error error;
         routing = waiting->routing;
         ordering->arrived_in = waiting->arrived_in;
+        ordering->search->tables_at = waiting->tables_at;
         events[count] = waiting->event;
         origins[count] = waiting->origin;
         if (is_unwanted) {
@@ -73,6 +75,7 @@ static void match_released(struct pipeline_core *core)
     ordering->arrived_in = 0;
     while (ordering->released_count)
         reorder_free(&ordering->reorder, ordering->released[--ordering->released_count]);
+    lane_show_oldest_tables(lane);
 }
 
 static bool release_one(struct pipeline_core *core, nanos until)
@@ -127,7 +130,7 @@ void ordering_take_unsearched(struct pipeline_core *core, const struct event *ev
                               const struct event_origin *origins, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        hold(core, &(struct waiting_event){events[i], origins[i], ROUTE_ALL});
+        hold(core, &(struct waiting_event){events[i], origins[i], ROUTE_ALL, .tables_at = core->lane->tables_at});
         watermarks_note_time(&core->lane->ordering.marks, origins[i].time);
         take_until(core, read_watermark(core->lane));
     }
@@ -169,7 +172,8 @@ static void take_searched(struct pipeline_core *core, const struct batch *batch,
     if (has_hits)
         *hit = route_early(core, batch->search, *hit, origin, ROUTE_FILTERS);
     hold(core, &(struct waiting_event){batch->events[at], *origin, ROUTE_STATE,
-                                       lane->router.passed_over ? 0 : lane->view->generation + 1, lane->generation});
+                                       lane->router.passed_over ? 0 : lane->view->generation + 1, lane->generation,
+                                       lane->tables_at});
     take_until(core, mark);
 }
 

@@ -11,6 +11,7 @@
 #include "dataplane/pipeline/options.h"
 #include "dataplane/pipeline/source_table.h"
 #include "matcher/ruleset.h"
+#include "matcher/ruleset_tables.h"
 
 /* One core, lane and shard; the arrival clock; the pre-filter on; default limits; offline ids. */
 struct pipeline_options pipeline_default_options(void);
@@ -76,6 +77,15 @@ bool pipeline_import(struct pipeline_core *core, struct text state, struct error
 
 /* When it returns true, every core is matching the new rules, and what the old ones alone used is free. */
 bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *change, struct error *error);
+
+/* Frees the tables' old rows that no event needs any more, nor any of this generation or later. A change to a table
+ * does that too, but cannot yet for the events that the event clock holds. */
+void pipeline_trim_tables(struct pipeline *pipeline, uint32_t generation);
+
+/* For a pipeline of one core that follows the past, in place of edits: gives a table a version that was made elsewhere,
+ * and says as of which generation the next events read all tables. A change of rules sets that to its own. */
+bool pipeline_share_table(struct pipeline *pipeline, const struct table_version *version, struct error *error);
+void pipeline_read_tables_at(struct pipeline_core *core, uint32_t generation);
 
 /* Before any input: goes on from the sequence numbers that `sequencer_save` wrote, if a listener has a layout. */
 bool pipeline_resume_feeds(struct pipeline *pipeline, struct text saved, struct error *error);

@@ -11,6 +11,7 @@ struct waiting_event {
     enum routing routing; /* the rules that have yet to see it */
     uint32_t unwanted_in; /* one more than a generation in which none of those wants it; or 0 */
     uint32_t arrived_in;  /* as in a stamp */
+    uint32_t tables_at;   /* it reads tables as they stood when it arrived */
 
     /* The reorder sets these. */
     uint64_t arrival;

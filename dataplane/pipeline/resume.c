@@ -8,6 +8,8 @@
 
 #define LANE_MARK (NANOS_MAX - 1) /* no clock reads this */
 #define LANE_FORMAT 2
+/* Beside a waiting event's routing: the generation of its tables is not `arrived_in`, and comes next. */
+#define HAS_TABLES_AT 0x100
 
 void pipeline_replay(struct pipeline_core *core, const struct datagram *datagrams, size_t count,
                      const struct burst_stamp *stamp)
@@ -62,7 +64,10 @@ void lane_save_waiting(struct buffer *out, const struct waiting_event *waiting)
     bytes_put_event_id(out, &waiting->origin.id);
     bytes_put_u64(out, (uint64_t)waiting->origin.time);
     bytes_put_u64(out, waiting->origin.identity);
-    bytes_put_u64(out, (uint64_t)waiting->arrived_in << 32 | waiting->routing);
+    unsigned flags = waiting->tables_at != waiting->arrived_in ? HAS_TABLES_AT : 0;
+    bytes_put_u64(out, (uint64_t)waiting->arrived_in << 32 | flags | waiting->routing);
+    if (flags)
+        bytes_put_u64(out, waiting->tables_at);
     event_save(out, &waiting->event);
 }
 
@@ -114,8 +119,9 @@ static bool take_waiting(struct lane *lane, struct byte_reader *in, struct error
         if (in->format > 1) {
             waiting.origin.identity = bytes_get_u64(in);
             uint64_t both = bytes_get_u64(in);
-            waiting.routing = (uint32_t)both == ROUTE_STATE ? ROUTE_STATE : ROUTE_ALL;
+            waiting.routing = (uint8_t)both == ROUTE_STATE ? ROUTE_STATE : ROUTE_ALL;
             waiting.arrived_in = (uint32_t)(both >> 32);
+            waiting.tables_at = both & HAS_TABLES_AT ? (uint32_t)bytes_get_u64(in) : waiting.arrived_in;
         }
         if (take_event(in, &waiting.event) && !reorder_hold(&lane->ordering.reorder, &waiting))
             return error_set(error, "there is no room for the events that the event clock held; raise --total-state");
@@ -156,8 +162,9 @@ static bool restore_lane(struct pipeline_core *core, struct text saved, struct e
         lane->ordering.marks.newest = GREATER(lane->ordering.marks.newest, clock);
     }
     lane->clock = GREATER(lane->clock, clock);
-    return (in.format > 1 ? take_parts(core, &in, error) : take_waiting(lane, &in, error)) &&
-           (!in.failed || error_set(error, "the saved clock and waiting events are damaged"));
+    bool taken = in.format > 1 ? take_parts(core, &in, error) : take_waiting(lane, &in, error);
+    lane_show_oldest_tables(lane);
+    return taken && (!in.failed || error_set(error, "the saved clock and waiting events are damaged"));
 }
 
 bool pipeline_restore(struct pipeline_core *core, struct text saved, struct error *error)

@@ -60,7 +60,7 @@ const struct binder *binder_create(struct region *region, const struct schema *s
                               .mask = (uint32_t)capacity - 1,
                               .steps = steps};
     TABLE_EACH (attribute, &schema->by_path) {
-        if (!add_path(region, binder, attribute))
+        if (!attribute->lookup && !add_path(region, binder, attribute))
             return NULL;
         held[attribute->slot] = attribute->holders;
         if (attribute->holders)
@@ -69,7 +69,7 @@ const struct binder *binder_create(struct region *region, const struct schema *s
     const struct binder_step *acl = find_step(binder, NULL, TEXT("acl"));
     binder->acl = acl->name.data ? acl : NULL;
     binder->reads_udp = find_step(binder, NULL, TEXT("udp"))->name.data;
-    return binder;
+    return table_slots_create(region, schema, &binder->tables) ? binder : NULL;
 }
 
 bool binder_declare(struct region *region, const struct binder *binder, const struct declaration *declaration,

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/events/event.h"
+#include "matcher/alpha/table_slots.h"
 #include "matcher/expr/schema.h"
 #include "matcher/region.h"
 
@@ -19,6 +20,7 @@ struct binder {
     const struct binder_step *acl;
     uint32_t mask;
     struct binder_step *steps; /* a hash table of the names along every path */
+    struct table_slots tables;
 };
 
 /* The binder as it applies to one declaration, whose attributes need no look-up by name. */

@@ -386,8 +386,16 @@ static ALWAYS_INLINE void run_queues(struct descent *descent, struct tails *tail
     }
 }
 
+static ALWAYS_INLINE void enter_indexes(struct tails *tails, const struct route *route, const struct binding *binding)
+{
+    for (const index_ref *root = route->roots; *root; root++)
+        if (!visit_equality(tails, *root, binding))
+            follow(tails, *root, binding);
+}
+
+/* With `reads_tables`, no event enters the indexes until all are bound and looked up. */
 static ALWAYS_INLINE size_t bind_and_descend(struct descent *descent, const struct view *view,
-                                             const struct event *events, size_t count)
+                                             const struct event *events, size_t count, bool reads_tables)
 {
     struct tails tails = descent->tails;
     struct binding *binding = descent->search->bindings;
@@ -402,11 +410,19 @@ static ALWAYS_INLINE size_t bind_and_descend(struct descent *descent, const stru
             descent->overflowed |= !binder_fill(binder, &route->declared, &events[event], binding->row, lists);
             if (!route->declared.by_field && lists->used > BURST_LIST_BYTES)
                 count = event + 1;
-            for (const index_ref *root = route->roots; *root; root++)
-                if (!visit_equality(&tails, *root, binding))
-                    follow(&tails, *root, binding);
+            if (!reads_tables)
+                enter_indexes(&tails, route, binding);
             binding = (struct binding *)(binding->row + binder->width);
         }
+    }
+    if (reads_tables) {
+        struct search *search = descent->search;
+        table_slots_fill(search->bindings, binding, search->tables_at ? search->tables_at : view->generation,
+                         descent->evaluator, lists);
+        binding = search->bindings;
+        for (uint32_t i = 0; i < event; i++)
+            for (struct routes routes = view_routes(view, &events[i]); routes.count--; binding = binding_next(binding))
+                enter_indexes(&tails, routes.routes++, binding);
     }
     run_queues(descent, &tails);
     descent->tails = tails;
@@ -418,15 +434,23 @@ static ALWAYS_INLINE size_t bind_and_descend(struct descent *descent, const stru
 __attribute__((target("avx2,bmi,bmi2"))) static size_t descend_avx2(struct descent *descent, const struct view *view,
                                                                     const struct event *events, size_t count)
 {
-    return bind_and_descend(descent, view, events, count);
+    return bind_and_descend(descent, view, events, count, false);
 }
 #endif
 
+static NO_INLINE size_t descend_with_tables(struct descent *descent, const struct view *view,
+                                            const struct event *events, size_t count)
+{
+    return bind_and_descend(descent, view, events, count, true);
+}
+
 size_t descend(struct descent *descent, const struct view *view, const struct event *events, size_t count)
 {
+    if (UNLIKELY(view->reads_tables))
+        return descend_with_tables(descent, view, events, count);
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
         return descend_avx2(descent, view, events, count);
 #endif
-    return bind_and_descend(descent, view, events, count);
+    return bind_and_descend(descent, view, events, count, false);
 }

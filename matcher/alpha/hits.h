@@ -14,6 +14,11 @@ struct binding {
     struct value row[];
 };
 
+static inline struct binding *binding_next(struct binding *binding)
+{
+    return (struct binding *)(binding->row + binding->binder->width);
+}
+
 struct hit {
     struct alpha *alpha;
     const struct binding *binding;
@@ -21,6 +26,8 @@ struct hit {
 };
 
 struct search {
+    uint32_t tables_at; /* set by the caller: the generation as of which tables are read; 0 for the view's */
+
     /* The result, valid until the next run. Hits are in the order of their bindings. */
     struct hit *hits;
     size_t hit_count;
@@ -29,7 +36,7 @@ struct search {
     struct binding *bindings;
     struct step *branches, *boxes, *candidates;
     struct probe *probes;
-    struct arena lists; /* that paths have made for the bindings */
+    struct arena lists; /* that paths and tables have made for the bindings */
     uint64_t *followed; /* the last visit in which each child of a node was followed, for members that repeat */
     uint64_t visit;
 };

@@ -96,10 +96,10 @@ static bool number_computed(struct term_reader *reader, const struct expr *code,
     return true;
 }
 
-/* Whether the code has the same value wherever and whenever an event is searched. */
+/* Whether the search can tell the code's value from an event's row. */
 static bool depends_on_event_alone(const struct expr *code)
 {
-    return !code_has_op(code, EXPR_TIME) && !code_has_op(code, EXPR_LOOKUP);
+    return !code_has_op(code, EXPR_TIME);
 }
 
 static bool is_verbatim(const struct test *test, const struct expr *code)

@@ -251,6 +251,8 @@ static void link_expr(struct linker *linker, const struct expr *expr)
         link_in(linker, expr);
     else if (expr->op == EXPR_ANY || expr->op == EXPR_ALL)
         link_quantifier(linker, expr);
+    else if (expr_is_lookup(expr))
+        link_lookup(linker, expr, link_expr);
     else if (expr->op == EXPR_SEARCH)
         link_search(linker, expr);
     else if (expr_is_aggregate(expr))
@@ -262,6 +264,14 @@ static void link_expr(struct linker *linker, const struct expr *expr)
         emit(linker, expr, expr_size(expr));
 }
 
+static uint8_t places_of(const struct linker *linker, unsigned variables)
+{
+    unsigned places = 0;
+    for (; variables; variables &= variables - 1)
+        places |= 1U << linker->places[__builtin_ctz(variables)];
+    return (uint8_t)places;
+}
+
 static void spell(struct linker *linker, const struct expr *expr)
 {
     size_t start = linker->spelling.length;
@@ -270,9 +280,12 @@ static void spell(struct linker *linker, const struct expr *expr)
     if (linker->failed)
         return;
     struct expr *copy = (struct expr *)(linker->spelling.data + start);
-    for (const struct expr *node = expr; node < expr_next(expr); node = code_step(node))
+    for (const struct expr *node = expr; node < expr_next(expr); node = code_step(node)) {
         if (node->op == EXPR_ATTRIBUTE || node->op == EXPR_TIME)
             copy[node - expr].variable = linker->places[node->variable];
+        if (node->op == EXPR_LOOKUP)
+            copy[node - expr].variable = places_of(linker, node->variable);
+    }
 }
 
 /* Marks where a node opens or closes, so that lists of lists cannot spell alike. */
@@ -320,6 +333,7 @@ void linker_release(struct linker *linker)
 void linker_free(struct linker *linker)
 {
     linker_release(linker);
+    linked_tables_free(&linker->tables, linker->patterns);
     buffer_free(&linker->code);
     buffer_free(&linker->spelling);
     free(linker->attributes.items);

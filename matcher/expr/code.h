@@ -6,6 +6,7 @@
 #include "base/zone.h"
 #include "matcher/expr/pattern.h"
 #include "matcher/expr/schema.h"
+#include "matcher/expr/table_lookup.h"
 #include "rdl/program.h"
 
 enum code_op {
@@ -100,6 +101,7 @@ struct linker {
     bool spells;
     VECTOR(struct attribute *) attributes; /* all that were linked, with repeats */
     VECTOR(struct pattern *) borrowed;     /* references that last until `linker_release` */
+    struct linked_tables tables;
     bool failed;
     struct error *error;
 };

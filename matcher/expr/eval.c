@@ -426,6 +426,8 @@ struct value eval_operation(const struct scope *scope, const struct expr *code)
     case EXPR_FIELD:
     case CODE_EACH:
         return eval_part(scope, code);
+    case EXPR_LOOKUP:
+        return eval_lookup(scope, code);
     case EXPR_COALESCE:
         return first_known(scope, code);
     case EXPR_IF: {

@@ -11,7 +11,8 @@ struct attribute {
     struct text path; /* as in EXPR_ATTRIBUTE */
     uint16_t slot;
     uint32_t users;
-    uint32_t holders; /* the users that have state, and so need it kept with held events */
+    uint32_t holders;                /* the users that have state, and so need it kept with held events */
+    const struct table_slot *lookup; /* NULL unless a table fills the slot, rather than the event */
 };
 
 struct schema {

@@ -17,6 +17,20 @@ void *find_by_content(const struct table *table, uint64_t content)
 
 typedef bool attribute_test_fn(const void *context, struct text type, struct text path, bool asks_existence);
 
+/* What an event looked up is held as if it were an attribute. */
+static bool any_lookup(const struct program *program, const struct expr *lookup, bool after_exists,
+                       attribute_test_fn *test, const void *context)
+{
+    struct lookup_path path;
+    if (!lookup_path_of(lookup, after_exists ? TABLE_RESULT_EXISTS : TABLE_RESULT_COLUMN, &path))
+        path = (struct lookup_path){0};
+    for (unsigned variable = 0; variable < program->variable_count; variable++)
+        if (lookup->variable >> variable & 1 &&
+            test(context, program_type(program, variable), (struct text){path.bytes, sizeof path.bytes}, after_exists))
+            return true;
+    return false;
+}
+
 /* Whether `test` holds for any attribute that the program reads. */
 static bool any_attribute(const struct program *program, attribute_test_fn *test, const void *context)
 {
@@ -32,6 +46,8 @@ static bool any_attribute(const struct program *program, attribute_test_fn *test
                  node = node->op == EXPR_COUNT ? expr_next(node) : code_step(node)) {
                 if (node->op == EXPR_ATTRIBUTE &&
                     test(context, program_type(program, node->variable), expr_text(node), after_exists))
+                    return true;
+                if (node->op == EXPR_LOOKUP && any_lookup(program, node, after_exists, test, context))
                     return true;
                 after_exists = node->op == EXPR_EXISTS;
             }

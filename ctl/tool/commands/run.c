@@ -1,6 +1,7 @@
 /* `trawlctl run`: the appliance's own pipeline on one core, fed from files. */
 #include "ctl/tool/commands.h"
 #include "ctl/tool/commands/run_clock.h"
+#include "ctl/tool/commands/run_tables.h"
 #include "ctl/tool/coverage.h"
 #include "ctl/tool/event_sort.h"
 #include "ctl/tool/listing.h"
@@ -17,6 +18,7 @@ struct run {
     struct pipeline_options options;
     struct run_clock clock;
     struct feed feed;
+    struct run_tables tables;
     struct rdl_unit *unit;
     struct coverage *coverage;
     struct match_batch batch;
@@ -34,6 +36,7 @@ static bool read_options(struct run *run, const struct arguments *arguments)
     run->options.max_ahead = NANOS_MAX;
     uint64_t shards = 1, work = limits->rule_work, matches = limits->rule_matches;
     bool valid = feed_read_options(arguments, &run->feed.options) && run_clock_read_options(&run->clock, arguments) &&
+                 run_tables_read_options(&run->tables, arguments) &&
                  option_integer(arguments, OPTION_SHARDS, 1, PIPELINE_MAX_SHARDS, &shards) &&
                  option_integer(arguments, OPTION_RULE_WORK, 1, UINT32_MAX, &work) &&
                  option_integer(arguments, OPTION_RULE_MATCHES, 1, UINT32_MAX, &matches) &&
@@ -43,7 +46,7 @@ static bool read_options(struct run *run, const struct arguments *arguments)
     limits->rule_work = (uint32_t)work;
     limits->rule_matches = (uint32_t)matches;
 
-    size_t from_stdin = 0;
+    size_t from_stdin = run->tables.from_stdin;
     for (size_t i = 0; i < arguments->operand_count; i++)
         from_stdin += strcmp(arguments->operands[i], "-") == 0;
     return valid && (from_stdin <= 1 || say_error("standard input (-) can be read only once"));
@@ -77,9 +80,11 @@ static bool install_rules(struct run *run, struct error *error)
         return error_no_memory(error);
     for (size_t i = 0; i < unit->rule_count; i++)
         installs[i] = (struct rule_install){i + 1, 1, unit->rules[i].name, unit->rules[i].program};
-    struct ruleset_change change = {1, unit->catalog, installs, unit->rule_count};
+    struct ruleset_change change = {1, unit->catalog, installs, unit->rule_count,
+                                    .table_edits = buffer_text(&run->tables.edits)};
     bool installed = pipeline_change(run->pipeline, &change, error);
     free(installs);
+    buffer_free(&run->tables.edits);
     if (installed)
         pipeline_compact(run->pipeline);
     return installed;
@@ -245,9 +250,11 @@ enum exit_status command_run(const struct arguments *arguments)
     run.feed.options.context = &run;
     bool success = ((run.coverage = coverage_create(run.unit)) || say_error("out of memory")) &&
                    feed_start(&run.feed, arguments->operands + 1, arguments->operand_count - 1) &&
+                   run_tables_load(&run.tables, arguments, run.unit, &run.feed.options) &&
                    match_all(&run, arguments->options[OPTION_DRAIN]);
     if (run.pipeline)
         pipeline_destroy(run.pipeline);
+    buffer_free(&run.tables.edits);
     coverage_free(run.coverage);
     match_batch_free(&run.batch);
     rdl_unit_free(run.unit);
