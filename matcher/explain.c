@@ -1,3 +1,4 @@
+#include "matcher/explain_windows.h"
 #include "matcher/explain_words.h"
 
 #include "base/utf8.h"
@@ -23,6 +24,10 @@ static void say_kind(const struct explainer *explainer)
         [RULE_AGGREGATE] = " is an aggregate rule: it is evaluated as each event enters its group",
     };
     utf8_write_printable(explainer->out, explainer->request->name);
+    if (program->window != WINDOW_SLIDING) {
+        say_window_kind(explainer);
+        return;
+    }
     if (program->kind == RULE_WINDOW && program->ordered)
         say(explainer, " is a window rule over a sequence: it fires for each combination of events, in order,");
     else
@@ -179,9 +184,10 @@ static void say_single_state(const struct explainer *explainer)
     const struct program *program = explainer->program;
     if (program->kind == RULE_FILTER) {
         say(explainer, "  Held: nothing.\n");
-    } else if (program->within == PROGRAM_NO_DURATION) {
-        say(explainer, program->group_by.count ? "  Held: the last event's values, by the key "
-                                               : "  Held: the last event's values");
+    } else if (program->within == PROGRAM_NO_DURATION || program->window != WINDOW_SLIDING) {
+        say(explainer, "  Held: ");
+        say_window_state(explainer);
+        say(explainer, program->group_by.count ? ", by the key " : "");
         say_group_by(explainer);
         say(explainer, ".\n");
     } else {

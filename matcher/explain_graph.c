@@ -120,7 +120,13 @@ static void walk_rule(struct walk *walk)
     if (plan->program->kind == RULE_AGGREGATE) {
         buffer_add_string(&walk->label, plan->partition_count ? "aggregate by\n" : "aggregate");
         say_group_by(&walk->explainer);
-        add_window(walk, "within", plan->program->within);
+        if (plan->program->window != WINDOW_HOPPING || plan->program->within > plan->program->every)
+            add_window(walk, "within", plan->program->within);
+        add_window(walk, "every", plan->program->every);
+        add_window(walk, "session", plan->program->session);
+        if (plan->program->window_events)
+            buffer_printf(&walk->label, "\n%s %u events", plan->program->window == WINDOW_BATCH ? "every" : "within",
+                          plan->program->window_events);
         emit(walk, holding_state_of(walk, 0, node_below(walk, GRAPH_AGGREGATE, 0)));
     }
     utf8_write_printable(&walk->label, walk->explainer.request->name);

@@ -28,8 +28,10 @@ struct rete {
     struct pattern_set patterns;
     struct linker linker;
     struct plan plan;
-    struct outlet *_Atomic counters; /* the `listed` of each COUNTER, newest first; lanes read it */
-    struct node *dead_nodes;         /* nodes that have lost their last user, and are not yet freed */
+    struct outlet *_Atomic counters;       /* the `listed` of each COUNTER, newest first; lanes read it */
+    struct node *dead_nodes;               /* nodes that have lost their last user, and are not yet freed */
+    struct node *windows_with_other_rules; /* see aggregate/layout.h */
+    struct thresholds *stale_thresholds;
 };
 
 struct event_type *network_find_type(const struct rete *network, struct text name);

@@ -1,5 +1,6 @@
 /* Lays out the nodes of each kind of stateful rule. rete/node.h says what they do. */
 #include "matcher/aggregate/aggregation.h"
+#include "matcher/aggregate/layout.h"
 #include "matcher/sequence/layout.h"
 
 /* With `own`, the variable's own tests too, for an event that did not come through its alpha. */
@@ -368,6 +369,7 @@ static void lay_out_aggregate(struct construction *construction, struct node *so
     if (!aggregate)
         return;
     outlet_link(&construction->terminal->outlet, &aggregate->outlets);
+    windows_note_other_rules(construction->network, aggregate);
     construction->terminal->variable_states[0] = aggregate;
     node_counts_skips(construction, aggregate);
 }

@@ -1,5 +1,8 @@
 #include "matcher/network_nodes.h"
 
+#include "matcher/aggregate/aggregation.h"
+#include "matcher/aggregate/layout.h"
+
 static const struct expr empty_list = {.op = EXPR_AND, .words = 1};
 
 XXH128_hash_t lineage_of_pair(XXH128_hash_t first, XXH128_hash_t second)
@@ -189,11 +192,15 @@ void network_unlink_dead_nodes(struct rete *network)
         outlet_unlink(&node->outlet);
         if (node->outlet.kind == OUTLET_COUNTER)
             outlet_unlink(&node->counter.listed);
+        if (node->variable_states[0] && node_has_windows(node->variable_states[0]))
+            windows_note_other_rules(network, node->variable_states[0]);
     }
+    windows_index_rules(network);
 }
 
 void network_free_dead_nodes(struct rete *network)
 {
+    windows_free_old_indexes(network);
     while (network->dead_nodes) {
         struct node *node = network->dead_nodes;
         network->dead_nodes = node->next_dead;
@@ -201,8 +208,10 @@ void network_free_dead_nodes(struct rete *network)
                                       node->dimensions, node->group, node->known};
         for (size_t i = 0; i < COUNT_OF(lists); i++)
             code_release(lists[i], &network->patterns);
-        if (node_has_windows(node))
+        if (node_has_windows(node)) {
+            free(node->aggregation->thresholds);
             free(node->aggregation);
+        }
         free(node->uses);
         free(node);
     }

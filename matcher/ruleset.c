@@ -1,5 +1,6 @@
 #include "matcher/ruleset_inside.h"
 
+#include "matcher/aggregate/layout.h"
 #include "matcher/alpha/prefilter.h"
 #include "matcher/ruleset.h"
 #include "matcher/ruleset_tables.h"
@@ -127,6 +128,7 @@ static struct view *prepare(struct ruleset *ruleset, const struct ruleset_change
     bool added_alphas = false;
     if (change->catalog && !(*catalog = catalog_copy(change->catalog, error)))
         return NULL;
+    windows_index_rules(&ruleset->network);
     bool indexed = index_fresh_alphas(ruleset, &added_alphas, error);
     if (added_alphas || *catalog)
         invalidate_prefilter(ruleset);

@@ -65,7 +65,8 @@ static void add_node(struct rule_stats *stats, const struct node_use *use, unsig
         stats->memory += peek(&use->node->states[shard].bytes);
         stats->suppressed += peek(&use->node->states[shard].suppressed);
         stats->withheld += peek(&use->node->states[shard].withheld);
-        stats->waiting += use->node->outlet.kind == OUTLET_PENDING ? peek(&use->node->states[shard].held) : 0;
+        stats->waiting += peek(use->node->outlet.kind == OUTLET_PENDING ? &use->node->states[shard].held
+                                                                        : &use->node->states[shard].waiting);
     }
 }
 

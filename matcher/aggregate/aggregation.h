@@ -38,7 +38,8 @@ struct aggregate_result {
 };
 
 struct aggregation {
-    uint8_t window; /* enum window_kind */
+    struct thresholds *_Atomic thresholds; /* of the rules that share its node; may be NULL */
+    uint8_t window;                        /* enum window_kind */
     uint8_t measure_count, result_count, previous_count;
     bool has_only_prev;                 /* and no window of its own, so a late event never displaces a newer one */
     bool has_lists;                     /* among its results */
@@ -53,6 +54,10 @@ struct aggregation {
     nanos reach;
     struct measure measures[RULE_MAX_AGGREGATES]; /* their arguments are the node's `others` */
     struct aggregate_result results[RULE_MAX_AGGREGATES];
+
+    /* The writer's, while `thresholds` is to be built again. */
+    bool has_other_rules;
+    struct node *next_with_other_rules;
 };
 
 static inline bool aggregation_closes(const struct aggregation *aggregation)

@@ -30,8 +30,10 @@ struct closing_group *closing_group_create(struct shard *shard, struct node *nod
     group->incomplete_until = state->incomplete_until ? state->incomplete_until : NANOS_MIN;
     keyed_add(&shard->records, &group->keyed, (char *)group + size, node, key);
     entry_append(shard, node, &group->part.entry, NANOS_MAX);
-    if (node->aggregation->window != WINDOW_BATCH)
-        schedule(state, group, deadline, 0);
+    if (node->aggregation->window == WINDOW_BATCH)
+        return group;
+    schedule(state, group, deadline, 0);
+    tally(&state->waiting, 1);
     if (state->deadlines == &group->turn)
         set_timer(shard, node);
     return group;
@@ -42,6 +44,7 @@ static void free_group(struct shard *shard, struct node *node, struct closing_gr
 {
     entry_unlink(shard, node, &group->part.entry);
     panes_free(shard, node, group);
+    tally(&state_of(shard, node)->waiting, node->aggregation->window == WINDOW_BATCH ? 0 : -1);
     records_remove(&shard->records, &group->keyed.record);
     state_free(shard, node, group, 0);
 }

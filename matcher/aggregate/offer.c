@@ -1,5 +1,7 @@
 #include "matcher/aggregate/offer.h"
 
+#include "matcher/aggregate/thresholds.h"
+
 static NO_INLINE bool make_lists(struct offer *offer)
 {
     if (offer->lists == LISTS_UNMADE) {
@@ -26,10 +28,39 @@ static ALWAYS_INLINE bool offer_to_rule(struct offer *offer, struct node *termin
     return true;
 }
 
+/* Returns how many it went through. */
+static size_t offer_in_order(struct offer *offer, const struct threshold *from, size_t count, ptrdiff_t step,
+                             bool stops_at_failure)
+{
+    size_t done = 0;
+    while (done < count && (offer_to_rule(offer, from[(ptrdiff_t)done++ * step].terminal) || !stops_at_failure))
+        continue;
+    return done;
+}
+
+static NO_INLINE void offer_by_index(struct offer *offer, const struct thresholds *index)
+{
+    for (const struct series *series = index->series; series < index->series + index->series_count; series++) {
+        bool holds_at_ends;
+        struct threshold_range rules = series_narrow(offer->shard, series, offer->scope, &holds_at_ends);
+        size_t count = (size_t)(rules.end - rules.first);
+        count -= offer_in_order(offer, rules.first, count, 1, holds_at_ends);
+        if (count)
+            offer_in_order(offer, rules.end - 1, count, -1, true);
+    }
+    offer_in_order(offer, index->loose.first, (size_t)(index->loose.end - index->loose.first), 1, false);
+}
+
 void offer_to_rules(struct offer *offer)
 {
     if (UNLIKELY(offer->node->aggregation->tests_lists) && !make_lists(offer)) {
         offer->is_wanted = true;
+        return;
+    }
+    /* Acquire: an index is whole before it is published. */
+    const struct thresholds *index = atomic_load_explicit(&offer->node->aggregation->thresholds, memory_order_acquire);
+    if (index) {
+        offer_by_index(offer, index);
         return;
     }
     CHAIN_EACH (outlet, &offer->node->outlets)

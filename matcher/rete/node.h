@@ -49,7 +49,8 @@ struct node_state {
     struct work_budget budget;
     uint32_t event, matches; /* TERMINAL: the last event that it saw, and its matches for that */
     struct timer timer;
-    struct heap_node *deadlines; /* CLOSING: its groups */
+    struct heap_node *deadlines; /* CLOSING: its groups, */
+    _Atomic uint64_t waiting;    /* and how many they are */
     /* These are 0 for never. */
     nanos incomplete_until; /* what it missed at a limit could make a false match until then */
     nanos lost_at;          /* when it last went without an event that may have been meant for it */

@@ -63,6 +63,11 @@ Test(manual, reference)
     run_page("rdl.md");
 }
 
+Test(manual, windows)
+{
+    run_page("windows.md");
+}
+
 Test(manual, layouts)
 {
     check_blocks("layouts.md");

@@ -93,3 +93,15 @@ Test(explain, tests_on_lists)
     assert_says(WORDS, rule, "Indexed: search(e, \"x\") (text scan)\n  Tested, not indexed: any(");
     assert_says(WORDS, rule, "== 3 (hashed)\n");
 }
+
+Test(explain, windows_that_close_or_go_by_count)
+{
+    const char *hop = "rule r onEvent E e getData distinct(e.v) as n groupBy e.k within 5m every 1m";
+    assert_says(WORDS, hop, "at the end of each window of 5m, one of which starts every 1m.\n");
+    assert_says(WORDS, hop, "for each of up to 5 panes, and each different value of distinct or top, by the key e.k.");
+    assert_says(DOT, hop, "every 1m");
+    assert_says(WORDS, "rule r onEvent E e getData count() as n session 30s within 1h",
+                "no event for 30s, or the session has lasted 1h.");
+    assert_says(WORDS, "rule r onEvent E e getData count() as n every 9 events", "once for every 9 events");
+    assert_says(WORDS, "rule r onEvent E e getData prev(e.v, 3) as n", "the aggregated values of the last 4 events.");
+}

@@ -10,6 +10,12 @@
     "rule now onEvent A a, B b getData a.n, b.text where a.k == b.k and a.n == b.n + 1\n"                              \
     "rule few onEvent B b getData distinct(b.text) as d, min(b.n) as least groupBy b.k % 5 within 2s suppress 1s\n"    \
     "rule many onEvent A a getData sum(a.n) as n groupBy a.k within 1s suppress 2s\n"                                  \
+    "rule bar onEvent A a getData first(a.text) as f, stddev(a.n) as d, a.n groupBy a.k % 500 every 1s\n"              \
+    "rule hop onEvent B b getData max(b.n) as m, top(b.text, 2) as t, prev(b.n, 2) as p groupBy b.k % 70"              \
+    " within 2s every 50ms having count() > 20\n"                                                                      \
+    "rule visit onEvent A a getData collect(a.text) as c groupBy a.k % 300 session 500ms\n"                            \
+    "rule batch onEvent B b getData percentile(b.n, 50) as p groupBy b.k % 9 every 100 events\n"                       \
+    "rule recent onEvent B b getData last(b.text) as l groupBy b.k % 9 within 100 events\n"                            \
     "rule last onEvent A a getData prev(a.text) as before groupBy a.k\n"
 
 static void send_events(struct rig *rig, unsigned *n, unsigned count)
@@ -34,6 +40,7 @@ static unsigned snapshot_under_load(struct rig *rig, unsigned *n, unsigned event
         if (changes && slices == 3) {
             rig_remove(rig, "pair");
             rig_remove(rig, "few");
+            rig_remove(rig, "hop");
             rig_add(rig, "rule now onEvent A a, B b getData a.other, b.more where a.k == b.k");
         }
         cr_assert(snapshot_check_read(&check, rig->pipeline), "the snapshot differs from the state at its start");

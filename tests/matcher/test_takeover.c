@@ -123,3 +123,33 @@ Test(takeover, a_sequence_keeps_its_order)
     assert_matches(rule.rig, "r(2,3,4){'b.j':1}");
     end(&rule);
 }
+
+Test(takeover, open_windows_go_on_when_they_become_shorter)
+{
+    struct versions rule = begin("E e getData sum(e.v) as s within 30s every 10s having count() > 9");
+    rig_send(rule.rig, "(E :v 1 :ts 100)\n(E :v 2 :ts 110)\n(E :v 4 :ts 120)");
+    replace(&rule, "E e getData sum(e.v) as s within 20s every 10s having count() > 0");
+    cr_assert_not(rule.needed_replay);
+    rig_send(rule.rig, "(Z :ts 130)");
+    cr_assert(strstr(rig_take(rule.rig), "{'s':6}"));
+    replace(&rule, "E e getData sum(e.v) as s every 10s");
+    rig_send(rule.rig, "(Z :ts 200)");
+    assert_matches(rule.rig, "");
+    replace(&rule, "E e getData sum(e.v) as s within 20s every 10s");
+    cr_assert(rule.needed_replay);
+    end(&rule);
+}
+
+Test(takeover, a_session_follows_its_new_gap)
+{
+    struct versions rule = begin("E e getData count() as n session 10s");
+    rig_send(rule.rig, "(E :ts 100)");
+    replace(&rule, "E e getData count() as n session 60s");
+    cr_assert_not(rule.needed_replay);
+    rig_send(rule.rig, "(E :ts 150)\n(Z :ts 170)");
+    assert_matches(rule.rig, "");
+    replace(&rule, "E e getData count() as n session 5s");
+    rig_send(rule.rig, "(Z :ts 171)");
+    cr_assert(strstr(rig_take(rule.rig), "{'n':2}"));
+    end(&rule);
+}

@@ -1,0 +1,54 @@
+/* Windows that close, through crashes, edits, `--since` and history. */
+#include "tests/replay/story.h"
+
+#define EVENT_CLOCK "--clock", "event", "--lateness", "0s"
+#define ITEMS "count() as n, sum(a.v) as s, max(a.v) as m, first(a.n) as f, stddev(a.v) as d, top(a.v % 5, 2) as t"
+#define WINDOW_RULES(more)                                                                                             \
+    "rule bar onEvent A a getData " ITEMS more " groupBy a.k every 5s\n"                                               \
+    "rule hop onEvent A a getData " ITEMS more " groupBy a.k within 6s every 1s\n"                                     \
+    "rule visit onEvent A a getData " ITEMS more " groupBy a.k session 2s within 5s\n"                                 \
+    "rule batch onEvent A a getData " ITEMS more " groupBy a.k every 4 events\n"                                       \
+    "rule recent onEvent A a getData " ITEMS more " groupBy a.k within 4 events\n"
+#define RULE_COUNT 5
+
+static void expect_story(struct appliance *trawl, const char *rules, int end)
+{
+    json_t *expected = run_offline(rules, e2e_format("%s" STORY_END, story(0, end)), NULL);
+    assert_same_matches(await_notifications(trawl, "", json_array_size(expected)), expected, RULE_COUNT);
+}
+
+static void expect_replaced(struct appliance *trawl, const char *rules, const char *outcome, int count)
+{
+    json_t *answer = e2e_at(ctl_lines(trawl, ARGS("rule", "add", "-", "--replace"), rules), "0");
+    cr_assert_eq(e2e_integer(answer, outcome), count, "%s", json_dumps(answer, 0));
+}
+
+Test(windows, stay_open_through_crashes_and_edits)
+{
+    struct appliance *trawl = appliance_start(ARGS(EVENT_CLOCK, "--shards", "3"));
+    appliance_add_rules(trawl, WINDOW_RULES(""));
+    publish(trawl, story(0, 123));
+    appliance_kill(trawl);
+    appliance_restart(trawl);
+    publish(trawl, story(123, 234));
+    expect_replaced(trawl, WINDOW_RULES(" having count() > 0"), "state.kept", RULE_COUNT);
+    publish(trawl, story(234, 321));
+    expect_replaced(trawl, WINDOW_RULES(" having min(a.n) >= 0"), "state.rebuilt", RULE_COUNT);
+    publish(trawl, story(321, 333));
+    kill_dataplane(trawl);
+    publish(trawl, story(333, 345));
+    expect_replaced(trawl, WINDOW_RULES(" having min(a.n) >= 0 and a.ts > 0"), "state.rebuilt", RULE_COUNT - 1);
+    publish(trawl, e2e_format("%s" STORY_END, story(345, 400)));
+    expect_story(trawl, WINDOW_RULES(""), 400);
+}
+
+Test(windows, begin_in_the_past_and_repeat_none)
+{
+    struct appliance *trawl = appliance_start(ARGS(EVENT_CLOCK));
+    publish(trawl, story(0, 123));
+    ctl_lines(trawl, ARGS("rule", "add", "-", "--since", "2023-01-01"), WINDOW_RULES(" having sum(a.v) > 100"));
+    publish(trawl, story(123, 234));
+    ctl_lines(trawl, ARGS("rule", "add", "-", "--replace", "--since", "2023-01-01"), WINDOW_RULES(""));
+    publish(trawl, e2e_format("%s" STORY_END, story(234, 300)));
+    expect_story(trawl, WINDOW_RULES(""), 300);
+}
