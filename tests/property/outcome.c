@@ -9,7 +9,7 @@ static int by_name(const void *a, const void *b)
 
 static void write_object(struct buffer *out, const struct value *object)
 {
-    struct member members[16];
+    struct member members[32];
     size_t count = 0;
     for (uint32_t i = 0; i < object->length && count < COUNT_OF(members); i++)
         if (object->members[i].value.kind != VALUE_UNKNOWN)
@@ -49,9 +49,10 @@ void outcome_write_value(struct buffer *out, const struct value *value)
 void outcome_add(struct outcome *outcome, struct world *world, uint64_t rule, uint32_t version, nanos time,
                  const uint64_t *ids, size_t count, const struct value *data)
 {
-    char room[4096];
+    char room[32768];
     struct buffer line = buffer_fixed(room, sizeof room);
-    buffer_printf(&line, "%u/%u at %012.3f events", (unsigned)rule, version, (double)(time - START_TIME) / 1e9);
+    buffer_printf(&line, "%u/%u at %06lld.%09lld events", (unsigned)rule, version,
+                  (long long)((time - START_TIME) / SECOND), (long long)(time % SECOND));
     for (size_t i = 0; i < count; i++)
         buffer_printf(&line, " %u", (unsigned)ids[i]);
     buffer_add_char(&line, ' ');

@@ -13,12 +13,10 @@ static uint64_t setting(const char *name, uint64_t otherwise)
     return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
-static void expect_everything_exercised(const struct coverage *coverage)
+static void expect_everything_exercised(const struct coverage *coverage, enum kind last_kind)
 {
-    for (enum rule_kind kind = RULE_FILTER; kind <= RULE_AGGREGATE; kind++) {
-        cr_log_info("%s: %llu matches", rule_kind_name(kind), (unsigned long long)coverage->matches[kind]);
-        cr_expect_gt(coverage->matches[kind], 1000, "%s rules hardly fired", rule_kind_name(kind));
-    }
+    for (enum kind kind = KIND_FILTER; kind <= last_kind; kind++)
+        cr_expect_gt(coverage->matches[kind], 1000, "rules of kind %d hardly fired", kind);
     for (size_t i = 0; i < COUNT_OF(coverage->encodings); i++)
         cr_expect_gt(coverage->encodings[i], 200, "encoding %zu was hardly used", i);
     cr_expect_gt(coverage->prefiltered, 0);
@@ -29,19 +27,38 @@ static void expect_everything_exercised(const struct coverage *coverage)
             cr_expect_gt(coverage->limited[limit], 0, "no rule hit the limit on %s", rule_limit_name(limit));
 }
 
-Test(property, the_matcher_agrees_with_a_naive_evaluator)
+/* Returns whether there were enough rounds to expect everything to be exercised. */
+static bool run_rounds(bool layered, struct coverage *coverage)
 {
     uint64_t seed = setting("TRAWL_PROPERTY_SEED", 1), rounds = setting("TRAWL_PROPERTY_ROUNDS", DEFAULT_ROUNDS);
-    struct coverage coverage = {0};
     struct buffer report = {0};
     for (uint64_t i = 0; i < rounds; i++) {
-        if (!round_run(seed + i, PLANT_NOTHING, &coverage, &report)) {
+        if (!round_run(seed + i, layered, PLANT_NOTHING, coverage, &report)) {
             fputs(buffer_string(&report), stderr);
             cr_assert_fail("the round with seed %llu differs", (unsigned long long)(seed + i));
         }
     }
-    if (rounds >= DEFAULT_ROUNDS)
-        expect_everything_exercised(&coverage);
+    return rounds >= DEFAULT_ROUNDS;
+}
+
+Test(property, the_matcher_agrees_with_a_naive_evaluator)
+{
+    struct coverage coverage = {0};
+    if (run_rounds(false, &coverage))
+        expect_everything_exercised(&coverage, KIND_AGGREGATE);
+}
+
+Test(property, layers_of_lists_functions_tables_windows_counts_and_chains_agree)
+{
+    struct coverage coverage = {0};
+    if (!run_rounds(true, &coverage))
+        return;
+    expect_everything_exercised(&coverage, KIND_COUNTED);
+    for (enum op op = 0; op < OP_LIMIT; op++)
+        cr_expect_gt(coverage.operations[op], 100, "rules with operation %d hardly fired", op);
+    for (size_t i = 0; i < COUNT_OF(coverage.depths); i++)
+        cr_expect_gt(coverage.depths[i], 100, "chains of %zu rules hardly fired", i + 1);
+    cr_expect(coverage.consumed > 1000 && coverage.table_changes > 100);
 }
 
 Test(property, a_planted_fault_is_found)
@@ -49,7 +66,7 @@ Test(property, a_planted_fault_is_found)
     struct coverage coverage = {0};
     for (enum plant plant = PLANT_LOSS; plant <= PLANT_WRONG_TIME; plant++) {
         struct buffer report = {0};
-        cr_expect_not(round_run(1, plant, &coverage, &report));
+        cr_expect_not(round_run(1, false, plant, &coverage, &report));
         cr_expect(strstr(buffer_string(&report), "SEED=1 ") && strstr(buffer_string(&report), " onEvent "));
         buffer_free(&report);
     }

@@ -4,6 +4,7 @@
 #include "dataplane/pipeline/pipeline.h"
 #include "rdl/rdl.h"
 #include "tests/matcher/snapshot_check.h"
+#include "tests/property/layers.h"
 #include "tests/property/outcome.h"
 
 #include <criterion/criterion.h>
@@ -11,15 +12,6 @@
 
 #define MAX_RULES 1200
 #define IDS_PER_DATAGRAM 10 /* so that an id reads as the datagram's number, then the index in it */
-
-struct installed {
-    struct rule rule;
-    const char *source;
-    unsigned id, version;
-    bool live, flagged;
-    size_t first_event, end_event; /* positions in `matched` */
-    nanos final_clock;
-};
 
 struct round {
     struct counters counters;
@@ -33,8 +25,10 @@ struct round {
     unsigned max_burst, generation, datagram_count;
     int encoding; /* or -1 for a mix */
 
-    struct installed rules[MAX_RULES], *checking;
+    struct installed rules[MAX_RULES];
     unsigned rule_count;
+    struct table_version tables[MAX_EVENTS + 1];
+    size_t table_count;
     struct sample samples[MAX_EVENTS];
     const char *messages[MAX_EVENTS];
     const struct sample *matched[MAX_EVENTS];
@@ -51,7 +45,7 @@ struct round {
 static void on_notification(void *context, const struct notification *notification)
 {
     struct round *round = context;
-    uint64_t ids[RULE_MAX_VARIABLES];
+    uint64_t ids[MAX_VARIABLES * MAX_VARIABLES * MAX_VARIABLES];
     for (uint32_t i = 0; i < notification->event_count; i++)
         ids[i] = notification->events[i].number * IDS_PER_DATAGRAM + notification->events[i].index;
     enum plant plant = round->plant;
@@ -73,12 +67,38 @@ static void on_rejection(void *context, UNUSED const struct datagram *datagram, 
     error_format(&round->rejection, 0, "datagram %u was rejected: %s", (unsigned)id->number, error->message);
 }
 
-static void on_expected(void *context, nanos time, const uint64_t *ids, size_t count, struct value data)
+static void cover(struct coverage *coverage, const struct term *const *terms, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        coverage->operations[terms[i]->op]++;
+        cover(coverage, terms[i]->operands, terms[i]->count);
+    }
+}
+
+static void on_expected(void *context, const struct expected *match)
 {
     struct round *round = context;
-    round->coverage->matches[round->checking->rule.kind]++;
-    outcome_add(&round->expected, &round->world, round->checking->id, round->checking->version, time, ids, count,
-                &data);
+    const struct rule *rule = &match->rule->rule;
+    round->coverage->matches[rule->kind]++;
+    round->coverage->depths[match->depth - 1]++;
+    round->coverage->consumed += rule->variables[0].consumed;
+    cover(round->coverage, rule->conjuncts, rule->conjunct_count);
+    cover(round->coverage, rule->items, rule->item_count);
+    outcome_add(&round->expected, &round->world, match->rule->id, match->rule->version, match->time, match->ids,
+                match->id_count, &match->data);
+}
+
+/* Emitted events add to the input, so these rounds leave out all else that makes many matches. */
+static void settle_for_chains(struct round *round)
+{
+    struct world *world = &round->world;
+    world->flavour = world->flavour == FLAVOUR_TEXT ? FLAVOUR_TEXT : FLAVOUR_MIXED;
+    world->span = 4;
+    world->costly = false;
+    world->rotation = below(world, COUNT_OF(world->emitters));
+    world->first_type = TYPE_BASE;
+    world->type_count = TYPE_COUNT;
+    round->max_burst = LESSER(round->max_burst, 6);
 }
 
 static void choose_settings(struct round *round)
@@ -99,6 +119,8 @@ static void choose_settings(struct round *round)
     world->type_count = (world->first_type == TYPE_BASE ? 3 : 2) + below(world, 2);
     round->max_burst = PICK(world, bursts);
     round->encoding = one_in(world, 2) ? -1 : (int)below(world, ENCODING_BINARY + 1);
+    if (world->layers & LAYER_CHAINS)
+        settle_for_chains(round);
 
     *options = pipeline_default_options();
     options->shards = PICK(world, shards);
@@ -110,7 +132,9 @@ static void choose_settings(struct round *round)
     options->limits.rule_work = options->limits.rule_matches = UINT32_MAX / 2;
     /* A burst shares one arrival time, and four variables over so many events would take too long. */
     bool crowded = options->clock == CLOCK_KIND_ARRIVAL && round->max_burst == PIPELINE_BURST;
-    world->max_variables = crowded ? 2 : world->flavour == FLAVOUR_DENSE ? 3 : MAX_VARIABLES;
+    world->max_variables = crowded                                                             ? 2
+                           : world->flavour == FLAVOUR_DENSE || (world->layers & LAYER_CHAINS) ? 3
+                                                                                               : MAX_VARIABLES;
     if (world->costly) {
         options->limits.rule_work = 1;
         options->limits.rule_matches = one_in(world, 2) ? 3 : options->limits.rule_matches;
@@ -118,18 +142,34 @@ static void choose_settings(struct round *round)
     }
 }
 
+static struct moment this_moment(const struct round *round)
+{
+    return (struct moment){round->matched_count, round->clock};
+}
+
+static void set_clock(struct round *round, nanos time)
+{
+    round->clock = time;
+    for (unsigned i = round->rule_count; i-- && round->rules[i].first_clock == NANOS_MAX;)
+        round->rules[i].first_clock = time;
+}
+
 static struct installed *invent_rule(struct round *round, unsigned id)
 {
     struct world *world = &round->world;
     struct installed *installed = &round->rules[round->rule_count];
-    *installed =
-        (struct installed){.id = id, .version = round->generation, .live = true, .first_event = round->matched_count};
-    if (round->rule_count && one_in(world, 3)) {
+    *installed = (struct installed){
+        .id = id, .version = round->generation, .live = true, .added = this_moment(round), .first_clock = NANOS_MAX};
+    if (round->rule_count && sometimes(world, LAYER_FAMILIES, 1) && !one_in(world, 4)) {
+        installed->rule = round->rules[round->rule_count - 1].rule;
+        vary_constants(world, &installed->rule);
+    } else if (round->rule_count && one_in(world, 3)) {
         installed->rule = round->rules[below(world, round->rule_count)].rule;
         vary_rule(world, &installed->rule);
     } else {
         random_rule(world, &installed->rule);
     }
+    consider_emitting(world, &installed->rule);
     struct buffer source = {0};
     write_rule(world, &source, id, &installed->rule);
     installed->source = world_keep(world, buffer_text(&source));
@@ -147,8 +187,7 @@ static void retire(struct round *round, struct installed *installed)
     round->coverage->passed_over += stats.late > 0;
     installed->flagged = rule_stats_flagged(&stats);
     installed->live = false;
-    installed->end_event = round->matched_count;
-    installed->final_clock = round->clock;
+    installed->removed = this_moment(round);
 }
 
 /* Installs the rules from `first` on, as one change with the removals. */
@@ -215,7 +254,8 @@ static void release(struct round *round, nanos limit)
         if (!next)
             return;
         round->released[next - round->samples] = true;
-        next->time = round->clock = GREATER(round->clock, next->stamp);
+        next->time = GREATER(round->clock, next->stamp);
+        set_clock(round, next->time);
         round->matched[round->matched_count++] = next;
     }
 }
@@ -294,7 +334,7 @@ static void pass_time(struct round *round, nanos duration)
 {
     round->now += duration;
     if (round->options.clock == CLOCK_KIND_ARRIVAL)
-        round->clock = round->now;
+        set_clock(round, round->now);
 }
 
 static void settle(struct round *round)
@@ -366,9 +406,10 @@ static void describe(const struct round *round, const char *difference, struct b
     char prefix[32];
     for (const struct installed *rule = round->rules; rule < round->rules + round->rule_count; rule++) {
         snprintf(prefix, sizeof prefix, "%u/%u ", rule->id, rule->version);
-        if (text_starts_with(text_of(difference), text_of(prefix)))
-            buffer_printf(report, "installed after %zu events and until %zu: %s", rule->first_event, rule->end_event,
-                          rule->source);
+        if (text_starts_with(text_of(difference), text_of(prefix)) ||
+            (rule->rule.emits && getenv("TRAWL_PROPERTY_VERBOSE")))
+            buffer_printf(report, "installed after %zu events and until %zu: %s", rule->added.position,
+                          rule->removed.position, rule->source);
     }
     for (size_t i = 0; i < round->sample_count; i++) {
         const struct sample *sample = &round->samples[i];
@@ -391,20 +432,21 @@ static bool is_flagged(const void *context, unsigned id, unsigned version)
     return false;
 }
 
-/* A flagged rule may miss any match, and then send one that it would have suppressed, but no other. */
+/* A flagged rule may miss any match, and then send one that it would have suppressed or consumed, but no other. */
 static void work_out_expected(struct round *round)
 {
     unsigned flagged = 0;
     for (struct installed *rule = round->rules; rule < round->rules + round->rule_count; rule++) {
         if (rule->live)
             retire(round, rule);
-        struct lifetime lifetime = {round->matched + rule->first_event, rule->end_event - rule->first_event,
-                                    rule->final_clock};
-        round->checking = rule;
         flagged += rule->flagged;
-        rule->rule.suppress = rule->flagged ? PROGRAM_NO_DURATION : rule->rule.suppress;
-        reference_run(&round->world, &rule->rule, lifetime, on_expected, round);
+        rule->rule.suppress = rule->flagged ? NO_DURATION : rule->rule.suppress;
+        for (unsigned i = 0; rule->flagged && i < rule->rule.variable_count; i++)
+            rule->rule.variables[i].consumed = false;
     }
+    struct past past = {&round->world,        round->rules,  round->rule_count, round->matched,
+                        round->matched_count, round->tables, round->table_count};
+    layers_run(&past, on_expected, round);
     if (flagged && round->world.costly) {
         outcome_forgive(&round->expected, &round->actual, is_flagged, round);
         round->coverage->exact_beside_flagged += round->rule_count - flagged;
@@ -436,16 +478,19 @@ static bool judge(struct round *round, uint64_t seed, struct buffer *report)
     return !difference;
 }
 
-bool round_run(uint64_t seed, enum plant plant, struct coverage *coverage, struct buffer *report)
+bool round_run(uint64_t seed, bool layered, enum plant plant, struct coverage *coverage, struct buffer *report)
 {
     struct error error;
     struct round *round = memory_reserve(sizeof *round, false);
     cr_assert(round && arena_init(&round->world.arena, 4 * GIB, &error));
     round->world.state = hash_word(seed);
+    round->world.layers = layered ? seed & LAYER_ALL : 0;
+    round->table_count = 1;
     round->coverage = coverage;
     round->plant = plant;
     round->now = START_TIME + 10 * SECOND;
     round->types = rdl_compile(TEXT(DECLARATIONS), &(struct rdl_options){0});
+    round->world.layers &= getenv("LAYERS") ? atoi(getenv("LAYERS")) : 255;
     choose_settings(round);
     round->pipeline = pipeline_create(&round->options, &error);
     cr_assert(round->pipeline, "%s", error.message);

@@ -3,10 +3,12 @@
 
 #include "codec/decode.h"
 #include "matcher/ruleset.h"
+#include "tests/property/model.h"
 
 /* What the rounds so far have exercised. */
 struct coverage {
-    uint64_t matches[RULE_AGGREGATE + 1];
+    uint64_t matches[KIND_COUNT], operations[OP_LIMIT]; /* by the kind of their rule, and by what it uses */
+    uint64_t depths[4], consumed, table_changes;
     uint64_t encodings[ENCODING_BINARY + 1];
     uint64_t prefiltered, late, removed, replaced;
     uint64_t passed_over, limited[RULE_LIMIT_COUNT]; /* rules that did so, or hit each limit */
@@ -22,5 +24,6 @@ enum plant {
     PLANT_WRONG_TIME
 };
 
-/* Whether the two agree. If not, `report` gets the seed, the rule and the first difference. */
-bool round_run(uint64_t seed, enum plant plant, struct coverage *coverage, struct buffer *report);
+/* Whether the two agree. If not, `report` gets the seed, the rule and the first difference. A round that is `layered`
+ * uses the layers that the low bits of its seed name. */
+bool round_run(uint64_t seed, bool layered, enum plant plant, struct coverage *coverage, struct buffer *report);

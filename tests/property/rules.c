@@ -1,15 +1,26 @@
-/* Random rules of the five kinds. */
+/* Random patterns, conditions and windows. */
 #include "tests/property/model.h"
 
-static struct scope scope_of(struct world *world, const struct rule *rule, unsigned first, unsigned last)
+unsigned plain_variables(const struct rule *rule)
 {
-    return (struct scope){world, rule, first, last};
+    unsigned mask = 0;
+    for (unsigned i = 0; i < rule->variable_count; i++)
+        mask |= rule->variables[i].counted ? 0 : 1U << i;
+    return mask;
+}
+
+unsigned rule_rank(const struct world *world, const struct rule *rule)
+{
+    unsigned rank = 0;
+    for (unsigned i = 0; i < rule->variable_count; i++)
+        rank = GREATER(rank, type_rank(world, rule->variables[i].type));
+    return rank;
 }
 
 /* The operands of an outermost `and` are conjuncts, parentheses aside. */
 static void add_conjunct(struct rule *rule, const struct term *term)
 {
-    if (term->op == EXPR_AND) {
+    if (term->op == OP_AND) {
         add_conjunct(rule, term->operands[0]);
         add_conjunct(rule, term->operands[1]);
     } else if (rule->conjunct_count < MAX_CONJUNCTS) {
@@ -17,71 +28,86 @@ static void add_conjunct(struct rule *rule, const struct term *term)
     }
 }
 
-static const struct term *time_of(struct world *world, unsigned variable)
-{
-    struct term *time = term_new(world, EXPR_TIME, NULL, NULL);
-    time->variable = variable;
-    return time;
-}
-
 static const char *random_key(struct world *world)
 {
     return one_in(world, 8) ? "x" : one_in(world, 3) ? "j" : "k";
 }
 
-static void add_equality(struct world *world, struct rule *rule, unsigned variable)
+static void add_equality(struct scope others, struct rule *rule, unsigned variable)
 {
+    struct world *world = others.world;
     const char *key = one_in(world, 10) ? "s" : random_key(world);
     const struct term *own = term_attribute(world, variable, key);
-    unsigned earlier = below(world, variable);
+    unsigned partner = random_variable(others);
     const struct term *other =
-        term_attribute(world, earlier, *key != 's' && one_in(world, 5) ? random_key(world) : key);
+        term_attribute(world, partner, *key != 's' && one_in(world, 5) ? random_key(world) : key);
     if (*key != 's' && one_in(world, 10))
-        other = term_new(world, EXPR_ADD, other, term_literal(world, value_int(1)));
+        other = term_new(world, OP_ADD, other, term_literal(world, value_int(1)));
     add_conjunct(rule,
                  one_in(world, 2) ? term_compare(world, own, "==", other) : term_compare(world, other, "==", own));
 }
 
 /* Its other side may read several variables, or the sides may be times. */
-static void add_computed_equality(struct world *world, struct rule *rule, unsigned variable)
+static void add_computed_equality(struct scope others, struct rule *rule, unsigned variable)
 {
+    struct world *world = others.world;
     bool timed = one_in(world, 4);
-    const struct term *own =
-        timed ? time_of(world, variable) : random_numeric(scope_of(world, rule, variable, variable), 1);
-    const struct term *other =
-        timed ? time_of(world, below(world, variable)) : random_numeric(scope_of(world, rule, 0, variable - 1), 1);
+    const struct term *own = timed ? term_time(world, variable) : random_numeric(scope_with(others, 1U << variable), 1);
+    const struct term *other = timed ? term_time(world, random_variable(others)) : random_numeric(others, 1);
     add_conjunct(rule, term_compare(world, own, timed ? NULL : "==", other));
 }
 
-static void add_variable(struct world *world, struct rule *rule, enum type type)
+/* Such as `b.x > a.x + 5` or `b.x - a.x <= 2`. */
+static void add_threshold(struct scope others, struct rule *rule, unsigned variable)
 {
-    unsigned variable = rule->variable_count++;
-    struct scope own = scope_of(world, rule, variable, variable);
-    rule->variables[variable].type = type;
+    static const char *const signs[] = {"<", "<=", ">", ">="};
+    static const enum op arithmetic[] = {OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_DIVIDE};
+    struct world *world = others.world;
+    const struct term *own = term_attribute(world, variable, "x"), *other = attribute_or(others, "x", "x");
+    const struct term *constant = term_literal(world, random_number(world));
+    const char *sign = PICK(world, signs);
+    enum op op = PICK(world, arithmetic);
+    add_conjunct(rule, one_in(world, 2) ? term_compare(world, own, sign, term_new(world, op, other, constant))
+                                        : term_compare(world, term_new(world, op, own, other), sign, constant));
+}
+
+/* Tests `variable` by itself, and against the variables in the mask. */
+static void add_tests(struct world *world, struct rule *rule, unsigned variable, unsigned mask)
+{
+    struct scope own = {world, rule, 1U << variable}, others = {world, rule, mask};
+    struct scope both = scope_with(own, own.variables | mask);
     if (world->flavour == FLAVOUR_TEXT)
         add_conjunct(rule, random_text_test(own));
     else if (one_in(world, world->flavour == FLAVOUR_DENSE ? 6 : 2))
         add_conjunct(rule, random_condition(own, below(world, 3)));
     if (one_in(world, 40))
         add_conjunct(rule, term_literal(world, value_bool(!one_in(world, 3))));
-    if (!variable)
+    if (!mask)
         return;
+    if (sometimes(world, LAYER_FAMILIES, 2))
+        add_threshold(others, rule, variable);
     if (world->flavour == FLAVOUR_DENSE) {
         if (one_in(world, 3))
-            add_equality(world, rule, variable);
+            add_equality(others, rule, variable);
         for (unsigned tests = one_in(world, 6) ? 0 : 1 + one_in(world, 3); tests; tests--)
-            add_conjunct(rule, random_inequality(scope_of(world, rule, 0, variable), variable, 2));
+            add_conjunct(rule, random_inequality(both, variable, 2));
         return;
     }
     if (one_in(world, 8))
-        add_computed_equality(world, rule, variable);
+        add_computed_equality(others, rule, variable);
     for (unsigned keys = one_in(world, 5) ? 2 * below(world, 2) : 1; keys; keys--)
-        add_equality(world, rule, variable);
+        add_equality(others, rule, variable);
     if (one_in(world, 4))
-        add_conjunct(rule, random_condition(scope_of(world, rule, 0, variable), 1));
+        add_conjunct(rule, random_condition(both, 1));
     else if (one_in(world, 4))
-        add_conjunct(rule, term_compare(world, term_attribute(world, variable, "x"), NULL,
-                                        random_numeric(scope_of(world, rule, 0, variable - 1), 1)));
+        add_conjunct(rule, term_compare(world, term_attribute(world, variable, "x"), NULL, random_numeric(others, 1)));
+}
+
+static void add_variable(struct world *world, struct rule *rule, enum type type)
+{
+    unsigned earlier = plain_variables(rule);
+    rule->variables[rule->variable_count++].type = type;
+    add_tests(world, rule, rule->variable_count - 1, earlier);
 }
 
 static enum type random_type(struct world *world)
@@ -89,7 +115,7 @@ static enum type random_type(struct world *world)
     return world->first_type + below(world, world->type_count);
 }
 
-static nanos random_duration(struct world *world)
+nanos random_duration(struct world *world)
 {
     return below(world, 7) * SECOND + (one_in(world, 6) ? SECOND / 2 : 0);
 }
@@ -120,103 +146,119 @@ static void make_current(struct world *world, struct rule *rule, unsigned count)
     }
 }
 
-static const struct term *random_aggregate(struct scope scope, bool only_prev)
+/* Of the counted variables that stand side by side, all but one are `not`. */
+static void make_counted(struct world *world, struct rule *rule, unsigned count)
 {
-    struct world *world = scope.world;
-    enum expr_op op = only_prev ? EXPR_PREV : EXPR_COUNT + below(world, EXPR_PREV - EXPR_COUNT + 1);
-    if (world->extreme && (op == EXPR_SUM || op == EXPR_AVG))
-        op = EXPR_MAX; /* the naive sum would round */
-    if (op == EXPR_COUNT)
-        return term_new(world, op, NULL, NULL);
-    if (op >= EXPR_DISTINCT && one_in(world, 3))
-        return term_new(world, op, random_textual(scope), NULL);
-    /* No division, whose results would make a sum depend on its order. */
-    const struct term *value = random_numeric(scope, 0);
-    return term_new(world, op,
-                    one_in(world, 4) ? term_new(world, EXPR_MULTIPLY, value, random_numeric(scope, 0)) : value, NULL);
-}
-
-static void add_aggregates(struct world *world, struct rule *rule)
-{
-    struct scope scope = scope_of(world, rule, 0, 0);
-    bool only_prev = rule->within == PROGRAM_NO_DURATION;
-    rule->having = NULL;
-    if (!rule->item_count || !one_in(world, 3)) {
-        const struct term *left = random_aggregate(scope, only_prev);
-        const struct term *right =
-            one_in(world, 3) ? random_numeric(scope, 0) : term_literal(world, random_number(world));
-        rule->having = term_compare(world, left, NULL, right);
-        if (one_in(world, 4)) {
-            const struct term *also = random_condition(scope, 0);
-            rule->having = term_new(world, one_in(world, 2) ? EXPR_AND : EXPR_OR, rule->having, also);
+    unsigned all = (1U << count) - 1, plain = 1 + below(world, all - 1);
+    bool repeated = false;
+    for (rule->variable_count = 0; rule->variable_count < count; rule->variable_count++) {
+        struct variable *variable = &rule->variables[rule->variable_count];
+        *variable = (struct variable){random_type(world), .counted = !(plain >> rule->variable_count & 1)};
+        if (variable->counted && !repeated && !one_in(world, 3)) {
+            variable->least = below(world, 3);
+            variable->most = one_in(world, 2) ? NO_BOUND : GREATER(variable->least, 1) + below(world, 2);
         }
+        repeated = variable->counted && (repeated || variable->most);
     }
-    for (unsigned i = 0; i < rule->item_count; i++)
-        if (i == 0 || one_in(world, 2))
-            rule->items[i] = random_aggregate(scope, only_prev);
+    for (unsigned i = 0; i < count; i++)
+        add_tests(world, rule, i, rule->variables[i].counted ? plain : plain & ((1U << i) - 1));
 }
 
-static const struct term *random_item(struct scope scope)
+static void choose_window(struct world *world, struct rule *rule)
 {
-    struct world *world = scope.world;
-    unsigned variable = below(world, scope.last + 1);
-    if (one_in(world, 8))
-        return time_of(world, variable);
-    if (one_in(world, 6) && scope.rule->variables[variable].type > TYPE_SUB)
-        return term_attribute(world, variable, one_in(world, 2) ? "tags" : "geo");
-    return one_in(world, 8)   ? random_condition(scope, 1)
-           : one_in(world, 3) ? random_textual(scope)
-                              : random_numeric(scope, 2);
+    unsigned scale = world->flavour == FLAVOUR_DENSE ? 40 : 5;
+    rule->within = NO_DURATION;
+    if (rule->kind == KIND_PERIODIC || rule->kind == KIND_SESSION)
+        rule->period = (1 + below(world, 8)) * SECOND / (one_in(world, 4) ? 2 : 1);
+    if (rule->kind == KIND_PERIODIC && one_in(world, 2))
+        rule->within = rule->period * (1 + below(world, scale));
+    else if (rule->kind == KIND_SESSION && one_in(world, 2))
+        rule->within = rule->period + below(world, scale) * SECOND;
+    else if (rule->kind == KIND_LAST_EVENTS || rule->kind == KIND_EVERY_EVENTS)
+        rule->length = 1 + below(world, scale);
+    else if (rule->kind == KIND_WINDOW || rule->kind == KIND_ABSENCE || rule->kind == KIND_COUNTED ||
+             (rule->kind == KIND_AGGREGATE && !one_in(world, 5)))
+        rule->within = random_window(world, rule);
 }
 
-static void choose_output(struct world *world, struct rule *rule)
+/* A rule that waits for a deadline cannot consume. Under tight limits, a missed match would change later counts. */
+static void choose_consumed(struct world *world, struct rule *rule)
 {
-    struct scope positive = scope_of(world, rule, 0, rule->variable_count - 1 - (rule->kind == RULE_ABSENCE));
-    rule->item_count = one_in(world, 8) ? 0 : 1 + below(world, MAX_ITEMS);
-    for (unsigned i = 0; i < rule->item_count; i++)
-        rule->items[i] = random_item(positive);
-    unsigned odds = world->flavour == FLAVOUR_WIDE ? 20 : world->flavour == FLAVOUR_DENSE ? 2 : 4;
-    rule->suppress = one_in(world, odds) ? random_duration(world) : PROGRAM_NO_DURATION;
-    bool grouped = rule->kind == RULE_AGGREGATE || rule->suppress != PROGRAM_NO_DURATION || one_in(world, 12);
-    rule->group_count = grouped ? below(world, 3) : 0;
-    for (unsigned i = 0; i < rule->group_count; i++)
-        rule->groups[i] = one_in(world, 6) ? random_textual(positive) : random_numeric(positive, one_in(world, 4));
-    if (rule->kind == RULE_AGGREGATE)
-        add_aggregates(world, rule);
+    bool consumes = (rule->kind == KIND_WINDOW || rule->kind == KIND_COUNTED) &&
+                    !rule->variables[rule->variable_count - 1].counted && sometimes(world, LAYER_COUNTED, 2);
+    for (struct variable *variable = rule->variables; variable < rule->variables + rule->variable_count; variable++)
+        variable->consumed = consumes && (!variable->counted || variable->most) && one_in(world, 2);
+    for (unsigned i = 0; world->costly && rule->kind == KIND_COUNTED && i < rule->variable_count; i++)
+        rule->variables[i].consumed = false;
+}
+
+static enum kind random_kind(struct world *world)
+{
+    if (sometimes(world, LAYER_WINDOWS, 3))
+        return one_in(world, 3) ? KIND_PERIODIC : KIND_PERIODIC + below(world, 4);
+    return sometimes(world, LAYER_COUNTED, 2) ? KIND_COUNTED : below(world, KIND_AGGREGATE + 1);
 }
 
 void random_rule(struct world *world, struct rule *rule)
 {
     bool wide = world->flavour == FLAVOUR_WIDE && !one_in(world, 40);
-    *rule = (struct rule){.kind = wide ? RULE_FILTER : below(world, RULE_AGGREGATE + 1), .within = PROGRAM_NO_DURATION};
-    bool single = rule->kind == RULE_FILTER || rule->kind == RULE_AGGREGATE;
+    *rule = (struct rule){.kind = wide ? KIND_FILTER : random_kind(world)};
+    bool single = rule->kind == KIND_FILTER || kind_aggregates(rule->kind);
     unsigned count = single ? 1 : 2 + below(world, 1 + below(world, world->max_variables - 1));
-    if (rule->kind == RULE_CURRENT)
+    if (rule->kind == KIND_CURRENT)
         make_current(world, rule, count);
-    while (rule->kind != RULE_CURRENT && rule->variable_count < count)
-        add_variable(world, rule, random_type(world));
-    for (unsigned tests = rule->kind == RULE_FILTER ? wide + below(world, wide ? 4 : 2) : 0; tests; tests--)
-        add_conjunct(rule, random_simple_test(scope_of(world, rule, 0, 0)));
-    rule->ordered = rule->kind == RULE_ABSENCE || (rule->kind == RULE_WINDOW && one_in(world, 2));
-    if (rule->kind >= RULE_WINDOW && !(rule->kind == RULE_AGGREGATE && one_in(world, 5)))
-        rule->within = random_window(world, rule);
+    else if (rule->kind == KIND_COUNTED)
+        make_counted(world, rule, 2 + below(world, world->max_variables - 1));
+    else
+        while (rule->variable_count < count)
+            add_variable(world, rule, random_type(world));
+    rule->variables[rule->variable_count - 1].counted |= rule->kind == KIND_ABSENCE;
+    for (unsigned tests = rule->kind == KIND_FILTER ? wide + below(world, wide ? 4 : 2) : 0; tests; tests--)
+        add_conjunct(rule, random_simple_test((struct scope){world, rule, 1}));
+    rule->ordered =
+        rule->kind == KIND_ABSENCE || rule->kind == KIND_COUNTED || (rule->kind == KIND_WINDOW && one_in(world, 2));
+    choose_window(world, rule);
+    choose_consumed(world, rule);
     choose_output(world, rule);
 }
 
 void vary_rule(struct world *world, struct rule *rule)
 {
+    unsigned last = 1U << (rule->variable_count - 1);
     if (one_in(world, 4))
         return;
-    if (rule->kind == RULE_WINDOW && rule->variable_count < world->max_variables && one_in(world, 2)) {
+    if (rule->kind == KIND_WINDOW && rule->variable_count < world->max_variables && one_in(world, 2)) {
         add_variable(world, rule, random_type(world));
         rule->within = LESSER(rule->within, 13 * SECOND);
-        rule->kind = rule->ordered && one_in(world, 2) ? RULE_ABSENCE : RULE_WINDOW;
-    } else if (rule->within != PROGRAM_NO_DURATION && one_in(world, 4)) {
-        rule->within = random_window(world, rule);
+        rule->kind = rule->ordered && one_in(world, 2) ? KIND_ABSENCE : KIND_WINDOW;
+        rule->variables[rule->variable_count - 1].counted = rule->kind == KIND_ABSENCE;
+    } else if (rule->within != NO_DURATION && one_in(world, 4)) {
+        choose_window(world, rule);
     } else if (one_in(world, 2)) {
-        unsigned last = rule->variable_count - 1;
-        add_conjunct(rule, random_condition(scope_of(world, rule, one_in(world, 2) ? last : 0, last), 0));
+        add_conjunct(rule, random_condition(
+                               (struct scope){world, rule, one_in(world, 2) ? last : last | plain_variables(rule)}, 0));
     }
-    if (one_in(world, 2))
+    choose_consumed(world, rule);
+    if (one_in(world, 2) || (rule->kind == KIND_AGGREGATE && rule->within == NO_DURATION))
         choose_output(world, rule);
+}
+
+static const struct term *with_other_constants(struct world *world, const struct term *term)
+{
+    bool descends = (term->op >= OP_AND && term->op <= OP_COMPARE) || (term->op >= OP_ADD && term->op <= OP_DIVIDE);
+    if (term->op == OP_LITERAL && value_is_number(&term->literal))
+        return term_literal(world, random_number(world));
+    struct term *copy = memcpy(world_alloc(world, sizeof *copy), term, sizeof *copy);
+    for (unsigned i = 0; descends && i < term->count; i++)
+        copy->operands[i] = with_other_constants(world, term->operands[i]);
+    return copy;
+}
+
+void vary_constants(struct world *world, struct rule *rule)
+{
+    if (rule->having)
+        rule->having = with_other_constants(world, rule->having);
+    for (unsigned i = 0; i < rule->conjunct_count; i++)
+        if (__builtin_popcount(term_variables(rule->conjuncts[i])) > 1)
+            rule->conjuncts[i] = with_other_constants(world, rule->conjuncts[i]);
 }
