@@ -108,20 +108,23 @@ static void publish_part(struct round *round)
     end_publisher(round, 0);
 }
 
-static void play(uint64_t seed)
+static void play(uint64_t seed, bool layered)
 {
     static const char *const encodings[] = {"json", "binary", "content"};
     struct round round = {seed, {hash_word(seed)}, .spool = e2e_path(e2e_format("spool-%" PRIu64, seed))};
     round.slow = seed % 8 == 0;
     round.lateness = plot_pick(&round.plot, 3) ? "0s" : "500ms";
-    round.encoding = encodings[plot_pick(&round.plot, COUNT_OF(encodings))];
+    round.encoding = layered ? "json" : encodings[plot_pick(&round.plot, COUNT_OF(encodings))];
     const char *shards = e2e_format("%u", 1 + plot_pick(&round.plot, 3));
     round.trawl = appliance_start(ARGS("--clock", "event", "--lateness", round.lateness, "--shards", shards));
-    appliance_add_rules(round.trawl, plot_rules);
+    if (layered)
+        plot_add_layers(&round.plot, round.trawl);
+    else
+        appliance_add_rules(round.trawl, plot_rules);
     round.relay =
         relay_start(round.trawl->udp_port, (struct relay_faults){2 + plot_pick(&round.plot, 15), 10, 15}, seed);
     for (int part = 1; part <= PARTS; part++) {
-        plot_add_part(&round.plot, EVENTS_PER_PART, part == PARTS);
+        plot_add_part(&round.plot, layered ? EVENTS_PER_PART / 2 : EVENTS_PER_PART, part == PARTS);
         publish_part(&round);
     }
     json_t *stored = appliance_notifications(round.trawl, "");
@@ -134,14 +137,14 @@ static void play(uint64_t seed)
     relay_stop(round.relay);
     appliance_stop(round.trawl);
     e2e_run(ARGS("rm", "-r", round.trawl->data, round.spool), NULL);
-    buffer_free(&round.plot.events);
+    plot_free(&round.plot);
 }
 
-Test(crash, every_match_of_acknowledged_events_is_stored_once)
+static void play_rounds(bool layered)
 {
     uint64_t seed = e2e_setting("TRAWL_CRASH_SEED", 1), rounds = e2e_setting("TRAWL_CRASH_ROUNDS", DEFAULT_ROUNDS);
     for (uint64_t i = 0; i < rounds; i++)
-        play(seed + i);
+        play(seed + i, layered);
     printf("%" PRIu64 " rounds from seed %" PRIu64
            ": %zu matches; killed trawld %u, the dataplane %u and the publisher "
            "%u times; %u of %" PRIu64 " parts were under way; dropped %u, doubled %u and delayed %u datagrams\n",
@@ -150,4 +153,14 @@ Test(crash, every_match_of_acknowledged_events_is_stored_once)
            totals.delayed);
     fflush(stdout);
     cr_assert(totals.in_flight && totals.dropped && totals.duplicated && totals.delayed, "nothing was put to the test");
+}
+
+Test(crash, every_match_of_acknowledged_events_is_stored_once)
+{
+    play_rounds(false);
+}
+
+Test(crash, so_is_every_match_of_random_rules_in_layers)
+{
+    play_rounds(true);
 }

@@ -1,10 +1,12 @@
 #include "tests/crash/plot.h"
 
-#include "base/hash.h"
+#include "codec/encode.h"
+#include "tests/property/model.h"
 
 #include <inttypes.h>
 
-#define START_MILLISECONDS 1700000000000
+#define START_MILLISECONDS (START_TIME / MILLISECOND)
+#define RANDOM_RULES 32
 
 static const char *const rule_names[] = {"filter",  "current", "stale",   "window", "sequence",
                                          "absence", "sum",     "changed", "quieted"};
@@ -26,6 +28,75 @@ unsigned plot_pick(struct plot *plot, unsigned choices)
     return (unsigned)(hash_word(++plot->random) % choices);
 }
 
+static void add_json(struct buffer *out, const struct event *event)
+{
+    struct error error;
+    cr_assert(encode_event(out, ENCODING_JSON, event, &error), "%s", error.message);
+}
+
+static const char *table_path(enum table table)
+{
+    return e2e_path(e2e_format("%s.jsonl", table_name(table)));
+}
+
+static void load_table(struct world *world, enum table table, struct appliance *appliance)
+{
+    struct buffer rows = {0};
+    for (int i = 0; i < 6; i++) {
+        struct value row = random_row(world, table);
+        json_write_value(&rows, &row);
+        buffer_add_char(&rows, '\n');
+    }
+    e2e_write(e2e_format("%s.jsonl", table_name(table)), buffer_string(&rows));
+    buffer_free(&rows);
+    struct run run = appliance_ctl(appliance, ARGS("table", "load", table_name(table), table_path(table)), NULL);
+    cr_assert_eq(run.status, 0, "%s", run.err);
+}
+
+void plot_add_layers(struct plot *plot, struct appliance *appliance)
+{
+    struct world *world = plot->world = malloc(sizeof *world);
+    cr_assert(world);
+    *world = (struct world){plot->random,
+                            .span = 4,
+                            .max_variables = 3,
+                            .type_count = TYPE_COUNT,
+                            .layers = LAYER_ALL & ~LAYER_FAMILIES,
+                            .rotation = plot_pick(plot, 4)};
+    cr_assert(arena_init(&world->arena, GIB, &(struct error){0}));
+    struct buffer rules = {0};
+    buffer_add_string(&rules, DECLARATIONS TABLE_DECLARATIONS);
+    for (unsigned id = 1; id <= RANDOM_RULES; id++) {
+        struct rule rule;
+        random_rule(world, &rule);
+        consider_emitting(world, &rule);
+        write_rule(world, &rules, id, &rule);
+    }
+    plot->rules = world_keep(world, buffer_text(&rules));
+    buffer_free(&rules);
+    appliance_add_rules(appliance, plot->rules);
+    for (enum table table = 0; table < TABLE_COUNT; table++)
+        load_table(world, table, appliance);
+}
+
+void plot_free(struct plot *plot)
+{
+    if (plot->world)
+        arena_destroy(&plot->world->arena);
+    free(plot->world);
+    buffer_free(&plot->events);
+}
+
+/* Their times are whole seconds, so they come further apart, and some are later. */
+static void add_random_event(struct plot *plot)
+{
+    struct sample sample;
+    plot->milliseconds += 1000 * plot_pick(plot, 2);
+    nanos delay = plot_pick(plot, 8) ? 0 : plot_pick(plot, 4) * SECOND;
+    random_event(plot->world, START_TIME + plot->milliseconds * MILLISECOND - delay, &sample);
+    add_json(&plot->events, &sample.sent);
+}
+
 static void add_event(struct plot *plot, char type, int64_t milliseconds)
 {
     unsigned key = plot_pick(plot, 12), value = plot_pick(plot, 100);
@@ -36,7 +107,9 @@ static void add_event(struct plot *plot, char type, int64_t milliseconds)
 /* No rule wants a D, but it moves the clock. Some events share a time, and some are late. */
 void plot_add_part(struct plot *plot, int events, bool last)
 {
-    for (int i = 0; i < events; i++) {
+    for (int i = 0; plot->world && i < events; i++)
+        add_random_event(plot);
+    for (int i = 0; !plot->world && i < events; i++) {
         plot->milliseconds += 50 * plot_pick(plot, 5);
         unsigned delay = plot_pick(plot, 8) ? 0 : plot_pick(plot, 700);
         char type = "AABBCCD"[plot_pick(plot, 7)];
@@ -44,7 +117,7 @@ void plot_add_part(struct plot *plot, int events, bool last)
     }
     /* The first is past every deadline, and the second releases it from --lateness. */
     for (int i = 1; last && i <= 2; i++)
-        add_event(plot, 'D', plot->milliseconds + i * 60000);
+        add_event(plot, 'D', plot->milliseconds + i * 600000);
     plot->path = e2e_write("events.jsonl", buffer_string(&plot->events));
 }
 
@@ -71,8 +144,24 @@ static const char **describe(json_t *matches, bool by_id)
     return lines;
 }
 
+static json_t *expected_of_layers(const struct plot *plot, const char *lateness)
+{
+    const char *loads[TABLE_COUNT];
+    for (enum table table = 0; table < TABLE_COUNT; table++)
+        loads[table] = e2e_format("--load=%s=%s", table_name(table), table_path(table));
+    struct run run = e2e_run(ARGS(e2e_program("trawlctl"), "run", e2e_write("rules.rdl", plot->rules), plot->path,
+                                  "--lateness", lateness, loads[0], loads[1], loads[2]),
+                             NULL);
+    cr_assert_eq(run.status, 0, "%s", run.err);
+    json_t *matches = e2e_json_lines(run.out);
+    cr_assert_gt(json_array_size(matches), 100, "the rules hardly fire");
+    return matches;
+}
+
 json_t *plot_expected(const struct plot *plot, const char *lateness)
 {
+    if (plot->world)
+        return expected_of_layers(plot, lateness);
     struct run run = e2e_run(
         ARGS(e2e_program("trawlctl"), "run", e2e_write("rules.rdl", plot_rules), plot->path, "--lateness", lateness),
         NULL);
@@ -80,6 +169,13 @@ json_t *plot_expected(const struct plot *plot, const char *lateness)
     for (size_t i = 0; i < COUNT_OF(rule_names); i++)
         cr_assert(strstr(run.out, e2e_format("\"rule\":\"%s\"", rule_names[i])), "%s never fires", rule_names[i]);
     return e2e_json_lines(run.out);
+}
+
+/* The text of the random rule whose name starts the line. */
+static const char *source_of(const struct plot *plot, const char *line)
+{
+    const char *rule = plot->rules ? strstr(plot->rules, e2e_format("rule %.*s ", (int)strcspn(line, " "), line)) : "";
+    return e2e_format("%.*s", (int)strcspn(rule, "\n"), rule);
 }
 
 void plot_compare(const struct plot *plot, const char *lateness, json_t *stored, const char *context)
@@ -90,8 +186,9 @@ void plot_compare(const struct plot *plot, const char *lateness, json_t *stored,
     for (size_t i = 0; i <= count; i++) {
         int order = strcmp(wanted[i], got[i]);
         if (order)
-            cr_assert_fail("%zu matches are stored and %zu expected; %s is %s\n%s", count, json_array_size(expected),
-                           order < 0 ? wanted[i] : got[i], order < 0 ? "missing" : "extra", context);
+            cr_assert_fail("%zu matches are stored and %zu expected; %s is %s\n%s\n%s", count,
+                           json_array_size(expected), order < 0 ? wanted[i] : got[i], order < 0 ? "missing" : "extra",
+                           source_of(plot, order < 0 ? wanted[i] : got[i]), context);
         if (i < count && strcmp(ids[i], ids[i + 1]) == 0)
             cr_assert_fail("two matches have the id %s\n%s", ids[i], context);
     }
