@@ -1,6 +1,7 @@
 #include "tests/crash/plot.h"
 
 #include "codec/encode.h"
+#include "codec/json.h"
 #include "tests/property/model.h"
 
 #include <inttypes.h>
@@ -36,7 +37,7 @@ static void add_json(struct buffer *out, const struct event *event)
 
 static const char *table_path(enum table table)
 {
-    return e2e_path(e2e_format("%s.jsonl", table_name(table)));
+    return e2e_path(e2e_format("%s.jsonl", name_of_table(table)));
 }
 
 static void load_table(struct world *world, enum table table, struct appliance *appliance)
@@ -47,9 +48,9 @@ static void load_table(struct world *world, enum table table, struct appliance *
         json_write_value(&rows, &row);
         buffer_add_char(&rows, '\n');
     }
-    e2e_write(e2e_format("%s.jsonl", table_name(table)), buffer_string(&rows));
+    e2e_write(e2e_format("%s.jsonl", name_of_table(table)), buffer_string(&rows));
     buffer_free(&rows);
-    struct run run = appliance_ctl(appliance, ARGS("table", "load", table_name(table), table_path(table)), NULL);
+    struct run run = appliance_ctl(appliance, ARGS("table", "load", name_of_table(table), table_path(table)), NULL);
     cr_assert_eq(run.status, 0, "%s", run.err);
 }
 
@@ -148,7 +149,7 @@ static json_t *expected_of_layers(const struct plot *plot, const char *lateness)
 {
     const char *loads[TABLE_COUNT];
     for (enum table table = 0; table < TABLE_COUNT; table++)
-        loads[table] = e2e_format("--load=%s=%s", table_name(table), table_path(table));
+        loads[table] = e2e_format("--load=%s=%s", name_of_table(table), table_path(table));
     struct run run = e2e_run(ARGS(e2e_program("trawlctl"), "run", e2e_write("rules.rdl", plot->rules), plot->path,
                                   "--lateness", lateness, loads[0], loads[1], loads[2]),
                              NULL);

@@ -251,7 +251,7 @@ static struct value apply(const struct term *term, const struct binding *binding
     case OP_INDEX:
         return path_get(world, member_at(a, b), term->word);
     case OP_LOOKUP:
-        return path_get(world, table_find(tables_for(term, binding), term->variable, a), term->word);
+        return path_get(world, find_row(tables_for(term, binding), term->variable, a), term->word);
     case OP_AND:
     case OP_OR:
         return combine(a, b, term->op == OP_OR);

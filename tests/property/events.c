@@ -189,7 +189,7 @@ bool emitted_event(struct world *world, enum type type, struct value data, struc
     return true;
 }
 
-const char *table_name(enum table table)
+const char *name_of_table(enum table table)
 {
     static const char *const names[] = {"Numbers", "Words", "Networks"};
     return names[table];

@@ -45,7 +45,7 @@ static unsigned depth_in(const struct past *past, const struct rule *rule, struc
 
 static struct emitted *add_event(struct run *run, const struct sample *sample, struct step step)
 {
-    const struct table_version *version = run->past->tables + run->past->table_count - 1;
+    const struct table_change *version = run->past->tables + run->past->table_count - 1;
     while (version > run->past->tables && !is_after(step, version->since))
         version--;
     struct emitted *event = world_alloc(run->past->world, sizeof *event);

@@ -18,7 +18,7 @@ struct installed {
     nanos first_clock; /* the clock's first time after it was added */
 };
 
-struct table_version {
+struct table_change {
     struct tables tables;
     struct moment since;
 };
@@ -30,7 +30,7 @@ struct past {
     size_t rule_count;
     const struct sample *const *events; /* in the order they were matched */
     size_t event_count;
-    const struct table_version *tables; /* oldest first */
+    const struct table_change *tables; /* oldest first */
     size_t table_count;
 };
 

@@ -150,10 +150,10 @@ struct tables {
     struct value rows[TABLE_COUNT]; /* lists of objects, in which a key may repeat */
 };
 
-const char *table_name(enum table table);
+const char *name_of_table(enum table table);
 struct value random_row(struct world *world, enum table table);
 struct value random_rows(struct world *world, enum table table);
-struct value table_find(const struct tables *tables, enum table table, struct value key);
+struct value find_row(const struct tables *tables, enum table table, struct value key);
 
 /* ---- Rules. ---- */
 

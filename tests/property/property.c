@@ -28,12 +28,12 @@ static void expect_everything_exercised(const struct coverage *coverage, enum ki
 }
 
 /* Returns whether there were enough rounds to expect everything to be exercised. */
-static bool run_rounds(bool layered, struct coverage *coverage)
+static bool run_rounds(unsigned layers, struct coverage *coverage)
 {
     uint64_t seed = setting("TRAWL_PROPERTY_SEED", 1), rounds = setting("TRAWL_PROPERTY_ROUNDS", DEFAULT_ROUNDS);
     struct buffer report = {0};
     for (uint64_t i = 0; i < rounds; i++) {
-        if (!round_run(seed + i, layered, PLANT_NOTHING, coverage, &report)) {
+        if (!round_run(seed + i, layers, PLANT_NOTHING, coverage, &report)) {
             fputs(buffer_string(&report), stderr);
             cr_assert_fail("the round with seed %llu differs", (unsigned long long)(seed + i));
         }
@@ -44,14 +44,14 @@ static bool run_rounds(bool layered, struct coverage *coverage)
 Test(property, the_matcher_agrees_with_a_naive_evaluator)
 {
     struct coverage coverage = {0};
-    if (run_rounds(false, &coverage))
+    if (run_rounds(0, &coverage))
         expect_everything_exercised(&coverage, KIND_AGGREGATE);
 }
 
 Test(property, layers_of_lists_functions_tables_windows_counts_and_chains_agree)
 {
     struct coverage coverage = {0};
-    if (!run_rounds(true, &coverage))
+    if (!run_rounds(setting("TRAWL_PROPERTY_LAYERS", LAYER_ALL), &coverage))
         return;
     expect_everything_exercised(&coverage, KIND_COUNTED);
     for (enum op op = 0; op < OP_LIMIT; op++)
@@ -66,7 +66,7 @@ Test(property, a_planted_fault_is_found)
     struct coverage coverage = {0};
     for (enum plant plant = PLANT_LOSS; plant <= PLANT_WRONG_TIME; plant++) {
         struct buffer report = {0};
-        cr_expect_not(round_run(1, false, plant, &coverage, &report));
+        cr_expect_not(round_run(1, 0, plant, &coverage, &report));
         cr_expect(strstr(buffer_string(&report), "SEED=1 ") && strstr(buffer_string(&report), " onEvent "));
         buffer_free(&report);
     }

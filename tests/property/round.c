@@ -1,5 +1,6 @@
 #include "tests/property/round.h"
 
+#include "base/tables/table_edit.h"
 #include "codec/encode.h"
 #include "dataplane/pipeline/pipeline.h"
 #include "rdl/rdl.h"
@@ -27,7 +28,7 @@ struct round {
 
     struct installed rules[MAX_RULES];
     unsigned rule_count;
-    struct table_version tables[MAX_EVENTS + 1];
+    struct table_change tables[2 * MAX_EVENTS + 2];
     size_t table_count;
     struct sample samples[MAX_EVENTS];
     const char *messages[MAX_EVENTS];
@@ -242,6 +243,59 @@ static void change_rules(struct round *round, unsigned additions, unsigned depar
     install(round, first, removals, removal_count);
 }
 
+static struct value without_key(struct world *world, struct value rows, struct value key)
+{
+    struct value *kept = world_alloc(world, rows.length * sizeof *kept);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < rows.length; i++)
+        if (!values_match(rows.items[i].members[0].value, key))
+            kept[count++] = rows.items[i];
+    return value_list(kept, count);
+}
+
+/* Loads the table, or removes a row and puts some. Returns the rows that it then has. */
+static struct value edit_table(struct round *round, enum table table, struct value rows, bool load,
+                               struct buffer *edits)
+{
+    struct world *world = &round->world;
+    struct error error;
+    struct text name = text_of(name_of_table(table));
+    struct table_editor editor = table_edit_begin(
+        edits, name, table_columns_of(catalog_find_table(round->types->catalog, name)), load ? TABLE_EDIT_REPLACES : 0);
+    struct value added = random_rows(world, table), gone = random_row(world, table).members[0].value;
+    rows = load ? value_list(NULL, 0) : without_key(world, rows, gone);
+    added.length = load ? added.length : LESSER(added.length, below(world, 3));
+    cr_assert(load || table_edit_remove(&editor, &gone, &error), "%s", error.message);
+    struct value *all = world_alloc(world, (rows.length + added.length) * sizeof *all);
+    for (uint32_t i = 0; i < rows.length + added.length; i++) {
+        all[i] = i < rows.length ? rows.items[i] : added.items[i - rows.length];
+        const struct value cells[] = {all[i].members[0].value, all[i].members[1].value, all[i].members[2].value};
+        cr_assert(i < rows.length || table_edit_put(&editor, cells, 0, &error), "%s", error.message);
+    }
+    cr_assert(table_edit_end(&editor, &error), "%s", error.message);
+    return value_list(all, rows.length + added.length);
+}
+
+/* Only the first changes load, since held events can read just so many earlier loads. */
+static void change_tables(struct round *round)
+{
+    struct world *world = &round->world;
+    struct error error;
+    struct buffer edits = {0};
+    struct table_change *state = &round->tables[round->table_count];
+    *state = (struct table_change){state[-1].tables, this_moment(round)};
+    state->tables.version = round->table_count++;
+    for (enum table table = 0; table < TABLE_COUNT; table++) {
+        bool load = state->tables.version == 1 || (state->tables.version < 7 && one_in(world, 3));
+        if (load || one_in(world, 2))
+            state->tables.rows[table] = edit_table(round, table, state->tables.rows[table], load, &edits);
+    }
+    struct ruleset_change change = {++round->generation, .table_edits = buffer_text(&edits)};
+    cr_assert(pipeline_change(round->pipeline, &change, &error), "%s", error.message);
+    round->coverage->table_changes++;
+    buffer_free(&edits);
+}
+
 /* Matches, in order of time and then arrival, the held events stamped no later than `limit`. */
 static void release(struct round *round, nanos limit)
 {
@@ -369,16 +423,21 @@ static void play(struct round *round)
     /* Which rules see the events that --lateness holds during a change is not specified. */
     bool changing = !round->options.lateness && !one_in(world, 3);
     change_rules(round, 1 + scale / 4 + below(world, scale), 0);
+    if (world->layers & LAYER_TABLES)
+        change_tables(round);
     while (round->sample_count < MAX_EVENTS) {
         send_burst(round);
         check_snapshot(round);
         if (!round->snapshot.running && round->datagram_count % 8 == 0)
             snapshot_check_begin(&round->snapshot, round->pipeline, round->core);
         bool change = changing && one_in(world, 1 + 40 / round->max_burst);
-        if (change || one_in(world, 3)) {
+        bool edit = !round->options.lateness && sometimes(world, LAYER_TABLES, 1 + 10 / round->max_burst);
+        if (change || edit || one_in(world, 3)) {
             pass_time(round, one_in(world, 4) * SECOND);
             settle(round);
         }
+        if (edit)
+            change_tables(round);
         if (change) {
             unsigned additions = below(world, 2 + scale / 8);
             change_rules(round, additions, below(world, 2 + scale / 4));
@@ -478,19 +537,18 @@ static bool judge(struct round *round, uint64_t seed, struct buffer *report)
     return !difference;
 }
 
-bool round_run(uint64_t seed, bool layered, enum plant plant, struct coverage *coverage, struct buffer *report)
+bool round_run(uint64_t seed, unsigned layers, enum plant plant, struct coverage *coverage, struct buffer *report)
 {
     struct error error;
     struct round *round = memory_reserve(sizeof *round, false);
     cr_assert(round && arena_init(&round->world.arena, 4 * GIB, &error));
     round->world.state = hash_word(seed);
-    round->world.layers = layered ? seed & LAYER_ALL : 0;
+    round->world.layers = seed & layers;
     round->table_count = 1;
     round->coverage = coverage;
     round->plant = plant;
     round->now = START_TIME + 10 * SECOND;
-    round->types = rdl_compile(TEXT(DECLARATIONS), &(struct rdl_options){0});
-    round->world.layers &= getenv("LAYERS") ? atoi(getenv("LAYERS")) : 255;
+    round->types = rdl_compile(TEXT(DECLARATIONS TABLE_DECLARATIONS), &(struct rdl_options){0});
     choose_settings(round);
     round->pipeline = pipeline_create(&round->options, &error);
     cr_assert(round->pipeline, "%s", error.message);

@@ -24,6 +24,6 @@ enum plant {
     PLANT_WRONG_TIME
 };
 
-/* Whether the two agree. If not, `report` gets the seed, the rule and the first difference. A round that is `layered`
- * uses the layers that the low bits of its seed name. */
-bool round_run(uint64_t seed, bool layered, enum plant plant, struct coverage *coverage, struct buffer *report);
+/* Whether the two agree. If not, `report` gets the seed, the rule and the first difference. Of the
+ * `layers`, it uses those that the low bits of its seed name. */
+bool round_run(uint64_t seed, unsigned layers, enum plant plant, struct coverage *coverage, struct buffer *report);

@@ -100,7 +100,7 @@ static void write_term(struct buffer *out, const struct term *term)
         } else if (*at == '?' || *at == '@' || *at == '^') {
             buffer_add_string(out, *at == '?'   ? term->word
                                    : *at == '@' ? term->shape->rdl
-                                                : table_name(term->variable));
+                                                : name_of_table(term->variable));
         } else {
             buffer_add_char(out, *at == '$'   ? (char)('a' + term->variable)
                                  : *at == '&' ? (char)('m' + term->variable)
