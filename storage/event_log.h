@@ -33,11 +33,6 @@ bool event_log_require_epoch(struct store *store, uint32_t number, struct logged
 
 /* ---- Positions ---- */
 
-/* Differs from every token of notifications. */
-struct token event_log_token(const struct store *store, uint64_t position);
-/* Fails with STORE_BAD_TOKEN, or with STORE_EXPIRED and a message that says how much is gone, and up to when. */
-bool event_log_parse_token(struct store *store, struct text token, uint64_t *position, struct error *error);
-
 /* A kept position before which every event is earlier than `time`. It may be up to a block early. */
 bool event_log_find_time(struct store *store, nanos time, uint64_t *position, struct error *error);
 

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-#define TOKEN_FORMAT 'e'
+#define TOKEN_FORMAT 'e' /* for messages only */
 #define ENTRIES_AT_ONCE 64
 
 struct event_reader {
@@ -31,16 +31,12 @@ struct event_reader {
     struct datagram datagrams[BURST_MAX_DATAGRAMS];
 };
 
-struct token event_log_token(const struct store *store, uint64_t position)
-{
-    return store_write_token(TOKEN_FORMAT, store_identity_at(store, true, position), position);
-}
-
 static bool check_kept(struct store *store, uint64_t position, struct error *error)
 {
     struct event_state state = events_state(store);
     if (position >= state.first)
         return true;
+    struct token token = store_write_token(TOKEN_FORMAT, store_identity_at(store, true, position), position);
     struct buffer until = LOCAL_BUFFER(64);
     if (state.expired_until != NANOS_MIN) {
         buffer_add_string(&until, ", with events up to ");
@@ -49,18 +45,7 @@ static bool check_kept(struct store *store, uint64_t position, struct error *err
     return error_set_code(error, STORE_EXPIRED,
                           "retention has deleted the %" PRIu64 " messages that came after token %s%s; start again "
                           "without the token, and raise --retain-events or --retain-events-size to keep more",
-                          state.first - position, event_log_token(store, position).text, buffer_string(&until));
-}
-
-bool event_log_parse_token(struct store *store, struct text token, uint64_t *position, struct error *error)
-{
-    uint32_t identity;
-    if (!store_read_token(token, TOKEN_FORMAT, &identity, position))
-        return error_set_code(error, STORE_BAD_TOKEN, "'%.*s' is not a token of the event log",
-                              (int)LESSER(token.length, 64), token.data);
-    if (identity != store_identity_at(store, true, *position) || *position > events_state(store).end)
-        return error_set_code(error, STORE_BAD_TOKEN, "token %.*s was not given out by this store", TEXT_ARGS(token));
-    return check_kept(store, *position, error);
+                          state.first - position, token.text, buffer_string(&until));
 }
 
 bool event_log_find_time(struct store *store, nanos time, uint64_t *position, struct error *error)

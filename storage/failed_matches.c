@@ -130,9 +130,8 @@ void failed_matches_remove(struct failed_matches *all, uint64_t subscription, ui
         erase(list, index_of(list, from), index_of(list, GREATER(from, end)), batch);
         if (!list->entries.count)
             free_list(place);
-        store_batch_use_reserve(batch);
         /* With the lock held, since a new list gives out the same keys again. */
-        store_submit(batch);
+        store_submit_with_reserve(batch);
     }
 }
 

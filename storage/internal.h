@@ -215,8 +215,9 @@ struct scan {
     struct byte_reader fields; /* they last until the next step */
 };
 
-/* Over the records of the default family from `first` on. */
-struct scan scan_from(struct store *store, struct key first);
+/* From `first` on. */
+struct scan scan_family(struct store *store, rocksdb_column_family_handle_t *family, struct key first);
+#define scan_from(store, first) scan_family(store, (store)->main_family, first)
 /* False at the end, or when RocksDB cannot read on, which `scan_succeeded` then reports. */
 bool scan_next(struct scan *scan);
 bool scan_succeeded(const struct scan *scan, struct error *error);

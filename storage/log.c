@@ -104,19 +104,11 @@ void log_append(struct store_batch *batch, struct log_span *log, nanos now)
 bool log_get_block(struct store *store, uint64_t position, struct buffer *copy, struct block *block,
                    struct error *error)
 {
-    struct key key = key_of(KEY_BLOCK, position + 1);
-    rocksdb_iterator_t *iterator = rocksdb_create_iterator_cf(store->db, store->reading, store->log_family);
-    rocksdb_iter_seek(iterator, key.bytes, sizeof key);
+    SCOPED(scan) scan = scan_family(store, store->log_family, key_of(KEY_BLOCK, position + 1));
     buffer_clear(copy);
-    if (rocksdb_iter_valid(iterator)) {
-        size_t length;
-        const char *value = rocksdb_iter_value(iterator, &length);
-        buffer_add(copy, value, length);
-    }
-    char *failure = NULL;
-    rocksdb_iter_get_error(iterator, &failure);
-    rocksdb_iter_destroy(iterator);
-    if (!store_check(failure, "read stored notifications", error))
+    if (scan_next(&scan))
+        buffer_add_text(copy, scan.fields.rest);
+    if (!scan_succeeded(&scan, error))
         return false;
     if (copy->failed)
         return error_no_memory(error);

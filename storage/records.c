@@ -29,9 +29,9 @@ void store_delete_key(struct store_batch *batch, struct key key)
     rocksdb_writebatch_delete(batch->writes, key.bytes, sizeof key);
 }
 
-struct scan scan_from(struct store *store, struct key first)
+struct scan scan_family(struct store *store, rocksdb_column_family_handle_t *family, struct key first)
 {
-    struct scan scan = {rocksdb_create_iterator(store->db, store->reading), first.bytes[0]};
+    struct scan scan = {rocksdb_create_iterator_cf(store->db, store->reading, family), first.bytes[0]};
     rocksdb_iter_seek(scan.iterator, first.bytes, sizeof first);
     return scan;
 }

@@ -58,6 +58,8 @@ bool store_commit(struct store_batch *batch, struct error *error);
  * memory, with those after it, until there is room; the caller must watch `store_held_bytes` to bound that. Closing the
  * store writes what is held into the reserve. Notifications that cannot be written even so are counted. */
 void store_submit(struct store_batch *batch);
+/* The same for a small batch that may use the reserve. NULL does nothing. */
+void store_submit_with_reserve(struct store_batch *batch);
 size_t store_held_bytes(struct store *store);
 /* If there seems to be room again for what is held, waits for the writer to try, which it also does every second. */
 void store_retry_held(struct store *store);

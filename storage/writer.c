@@ -454,6 +454,14 @@ void store_submit(struct store_batch *batch)
     enqueue(store, batch);
 }
 
+void store_submit_with_reserve(struct store_batch *batch)
+{
+    if (!batch)
+        return;
+    batch->uses_reserve = true;
+    store_submit(batch);
+}
+
 void store_settle(struct store *store)
 {
     HOLD_LOCK(&store->lock);

@@ -1,8 +1,6 @@
 /* Agents over HTTP: ACL messages on /acc, bare or in an envelope, and pulling their matches. */
 #include "base/scope.h"
-#include "ctl/api/api.h"
-#include "ctl/api/followers.h"
-#include "ctl/api/parameters.h"
+#include "ctl/api/internal.h"
 #include "ctl/delivery/agent_message.h"
 #include "ctl/delivery/match_output.h"
 #include "ctl/fipa/fipa.h"

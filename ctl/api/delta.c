@@ -1,13 +1,11 @@
 /* Each query runs on its connection's thread at a low priority. Its whole result is made before the answer begins, so a
  * refusal always has its status. */
-#include "ctl/api/api.h"
 
 #include "base/alloc.h"
 #include "base/number.h"
 #include "codec/json.h"
 #include "ctl/api/delta_edges.h"
-#include "ctl/api/queries.h"
-#include "ctl/api/rule_json.h"
+#include "ctl/api/internal.h"
 #include "ctl/delta/syntax.h"
 
 #define MAX_TIME (3600 * SECOND)

@@ -1,6 +1,6 @@
 #include "ctl/api/delta_edges.h"
 
-#include "ctl/api/queries.h"
+#include "ctl/api/internal.h"
 #include "ctl/delta/edge_server.h"
 #include "ctl/delta/remote.h"
 #include "ctl/delta/stored.h"

@@ -1,8 +1,7 @@
 /* Publishing over HTTP, and the latest rejections. */
 #include "base/scope.h"
 #include "base/utf8.h"
-#include "ctl/api/api.h"
-#include "ctl/api/parameters.h"
+#include "ctl/api/internal.h"
 
 static json_t *result_json(const struct ingest_request *result)
 {

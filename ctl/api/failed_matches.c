@@ -1,7 +1,6 @@
 
 #include "base/scope.h"
-#include "ctl/api/api.h"
-#include "ctl/api/parameters.h"
+#include "ctl/api/internal.h"
 #include "ctl/delivery/match_output.h"
 #include "ctl/registry/replication.h"
 

@@ -1,9 +1,7 @@
 /* Queries over the event log. Each runs on its connection's thread at a low priority, as fast as its client reads. */
 #include "ctl/recovery/history.h"
 #include "base/alloc.h"
-#include "ctl/api/api.h"
-#include "ctl/api/queries.h"
-#include "ctl/api/rule_json.h"
+#include "ctl/api/internal.h"
 #include "ctl/recovery/burst_source.h"
 #include "ctl/recovery/replayer.h"
 #include "ctl/recovery/type_retention.h"

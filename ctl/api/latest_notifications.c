@@ -1,8 +1,7 @@
 /* GET /v1/notifications/latest: the newest few matches, at a cost that does not grow with how many there have been. It
  * is for showing to people, and says when it has left some out. */
 #include "base/scope.h"
-#include "ctl/api/api.h"
-#include "ctl/api/parameters.h"
+#include "ctl/api/internal.h"
 #include "ctl/delivery/match_output.h"
 
 #define DEFAULT_LIMIT 50

@@ -1,7 +1,6 @@
 /* /metrics, in Prometheus's text format. It is made from the object that /v1/stats gives, so the two cannot differ. No
  * label takes its value from a rule, an event or a client. */
-#include "ctl/api/monitor.h"
-#include "ctl/api/stats.h"
+#include "ctl/api/internal.h"
 
 #include <inttypes.h>
 

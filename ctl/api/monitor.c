@@ -1,8 +1,6 @@
 /* /healthz, and /v1/monitor, which is cheap enough to read every second. */
-#include "ctl/api/monitor.h"
-
 #include "base/scope.h"
-#include "ctl/api/stats.h"
+#include "ctl/api/internal.h"
 #include "ctl/registry/replication.h"
 #include "ctl/registry/rule_flags.h"
 #include "storage/event_writing.h"

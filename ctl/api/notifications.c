@@ -1,8 +1,6 @@
 /* Reading and following stored notifications. Each watcher has its own reader, and is fed only as fast as it takes. */
 #include "base/alloc.h"
-#include "ctl/api/api.h"
-#include "ctl/api/followers.h"
-#include "ctl/api/parameters.h"
+#include "ctl/api/internal.h"
 #include "ctl/delivery/match_output.h"
 
 #include <stdlib.h>

@@ -1,6 +1,5 @@
-#include "ctl/api/parameters.h"
-
 #include "base/number.h"
+#include "ctl/api/internal.h"
 #include "ctl/delivery/match_output.h"
 #include "ctl/registry/glob.h"
 #include "ctl/registry/replication.h"

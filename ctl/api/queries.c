@@ -1,7 +1,5 @@
-#include "ctl/api/queries.h"
-
 #include "base/scope.h"
-#include "base/thread.h"
+#include "ctl/api/internal.h"
 #include "ctl/recovery/replayer.h"
 
 #define MAX_QUERIES 8

@@ -1,9 +1,6 @@
 /* Adding, checking and removing rules. */
 #include "base/scope.h"
-#include "ctl/api/api.h"
-#include "ctl/api/queries.h"
-#include "ctl/api/rule_json.h"
-#include "ctl/recovery/catch_up.h"
+#include "ctl/api/internal.h"
 #include "ctl/registry/change.h"
 
 #define MAX_TAKEN_SHOWN 100

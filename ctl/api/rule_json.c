@@ -1,6 +1,5 @@
-#include "ctl/api/rule_json.h"
-
 #include "codec/json.h"
+#include "ctl/api/internal.h"
 #include "ctl/http/request.h"
 #include "matcher/explain.h"
 

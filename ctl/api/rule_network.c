@@ -1,7 +1,6 @@
 /* GET /v1/network: the Rete network of some rules, in which a node that they share appears once. */
 #include "base/scope.h"
-#include "ctl/api/api.h"
-#include "ctl/api/rule_page.h"
+#include "ctl/api/internal.h"
 #include "ctl/registry/recompiler.h"
 #include "matcher/explain_graph.h"
 

@@ -1,4 +1,4 @@
-#include "ctl/api/rule_page.h"
+#include "ctl/api/internal.h"
 
 #include <inttypes.h>
 

@@ -2,9 +2,7 @@
 #include "base/alloc.h"
 #include "base/scope.h"
 #include "codec/json.h"
-#include "ctl/api/api.h"
-#include "ctl/api/rule_json.h"
-#include "ctl/api/rule_page.h"
+#include "ctl/api/internal.h"
 #include "ctl/registry/recompiler.h"
 #include "ctl/registry/rule_stats.h"
 #include "matcher/explain.h"
@@ -40,7 +38,7 @@ static bool get_stats(struct registry *registry, enum rule_selection selection, 
         return true;
     *stats = NULL;
     *count = 0;
-    return !registry->link || error->code == LINK_ERROR_GONE;
+    return !registry->link || error->code == FAILURE_UNAVAILABLE;
 }
 
 struct rule_list {

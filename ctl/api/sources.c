@@ -1,4 +1,4 @@
-#include "ctl/api/sources.h"
+#include "ctl/api/internal.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,5 @@
-#include "ctl/api/stats.h"
-
 #include "base/scope.h"
-#include "ctl/api/rule_json.h"
-#include "ctl/api/sources.h"
+#include "ctl/api/internal.h"
 #include "ctl/recovery/checkpointer.h"
 #include "ctl/registry/replication.h"
 #include "ctl/registry/rule_stats.h"

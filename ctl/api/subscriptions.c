@@ -1,11 +1,9 @@
 /* Creating, listing, renewing and ending subscriptions. */
 #include "base/scope.h"
-#include "ctl/api/api.h"
-#include "ctl/api/parameters.h"
+#include "ctl/api/internal.h"
 #include "ctl/channels/channel_rules.h"
 #include "ctl/delivery/headers.h"
 #include "ctl/registry/glob.h"
-#include "storage/reader.h"
 
 #include <stdlib.h>
 

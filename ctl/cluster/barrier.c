@@ -1,13 +1,10 @@
-#include "ctl/cluster/barrier.h"
-
-#include "ctl/cluster/ask.h"
+/* Waiting until the other nodes have got as far as this one. */
 #include "ctl/cluster/config.h"
 #include "ctl/cluster/coordinator.h"
 #include "ctl/cluster/output_reader.h"
+#include "ctl/cluster/questions.h"
 #include "ctl/recovery/collector.h"
 
-#define TOPIC_CONFIG "config"
-#define TOPIC_DRAIN "drain"
 #define SETTLE_TIMEOUT (2 * SECOND)
 #define CATCH_UP_TIMEOUT (5 * SECOND)
 
@@ -25,7 +22,7 @@ static uint32_t last_change_by(struct cluster *cluster, uint64_t revision)
 }
 
 /* Answers with a time that no event under the old rules is past, nor the clock of any of its partitions. */
-static bool answer_config(void *context, struct text question, struct buffer *answer, struct error *error)
+bool answer_config(void *context, struct text question, struct buffer *answer, struct error *error)
 {
     struct cluster *cluster = context;
     uint64_t revision = bytes_get_varint(&(struct byte_reader){question});
@@ -80,7 +77,7 @@ static void await_partition(struct cluster *cluster, unsigned partition, uint64_
 }
 
 /* Answers with the sequence number in the output by which this node's partitions have caught up with their input. */
-static bool answer_drain(void *context, UNUSED struct text question, struct buffer *answer, struct error *error)
+bool answer_drain(void *context, UNUSED struct text question, struct buffer *answer, struct error *error)
 {
     struct cluster *cluster = context;
     nanos deadline = clock_monotonic() + SETTLE_TIMEOUT / 2;
@@ -125,10 +122,4 @@ bool barrier_catch_up(struct replication *self, struct error *error)
     return bus_extent(cluster->env.bus, &cluster->env.output, &extent, error) == BUS_OK &&
            (output_reader_await(cluster->output, extent.last, clock_monotonic() + CATCH_UP_TIMEOUT) ||
             error_set(error, "it is still copying the cluster's notifications"));
-}
-
-bool barrier_serve(struct cluster *cluster, struct error *error)
-{
-    return cluster_serve(cluster, TOPIC_CONFIG, answer_config, cluster, error) &&
-           cluster_serve(cluster, TOPIC_DRAIN, answer_drain, cluster, error);
 }

@@ -1,8 +1,8 @@
 #include "ctl/cluster/changes.h"
 
 #include "base/scope.h"
-#include "ctl/cluster/barrier.h"
 #include "ctl/cluster/draining.h"
+#include "ctl/cluster/questions.h"
 #include "ctl/cluster/watermarks.h"
 #include "ctl/registry/change.h"
 #include "storage/replica.h"

@@ -2,17 +2,12 @@
 
 #include "base/alloc.h"
 #include "base/scope.h"
-#include "ctl/cluster/ask.h"
-#include "ctl/cluster/barrier.h"
 #include "ctl/cluster/changes.h"
 #include "ctl/cluster/config.h"
 #include "ctl/cluster/coordinator.h"
-#include "ctl/cluster/failed_lists.h"
 #include "ctl/cluster/join.h"
-#include "ctl/cluster/merged_log.h"
 #include "ctl/cluster/output_reader.h"
-#include "ctl/cluster/stats.h"
-#include "ctl/cluster/status.h"
+#include "ctl/cluster/questions.h"
 #include "ctl/cluster/subscribers.h"
 #include "ctl/recovery/collector.h"
 #include "storage/replica.h"
@@ -23,7 +18,6 @@
 #define START_TIMEOUT (5 * SECOND)
 #define LEAVE_TIMEOUT (3 * SECOND)
 
-#define TOPIC_QUERY "delta"
 /* For one question, which may wait behind those of other queries. */
 #define QUERY_TIMEOUT (20 * SECOND)
 
@@ -129,6 +123,20 @@ static void take_new_matches(void *context, uint64_t position, const struct outp
         collector_count_match(cluster->collector, matches[i].stored.rule_id, now);
 }
 
+static bool serve_topics(struct cluster *cluster, struct error *error)
+{
+    static const struct {
+        const char *topic;
+        replica_answer_fn *answer;
+    } topics[] = {{TOPIC_CONFIG, answer_config}, {TOPIC_DRAIN, answer_drain},       {TOPIC_LIST, answer_list},
+                  {TOPIC_RETRY, answer_retry},   {TOPIC_LOG_EXTENT, answer_extent}, {TOPIC_LOG_PAGE, answer_page},
+                  {TOPIC_RULES, answer_rules},   {TOPIC_STATUS, answer_status}};
+    for (size_t i = 0; i < COUNT_OF(topics); i++)
+        if (!cluster_serve(cluster, topics[i].topic, topics[i].answer, cluster, error))
+            return false;
+    return true;
+}
+
 bool cluster_start(struct cluster *cluster, const struct cluster_host *host, struct error *error)
 {
     cluster->registry = host->registry;
@@ -137,9 +145,7 @@ bool cluster_start(struct cluster *cluster, const struct cluster_host *host, str
     if (!config_start(cluster->config, (struct config_listener){cluster, changes_adopt, changes_tend}, error) ||
         !(cluster->output = output_reader_start(&cluster->env, take_new_matches, cluster, error)) ||
         !cluster_serve(cluster, TOPIC_QUERY, host->answer_query, host->context, error) ||
-        !barrier_serve(cluster, error) || !failed_lists_serve(cluster, error) || !merged_log_serve(cluster, error) ||
-        !stats_serve(cluster, error) || !status_serve(cluster, error) ||
-        !coordinator_start(cluster->coordinator, error))
+        !serve_topics(cluster, error) || !coordinator_start(cluster->coordinator, error))
         return false;
     struct error problem;
     struct forwarding *input = cluster->replication.input;

@@ -1,23 +1,20 @@
-#include "ctl/cluster/failed_lists.h"
-
+/* A match that a subscriber refuses is set aside on the node that was delivering it. A listing asks every node. For a
+ * retry, the node that now delivers takes over the others' lists. */
 #include "base/fields.h"
 #include "base/scope.h"
-#include "ctl/cluster/ask.h"
 #include "ctl/cluster/membership.h"
+#include "ctl/cluster/questions.h"
 #include "ctl/delivery/delivery.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Two topics, since the answer to a retry asks for lists. */
-#define TOPIC_LIST "failed"
-#define TOPIC_RETRY "retry"
 #define PAGE_BYTES (256 * KIB)
 #define LIST_TIMEOUT (2 * SECOND)
 #define RETRY_TIMEOUT (20 * SECOND)
 
 /* The question is a subscription, the position to go on from, and the one before which the list has been taken over. */
-static bool answer_list(void *context, struct text question, struct buffer *answer, struct error *error)
+bool answer_list(void *context, struct text question, struct buffer *answer, struct error *error)
 {
     struct failed_matches *all = delivery_failed_matches(((struct cluster *)context)->delivery);
     struct byte_reader in = {question};
@@ -77,7 +74,7 @@ bool failed_lists_read(struct replication *self, uint64_t id, struct buffer *out
 }
 
 /* Empty unless this node delivers the subscription; then how many it will send, and whether every node answered. */
-static bool answer_retry(void *context, struct text question, struct buffer *answer, UNUSED struct error *error)
+bool answer_retry(void *context, struct text question, struct buffer *answer, UNUSED struct error *error)
 {
     struct cluster *cluster = context;
     uint64_t id = bytes_get_varint(&(struct byte_reader){question});
@@ -86,12 +83,6 @@ static bool answer_retry(void *context, struct text question, struct buffer *ans
     bool complete = failed_lists_read(&cluster->replication, id, NULL);
     PUT_FIELDS(answer, delivery_retry(cluster->delivery, id), complete);
     return true;
-}
-
-bool failed_lists_serve(struct cluster *cluster, struct error *error)
-{
-    return cluster_serve(cluster, TOPIC_LIST, answer_list, cluster, error) &&
-           cluster_serve(cluster, TOPIC_RETRY, answer_retry, cluster, error);
 }
 
 bool failed_lists_retry(struct replication *self, uint64_t id, uint64_t *count, bool *complete, struct error *error)

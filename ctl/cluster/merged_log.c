@@ -1,21 +1,18 @@
-#include "ctl/cluster/merged_log.h"
-
+/* The events of the whole cluster, for history: each node's plain datagrams from its own log, and the reliable and HTTP
+ * messages from the input streams, without their duplicates. They are merged by the time at which they arrived. */
 #include "base/alloc.h"
 #include "base/events/control_message.h"
 #include "base/fields.h"
 #include "base/scope.h"
-#include "ctl/cluster/ask.h"
-#include "ctl/cluster/barrier.h"
 #include "ctl/cluster/input.h"
 #include "ctl/cluster/log_run.h"
+#include "ctl/cluster/questions.h"
 #include "ctl/cluster/stream_reader.h"
 #include "ctl/cluster/watermarks.h"
 #include "ctl/recovery/replayer.h"
 
 #include <stdlib.h>
 
-#define TOPIC_LOG_EXTENT "log-extent"
-#define TOPIC_LOG_PAGE "log-page"
 #define PAGE_BYTES (ASK_MAX_BYTES / 2)
 #define RUN_BYTES (ASK_MAX_BYTES / 4)
 #define PAGE_TIME (200 * MILLISECOND)
@@ -24,7 +21,7 @@
 /* ---- A node's own log, for whoever asks ---- */
 
 /* The question is the start of the range. The answer is a first and an end position, and the clock. */
-static bool answer_extent(void *context, struct text question, struct buffer *answer, struct error *error)
+bool answer_extent(void *context, struct text question, struct buffer *answer, struct error *error)
 {
     struct cluster *cluster = context;
     struct store *store = cluster->env.store;
@@ -76,7 +73,7 @@ static bool fill_page(struct store *store, struct event_reader *reader, struct b
 }
 
 /* The question is two positions and two times. The answer is the position to go on from, and log runs. */
-static bool answer_page(void *context, struct text question, struct buffer *answer, struct error *error)
+bool answer_page(void *context, struct text question, struct buffer *answer, struct error *error)
 {
     struct store *store = ((struct cluster *)context)->env.store;
     struct byte_reader in = {question};
@@ -93,12 +90,6 @@ static bool answer_page(void *context, struct text question, struct buffer *answ
     answer->failed |= page.failed;
     event_reader_free(reader);
     return filled;
-}
-
-bool merged_log_serve(struct cluster *cluster, struct error *error)
-{
-    return cluster_serve(cluster, TOPIC_LOG_EXTENT, answer_extent, cluster, error) &&
-           cluster_serve(cluster, TOPIC_LOG_PAGE, answer_page, cluster, error);
 }
 
 /* ---- Merging ---- */

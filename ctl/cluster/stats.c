@@ -1,15 +1,13 @@
-#include "ctl/cluster/stats.h"
-
+/* A node's counters, and the statistics of rules across the nodes. */
 #include "base/fields.h"
 #include "base/scope.h"
-#include "ctl/cluster/ask.h"
 #include "ctl/cluster/coordinator.h"
+#include "ctl/cluster/questions.h"
 #include "ctl/cluster/subscribers.h"
 #include "ctl/registry/rule_stats.h"
 
 #include <stdlib.h>
 
-#define TOPIC_RULES "rules"
 #define RULES_TIMEOUT (2 * SECOND)
 /* An answer has room for the statistics of this many rules. */
 #define RULES_IN_A_PAGE (ASK_MAX_BYTES / (10 * RULE_STAT_COUNT))
@@ -62,7 +60,7 @@ uint64_t stats_limit_hits(struct replication *self)
 
 /* The question is a selection and an id. The answer is whether there are more, how many numbers a rule has, and those
  * of each. */
-static bool answer_rules(void *context, struct text question, struct buffer *answer, struct error *error)
+bool answer_rules(void *context, struct text question, struct buffer *answer, struct error *error)
 {
     struct cluster *cluster = context;
     struct byte_reader in = {question};
@@ -80,11 +78,6 @@ static bool answer_rules(void *context, struct text question, struct buffer *ans
     }
     free(stats);
     return true;
-}
-
-bool stats_serve(struct cluster *cluster, struct error *error)
-{
-    return cluster_serve(cluster, TOPIC_RULES, answer_rules, cluster, error);
 }
 
 /* ---- The other nodes' ---- */

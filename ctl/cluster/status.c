@@ -1,14 +1,12 @@
-#include "ctl/cluster/status.h"
-
+/* The state of the whole cluster, which each node gives its own part of. */
 #include "base/scope.h"
-#include "ctl/cluster/ask.h"
 #include "ctl/cluster/coordinator.h"
 #include "ctl/cluster/output_reader.h"
+#include "ctl/cluster/questions.h"
 #include "ctl/registry/registry.h"
 
 #include <stdlib.h>
 
-#define TOPIC_STATUS "status"
 #define ANSWER_TIMEOUT (1500 * MILLISECOND)
 
 /* How many of the stream's messages come after `position`; null when that is not known. */
@@ -56,18 +54,13 @@ static json_t *own_status(struct cluster *cluster, bool reachable)
                      time_json(forwarder_progress(cluster->forwarder).watermark));
 }
 
-static bool answer_status(void *context, UNUSED struct text question, struct buffer *answer, struct error *error)
+bool answer_status(void *context, UNUSED struct text question, struct buffer *answer, struct error *error)
 {
     json_auto_t *status = own_status(context, true);
     AUTO_FREE char *text = json_dumps(status, JSON_COMPACT);
     if (text)
         buffer_add_string(answer, text);
     return text || error_no_memory(error);
-}
-
-bool status_serve(struct cluster *cluster, struct error *error)
-{
-    return cluster_serve(cluster, TOPIC_STATUS, answer_status, cluster, error);
 }
 
 /* NULL when it gave none. */

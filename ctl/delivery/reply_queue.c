@@ -148,11 +148,9 @@ static bool share_has_room(const struct reply_queue *queue, const struct share *
 static void forget_reply(struct reply_queue *queue, const struct reply *reply, enum reply_count fate)
 {
     struct store_batch *batch = store_batch_create(queue->store);
-    if (batch) {
-        store_batch_use_reserve(batch);
+    if (batch)
         store_delete_reply(batch, reply->stored.id);
-        store_submit(batch);
-    }
+    store_submit_with_reserve(batch);
     queue->stats.of[fate]++;
 }
 

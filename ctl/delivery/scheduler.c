@@ -126,10 +126,7 @@ static void save_cursors(struct delivery *delivery)
             return;
         store_put_cursor(batch, destination->id, destination->saved_cursor = cursor);
     }
-    if (batch) {
-        store_batch_use_reserve(batch);
-        store_submit(batch);
-    }
+    store_submit_with_reserve(batch);
 }
 
 static const struct queued_match *first_match(const struct destination *destination)
@@ -158,8 +155,7 @@ static void set_aside(struct delivery *delivery, struct destination *destination
     subscriber->counts.set_aside += !first->is_retry;
     send_queue_pop(&subscriber->queue);
     store_put_cursor(batch, destination->id, subscriber_cursor(subscriber));
-    store_batch_use_reserve(batch);
-    store_submit(batch);
+    store_submit_with_reserve(batch);
 }
 
 static void collect(struct delivery *delivery, struct destination *destination, nanos now)
@@ -352,11 +348,9 @@ void delivery_remove(struct delivery *delivery, uint64_t id)
 {
     /* A cursor may have been saved just after the subscription was deleted. */
     struct store_batch *batch = delivery_give_up(delivery, id) ? store_batch_create(delivery->store) : NULL;
-    if (batch) {
-        store_batch_use_reserve(batch);
+    if (batch)
         store_delete_subscription(batch, id);
-        store_submit(batch);
-    }
+    store_submit_with_reserve(batch);
     failed_matches_remove(delivery->failed, id, 0, UINT64_MAX);
 }
 

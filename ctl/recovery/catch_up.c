@@ -83,12 +83,6 @@ static bool plan_edits(struct past *past, struct error *error)
     return compile_old_versions(past, error) && edits_plan(&past->edits, error);
 }
 
-/* The link's codes are not the API's. */
-static bool link_did(bool done, struct error *error)
-{
-    return done || (error->code == LINK_ERROR_GONE && failure_no_dataplane(error));
-}
-
 static bool has_log(const struct past *past)
 {
     return past->change->registry->settings->event_log;
@@ -102,8 +96,7 @@ static bool read_present(struct past *past, struct error *error)
     return (!has_log(past) ||
             (collector_log_all(past->collector, error) && log_cut_update(registry->store, &past->end, error))) &&
            (!past->replaced.count ||
-            link_did(link_export(registry->link, past->replaced.items, past->replaced.count, &past->held, error),
-                     error));
+            link_export(registry->link, past->replaced.items, past->replaced.count, &past->held, error));
 }
 
 /* ---- The replay ---- */
@@ -161,7 +154,7 @@ static bool look_at_deadlines(struct past *past, struct error *error)
     if (!matters)
         return log_cut_update(registry->store, &past->end, error);
     pthread_mutex_lock(&registry->changing);
-    bool held = registry->link ? link_did(link_hold(registry->link, error), error) : failure_no_dataplane(error);
+    bool held = registry->link ? link_hold(registry->link, error) : failure_no_dataplane(error);
     bool read = held && read_present(past, error);
     struct error gone; /* the next command says so */
     if (held)
@@ -288,10 +281,10 @@ static bool announce(const struct change *change, struct error *error)
 static bool join_present(struct past *past, change_send_fn *send, struct error *error)
 {
     struct registry *registry = past->change->registry;
-    if (!link_did(link_hold(registry->link, error), error))
+    if (!link_hold(registry->link, error))
         return false;
     bool sent = make_seed(past, error) && announce(past->change, error) && send(past->change, error);
-    bool joined = sent && link_did(link_import(registry->link, buffer_text(&past->seed), error), error);
+    bool joined = sent && link_import(registry->link, buffer_text(&past->seed), error);
     if (sent && !joined) {
         registry->must_reload = true; /* input stays held until then */
         return false;

@@ -161,10 +161,7 @@ static bool begin_snapshot(struct registry *registry, const struct attempt *atte
 {
     if (!registry->link || registry->must_reload)
         return failure_no_dataplane(error);
-    if (link_begin_snapshot(registry->link, attempt->snapshot, error))
-        return true;
-    error->code = error->code == LINK_ERROR_GONE ? FAILURE_UNAVAILABLE : FAILURE_INTERNAL;
-    return false;
+    return link_begin_snapshot(registry->link, attempt->snapshot, error);
 }
 
 /* No other dataplane can start while `turn` is held. */
@@ -172,12 +169,12 @@ static bool read_fragments(struct registry *registry, struct attempt *attempt, b
 {
     size_t before = attempt->fragments.length;
     pthread_rwlock_rdlock(&registry->state);
-    bool is_gone = !registry->link;
-    bool read = !is_gone && link_read_snapshot(registry->link, &attempt->fragments, ended, error);
+    bool read = registry->link ? link_read_snapshot(registry->link, &attempt->fragments, ended, error)
+                               : failure_no_dataplane(error);
     pthread_rwlock_unlock(&registry->state);
     if (read && !*ended && attempt->fragments.length == before)
         usleep(POLL_MICROSECONDS);
-    return read || ((is_gone || error->code == LINK_ERROR_GONE) && failure_no_dataplane(error));
+    return read;
 }
 
 static bool fetch_snapshot(struct checkpointer *checkpointer, struct attempt *attempt, replay_check_fn *may_go_on,

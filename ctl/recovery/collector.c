@@ -107,12 +107,6 @@ static void take_rejection(struct collector *collector, const struct link_record
     remember_rejection(collector, &rejection);
 }
 
-static void advance_clock(struct collector *collector, nanos time)
-{
-    if (collector->keep_clock)
-        collector->clock = GREATER(collector->clock, time);
-}
-
 static struct text owner_of(struct collector *collector, uint64_t rule)
 {
     const struct owner *owner = id_table_find(&collector->owners, rule);
@@ -141,7 +135,8 @@ static size_t take_record(struct collector *collector, const struct link_record 
         return take_forward(collector, record->forward.head, record->forward.bytes);
     if (record->kind != LINK_NOTIFICATION)
         return 0;
-    advance_clock(collector, record->time);
+    if (collector->keep_clock)
+        collector->clock = GREATER(collector->clock, record->time);
     collector_count_match(collector, record->notification.rule_id, collector->pass_began);
     struct stored_notification notification = {record->notification.rule_id, record->notification.rule_version,
                                                owner_of(collector, record->notification.rule_id),
@@ -291,8 +286,8 @@ static struct collected count_all(struct collector *collector)
     uint64_t injected = collector->injected + (collector->link ? link_injected(collector->link) : 0);
     datagrams -= LESSER(datagrams, injected);
     counts.udp_datagrams = collector->udp_datagrams = GREATER(collector->udp_datagrams, datagrams);
-    counts.gathered =
-        collector->committer ? committer_gathered(collector->committer) : store_batch_notifications(collector->batch);
+    counts.gathered = collector->committer ? committer_progress(collector->committer).gathered
+                                           : store_batch_notifications(collector->batch);
     return counts;
 }
 
@@ -322,11 +317,9 @@ void collector_detach(struct collector *collector)
     collector->runs++;
     collector->detaching = false;
     struct store_batch *batch = store_batch_create(collector->store);
-    if (batch) {
-        store_batch_use_reserve(batch);
+    if (batch)
         store_put_number(batch, STORE_CLOCK_FLOOR, (uint64_t)collector->clock);
-        store_submit(batch);
-    }
+    store_submit_with_reserve(batch);
     pthread_cond_broadcast(&collector->progress);
     pthread_mutex_unlock(&collector->lock);
     store_settle(collector->store);
@@ -351,11 +344,11 @@ static bool await_cut(struct collector *collector, nanos deadline)
         return collector->link != NULL;
     uint64_t run = collector->runs;
     int64_t horizon = committer_horizon(collector->committer);
-    if (!committer_has_passed(collector->committer, horizon))
+    if (committer_progress(collector->committer).step < horizon)
         link_interrupt(collector->link);
     bool in_time = true;
     collector->waiters++;
-    while (in_time && collector->runs == run && !committer_has_passed(collector->committer, horizon))
+    while (in_time && collector->runs == run && committer_progress(collector->committer).step < horizon)
         in_time = await_pass(collector, deadline);
     collector->waiters--;
     return in_time && collector->runs == run;
@@ -382,7 +375,7 @@ bool collector_log_all(struct collector *collector, struct error *error)
     if (going)
         link_interrupt(collector->link);
     collector->waiters++;
-    while (going && !committer_has_served(collector->committer, demand))
+    while (going && committer_progress(collector->committer).served < demand)
         going = await_pass(collector, deadline) && collector->runs == run;
     collector->waiters--;
     pthread_mutex_unlock(&collector->lock);
@@ -471,13 +464,13 @@ static bool await_disk(struct collector *collector, uint32_t epoch, nanos deadli
 {
     if (!await_cut(collector, deadline))
         return false;
-    *step = committer_awaited(collector->committer);
-    if (committer_is_on_disk(collector->committer, *step))
+    *step = committer_progress(collector->committer).awaited;
+    if (committer_progress(collector->committer).on_disk >= *step)
         return true;
     pthread_mutex_unlock(&collector->lock);
     store_settle(collector->store);
     pthread_mutex_lock(&collector->lock);
-    return is_running(collector, epoch) && committer_is_on_disk(collector->committer, *step);
+    return is_running(collector, epoch) && committer_progress(collector->committer).on_disk >= *step;
 }
 
 static bool await_replicas(struct collector *collector, uint32_t epoch, int64_t step, nanos deadline,

@@ -281,7 +281,7 @@ struct commit_pass committer_end_pass(struct committer *committer)
     if (committer->is_open && link_cut_is_read(committer->link))
         close_cut(committer, &pass);
     check_health(committer);
-    if (!committer_has_passed(committer, committer_horizon(committer)) || committer->served < committer->demands)
+    if (committer->cut.step < committer_horizon(committer) || committer->served < committer->demands)
         pass.next = committer->pending_period;
     else
         pass.next = committer->health == LOG_BEHIND ? BEHIND_PERIOD : IDLE_PERIOD;
@@ -291,8 +291,7 @@ struct commit_pass committer_end_pass(struct committer *committer)
 uint64_t committer_close(struct committer *committer)
 {
     committer->cut.last = true;
-    store_batch_use_reserve(batch_of(committer));
-    store_submit(seal(committer));
+    store_submit_with_reserve(seal(committer));
     store_settle(committer->store);
     if (committer->forwarding)
         committer->forwarding->detach(committer->forwarding);
@@ -302,9 +301,10 @@ uint64_t committer_close(struct committer *committer)
     return beyond;
 }
 
-uint64_t committer_gathered(const struct committer *committer)
+struct commit_progress committer_progress(const struct committer *committer)
 {
-    return store_batch_notifications(committer->batch);
+    return (struct commit_progress){store_batch_notifications(committer->batch), committer->cut.step, committer->served,
+                                    committer->awaited, committer->on_disk};
 }
 
 int64_t committer_horizon(const struct committer *committer)
@@ -313,27 +313,7 @@ int64_t committer_horizon(const struct committer *committer)
     return GREATER(committer->horizon, bursts);
 }
 
-bool committer_has_passed(const struct committer *committer, int64_t step)
-{
-    return committer->cut.step >= step;
-}
-
 uint64_t committer_demand_cut(struct committer *committer)
 {
     return ++committer->demands;
-}
-
-bool committer_has_served(const struct committer *committer, uint64_t demand)
-{
-    return committer->served >= demand;
-}
-
-int64_t committer_awaited(const struct committer *committer)
-{
-    return committer->awaited;
-}
-
-bool committer_is_on_disk(const struct committer *committer, int64_t step)
-{
-    return committer->on_disk >= step;
 }

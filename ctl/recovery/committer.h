@@ -42,15 +42,16 @@ struct commit_pass {
 
 struct commit_pass committer_end_pass(struct committer *committer);
 
-/* How many notifications the next cut has so far. */
-uint64_t committer_gathered(const struct committer *committer);
-/* A step past all that has been taken or is in the journal, and whether all below a step has been handed over, or
- * waits behind cuts for which the disk has no room. */
+/* A step past all that has been taken or is in the journal. */
 int64_t committer_horizon(const struct committer *committer);
-bool committer_has_passed(const struct committer *committer, int64_t step);
-/* Has the next cut stored even if it only moves the clock, and says whether that one has been handed over. */
+/* Has the next cut stored even if it only moves the clock, and returns the number of this demand. */
 uint64_t committer_demand_cut(struct committer *committer);
-bool committer_has_served(const struct committer *committer, uint64_t demand);
-/* Whether every awaited cut that was handed over before `committer_awaited` gave this step is on disk. */
-int64_t committer_awaited(const struct committer *committer);
-bool committer_is_on_disk(const struct committer *committer, int64_t step);
+
+struct commit_progress {
+    uint64_t gathered;        /* notifications that the next cut has so far */
+    int64_t step;             /* all below it has been handed over, or waits behind cuts that find no room */
+    uint64_t served;          /* the last demand whose cut has been handed over */
+    int64_t awaited, on_disk; /* the steps of the last awaited cut that was handed over, and of the last on disk */
+};
+
+struct commit_progress committer_progress(const struct committer *committer);

@@ -189,7 +189,7 @@ static bool send_to_dataplane(struct change *change, struct error *error)
     bool has_rules = registry->link && widen_globs(change, error) && send_rules(change, error);
     if (has_rules && send_subscriptions(change, error))
         return true;
-    if (!registry->link || error->code == LINK_ERROR_GONE) {
+    if (!registry->link || error->code == FAILURE_UNAVAILABLE) {
         /* The next dataplane loads what is stored. Removing must work meanwhile: a rule may be why it is down. */
         return !change->grows || failure_no_dataplane(error);
     }

@@ -84,14 +84,6 @@ static void save(struct rule_flags *flags, struct flag *flag, nanos now, struct 
     flag->saved_at = now;
 }
 
-static void submit(struct store_batch *batch)
-{
-    if (batch) {
-        store_batch_use_reserve(batch);
-        store_submit(batch);
-    }
-}
-
 /* Whether any count has risen. One falls when a partition moves to another node. */
 static bool take_counts(struct flag *flag, uint64_t epoch, uint32_t version, const struct rule_stats *stats)
 {
@@ -126,7 +118,7 @@ void rule_flags_raise(struct rule_flags *flags, uint64_t epoch, const struct rul
         if (is_new)
             save(flags, flag, now.wall, &batch);
     }
-    submit(batch);
+    store_submit_with_reserve(batch);
 }
 
 void rule_flags_note_drop(struct rule_flags *flags, uint64_t rule, nanos wall)
@@ -185,7 +177,7 @@ void rule_flags_expire(struct rule_flags *flags, struct flag_time now)
         free(removed.items[i]);
     }
     free(removed.items);
-    submit(batch);
+    store_submit_with_reserve(batch);
 }
 
 size_t rule_flags_count(const struct rule_flags *flags)

@@ -37,8 +37,7 @@ bool udp_route_check(struct link *link, const struct stored_subscription *subscr
     trial.id = 0;
     if (link_subscribe(link, &trial, error) && link_unsubscribe(link, trial.id, error))
         return true;
-    if (error->code == LINK_ERROR_GONE)
-        return failure_no_dataplane(error);
-    error->code = FAILURE_CONFLICT;
+    if (error->code != FAILURE_UNAVAILABLE)
+        error->code = FAILURE_CONFLICT;
     return false;
 }

@@ -44,20 +44,15 @@ static void write_part(struct writer *writer, const void *bytes, size_t size)
     bytes_put_uint(&writer->chunk, 0, padded - size);
 }
 
-static bool gone(struct error *error)
-{
-    return error_set_code(error, LINK_ERROR_GONE, "the dataplane has stopped");
-}
-
 bool link_await_reply(struct link *link, struct buffer *reply, struct error *error)
 {
     struct message_header header;
     if (!channel_read(link->commands, &header, sizeof header))
-        return gone(error);
+        return failure_no_dataplane(error);
     char *bytes = buffer_reserve(reply, header.size);
     if (!bytes || !channel_read(link->commands, bytes, header.size)) {
         shutdown(link->commands, SHUT_RDWR); /* the next reply could not be told from the rest of this one */
-        return gone(error);
+        return failure_no_dataplane(error);
     }
     if (header.kind != REPLY_DONE)
         return error_set(error, "%.*s", (int)header.size, bytes);
@@ -70,7 +65,8 @@ bool link_await_reply(struct link *link, struct buffer *reply, struct error *err
 static bool ask(struct link *link, enum command command, struct text body, struct buffer *reply, struct error *error)
 {
     HOLD_LOCK(&link->command_lock);
-    return channel_send(link->commands, command, body) ? link_await_reply(link, reply, error) : gone(error);
+    return channel_send(link->commands, command, body) ? link_await_reply(link, reply, error)
+                                                       : failure_no_dataplane(error);
 }
 
 /* For a reply of a fixed size, which may be 0. */
@@ -123,7 +119,7 @@ bool link_change(struct link *link, const struct ruleset_change *change, struct 
     write_part(&writer, &header, sizeof header);
     write_change(&writer, change, buffer_text(&catalog));
     writer_flush(&writer);
-    return writer.failed ? gone(error) : link_await_reply(link, &reply, error);
+    return writer.failed ? failure_no_dataplane(error) : link_await_reply(link, &reply, error);
 }
 
 bool link_begin(struct link *link, struct error *error)

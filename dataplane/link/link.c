@@ -108,7 +108,7 @@ static bool await_port(struct link *link, struct error *error)
         memcpy(&link->facts, facts.data, LESSER(facts.length, sizeof link->facts));
         return true;
     }
-    if (error->code != LINK_ERROR_GONE)
+    if (error->code != FAILURE_UNAVAILABLE)
         return false;
     int status = link_stop(link);
     return WIFSIGNALED(status)

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "base/failure.h"
 #include "codec/decode.h"
 #include "dataplane/link/messages.h"
 #include "dataplane/link/settings.h"
@@ -17,9 +18,6 @@
 #include <sys/types.h>
 
 struct link;
-
-/* The `code` of an error when the dataplane has died, rather than refused. */
-#define LINK_ERROR_GONE 1
 
 /* Runs `program` in this process group, and waits until its port is open, or fails with the reason why it is not. */
 struct link *link_start(const char *program, const struct dataplane_settings *settings, struct error *error);
@@ -43,6 +41,8 @@ struct carrier link_carrier(const struct link *link);
 void link_read_meters(const struct link *link, struct meter_readings *readings);
 
 /* ---- Commands. Any thread; they take turns, and each returns when it has taken effect. ---- */
+
+/* Each fails with FAILURE_UNAVAILABLE when the dataplane has died, and with code 0 when it refuses. */
 
 bool link_change(struct link *link, const struct ruleset_change *change, struct error *error);
 

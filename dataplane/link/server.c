@@ -112,7 +112,7 @@ bool link_server_receive(struct link_server *server, struct link_request *reques
         request->memory = memory_reserve(request->memory_size, false);
     }
     if (!request->memory || !channel_read(server->commands, request->memory, header.size))
-        return error_set_code(error, LINK_ERROR_GONE, "trawld has gone");
+        return error_set_code(error, FAILURE_UNAVAILABLE, "trawld has gone");
 
     struct text body = request->body = (struct text){request->memory, header.size};
     request->command = (enum command)header.kind;

@@ -29,7 +29,7 @@ struct link_request {
     struct catalog *catalog;
 };
 
-/* Waits for a command. LINK_ERROR_GONE means that it is time to stop; reply to any other failure. Free the request
+/* Waits for a command. FAILURE_UNAVAILABLE means that it is time to stop; reply to any other failure. Free the request
  * either way. */
 bool link_server_receive(struct link_server *server, struct link_request *request, struct error *error);
 void link_request_free(struct link_request *request);

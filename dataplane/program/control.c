@@ -163,7 +163,7 @@ static bool serve_command(struct control *control)
     SCOPED(buffer) reply = {0};
     struct error error = {0};
     bool received = link_server_receive(control->link, &request, &error);
-    bool gone = !received && error.code == LINK_ERROR_GONE;
+    bool gone = !received && error.code == FAILURE_UNAVAILABLE;
     if (received && obey(control, &request, &reply, &error) && (!reply.failed || error_no_memory(&error)))
         link_server_reply(control->link, reply.data, reply.length);
     else if (!gone)

@@ -133,5 +133,5 @@ Test(link, a_large_change_crosses_and_a_refusal_is_told_from_a_death)
     cr_assert(!link_change(client, &change, &error) && error.code == 0);
     cr_assert_str_eq(error.message, "3 50000 odd 42 9");
     pthread_join(thread, NULL);
-    cr_assert(!link_begin(client, &error) && error.code == LINK_ERROR_GONE);
+    cr_assert(!link_begin(client, &error) && error.code == FAILURE_UNAVAILABLE);
 }

@@ -1,13 +1,9 @@
 /* Questions and answers between nodes. The first byte chooses a topic that this node answers, and the rest is the
  * question; or it chooses something that this node asks, and the rest are the replies, each after its length. The
  * linker puts the functions marked FAKE in the place of NATS and of the node's threads (see meson.build). */
-#include "ctl/cluster/ask.h"
-#include "ctl/cluster/failed_lists.h"
 #include "ctl/cluster/forwarder.h"
 #include "ctl/cluster/membership.h"
-#include "ctl/cluster/merged_log.h"
-#include "ctl/cluster/stats.h"
-#include "ctl/cluster/status.h"
+#include "ctl/cluster/questions.h"
 #include "ctl/registry/registry.h"
 #include "storage/failed_matches.h"
 #include "tests/fuzz/cluster_rig.h"
@@ -19,18 +15,10 @@
     type fake_##name(__VA_ARGS__)
 
 static struct cluster cluster;
-static replica_answer_fn *topics[3];
-static size_t topic_count;
+static replica_answer_fn *const topics[] = {answer_extent, answer_page, answer_rules};
 static struct byte_reader replies;
 static char reply_subjects[2][BUS_SUBJECT_BYTES];
 static size_t questions_sent, replies_given;
-
-FAKE(bool, cluster_serve, UNUSED struct cluster *self, UNUSED const char *topic, replica_answer_fn *answer)
-{
-    require(topic_count < COUNT_OF(topics));
-    topics[topic_count++] = answer;
-    return true;
-}
 
 FAKE(bool, bus_subscribe, void)
 {
@@ -153,17 +141,16 @@ static void set_up(void)
     cluster.registry = registry_open(rig_store(), &settings, &allowed, &error);
     cluster.timeline = timeline_create(&(struct error){0});
     cluster.forwarder = forwarder_start(&cluster.env, &error);
-    require(cluster.registry && cluster.timeline && cluster.forwarder && merged_log_serve(&cluster, &error) &&
-            stats_serve(&cluster, &error));
+    require(cluster.registry && cluster.timeline && cluster.forwarder);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const asks[])(void) = {ask_for_stats, ask_for_failed, ask_for_retry, ask_for_status, ask_for_events};
-    if (!topic_count)
+    if (!cluster.registry)
         set_up();
     replies = (struct byte_reader){{(const char *)data, size}};
-    size_t choice = bytes_get_uint(&replies, 1) % (COUNT_OF(asks) + topic_count);
+    size_t choice = bytes_get_uint(&replies, 1) % (COUNT_OF(asks) + COUNT_OF(topics));
     if (choice < COUNT_OF(asks)) {
         asks[choice]();
         return 0;

@@ -20,7 +20,7 @@ foreach name : ['checkpoint', 'config', 'heartbeat', 'input', 'log_run', 'output
 endforeach
 cluster_fakes = []
 foreach name : ['barrier_flush', 'bus_check_connected', 'bus_extent', 'bus_receive', 'bus_send', 'bus_subscribe',
-                'cluster_serve', 'coordinator_is_connected', 'coordinator_partition_status', 'membership_list',
+                'coordinator_is_connected', 'coordinator_partition_status', 'membership_list',
                 'output_reader_reached']
   cluster_fakes += '-Wl,--wrap=' + name
 endforeach

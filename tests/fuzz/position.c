@@ -31,10 +31,6 @@ static void check_store_tokens(struct text text)
                 text_starts_with(text, text_of(store_token(store, 0).text)));
     else
         require(error.code == STORE_BAD_TOKEN);
-    if (event_log_parse_token(store, text, &position, &error))
-        require(!position && text_equal(text, text_of(event_log_token(store, 0).text)));
-    else
-        require(error.code == STORE_BAD_TOKEN);
     uint32_t identity;
     if (text.length && store_read_token(text, text.data[0], &identity, &position))
         require(memcmp(store_write_token(text.data[0], identity, position).text, text.data, text.length) == 0);

@@ -101,12 +101,10 @@ Test(stored_log, retention_stops_at_the_floor_and_says_what_is_gone)
         append(store, 1, n, n + 10);
     store_trim(store, clock_wall() + 2 * HOUR);
     cr_assert_eq(event_log_extent(store).first, 1000);
-    uint64_t position;
-    cr_assert_not(event_log_parse_token(store, text_of(event_log_token(store, 300).text), &position, &error));
+    cr_assert_not(event_reader_create(store, 300, UINT64_MAX, &error));
     cr_assert(error.code == STORE_EXPIRED && strstr(error.message, "the 700 messages") &&
                   strstr(error.message, "1970-01-01T00:01:39Z"),
               "%s", error.message);
-    cr_assert_not(event_log_parse_token(store, text_of(store_token(store, 0).text), &position, &error));
 
     struct event_reader *overtaken = event_reader_create(store, 1000, UINT64_MAX, &error);
     put_floor(store, UINT64_MAX);

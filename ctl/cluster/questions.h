@@ -1,0 +1,48 @@
+/* The parts of `struct replication` that need an answer from the other nodes (ask.h), and how this node answers them.
+ * Any thread may call these. */
+#pragma once
+
+#include "ctl/cluster/ask.h"
+#include "ctl/recovery/burst_source.h"
+
+/* Each has a thread of its own, since one answer may wait for another: that to a retry asks for lists. */
+#define TOPIC_QUERY "delta"
+#define TOPIC_CONFIG "config"
+#define TOPIC_DRAIN "drain"
+#define TOPIC_LIST "failed"
+#define TOPIC_RETRY "retry"
+#define TOPIC_LOG_EXTENT "log-extent"
+#define TOPIC_LOG_PAGE "log-page"
+#define TOPIC_RULES "rules"
+#define TOPIC_STATUS "status"
+
+/* Their context is the cluster. */
+replica_answer_fn answer_config, answer_drain, answer_list, answer_retry, answer_extent, answer_page, answer_rules,
+    answer_status;
+
+/* ---- barrier.c ---- */
+
+/* Waits until the event log and the input streams have all that this node's dataplane has taken. */
+void barrier_flush(struct cluster *cluster, nanos deadline);
+/* Waits until every node has applied this revision of the configuration, or can no longer take reliable messages, and
+ * then gives the partitions the time at which it takes effect. */
+void barrier_spread_change(struct cluster *cluster, uint64_t revision);
+void barrier_settle(struct replication *self);
+bool barrier_catch_up(struct replication *self, struct error *error);
+
+/* ---- failed_lists.c, merged_log.c, stats.c and status.c ---- */
+
+/* With `out` NULL, it moves the lists to this node. */
+bool failed_lists_read(struct replication *self, uint64_t id, struct buffer *out);
+bool failed_lists_retry(struct replication *self, uint64_t id, uint64_t *count, bool *complete, struct error *error);
+
+struct burst_source *merged_log_create(struct replication *self, const struct clock_settings *settings);
+
+void stats_add(struct replication *self, json_t *stats, json_t *drops);
+void stats_each_rule(struct replication *self, rule_stats_fn *visit, void *context);
+uint64_t stats_limit_hits(struct replication *self);
+bool stats_each_remote_rule(struct replication *self, enum rule_selection selection, uint64_t id, rule_stats_fn *visit,
+                            void *context);
+
+json_t *status_json(struct replication *self);
+bool status_forget(struct replication *self, struct text node, struct error *error);
