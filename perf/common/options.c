@@ -28,10 +28,11 @@ static const struct flag {
     const char *help;
     uint64_t least, most;
 } flags[] = {
-    {"workload", "NAME", FOR_LOADS, FLAG_TEXT, AT(workload),
-     "quotes (the default), fences, fills, logs, meters or answers"},
+    {"workload", "NAME", FOR_LOADS, FLAG_TEXT, AT(workload), BUILTIN_NAMES " (quotes)"},
     {"rule-count", "N", FOR_LOADS, FLAG_COUNT, AT(rule_count), "rules of the workload", 1, 2000000},
     {"event-count", "N", FOR_LOADS, FLAG_COUNT, AT(event_count), "events of the workload (1,000,000)", 1, 100000000},
+    {"window", "N", FOR_LOADS, FLAG_COUNT, AT(window),
+     "minutes of bars (1), seconds of hops (60) or events of spreads (1,000)", 1, RULE_MAX_WINDOW_EVENTS},
     {"seed", "N", FOR_LOADS, FLAG_COUNT, AT(seed), "seed of the workload (1)", 0, UINT32_MAX},
     {"edge-count", "N", FOR(DELTA), FLAG_COUNT, AT(event_count), "edges of each graph (1,000,000)", 100, 50000000},
     {"seed", "N", FOR(DELTA), FLAG_COUNT, AT(seed), "seed of the random graphs (1)", 1, UINT32_MAX},
@@ -109,8 +110,10 @@ static bool check_together(enum perf_command command, const struct options *opti
     if (options->type && !options->events)
         return error_set(error, "--type goes with --events");
     if (options->workload && !builtin_find(options->workload))
-        return error_set(error, "there is no workload '%s'; use quotes, fences, fills, logs, meters or answers",
-                         options->workload);
+        return error_set(error, "there is no workload '%s'; use " BUILTIN_NAMES, options->workload);
+    const char *name = OR_DEFAULT(options->workload, "");
+    if (options->window && strcmp(name, "bars") != 0 && strcmp(name, "hops") != 0 && strcmp(name, "spreads") != 0)
+        return error_set(error, "--window goes with the workloads bars, hops and spreads");
     bool needs_format = options_encoding_is(options, "syslog") || options_want_layout(options);
     if (needs_format && (!(FOR(MATCH) >> command & 1) || options->peer))
         return error_set(error, "--encoding %s is only for match, without --peer", options->encoding);

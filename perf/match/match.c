@@ -184,6 +184,9 @@ static bool run_passes(struct bench *bench, double *rates, size_t passes, json_t
                              pass.counts.of[TOTAL_notifications], notifications);
         }
     }
+    if (workload->knows_notifications && notifications != workload->notifications)
+        return error_set(error, "Trawl made %" PRIu64 " notifications, and the workload should make %" PRIu64,
+                         notifications, workload->notifications);
     double median = figures_median(rates, passes);
     figures_set_count(result, "passes", passes);
     figures_set(result, "events_per_s", median);

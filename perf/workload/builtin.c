@@ -1,6 +1,8 @@
 /* The order of the draws defines each workload, so none is made inside an argument list with another. */
 #include "perf/workload/builtin.h"
 
+#include "perf/workload/windows.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -208,8 +210,18 @@ builtin_fn *builtin_find(const char *name)
     static const struct {
         const char *name;
         builtin_fn *generate;
-    } builtins[] = {{"quotes", quotes}, {"fences", fences}, {"fills", fills},
-                    {"logs", logs},     {"meters", meters}, {"answers", answers}};
+    } builtins[] = {
+        {"quotes", quotes},
+        {"fences", fences},
+        {"fills", fills},
+        {"logs", logs},
+        {"meters", meters},
+        {"answers", answers},
+        {"bars", workload_bars},
+        {"hops", workload_hops},
+        {"spreads", workload_spreads},
+        {"levels", workload_levels},
+    };
     for (size_t i = 0; i < COUNT_OF(builtins); i++)
         if (strcmp(name, builtins[i].name) == 0)
             return builtins[i].generate;

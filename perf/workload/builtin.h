@@ -8,10 +8,15 @@
 struct generator {
     struct twister random;
     int rule_count, event_count;
+    int window; /* the length of the rules' windows, where that can be chosen; 0 for the usual */
     struct buffer rules, events;
+    bool knows_notifications; /* it has worked out, by itself, how many the rules must make */
+    uint64_t notifications;
 };
 
 typedef void builtin_fn(struct generator *generator);
+
+#define BUILTIN_NAMES "quotes, fences, fills, logs, meters, answers, bars, hops, spreads or levels"
 
 /* NULL when there is no workload of that name. */
 builtin_fn *builtin_find(const char *name);

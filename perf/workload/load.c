@@ -162,13 +162,16 @@ bool workload_load(struct workload *workload, const struct options *options, uin
     else if (options->encoding)
         encoding_parse(text_of(options->encoding), &workload->encoding);
     struct generator source = {.rule_count = (int)OR_DEFAULT(options->rule_count, default_rule_count),
-                               .event_count = (int)OR_DEFAULT(options->event_count, 1000000)};
+                               .event_count = (int)OR_DEFAULT(options->event_count, 1000000),
+                               .window = (int)options->window};
     bool ok;
     if (options->rules) {
         ok = file_load(options->rules, RULE_FILE_MAX_BYTES, &source.rules, error);
     } else {
         twister_seed(&source.random, (uint32_t)options->seed);
         builtin_find(workload->name)(&source);
+        workload->knows_notifications = source.knows_notifications;
+        workload->notifications = source.notifications;
         ok = (!source.rules.failed && !source.events.failed) || error_no_memory(error);
     }
     ok = ok && compile(workload, buffer_text(&source.rules), error) &&

@@ -19,6 +19,8 @@ struct workload {
     struct ruleset_change change; /* installs every rule, with ids from 1 */
     bool stateful;                /* some rule remembers events or notifications */
     bool uses_time;
+    bool knows_notifications; /* of a whole pass, from a count that does not use the matcher */
+    uint64_t notifications;
 
     enum encoding encoding;
     const char *layout_name;      /* "layout" or "feed", in place of the encoding; or NULL */

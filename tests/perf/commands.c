@@ -26,6 +26,19 @@ Test(match, counts_do_not_depend_on_encoding_or_shards)
     }
 }
 
+/* trawl-perf fails if a count differs from the one that the workload has worked out. */
+Test(match, windows_make_the_notifications_that_their_workloads_expect)
+{
+    static const char *const ways[][2] = {
+        {"bars", "310000"}, {"hops", "5000"}, {"spreads", "5000"}, {"levels", "200000"}};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        json_t *result = perf_result(ARGS("match", "--workload", ways[i][0], "--rule-count", "20", "--event-count",
+                                          ways[i][1], "--passes", "1", "--shards", "2"));
+        cr_expect_gt(e2e_integer(result, "notifications"), 0, "%s", ways[i][0]);
+    }
+    perf_expect_failure(ARGS("match", "--window", "5"), 2, "--window goes with the workloads");
+}
+
 Test(match, syslog_gives_the_same_matches_as_acl)
 {
     json_t *acl = perf_result(ARGS("match", "--workload", "logs", SMALL, "--passes", "1", "--encoding", "acl"));
