@@ -1,14 +1,14 @@
-/* RDL in colour, and a text area that shows it so, with errors underlined. */
+/* RDL in colour, and a text area that shows it so, with errors and warnings underlined. */
 import { fill, h } from './dom.js';
 
 const KEYWORDS = new Set(
   (
     'rule event as extends onevent getdata where within groupby having suppress latest by and or not in ' +
-    'contains startswith endswith matches exists true false'
+    'contains startswith endswith matches exists true false table layout every events session consume emit only labels'
   ).split(' '),
 );
 const TOKEN =
-  /(?<comment>(?:#|\/\/).*)|(?<literal>"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(?<=(?:matches|,)\s{0,9})\/(?:\\.|[^/\\\n])+\/|\d[\w.]*)|`.*?`|\.?[\p{L}\p{N}_]+/giu;
+  /(?<comment>(?:#|\/\/).*)|(?<literal>r"[^"\n]*"|r'[^'\n]*'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(?<=(?:matches|,)\s{0,9})\/(?:\\.|[^/\\\n])+\/|\d[\w.]*)|(?<call>[a-z]+(?=\())|`.*?`|\.?[\p{L}\p{N}_]+/giu;
 const MOST_COLOURED = 50000;
 
 /** @typedef {{line: number, column: number, message: string}} Diagnostic from 1; the column counts characters */
@@ -24,7 +24,7 @@ export function highlight(text) {
   const parts = [];
   let done = 0;
   for (const { 0: token, index = 0, groups = {} } of text.length > MOST_COLOURED ? [] : text.matchAll(TOKEN)) {
-    const kind = groups.comment ? 'comment' : groups.literal ? 'literal' : isKeyword(token) && 'keyword';
+    const kind = isKeyword(token) ? 'keyword' : ['comment', 'literal', 'call'].find(group => groups[group]);
     if (!kind) continue;
     parts.push(text.slice(done, index), h('span', { class: kind }, token));
     done = index + token.length;
@@ -42,7 +42,7 @@ function rangeOf(text, { line, column }) {
   const own = lines.pop() || '';
   const within = [...own].slice(0, column - 1).join('').length;
   const start = lines.reduce((total, { length }) => total + length + 1, within);
-  const [word] = own.slice(within).match(/^(?:"[^"]*"|[\p{L}\p{N}_.]+|.)/u) || [''];
+  const [word] = own.slice(within).match(/^(?:r?"[^"]*"|r?'[^']*'|[\p{L}\p{N}_.]+|.)/u) || [''];
   return { start, end: start + word.length };
 }
 
@@ -52,18 +52,23 @@ export function codeArea(label) {
   /* Three layers with the same text: the underlines, the colours, and on top the text area, whose own text is clear. */
   const [marks, colours] = [h('pre', { class: 'marks', 'aria-hidden': 'true' }), h('pre', { 'aria-hidden': 'true' })];
 
-  /** @param {Diagnostic[]} diagnostics */
-  function mark(diagnostics) {
+  /**
+   * @param {Diagnostic[]} errors
+   * @param {Diagnostic[]} warnings which only a text with no errors has
+   */
+  function mark(errors, warnings = []) {
     const text = `${input.value} `;
+    const kind = errors.length ? 'wrong' : 'doubtful';
+    const ranges = [...errors, ...warnings].map(diagnostic => rangeOf(text, diagnostic));
     const parts = [];
     let done = 0;
-    for (const { start, end } of diagnostics.map(diagnostic => rangeOf(text, diagnostic))) {
+    for (const { start, end } of ranges.sort((a, b) => a.start - b.start)) {
       if (start < done) continue;
-      parts.push(text.slice(done, start), h('mark', {}, text.slice(start, end)));
+      parts.push(text.slice(done, start), h('mark', { class: kind }, text.slice(start, end)));
       done = end;
     }
     fill(marks, ...parts, text.slice(done));
-    input.setAttribute('aria-invalid', String(diagnostics.length > 0));
+    input.setAttribute('aria-invalid', String(errors.length > 0));
   }
 
   function paint() {

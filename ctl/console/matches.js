@@ -10,9 +10,10 @@ const BATCH = 50;
 const MOST_ROWS = 300;
 const SUMMARY_CHARACTERS = 400;
 
-/** @typedef {{rule: string, owner?: string, time: string, data: Record<string, unknown>, gap?: boolean}} Match */
+/** @typedef {Record<string, unknown>} Values */
+/** @typedef {{rule: string, owner?: string, time: string, data: Values, labels?: Values, gap?: boolean}} Match */
 
-/** @param {Match['data']} data */
+/** @param {Values} data */
 function summary(data) {
   let room = SUMMARY_CHARACTERS;
   return Object.entries(data).flatMap(([name, value]) => {
@@ -48,7 +49,13 @@ export function matchRow(match, live) {
         {},
         h('time', { title: match.time }, time),
         h('b', {}, ruleTitle(rule)),
-        h('code', {}, !!match.gap && h('span', { class: 'gap', title: GAP_MEANING }, 'gap'), ...summary(match.data)),
+        h(
+          'code',
+          {},
+          !!match.gap && h('span', { class: 'gap', title: GAP_MEANING }, 'gap'),
+          ...summary(match.data),
+          !!match.labels && h('span', { class: 'label', title: 'Labels' }, ...summary(match.labels).slice(0, -1)),
+        ),
       ),
       whole,
     ),

@@ -3,6 +3,11 @@ import { button, fill, h, select } from './dom.js';
 import { printable } from './format.js';
 import { ruleText, takesValue, testsFor } from './rule_text.js';
 
+const DURATION_TITLES = new Map([
+  ['period', 'Every'],
+  ['session', 'For'],
+]);
+
 /** @typedef {import('./rule_text.js').Field} Field */
 /** @typedef {{name: string, fields: Field[]}} Type */
 
@@ -57,7 +62,10 @@ export function ruleForm(types, changed) {
   const shape = select({ name: 'shape' }, [
     ['each', 'for each event'],
     ['count', 'when enough come in a window'],
+    ['period', 'at the end of each period'],
+    ['session', 'when they pause'],
     ['absence', 'when another does not follow'],
+    ['repeated', 'when several lead to another'],
   ]);
   const joiner = select({ name: 'joiner' }, [
     ['and', 'all conditions hold'],
@@ -68,21 +76,25 @@ export function ruleForm(types, changed) {
   const count = h('input', { name: 'count', type: 'number', min: 1, value: 3 });
   const within = h('input', { name: 'within', value: '1m' });
   const suppress = h('input', { name: 'suppress', placeholder: 'such as 10m' });
+  const emit = h('input', { name: 'emit', placeholder: 'a type for other rules' });
   const reported = h('div', { class: 'checks', role: 'group', 'aria-label': 'Report' });
   const conditionList = h('div');
   /** @type {ReturnType<typeof conditionRow>[]} */
   let conditions = [];
+  const [expectedRow, withinRow] = [labelled('', expected), labelled('', within)];
   /** @type {[HTMLElement, string[]][]} rows, and the shapes that have them */
   const optional = [
-    [labelled('At least', count), ['count']],
-    [labelled('Not followed by', expected), ['absence']],
-    [labelled('Within', within), ['count', 'absence']],
-    [labelled('For each', key), ['count', 'absence']],
-    [labelled('Which it has as', expectedKey), ['absence']],
+    [labelled('At least', count), ['count', 'repeated']],
+    [expectedRow, ['absence', 'repeated']],
+    [withinRow, ['count', 'period', 'session', 'absence', 'repeated']],
+    [labelled('For each', key), ['count', 'period', 'session', 'absence', 'repeated']],
+    [labelled('Which it has as', expectedKey), ['absence', 'repeated']],
   ];
 
   function read() {
     for (const [row, shapes] of optional) row.hidden = !shapes.includes(shape.value);
+    expectedRow.children[0].textContent = shape.value === 'absence' ? 'Not followed by' : 'Followed by';
+    withinRow.children[0].textContent = DURATION_TITLES.get(shape.value) ?? 'Within';
     return ruleText({
       name: name.value.trim(),
       type: type.value,
@@ -94,6 +106,7 @@ export function ruleForm(types, changed) {
       expected: expected.value,
       expectedKey: expectedKey.value,
       suppress: suppress.value.trim(),
+      emit: emit.value.trim(),
       reported: [...reported.querySelectorAll('input')].filter(box => box.checked).map(box => box.value),
       conditions: conditions.map(condition => condition.read()),
     });
@@ -152,6 +165,7 @@ export function ruleForm(types, changed) {
     h('div', { class: 'field' }, h('span'), h('div', {}, add)),
     h('div', { class: 'field' }, h('span', {}, 'Report'), reported),
     labelled('Then quiet for', suppress),
+    labelled('Also emit', emit),
   );
   return { element, read };
 }

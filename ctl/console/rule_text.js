@@ -8,7 +8,7 @@ import { isKeyword } from './code.js';
  * @typedef {object} Design
  * @property {string} name
  * @property {string} type
- * @property {string} shape "each", "count" or "absence"
+ * @property {string} shape "each", "count", "period", "session", "absence" or "repeated"
  * @property {string[]} reported
  * @property {Condition[]} conditions
  * @property {string} joiner "and" or "or"
@@ -18,6 +18,7 @@ import { isKeyword } from './code.js';
  * @property {string} expected the type that should follow
  * @property {string} expectedKey
  * @property {string} suppress
+ * @property {string} emit
  */
 
 /** @param {string} kind */
@@ -49,29 +50,46 @@ function conditionText({ field, test, value }) {
 }
 
 /** @param {Design} design */
+function patternText({ shape, type, count, expected }) {
+  const first = `${spell(type)} e`;
+  if (shape === 'absence') return `${first} -> not ${spell(expected)} f`;
+  return shape === 'repeated' ? `${first}{${count},} -> ${spell(expected)} f` : first;
+}
+
+/** @param {Design} design */
+function itemsText({ shape, reported }) {
+  /* A repeated variable stands for several events, so its attributes are those of the last. */
+  if (shape === 'repeated')
+    return [...reported.map(name => `last(${attribute(name)}) as ${spell(name)}`), 'count(e) as events'].join(', ');
+  const counts = shape !== 'each' && shape !== 'absence';
+  return [...reported.map(name => attribute(name)), ...(counts ? ['count() as events'] : [])].join(', ') || '*';
+}
+
+/** @param {Design} design */
 export function ruleText(design) {
   const { shape, key } = design;
+  const isSequence = shape === 'absence' || shape === 'repeated';
   const finished = design.conditions.filter(
     ({ field, test, value }) => value || field.kind === 'string' || !takesValue(test),
   );
   const own = finished.map(conditionText).join(` ${design.joiner} `);
   const pairing =
-    shape === 'absence' && key && design.expectedKey
-      ? `${attribute(design.expectedKey, 'f')} == ${attribute(key)}`
-      : '';
+    isSequence && key && design.expectedKey ? `${attribute(design.expectedKey, 'f')} == ${attribute(key)}` : '';
   const where = [pairing, pairing && design.joiner === 'or' && finished.length > 1 ? `(${own})` : own]
     .filter(Boolean)
     .join(' and ');
-  const items = [...design.reported.map(name => attribute(name)), ...(shape === 'count' ? ['count() as events'] : [])];
+  const window = shape === 'period' ? 'every' : shape === 'session' ? 'session' : 'within';
   return [
     `rule ${spell(design.name || 'new_rule')}`,
-    `onEvent ${spell(design.type)} e${shape === 'absence' ? ` -> not ${spell(design.expected)} f` : ''}`,
-    `getData ${items.join(', ') || '*'}`,
+    `onEvent ${patternText(design)}`,
+    `getData ${itemsText(design)}`,
     where && `where ${where}`,
-    shape !== 'each' && `within ${design.within}`,
-    shape === 'count' && key && `groupBy ${attribute(key)}`,
+    shape !== 'each' && `${window} ${design.within}`,
+    shape !== 'each' && !isSequence && key && `groupBy ${attribute(key)}`,
     shape === 'count' && `having count() >= ${design.count}`,
+    shape === 'repeated' && 'consume e',
     design.suppress && `suppress ${design.suppress}`,
+    design.emit && `emit ${spell(design.emit)}`,
   ]
     .filter(Boolean)
     .join('\n  ');

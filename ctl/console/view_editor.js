@@ -46,7 +46,7 @@ function checker(signal, code) {
     const { diagnostics, warnings, rules, types, taken } = await getJson('v1/rules/check', { body: text, signal: run });
     if (text !== code.input.value) return;
     checked = text;
-    code.mark(diagnostics);
+    code.mark(diagnostics, warnings);
     fill(
       findings,
       ...diagnostics.map(finding('error')),

@@ -148,6 +148,49 @@ static void write_a_rule(void)
     browser_await_text("[role=status]", "1 rule replaced");
 }
 
+static void choose_a_shape(const char *shape, const char *text)
+{
+    browser_click(e2e_format("[name=shape] [value=%s]", shape));
+    browser_await_text(".code", text);
+    const char *written = browser_eval("all('textarea')[0].value");
+    ASSERT_HAS(appliance_request(trawl, "POST", "/v1/rules/check", written).body, "\"diagnostics\":[],\"rules\":1");
+}
+
+static void expect_coloured(const char *kind, const char *words)
+{
+    cr_expect_str_eq(browser_eval(e2e_format("all('.code .%s').map(span => span.textContent).join(' ')", kind)), words);
+}
+
+static void write_the_newer_forms(void)
+{
+    browser_eval("sessionStorage.clear()");
+    go("editor");
+    browser_type("[name=type]", "Temperature");
+    browser_type("[name=emit]", "Busy");
+    choose_a_shape("session", "session 1m");
+    browser_type("[name=key]", "room");
+    choose_a_shape("period", "count() as events\n  every 1m\n  groupBy e.room\n  emit Busy");
+    choose_a_shape("repeated", "Temperature e{3,} -> Temperature f\n  getData last(e.room) as room");
+
+    browser_type("textarea",
+                 KEY_CONTROL "a" KEY_RELEASE "table T (k string) rule paths onEvent File f "
+                             "getData len(f.every) as n where any(p in f.paths, p == r'C:\\' or exists T[p]) "
+                             "and lower(f.kind) != 'EXE' labels note = '" MARKUP "'");
+    browser_await_text(".findings .caution", "no capital letters");
+    cr_assert_str_eq(browser_eval("all('mark.doubtful').map(mark => mark.textContent)"), "'EXE'");
+    expect_coloured("keyword", "table rule onEvent getData as where in or exists and labels");
+    expect_coloured("call", "len any lower");
+    expect_coloured("literal", "r'C:\\' 'EXE' '" MARKUP "'");
+    browser_screenshot("warning");
+    browser_click_button("Save");
+    browser_await_text("[role=status]", "1 rule added");
+    publish(trawl, "{\"type\":\"File\",\"paths\":[\"C:\\\\\"],\"kind\":\"x\"}");
+    go("feed");
+    browser_await_text(".match .label", "note \"" MARKUP "\"");
+    assert_no_markup_got_in();
+    cr_assert_eq(appliance_request(trawl, "DELETE", "/v1/rules/paths", NULL).status, 200);
+}
+
 static void see_the_network(void)
 {
     go("network");
@@ -267,9 +310,9 @@ Test(console, works_in_a_browser)
     appliance_add_rules(trawl, RULES);
     browser_start();
     void (*const steps[])(void) = {
-        watch_the_overview, read_the_feed,        see_the_network,        outlast_a_flood_and_a_restart,
-        write_a_rule,       see_the_channel_tree, find_a_rule_among_many, use_tokens,
-        see_a_cluster};
+        watch_the_overview, read_the_feed,         see_the_network,      outlast_a_flood_and_a_restart,
+        write_a_rule,       write_the_newer_forms, see_the_channel_tree, find_a_rule_among_many,
+        use_tokens,         see_a_cluster};
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         steps[i]();
         browser_check_log();
