@@ -32,7 +32,7 @@ const struct binder *binder_create(struct region *region, const struct schema *s
 bool binder_declare(struct region *region, const struct binder *binder, const struct declaration *declaration,
                     struct declared_slots *slots);
 
-/* For the attributes that `binder_fill` cannot place by number. */
+/* Finishes a row that `binder_fill` could not. What paths find in lists goes in `lists`; false when that is full. */
 bool binder_fill_by_name(const struct binder *binder, const struct event *event, struct value *row,
                          struct arena *lists);
 
@@ -40,16 +40,16 @@ bool binder_fill_by_name(const struct binder *binder, const struct event *event,
  * The next row may take that room once this one is filled. */
 #define ROW_SLACK 4
 
-/* `declared` is for the event's declaration, and is zeroed when it has none. What paths find in lists goes in `lists`,
- * and the result is false when that is full. */
+/* `declared` is for the event's declaration, and is zeroed when it has none. False when the row has only been
+ * cleared, since its attributes cannot be placed by number. */
 static ALWAYS_INLINE bool binder_fill(const struct binder *binder, const struct declared_slots *declared,
-                                      const struct event *event, struct value *row, struct arena *lists)
+                                      const struct event *event, struct value *row)
 {
     for (uint32_t slot = 0, width = binder->width; slot < width; slot += ROW_SLACK)
         row[slot].kind = row[slot + 1].kind = row[slot + 2].kind = row[slot + 3].kind = VALUE_UNKNOWN;
     const uint16_t *by_field = declared->by_field;
     if (!by_field)
-        return binder_fill_by_name(binder, event, row, lists);
+        return false;
     for (const struct member *member = event->members, *end = member + event->member_count; member < end; member++)
         row[by_field[member->field]] = member->value;
     return true;

@@ -62,27 +62,11 @@ static void follow_if_room(struct descent *descent, index_ref ref, const struct 
         follow(&descent->tails, ref, binding);
 }
 
-/* False when it is not cheap, or misuses a list. The caller then takes every branch, so that each rule is tested at its
- * own cost and has its own count. */
-static NO_INLINE bool compute(struct evaluator *evaluator, const struct expr *code, const struct value *row,
-                              struct value *value)
-{
-    struct scope scope;
-    scope.evaluator = evaluator;
-    scope.rows[0] = row;
-    arena_rewind(&evaluator->scratch, 0);
-    evaluator_begin_free(evaluator);
-    *value = eval_operation(&scope, code);
-    bool sound = !evaluator_has_trouble(evaluator);
-    evaluator_take_fault(evaluator);
-    return sound;
-}
-
 static bool read_subject(struct descent *descent, struct subject subject, const struct binding *binding,
                          struct value *value)
 {
     if (subject.code)
-        return compute(descent->evaluator, subject.code, binding->row, value);
+        return descent_compute(descent, subject.code, binding, value);
     *value = binding->row[subject.slot];
     return true;
 }
@@ -221,9 +205,14 @@ static ALWAYS_INLINE bool visit_equality(struct tails *tails, index_ref ref, con
         return false;
     const struct hash_node *node = ref_pointer(ref);
     const struct value *value = &binding->row[node->subject.slot];
-    if (UNLIKELY(value->kind == VALUE_LIST))
+    uint64_t hash;
+    if (value->kind == VALUE_STRING)
+        hash = hash_text(value_text(value));
+    else if (LIKELY(value->kind != VALUE_LIST))
+        hash = value_hash(value);
+    else
         return false;
-    start_probe(tails, node, value_hash(value), binding);
+    start_probe(tails, node, hash, binding);
     if (node->rest)
         follow(tails, node->rest, binding);
     return true;
@@ -246,70 +235,6 @@ static ALWAYS_INLINE unsigned lane_bits(const box_lanes *lanes)
 #endif
 }
 
-/* The least and greatest keys in a value, scaled. It is empty while `least` is the greater. */
-struct extent {
-    int16_t least, greatest;
-};
-
-#define EMPTY_EXTENT ((struct extent){INT16_MAX, INT16_MIN})
-
-static void extend(struct extent *extent, const struct box_axis *axis, const struct value *value)
-{
-    double key;
-    for (uint32_t i = 0; value->kind == VALUE_LIST && i < value->length; i++)
-        extend(extent, axis, &value->items[i]);
-    if (!range_key(value, &key))
-        return;
-    int16_t scaled = box_scale(axis, key);
-    *extent = (struct extent){LESSER(extent->least, scaled), GREATER(extent->greatest, scaled)};
-}
-
-/* The boxes whose lower bound some key meets, and whose upper bound some key meets. */
-static unsigned boxes_meeting(const struct box_node *node, unsigned dimension, struct extent extent)
-{
-    if (extent.least > extent.greatest)
-        extent = (struct extent){BOX_NO_VALUE, BOX_NO_VALUE};
-    const box_lanes *bounds = (const box_lanes *)&node->bounds[dimension];
-    box_lanes outside = (bounds[0] > extent.greatest) | (extent.least > bounds[1]);
-    return ~lane_bits(&outside);
-}
-
-static unsigned boxes_holding_list(const struct box_node *node, unsigned dimension, const struct value *list)
-{
-    struct extent whole = EMPTY_EXTENT;
-    unsigned inside = node->axes[BOX_LANES_ANY_LIST].lanes | boxes_meeting(node, dimension, whole);
-    for (uint32_t i = 0; i < list->length; i++) {
-        struct extent member = EMPTY_EXTENT;
-        extend(&member, &node->axes[dimension], &list->items[i]);
-        inside |= boxes_meeting(node, dimension, member);
-        whole = (struct extent){LESSER(whole.least, member.least), GREATER(whole.greatest, member.greatest)};
-    }
-    return inside | (boxes_meeting(node, dimension, whole) & node->axes[BOX_LANES_EACH_BOUND].lanes);
-}
-
-/* For a node with a dimension that is computed, or is not a number. */
-static NO_INLINE unsigned boxes_holding_rare(struct evaluator *evaluator, index_ref ref, const struct value *row)
-{
-    struct box_node *node = ref_boxes(ref);
-    unsigned inside = node->axes[0].lanes;
-    for (unsigned i = 0; i < ref_dimensions(ref) && inside; i++) {
-        const struct box_axis *axis = &node->axes[i];
-        struct value value;
-        if (axis->slot != BOX_COMPUTED)
-            value = row[axis->slot];
-        else if (!compute(evaluator, box_codes(node, ref_dimensions(ref))[i], row, &value))
-            continue;
-        if (value.kind == VALUE_LIST) {
-            inside &= boxes_holding_list(node, i, &value);
-            continue;
-        }
-        double key;
-        int16_t scaled = range_key(&value, &key) ? box_scale(axis, key) : BOX_NO_VALUE;
-        inside &= boxes_meeting(node, i, (struct extent){scaled, scaled});
-    }
-    return inside;
-}
-
 /* False when the dimension is not a slot that holds a number. */
 static ALWAYS_INLINE bool test_dimension(const struct box_node *node, unsigned dimension, const struct value *row,
                                          box_lanes *outside)
@@ -327,7 +252,7 @@ static ALWAYS_INLINE bool test_dimension(const struct box_node *node, unsigned d
 }
 
 /* A bit for each box that holds the event. */
-static ALWAYS_INLINE unsigned boxes_holding(struct evaluator *evaluator, index_ref ref, const struct value *row)
+static ALWAYS_INLINE unsigned boxes_holding(struct descent *descent, index_ref ref, const struct binding *binding)
 {
     const struct box_node *node = ref_boxes(ref);
     unsigned dimensions = ref_dimensions(ref);
@@ -336,8 +261,8 @@ static ALWAYS_INLINE unsigned boxes_holding(struct evaluator *evaluator, index_r
     for (unsigned i = 0; i < BOX_MAX_DIMENSIONS; i++) {
         if (i == dimensions)
             break;
-        if (!test_dimension(node, i, row, &outside))
-            return boxes_holding_rare(evaluator, ref, row);
+        if (!test_dimension(node, i, binding->row, &outside))
+            return descent_boxes_holding(descent, ref, binding);
     }
     return node->axes[0].lanes & ~lane_bits(&outside);
 }
@@ -350,7 +275,7 @@ static ALWAYS_INLINE void visit_boxes(struct descent *descent, struct tails *tai
     uint16_t found[DESCENT_RUN];
     uint64_t any = 0;
     for (size_t i = 0; i < count; i++) {
-        found[i] = (uint16_t)boxes_holding(descent->evaluator, steps[i].ref, steps[i].binding->row);
+        found[i] = (uint16_t)boxes_holding(descent, steps[i].ref, steps[i].binding);
         any |= (uint64_t)(found[i] != 0) << i;
     }
     for (; any; any &= any - 1) {
@@ -386,6 +311,14 @@ static ALWAYS_INLINE void run_queues(struct descent *descent, struct tails *tail
     }
 }
 
+static NO_INLINE void bind_by_name(struct descent *descent, struct binding *binding, const struct event *event)
+{
+    struct arena *lists = &descent->search->lists;
+    descent->overflowed |= !binder_fill_by_name(binding->binder, event, binding->row, lists);
+    if (lists->used > BURST_LIST_BYTES)
+        descent->full = (const char *)binding;
+}
+
 static ALWAYS_INLINE void enter_indexes(struct tails *tails, const struct route *route, const struct binding *binding)
 {
     for (const index_ref *root = route->roots; *root; root++)
@@ -399,17 +332,15 @@ static ALWAYS_INLINE size_t bind_and_descend(struct descent *descent, const stru
 {
     struct tails tails = descent->tails;
     struct binding *binding = descent->search->bindings;
-    const char *full = (const char *)binding + BINDING_BYTES / 2;
-    struct arena *lists = &descent->search->lists;
+    descent->full = (const char *)binding + BINDING_BYTES / 2;
     uint32_t event = 0, number = 0;
-    for (; event < count && (const char *)binding <= full; event++) {
+    for (; event < count && (const char *)binding <= descent->full; event++) {
         struct routes routes = view_routes(view, &events[event]);
         for (const struct route *route = routes.routes; routes.count--; route++) {
             const struct binder *binder = route->binder;
             *binding = (struct binding){binder, event, number++};
-            descent->overflowed |= !binder_fill(binder, &route->declared, &events[event], binding->row, lists);
-            if (!route->declared.by_field && lists->used > BURST_LIST_BYTES)
-                count = event + 1;
+            if (!binder_fill(binder, &route->declared, &events[event], binding->row))
+                bind_by_name(descent, binding, &events[event]);
             if (!reads_tables)
                 enter_indexes(&tails, route, binding);
             binding = (struct binding *)(binding->row + binder->width);
@@ -418,7 +349,7 @@ static ALWAYS_INLINE size_t bind_and_descend(struct descent *descent, const stru
     if (reads_tables) {
         struct search *search = descent->search;
         table_slots_fill(search->bindings, binding, search->tables_at ? search->tables_at : view->generation,
-                         descent->evaluator, lists);
+                         descent->evaluator, &search->lists);
         binding = search->bindings;
         for (uint32_t i = 0; i < event; i++)
             for (struct routes routes = view_routes(view, &events[i]); routes.count--; binding = binding_next(binding))

@@ -42,12 +42,21 @@ struct descent {
     struct tails tails;
     size_t limit; /* for the queues together */
     size_t binding_count;
+    const char *full; /* no event's bindings may start after this */
     bool may_repeat, overflowed;
 };
 
 /* Binds as many of the events as there is room for, takes them down their indexes, and returns how many that was. The
  * candidates then run from `search->candidates` to `tails.candidates`, unless it `overflowed`. */
 size_t descend(struct descent *descent, const struct view *view, const struct event *events, size_t count);
+
+/* False when the value is not cheap, or misuses a list. The caller then takes every branch, so that each rule is tested
+ * at its own cost and has its own count. The value lasts until the next is computed. */
+bool descent_compute(struct descent *descent, const struct expr *code, const struct binding *binding,
+                     struct value *value);
+
+/* A bit for each box that may hold the event, whatever the node's subjects and their values are. */
+unsigned descent_boxes_holding(struct descent *descent, index_ref ref, const struct binding *binding);
 
 /* Room for the widest rows of one event, and then as much again. */
 #define BINDING_BYTES                                                                                                  \

@@ -25,6 +25,17 @@ struct hit {
     bool untested; /* the lane must test it, where it has the event's time and can charge the alpha in order */
 };
 
+/* What a computed subject was for one binding. */
+struct computed {
+    const struct expr *code;
+    const struct binding *binding;
+    uint64_t round;
+    struct value value;
+    bool is_sound;
+};
+
+#define SEARCH_COMPUTED 512
+
 struct search {
     uint32_t tables_at; /* set by the caller: the generation as of which tables are read; 0 for the view's */
 
@@ -39,4 +50,6 @@ struct search {
     struct arena lists; /* that paths and tables have made for the bindings */
     uint64_t *followed; /* the last visit in which each child of a node was followed, for members that repeat */
     uint64_t visit;
+    uint64_t round; /* goes up whenever the scratch memory, which computed values borrow, is emptied */
+    struct computed computed[SEARCH_COMPUTED];
 };

@@ -142,6 +142,7 @@ size_t search_run(struct search *search, const struct view *view, struct evaluat
         arena_rewind(&search->lists, 0);
         count = descend(&descent, view, events, count);
         arena_rewind(&evaluator->scratch, 0);
+        search->round++;
         if (descent.overflowed)
             continue;
         search->candidate_count = (size_t)(descent.tails.candidates - search->candidates);

@@ -83,11 +83,14 @@ static ALWAYS_INLINE enum truth compare_operands(const struct scope *scope, cons
                                                             : refuse_pair(scope->evaluator, a, b);
 }
 
-static NO_INLINE enum truth test_int_rarely(const struct scope *scope, const struct expr *code)
+static NO_INLINE enum truth test_other_kind(const struct scope *scope, const struct expr *code)
 {
     const struct value *value = &scope->rows[code_variable(code)][code->detail];
     struct value bound = value_int(code_integer(code));
     unsigned orders = code->variable >> CODE_ORDERS_SHIFT;
+    /* Converting the bound may round it, but not past another double. */
+    if (value->kind == VALUE_DOUBLE && value->real != (double)bound.integer)
+        return (orders & (value->real < (double)bound.integer ? ORDER_LESS : ORDER_GREATER)) != 0;
     if (value->kind == VALUE_LIST)
         return compare_list(scope->evaluator, *value, bound, orders);
     enum order order = value_compare(value, &bound);
@@ -98,7 +101,7 @@ static ALWAYS_INLINE enum truth test_int(const struct scope *scope, const struct
 {
     const struct value *value = &scope->rows[code_variable(code)][code->detail];
     if (value->kind != VALUE_INT)
-        return test_int_rarely(scope, code);
+        return test_other_kind(scope, code);
     return (order_of_ints(value->integer, code_integer(code)) & code->variable >> CODE_ORDERS_SHIFT) != 0;
 }
 
