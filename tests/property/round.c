@@ -264,7 +264,7 @@ static struct value edit_table(struct round *round, enum table table, struct val
         edits, name, table_columns_of(catalog_find_table(round->types->catalog, name)), load ? TABLE_EDIT_REPLACES : 0);
     struct value added = random_rows(world, table), gone = random_row(world, table).members[0].value;
     rows = load ? value_list(NULL, 0) : without_key(world, rows, gone);
-    added.length = load ? added.length : LESSER(added.length, below(world, 3));
+    added.length /= load ? 1 : 3;
     cr_assert(load || table_edit_remove(&editor, &gone, &error), "%s", error.message);
     struct value *all = world_alloc(world, (rows.length + added.length) * sizeof *all);
     for (uint32_t i = 0; i < rows.length + added.length; i++) {
