@@ -11,6 +11,9 @@ struct queued_tuple {
 
 void queue_add(struct shard *shard, struct node *terminal, const struct tuple *tuple)
 {
+    /* A single plain variable has no join to pass over an event that is too late. */
+    if (tuple->width == 1 && !shard->in_deadlines && shard->lateness > terminal->terminal.spans->within)
+        return;
     struct queued_tuple *queued = state_alloc(shard, terminal, sizeof *queued, 0);
     if (!queued)
         return;
