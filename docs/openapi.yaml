@@ -132,6 +132,88 @@ paths:
         '200': {description: The type, content: {application/json: {schema: {$ref: '#/components/schemas/Type'}}}}
         default: *failure
 
+  /v1/tables:
+    get:
+      operationId: listTables
+      summary: List the declared tables
+      responses:
+        '200':
+          description: In the order they were first declared
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tables]
+                properties:
+                  tables: {type: array, items: {$ref: '#/components/schemas/Table'}}
+        default: *failure
+
+  /v1/tables/{name}:
+    get:
+      operationId: showTable
+      summary: Show a table's columns and size
+      parameters: [*name]
+      responses:
+        '200': {description: The table, content: {application/json: {schema: {$ref: '#/components/schemas/Table'}}}}
+        default: *failure
+    delete:
+      operationId: dropTable
+      summary: Remove a table that no rule reads, with its declaration
+      parameters: [*name]
+      responses:
+        '200': {$ref: '#/components/responses/Removed'}
+        default: *failure
+
+  /v1/tables/{name}/rows:
+    get:
+      operationId: listRows
+      summary: Give a table's rows, or the row for a key
+      parameters:
+        - *name
+        - {name: key, in: query, description: An address finds the longest prefix that holds it, schema: {type: string}}
+        - {$ref: '#/components/parameters/limit'}
+      responses:
+        '200':
+          description: A row on each line, with a member for each column, and `trawl:expires` if it will
+          content: {application/x-ndjson: {schema: {type: object, additionalProperties: true}}}
+        default: *failure
+    put:
+      operationId: loadRows
+      summary: Replace all of a table's rows at once
+      parameters: [*name]
+      requestBody:
+        required: true
+        description: JSON objects, CSV with a header, or a key on each line. The content tells which
+        content:
+          text/plain: {schema: {type: string}}
+          application/vnd.trawl.table: {schema: {type: string, format: binary}}
+      responses:
+        '200': {$ref: '#/components/responses/Edited'}
+        default: *failure
+    post:
+      operationId: putRows
+      summary: Add rows, or replace those with the same keys, all at once
+      parameters:
+        - *name
+        - {name: ttl, in: query, description: 'Remove them after this long, such as 15m', schema: {type: string}}
+      requestBody:
+        required: true
+        description: JSON objects, or lines of cells in the order of the declaration
+        content:
+          text/plain: {schema: {type: string}}
+      responses:
+        '200': {$ref: '#/components/responses/Edited'}
+        default: *failure
+    delete:
+      operationId: removeRows
+      summary: Remove the rows with these keys
+      parameters:
+        - *name
+        - {name: key, in: query, required: true, description: It may be repeated, schema: {type: string}}
+      responses:
+        '200': {$ref: '#/components/responses/Removed'}
+        default: *failure
+
   /v1/rules:
     get:
       operationId: listRules
@@ -582,6 +664,17 @@ components:
     Removed:
       description: How many were removed
       content: {application/json: {schema: {type: object, required: [removed], properties: {removed: *count}}}}
+    Edited:
+      description: The change is stored, and the next event sees it
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [read, rows, warnings]
+            properties:
+              read: {type: integer, description: The rows in the body}
+              rows: {type: integer, description: The rows that the table has now}
+              warnings: {type: array, items: *string}
     Subscription:
       description: The subscription
       content: {application/json: {schema: {$ref: '#/components/schemas/Subscription'}}}
@@ -603,6 +696,23 @@ components:
                 type: object
                 required: [line, column, message, excerpt]
                 properties: {line: *count, column: *count, message: *string, excerpt: *string}
+
+    Table:
+      type: object
+      required: [name, columns, rows, memory, memory_limit, source]
+      properties:
+        name: *string
+        columns:
+          type: array
+          description: The first is the key
+          items:
+            type: object
+            required: [name, kind]
+            properties: {name: *string, kind: {type: string, enum: [int, number, string, bool, network]}}
+        rows: *count
+        memory: {type: integer, format: int64, description: In bytes}
+        memory_limit: {type: integer, format: int64, description: What the other tables leave of --table-memory}
+        source: {type: string, description: Its declaration in RDL}
 
     Warning:
       type: object

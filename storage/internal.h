@@ -16,7 +16,10 @@
 
 /* The first byte of a key in the default column family. */
 enum key_kind {
+    KEY_TABLE_BASE = 'B',
+    KEY_TABLE_EDIT = 'E',
     KEY_RULE_FLAG = 'F',
+    KEY_TABLE_PART = 'P',
     KEY_RESTORATION = 'R',
     KEY_REPLICA = 'N',
     KEY_CHANNELS = 'T',

@@ -84,7 +84,7 @@ bool table_edit_end(struct table_editor *editor, struct error *error)
 
 void table_edit_stamp(char *edit, uint32_t generation, unsigned flags)
 {
-    edit[1] = (char)(edit[1] | (char)flags);
+    edit[1] = (char)((edit[1] & TABLE_EDIT_REPLACES) | flags);
     le_store(edit + 2, generation, 4);
 }
 

@@ -9,6 +9,12 @@
 #include "base/error.h"
 #include "base/tables/table_row.h"
 
+/* For a load over HTTP. */
+#define TABLE_EDIT_MEDIA_TYPE "application/vnd.trawl.table"
+#define TABLE_LOAD_MAX_BYTES (768 * MIB)
+/* Beside the columns of a row that is shown as JSON. */
+#define TABLE_EXPIRES_MEMBER "trawl:expires"
+
 enum table_edit_flag {
     TABLE_EDIT_REPLACES = 1, /* its rows take the place of all that the table had */
     TABLE_EDIT_FOLLOWS = 2,  /* the table has had an edit before this one */
@@ -36,7 +42,7 @@ bool table_edit_end(struct table_editor *editor, struct error *error);
 /* Says why `table_key_of` does not take the value. Always false. */
 bool table_refuse_key(const struct table_columns *columns, const struct value *key, struct error *error);
 
-/* Gives an edit, which starts at `edit`, its generation and more flags. */
+/* Gives an edit, which starts at `edit`, its generation and flags. One that replaces goes on doing so. */
 void table_edit_stamp(char *edit, uint32_t generation, unsigned flags);
 
 /* It borrows from its bytes, and `columns` from `fields`, so it must not be copied. */

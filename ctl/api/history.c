@@ -57,9 +57,12 @@ static bool read_query(const struct request *request, struct history_query *quer
 {
     struct registry *registry = registry_of(request);
     struct text xpath = request_query(request, "xpath");
-    *query =
-        (struct history_query){registry->store, xpath.data ? xpath : request->body, .limits = query_limits(registry),
-                               .token = request_query(request, "from"), .limit = UINT64_MAX};
+    *query = (struct history_query){registry->store,
+                                    xpath.data ? xpath : request->body,
+                                    .limits = query_limits(registry),
+                                    .token = request_query(request, "from"),
+                                    .limit = UINT64_MAX,
+                                    .tables = registry->tables};
     if (text_equal(query->token, TEXT("start")))
         query->token = (struct text){0};
     if (!xpath.data == !request->body.length)

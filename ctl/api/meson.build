@@ -1,7 +1,8 @@
 openapi = custom_target(input: files('../../packaging/embed_openapi.py', '../../docs/openapi.yaml'),
   output: ['openapi.json', 'openapi.inc'], command: [python, '@INPUT@', meson.project_version(), '@OUTPUT@'],
   install: true, install_dir: [get_option('datadir') / 'trawl', false])
-api_libraries = [registry_dep, ingest_dep, recovery_dep, delivery_dep, http_dep, fipa_dep, channels_dep, stored_edges_dep]
+api_libraries = [registry_dep, ingest_dep, recovery_dep, delivery_dep, http_dep, fipa_dep, channels_dep, stored_edges_dep,
+  input_dep]
 api_lib = static_library('api',
   files(
     'agents.c',
@@ -31,6 +32,7 @@ api_lib = static_library('api',
     'sources.c',
     'stats.c',
     'subscriptions.c',
+    'tables.c',
   ),
   openapi[1], console_files,
   include_directories: console_include,

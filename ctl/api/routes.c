@@ -1,6 +1,7 @@
 #include "ctl/api/routes.h"
 
 #include "base/bounds.h"
+#include "base/tables/table_edit.h"
 #include "ctl/delta/syntax.h"
 
 #define SMALL_BODY_BYTES (64 * KIB)
@@ -23,6 +24,13 @@ const struct route api_routes[] = {
     {"GET", "/v1/rules/*", "owner", 0, route_show_rule, ROLE_SUBSCRIBE},
     {"DELETE", "/v1/rules/*", "owner", 0, route_remove_rule, ROLE_ADMIN},
     {"GET", "/v1/rules/*/explain", "owner", 0, route_explain_rule, ROLE_SUBSCRIBE},
+    {"GET", "/v1/tables", "", 0, route_list_tables, ROLE_SUBSCRIBE},
+    {"GET", "/v1/tables/*", "", 0, route_show_table, ROLE_SUBSCRIBE},
+    {"DELETE", "/v1/tables/*", "", 0, route_drop_table, ROLE_ADMIN},
+    {"GET", "/v1/tables/*/rows", "key limit", 0, route_show_rows, ROLE_SUBSCRIBE},
+    {"PUT", "/v1/tables/*/rows", "", TABLE_LOAD_MAX_BYTES, route_load_rows, ROLE_ADMIN},
+    {"POST", "/v1/tables/*/rows", "ttl", EVENTS_BODY_BYTES, route_put_rows, ROLE_ADMIN},
+    {"DELETE", "/v1/tables/*/rows", "key", 0, route_remove_rows, ROLE_ADMIN},
     {"POST", "/v1/events", "", EVENTS_BODY_BYTES, route_publish, ROLE_PUBLISH},
     {"GET", "/v1/notifications", "rule owner from follow limit wait", 0, route_notifications, ROLE_SUBSCRIBE},
     {"GET", "/v1/history", "xpath since until from limit", 0, route_history, ROLE_SUBSCRIBE},

@@ -13,4 +13,5 @@ route_fn route_openapi, route_server, route_flow, route_stats, route_sources, ro
     route_unsubscribe, route_renew, route_list_failed, route_retry_failed, route_pull, route_backup, route_agent,
     route_list_channels, route_add_channel, route_remove_channel, route_pin_channel, route_delta, route_health,
     route_metrics, route_monitor, route_console, route_check_rules, route_network, route_latest_notifications,
-    route_cluster, route_forget_node;
+    route_cluster, route_forget_node, route_list_tables, route_show_table, route_drop_table, route_show_rows,
+    route_load_rows, route_put_rows, route_remove_rows;

@@ -58,7 +58,7 @@ bool route_list_types(struct request *request, struct error *error)
     HOLD_READ_LOCK(&registry->state);
     for (size_t i = 0; i < catalog_count(registry->catalog); i++) {
         const struct declaration *type = catalog_at(registry->catalog, i);
-        if (type->version == 1)
+        if (type->version == 1 && !type->source.table)
             json_array_append_new(types, type_json(type->current));
     }
     return respond_json(request, 200, json_pack("{s:o}", "types", types), error);
@@ -109,6 +109,8 @@ bool route_server(struct request *request, struct error *error)
     for (size_t i = 0; i < catalog_count(registry->catalog); i++) {
         const struct declaration *declared = catalog_at(registry->catalog, i);
         const struct declaration_source *source = &declared->source;
+        if (source->table)
+            continue;
         if (!declared->layout)
             json_array_append_new(catalog, declaration_json(source, fields_json(source->fields, source->field_count)));
         else if (declared->current == declared)

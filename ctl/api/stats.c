@@ -41,7 +41,7 @@ static void add_rule_counts(struct registry *registry, enum stats_effort effort,
     HOLD_READ_LOCK(&registry->state);
     size_t types = 0;
     for (size_t i = 0; i < catalog_count(registry->catalog); i++)
-        types += catalog_at(registry->catalog, i)->version == 1;
+        types += catalog_at(registry->catalog, i)->version == 1 && !catalog_at(registry->catalog, i)->source.table;
     json_set_count(stats, "rules", registry->rules.by_id.count);
     json_set_count(stats, "types", types);
     json_set_count(stats, "subscriptions", registry->subscriptions.count);

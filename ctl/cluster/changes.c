@@ -84,8 +84,9 @@ static bool store_in_cluster(struct cluster *cluster, struct change *change, str
     SCOPED(buffer) stateful = {0}, writes = {0};
     list_stateful(change, &stateful);
     uint64_t subscription = replica_export(change->batch, &writes), revision = 0;
-    struct config_change record = {change->generation, cluster->registry->last_rule,
-                                   cluster->registry->last_subscription, buffer_text(&stateful), buffer_text(&writes)};
+    struct config_change record = {
+        change->generation,     cluster->registry->last_rule, cluster->registry->last_subscription,
+        buffer_text(&stateful), buffer_text(&writes),         buffer_text(&change->tables.edits)};
     if (stateful.failed || writes.failed)
         return error_no_memory(error);
     enum bus_result result = config_propose(cluster->config, &record, subscription, &revision, error);
@@ -235,7 +236,7 @@ static bool adopt(struct cluster *cluster, struct change *change, const struct c
         return error_no_memory(error);
     struct replica_visitor visitor = {change, NULL, adopt_rule, adopt_removal, adopt_subscription, adopt_ending};
     if (!replica_visit(cluster->registry->store, record->writes, &visitor, error) ||
-        !recompiler_flush(&change->recompiler, error))
+        !recompiler_flush(&change->recompiler, error) || !change_adopt_table_edits(change, record->table_edits, error))
         return false;
     replica_import(change->batch, record->writes);
     cluster->registry->last_rule = GREATER(cluster->registry->last_rule, record->last_rule);

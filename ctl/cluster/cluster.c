@@ -10,6 +10,7 @@
 #include "ctl/cluster/questions.h"
 #include "ctl/cluster/subscribers.h"
 #include "ctl/recovery/collector.h"
+#include "ctl/registry/registry.h"
 #include "storage/replica.h"
 
 #include <stdlib.h>
@@ -140,6 +141,7 @@ static bool serve_topics(struct cluster *cluster, struct error *error)
 bool cluster_start(struct cluster *cluster, const struct cluster_host *host, struct error *error)
 {
     cluster->registry = host->registry;
+    cluster->env.tables = host->registry->tables;
     cluster->collector = host->collector;
     cluster->delivery = host->delivery;
     if (!config_start(cluster->config, (struct config_listener){cluster, changes_adopt, changes_tend}, error) ||

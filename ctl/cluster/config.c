@@ -32,7 +32,7 @@ struct config {
 
 void config_change_write(struct buffer *out, const struct config_change *change)
 {
-    PUT_FIELDS(out, CLUSTER_FORMAT, random_id(), CHANGE_FIELDS(change));
+    PUT_FIELDS(out, CLUSTER_FORMAT, random_id(), CHANGE_FIELDS(change), change->table_edits);
 }
 
 bool config_change_read(struct text record, struct config_change *change, struct error *error)
@@ -43,7 +43,9 @@ bool config_change_read(struct text record, struct config_change *change, struct
         return false;
     bytes_get_varint(&in); /* it tells equal proposals apart */
     change->drops_state = format == CLUSTER_FIRST_FORMAT;
-    return GET_FIELDS(&in, CHANGE_FIELDS(change)) || record_damaged(WHAT, error);
+    change->table_edits = TEXT("");
+    return (GET_FIELDS(&in, CHANGE_FIELDS(change)) && (!in.rest.length || GET_FIELDS(&in, change->table_edits))) ||
+           record_damaged(WHAT, error);
 }
 
 static bool take_record(struct config *config, struct text record, struct error *error)

@@ -1,6 +1,6 @@
-/* The bucket that holds the cluster's types, rules and subscriptions, as the run of changes that made them. A change is
- * stored only if it follows the bucket's last message, so there is one order, and its generation is the next revision.
- * A thread reads them all, from the first, each time that trawld starts. */
+/* The bucket that holds the cluster's types, rules, tables and subscriptions, as the run of changes that made them. A
+ * change is stored only if it follows the bucket's last message, so there is one order, and its generation is the next
+ * revision. A thread reads them all, from the first, each time that trawld starts. */
 #pragma once
 
 #include "ctl/cluster/env.h"
@@ -10,6 +10,7 @@ struct config_change {
     uint64_t last_rule, last_subscription; /* the highest ids given out */
     struct text stateful;                  /* as fields: the ids of the rules with state that it installs, ascending */
     struct text writes;                    /* from `replica_export` */
+    struct text table_edits;
     bool drops_state; /* it is in format 1, and so the rules that it replaces began with no state */
 };
 

@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "codec/stored_match.h"
 #include "ctl/cluster/reorder_queue.h"
+#include "ctl/registry/tables/follower.h"
 #include "dataplane/pipeline/resume.h"
 
 #include <stdlib.h>
@@ -16,6 +17,7 @@ struct engine {
     struct engine_options options;
     struct pipeline *pipeline;
     struct pipeline_core *core;
+    struct table_follower tables;
     struct dedup dedup;
     struct reorder_queue waiting;
     struct arena arena;
@@ -47,6 +49,15 @@ static bool await_timeline(struct engine *engine, uint32_t generation, struct er
     return true;
 }
 
+static bool reach_tables(struct engine *engine, uint32_t generation, struct error *error)
+{
+    const struct tables *tables = engine->tables.tables;
+    while (tables && pipeline_reads_tables(engine->pipeline) && tables->reached < generation)
+        if (!engine->options.wait(engine->options.context))
+            return error_set_code(error, ENGINE_ERROR_BEHIND, "this node has yet to read the latest tables");
+    return table_follower_reach(&engine->tables, engine->pipeline, engine->core, generation, error);
+}
+
 static bool reach(struct engine *engine, uint32_t generation, struct error *error)
 {
     struct timeline *timeline = engine->options.timeline;
@@ -58,7 +69,8 @@ static bool reach(struct engine *engine, uint32_t generation, struct error *erro
     engine->status.generation = generation;
     engine->status.announced = GREATER(engine->status.announced, generation);
     engine->last_ending = timeline_last_ending(timeline, generation);
-    return timeline_apply(timeline, engine->pipeline, engine->core, from, generation, error);
+    return timeline_apply(timeline, engine->pipeline, engine->core, from, generation, error) &&
+           reach_tables(engine, GREATER(engine->tables.last, generation), error);
 }
 
 /* ---- Time ---- */
@@ -93,20 +105,24 @@ static void take_outage(struct engine *engine, struct outage outage)
     pipeline_add_outage(engine->core, &outage);
 }
 
-/* Every event meets the rules of its time, whichever its node had. */
-static void match_event(struct engine *engine, struct stamp stamp, struct text bytes)
+/* Every event meets the rules of its time, whichever its node had. It reads the tables that its node did, which chose
+ * its partition by them. */
+static bool match_event(struct engine *engine, struct stamp stamp, struct text bytes, struct error *error)
 {
     struct event event;
     arena_rewind(&engine->arena, 0);
     if (!event_restore(bytes, &engine->arena, &event)) {
         engine->status.rejected++;
-        return;
+        return true;
     }
+    if (!reach_tables(engine, stamp.generation, error))
+        return false;
     engine->status.events++;
     engine->status.outdated += stamp.generation < engine->last_ending;
     engine->status.late += stamp.time < clock_of(engine);
     stamp.generation = engine->status.generation;
     pipeline_take_forwarded(engine->core, &event, &stamp);
+    return true;
 }
 
 /* Whether the filter is the rule's present version, but for changes from one filter to another, which need no clock.
@@ -138,7 +154,7 @@ static bool advance(struct engine *engine, nanos time, struct error *error)
     for (struct queued *next; going && (next = reorder_queue_take(&engine->waiting, time)); free(next)) {
         struct text bytes = {next->bytes, next->length};
         if (next->kind == QUEUED_EVENT) {
-            match_event(engine, next->stamp, bytes);
+            going = match_event(engine, next->stamp, bytes, error);
         } else if (next->kind == QUEUED_MATCH) {
             going = settle_match(engine, next->stamp.id.node, bytes, error);
         } else {
@@ -229,10 +245,7 @@ static bool take_entry(void *context, const struct input_group *group, const str
                           .identity = entry->event.identity,
                           .generation = group->generation};
     if (group->kind == GROUP_AT_ONCE) {
-        if (!advance(engine, stamp.time, error))
-            return false;
-        match_event(engine, stamp, entry->event.bytes);
-        return true;
+        return advance(engine, stamp.time, error) && match_event(engine, stamp, entry->event.bytes, error);
     }
     /* It is late only if the cluster's clock has passed it, which may be behind its node's. */
     stamp.time = nanos_add(stamp.time, -stamp.lateness);
@@ -281,6 +294,7 @@ static bool open_pipeline(struct engine *engine, struct error *error)
 {
     const struct cluster_env *env = engine->options.env;
     struct pipeline_options options = pipeline_default_options();
+    engine->tables.tables = env->tables;
     options.clock = env->settings.event_clock ? CLOCK_KIND_EVENT : CLOCK_KIND_ARRIVAL;
     options.prefilter = false;
     options.limits = env->limits;
@@ -341,6 +355,7 @@ void engine_free(struct engine *engine)
     if (!engine)
         return;
     pipeline_destroy(engine->pipeline);
+    table_follower_free(&engine->tables);
     dedup_free(&engine->dedup);
     reorder_queue_free(&engine->waiting);
     arena_destroy(&engine->arena);

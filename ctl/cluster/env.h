@@ -27,6 +27,7 @@ struct cluster_env {
     struct store_options retention;
     struct matcher_limits limits;
     struct store *store;
+    struct tables *tables; /* the registry's, from when the cluster starts */
 
     struct bus *bus;
     struct bus_stream config, nodes, state, output;

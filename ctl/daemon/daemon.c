@@ -2,8 +2,12 @@
 
 #include "ctl/cluster/cluster.h"
 #include "ctl/delta/edge_server.h"
+#include "ctl/registry/tables/tables.h"
 
 #include <stdlib.h>
+
+/* A partition that this node takes over may be this far behind. */
+#define LEAST_TABLE_AGE_ON_NODE (3600 * SECOND)
 
 static bool deliver_stored(void *context, const struct stored_subscription *stored, uint64_t cursor,
                            struct error *error)
@@ -41,6 +45,8 @@ bool daemon_open(struct daemon *daemon, struct error *error)
     daemon->registry->targets.api_port = options->http.port;
     struct replication *replication = daemon->cluster ? cluster_replication(daemon->cluster) : NULL;
     daemon->registry->replication = replication;
+    daemon->registry->tables->memory_limit = options->table_memory;
+    daemon->registry->tables->least_age = replication ? GREATER(options->store.event_age, LEAST_TABLE_AGE_ON_NODE) : 0;
     daemon_add_hooks(daemon);
     struct forwarding *forwarding = replication ? replication->input : NULL;
     daemon->recovery =

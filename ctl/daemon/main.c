@@ -91,6 +91,8 @@ static bool serve(struct daemon *daemon, int stop_fd, struct error *error)
     connect_api(daemon);
     daemon->registry->targets.api_port = daemon->options.http.port;
     struct maintenance maintenance = {0};
+    if (!daemon->cluster)
+        maintenance_expire_rows(daemon->registry);
     bool started = supervisor_start(daemon, error) && start_cluster(daemon, error);
     if (started)
         announce(daemon);

@@ -3,6 +3,7 @@
 #include "base/command_line.h"
 #include "base/number.h"
 #include "base/settings_file.h"
+#include "base/tables/table_version.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -163,6 +164,7 @@ static const struct flag flags[] = {
     {"rule-state", "SIZE", parse_size, FIELD(dataplane.limits.rule_state), "State in any one memory of a rule (1G)",
      KIB},
     {"total-state", "SIZE", parse_size, FIELD(dataplane.limits.total_state), "State of all rules (4G)", MIB},
+    {"table-memory", "SIZE", parse_size, FIELD(table_memory), "Rows of all tables (2G)", KIB},
     {"rule-work", "N", parse_count, FIELD(dataplane.limits.rule_work),
      "Work that one part of a rule may do for an event (1024)", 1, UINT32_MAX},
     {"rule-matches", "N", parse_count, FIELD(dataplane.limits.rule_matches),
@@ -297,6 +299,7 @@ bool options_parse(struct options *options, int count, const char *const *argume
     *options = (struct options){
         .store = STORE_DEFAULT_OPTIONS, .channels = CHANNEL_DEFAULT_OPTIONS, .dataplane = settings_default()};
     options->dataplane.lateness = options->dataplane.max_ahead = options->dataplane.watermarks.idle = NOT_GIVEN;
+    options->table_memory = TABLE_DEFAULT_MEMORY;
     options->dataplane.event_log = true;
     options->dataplane.watchdog = 30 * SECOND;
     options->access.header_timeout = 40 * SECOND;

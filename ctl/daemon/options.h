@@ -25,6 +25,7 @@ struct options {
     struct allow_list allow_deliver;
     char deliver_ca[PATH_MAX];
     struct store_options store;
+    size_t table_memory;
     struct type_retention type_retention;
     struct channel_options channels;
     struct cluster_options cluster;

@@ -208,3 +208,12 @@ bool input_read_rows(struct input *input, const struct row_options *options, str
     catalog_free(reading.catalog);
     return read;
 }
+
+bool input_read_file_of_rows(const char *path, const struct input_options *file, const struct row_options *options,
+                             struct table_editor *editor, struct error *error)
+{
+    struct input *input = input_open(path, file, error);
+    bool read = input && input_read_rows(input, options, editor, error);
+    input_close(input);
+    return read;
+}

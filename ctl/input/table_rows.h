@@ -19,3 +19,6 @@ struct row_options {
 /* Adds the rows to the editor. The input must be newly opened, and is then fit only to be closed. */
 bool input_read_rows(struct input *input, const struct row_options *options, struct table_editor *editor,
                      struct error *error);
+/* The same for a path, as `input_open` takes it. */
+bool input_read_file_of_rows(const char *path, const struct input_options *file, const struct row_options *options,
+                             struct table_editor *editor, struct error *error);

@@ -182,6 +182,7 @@ static bool open_replay(struct past *past, struct error *error)
         .limits = replay_limits_of(registry->settings),
         .notify = take_match,
         .context = past,
+        .tables = registry->tables,
     };
     options.ignores_deleted = true;
     for (size_t i = 0; i < options.rule_count; i++)

@@ -223,6 +223,7 @@ static bool start(struct history *history, const struct history_query *query, st
     struct replay_options options = {query->store, query->catalog, query->stored_types, .hindsight = true,
                                      token->range, query->limits,  take_match,          history};
     options.source = history->source;
+    options.tables = query->tables;
     options.ignores_deleted = query->ignores_deleted;
     if (query->unit)
         return start_rules(history, query->unit, options, error);

@@ -23,6 +23,7 @@ struct history_query {
     uint64_t limit;
     struct burst_source *source_of_events; /* not yet open; NULL for the store's own log */
     bool ignores_deleted;                  /* as in `struct replay_options` */
+    struct tables *tables;
 };
 
 struct history;

@@ -96,6 +96,7 @@ static bool replay(struct rebuild *rebuild, struct error *error)
         .limits = replay_limits_of(registry->settings),
         .notify = take_match,
         .context = rebuild,
+        .tables = registry->tables,
     };
     rebuild->replayer = replayer_create(&options, &rebuild->checkpoint, error);
     return rebuild->replayer && replayer_run(rebuild->replayer, rebuild->end, replay_always, error);

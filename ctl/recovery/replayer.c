@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "ctl/recovery/release_bound.h"
 #include "ctl/recovery/type_history.h"
+#include "ctl/registry/tables/follower.h"
 
 #include <stdlib.h>
 
@@ -12,6 +13,8 @@ struct replayer {
     struct counters counters;
     struct replay_options options;
     struct type_history types;
+    struct table_follower tables;
+    uint32_t tables_at; /* the logged generation of the latest burst, or of the state that it began with */
     bool has_state, after_gap;
 
     struct event_reader *reader;
@@ -76,6 +79,11 @@ static bool apply(struct replayer *replayer, uint32_t generation, struct error *
     return true;
 }
 
+static bool reach_tables(struct replayer *replayer, uint32_t generation, struct error *error)
+{
+    return table_follower_reach(&replayer->tables, replayer->pipeline, replayer->core, generation, error);
+}
+
 static bool plant_seed(struct replayer *replayer, uint32_t version, struct error *error)
 {
     SCOPED(buffer) copy = {0};
@@ -97,7 +105,7 @@ static bool reach(struct replayer *replayer, uint32_t generation, struct error *
     uint32_t last = options->hindsight ? 0 : last_change(replayer, generation);
     if ((last && last_change(replayer, last - 1) > (is_first ? 0 : replayer->reached) &&
          !apply(replayer, last - 1, error)) ||
-        !apply(replayer, generation, error))
+        !apply(replayer, generation, error) || !reach_tables(replayer, replayer->tables_at, error))
         return false;
     if (is_first)
         pipeline_compact(replayer->pipeline);
@@ -157,6 +165,7 @@ static bool open_pipeline(struct replayer *replayer, const struct clock_settings
         options.latest = wanted->range.until;
     }
     pipeline_destroy(replayer->pipeline);
+    table_follower_free(&replayer->tables);
     replayer->pipeline = pipeline_create(&options, error);
     if (!replayer->pipeline)
         return false;
@@ -167,7 +176,9 @@ static bool open_pipeline(struct replayer *replayer, const struct clock_settings
     replayer->installed = replayer->pipeline_generation = replayer->next_change = 0;
     pipeline_advance(replayer->core, clock);
     return !state.length ||
-           (reach(replayer, replayer->reached, error) && pipeline_restore(replayer->core, state, error));
+           (reach(replayer, replayer->reached, error) && pipeline_restore(replayer->core, state, error) &&
+            reach_tables(replayer, pipeline_oldest_tables(replayer->core), error) &&
+            reach_tables(replayer, replayer->tables_at, error));
 }
 
 static bool same_settings(const struct clock_settings *a, const struct clock_settings *b)
@@ -248,9 +259,10 @@ struct replayer *replayer_create(const struct replay_options *options, const str
 {
     struct replayer *replayer =
         NEW(struct replayer, error, .options = *options,
-            .types = {options->catalog, options->stored_types, options->hindsight}, .end = start->cut,
-            .position = start->cut.position, .after_burst = start->cut.position, .last_time = NANOS_MIN,
-            .latest = NANOS_MIN, .reached = start->generation, .seeded = start->generation);
+            .types = {options->catalog, options->stored_types, options->hindsight}, .tables = {options->tables},
+            .tables_at = start->generation, .end = start->cut, .position = start->cut.position,
+            .after_burst = start->cut.position, .last_time = NANOS_MIN, .latest = NANOS_MIN,
+            .reached = start->generation, .seeded = start->generation);
     if (!replayer)
         return NULL;
     if (options->rule_count)
@@ -271,6 +283,7 @@ void replayer_free(struct replayer *replayer)
     event_reader_free(replayer->reader);
     pipeline_destroy(replayer->pipeline);
     type_history_free(&replayer->types);
+    table_follower_free(&replayer->tables);
     release_bound_free(&replayer->bound);
     free(replayer);
 }
@@ -377,8 +390,10 @@ static bool match_burst(struct replayer *replayer, const struct logged_burst *bu
     if (UNLIKELY(burst->first.epoch != replayer->epoch) && !options->source &&
         !enter_epoch(replayer, burst->first.epoch, error))
         return false;
-    if (UNLIKELY(burst->generation >= replayer->next_change) &&
-        !reach(replayer, GREATER(burst->generation, replayer->reached), error))
+    replayer->tables_at = burst->generation;
+    if (UNLIKELY(burst->generation >= replayer->next_change)
+            ? !reach(replayer, GREATER(burst->generation, replayer->reached), error)
+            : !reach_tables(replayer, burst->generation, error))
         return false;
     struct burst_stamp stamp = {burst->first, burst->arrived, burst->generation};
     if (options->hindsight && options->rule_count)
@@ -449,7 +464,7 @@ struct replay_facts replayer_facts(const struct replayer *replayer)
                     settings->event_clock, replayer->position, pipeline_progress(replayer->core).time,
                     replayer->end.unlogged},
         .forgetful = !replayer->has_state && !(settings->event_clock && settings->lateness),
-        .after_gap = replayer->after_gap,
+        .after_gap = replayer->after_gap || replayer->tables.is_inexact,
         .events = counter_read(&replayer->counters.events_received),
         .limit_hits = counter_read(&replayer->counters.rule_limit) +
                       (sorts_events(replayer) ? counter_read(&replayer->counters.events_released_early) : 0),

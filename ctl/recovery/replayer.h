@@ -24,6 +24,7 @@ struct replay_options {
     void *context;
     struct burst_source *source; /* open, and read in place of the log; or NULL. It needs `hindsight` */
     bool ignores_deleted;        /* the rules read no type that retention by type deletes */
+    struct tables *tables;       /* NULL when the rules read none */
 };
 
 struct replayer;

@@ -42,7 +42,7 @@ static bool add_later_types(struct type_history *types, size_t count)
     struct error conflict;
     for (size_t i = count; i < catalog_count(types->newest); i++) {
         const struct declaration *later = catalog_at(types->newest, i);
-        bool wanted = !later->layout && later->current == later &&
+        bool wanted = !later->layout && !later->source.table && later->current == later &&
                       (i >= types->stored_count || !catalog_find(types->built, later->source.name));
         if (wanted && !catalog_declare(types->built, &later->source, &conflict))
             return false;

@@ -42,6 +42,14 @@ void change_begin_adopted(struct change *change, struct registry *registry, uint
     change->generation = generation;
 }
 
+void change_take_generation(struct change *change)
+{
+    /* The dataplane may have started again since the change began, or be starting now, which takes a generation. */
+    HOLD_LOCK(&change->registry->changing);
+    if (!change->generation)
+        change->generation = (uint32_t)change->registry->generation + 1;
+}
+
 bool change_remove_rule(struct change *change, struct rule *rule, struct error *error)
 {
     if (rule_index_find_id(&change->doomed, rule->id))
@@ -150,10 +158,11 @@ static bool send_rules(struct change *change, struct error *error)
         .install_count = change->installs.count,
         .removals = (const uint64_t *)removals.data,
         .removal_count = removals.length / sizeof(uint64_t),
+        .table_edits = buffer_text(&change->tables.edits),
     };
     if (removals.failed)
         return error_no_memory(error);
-    if (!rules.catalog && !rules.install_count && !rules.removal_count)
+    if (!rules.catalog && !rules.install_count && !rules.removal_count && !rules.table_edits.length)
         return true;
     return replication ? replication->send_rules(replication, change, rules, error)
                        : link_change(change->registry->link, &rules, error);
@@ -210,7 +219,7 @@ static bool send_to_store(struct change *change, struct error *error)
     store_put_number(batch, STORE_LAST_SUBSCRIPTION, registry->last_subscription);
     /* Room was checked before the change went live, and it is too late to refuse it now. */
     store_batch_use_reserve(batch);
-    if (store_commit(batch, error))
+    if (table_changes_commit(&change->tables, registry->tables, change->generation, batch, error))
         return true;
     registry->must_reload = true;
     return false;
@@ -369,6 +378,7 @@ static void free_change(struct change *change)
     if (made)
         id_table_free_all(&change->ended);
     table_free(&change->ended);
+    table_changes_free(&change->tables);
     store_batch_free(change->batch);
     recompiler_free(&change->recompiler);
     free(change->installs.items);

@@ -1,4 +1,4 @@
-/* A change to rules, types and subscriptions, which takes effect whole or not at all. There is one at a time.
+/* A change to rules, types, tables and subscriptions, which takes effect whole or not at all. There is one at a time.
  *
  *     change_begin(&change, registry);
  *     bool done = change_remove_rule(&change, rule, error) && change_commit(&change, error);
@@ -17,6 +17,7 @@
 
 #include "ctl/registry/recompiler.h"
 #include "ctl/registry/registry.h"
+#include "ctl/registry/tables/changes.h"
 
 #define CHANGE_MAX_DIAGNOSTICS 20
 #define CHANGE_MAX_LOSSES 20
@@ -82,6 +83,7 @@ struct change {
     struct stored_subscription *subscription; /* to add, or to put in the place of `previous` */
     struct stored_subscription *previous;     /* this and those in `ended` last until `change_end` */
     struct table ended;
+    struct table_changes tables;
 
     bool holds_changing, is_finished;
 };
@@ -115,7 +117,20 @@ bool change_unsubscribe(struct change *change, struct stored_subscription *subsc
 const struct stored_subscription *change_subscribe(struct change *change, const struct stored_subscription *draft,
                                                    struct error *error);
 
+/* At most one of these for each change. An edit's rows must have been checked. */
+bool change_edit_table(struct change *change, const struct table_edit *edit, struct error *error);
+bool change_drop_table(struct change *change, struct text name, struct error *error);
+/* Removes the rows whose time is up, if there are any, and lowers `*next` to when the next one's is. */
+bool change_expire_rows(struct change *change, nanos now, nanos *next, struct error *error);
+
 /* ---- For hooks ---- */
+
+/* Fixes `generation`, for what has to name it before the change is sent. */
+void change_take_generation(struct change *change);
+/* Adds edits that cannot be refused, such as another node's. */
+bool change_adopt_table_edits(struct change *change, struct text edits, struct error *error);
+/* Adds the edits that the new catalog calls for. */
+bool change_follow_table_declarations(struct change *change, struct error *error);
 
 /* Adds a version of a rule, which is live or among `new_rules`. */
 bool change_install(struct change *change, struct rule_update update, const struct program *program,

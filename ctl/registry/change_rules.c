@@ -186,16 +186,12 @@ bool change_add_rules(struct change *change, struct text owner, bool replace, st
 {
     const struct rdl_unit *unit = change->unit;
     change->grows = true;
-    /* The dataplane may have started again while the file compiled, or be starting now, which takes a generation. */
-    pthread_mutex_lock(&change->registry->changing);
-    if (!change->generation)
-        change->generation = (uint32_t)change->registry->generation + 1;
-    pthread_mutex_unlock(&change->registry->changing);
+    change_take_generation(change);
     if (!replace && !check_names_are_free(change, owner, error))
         return false;
     change->new_catalog = catalog_count(unit->catalog) != catalog_count(change->registry->catalog);
     if (change->new_catalog) {
-        if (!recheck_live_rules(change, owner, error))
+        if (!recheck_live_rules(change, owner, error) || !change_follow_table_declarations(change, error))
             return false;
         store_put_catalog(change->batch, unit->catalog);
         store_put_catalog_mark(change->batch, (struct catalog_mark){change->generation, catalog_count(unit->catalog)});

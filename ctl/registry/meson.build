@@ -1,8 +1,9 @@
-registry_libraries = [codec_dep, net_dep, link_dep, matcher_dep, rdl_dep, storage_dep, jansson, threads]
+registry_libraries = [codec_dep, net_dep, link_dep, pipeline_dep, rdl_dep, storage_dep, jansson, threads]
 registry_lib = static_library('registry',
   files(
     'change.c',
     'change_rules.c',
+    'change_tables.c',
     'glob.c',
     'maintenance.c',
     'recompiler.c',
@@ -11,6 +12,10 @@ registry_lib = static_library('registry',
     'rule_index.c',
     'rule_stats.c',
     'subscription.c',
+    'tables/changes.c',
+    'tables/expiry.c',
+    'tables/follower.c',
+    'tables/tables.c',
     'target.c',
     'udp_routes.c',
   ),

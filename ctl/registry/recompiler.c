@@ -41,6 +41,7 @@ static bool compile(struct recompiler *recompiler, const struct pending *rules, 
         return error_no_memory(error);
     if (!unit->diagnostic_count && unit->rule_count == count)
         return take_unit(recompiler, unit, rules, error);
+    recompiler->broken = count == 1 ? rules->rule : NULL;
     if (count == 1 && rule_id_is_channel(rules->rule->id) && unit->diagnostic_count) {
         error_format(error, FAILURE_CONFLICT, "channel %.*s: %.250s", BRIEFLY(rule_name(rules->rule)),
                      unit->diagnostics[0].message);

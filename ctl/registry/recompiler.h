@@ -22,6 +22,7 @@ struct recompiler {
     void *context;
 
     VECTOR(struct rule_install) installs;
+    const struct rule *broken; /* the rule that did not compile */
     struct buffer sources, pending;
     VECTOR(struct rdl_unit *) units;
 };

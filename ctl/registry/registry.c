@@ -6,6 +6,7 @@
 #include "ctl/registry/recompiler.h"
 #include "ctl/registry/replication.h"
 #include "ctl/registry/rule_flags.h"
+#include "ctl/registry/tables/tables.h"
 #include "ctl/registry/udp_routes.h"
 
 #include <assert.h>
@@ -46,7 +47,8 @@ static bool read_store(struct registry *registry, struct error *error)
     registry->generation = generation;
     registry->catalog = store_get_catalog(store, error);
     registry->flags = registry->catalog ? rule_flags_open(store, &registry->rules, error) : NULL;
-    return registry->flags && store_get_number(store, STORE_LAST_RULE, &registry->last_rule, error) &&
+    registry->tables = registry->flags ? tables_open(store, registry->catalog, (uint32_t)generation, error) : NULL;
+    return registry->tables && store_get_number(store, STORE_LAST_RULE, &registry->last_rule, error) &&
            store_get_number(store, STORE_LAST_SUBSCRIPTION, &registry->last_subscription, error) &&
            store_each_subscription(store, read_subscription, registry, error);
 }
@@ -70,6 +72,7 @@ void registry_free(struct registry *registry)
 {
     if (!registry)
         return;
+    tables_free(registry->tables);
     rule_flags_free(registry->flags);
     catalog_free(registry->catalog);
     rule_index_free(&registry->rules);
@@ -120,7 +123,11 @@ static bool load_rules(struct registry *registry, struct link *link, struct erro
         loaded = loaded &&
                  (rule_index_set_labels(&registry->rules, rule, rules.installs[i].program) || error_no_memory(error));
     }
+    struct buffer edits = {0};
+    loaded = loaded && tables_write_all(registry->tables, &edits, error);
+    rules.table_edits = buffer_text(&edits);
     loaded = loaded && link_change(link, &rules, error);
+    buffer_free(&edits);
     recompiler_free(&loading.recompiler);
     malloc_trim(0);
     if (!loaded)

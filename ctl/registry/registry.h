@@ -1,6 +1,6 @@
-/* The registry owns what the appliance is configured to do: its types, rules and subscriptions, the store that keeps
- * them and the link to the dataplane that runs them. Any thread may read it or change it (change.h), and one of its own
- * ends leases (maintenance.h).
+/* The registry owns what the appliance is configured to do: its types, rules, tables and subscriptions, the store that
+ * keeps them and the link to the dataplane that runs them. Any thread may read it or change it (change.h), and one of
+ * its own ends leases and rows (maintenance.h).
  *
  * Its locks, in the order in which they are taken:
  * - `editing` is held by a change from start to end, so there is one at a time. Its holder may read the catalog, the
@@ -46,6 +46,7 @@ struct registry {
     struct target_policy targets;
     struct replication *replication; /* NULL on a single appliance */
     struct rule_flags *flags;
+    struct tables *tables;
     struct registry_hooks hooks[REGISTRY_MAX_HOOKS];
     size_t hook_count;
 
@@ -81,7 +82,7 @@ struct registry *registry_open(struct store *store, const struct dataplane_setti
 void registry_free(struct registry *registry);
 void registry_add_hooks(struct registry *registry, const struct registry_hooks *hooks);
 
-/* With `changing` held: gives a new dataplane the stored rules and subscriptions. */
+/* With `changing` held: gives a new dataplane the stored rules, tables and subscriptions. */
 bool registry_load(struct registry *registry, struct link *link, struct error *error);
 /* With `changing` held. NULL says that the dataplane is down. */
 void registry_set_link(struct registry *registry, struct link *link);

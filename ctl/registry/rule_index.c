@@ -2,6 +2,7 @@
 
 #include "base/id_table.h"
 #include "ctl/registry/failure.h"
+#include "matcher/expr/code.h"
 
 #include <stdlib.h>
 
@@ -17,6 +18,16 @@ uint64_t rule_type_bits(struct text type)
     return bits;
 }
 
+static uint64_t table_bits(const struct program *program, struct program_list list)
+{
+    uint64_t bits = 0;
+    const struct expr *node = program_first(program, list);
+    for (uint32_t i = 0; i < list.count; i++)
+        for (const struct expr *end = expr_next(node); node < end; node = code_step(node))
+            bits |= node->op == EXPR_TABLE ? rule_type_bits(expr_text(node)) : 0;
+    return bits;
+}
+
 struct rule_digest rule_digest_of(const struct program *program)
 {
     struct rule_digest digest = {.hash = hash_bytes(program, program->size),
@@ -26,6 +37,8 @@ struct rule_digest rule_digest_of(const struct program *program)
     digest.reach = nanos_add(GREATER(GREATER(program->within, program->session), 0), GREATER(program->suppress, 0));
     for (unsigned variable = 0; variable < program->variable_count; variable++)
         digest.type_bits |= rule_type_bits(program_type(program, variable));
+    digest.type_bits |= table_bits(program, program->where) | table_bits(program, program->having) |
+                        table_bits(program, program->group_by) | table_bits(program, program->items);
     return digest;
 }
 

@@ -9,7 +9,7 @@
 /* What is remembered of a program. */
 struct rule_digest {
     uint64_t hash;
-    uint64_t type_bits; /* `rule_type_bits` of each variable's type, together */
+    uint64_t type_bits; /* `rule_type_bits` of each variable's type and of each table that it reads, together */
     nanos reach;        /* how long an event can go on affecting its results: its window and `suppress` together */
     enum rule_kind kind;
     bool has_state, has_deadlines;

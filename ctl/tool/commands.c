@@ -61,6 +61,40 @@ const struct command commands[] = {
     {"type show", "NAME", 1, 1, 0, command_type_show, "Show a type's declaration",
      "Examples:\n"
      "  trawlctl type show HeatEvent\n"},
+    {"table list", "", 0, 0, 0, command_table_list, "List the declared tables, with their rows and memory",
+     "Examples:\n"
+     "  trawlctl table list\n"},
+    {"table show", "NAME [KEY]", 1, 2, OPTION_BIT(LIMIT), command_table_show,
+     "Show a table's rows, or the row for a key",
+     "In a table of networks, an address finds the row that a rule would.\n\n"
+     "Examples:\n"
+     "  trawlctl table show Blocked 198.51.100.7\n"
+     "  trawlctl table show Blocked --json > blocked.jsonl\n"},
+    {"table load", "NAME FILE...", 2, ANY, FILE_OPTIONS & ~(OPTION_BIT(TYPE) | OPTION_BIT(CAPTURE_PORT)),
+     command_table_load, "Replace all of a table's rows at once",
+     "A file may be CSV with a header, JSON, or a list with a key on each line, compressed or not. Of two rows with "
+     "one\n"
+     "key, the later stands. With one bad row, nothing is loaded.\n\n"
+     "Examples:\n"
+     "  trawlctl table load Staff staff.csv\n"
+     "  curl -fsS https://feeds.example/drop.txt | trawlctl table load Blocked -\n"},
+    {"table put", "NAME ROW...", 2, ANY, OPTION_BIT(TTL), command_table_put,
+     "Add rows, or replace those with the same keys",
+     "A row is a JSON object, a key alone, or all its cells with commas between. With - they come from standard "
+     "input.\n\n"
+     "Examples:\n"
+     "  trawlctl table put Blocked '{\"net\":\"198.51.100.7\",\"reason\":\"scanner\"}' --ttl 1h\n"
+     "  trawlctl table put Blocked 203.0.113.0/24,botnet\n"},
+    {"table rm", "NAME KEY...", 2, ANY, 0, command_table_rm, "Remove the rows with these keys",
+     "Examples:\n"
+     "  trawlctl table rm Blocked 203.0.113.0/24\n"},
+    {"table clear", "NAME", 1, 1, 0, command_table_clear, "Remove all of a table's rows",
+     "Examples:\n"
+     "  trawlctl table clear Blocked\n"},
+    {"table drop", "NAME", 1, 1, 0, command_table_drop, "Remove a table and its declaration",
+     "It is refused while a rule reads the table.\n\n"
+     "Examples:\n"
+     "  trawlctl table drop Blocked\n"},
     {"publish", "FILE...", 1, ANY,
      OPTION_BIT(ENCODING) | OPTION_BIT(RATE) | OPTION_BIT(UDP) | OPTION_BIT(RELIABLE) | OPTION_BIT(TIMEOUT) |
          OPTION_BIT(SPOOL) | FILE_OPTIONS,

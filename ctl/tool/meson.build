@@ -5,7 +5,7 @@ programs += {'trawlctl': {
     'commands/backup.c', 'commands/channels.c', 'commands/check.c', 'commands/cluster.c', 'commands/decode.c',
     'commands/delta.c', 'commands/doctor.c', 'commands/history.c', 'commands/publish.c', 'commands/publish_reliably.c',
     'commands/publish_target.c', 'commands/rules.c', 'commands/run.c', 'commands/run_clock.c', 'commands/run_tables.c', 'commands/stats.c',
-    'commands/subscriptions.c', 'commands/token.c', 'commands/top.c', 'commands/top_draw.c', 'commands/top_frame.c',
+    'commands/subscriptions.c', 'commands/tables.c', 'commands/token.c', 'commands/top.c', 'commands/top_draw.c', 'commands/top_frame.c',
     'commands/watch.c',
   ),
   'dependencies': [delta_dep, tokens_dep, input_dep, rdl_dep, pipeline_dep, client_dep, archive_dep, doctor_dep,

@@ -88,11 +88,12 @@ static bool order(struct link *link, enum command command, struct text body, str
 
 static void write_change(struct writer *writer, const struct ruleset_change *change, struct text catalog)
 {
-    struct change_body body = {change->generation, change->catalog != NULL, catalog.length, change->install_count,
-                               change->removal_count};
+    struct change_body body = {change->generation,    change->catalog != NULL, catalog.length,
+                               change->install_count, change->removal_count,   change->table_edits.length};
     write_part(writer, &body, sizeof body);
     write_part(writer, change->removals, change->removal_count * sizeof *change->removals);
     write_part(writer, catalog.data, catalog.length);
+    write_part(writer, change->table_edits.data, change->table_edits.length);
     for (size_t i = 0; i < change->install_count; i++) {
         const struct rule_install *rule = &change->installs[i];
         struct install_body install = {rule->id, rule->version, (uint16_t)rule->name.length, rule->seeded};

@@ -87,19 +87,19 @@ struct injected_message {
 #define RECORD_BYTES_THROUGH(member) (offsetof(struct link_record, member) + sizeof((struct link_record *)0)->member)
 
 enum command {
-    COMMAND_CHANGE = 1,   /* change_body, removals, the catalog, then an install_body, name and program for each rule */
-    COMMAND_BEGIN,        /* no body */
-    COMMAND_SUBSCRIBE,    /* subscribe_body, then rule ids */
-    COMMAND_UNSUBSCRIBE,  /* an id */
-    COMMAND_RULE_STATS,   /* stats_body; the reply is an array of `struct rule_stats` */
-    COMMAND_SHARING,      /* an id; the reply is a `struct rule_sharing` */
-    COMMAND_SOURCES,      /* no body; the reply is an array of `struct source_facts` */
-    COMMAND_HOLD,         /* no body */
-    COMMAND_IMPORT,       /* the state */
-    COMMAND_SEQUENCES,    /* sequences_body; the reply is the last number before them */
-    COMMAND_EXPORT,       /* rule ids; the reply is the state */
-    COMMAND_DRAIN,        /* no body */
-    COMMAND_RESUME_FEEDS, /* a saved sequencer */
+    COMMAND_CHANGE = 1,     /* change_body, removals, catalog, table edits, then each install_body, name and program */
+    COMMAND_BEGIN,          /* no body */
+    COMMAND_SUBSCRIBE,      /* subscribe_body, then rule ids */
+    COMMAND_UNSUBSCRIBE,    /* an id */
+    COMMAND_RULE_STATS,     /* stats_body; the reply is an array of `struct rule_stats` */
+    COMMAND_SHARING,        /* an id; the reply is a `struct rule_sharing` */
+    COMMAND_SOURCES,        /* no body; the reply is an array of `struct source_facts` */
+    COMMAND_HOLD,           /* no body */
+    COMMAND_IMPORT,         /* the state */
+    COMMAND_SEQUENCES,      /* sequences_body; the reply is the last number before them */
+    COMMAND_EXPORT,         /* rule ids; the reply is the state */
+    COMMAND_DRAIN,          /* no body */
+    COMMAND_RESUME_FEEDS,   /* a saved sequencer */
     COMMAND_BEGIN_SNAPSHOT, /* its number */
     COMMAND_READ_SNAPSHOT,  /* no body; the reply is fragments, and then a byte that says whether they are the last */
 };
@@ -112,7 +112,7 @@ enum reply {
 
 /* In a change, each part is padded to 8 bytes. */
 struct change_body {
-    uint64_t generation, has_catalog, catalog_size, install_count, removal_count;
+    uint64_t generation, has_catalog, catalog_size, install_count, removal_count, table_edits_size;
 };
 
 struct install_body {

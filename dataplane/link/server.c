@@ -69,7 +69,8 @@ static bool read_change(struct byte_reader body, struct link_request *request, s
     const struct change_body *head = take_part(&body, sizeof *head);
     const uint64_t *removals = head ? take_part(&body, head->removal_count * sizeof *removals) : NULL;
     const char *catalog = removals ? take_part(&body, head->catalog_size) : NULL;
-    if (!catalog)
+    const char *edits = catalog ? take_part(&body, head->table_edits_size) : NULL;
+    if (!edits)
         return malformed(error);
     for (size_t i = 0; i < head->install_count; i++)
         if (!read_install(&body, &installs[i]))
@@ -79,8 +80,13 @@ static bool read_change(struct byte_reader body, struct link_request *request, s
         if (!request->catalog)
             return false;
     }
-    request->change = (struct ruleset_change){(uint32_t)head->generation, request->catalog, installs,
-                                              head->install_count,        removals,         head->removal_count};
+    request->change = (struct ruleset_change){(uint32_t)head->generation,
+                                              request->catalog,
+                                              installs,
+                                              head->install_count,
+                                              removals,
+                                              head->removal_count,
+                                              .table_edits = {edits, head->table_edits_size}};
     return true;
 }
 

@@ -63,10 +63,15 @@ bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *cha
     return applied;
 }
 
+uint32_t pipeline_oldest_tables(const struct pipeline_core *core)
+{
+    return atomic_load_explicit(&core->lane->oldest_tables, memory_order_acquire);
+}
+
 void pipeline_trim_tables(struct pipeline *pipeline, uint32_t generation)
 {
     for (unsigned number = 0; number < pipeline->options.lanes; number++) {
-        uint32_t needed = atomic_load_explicit(&pipeline->cores[number].lane->oldest_tables, memory_order_acquire);
+        uint32_t needed = pipeline_oldest_tables(&pipeline->cores[number]);
         generation = LESSER(generation, needed);
     }
     if (ruleset_trim_tables(pipeline->ruleset, generation))

@@ -86,6 +86,8 @@ void pipeline_trim_tables(struct pipeline *pipeline, uint32_t generation);
  * and says as of which generation the next events read all tables. A change of rules sets that to its own. */
 bool pipeline_share_table(struct pipeline *pipeline, const struct table_version *version, struct error *error);
 void pipeline_read_tables_at(struct pipeline_core *core, uint32_t generation);
+/* The earliest generation as of which the lane has yet to read tables, for the events that it holds. */
+uint32_t pipeline_oldest_tables(const struct pipeline_core *core);
 
 /* Before any input: goes on from the sequence numbers that `sequencer_save` wrote, if a listener has a layout. */
 bool pipeline_resume_feeds(struct pipeline *pipeline, struct text saved, struct error *error);

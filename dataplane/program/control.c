@@ -181,6 +181,7 @@ bool control_run(struct dataplane *dataplane, struct link_server *link, int stop
             begin_compaction(&control);
         int ready = poll(waits, COUNT_OF(waits), TICK_MS);
         dataplane_tick(dataplane);
+        pipeline_trim_tables(control.pipeline, UINT32_MAX);
         if (ready > 0 && waits[0].revents && !serve_command(&control))
             break;
         if (ready > 0 && waits[1].revents)

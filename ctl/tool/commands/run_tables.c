@@ -51,9 +51,8 @@ static bool load_table(struct run_tables *tables, const struct arguments *argume
     for (size_t i = 0; read && i < arguments->load_count; i++) {
         if (!text_equal(name_in(arguments->loads[i]), name))
             continue;
-        struct input *input = input_open(path_in(arguments->loads[i]), options, &error);
-        read = input && input_read_rows(input, &(struct row_options){tables->memory}, &editor, &error);
-        input_close(input);
+        read = input_read_file_of_rows(path_in(arguments->loads[i]), options, &(struct row_options){tables->memory},
+                                       &editor, &error);
         is_given = true;
     }
     if (!table_edit_end(&editor, &error) || !read)
