@@ -37,21 +37,13 @@ bool address_parse(struct text text, struct network *address)
 
 bool network_parse(struct text text, struct network *network)
 {
-    const char *slash = text.length ? memchr(text.data, '/', text.length) : NULL;
-    if (!slash)
-        return address_parse(text, network);
-    size_t address_length = (size_t)(slash - text.data), digits = text.length - address_length - 1;
-    if (!address_parse((struct text){text.data, address_length}, network) || digits < 1 || digits > 3)
+    struct text digits = text, address = text_take_until(&digits, "/");
+    if (!address_parse(address, network))
         return false;
-    unsigned prefix = 0;
-    for (size_t i = 1; i <= digits; i++) {
-        if (!ascii_is_digit(slash[i]))
-            return false;
-        prefix = prefix * 10 + (unsigned)(slash[i] - '0');
-    }
-    if (prefix > network->prefix)
+    int prefix = address.length == text.length ? network->prefix : text_parse_digits(digits, network->prefix);
+    if (prefix < 0 || digits.length > 3)
         return false;
-    network_truncate(network, prefix);
+    network_truncate(network, (unsigned)prefix);
     return true;
 }
 

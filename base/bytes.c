@@ -13,6 +13,17 @@ void bytes_put_u64(struct buffer *out, uint64_t number)
     bytes_put_uint(out, number, sizeof number);
 }
 
+void bytes_close_text(struct buffer *out, size_t start)
+{
+    char length[VARINT_MAX_BYTES];
+    size_t size = out->length - start, prefix = (size_t)(varint_store(length, size) - length);
+    buffer_add(out, length, prefix);
+    if (out->failed)
+        return;
+    memmove(out->data + start + prefix, out->data + start, size);
+    memcpy(out->data + start, length, prefix);
+}
+
 void bytes_put_text64(struct buffer *out, struct text text)
 {
     bytes_put_u64(out, text.length);

@@ -63,6 +63,9 @@ static inline void bytes_put_text(struct buffer *out, struct text text)
     buffer_add_text(out, text);
 }
 
+/* Makes one such text of what has been written since `start`. */
+void bytes_close_text(struct buffer *out, size_t start);
+
 /* With 64 bits for its length. */
 void bytes_put_text64(struct buffer *out, struct text text);
 

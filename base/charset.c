@@ -1,5 +1,7 @@
 #include "base/charset.h"
 
+#include "base/alloc.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -20,12 +22,9 @@ static const struct {
 
 const char *charset_choose(struct text *bytes, const char *named)
 {
-    for (size_t i = 0; i < COUNT_OF(marks); i++) {
-        if (text_starts_with(*bytes, marks[i].bytes)) {
-            *bytes = (struct text){bytes->data + marks[i].bytes.length, bytes->length - marks[i].bytes.length};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (text_take(bytes, marks[i].bytes))
             return marks[i].charset;
-        }
-    }
     return named ? named : UTF8;
 }
 
@@ -63,8 +62,7 @@ bool converter_open(struct converter *converter, const char *name, struct error 
     if (!is_name(text_of(name)) || (intptr_t)(converter->iconv = iconv_open(UTF8, name)) == -1)
         return refuse_name(text_of(name), error);
     /* Four NUL bytes are four characters, or two in UTF-16, or one in UTF-32. */
-    char nuls[16];
-    struct buffer out = buffer_fixed(nuls, sizeof nuls);
+    struct buffer out = LOCAL_BUFFER(16);
     convert(converter, &(struct text){"\0\0\0\0", 4}, &out);
     converter->unit = out.length == 1 || out.length == 2 ? 4 / out.length : 1;
     convert(converter, NULL, &out);
@@ -83,8 +81,7 @@ void converter_run(struct converter *converter, struct text *in, bool last, stru
     for (int problem; in->length && (problem = convert(converter, in, out));) {
         if (problem == E2BIG || out->length == out->capacity || (problem == EINVAL && !last))
             return;
-        size_t bad = LESSER(converter->unit, in->length);
-        *in = (struct text){in->data + bad, in->length - bad};
+        *in = text_after(*in, LESSER(converter->unit, in->length));
         buffer_add_char(out, CHARSET_BAD_BYTE);
     }
 }
@@ -163,16 +160,12 @@ static struct converter *find_kept(const char *name, struct error *error)
         kept = kept->next;
     if (kept)
         return &kept->converter;
-    if (!(kept = calloc(1, sizeof *kept))) {
-        error_no_memory(error);
-        return NULL;
-    }
-    if (!converter_open(&kept->converter, name, error)) {
+    kept = NEW(struct kept_converter, error, .next = first);
+    if (!kept || !converter_open(&kept->converter, name, error)) {
         free(kept);
         return NULL;
     }
     memcpy(kept->name, name, strlen(name) + 1);
-    kept->next = first;
     pthread_setspecific(kept_key, kept);
     return &kept->converter;
 }

@@ -1,34 +1,25 @@
 #include "base/file.h"
 
+#include "base/scope.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 bool file_make_folders(const char *folder)
 {
-    char path[PATH_MAX];
-    for (const char *slash = folder; *slash && (slash = strchr(slash + 1, '/'));) {
-        snprintf(path, sizeof path, "%.*s", (int)(slash - folder), folder);
-        mkdir(path, 0755);
-    }
+    for (const char *slash = folder; *slash && (slash = strchr(slash + 1, '/'));)
+        mkdir(FORMATTED("%.*s", (int)(slash - folder), folder), 0755);
     return mkdir(folder, 0700) == 0 || errno == EEXIST;
 }
 
 bool file_sync_folder_of(const char *path)
 {
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", path);
-    int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return false;
-    bool synced = fsync(folder) == 0;
-    close(folder);
-    return synced;
+    struct phrase copy = phrase_of("%s", path);
+    AUTO_CLOSE int folder = open(dirname(copy.string), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder >= 0 && fsync(folder) == 0;
 }
 
 bool file_read_all(const char *path, size_t limit, struct buffer *out)

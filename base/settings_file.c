@@ -2,6 +2,7 @@
 
 #include "base/charset.h"
 #include "base/file.h"
+#include "base/scope.h"
 #include "base/utf8.h"
 
 #include <errno.h>
@@ -9,23 +10,21 @@
 
 bool settings_file_read(const char *path, struct buffer *out, struct error *error)
 {
-    struct buffer bytes = {0};
+    SCOPED(buffer) bytes = {0};
     size_t start = out->length;
     bool read = file_read_all(path, SETTINGS_FILE_MAX_BYTES, &bytes)
                     ? charset_decode(buffer_text(&bytes), NULL, out, error)
                     : error_set(error, "cannot read %.200s: %s", path, strerror(errno));
-    size_t length = bytes.length;
-    buffer_free(&bytes);
     const char *text = buffer_string(out);
     if (!read || out->failed)
         return read && error_no_memory(error);
-    return (length <= SETTINGS_FILE_MAX_BYTES && !memchr(text + start, '\0', out->length - start)) ||
+    return (bytes.length <= SETTINGS_FILE_MAX_BYTES && !memchr(text + start, '\0', out->length - start)) ||
            error_set(error, "%.200s is not UTF-8 text of at most 1 MiB", path);
 }
 
 bool settings_file_each_line(const char *path, settings_line_fn *visit, void *context, struct error *error)
 {
-    struct buffer content = {0};
+    SCOPED(buffer) content = {0};
     bool going = settings_file_read(path, &content, error);
     const char *rest = buffer_string(&content);
     for (unsigned number = 1; going && *rest; number++) {
@@ -40,7 +39,6 @@ bool settings_file_each_line(const char *path, settings_line_fn *visit, void *co
         if (!going)
             error_prefix(error, "%.200s:%u", path, number);
     }
-    buffer_free(&content);
     return going;
 }
 

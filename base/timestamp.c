@@ -83,7 +83,7 @@ static bool parse_zone(struct text rest, nanos *offset)
     struct text word = {rest.data, 0};
     while (word.length < rest.length && rest.data[word.length] != ' ' && rest.data[word.length] != '[')
         word.length++;
-    struct text remark = text_trim((struct text){rest.data + word.length, rest.length - word.length});
+    struct text remark = text_trim(text_after(rest, word.length));
     int32_t east = 0;
     if (rest.length && !zone_resolve(word, NULL, 0, &east))
         return false;
@@ -127,8 +127,7 @@ static bool scale(struct decimal decimal, nanos unit, nanos *result)
 
 static NO_INLINE bool parse_compact_date(int64_t digits, nanos *time)
 {
-    char room[24];
-    struct buffer spelt = buffer_fixed(room, sizeof room);
+    struct buffer spelt = LOCAL_BUFFER(24);
     number_write_unsigned(&spelt, (uint64_t)digits);
     struct text date = buffer_text(&spelt);
     int64_t days;

@@ -1,9 +1,10 @@
 #include "base/zone.h"
 
 #include "base/calendar.h"
+#include "base/file.h"
+#include "base/scope.h"
 #include "base/tzif.h"
 
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,14 +71,10 @@ const struct zone *zone_find(const char *name)
 static bool read_named(const char *name, struct buffer *periods)
 {
     const char *folder = getenv("TZDIR");
-    char path[PATH_MAX], bytes[MAX_FILE_BYTES];
-    snprintf(path, sizeof path, "%s/%s", folder && *folder ? folder : "/usr/share/zoneinfo", name);
-    FILE *file = ascii_is_letter(*name) && !strchr(name, '.') ? fopen(path, "re") : NULL;
-    if (!file)
-        return false;
-    size_t length = fread(bytes, 1, sizeof bytes, file);
-    fclose(file);
-    return tzif_read((struct text){bytes, length}, periods);
+    struct phrase path = phrase_of("%s/%s", folder && *folder ? folder : "/usr/share/zoneinfo", name);
+    SCOPED(buffer) bytes = {0};
+    return ascii_is_letter(*name) && !strchr(name, '.') && file_read_all(path.string, MAX_FILE_BYTES, &bytes) &&
+           tzif_read(text_first(buffer_text(&bytes), MAX_FILE_BYTES), periods);
 }
 
 /* Two threads may each add the same zone, which does no harm. */
@@ -100,20 +97,19 @@ const struct zone *zone_load(const char *name, struct error *error)
     const struct zone *zone = zone_find(name);
     if (zone)
         return zone;
-    struct buffer periods = {0};
+    SCOPED(buffer) periods = {0};
     struct zone_period only = {INT64_MIN / 2};
     bool is_fixed = zone_parse_offset(text_of(name), &only.offset);
     if (is_fixed)
         buffer_add(&periods, &only, sizeof only);
-    if (!is_fixed && (strlen(name) > ZONE_NAME_MAX_BYTES || !read_named(name, &periods)))
-        error_format(error, 0,
-                     "zone '%s' is neither an offset from UTC, such as +02:00, nor a name in this machine's tzdata, "
-                     "such as Europe/Oslo",
-                     name);
-    else if (!(zone = keep(name, &periods)))
-        error_format(error, 0, "out of memory");
-    buffer_free(&periods);
-    return zone;
+    else if (strlen(name) > ZONE_NAME_MAX_BYTES || !read_named(name, &periods))
+        return error_set_null(
+            error,
+            "zone '%s' is neither an offset from UTC, such as +02:00, nor a name in this machine's tzdata, "
+            "such as Europe/Oslo",
+            name);
+    zone = keep(name, &periods);
+    return zone ? zone : error_set_null(error, "out of memory");
 }
 
 int32_t zone_offset_of(const struct zone *zone, int64_t seconds)

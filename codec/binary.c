@@ -3,9 +3,8 @@
 #include "base/bytes.h"
 #include "base/number.h"
 #include "base/utf8.h"
+#include "codec/formats.h"
 #include "codec/json_internal.h"
-
-#include <endian.h>
 
 #define HEADER_BYTES 5 /* the version and the fingerprint */
 #define MAX_EXPONENT 999
@@ -27,9 +26,7 @@ static size_t bitmap_size(const struct declaration *declaration)
 
 static ALWAYS_INLINE uint32_t read_fingerprint(const char *header)
 {
-    uint32_t fingerprint;
-    memcpy(&fingerprint, header + 1, sizeof fingerprint);
-    return le32toh(fingerprint);
+    return (uint32_t)le_load(header + 1, 4);
 }
 
 static ALWAYS_INLINE const char *read_varint(const char *at, const char *end, uint64_t *number)
@@ -76,8 +73,7 @@ static const char *read_number(const char *at, const char *end, struct value *va
         return read_integer(at, end, value);
     if (form == NUMBER_DOUBLE && end - at >= 8) {
         double real;
-        memcpy(&bits, at, 8);
-        bits = le64toh(bits);
+        bits = le_load(at, 8);
         memcpy(&real, &bits, 8);
         *value = value_double(real); /* NaN and the infinities are null */
         return at + 8;
@@ -96,9 +92,7 @@ static ALWAYS_INLINE bool is_short_ascii(struct text string)
 {
     if (string.length - 1 >= 8)
         return false;
-    uint64_t word;
-    memcpy(&word, string.data + string.length - 8, 8);
-    return !(le64toh(word) >> (64 - 8 * string.length) & 0x8080808080808080U);
+    return !(le_load(text_end(string) - 8, 8) >> (64 - 8 * string.length) & 0x8080808080808080U);
 }
 
 static ALWAYS_INLINE const char *read_member(const char *at, const char *end, const struct field *field,
@@ -179,18 +173,13 @@ static NO_INLINE enum decode_result finish_slowly(struct decoder *decoder, const
         return abandon(decoder, error, REJECT_BAD_BINARY, "the extras of %.*s are cut short", TEXT_ARGS(event->type));
     size_t size = (size_t)(at - decoder->message.at);
     decoder->message.at = at;
-    if (size > EVENT_MAX_BYTES) {
-        error_format(error, REJECT_OVER_LIMIT, EVENT_TOO_LONG);
-        return DECODE_REJECTED;
-    }
+    if (size > EVENT_MAX_BYTES)
+        return decode_reject(error, REJECT_OVER_LIMIT, EVENT_TOO_LONG);
     if (!check_strings(event, error) || (last_bits && !add_extras(decoder, extras, event, error)))
         return DECODE_REJECTED;
     if (decoder->forced_type.length)
         event->type = decoder->forced_type;
-    if (event_conform(event, decoder->catalog, error))
-        return DECODE_EVENT;
-    error->code = REJECT_WRONG_KIND;
-    return DECODE_REJECTED;
+    return decoder_conform(decoder, event, error);
 }
 
 static NO_INLINE enum decode_result decode_any(struct decoder *decoder, struct event *event, struct error *error)
@@ -336,23 +325,20 @@ static void write_number(struct buffer *out, const struct value *number)
         bytes_put_varint(out, decimal.digits);
         return;
     }
-    uint64_t bits = htole64((uint64_t)number->integer);
     buffer_add_char(out, NUMBER_DOUBLE);
-    buffer_add(out, &bits, sizeof bits);
+    bytes_put_u64(out, (uint64_t)number->integer);
 }
 
 static void write_field(struct buffer *out, enum field_kind kind, const struct value *value)
 {
-    if (kind == FIELD_INT) {
+    if (kind == FIELD_INT)
         write_integer(out, value->integer);
-    } else if (kind == FIELD_NUMBER) {
+    else if (kind == FIELD_NUMBER)
         write_number(out, value);
-    } else if (kind == FIELD_BOOL) {
+    else if (kind == FIELD_BOOL)
         buffer_add_char(out, (char)value->integer);
-    } else {
-        bytes_put_varint(out, value->length);
-        buffer_add_text(out, value_text(value));
-    }
+    else
+        bytes_put_text(out, value_text(value));
 }
 
 /* The field that holds a member, or -1 when it goes among the extras. */
@@ -373,17 +359,7 @@ static void write_extras(struct buffer *out, const struct event *event, const st
         json_write_member(out, member);
     }
     buffer_add_char(out, '}');
-
-    /* The length is known only now: write it last, then move it to the front. */
-    size_t length = out->length - start;
-    bytes_put_varint(out, length);
-    if (out->failed)
-        return;
-    char prefix[10], *json = out->data + start;
-    size_t prefix_length = out->length - start - length;
-    memcpy(prefix, json + length, prefix_length);
-    memmove(json + prefix_length, json, length);
-    memcpy(json, prefix, prefix_length);
+    bytes_close_text(out, start);
 }
 
 bool binary_encode(struct buffer *out, const struct event *event, const struct member *extra, struct error *error)
@@ -406,9 +382,8 @@ bool binary_encode(struct buffer *out, const struct event *event, const struct m
     }
     bitmap[declaration->field_count / 8] |= (unsigned)has_extras << declaration->field_count % 8;
 
-    uint32_t fingerprint = htole32(declaration->fingerprint);
     buffer_add_char(out, (char)BINARY_VERSION_1);
-    buffer_add(out, &fingerprint, sizeof fingerprint);
+    bytes_put_uint(out, declaration->fingerprint, 4);
     buffer_add(out, bitmap, bitmap_size(declaration));
     for (uint32_t i = 0; i < declaration->field_count; i++)
         if (values[i])

@@ -12,18 +12,6 @@ static inline bool binary_is_reserved(char first)
     return ((unsigned char)first & 0xf0) == 0xb0;
 }
 
-/* Whether the value is of the field's kind as it stands, and not null. */
-static inline bool field_holds(enum field_kind kind, const struct value *value)
-{
-    static const uint8_t held[] = {
-        [FIELD_INT] = 1 << VALUE_INT,
-        [FIELD_NUMBER] = 1 << VALUE_INT | 1 << VALUE_DOUBLE,
-        [FIELD_STRING] = 1 << VALUE_STRING,
-        [FIELD_BOOL] = 1 << VALUE_BOOL,
-    };
-    return held[kind] >> value->kind & 1;
-}
-
 /* Reads the event at the message's cursor, and moves the cursor past all that it accepts or rejects. */
 enum decode_result binary_decode(struct decoder *decoder, struct event *event, struct error *error);
 

@@ -247,8 +247,7 @@ static enum decode_result next_in_text(struct decoder *decoder, struct event *ev
             decoder->acl = NULL;
             if (!decoder->content_is_new)
                 continue;
-            error_format(error, REJECT_BAD_CONTENT, "the inform's content holds no event");
-            return DECODE_REJECTED;
+            return decode_reject(error, REJECT_BAD_CONTENT, "the inform's content holds no event");
         }
         if (UNLIKELY(decoder->format) && result == DECODE_EVENT && !decoder->acl && !fits_format(decoder))
             return reject_other_format(decoder, error);
@@ -331,8 +330,8 @@ static enum decode_result next_in_charset(struct decoder *decoder, struct event 
     }
     decoder->message.at = decoder->message.end;
     decoder->result_count++;
-    error_format(error, REJECT_OVER_LIMIT, "there is no room to convert the message from %s", decoder->format->charset);
-    return DECODE_REJECTED;
+    return decode_reject(error, REJECT_OVER_LIMIT, "there is no room to convert the message from %s",
+                         decoder->format->charset);
 }
 
 void decoder_set_format(struct decoder *decoder, const struct message_format *format)

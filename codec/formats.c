@@ -13,8 +13,7 @@ enum decode_result decoder_end(struct decoder *decoder, struct error *error)
     if (decoder->result_count)
         return DECODE_END;
     decoder->result_count++;
-    error_format(error, REJECT_UNKNOWN_ENCODING, "the message is empty: it holds no event");
-    return DECODE_REJECTED;
+    return decode_reject(error, REJECT_UNKNOWN_ENCODING, "the message is empty: it holds no event");
 }
 
 enum decode_result decoder_give_up(struct decoder *decoder, struct error *error)
@@ -22,7 +21,6 @@ enum decode_result decoder_give_up(struct decoder *decoder, struct error *error)
     decoder->message.at = decoder->message.end;
     decoder->message.closer = 0;
     decoder->acl = NULL;
-    error_format(error, REJECT_OVER_LIMIT, "the message has more than the limit of %d events; split it",
-                 MESSAGE_MAX_EVENTS);
-    return DECODE_REJECTED;
+    return decode_reject(error, REJECT_OVER_LIMIT, "the message has more than the limit of %d events; split it",
+                         MESSAGE_MAX_EVENTS);
 }

@@ -7,6 +7,8 @@
 
 decode_fn fixed_decode, text_decode, syslog_decode;
 
+#define decode_reject(error, code, ...) (error_format(error, code, __VA_ARGS__), DECODE_REJECTED)
+
 /* At the end of a message, which is rejected if it has given no result. */
 enum decode_result decoder_end(struct decoder *decoder, struct error *error);
 /* Rejects the rest of a message that has had too many results. */

@@ -4,34 +4,19 @@
 
 #define FEW_MEMBERS 16
 
-static const char *syntax_name(enum reject_reason syntax)
-{
-    switch (syntax) {
-    case REJECT_BAD_JSON:
-        return "JSON";
-    case REJECT_BAD_CONTENT:
-        return "SL";
-    case REJECT_BAD_ACL:
-        return "ACL";
-    case REJECT_BAD_XML:
-        return "XML";
-    case REJECT_BAD_SYSLOG:
-        return "syslog";
-    default:
-        return "text";
-    }
-}
+static const char *const syntax_names[REJECT_REASON_COUNT] = {[REJECT_BAD_JSON] = "JSON",
+                                                              [REJECT_BAD_CONTENT] = "SL",
+                                                              [REJECT_BAD_ACL] = "ACL",
+                                                              [REJECT_BAD_XML] = "XML",
+                                                              [REJECT_BAD_SYSLOG] = "syslog"};
 
 void reader_report(struct reader *reader, enum reject_reason code, const char *at, const char *format, ...)
 {
-    char room[sizeof reader->error->message];
-    struct buffer cause = buffer_fixed(room, sizeof room);
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&cause, format, arguments);
-    va_end(arguments);
+    struct buffer cause = LOCAL_BUFFER(sizeof reader->error->message);
+    BUFFER_ADD_ARGUMENTS(&cause, format);
     reader->stopped = at;
-    error_format(reader->error, code, "%s at byte %td: %s", syntax_name(reader->syntax), at - reader->start,
+    const char *syntax = syntax_names[reader->syntax];
+    error_format(reader->error, code, "%s at byte %td: %s", syntax ? syntax : "text", at - reader->start,
                  buffer_string(&cause));
 }
 

@@ -60,6 +60,9 @@ void reader_report_unexpected(struct reader *reader, const char *at, const char 
 #define reader_fail(reader, at, ...) reader_reject(reader, (reader)->syntax, at, __VA_ARGS__)
 #define reader_expected(reader, at, expected) (reader_report_unexpected(reader, at, expected), NULL)
 
+/* This is false. */
+#define reader_refuse(reader, code, at, ...) (reader_report(reader, code, at, __VA_ARGS__), error_false())
+
 /* For "%.*s": no more of the input than an error has room for. */
 #define EXCERPT_ARGS(text) (int)LESSER((text).length, 60), ((text).data ? (text).data : "")
 
@@ -198,10 +201,7 @@ static ALWAYS_INLINE bool members_finish(struct reader *reader, struct members *
 
 static inline bool reader_descend(struct reader *reader, const char *at)
 {
-    if (LIKELY(reader->levels_left--))
-        return true;
-    reader_report(reader, REJECT_OVER_LIMIT, at, TOO_DEEP, reader->max_levels);
-    return false;
+    return LIKELY(reader->levels_left--) || reader_refuse(reader, REJECT_OVER_LIMIT, at, TOO_DEEP, reader->max_levels);
 }
 
 static inline void reader_ascend(struct reader *reader)

@@ -66,8 +66,7 @@ static enum records_step reject_line(struct records_finder *finder, const char *
                                      struct error *error)
 {
     const char *newline = memchr(text->data, '\n', text->length);
-    size_t length = newline ? (size_t)(newline - text->data) : text->length;
-    *text = (struct text){text->data + length, text->length - length};
+    *text = text_between(newline ? newline : text_end(*text), text_end(*text));
     *finder = (struct records_finder){0};
     error_format(error, REJECT_BAD_JSON, "expected a whole JSON object with a list of records at '%s'", path);
     return RECORDS_REJECTED;

@@ -23,10 +23,8 @@ enum decode_result text_decode(struct decoder *decoder, struct event *event, str
     }
     if (!decoder_count_result(decoder, error))
         return DECODE_REJECTED;
-    if (line.length > EVENT_MAX_BYTES) {
-        error_format(error, REJECT_OVER_LIMIT, EVENT_TOO_LONG);
-        return DECODE_REJECTED;
-    }
+    if (line.length > EVENT_MAX_BYTES)
+        return decode_reject(error, REJECT_OVER_LIMIT, EVENT_TOO_LONG);
     struct reader reader = {.arena = decoder->arena, .error = error};
     struct member *text = reader_alloc(&reader, sizeof *text);
     if (!text || !reader_repair_utf8(&reader, &line))

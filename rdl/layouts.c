@@ -1,5 +1,7 @@
 #include "rdl/layouts.h"
 
+#include "base/scope.h"
+
 #define MAX_LAYOUTS_IN_FILE 256
 
 struct layout_declarer {
@@ -170,14 +172,12 @@ static bool declare_layout(const struct layout_declarer *declarer, const struct 
     for (uint32_t i = 0; i < layout->message_count; i++)
         if (layout->messages[i].name.length && !declare_type(declarer, syntax->messages[i].name))
             return false;
-    struct buffer bytes = {0};
+    SCOPED(buffer) bytes = {0};
     fixed_layout_write(&bytes, layout);
     struct declaration_source source = {layout->name, .layout = buffer_text(&bytes)};
-    bool declared = bytes.failed ? report_no_memory(declarer->diagnostics)
-                                 : commit(declarer, catalog_find_layout(declarer->catalog, layout->name), &source,
-                                          syntax->name_start);
-    buffer_free(&bytes);
-    return declared;
+    return bytes.failed
+               ? report_no_memory(declarer->diagnostics)
+               : commit(declarer, catalog_find_layout(declarer->catalog, layout->name), &source, syntax->name_start);
 }
 
 /* Where the file changes the type or one of its ancestors. */

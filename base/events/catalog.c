@@ -1,15 +1,14 @@
 #include "base/events/catalog.h"
 
+#include "base/alloc.h"
 #include "base/bounds.h"
 #include "base/events/fixed_layout.h"
 #include "base/hash.h"
 #include "base/table.h"
-
-#include <stdlib.h>
+#include "base/vector.h"
 
 struct catalog {
-    struct declaration **versions;
-    size_t count, capacity;
+    VECTOR(struct declaration *) versions;
     struct table by_name; /* current versions, under their names and aliases */
     struct table by_fingerprint;
     struct table layouts, tables; /* current versions */
@@ -50,12 +49,12 @@ const struct declaration *catalog_find_fingerprint(const struct catalog *catalog
 
 size_t catalog_count(const struct catalog *catalog)
 {
-    return catalog ? catalog->count : 0;
+    return catalog ? catalog->versions.count : 0;
 }
 
 const struct declaration *catalog_at(const struct catalog *catalog, size_t index)
 {
-    return catalog->versions[index];
+    return catalog->versions.items[index];
 }
 
 static uint32_t crc_add(uint32_t crc, struct text text)
@@ -164,27 +163,19 @@ static bool check_version(const struct catalog *catalog, const struct declaratio
 /* Takes `type`, even when it fails. */
 static bool append_version(struct catalog *catalog, struct declaration *type)
 {
-    if (catalog->count == catalog->capacity) {
-        size_t capacity = catalog->capacity * 2 + 8;
-        struct declaration **versions = realloc(catalog->versions, capacity * sizeof *versions);
-        if (!versions) {
-            free(type);
-            return false;
-        }
-        catalog->versions = versions;
-        catalog->capacity = capacity;
-    }
-    type->index = (uint32_t)catalog->count;
-    catalog->versions[catalog->count++] = type;
-    return true;
+    type->index = (uint32_t)catalog->versions.count;
+    if (VECTOR_ADD(&catalog->versions, type))
+        return true;
+    free(type);
+    return false;
 }
 
 static void supersede(struct catalog *catalog, struct declaration *newer, const struct declaration *old)
 {
     newer->version = old ? old->version + 1 : 1;
-    for (size_t i = 0; old && i < catalog->count; i++)
-        if (catalog->versions[i]->current == old)
-            catalog->versions[i]->current = newer;
+    for (size_t i = 0; old && i < catalog->versions.count; i++)
+        if (catalog->versions.items[i]->current == old)
+            catalog->versions.items[i]->current = newer;
 }
 
 static bool make_current(struct catalog *catalog, struct declaration *type, const struct declaration *old)
@@ -227,6 +218,16 @@ static bool add_version(struct catalog *catalog, const struct declaration_source
     return check_version(catalog, type, error) && (make_current(catalog, type, old) || error_no_memory(error));
 }
 
+/* Makes a layout or a table the current one of its name. */
+static bool replace_in(struct catalog *catalog, struct table *current, struct declaration *entry,
+                       const struct declaration *old, struct error *error)
+{
+    supersede(catalog, entry, old);
+    if (old)
+        table_remove(current, hash_text(old->source.name), old);
+    return table_add(current, hash_text(entry->source.name), entry) || error_no_memory(error);
+}
+
 static bool add_layout(struct catalog *catalog, const struct declaration_source *source, struct error *error)
 {
     const struct declaration *old = catalog_find_layout(catalog, source->name);
@@ -243,10 +244,7 @@ static bool add_layout(struct catalog *catalog, const struct declaration_source 
         return false;
     for (uint32_t i = 0; i < layout->message_count; i++)
         fixed_message_bind(&layout->messages[i], catalog_find(catalog, layout->messages[i].name));
-    supersede(catalog, entry, old);
-    if (old)
-        table_remove(&catalog->layouts, hash_text(old->source.name), old);
-    return table_add(&catalog->layouts, hash_text(entry->source.name), entry) || error_no_memory(error);
+    return replace_in(catalog, &catalog->layouts, entry, old, error);
 }
 
 static bool check_columns(const struct declaration *table, struct error *error)
@@ -274,12 +272,7 @@ static bool add_table(struct catalog *catalog, const struct declaration_source *
     struct declaration *entry = declaration_create(&plain, NULL);
     if (!entry || !append_version(catalog, entry))
         return error_no_memory(error);
-    if (!check_columns(entry, error))
-        return false;
-    supersede(catalog, entry, old);
-    if (old)
-        table_remove(&catalog->tables, hash_text(old->source.name), old);
-    return table_add(&catalog->tables, hash_text(entry->source.name), entry) || error_no_memory(error);
+    return check_columns(entry, error) && replace_in(catalog, &catalog->tables, entry, old, error);
 }
 
 bool catalog_declare(struct catalog *catalog, const struct declaration_source *source, struct error *error)
@@ -288,14 +281,14 @@ bool catalog_declare(struct catalog *catalog, const struct declaration_source *s
         return add_table(catalog, source, error);
     if (source->layout.length)
         return add_layout(catalog, source, error);
-    size_t known = catalog->count;
+    size_t known = catalog->versions.count;
     if (!add_version(catalog, source, error))
         return false;
-    if (catalog->count == known || catalog->versions[known]->version == 1)
+    if (catalog->versions.count == known || catalog->versions.items[known]->version == 1)
         return true;
     /* A current type comes after its parent, so one pass renews every descendant. */
     for (size_t i = 0; i < known; i++) {
-        const struct declaration *type = catalog->versions[i];
+        const struct declaration *type = catalog->versions.items[i];
         if (type->current == type && type->parent && type->parent->current != type->parent &&
             !add_version(catalog, &type->source, error))
             return false;
@@ -305,13 +298,9 @@ bool catalog_declare(struct catalog *catalog, const struct declaration_source *s
 
 struct catalog *catalog_copy(const struct catalog *original, struct error *error)
 {
-    struct catalog *catalog = calloc(1, sizeof *catalog);
-    if (!catalog) {
-        error_no_memory(error);
-        return NULL;
-    }
-    for (size_t i = 0; i < catalog_count(original); i++) {
-        if (!catalog_declare(catalog, &original->versions[i]->source, error)) {
+    struct catalog *catalog = NEW(struct catalog, error);
+    for (size_t i = 0; catalog && i < catalog_count(original); i++) {
+        if (!catalog_declare(catalog, &original->versions.items[i]->source, error)) {
             catalog_free(catalog);
             return NULL;
         }
@@ -323,13 +312,13 @@ void catalog_free(struct catalog *catalog)
 {
     if (!catalog)
         return;
-    for (size_t i = 0; i < catalog->count; i++) {
-        fixed_layout_free((struct fixed_layout *)catalog->versions[i]->layout);
-        free(catalog->versions[i]);
+    for (size_t i = 0; i < catalog->versions.count; i++) {
+        fixed_layout_free((struct fixed_layout *)catalog->versions.items[i]->layout);
+        free(catalog->versions.items[i]);
     }
     table_free(&catalog->layouts);
     table_free(&catalog->tables);
-    free(catalog->versions);
+    free(catalog->versions.items);
     table_free(&catalog->by_name);
     table_free(&catalog->by_fingerprint);
     free(catalog);

@@ -1,7 +1,7 @@
 /* The declaration of an event type, a fixed layout or a table. A catalog (base/events/catalog.h) owns them. */
 #pragma once
 
-#include "base/text.h"
+#include "base/value.h"
 
 #include <stdint.h>
 
@@ -11,6 +11,18 @@ enum field_kind {
     FIELD_STRING,
     FIELD_BOOL,
 };
+
+/* Whether the value is of the field's kind as it stands, and not null. */
+static inline bool field_holds(enum field_kind kind, const struct value *value)
+{
+    static const uint8_t held[] = {
+        [FIELD_INT] = 1 << VALUE_INT,
+        [FIELD_NUMBER] = 1 << VALUE_INT | 1 << VALUE_DOUBLE,
+        [FIELD_STRING] = 1 << VALUE_STRING,
+        [FIELD_BOOL] = 1 << VALUE_BOOL,
+    };
+    return held[kind] >> value->kind & 1;
+}
 
 struct field {
     struct text name;

@@ -4,13 +4,7 @@
 
 static bool make_fit(struct value *value, enum field_kind kind)
 {
-    static const uint8_t fitting[] = {
-        [FIELD_INT] = 1 << VALUE_INT,
-        [FIELD_NUMBER] = 1 << VALUE_INT | 1 << VALUE_DOUBLE,
-        [FIELD_STRING] = 1 << VALUE_STRING,
-        [FIELD_BOOL] = 1 << VALUE_BOOL,
-    };
-    if (LIKELY((fitting[kind] | 1 << VALUE_UNKNOWN) >> value->kind & 1))
+    if (LIKELY(field_holds(kind, value)) || value->kind == VALUE_UNKNOWN)
         return true;
     struct value number;
     if (kind == FIELD_NUMBER && value->kind == VALUE_STRING && number_is_long_id(value_text(value)) &&
@@ -27,8 +21,7 @@ static bool make_fit(struct value *value, enum field_kind kind)
 
 static bool report_misfit(const struct event *event, const struct member *member, struct error *error)
 {
-    char room[96];
-    struct buffer shown = buffer_fixed(room, sizeof room);
+    struct buffer shown = LOCAL_BUFFER(96);
     const struct value *value = &member->value;
     if (value_is_number(value))
         number_write(&shown, value);
@@ -66,7 +59,7 @@ static const struct value *find_below(const struct value *object, struct text pa
     for (size_t dot = 0; !found && dot < path.length; dot++) {
         const struct value *inner = path.data[dot] == '.' ? value_member(object, (struct text){path.data, dot}) : NULL;
         if (inner)
-            found = find_below(inner, (struct text){path.data + dot + 1, path.length - dot - 1});
+            found = find_below(inner, text_after(path, dot + 1));
     }
     return found;
 }
@@ -75,9 +68,8 @@ const struct value *event_find(const struct event *event, struct text dotted_pat
 {
     if (!event->acl && event->member_count && text_equal(member_name(event->members), dotted_path))
         return &event->members->value; /* where a time usually is */
-    const struct text acl = TEXT("acl.");
-    if (event->acl && text_starts_with(dotted_path, acl))
-        return find_below(event->acl, (struct text){dotted_path.data + acl.length, dotted_path.length - acl.length});
+    if (event->acl && text_take(&dotted_path, TEXT("acl.")))
+        return find_below(event->acl, dotted_path);
     struct value attributes = value_object(event->members, event->member_count);
     return find_below(&attributes, dotted_path);
 }

@@ -11,62 +11,56 @@
 
 /* ---- Writing ---- */
 
-static void put(struct buffer *out, uint64_t number, unsigned size)
-{
-    for (; size--; number >>= 8)
-        buffer_add_char(out, (char)(number & 0xff));
-}
-
 static void put_name(struct buffer *out, struct text name)
 {
-    put(out, name.length, 1);
+    bytes_put_uint(out, name.length, 1);
     buffer_add_text(out, name);
 }
 
 static void put_place(struct buffer *out, const struct wire_place *place)
 {
-    put(out, place->kind, 1);
-    put(out, place->big_endian, 1);
-    put(out, place->offset, 2);
-    put(out, place->width, 2);
+    bytes_put_uint(out, place->kind, 1);
+    bytes_put_uint(out, place->big_endian, 1);
+    bytes_put_uint(out, place->offset, 2);
+    bytes_put_uint(out, place->width, 2);
 }
 
 static void put_message(struct buffer *out, const struct fixed_message *message)
 {
-    put(out, message->type, 8);
+    bytes_put_uint(out, message->type, 8);
     put_name(out, message->name);
-    put(out, message->size, 2);
-    put(out, message->field_count, 2);
+    bytes_put_uint(out, message->size, 2);
+    bytes_put_uint(out, message->field_count, 2);
     for (uint32_t i = 0; i < message->field_count; i++) {
         const struct fixed_field *field = &message->fields[i];
         put_name(out, field->name);
         put_place(out, &field->place);
-        put(out, field->scale, 1);
-        put(out, field->nullable, 1);
-        put(out, field->null, 8);
+        bytes_put_uint(out, field->scale, 1);
+        bytes_put_uint(out, field->nullable, 1);
+        bytes_put_uint(out, field->null, 8);
     }
 }
 
 void fixed_layout_write(struct buffer *out, const struct fixed_layout *layout)
 {
-    put(out, FORMAT, 1);
-    put(out, layout->big_endian, 1);
-    put(out, layout->header_size, 2);
+    bytes_put_uint(out, FORMAT, 1);
+    bytes_put_uint(out, layout->big_endian, 1);
+    bytes_put_uint(out, layout->header_size, 2);
     put_place(out, &layout->count);
     put_place(out, &layout->length);
-    put(out, layout->length_is_prefix, 1);
-    put(out, layout->length_extra, 2);
+    bytes_put_uint(out, layout->length_is_prefix, 1);
+    bytes_put_uint(out, layout->length_extra, 2);
     put_place(out, &layout->type);
     put_place(out, &layout->sequence.place);
-    put(out, layout->sequence.per_packet, 1);
-    put(out, (uint64_t)layout->sequence.reset_after, 8);
-    put(out, layout->sequence.key_count, 1);
+    bytes_put_uint(out, layout->sequence.per_packet, 1);
+    bytes_put_uint(out, (uint64_t)layout->sequence.reset_after, 8);
+    bytes_put_uint(out, layout->sequence.key_count, 1);
     for (uint32_t i = 0; i < layout->sequence.key_count; i++)
         put_place(out, &layout->sequence.keys[i]);
-    put(out, layout->ignores_others, 1);
-    put(out, layout->header_fields, 2);
-    put(out, layout->shared_fields, 2);
-    put(out, layout->message_count, 2);
+    bytes_put_uint(out, layout->ignores_others, 1);
+    bytes_put_uint(out, layout->header_fields, 2);
+    bytes_put_uint(out, layout->shared_fields, 2);
+    bytes_put_uint(out, layout->message_count, 2);
     for (uint32_t i = 0; i < layout->message_count; i++)
         put_message(out, &layout->messages[i]);
 }

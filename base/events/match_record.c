@@ -50,14 +50,7 @@ static NO_INLINE void put_labels(struct buffer *out, const struct value *labels)
     bytes_put_varint(out, PART_LABELS);
     size_t start = out->length;
     put_value(out, labels);
-    /* The length goes before the value, and its own size depends on it. */
-    char length[VARINT_MAX_BYTES];
-    size_t size = out->length - start, prefix = (size_t)(varint_store(length, size) - length);
-    buffer_add(out, length, prefix);
-    if (out->failed)
-        return;
-    memmove(out->data + start + prefix, out->data + start, size);
-    memcpy(out->data + start, length, prefix);
+    bytes_close_text(out, start);
 }
 
 void match_record_write(struct buffer *out, const struct notification *match)

@@ -18,17 +18,11 @@ const char *message_format_name(const struct message_format *format)
 
 bool message_format_may_be_layout(struct text name)
 {
-    static const char *const taken[] = {"auto", "json",   "text", "syslog", "xml",    "acl",
-                                        "csv",  "binary", "tsv",  "pcap",   "content"};
-    for (size_t i = 0; i < COUNT_OF(taken); i++)
-        if (text_equal_caseless(name, text_of(taken[i])))
+    for (size_t i = 0; i < name.length; i++)
+        if (!ascii_is_word(name.data[i]))
             return false;
-    for (size_t i = 0; i < name.length; i++) {
-        char lower = ascii_lower(name.data[i]);
-        if ((lower < 'a' || lower > 'z') && lower != '_' && !(i && ascii_is_digit(lower)))
-            return false;
-    }
-    return name.length && name.length <= NAME_MAX_BYTES;
+    return name.length && name.length <= NAME_MAX_BYTES && !ascii_is_digit(name.data[0]) &&
+           !text_is_among_caseless(name, "auto json text syslog xml acl csv binary tsv pcap content");
 }
 
 static bool set_kind(struct message_format *format, struct text name, struct error *error)
@@ -64,18 +58,6 @@ bool message_format_set_charset(struct message_format *format, struct text name,
     return true;
 }
 
-/* -1 unless they are all digits. */
-static int digits_value(const char *digits, size_t count)
-{
-    int value = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!ascii_is_digit(digits[i]))
-            return -1;
-        value = value * 10 + digits[i] - '0';
-    }
-    return value;
-}
-
 static bool set_zone(struct message_format *format, struct text zone, struct error *error)
 {
     if (zone.length > ZONE_NAME_MAX_BYTES)
@@ -108,8 +90,8 @@ bool message_format_set_records(struct message_format *format, struct text path,
 
 static bool set_year(struct message_format *format, struct text digits, struct error *error)
 {
-    int year = digits.length == 4 ? digits_value(digits.data, 4) : -1;
-    if (year < FIRST_YEAR || year > LAST_YEAR)
+    int year = digits.length == 4 ? text_parse_digits(digits, LAST_YEAR) : -1;
+    if (year < FIRST_YEAR)
         return error_set(error, "year '%.*s' is not one from %d to %d", TEXT_ARGS(digits), FIRST_YEAR, LAST_YEAR);
     format->year = (uint16_t)year;
     return true;
@@ -117,7 +99,7 @@ static bool set_year(struct message_format *format, struct text digits, struct e
 
 static bool set_feed(struct message_format *format, struct text digits, struct error *error)
 {
-    int feed = digits.length <= 4 ? digits_value(digits.data, digits.length) : -1;
+    int feed = digits.length <= 4 ? text_parse_digits(digits, 9999) : -1;
     if (feed < 1)
         return error_set(error, "feed '%.*s' is not a number from 1 to 9999", TEXT_ARGS(digits));
     format->feed = (uint16_t)feed;
@@ -137,13 +119,12 @@ static bool set_option(struct message_format *format, struct text option, unsign
                  {"records=", set_records},
                  {"charset=", message_format_set_charset}};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
-        struct text prefix = text_of(known[i].prefix);
-        if (!text_starts_with(option, prefix))
+        if (!text_take(&option, text_of(known[i].prefix)))
             continue;
         if (*seen >> i & 1)
             return error_set(error, "%s is given twice", known[i].prefix);
         *seen |= 1U << i;
-        return known[i].set(format, (struct text){option.data + prefix.length, option.length - prefix.length}, error);
+        return known[i].set(format, option, error);
     }
     return error_set(
         error,

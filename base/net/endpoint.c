@@ -27,18 +27,6 @@ bool endpoint_parse_address(struct text text, struct endpoint *endpoint)
     return true;
 }
 
-static bool parse_port(struct text digits, uint16_t *port)
-{
-    unsigned number = 0;
-    for (size_t i = 0; i < digits.length; i++) {
-        number = number * 10 + (unsigned)(digits.data[i] - '0');
-        if (!ascii_is_digit(digits.data[i]) || number > UINT16_MAX)
-            return false;
-    }
-    *port = (uint16_t)number;
-    return digits.length;
-}
-
 bool endpoint_parse(struct text text, struct endpoint *endpoint, struct error *error)
 {
     const char *colon = text.length ? memrchr(text.data, ':', text.length) : NULL;
@@ -48,8 +36,9 @@ bool endpoint_parse(struct text text, struct endpoint *endpoint, struct error *e
         host = (struct text){host.data + 1, host.length - 2};
     if (!colon || !endpoint_parse_address(host, endpoint) || bracketed != !!memchr(host.data, ':', host.length))
         return error_set(error, "'%.*s' is not an IP address and a port, such as 127.0.0.1:7400", BRIEFLY(text));
-    return parse_port((struct text){colon + 1, (size_t)(text.data + text.length - colon - 1)}, &endpoint->port) ||
-           error_set(error, "the port in '%.*s' must be a number up to 65535", BRIEFLY(text));
+    int port = text_parse_digits(text_between(colon + 1, text_end(text)), UINT16_MAX);
+    endpoint->port = (uint16_t)port;
+    return port >= 0 || error_set(error, "the port in '%.*s' must be a number up to 65535", BRIEFLY(text));
 }
 
 size_t endpoint_lookup(const char *host, uint16_t port, bool ipv4_only, struct endpoint *found, size_t room,

@@ -1,8 +1,9 @@
 #include "base/net/route.h"
 
+#include "base/scope.h"
+
 #include <arpa/inet.h>
 #include <linux/rtnetlink.h>
-#include <unistd.h>
 
 /* The interfaces' addresses would miss a `local` route, and a trial bind is fooled by ip_nonlocal_bind. */
 static bool is_local(uint32_t address)
@@ -16,13 +17,12 @@ static bool is_local(uint32_t address)
                  {AF_INET, 32},
                  {RTA_LENGTH(sizeof address), RTA_DST},
                  htonl(address)};
-    int kernel = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    AUTO_CLOSE int kernel = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
     if (kernel < 0)
         return true;
     /* The answer starts as the question does, and the rest of it is not needed. */
     bool answered = send(kernel, &message, sizeof message, 0) == sizeof message &&
                     recv(kernel, &message, sizeof message, MSG_DONTWAIT) == sizeof message;
-    close(kernel);
     return !answered || (message.header.nlmsg_type == RTM_NEWROUTE &&
                          (message.route.rtm_type == RTN_LOCAL || message.route.rtm_type == RTN_BROADCAST));
 }

@@ -63,15 +63,6 @@ static struct value get_cell(struct byte_reader *in)
     }
 }
 
-static bool fits(const struct value *value, enum field_kind kind)
-{
-    static const unsigned kinds[] = {[FIELD_INT] = 1 << VALUE_INT,
-                                     [FIELD_NUMBER] = 1 << VALUE_INT | 1 << VALUE_DOUBLE,
-                                     [FIELD_STRING] = 1 << VALUE_STRING,
-                                     [FIELD_BOOL] = 1 << VALUE_BOOL};
-    return kinds[kind] >> value->kind & 1;
-}
-
 /* A string is its own key. Any other value is a cell, with a whole number as an integer. */
 bool table_key_of(const struct table_columns *columns, const struct value *value, struct key_room *room,
                   struct text *key)
@@ -80,7 +71,7 @@ bool table_key_of(const struct table_columns *columns, const struct value *value
     int64_t whole;
     if (value->kind == VALUE_DOUBLE && double_to_int(value->real, &whole))
         plain = value_int(whole);
-    if (!fits(&plain, columns->fields[0].kind))
+    if (!field_holds(columns->fields[0].kind, &plain))
         return false;
     if (columns->key == TABLE_NETWORK) {
         struct network network;
@@ -145,7 +136,7 @@ void table_cells_convert(struct buffer *out, const struct table_columns *from, c
     for (uint32_t i = 1; i < to->count; i++) {
         int column = table_columns_find(from, to->fields[i].name);
         struct value value = column < 0 ? value_unknown() : table_row_cell(from, row, (unsigned)column, room);
-        if (!fits(&value, to->fields[i].kind))
+        if (!field_holds(to->fields[i].kind, &value))
             value = value_unknown();
         put_cell(out, &value);
     }
@@ -165,7 +156,8 @@ static bool value_is_sound(const struct value *value, enum field_kind kind)
     struct byte_reader verdict = {0};
     if (value->kind == VALUE_STRING)
         bytes_require_utf8(&verdict, value_text(value));
-    return !verdict.failed && fits(value, kind) && (value->kind != VALUE_DOUBLE || __builtin_isfinite(value->real));
+    return !verdict.failed && field_holds(kind, value) &&
+           (value->kind != VALUE_DOUBLE || __builtin_isfinite(value->real));
 }
 
 /* Whether it is the one key that its own value has. */

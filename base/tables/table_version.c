@@ -2,6 +2,7 @@
 #include "base/tables/table_version.h"
 
 #include "base/arena.h"
+#include "base/scope.h"
 #include "base/tables/row_store.h"
 
 #include <stdlib.h>
@@ -201,7 +202,7 @@ static uint64_t write_kept_rows(struct buffer *out, const struct table_version *
         table.columns->fields[0].kind != edit->columns.fields[0].kind)
         return 0;
     bool converts = !table_columns_equal(table.columns, &edit->columns);
-    struct buffer cells = {0};
+    SCOPED(buffer) cells = {0};
     struct table_row row;
     for (uint64_t position = 0; table_next_row(&table, &position, &row);) {
         if (converts) {
@@ -212,24 +213,22 @@ static uint64_t write_kept_rows(struct buffer *out, const struct table_version *
         table_row_write(out, &row);
     }
     out->failed |= cells.failed;
-    buffer_free(&cells);
     return old->rows;
 }
 
 static bool move_to_new_store(const struct table_version *old, const struct table_edit *edit, uint32_t generation,
                               struct table_version *next)
 {
-    struct buffer kept = {0};
+    SCOPED(buffer) kept = {0};
     uint64_t count = write_kept_rows(&kept, old, edit);
     struct row_store *store =
         kept.failed ? NULL : store_create(edit, count + edit->row_count, kept.length + edit->rows.length);
-    if (store) {
-        store->has_past = old->store || edit->flags & TABLE_EDIT_FOLLOWS;
-        *next = (struct table_version){store, generation};
-        append_rows(next, buffer_text(&kept));
-    }
-    buffer_free(&kept);
-    return store;
+    if (!store)
+        return false;
+    store->has_past = old->store || edit->flags & TABLE_EDIT_FOLLOWS;
+    *next = (struct table_version){store, generation};
+    append_rows(next, buffer_text(&kept));
+    return true;
 }
 
 bool table_apply(const struct table_version *old, const struct table_edit *edit, uint32_t generation,

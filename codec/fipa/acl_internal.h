@@ -46,7 +46,6 @@ const char *acl_read_xml(struct reader *reader, const char *at, struct acl_messa
                          uint64_t *slow_count);
 
 /* Appends the agents that an element names. An envelope writes them as a message does. */
-struct xml_node;
 bool acl_read_xml_agents(struct reader *reader, const struct xml_node *node, struct vector *agents);
 
 /* Whether there are quotes and each has a backslash before it, as JADE writes content in XML. */

@@ -81,8 +81,7 @@ bool acl_string_starts(const char *at, const char *end)
 
 static struct text without_padding(struct text text)
 {
-    if (text_starts_with(text, BYTE_ORDER_MARK))
-        text = text_between(text.data + BYTE_ORDER_MARK.length, text.data + text.length);
+    text_take(&text, BYTE_ORDER_MARK);
     return text.length ? text_trim(text) : TEXT("");
 }
 
@@ -97,9 +96,8 @@ static bool count_part(struct reader *reader, const char *at)
 {
     if (LIKELY(reader->attributes_left--))
         return true;
-    reader_report(reader, REJECT_OVER_LIMIT, at, "the message has more than the limit of %d parameters and agents",
-                  EVENT_MAX_ATTRIBUTES);
-    return false;
+    return reader_refuse(reader, REJECT_OVER_LIMIT, at,
+                         "the message has more than the limit of %d parameters and agents", EVENT_MAX_ATTRIBUTES);
 }
 
 struct acl_agent *acl_add_agent(struct reader *reader, const char *at, struct vector *agents, struct text name)

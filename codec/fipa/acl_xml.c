@@ -136,10 +136,9 @@ bool acl_from_xml(struct reader *reader, const char *start, const struct xml_nod
     struct walk walk = {reader, start};
     if (!read_parameters(&walk, root))
         return false;
-    if (!walk.act.length) {
-        reader_report(reader, REJECT_BAD_XML, start, "the message has no act; send <fipa-message act=\"inform\">");
-        return false;
-    }
+    if (!walk.act.length)
+        return reader_refuse(reader, REJECT_BAD_XML, start,
+                             "the message has no act; send <fipa-message act=\"inform\">");
     message->representation = sl_is(root->name, TEXT("fipa-message")) ? ACL_FIPA_XML : ACL_PAPER_XML;
     return acl_finish(reader, &walk.parts, walk.act, message);
 }

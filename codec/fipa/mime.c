@@ -5,11 +5,6 @@
 
 #define MAX_BOUNDARY_BYTES 200
 
-static const char *end_of(struct text text)
-{
-    return text.data + text.length;
-}
-
 static const char *find_char(const char *at, const char *end, char c)
 {
     const char *found = at < end ? memchr(at, c, (size_t)(end - at)) : NULL;
@@ -20,7 +15,7 @@ struct text mime_parameter(struct text type, struct text name)
 {
     if (!type.length)
         return TEXT("");
-    const char *end = end_of(type);
+    const char *end = text_end(type);
     for (const char *at = find_char(type.data, end, ';'); at < end; at = find_char(at, end, ';')) {
         const char *stop = find_char(++at, end, ';'), *equals = find_char(at, stop, '=');
         if (equals == stop)
@@ -40,9 +35,9 @@ struct text mime_parameter(struct text type, struct text name)
 /* Takes the next line, with its line ending. */
 static struct text take_line(struct text *rest)
 {
-    const char *end = end_of(*rest), *stop = find_char(rest->data, end, '\n');
+    const char *end = text_end(*rest), *stop = find_char(rest->data, end, '\n');
     struct text line = text_between(rest->data, stop + (stop < end));
-    *rest = text_between(end_of(line), end);
+    *rest = text_between(text_end(line), end);
     return line;
 }
 
@@ -50,11 +45,10 @@ static struct text take_line(struct text *rest)
 static bool take_part(struct text *rest, struct text boundary, struct text *part, bool *last)
 {
     for (const char *start = rest->data; rest->length;) {
-        struct text line = take_line(rest);
-        if (!text_starts_with(line, TEXT("--")) ||
-            !text_starts_with(text_between(line.data + 2, end_of(line)), boundary))
+        struct text line = take_line(rest), after = line;
+        if (!text_take(&after, TEXT("--")) || !text_take(&after, boundary))
             continue;
-        struct text after = text_trim(text_between(line.data + 2 + boundary.length, end_of(line)));
+        after = text_trim(after);
         *last = text_equal(after, TEXT("--"));
         if (after.length && !*last)
             continue;
@@ -75,15 +69,15 @@ static struct mime_part read_part(struct text rest)
             part.body = rest;
             break;
         }
-        const char *colon = find_char(line.data, end_of(line), ':');
-        if (ascii_is_letter(line.data[0]) && colon < end_of(line)) {
+        const char *colon = find_char(line.data, text_end(line), ':');
+        if (ascii_is_letter(line.data[0]) && colon < text_end(line)) {
             in_type = text_equal_caseless(text_between(line.data, colon), TEXT("Content-Type"));
             part.type.data = in_type ? colon + 1 : part.type.data;
         } else if (!ascii_is_space(line.data[0])) {
             break;
         }
         if (in_type)
-            part.type = text_between(part.type.data, end_of(line));
+            part.type = text_between(part.type.data, text_end(line));
     }
     return part;
 }

@@ -8,18 +8,6 @@
 
 #include <stdio.h>
 
-enum envelope_field {
-    FIELD_TO,
-    FIELD_FROM,
-    FIELD_INTENDED_RECEIVER,
-    FIELD_REPRESENTATION,
-    FIELD_ENCODING,
-    FIELD_COUNT
-};
-
-static const char *const field_names[FIELD_COUNT] = {"to", "from", "intended-receiver", "acl-representation",
-                                                     "payload-encoding"};
-
 /* Once a document is in UTF-8, the encoding that it declares is wrong. */
 static struct text without_declaration(struct text xml)
 {
@@ -78,13 +66,13 @@ static int64_t index_of(const struct xml_node *params)
 }
 
 /* Each platform on the way may add <params>, and the one with the highest index has the last word. */
-static const struct xml_node *find_field(const struct xml_node *envelope, enum envelope_field field)
+static const struct xml_node *find_field(const struct xml_node *envelope, const char *field)
 {
     const struct xml_node *found = NULL;
     int64_t highest = 0;
     for (const struct xml_node *params = envelope->children; params; params = params->next) {
         const struct xml_node *node = sl_is(params->name, TEXT("params")) ? params->children : NULL;
-        while (node && !sl_is(node->name, text_of(field_names[field])))
+        while (node && !sl_is(node->name, text_of(field)))
             node = node->next;
         if (node && (!found || index_of(params) >= highest)) {
             found = node;
@@ -94,14 +82,14 @@ static const struct xml_node *find_field(const struct xml_node *envelope, enum e
     return found;
 }
 
-static struct text field_text(const struct xml_node *envelope, enum envelope_field field)
+static struct text field_text(const struct xml_node *envelope, const char *field)
 {
     const struct xml_node *node = find_field(envelope, field);
     return node ? node->text : TEXT("");
 }
 
 /* Leaves `agent` alone when the field names none. */
-static bool read_agent(struct reader *reader, const struct xml_node *envelope, enum envelope_field field,
+static bool read_agent(struct reader *reader, const struct xml_node *envelope, const char *field,
                        struct acl_agent *agent)
 {
     const struct xml_node *node = find_field(envelope, field);
@@ -116,8 +104,7 @@ static bool read_agent(struct reader *reader, const struct xml_node *envelope, e
 static const struct xml_node *read_envelope(struct text xml, struct arena *arena, struct mtp_message *mtp,
                                             struct error *error)
 {
-    if (text_starts_with(xml, BYTE_ORDER_MARK))
-        xml = text_between(xml.data + BYTE_ORDER_MARK.length, xml.data + xml.length);
+    text_take(&xml, BYTE_ORDER_MARK);
     xml = text_trim(xml);
     if (xml.length > MTP_MAX_ENVELOPE_BYTES) {
         error_format(error, REJECT_OVER_LIMIT, "it is longer than the limit of %zu KiB", MTP_MAX_ENVELOPE_BYTES / KIB);
@@ -136,9 +123,8 @@ static const struct xml_node *read_envelope(struct text xml, struct arena *arena
     if (!sl_is(root->name, TEXT("envelope")))
         return reader_fail(&reader, xml.data, "the first part must be <envelope>, not <%.*s>",
                            EXCERPT_ARGS(root->name));
-    bool read = read_agent(&reader, root, FIELD_TO, &mtp->to) &&
-                read_agent(&reader, root, FIELD_INTENDED_RECEIVER, &mtp->to) &&
-                read_agent(&reader, root, FIELD_FROM, &mtp->from);
+    bool read = read_agent(&reader, root, "to", &mtp->to) && read_agent(&reader, root, "intended-receiver", &mtp->to) &&
+                read_agent(&reader, root, "from", &mtp->from);
     return read ? root : NULL;
 }
 
@@ -155,14 +141,14 @@ bool mtp_read(struct text type, struct text body, struct arena *arena, struct mt
         return false;
     }
     /* The part's own type says nothing: JADE calls everything application/text. */
-    struct text representation = field_text(envelope, FIELD_REPRESENTATION);
+    struct text representation = field_text(envelope, "acl-representation");
     if (representation.length && !sl_is(representation, TEXT(MTP_STRING_REPRESENTATION)) &&
         !sl_is(representation, TEXT(MTP_XML_REPRESENTATION)))
         return error_set_code(error, REJECT_BAD_ACL,
                               "the acl-representation '%.*s' is not taken; send " MTP_STRING_REPRESENTATION
                               " or " MTP_XML_REPRESENTATION,
                               EXCERPT_ARGS(representation));
-    struct text charset = field_text(envelope, FIELD_ENCODING);
+    struct text charset = field_text(envelope, "payload-encoding");
     mtp->payload = parts[1].body;
     return transcode(&mtp->payload, charset.length ? charset : mime_parameter(parts[1].type, TEXT("charset")), arena,
                      error);

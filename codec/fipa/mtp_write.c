@@ -1,6 +1,7 @@
 /* Writes what JADE's reader takes, which is less than MIME allows: the boundary must be quoted, each part needs a
  * Content-Type, and the envelope is read as Latin-1. */
 #include "base/hash.h"
+#include "base/scope.h"
 #include "codec/fipa/mime.h"
 #include "codec/xml/xml.h"
 
@@ -9,11 +10,6 @@
 #include <time.h>
 
 #define BOUNDARY_BYTES 22
-
-static bool holds(struct text text, struct text part)
-{
-    return memmem(text.data, text.length, part.data, part.length);
-}
 
 /* In ASCII, and on one line. */
 static void write_element(struct buffer *out, const char *name, struct text text)
@@ -28,7 +24,7 @@ static void write_element(struct buffer *out, const char *name, struct text text
             buffer_printf(out, "&#%" PRIu32 ";", code);
         else
             buffer_add_char(out, (char)code);
-        text = text_between(text.data + GREATER(length, 1), text.data + text.length);
+        text = text_after(text, GREATER(length, 1));
     }
     buffer_printf(out, "</%s>", name);
 }
@@ -68,8 +64,8 @@ static void write_payload(struct buffer *out, struct text payload)
         text_starts_with(payload, TEXT("<")) ? memmem(payload.data, payload.length, "<content>", 9) : NULL;
     const char *close = open ? memchr(open + 9, '<', (size_t)(end - open - 9)) : NULL;
     struct text content = close ? text_between(open + 9, close) : TEXT("");
-    if (!close || !holds(content, TEXT("&")) || holds(content, TEXT("&#")) || holds(content, TEXT("]]&gt;")) ||
-        holds(content, TEXT("\\\""))) {
+    if (!close || !text_contains(content, "&") || text_contains(content, "&#") || text_contains(content, "]]&gt;") ||
+        text_contains(content, "\\\"")) {
         buffer_add_text(out, payload);
         return;
     }
@@ -87,20 +83,19 @@ static void write_payload(struct buffer *out, struct text payload)
 
 void mtp_write(struct buffer *out, const struct mtp_message *mtp, nanos date)
 {
-    struct buffer payload = {0};
+    SCOPED(buffer) payload = {0};
     write_payload(&payload, mtp->payload);
     char boundary[BOUNDARY_BYTES + 1];
     uint64_t number = hash_text(mtp->payload);
     do
         snprintf(boundary, sizeof boundary, "trawl-%016" PRIx64, number++);
-    while (holds(mtp->payload, text_of(boundary)));
+    while (text_contains(mtp->payload, boundary));
     buffer_printf(out, "--%s\r\nContent-Type: application/xml\r\n\r\n", boundary);
     write_envelope(out, mtp, payload.length, date);
     buffer_printf(out, "\r\n--%s\r\nContent-Type: application/text; charset=UTF-8\r\n\r\n", boundary);
     buffer_add_text(out, buffer_text(&payload));
     buffer_printf(out, "\r\n--%s--\r\n", boundary);
     out->failed |= payload.failed;
-    buffer_free(&payload);
 }
 
 struct mtp_type mtp_type_of(struct text body)

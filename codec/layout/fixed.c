@@ -257,8 +257,7 @@ size_t fixed_decode_run(struct layout_finder *finder, struct arena *arena, const
 static void report_unknown_type(const struct fixed_layout *layout, uint64_t type, const char *advice,
                                 struct error *error)
 {
-    char room[64];
-    struct buffer shown = buffer_fixed(room, sizeof room);
+    struct buffer shown = LOCAL_BUFFER(64);
     fixed_type_write(&shown, layout, type);
     error_format(error, REJECT_UNKNOWN_MESSAGE, "the layout has no message of type %s; %s", buffer_string(&shown),
                  advice);

@@ -355,10 +355,8 @@ enum decode_result syslog_decode(struct decoder *decoder, struct event *event, s
     struct text message = without_terminators(text_between(decoder->message.at, decoder->message.end));
     decoder->message.at = decoder->message.end;
     decoder->result_count++;
-    if (message.length > EVENT_MAX_BYTES) {
-        error_format(error, REJECT_OVER_LIMIT, EVENT_TOO_LONG);
-        return DECODE_REJECTED;
-    }
+    if (message.length > EVENT_MAX_BYTES)
+        return decode_reject(error, REJECT_OVER_LIMIT, EVENT_TOO_LONG);
     struct reader reader;
     reader_init(&reader, message, REJECT_BAD_SYSLOG, decoder->arena, error);
     if (UNLIKELY(reader_scan(&reader, message.data, multibyte_stops) < reader.end)) {

@@ -1,3 +1,4 @@
+#include "base/scope.h"
 #include "base/utf8.h"
 #include "codec/xml/xml.h"
 
@@ -105,10 +106,8 @@ static bool parse(struct reader *reader, const char *start, struct text repaired
 static bool check_bytes(struct reader *reader, struct text original, const struct buffer *repaired)
 {
     const char *nul = memchr(original.data, '\0', original.length);
-    if (nul) {
-        reader_report(reader, REJECT_BAD_XML, nul, "XML cannot hold a NUL byte; send UTF-8, not UTF-16");
-        return false;
-    }
+    if (nul)
+        return reader_refuse(reader, REJECT_BAD_XML, nul, "XML cannot hold a NUL byte; send UTF-8, not UTF-16");
     if (repaired->failed)
         return error_set_code(reader->error, REJECT_OVER_LIMIT, "out of memory");
     return utf8_valid(buffer_text(repaired)) || reader_check_utf8(reader, original);
@@ -116,11 +115,9 @@ static bool check_bytes(struct reader *reader, struct text original, const struc
 
 const char *xml_read_any(struct reader *reader, const char *at, struct xml_node **root, const char **resume)
 {
-    struct buffer repaired = {0};
+    SCOPED(buffer) repaired = {0};
     const char *after = *resume = xml_repair(reader, at, &repaired);
-    if (after &&
-        !(check_bytes(reader, text_between(at, after), &repaired) && parse(reader, at, buffer_text(&repaired), root)))
-        after = NULL;
-    buffer_free(&repaired);
-    return after;
+    bool read = after && check_bytes(reader, text_between(at, after), &repaired) &&
+                parse(reader, at, buffer_text(&repaired), root);
+    return read ? after : NULL;
 }

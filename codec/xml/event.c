@@ -44,10 +44,8 @@ static bool check_limits(struct reader *reader, const char *start, const struct 
     if (!reader_descend(reader, start))
         return false;
     bool is_object = value->kind == VALUE_OBJECT;
-    if (is_object && __builtin_sub_overflow(reader->attributes_left, value->length, &reader->attributes_left)) {
-        reader_report(reader, REJECT_OVER_LIMIT, start, TOO_MANY_ATTRIBUTES, EVENT_MAX_ATTRIBUTES);
-        return false;
-    }
+    if (is_object && __builtin_sub_overflow(reader->attributes_left, value->length, &reader->attributes_left))
+        return reader_refuse(reader, REJECT_OVER_LIMIT, start, TOO_MANY_ATTRIBUTES, EVENT_MAX_ATTRIBUTES);
     for (uint32_t i = 0; i < value->length; i++)
         if (!check_limits(reader, start, is_object ? &value->members[i].value : &value->items[i]))
             return false;
@@ -59,10 +57,8 @@ bool xml_make_event(struct reader *reader, const char *start, const struct xml_n
                     const struct decoder *decoder, struct event *event)
 {
     struct text type = decoder->forced_type.length ? decoder->forced_type : root->name;
-    if (!type.length) {
-        reader_report(reader, REJECT_NO_TYPE, start, "the root element has only a prefix for its name");
-        return false;
-    }
+    if (!type.length)
+        return reader_refuse(reader, REJECT_NO_TYPE, start, "the root element has only a prefix for its name");
     struct vector members = {0};
     if (!read_members(reader, root, catalog_find(decoder->catalog, type), &members))
         return false;

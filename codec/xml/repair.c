@@ -54,12 +54,10 @@ static bool read_encoding(struct repair *repair, const char *at)
     struct text name = {first, 0};
     while (first + name.length < end && xml_is_name_char(first[name.length]))
         name.length++;
-    repair->is_latin1 = sl_is(name, TEXT("iso-8859-1")) || sl_is(name, TEXT("latin1"));
-    if (repair->is_latin1 || sl_is(name, TEXT("utf-8")) || sl_is(name, TEXT("utf8")) || sl_is(name, TEXT("us-ascii")) ||
-        sl_is(name, TEXT("ascii")))
-        return true;
-    reader_report(reader, REJECT_BAD_XML, first, "the encoding '%.*s' is not read; send UTF-8", EXCERPT_ARGS(name));
-    return false;
+    repair->is_latin1 = text_is_among_caseless(name, "iso-8859-1 latin1");
+    return repair->is_latin1 || text_is_among_caseless(name, "utf-8 utf8 us-ascii ascii") ||
+           reader_refuse(reader, REJECT_BAD_XML, first, "the encoding '%.*s' is not read; send UTF-8",
+                         EXCERPT_ARGS(name));
 }
 
 /* Leaves only its line breaks. */
