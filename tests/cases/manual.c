@@ -68,6 +68,11 @@ Test(manual, windows)
     run_page("windows.md");
 }
 
+Test(manual, functions)
+{
+    run_page("functions.md");
+}
+
 Test(manual, layouts)
 {
     check_blocks("layouts.md");

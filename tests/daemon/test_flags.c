@@ -44,6 +44,18 @@ Test(flags, late_events_are_shown_for_each_rule)
     appliance_stop(trawl);
 }
 
+Test(flags, a_list_in_place_of_one_value_is_shown_with_advice)
+{
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, "rule same onEvent A a getData a.n where a.l == a.n");
+    publish(trawl, "(A :l (set 1 2) :n 1)\n(A :l 1 :n 2)");
+    cr_assert_eq(e2e_integer(appliance_get(trawl, "/v1/rules/same"), "misused_lists"), 1);
+    ASSERT_HAS(appliance_ctl(trawl, ARGS("rule", "list", "--table"), NULL).err,
+               "rule same met a list where it needs one value 1 time; test the members with any(");
+    cr_assert_str_eq(health(trawl), "ok");
+    appliance_stop(trawl);
+}
+
 static size_t raised_at(struct rule_flags *flags, nanos wall, nanos clock)
 {
     rule_flags_expire(flags, (struct flag_time){wall, clock});
