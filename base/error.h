@@ -26,8 +26,14 @@ static inline bool error_false(void)
 #define error_set(error, ...) (error_format(error, 0, __VA_ARGS__), error_false())
 #define error_set_code(error, code, ...) (error_format(error, code, __VA_ARGS__), error_false())
 #define error_no_memory(error) error_set(error, "out of memory")
+/* These pass on a failure, with a context or another code. */
+#define error_wrap(error, ...) (error_prefix(error, __VA_ARGS__), error_false())
+#define error_recode(error, new_code) ((error)->code = (new_code), error_false())
 /* For a function that returns a pointer. */
 #define error_set_null(error, ...) (error_format(error, 0, __VA_ARGS__), NULL)
+
+/* For a call whose reason for failing nobody reads. */
+#define IGNORE_ERROR (&(struct error){0})
 
 /* For "%.*s": enough of a user's text to recognise it, leaving room for the rest of the message. */
 #define BRIEFLY(text) (int)LESSER((text).length, 120), ((text).data ? (text).data : "")

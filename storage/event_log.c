@@ -137,10 +137,8 @@ static bool take_formats(struct byte_reader *fields, struct listener_formats *fo
     uint64_t count = fields->rest.length ? bytes_get_varint(fields) : 0;
     fields->failed |= count > MAX_LISTENERS;
     for (; !fields->failed && formats->count < count; formats->count++) {
-        if (!message_format_parse(bytes_get_text(fields), &formats->of[formats->count], error)) {
-            error_prefix(error, "the event log has messages that this version cannot read");
-            return false;
-        }
+        if (!message_format_parse(bytes_get_text(fields), &formats->of[formats->count], error))
+            return error_wrap(error, "the event log has messages that this version cannot read");
     }
     return true;
 }

@@ -455,10 +455,9 @@ static bool run_pass(struct retention *retention, struct error *error)
 
 bool retention_run(struct retention *retention, nanos now)
 {
-    struct error error;
     HOLD_LOCK(&retention->turn);
     retention->now = now;
-    bool done = run_pass(retention, &error);
+    bool done = run_pass(retention, IGNORE_ERROR);
     store_batch_free(retention->batch);
     retention->batch = NULL;
     if (!done)

@@ -76,7 +76,7 @@ static bool copy_notifications(struct salvage *salvage, struct error *error)
     struct log_point done = log->first;
     for (uint64_t probe = done.position; probe < log->end.position;) {
         struct block block = {0};
-        if (!log_get_block(salvage->from, probe, &copy, &block, &(struct error){0})) {
+        if (!log_get_block(salvage->from, probe, &copy, &block, IGNORE_ERROR)) {
             /* Where a block is missing, the next has been found. Where one is unreadable, nothing has. */
             probe = GREATER(probe + 1, block.span.first.position);
             continue;
@@ -149,7 +149,7 @@ static bool copy_event_block(struct salvage *salvage, struct scan *scan, struct 
     struct text block = {0};
     bool going = true;
     if (!scan->fields.failed && entry.first >= salvage->events.end &&
-        block_get(salvage->from, &entry, &block, &(struct error){0})) {
+        block_get(salvage->from, &entry, &block, IGNORE_ERROR)) {
         nanos previous = 0;
         for (struct byte_reader rest = {block}; rest.rest.length && !rest.failed;) {
             uint32_t generation = burst_get(&rest, &previous).head.generation;
@@ -279,10 +279,8 @@ static bool make_copy(struct salvage *salvage, const char *damaged, struct store
 {
     if (!store_lock_folder(target, folder, error) ||
         (faccessat(target->folder, STORE_FOLDER, F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
-         !error_set(error, "it has a store already; choose another folder"))) {
-        error_prefix(error, "the new folder %.100s", folder);
-        return false;
-    }
+         !error_set(error, "it has a store already; choose another folder")))
+        return error_wrap(error, "the new folder %.100s", folder);
     remove_drafts(target->folder);
     bool copied = repaired_copy_make(damaged, target->folder, REPAIRED_FOLDER, error) &&
                   open_damaged(salvage->from, FORMATTED("%s/" REPAIRED_FOLDER, folder), error) &&

@@ -197,9 +197,8 @@ static bool has_reached(struct store *store, uint64_t acknowledged, struct error
 /* Whether the write-ahead log is sound up to the last write that was acknowledged. */
 static bool is_only_torn(struct store *store, const char *path, uint64_t acknowledged)
 {
-    struct error error;
-    bool is_sound =
-        store_open_database(store, path, READ_UP_TO_FAULT, &error) && has_reached(store, acknowledged, &error);
+    bool is_sound = store_open_database(store, path, READ_UP_TO_FAULT, IGNORE_ERROR) &&
+                    has_reached(store, acknowledged, IGNORE_ERROR);
     close_database(store);
     return is_sound;
 }

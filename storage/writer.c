@@ -75,7 +75,7 @@ static bool has_room_for(const struct store_batch *batch, size_t besides, struct
 
 void store_retry_held(struct store *store)
 {
-    if (!store_held_bytes(store) || !store_has_room(store, MIB, store->options.reserve, &(struct error){0}))
+    if (!store_held_bytes(store) || !store_has_room(store, MIB, store->options.reserve, IGNORE_ERROR))
         return;
     HOLD_LOCK(&store->lock);
     uint64_t retry = ++store->retries_asked;
@@ -202,16 +202,15 @@ static bool write_and_sync(struct store *store, const struct store_batch *first,
 static void trim_events(struct store *store, nanos now)
 {
     struct extents kept = {store->log, store->sparse, store->events};
-    struct error error;
     struct store_batch *batch = store_batch_create(store);
     if (!batch)
         return;
     batch->uses_reserve = batch->awaited = true;
-    bool found = events_expire(batch, &kept.events, now, &error) && kept.events.first != store->events.first;
+    bool found = events_expire(batch, &kept.events, now, IGNORE_ERROR) && kept.events.first != store->events.first;
     events_put_state(batch, &kept.events);
     batch->written = found && place_batch(batch, &kept);
     /* The new start must be on disk, and known to readers, before any file goes. */
-    if (batch->written && write_and_sync(store, batch, NULL, &error)) {
+    if (batch->written && write_and_sync(store, batch, NULL, IGNORE_ERROR)) {
         pthread_mutex_lock(&store->lock);
         store->stats.messages_expired += kept.events.first - store->events.first;
         store->events = kept.events;

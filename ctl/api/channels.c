@@ -41,9 +41,7 @@ static bool parse_path(struct registry *registry, struct text text, bool must_co
     HOLD_READ_LOCK(&registry->state);
     bool parsed =
         must_compile ? channel_parse(registry, text, path, error) : path_parse(text, registry->catalog, path, error);
-    if (!parsed)
-        error->code = FAILURE_BAD_REQUEST;
-    return parsed;
+    return parsed || error_recode(error, FAILURE_BAD_REQUEST);
 }
 
 /* A path as the tree shows it always works, even if its type has since become an alias. */

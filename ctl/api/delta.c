@@ -94,10 +94,8 @@ static bool run_query(struct answer *answer, struct text query, struct question 
     struct delta *delta = answer->delta = delta_create(&question->limits, error);
     if (!delta || !delta_compile(delta, query, diagnostic, error) || !delta_select(delta, question->edges, error) ||
         !api_evaluate_delta(answer->api, delta, question->edges, question->range, error) ||
-        !delta_write(delta, answer->format, &answer->result, error)) {
-        error->code = failures[error->code];
-        return false;
-    }
+        !delta_write(delta, answer->format, &answer->result, error))
+        return error_recode(error, failures[error->code]);
     answer->warnings = delta_warnings(delta);
     return true;
 }

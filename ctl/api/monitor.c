@@ -21,13 +21,12 @@ const char *health_problem(struct registry *registry)
 {
     static const char *const of_store[] = {[LOG_FULL] = "disk_full", [LOG_BROKEN] = "store_failed"};
     bool running = registry_has_dataplane(registry);
-    struct error error;
     struct replication *replication = registry->replication;
-    if (!registry->leaving && replication && !replication->is_connected(replication, &error))
+    if (!registry->leaving && replication && !replication->is_connected(replication, IGNORE_ERROR))
         return "cluster_cut_off";
     return registry->leaving ? "stopping"
            : !running        ? "dataplane_down"
-                             : of_store[event_log_health(registry->store, &error)];
+                             : of_store[event_log_health(registry->store, IGNORE_ERROR)];
 }
 
 static const char *status_word(struct registry *registry, const char *problem)

@@ -79,8 +79,7 @@ bool route_sources(struct request *request, struct error *error)
 void sources_add_stats(struct registry *registry, json_t *stats)
 {
     struct sources sources;
-    struct error error;
-    if (!registry->settings->watermarks.by_source || !fetch_sources(registry, &sources, &error))
+    if (!registry->settings->watermarks.by_source || !fetch_sources(registry, &sources, IGNORE_ERROR))
         return;
     json_set_count(stats, "sources_active", sources.active);
     json_object_set_new(stats, "source_lag_s",

@@ -10,7 +10,7 @@
 
 void barrier_flush(struct cluster *cluster, nanos deadline)
 {
-    collector_log_all(cluster->collector, &(struct error){0}); /* failing that, the log as it stands will do */
+    collector_log_all(cluster->collector, IGNORE_ERROR); /* failing that, the log as it stands will do */
     forwarder_flush(cluster->forwarder, deadline);
 }
 
@@ -42,9 +42,8 @@ bool answer_config(void *context, struct text question, struct buffer *answer, s
 void barrier_spread_change(struct cluster *cluster, uint64_t revision)
 {
     struct node_answers answers;
-    struct error error;
     nanos lapsed = clock_monotonic() + NODE_LEASE;
-    bool all = cluster_ask(cluster, NULL, TOPIC_CONFIG, NUMBERS_TEXT(revision), NODE_LEASE, &answers, &error);
+    bool all = cluster_ask(cluster, NULL, TOPIC_CONFIG, NUMBERS_TEXT(revision), NODE_LEASE, &answers, IGNORE_ERROR);
     nanos time = watermarks_latest(cluster->watermarks);
     for (size_t i = 0; i < answers.count; i++) {
         struct byte_reader in = {buffer_text(&answers.items[i].body)};
@@ -101,12 +100,11 @@ void barrier_settle(struct replication *self)
 {
     struct cluster *cluster = cluster_of(self);
     struct node_answers answers;
-    struct error error;
-    if (!coordinator_is_connected(cluster->coordinator, &error))
+    if (!coordinator_is_connected(cluster->coordinator, IGNORE_ERROR))
         return;
     forwarder_flush(cluster->forwarder, clock_monotonic() + SETTLE_TIMEOUT);
     uint64_t output = 0;
-    cluster_ask(cluster, NULL, TOPIC_DRAIN, TEXT(""), SETTLE_TIMEOUT, &answers, &error);
+    cluster_ask(cluster, NULL, TOPIC_DRAIN, TEXT(""), SETTLE_TIMEOUT, &answers, IGNORE_ERROR);
     for (size_t i = 0; i < answers.count; i++) {
         uint64_t own = bytes_get_varint(&(struct byte_reader){buffer_text(&answers.items[i].body)});
         output = GREATER(output, own);

@@ -182,8 +182,7 @@ bool bus_check_connected(struct bus *bus, struct error *error)
 
 bool bus_is_connected(struct bus *bus)
 {
-    struct error ignored;
-    return bus_check_connected(bus, &ignored);
+    return bus_check_connected(bus, IGNORE_ERROR);
 }
 
 uint64_t bus_bytes_sent(struct bus *bus)

@@ -71,12 +71,11 @@ void draining_tend(struct draining *draining, struct registry *registry, uint32_
         return;
     struct draining_rule *rules = draining->rules.items;
     struct buffer ids = {0};
-    struct error error;
     size_t count = 0;
     for (; count < draining->rules.count && rules[count].ended <= in_effect; count++)
         buffer_add(&ids, &rules[count].id, sizeof rules->id);
     struct ruleset_change removal = {(uint32_t)registry->generation, .removals = (const uint64_t *)ids.data, count};
-    if (count && !ids.failed && registry->link && link_change(registry->link, &removal, &error)) {
+    if (count && !ids.failed && registry->link && link_change(registry->link, &removal, IGNORE_ERROR)) {
         draining->rules.count -= count;
         memmove(rules, rules + count, draining->rules.count * sizeof *rules);
     }

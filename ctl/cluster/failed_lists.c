@@ -39,7 +39,7 @@ static bool scan_page(struct cluster *cluster, uint64_t id, struct text page, bo
     if (!batch)
         return going;
     store_batch_use_reserve(batch);
-    return store_commit(batch, &(struct error){0}) && going;
+    return store_commit(batch, IGNORE_ERROR) && going;
 }
 
 /* Appends the node's list to `out`, or with NULL moves it to this node. Returns whether that is all of it. */
@@ -49,7 +49,7 @@ static bool fetch_from_node(struct cluster *cluster, const char *node, uint64_t 
     for (uint64_t end = 0, from = UINT64_MAX; from != end;) {
         from = end;
         if (!cluster_ask_one(cluster, node, TOPIC_LIST, NUMBERS_TEXT(id, from, out ? 0 : from), LIST_TIMEOUT, &page,
-                             &(struct error){0}) ||
+                             IGNORE_ERROR) ||
             !scan_page(cluster, id, buffer_text(&page), !out, &end))
             return false;
         if (out)
@@ -97,7 +97,5 @@ bool failed_lists_retry(struct replication *self, uint64_t id, uint64_t *count, 
     }
     if (asked && !found)
         error_format(error, 0, "no running node is delivering subscription %" PRIu64 "; try again shortly", id);
-    if (!found)
-        error->code = FAILURE_UNAVAILABLE;
-    return found;
+    return found || error_recode(error, FAILURE_UNAVAILABLE);
 }

@@ -34,10 +34,9 @@ bool log_run_get(struct byte_reader *in, struct log_run *run)
                burst->arrived, burst->earliest, burst->latest, burst->after_gap, burst->count, options, packed);
     burst->earliest ^= burst->arrived;
     burst->latest ^= burst->earliest;
-    struct error ignored;
     run->format = (struct message_format){0};
     in->failed = in->failed || !burst->count || burst->count > BURST_MAX_DATAGRAMS ||
-                 (options.length && !message_format_parse(options, &run->format, &ignored)) ||
+                 (options.length && !message_format_parse(options, &run->format, IGNORE_ERROR)) ||
                  !datagrams_unpack(packed, run->datagrams, burst->count) ||
                  (run->datagrams[0].origin.listener >= MAX_LISTENERS && !datagram_is_control(run->datagrams));
     for (size_t i = 1; !in->failed && i < burst->count; i++)

@@ -150,10 +150,9 @@ bool membership_follow(struct membership *membership, nanos until)
     for (bool changed = false;;) {
         struct text record;
         struct member_state heard;
-        struct error error;
         nanos left = changed ? 0 : GREATER(until - clock_monotonic(), 0);
-        enum bus_result result = stream_reader_next(reader, left, &record, &error);
-        if (result == BUS_OK && heartbeat_read(record, reader->next - 1, &heard, &error))
+        enum bus_result result = stream_reader_next(reader, left, &record, IGNORE_ERROR);
+        if (result == BUS_OK && heartbeat_read(record, reader->next - 1, &heard, IGNORE_ERROR))
             changed |= take_heartbeat(membership, &heard);
         if (result == BUS_FAILED) {
             pause_for(LESSER(left, BUS_RETRY_PERIOD));

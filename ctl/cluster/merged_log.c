@@ -330,8 +330,7 @@ static void free_log(struct burst_source *source)
 
 struct burst_source *merged_log_create(struct replication *self, const struct clock_settings *settings)
 {
-    struct error ignored;
     struct merged_log *log =
-        NEW(struct merged_log, &ignored, {*settings, open_log, next_burst, free_log}, cluster_of(self));
+        NEW(struct merged_log, IGNORE_ERROR, {*settings, open_log, next_burst, free_log}, cluster_of(self));
     return log ? &log->source : NULL;
 }

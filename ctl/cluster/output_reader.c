@@ -117,24 +117,23 @@ static void mark_and_trim(struct output_reader *reader)
 {
     const struct cluster_env *env = reader->env;
     SCOPED(buffer) mark = {0};
-    struct error error;
     struct output_mark start;
     uint64_t retained;
     reader->next_mark = clock_monotonic() + MARK_PERIOD;
     output_put_mark(&mark, &reader->stored, env->settings.partitions);
     if (reader->marked_position != reader->stored.position && !mark.failed &&
         bus_append(env->bus, &env->output, OUTPUT_MARK_KEY, buffer_text(&mark), UNGUARDED, &(struct bus_receipt){0},
-                   &error) == BUS_OK)
+                   IGNORE_ERROR) == BUS_OK)
         reader->marked_position = reader->stored.position;
     if (!bus_find_retained(env->bus, &env->output, env->retention.retain_age, env->retention.retain_bytes, &retained,
-                           &error))
+                           IGNORE_ERROR))
         return;
     /* A round later, so that every node has time to read a notification, however short the retention. */
     uint64_t due = reader->trim_due;
     reader->trim_due = 0;
     if (due)
-        bus_purge(env->bus, &env->output, NULL, due, &error);
-    if (retained > GREATER(reader->trimmed, 1) && find_mark(reader, retained - 1, &start, &error))
+        bus_purge(env->bus, &env->output, NULL, due, IGNORE_ERROR);
+    if (retained > GREATER(reader->trimmed, 1) && find_mark(reader, retained - 1, &start, IGNORE_ERROR))
         reader->trimmed = reader->trim_due = start.sequence + 1;
 }
 

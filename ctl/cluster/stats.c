@@ -26,8 +26,7 @@ void stats_add(struct replication *self, json_t *stats, json_t *drops)
     struct partition_counts counts = coordinator_counts(cluster->coordinator);
     struct forwarder_stats forwarded = forwarder_stats(cluster->forwarder);
     struct datagram_counts datagrams = subscribers_counts(cluster->subscribers);
-    struct error problem;
-    add_count(stats, "cluster_connected", self->is_connected(self, &problem));
+    add_count(stats, "cluster_connected", self->is_connected(self, IGNORE_ERROR));
     add_count(stats, "cluster_partitions", counts.partitions);
     add_count(stats, "cluster_events_forwarded", forwarded.events);
     add_count(stats, "cluster_matches_forwarded", forwarded.matches);
@@ -105,8 +104,8 @@ static void visit_node(struct cluster *cluster, const char *node, enum rule_sele
                        rule_stats_fn *visit, void *context)
 {
     SCOPED(buffer) page = {0};
-    while (cluster_ask_one(cluster, node, TOPIC_RULES, NUMBERS_TEXT(selection, id), RULES_TIMEOUT, &page,
-                           &(struct error){0})) {
+    while (
+        cluster_ask_one(cluster, node, TOPIC_RULES, NUMBERS_TEXT(selection, id), RULES_TIMEOUT, &page, IGNORE_ERROR)) {
         uint64_t next = take_page((struct byte_reader){buffer_text(&page)}, visit, context);
         if (next <= id)
             return;
@@ -118,7 +117,7 @@ bool stats_each_remote_rule(struct replication *self, enum rule_selection select
                             void *context)
 {
     struct cluster *cluster = cluster_of(self);
-    if (!self->is_connected(self, &(struct error){0}))
+    if (!self->is_connected(self, IGNORE_ERROR))
         return true;
     AUTO_FREE struct members *members = membership_list(cluster->membership);
     if (!members)

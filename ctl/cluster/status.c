@@ -14,8 +14,7 @@ static json_t *lag_json(const struct cluster_env *env, const struct bus_stream *
                         bool *reachable)
 {
     struct bus_extent extent;
-    struct error error;
-    *reachable = *reachable && bus_extent(env->bus, stream, &extent, &error) == BUS_OK;
+    *reachable = *reachable && bus_extent(env->bus, stream, &extent, IGNORE_ERROR) == BUS_OK;
     return *reachable ? json_integer((json_int_t)(extent.last - LESSER(position, extent.last))) : json_null();
 }
 
@@ -137,8 +136,5 @@ bool status_forget(struct replication *self, struct text node, struct error *err
                               (int)LESSER(node.length, NODE_NAME_BYTES), node.data);
     if (found.presence == PRESENCE_UP)
         return error_set_code(error, FAILURE_CONFLICT, "node %s is running; stop it first", found.name);
-    if (membership_forget(&cluster->env, &found, error))
-        return true;
-    error->code = FAILURE_UNAVAILABLE;
-    return false;
+    return membership_forget(&cluster->env, &found, error) || error_recode(error, FAILURE_UNAVAILABLE);
 }

@@ -76,12 +76,11 @@ static bool take_up_push(struct subscribers *subscribers, const struct stored_su
 {
     const struct cluster_env *env = subscribers->env;
     SCOPED(bus_message) saved = {0};
-    struct error error;
-    enum bus_result result = bus_get_last(env->bus, &env->state, KEY_OF(subscription->id), &saved, &error);
+    enum bus_result result = bus_get_last(env->bus, &env->state, KEY_OF(subscription->id), &saved, IGNORE_ERROR);
     struct byte_reader in = {buffer_text(&saved.data)};
     uint64_t cursor = bytes_get_varint(&in) == CLUSTER_FIRST_FORMAT ? bytes_get_varint(&in) : subscription->start;
     return result != BUS_FAILED && VECTOR_RESERVE(&subscribers->pushes, 1) &&
-           delivery_add(subscribers->cluster->delivery, subscription, cursor, &error) &&
+           delivery_add(subscribers->cluster->delivery, subscription, cursor, IGNORE_ERROR) &&
            VECTOR_ADD(&subscribers->pushes, (struct assignment){subscription->id, cursor});
 }
 
@@ -92,9 +91,8 @@ static bool save_cursor(struct subscribers *subscribers, struct assignment *push
     if (!status.is_known || status.cursor == push->number)
         return true;
     struct text record = NUMBERS_TEXT(CLUSTER_FIRST_FORMAT, status.cursor);
-    struct error error;
-    if (bus_append(env->bus, &env->state, KEY_OF(push->id), record, UNGUARDED, &(struct bus_receipt){0}, &error) !=
-        BUS_OK)
+    if (bus_append(env->bus, &env->state, KEY_OF(push->id), record, UNGUARDED, &(struct bus_receipt){0},
+                   IGNORE_ERROR) != BUS_OK)
         return false;
     push->number = status.cursor;
     return true;
@@ -180,10 +178,9 @@ static uint64_t take_sequences(struct subscribers *subscribers, const struct sto
                                uint64_t count)
 {
     struct link *link = subscribers->cluster->registry->link;
-    struct error error;
     uint64_t last = 0;
     if (subscription->node == subscribers->env->number && link &&
-        link_take_sequences(link, subscription->id, count, &last, &error))
+        link_take_sequences(link, subscription->id, count, &last, IGNORE_ERROR))
         return last;
     struct assignment *assignment = find_assignment(&subscribers->stand_ins, subscription->id);
     if (!assignment && subscribers->stand_ins.count >= SUBSCRIPTIONS_MAX)
@@ -207,11 +204,10 @@ static nanos oldest_to_send(const struct subscribers *subscribers, const struct 
 static void send_batch(struct subscribers *subscribers, const struct stored_subscription *subscription,
                        const struct batch *batch)
 {
-    struct error error;
     uint64_t owed = 0;
     for (size_t i = 0; i < batch->count; i++)
         owed += is_owed(subscribers, subscription, batch, i);
-    if (!owed || !subscription_allowed(subscription, subscribers->cluster->registry->targets.allowed, &error))
+    if (!owed || !subscription_allowed(subscription, subscribers->cluster->registry->targets.allowed, IGNORE_ERROR))
         return;
     struct notification_extras extras = {subscription->id, take_sequences(subscribers, subscription, owed)};
     nanos oldest = oldest_to_send(subscribers, subscription);
@@ -223,7 +219,7 @@ static void send_batch(struct subscribers *subscribers, const struct stored_subs
         buffer_clear(&subscribers->datagram);
         bool sent = batch->matches[i].made >= oldest &&
                     match_encode(&subscribers->datagram, subscription_encoding(subscription), &batch->matches[i].stored,
-                                 &extras, &error) &&
+                                 &extras, IGNORE_ERROR) &&
                     endpoint_send(subscribers->socket, to, buffer_text(&subscribers->datagram), MSG_DONTWAIT);
         ++*(sent ? &subscribers->sent : &subscribers->not_sent);
     }

@@ -55,7 +55,7 @@ void watermark_message_write(struct buffer *out, const struct watermark_message 
 bool watermark_message_read(struct text bytes, struct watermark_message *message)
 {
     struct byte_reader in = {bytes};
-    if (!record_read_format(&in, "a watermark", &(struct error){0}))
+    if (!record_read_format(&in, "a watermark", IGNORE_ERROR))
         return false;
     *message = (struct watermark_message){.is_hurry = bytes_get_varint(&in)};
     return message->is_hurry || GET_FIELDS(&in, MESSAGE_FIELDS(message));
@@ -141,9 +141,8 @@ static void send_message(struct watermarks *watermarks, const struct watermark_m
 {
     struct bus *bus = watermarks->env->bus;
     struct buffer bytes = LOCAL_BUFFER(256);
-    struct error error;
     watermark_message_write(&bytes, message);
-    if (bus_check_trusted(bus, &error) && bus_is_connected(bus))
+    if (bus_check_trusted(bus, IGNORE_ERROR) && bus_is_connected(bus))
         bus_send(bus, SUBJECT_OF(watermarks->env), NULL, buffer_text(&bytes));
 }
 

@@ -23,11 +23,10 @@ static void deliver(void *context, struct change *change)
     /* After the last match of a subscription that has ended, and before the first of a new one. */
     change_require_memory(reply_queue_send(delivery_replies(daemon->delivery), &daemon->agents.replies));
     subscription = change->subscription;
-    struct error error;
     if (subscription && target_kind_of(subscription->target) == TARGET_HTTP && (change->previous || !daemon->cluster))
         change_require_memory(change->previous
                                   ? delivery_update(daemon->delivery, subscription)
-                                  : delivery_add(daemon->delivery, subscription, subscription->start, &error));
+                                  : delivery_add(daemon->delivery, subscription, subscription->start, IGNORE_ERROR));
 }
 
 static void drop_replies(void *context, UNUSED struct change *change)

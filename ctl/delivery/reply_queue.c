@@ -90,9 +90,8 @@ static struct address *find_address(const struct reply_queue *queue, struct text
 static struct address *add_address(struct reply_queue *queue, struct text url)
 {
     struct address *address = calloc(1, sizeof *address + url.length + 1);
-    if (!address ||
-        !(address->waiting.sink = fipa_sink.open(&fipa_sink, queue->sinks, &(struct stored_subscription){.target = url},
-                                                 &(struct error){0}))) {
+    if (!address || !(address->waiting.sink = fipa_sink.open(
+                          &fipa_sink, queue->sinks, &(struct stored_subscription){.target = url}, IGNORE_ERROR))) {
         free(address);
         return NULL;
     }

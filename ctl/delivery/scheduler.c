@@ -142,7 +142,7 @@ static void set_aside(struct delivery *delivery, struct destination *destination
     struct failed_match failed = {first->position, clock_wall(), subscriber->queue.sink->status,
                                   first->queued.message.match};
     struct store_batch *batch = store_batch_create(delivery->store);
-    if (!batch || !store_batch_fits(batch, &(struct error){0}) ||
+    if (!batch || !store_batch_fits(batch, IGNORE_ERROR) ||
         !failed_matches_add(delivery->failed, destination->id, &failed, batch)) {
         store_batch_free(batch);
         return;

@@ -31,9 +31,8 @@ static bool publish(struct exchange *exchange, struct error *error)
 static const struct value *class_asked_for(struct exchange *exchange)
 {
     struct value expressions;
-    struct error unused;
     if (!exchange->message->content.length ||
-        !acl_parse_content(exchange->message->content, exchange->arena, &expressions, &unused) ||
+        !acl_parse_content(exchange->message->content, exchange->arena, &expressions, IGNORE_ERROR) ||
         expressions.length != 1)
         return NULL;
     const struct value *name = value_member(expressions.items, TEXT("name")),

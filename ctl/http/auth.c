@@ -21,10 +21,8 @@ bool auth_open(struct auth *auth, const struct access_options *access, struct en
             log_line("warning: the API asks for no credentials, so anyone who can reach it can change the rules");
         return true;
     }
-    if (!(auth->tokens = tokens_open(access->tokens, log_news, error))) {
-        error_prefix(error, "--tokens");
-        return false;
-    }
+    if (!(auth->tokens = tokens_open(access->tokens, log_news, error)))
+        return error_wrap(error, "--tokens");
     if (!tokens_count(auth->tokens))
         log_line("warning: %s has no tokens yet; make one with `trawlctl token add`", access->tokens);
     if (exposed && !access_uses_tls(access))

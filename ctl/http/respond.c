@@ -80,8 +80,7 @@ static json_t *failure_json(const struct error *failure, json_t *diagnostics)
 
 bool respond_failure(struct request *request, const struct error *failure, json_t *diagnostics)
 {
-    struct error unused;
-    return respond_json(request, failure_status(failure), failure_json(failure, diagnostics), &unused);
+    return respond_json(request, failure_status(failure), failure_json(failure, diagnostics), IGNORE_ERROR);
 }
 
 void write_failure(struct buffer *out, const struct error *failure)

@@ -12,10 +12,8 @@ static gnutls_datum_t datum_of(const struct buffer *pem)
 bool tls_identity_read(struct tls_identity *identity, const struct access_options *access, struct error *error)
 {
     if (!settings_file_read(access->tls_cert, &identity->chain, error) ||
-        !settings_file_read(access->tls_key, &identity->key, error)) {
-        error_prefix(error, "--tls-cert and --tls-key take PEM files");
-        return false;
-    }
+        !settings_file_read(access->tls_key, &identity->key, error))
+        return error_wrap(error, "--tls-cert and --tls-key take PEM files");
     gnutls_certificate_credentials_t trial;
     if (gnutls_certificate_allocate_credentials(&trial) != 0)
         return error_no_memory(error);

@@ -106,15 +106,14 @@ static bool log_is_written(struct store *store, struct error *error)
 static void record_gap(struct checkpointer *checkpointer)
 {
     struct store *store = checkpointer->registry->store;
-    struct error error;
-    if (checkpointer->gap_recorded || !has_gap(checkpointer) || event_log_health(store, &error) != LOG_FULL)
+    if (checkpointer->gap_recorded || !has_gap(checkpointer) || event_log_health(store, IGNORE_ERROR) != LOG_FULL)
         return;
     struct store_batch *batch = store_batch_create(store);
     if (!batch)
         return;
     store_batch_use_reserve(batch);
     store_put_number(batch, STORE_UNLOGGED, count_unlogged(checkpointer) - checkpointer->unlogged_covered);
-    checkpointer->gap_recorded = store_commit(batch, &error);
+    checkpointer->gap_recorded = store_commit(batch, IGNORE_ERROR);
     if (checkpointer->gap_recorded)
         log_line("the event log has a gap; the rules' state will be saved whole once the disk has room");
 }
@@ -193,9 +192,8 @@ static bool log_has_snapshot(struct checkpointer *checkpointer, struct attempt *
 {
     struct log_cut *cut = &attempt->checkpoint.cut;
     struct logged_epoch epoch;
-    struct error error;
     return collector_snapshot_place(checkpointer->collector, attempt->snapshot, cut) &&
-           event_log_require_epoch(checkpointer->registry->store, cut->epoch, &epoch, &error) &&
+           event_log_require_epoch(checkpointer->registry->store, cut->epoch, &epoch, IGNORE_ERROR) &&
            epoch.end >= cut->position && epoch.unlogged >= cut->unlogged &&
            (cut->event_clock || epoch.clock > cut->clock);
 }
@@ -302,11 +300,10 @@ static bool is_due(const struct checkpointer *checkpointer)
 {
     struct store *store = checkpointer->registry->store;
     struct event_log_extent log = event_log_extent(store);
-    struct error error;
     nanos now = clock_monotonic();
     bool may_hurry = !checkpointer->failing, is_time = now >= checkpointer->next_timed;
     if (has_gap(checkpointer) && (may_hurry ? now >= checkpointer->next_after_gap : is_time) &&
-        log_is_written(store, &error))
+        log_is_written(store, IGNORE_ERROR))
         return true;
     return log.end > checkpointer->position && (is_time || (may_hurry && log_has_grown(checkpointer, &log, now)));
 }

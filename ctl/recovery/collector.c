@@ -440,8 +440,7 @@ static bool admits(struct injection_log *log, uint64_t *mark, struct error *erro
     HOLD_LOCK(&collector->lock);
     if (collector->link)
         link_note_refusal(collector->link);
-    error_prefix(error, "the events were not taken");
-    return false;
+    return error_wrap(error, "the events were not taken");
 }
 
 static void reject_oversized(struct injection_log *log, const struct rejection *rejection)
@@ -512,8 +511,7 @@ static bool await_stored(struct injection_log *log, uint32_t epoch, uint64_t mar
         return !collector->forwarding || await_replicas(collector, epoch, step, deadline, error);
     if (event_log_health(collector->store, error) < LOG_FULL)
         error_format(error, FAILURE_UNAVAILABLE, "the dataplane stopped");
-    error_prefix(error, "the events were matched, but may not have been stored");
-    return false;
+    return error_wrap(error, "the events were matched, but may not have been stored");
 }
 
 struct injection_log *collector_injection_log(struct collector *collector)

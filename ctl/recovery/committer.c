@@ -58,8 +58,7 @@ static void check_health(struct committer *committer)
                                                      [LOG_BEHIND] = RELIABLE_BUSY,
                                                      [LOG_FULL] = RELIABLE_DISK_FULL,
                                                      [LOG_BROKEN] = RELIABLE_STORE_FAILED};
-    struct error error;
-    committer->health = event_log_health(committer->store, &error);
+    committer->health = event_log_health(committer->store, IGNORE_ERROR);
     link_set_refusal(committer->link, refusals[committer->health]);
     if (committer->forwarding)
         link_set_permit(committer->link, committer->forwarding->open_until(committer->forwarding));

@@ -48,7 +48,7 @@ static void take_stored(struct match_set *set, const struct stored_notification 
 {
     struct stored_match match;
     const struct notification *read = &match.parsed.notification;
-    bool is_whole = stored_match_read(&match, stored->record, &(struct error){0});
+    bool is_whole = stored_match_read(&match, stored->record, IGNORE_ERROR);
     set->failed |= !is_whole;
     if (is_whole && is_oldest) {
         set->has_oldest = true;

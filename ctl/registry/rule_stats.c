@@ -70,9 +70,8 @@ static struct flag_time time_now(struct registry *registry)
     const struct dataplane_settings *settings = registry->settings;
     struct flag_time now = {clock_wall(), clock_wall()};
     struct logged_epoch epoch;
-    struct error error;
     if (settings->clock == CLOCK_KIND_EVENT && settings->event_log && !registry->replication)
-        now.clock = event_log_epoch(registry->store, (uint32_t)registry->epoch, &epoch, &error) && epoch.number
+        now.clock = event_log_epoch(registry->store, (uint32_t)registry->epoch, &epoch, IGNORE_ERROR) && epoch.number
                         ? epoch.clock
                         : NANOS_MIN;
     return now;
@@ -90,8 +89,7 @@ static void raise_flags(struct registry *registry)
     if (registry->replication)
         hits.of_partitions = registry->replication->limit_hits(registry->replication);
     struct tally tally = {RULES_FLAGGED};
-    struct error error;
-    if (memcmp(&hits, &registry->limit_hits, sizeof hits) != 0 && tally_matchers(registry, &tally, &error) &&
+    if (memcmp(&hits, &registry->limit_hits, sizeof hits) != 0 && tally_matchers(registry, &tally, IGNORE_ERROR) &&
         !tally.failed) {
         sum_tally(&tally);
         rule_flags_raise(registry->flags, registry->epoch, tally.stats.items, tally.stats.count, time_now(registry));

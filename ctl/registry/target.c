@@ -110,10 +110,8 @@ bool target_resolve(struct text url, const struct target_policy *policy, uint32_
     struct endpoint found[MAX_ADDRESSES_CHECKED];
     size_t count =
         endpoint_lookup(host + (host[0] == '['), port ? port : usual_port, udp, found, COUNT_OF(found), error);
-    if (!count) {
-        error->code = FAILURE_BAD_REQUEST;
-        return false;
-    }
+    if (!count)
+        return error_recode(error, FAILURE_BAD_REQUEST);
     *address = udp ? endpoint_compact(found[0]).address : 0;
     for (size_t i = 0; i < count; i++)
         if (!(udp ? target_check_allowed(policy->allowed, found[i], error)

@@ -1,6 +1,7 @@
 /* Building a dataplane, and what its control thread can do to it. */
 #include "dataplane/core/dataplane.h"
 #include "base/net/route.h"
+#include "base/scope.h"
 #include "codec/encode.h"
 #include "dataplane/core/core.h"
 #include "dataplane/core/intake.h"
@@ -116,12 +117,6 @@ static bool create_pipeline(struct dataplane *dataplane, struct error *error)
     return dataplane->pipeline != NULL;
 }
 
-static bool create_publishers(struct dataplane *dataplane, struct error *error)
-{
-    dataplane->publishers = publishers_create();
-    return dataplane->publishers || error_no_memory(error);
-}
-
 static bool create_core(struct dataplane *dataplane, unsigned index, struct error *error)
 {
     struct core *core = &dataplane->cores[index];
@@ -161,10 +156,8 @@ struct dataplane *dataplane_create(const struct dataplane_options *options, stru
     const struct dataplane_settings *settings = options->settings;
     unsigned cores = settings_core_count(settings);
     struct dataplane *dataplane = zeroed_lines(sizeof *dataplane + cores * sizeof(struct core));
-    if (!dataplane) {
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
+    if (!dataplane)
+        return error_set_null(error, "out of memory");
     dataplane->settings = *settings;
     dataplane->link = options->link;
     dataplane->core_count = cores;
@@ -178,7 +171,7 @@ struct dataplane *dataplane_create(const struct dataplane_options *options, stru
 
     bool created = (!options->threaded || create_readers(dataplane, error)) && create_counters(dataplane, error) &&
                    open_port(dataplane, options->device, error) && create_pipeline(dataplane, error) &&
-                   (!options->link || create_publishers(dataplane, error));
+                   (!options->link || (dataplane->publishers = publishers_create()) || error_no_memory(error));
     for (unsigned i = 0; created && i < cores; i++)
         created = create_core(dataplane, i, error);
     if (created)
@@ -198,16 +191,14 @@ void dataplane_destroy(struct dataplane *dataplane)
 {
     if (!dataplane)
         return;
-    if (dataplane->pipeline)
-        pipeline_destroy(dataplane->pipeline);
+    pipeline_destroy(dataplane->pipeline);
     subscribers_destroy(&dataplane->subscribers);
     for (struct core *core = dataplane->cores; core < dataplane->cores + dataplane->core_count && core->dataplane;
          core++) {
         intake_destroy(core->intake);
         outbox_destroy(&core->outbox);
         memory_release(core->scratch, CORE_SCRATCH_BYTES);
-        if (core->wake_fd >= 0)
-            close(core->wake_fd);
+        scope_close(&core->wake_fd);
     }
     publishers_destroy(dataplane->publishers);
     dataplane_close_port(dataplane);

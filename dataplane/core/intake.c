@@ -78,10 +78,8 @@ struct intake *intake_create(struct core *lane, struct error *error)
     size_t capacity =
         port_bursts_in_flight(&(struct port_options){.cores = facts->cores, .lanes = facts->lanes}) + CONTROL_BURSTS;
     struct intake *intake = memory_reserve(footprint(capacity), false);
-    if (!intake) {
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
+    if (!intake)
+        return error_set_null(error, "out of memory");
     struct link_memory *memory = dataplane->link->memory;
     struct receiver_options receiver = {dataplane->publishers,
                                         lane->index,

@@ -1,26 +1,16 @@
 #include "dataplane/core/subscribers.h"
+#include "base/id_table.h"
 
 #include <stdlib.h>
 
-static bool has_id(const void *item, const void *key)
-{
-    return ((const struct subscriber *)item)->id == *(const uint64_t *)key;
-}
-
-static bool is_for_rule(const void *item, const void *key)
-{
-    return ((const struct subscriber_entry *)item)->rule == *(const uint64_t *)key;
-}
-
 struct subscriber *subscribers_find(const struct subscribers *subscribers, uint64_t id)
 {
-    return table_find(&subscribers->by_id, hash_word(id), has_id, &id);
+    return id_table_find(&subscribers->by_id, id);
 }
 
 static struct subscriber_entry *first_entry(const struct subscribers *subscribers, bool all_rules, uint64_t rule)
 {
-    return all_rules ? subscribers->of_all_rules
-                     : table_find(&subscribers->first_entries, hash_word(rule), is_for_rule, &rule);
+    return all_rules ? subscribers->of_all_rules : id_table_find(&subscribers->first_entries, rule);
 }
 
 /* Either entry may be NULL. Only a rule's very first entry can make the table grow, and so fail. */
@@ -32,8 +22,8 @@ static bool replace_first_entry(struct subscribers *subscribers, bool all_rules,
         return true;
     }
     if (old)
-        table_remove(&subscribers->first_entries, hash_word(rule), old);
-    if (entry && !table_add(&subscribers->first_entries, hash_word(rule), entry))
+        id_table_remove(&subscribers->first_entries, old);
+    if (entry && !id_table_add(&subscribers->first_entries, entry))
         return false;
     ruleset_tag(subscribers->ruleset, rule, entry);
     return true;
@@ -45,7 +35,7 @@ static bool add_entry(struct subscribers *subscribers, struct subscriber *subscr
     if (first && first->subscriber == subscriber)
         return true; /* it names the rule twice */
     struct subscriber_entry *entry = &subscriber->entries[subscriber->entry_count];
-    *entry = (struct subscriber_entry){first, subscriber, rule};
+    *entry = (struct subscriber_entry){rule, first, subscriber};
     if (!replace_first_entry(subscribers, subscriber->all_rules, rule, first, entry))
         return false;
     subscriber->entry_count++;
@@ -81,7 +71,7 @@ static void relink(struct subscribers *subscribers, struct subscriber_entry *ent
 static void inherit_entry(struct subscribers *subscribers, struct subscriber *subscriber, struct subscriber_entry *old)
 {
     struct subscriber_entry *entry = &subscriber->entries[subscriber->entry_count++];
-    *entry = (struct subscriber_entry){old->next, subscriber, old->rule};
+    *entry = (struct subscriber_entry){old->rule, old->next, subscriber};
     relink(subscribers, old, entry);
 }
 
@@ -95,7 +85,7 @@ static void remove_entries(struct subscribers *subscribers, struct subscriber *s
 static void withdraw(struct subscribers *subscribers, struct subscriber *subscriber)
 {
     remove_entries(subscribers, subscriber);
-    table_remove(&subscribers->by_id, hash_word(subscriber->id), subscriber);
+    id_table_remove(&subscribers->by_id, subscriber);
 }
 
 bool subscribers_add(struct subscribers *subscribers, const struct udp_subscription *subscription,
@@ -119,7 +109,7 @@ bool subscribers_add(struct subscribers *subscribers, const struct udp_subscript
     const struct subscriber *forebear = old && old->all_rules == subscriber->all_rules ? old : NULL;
     for (size_t i = 0; added && i < entries; i++)
         added = entry_of(subscribers, forebear, rules[i]) || add_entry(subscribers, subscriber, rules[i]);
-    if (!added || !table_add(&subscribers->by_id, hash_word(subscriber->id), subscriber)) {
+    if (!added || !id_table_add(&subscribers->by_id, subscriber)) {
         remove_entries(subscribers, subscriber);
         *retired = subscriber;
         return error_no_memory(error);
@@ -158,10 +148,8 @@ void *subscribers_tag_of(const void *subscribers, uint64_t rule)
 void subscribers_destroy(struct subscribers *subscribers)
 {
     struct subscriber *subscriber;
-    TABLE_EACH (subscriber, &subscribers->by_id) {
+    TABLE_EACH (subscriber, &subscribers->by_id)
         free((void *)subscriber->sequence);
-        free(subscriber);
-    }
-    table_free(&subscribers->by_id);
+    id_table_free_all(&subscribers->by_id);
     table_free(&subscribers->first_entries);
 }

@@ -8,9 +8,9 @@
 #include "dataplane/link/link.h"
 
 struct subscriber_entry {
+    uint64_t rule;
     struct subscriber_entry *_Atomic next;
     struct subscriber *subscriber;
-    uint64_t rule;
 };
 
 struct subscriber {

@@ -34,8 +34,7 @@ struct dataplane_settings settings_default(void)
 
 static bool parse_host(struct text text, struct endpoint *host)
 {
-    return endpoint_parse_address(text, host) && !endpoint_is_any(*host) &&
-           endpoint_require_ipv4(*host, &(struct error){0});
+    return endpoint_parse_address(text, host) && !endpoint_is_any(*host) && endpoint_require_ipv4(*host, IGNORE_ERROR);
 }
 
 static bool parse_listener_format(const char *options, struct message_format *format, struct error *error)

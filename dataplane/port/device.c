@@ -1,4 +1,5 @@
 #include "dataplane/port/device.h"
+#include "base/scope.h"
 #include "dataplane/port/drivers.h"
 #include "dataplane/port/eal.h"
 
@@ -252,9 +253,7 @@ void device_close(struct device *device)
         eal_capture_end();
     }
     rte_mempool_free(device->pool);
-    if (device->held_fd >= 0)
-        close(device->held_fd);
-    if (device->interface_fd >= 0)
-        close(device->interface_fd);
+    scope_close(&device->held_fd);
+    scope_close(&device->interface_fd);
     *device = (struct device){.id = RTE_MAX_ETHPORTS, .held_fd = -1, .interface_fd = -1};
 }

@@ -1,6 +1,8 @@
 /* Opening and closing a port on a DPDK device. */
 #include "dataplane/port/device_port.h"
 
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "dataplane/port/kernel_groups.h"
 
 #include <rte_ring_elem.h>
@@ -27,8 +29,7 @@ static void close_port(struct port *base)
     free(port->handover);
     if (port->owns_device)
         device_close(&port->device);
-    if (port->send_socket >= 0)
-        close(port->send_socket);
+    scope_close(&port->send_socket);
     free(port);
 }
 
@@ -138,12 +139,9 @@ static bool add_queues(struct device_port *port, const struct port_options *opti
 
 struct port *device_port_open(const struct port_options *options, const struct device *device, struct error *error)
 {
-    struct device_port *port = aligned_alloc(CACHE_LINE, sizeof *port);
-    if (!port) {
-        error_format(error, 0, "out of memory");
+    struct device_port *port = NEW(struct device_port, error, .base.methods = &device_methods);
+    if (!port)
         return NULL;
-    }
-    *port = (struct device_port){.base.methods = &device_methods};
     port->send_socket = kernel_send_socket_open(options->settings, error);
     if (device)
         port->device = *device;

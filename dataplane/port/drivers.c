@@ -1,4 +1,5 @@
 #include "dataplane/port/drivers.h"
+#include "base/scope.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,7 +42,7 @@ struct interface {
 
 static bool inspect_interface(const char *name, struct interface *interface)
 {
-    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq request = {0};
     memcpy(request.ifr_name, name, LESSER(strlen(name), sizeof request.ifr_name - 1));
     *interface = (struct interface){.index = if_nametoindex(name), .queues = 1};
@@ -53,8 +54,6 @@ static bool inspect_interface(const char *name, struct interface *interface)
         interface->queues = GREATER(channels.rx_count + channels.combined_count, 1);
         interface->receive_only_queues = channels.max_combined ? 0 : channels.rx_count;
     }
-    if (fd >= 0)
-        close(fd);
     return interface->index != 0;
 }
 
@@ -64,11 +63,10 @@ static bool check_interface(const char *name, int family, struct interface *inte
         return error_set(error, "there is no interface %s; ip link lists them", name);
     if (!interface->up)
         return error_set(error, "%s is down; run ip link set %s up", name, name);
-    int trial = socket(family, SOCK_RAW | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int trial = socket(family, SOCK_RAW | SOCK_CLOEXEC, 0);
     if (trial < 0)
         return error_set(error, "%s; %s, or use --port socket", strerror(errno),
                          errno == EPERM ? "run as root" : "use a kernel that has this kind of socket");
-    close(trial);
     return true;
 }
 
@@ -144,9 +142,8 @@ static bool clear_memif_path(const struct sockaddr_un *address, struct error *er
     if (!S_ISSOCK(status.st_mode))
         return error_set(error, "%s exists and is not a socket; choose another path", address->sun_path);
     /* A listener refuses this type of socket with another error, and is not disturbed. */
-    int trial = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int trial = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     bool stale = connect(trial, (const struct sockaddr *)address, sizeof *address) != 0 && errno == ECONNREFUSED;
-    close(trial);
     if (stale && unlink(address->sun_path) == 0)
         return true;
     return error_set(error, "another program has %s; stop it or choose another path", address->sun_path);

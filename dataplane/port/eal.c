@@ -1,5 +1,6 @@
 #include "dataplane/port/eal.h"
 
+#include "base/scope.h"
 #include "dataplane/port/drivers.h"
 
 #include <errno.h>
@@ -48,11 +49,10 @@ static ssize_t add_complaint(UNUSED void *cookie, const char *bytes, size_t size
 
 const char *eal_complaints(void)
 {
-    pthread_mutex_lock(&complaints.lock);
+    HOLD_LOCK(&complaints.lock);
     struct text text = text_trim((struct text){complaints.text, complaints.length});
     snprintf(complaints.taken, sizeof complaints.taken, "%.*s", TEXT_ARGS(text));
     complaints.length = 0;
-    pthread_mutex_unlock(&complaints.lock);
     return complaints.taken;
 }
 

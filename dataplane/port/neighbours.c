@@ -88,11 +88,9 @@ static struct neighbour *add(struct neighbours *neighbours, uint32_t address)
 struct neighbour *neighbours_acquire(struct neighbours *neighbours, uint32_t address, struct error *error)
 {
     struct neighbour *neighbour = find(neighbours, address);
-    if (!neighbour && !(neighbour = add(neighbours, address))) {
-        error_format(error, 0, "UDP subscribers can be on at most %d hosts; remove some, or set --gateway",
-                     NEIGHBOURS_MAX);
-        return NULL;
-    }
+    if (!neighbour && !(neighbour = add(neighbours, address)))
+        return error_set_null(error, "UDP subscribers can be on at most %d hosts; remove some, or set --gateway",
+                              NEIGHBOURS_MAX);
     if (!neighbour->users)
         neighbour->asked_at = 0;
     neighbour->users++;

@@ -1,5 +1,7 @@
 /* The port that needs no privileges: a kernel UDP socket for each listener and lane. The kernel would
  * copy a multicast datagram to every socket, so a group has one only on lane 0. */
+#include "base/alloc.h"
+#include "base/scope.h"
 #include "dataplane/port/kernel_groups.h"
 #include "dataplane/port/kernel_sender.h"
 #include "dataplane/port/socket_receive.h"
@@ -88,13 +90,11 @@ static void socket_close(struct port *base)
     for (unsigned core = 0; core < DATAPLANE_MAX_CORES && base->queues[core]; core++) {
         struct socket_queue *queue = (struct socket_queue *)base->queues[core];
         for (unsigned i = 0; i < queue->base.wait_count; i++)
-            if (queue->base.waits[i].fd >= 0)
-                close(queue->base.waits[i].fd);
+            scope_close(&queue->base.waits[i].fd);
         socket_receiver_free(queue->receiver);
         free(queue);
     }
-    if (port->send_socket >= 0)
-        close(port->send_socket);
+    scope_close(&port->send_socket);
     free(port);
 }
 
@@ -145,10 +145,9 @@ static bool add_listener(struct port *port, const struct dataplane_settings *set
     bool shared = port->facts.lanes > 1 && !endpoint_is_group(port->facts.listeners[listener]);
     if (shared) {
         /* Trying it alone first, the lanes never share the address with another appliance's. */
-        int trial = listen_on(port, settings, listener, false, error);
+        AUTO_CLOSE int trial = listen_on(port, settings, listener, false, error);
         if (trial < 0)
             return false;
-        close(trial);
     }
     for (unsigned lane = 0; lane < port->facts.lanes && port->queues[lane]; lane++) {
         struct port_queue *queue = port->queues[lane];
@@ -182,14 +181,10 @@ static bool add_queue(struct socket_port *port, const struct port_options *optio
 
 struct port *socket_port_open(const struct port_options *options, struct error *error)
 {
-    struct socket_port *port = calloc(1, sizeof *port);
-    if (!port) {
-        error_format(error, 0, "out of memory");
+    struct port_facts facts = {.cores = options->cores, .lanes = options->lanes, .max_datagram = PACKET_MAX_PAYLOAD};
+    struct socket_port *port = NEW(struct socket_port, error, {.methods = &socket_methods, .facts = facts});
+    if (!port)
         return NULL;
-    }
-    port->base.methods = &socket_methods;
-    port->base.facts =
-        (struct port_facts){.cores = options->cores, .lanes = options->lanes, .max_datagram = PACKET_MAX_PAYLOAD};
     port->send_socket = kernel_send_socket_open(options->settings, error);
     bool opened = port->send_socket >= 0;
     for (unsigned core = 0; opened && core < options->cores; core++)

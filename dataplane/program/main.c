@@ -37,10 +37,10 @@ static void run_core(void *context)
     const struct core_thread *core = context;
     bool uses_dpdk = core->settings->port.kind != PORT_SOCKET;
     if (core->settings->cores.count)
-        thread_pin(core->settings->cores.cpus[core->index], &(struct error){0}); /* tried beforehand */
+        thread_pin(core->settings->cores.cpus[core->index], IGNORE_ERROR); /* tried beforehand */
     if (uses_dpdk)
-        rte_thread_register();                                                       /* for a cache of mbufs */
-    listener_formats_prepare_charsets(&core->settings->formats, &(struct error){0}); /* trawld has tried them */
+        rte_thread_register();                                                 /* for a cache of mbufs */
+    listener_formats_prepare_charsets(&core->settings->formats, IGNORE_ERROR); /* trawld has tried them */
     dataplane_run(core->dataplane, core->index);
     if (uses_dpdk)
         rte_thread_unregister();
@@ -52,10 +52,8 @@ static bool reserve_cpus(const struct core_list *cores, struct error *error)
     cpu_set_t allowed;
     pthread_getaffinity_np(pthread_self(), sizeof allowed, &allowed);
     for (unsigned i = 0; i < cores->count; i++) {
-        if (!thread_pin(cores->cpus[i], error)) {
-            error_prefix(error, "--cores");
-            return false;
-        }
+        if (!thread_pin(cores->cpus[i], error))
+            return error_wrap(error, "--cores");
     }
     pthread_setaffinity_np(pthread_self(), sizeof allowed, &allowed);
     core_list_avoid(cores);
@@ -79,15 +77,6 @@ static _Noreturn void fail(struct link_server *link, const struct error *error)
 {
     link_server_fail(link, error);
     _exit(EXIT_FAILURE);
-}
-
-static void start_core(struct core_thread *core, struct link_server *link)
-{
-    struct error error;
-    char name[16];
-    snprintf(name, sizeof name, "trawl-core%u", core->index % DATAPLANE_MAX_CORES);
-    if (!thread_start(&core->thread, name, run_core, core, &error))
-        fail(link, &error);
 }
 
 /* It is only address space until it is used, and a capture's mbufs are the largest. */
@@ -117,7 +106,8 @@ static int serve(void)
     unsigned core_count = settings_core_count(settings);
     for (unsigned i = 0; i < core_count; i++) {
         cores[i] = (struct core_thread){.dataplane = dataplane, .settings = settings, .index = i};
-        start_core(&cores[i], &link);
+        if (!thread_start(&cores[i].thread, FORMATTED("trawl-core%u", i), run_core, &cores[i], &error))
+            fail(&link, &error);
     }
     link_server_reply(&link, dataplane_facts(dataplane), sizeof(struct port_facts));
 
@@ -148,8 +138,8 @@ int main(int argc, char **argv)
     command_line_declare(&line, VERSION, "version", NULL);
     command_line_declare(&line, HELP, "help", NULL);
     struct argument given;
-    bool is_flag = argc == 2 && command_line_next(&line, &given, &(struct error){0}) && given.kind == ARGUMENT_FLAG &&
-                   !given.value;
+    bool is_flag =
+        argc == 2 && command_line_next(&line, &given, IGNORE_ERROR) && given.kind == ARGUMENT_FLAG && !given.value;
     if (is_flag && given.id == LINK)
         return serve();
     if (is_flag && given.id == VERSION)

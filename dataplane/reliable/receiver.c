@@ -36,10 +36,8 @@ struct receiver {
 struct receiver *receiver_create(const struct receiver_options *options, struct error *error)
 {
     struct receiver *receiver = memory_reserve(sizeof *receiver, false);
-    if (!receiver) {
-        error_format(error, 0, "out of memory");
-        return NULL;
-    }
+    if (!receiver)
+        return error_set_null(error, "out of memory");
     receiver->options = *options;
     if (reorder_buffer_init(&receiver->early, error))
         return receiver;
