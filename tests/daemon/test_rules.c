@@ -178,3 +178,21 @@ Test(rules, changes_under_traffic_lose_nothing)
     cr_assert_eq(json_array_size(appliance_notifications(trawl, "rule=pair")), (size_t)pairs);
     appliance_stop(trawl);
 }
+
+/* The dataplane is another process than the compiler, and so must load the zone for itself each time that it starts. */
+Test(rules, lists_and_zones_outlast_a_kill_and_an_edit)
+{
+    const char *rule = "rule seen onEvent Dns d -> Conn c getData concat(%s, '@', hour(c.at, 'Asia/Tokyo')) as v\n"
+                       "  where any(ip in d.answers.ip, ip == c.id.resp_h) within 1h";
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, e2e_format(rule, "d.answers.ip[0]"));
+    publish(trawl, "{\"type\":\"Dns\",\"answers\":[{\"ip\":\"a\",\"ttl\":5},{\"ip\":\"b\",\"ttl\":7}]}");
+    appliance_kill(trawl);
+    appliance_restart(trawl);
+    publish(trawl, "{\"type\":\"Conn\",\"id.resp_h\":\"b\",\"at\":0}");
+    cr_assert_lt(
+        appliance_request(trawl, "POST", "/v1/rules?replace=true", e2e_format(rule, "d.answers.ttl[-1]")).status, 300);
+    publish(trawl, "{\"type\":\"Conn\",\"id\":{\"resp_h\":\"a\"},\"at\":3600}");
+    cr_assert_str_eq(matches(trawl, ""), "seen=\"a@9\" seen=\"7@10\"");
+    appliance_stop(trawl);
+}
