@@ -14,7 +14,8 @@ struct command {
     uint64_t options; /* besides COMMON_OPTIONS */
     command_fn *run;
     const char *summary;
-    const char *details; /* ends with examples */
+    const char *details; /* may be NULL */
+    const char *examples;
 };
 
 extern const struct command commands[];

@@ -79,7 +79,9 @@ static void describe_command(struct buffer *out, const struct command *command)
     buffer_printf(out, "Usage: trawlctl %s [OPTIONS]%s%s\n\n%s.\n\nOptions:\n", command->name,
                   *command->operands ? " " : "", command->operands, command->summary);
     options_describe(out, command->options | COMMON_OPTIONS);
-    buffer_printf(out, "\n%s", command->details);
+    if (command->details)
+        buffer_printf(out, "\n%s", command->details);
+    buffer_printf(out, "\nExamples:\n%s", command->examples);
 }
 
 /* What people type for a word that is spelt quite differently. */

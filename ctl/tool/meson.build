@@ -1,6 +1,6 @@
 programs += {'trawlctl': {
   'sources': files(
-    'client.c', 'commands.c', 'coverage.c', 'event_sort.c', 'feed.c', 'grid.c', 'headers.c', 'http_capture.c',
+    'client.c', 'commands.c', 'coverage.c', 'event_sort.c', 'feed.c', 'grid.c', 'http_capture.c',
     'listing.c', 'main.c', 'matches.c', 'options.c', 'output.c', 'rule_file.c', 'screen.c', 'udp_link.c',
     'commands/backup.c', 'commands/channels.c', 'commands/check.c', 'commands/cluster.c', 'commands/decode.c',
     'commands/delta.c', 'commands/doctor.c', 'commands/history.c', 'commands/publish.c', 'commands/publish_reliably.c',

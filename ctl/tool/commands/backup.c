@@ -138,7 +138,8 @@ static bool unpack(struct transfer *transfer, int folder)
 {
     struct error *error = &transfer->failure;
     folder_remove(folder, RESTORE_FOLDER);
-    int store = mkdirat(folder, RESTORE_FOLDER, 0755) ? -1 : openat(folder, RESTORE_FOLDER, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int store =
+        mkdirat(folder, RESTORE_FOLDER, 0755) ? -1 : openat(folder, RESTORE_FOLDER, O_RDONLY | O_CLOEXEC);
     if (store < 0)
         return error_set(error, "cannot write to the data folder: %s", strerror(errno));
     transfer->reader = archive_reader_create(store, error);
@@ -147,7 +148,6 @@ static bool unpack(struct transfer *transfer, int folder)
                    renameat(folder, RESTORE_FOLDER, folder, STORE_FOLDER) == 0 && fsync(folder) == 0) ||
                   error_set(error, "cannot write to the data folder: %s", strerror(errno)));
     archive_reader_free(transfer->reader);
-    close(store);
     folder_remove(folder, RESTORE_FOLDER);
     return whole;
 }
@@ -155,12 +155,10 @@ static bool unpack(struct transfer *transfer, int folder)
 static bool restore(struct transfer *transfer, const char *path)
 {
     bool is_new = access(path, F_OK) != 0;
-    int folder = file_make_folders(path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    AUTO_CLOSE int folder = file_make_folders(path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     bool restored = claim_folder(folder, path) &&
                     (unpack(transfer, folder) ||
                      say_error("nothing was restored from %s: %s", transfer->name, transfer->failure.message));
-    if (folder >= 0)
-        close(folder);
     if (restored)
         report("data", "restored", path, transfer->bytes);
     else if (is_new)

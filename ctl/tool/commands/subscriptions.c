@@ -1,9 +1,9 @@
 /* `trawlctl subscribe`, `unsubscribe` and `subscription`. */
+#include "base/settings_file.h"
 #include "base/utf8.h"
 #include "codec/encode.h"
 #include "ctl/tool/client.h"
 #include "ctl/tool/commands.h"
-#include "ctl/tool/headers.h"
 #include "ctl/tool/listing.h"
 
 static const struct listing_column columns[] = {
@@ -41,6 +41,46 @@ static bool check_subscription(const struct arguments *arguments)
     return option_duration(arguments, OPTION_LEASE, &lease);
 }
 
+/* A header may be a secret, so no message quotes one. */
+static bool add_header(void *headers, struct text line, struct error *error)
+{
+    const char *colon = memchr(line.data, ':', line.length);
+    if (!colon || !utf8_valid(line))
+        return error_set(error, "write a header as 'Name: value', in UTF-8");
+    size_t name_length = (size_t)(colon - line.data);
+    struct text value = text_trim((struct text){colon + 1, line.length - name_length - 1});
+    if (json_object_getn(headers, line.data, name_length))
+        return error_set(error, "a header is given twice; join its values with a comma");
+    return json_object_setn_new(headers, line.data, name_length, json_stringn(value.data, value.length)) == 0 ||
+           error_no_memory(error);
+}
+
+/* An empty one is most likely a secret that failed to be fetched. */
+static bool add_header_file(json_t *headers, const char *path, struct error *error)
+{
+    size_t before = json_object_size(headers);
+    return settings_file_each_line(path, add_header, headers, error) &&
+           (json_object_size(headers) > before || error_set(error, "%.200s has no header in it", path));
+}
+
+static enum exit_status add_headers(const struct arguments *arguments, json_t *body)
+{
+    if (!arguments->header_count)
+        return STATUS_OK;
+    json_object_set_new(body, "headers", json_object());
+    json_t *headers = json_object_get(body, "headers");
+    for (size_t i = 0; i < arguments->header_count; i++) {
+        const char *given = arguments->headers[i];
+        const char *file = strcmp(given, "@-") == 0 ? "/dev/stdin" : given[0] == '@' ? given + 1 : NULL;
+        struct error error;
+        if (!(file ? add_header_file(headers, file, &error) : add_header(headers, text_of(given), &error))) {
+            say("trawlctl: --header: %s", error.message);
+            return file ? STATUS_FAILED : STATUS_USAGE;
+        }
+    }
+    return STATUS_OK;
+}
+
 /* `what` names the rules or the channel, and is empty when renewing. It is taken. */
 static enum exit_status post_subscription(const struct arguments *arguments, const char *path, json_t *what)
 {
@@ -48,7 +88,7 @@ static enum exit_status post_subscription(const struct arguments *arguments, con
     json_auto_t *body = json_pack("{ss* ss* ss* ss*}", "to", options[OPTION_TO], "encoding", options[OPTION_ENCODING],
                                   "lease", options[OPTION_LEASE], "from", options[OPTION_FROM]);
     json_object_update_new(body, what);
-    enum exit_status status = headers_add(arguments, body);
+    enum exit_status status = add_headers(arguments, body);
     if (status)
         return status;
     json_auto_t *rows = json_pack("[o]", client_ask(arguments, "POST", path, json_incref(body)));

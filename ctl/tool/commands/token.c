@@ -32,15 +32,13 @@ static bool append_line(int file, struct text line)
 
 static bool add_to_file(const char *path, struct text line)
 {
-    int file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    AUTO_CLOSE int file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     if (file < 0)
         return say_error("cannot open %s: %s", path, strerror(errno));
     struct stat facts;
-    bool added = ((fstat(file, &facts) == 0 && S_ISREG(facts.st_mode)) || say_error("%s is not a plain file", path)) &&
-                 check_file(path) &&
-                 (append_line(file, line) || say_error("cannot write to %s: %s", path, strerror(errno)));
-    close(file);
-    return added;
+    if (fstat(file, &facts) != 0 || !S_ISREG(facts.st_mode))
+        return say_error("%s is not a plain file", path);
+    return check_file(path) && (append_line(file, line) || say_error("cannot write to %s: %s", path, strerror(errno)));
 }
 
 enum exit_status command_token_add(const struct arguments *arguments)
