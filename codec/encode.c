@@ -106,11 +106,23 @@ static void write_json_notification(struct buffer *out, const struct notificatio
     buffer_add_char(out, '}');
 }
 
+/* With no message around it to have parameters, labels are the content's second expression. */
+static void write_bare_content(struct buffer *out, const struct notification *notification)
+{
+    acl_write_match(out, notification);
+    if (!notification->labels || out->failed)
+        return;
+    out->length--;
+    buffer_add_text(out, TEXT(" (labels "));
+    acl_write_term(out, notification->labels);
+    buffer_add_text(out, TEXT("))"));
+}
+
 void encode_notification(struct buffer *out, enum encoding encoding, const struct notification *notification,
                          const struct notification_extras *extras)
 {
     if (encoding == ENCODING_CONTENT) {
-        acl_write_match(out, notification);
+        write_bare_content(out, notification);
     } else if (encoding == ENCODING_ACL || encoding == ENCODING_XML) {
         const struct acl_parameter language = {TEXT("language"), TEXT("fipa-sl")};
         const struct acl_message envelope = {

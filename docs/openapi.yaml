@@ -900,7 +900,7 @@ components:
         owner: *string-or-null
         id: *count
         version: *count
-        kind: {type: string, enum: [filter, current values, window, absence, aggregate]}
+        kind: {type: string, enum: [filter, current values, window, absence, aggregate, counted]}
         matches: *count
         suppressed: *count
         held: *count
@@ -909,6 +909,7 @@ components:
         late: *count
         misused_lists: *count
         limits: *limits
+        labels: &labels {type: object, description: "The rule's labels, if it has any", additionalProperties: true}
         source: {type: string, description: 'Its RDL, when one rule is shown'}
 
     RulesAdded:
@@ -967,6 +968,7 @@ components:
         time: *time
         events: *strings
         data: {type: object, description: What the rule's getData names, additionalProperties: true}
+        labels: *labels
         id: *string
         overdue: *boolean
         gap: {type: boolean, description: It rests on events not having come while input may have been lost}

@@ -22,7 +22,7 @@ static bool same_value(json_t *a, json_t *b)
     return json_equal(a, b);
 }
 
-/* An expected time of 0 means that the input had no times, and one that is left out is not compared. */
+/* An expected time of 0 means that the input had no times, and a time or labels left out are not compared. */
 static bool same_notification(json_t *wanted, json_t *got)
 {
     static const char *const members[] = {"rule", "events", "data", "time"};
@@ -30,7 +30,8 @@ static bool same_notification(json_t *wanted, json_t *got)
     for (size_t i = 0; i < COUNT_OF(members) - timeless; i++)
         if (!same_value(json_object_get(wanted, members[i]), json_object_get(got, members[i])))
             return false;
-    return true;
+    return !json_object_get(wanted, "labels") ||
+           same_value(json_object_get(wanted, "labels"), json_object_get(got, "labels"));
 }
 
 void expect_notifications(const char *what, struct run run, const char *expected)

@@ -2,8 +2,9 @@
  *
  *     rdl                    must compile
  *     json events [FLAG]     input for the rules above it
+ *     csv FILE               a file for that flag to name
  *     json notifications     what those must give
- *     rdl wrong, text error  rules that must not compile, and the message */
+ *     rdl wrong, text error  rules that must not compile, and the message, which may also be a warning */
 #include "tests/cases/expect.h"
 
 #include <unistd.h>
@@ -28,6 +29,8 @@ static void run_block(struct page *page, const char *label, const char *body)
         e2e_write("events.jsonl", body);
         page->flag = strstr(label, "--");
         page->inputs++;
+    } else if (text_starts_with(text_of(label), TEXT("csv "))) {
+        e2e_write(label + strlen("csv "), body);
     } else if (!strcmp(label, "json notifications")) {
         struct run run = e2e_run(ARGS(trawlctl, "run", "rules.rdl", "events.jsonl", "--json", page->flag), NULL);
         expect_notifications(e2e_format("%s, example %u", page->name, ++page->runs), run, body);

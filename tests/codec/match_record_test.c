@@ -97,6 +97,8 @@ Test(match_record, labels_are_kept_and_stay_text_in_every_encoding)
         {ENCODING_JSON,
          "\"data\":{},\"labels\":{\"a b\":[\"a\\\") :X-gap \\\"<&>\\\\\",2.5,true],\"syslog_severity\":2},"},
         {ENCODING_SYSLOG, "<130>1 "},
+        {ENCODING_CONTENT,
+         "((matched (r)) (labels (object :\"a b\" (sequence #16\"a\") :X-gap \"<&>\\ 2.5 true) :syslog_severity 2)))"},
         {ENCODING_ACL,
          " :X-labels \"(object :\\\"a b\\\" (sequence #16\\\"a\\\") :X-gap \\\"<&>\\ 2.5 true) :syslog_severity 2)\""},
         {ENCODING_XML,

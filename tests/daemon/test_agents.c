@@ -52,6 +52,22 @@ static const char *subscription(const char *sender, const char *conversation, in
                       sender, conversation, more, above);
 }
 
+Test(agents, labels_come_as_a_parameter_of_the_match)
+{
+    struct appliance *trawl = appliance_start(NULL);
+    const char *agreement =
+        say(trawl,
+            "(subscribe :sender (agent-identifier :name ann@lab) :conversation-id c :reply-with ask "
+            ":content \"rule r onEvent heat h getData h.value labels note = 'a\\\") :X-gap b'\")",
+            "agree");
+    publish(trawl, "(heat 27)");
+    struct acl_message match = read_message(pull(agreement, NULL).body);
+    cr_expect_str_eq(string_of(match.content), "((matched (r :value 27)))");
+    cr_expect_str_eq(string_of(acl_find(&match, TEXT("X-labels"))), "(object :note \"a\\\") :X-gap b\")");
+    cr_expect_eq(acl_find(&match, TEXT("X-gap")).length, 0);
+    appliance_stop(trawl);
+}
+
 Test(agents, rule_names_are_private_and_matches_come_in_the_conversation)
 {
     struct appliance *trawl = appliance_start(NULL);
