@@ -26,5 +26,9 @@
 #define RULE_FILE_MAX_BYTES (256 * MIB)
 #define NAME_MAX_BYTES 255 /* of a rule, type, variable or declared attribute */
 
+#define CHAIN_MAX_DEPTH 16   /* rules that emit, each feeding the next */
+#define CHAIN_MAX_EVENTS 128 /* input events that an emitted event stands for */
+#define MATCH_MAX_EVENTS (RULE_MAX_VARIABLES * CHAIN_MAX_EVENTS)
+
 #define TYPE_MAX_ANCESTORS 15
 #define TYPE_MAX_USED_ATTRIBUTES 4096 /* different paths that all rules together read from one type */

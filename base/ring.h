@@ -46,5 +46,16 @@ void *ring_peek(struct ring *ring, size_t *size);
 void ring_consume(struct ring *ring);
 void ring_release(struct ring *ring);
 
+/* Consumer: its place, and going back to one that has not been released, to read the same records again. */
+static inline uint64_t ring_tell(const struct ring *ring)
+{
+    return ring->consumed;
+}
+
+static inline void ring_rewind(struct ring *ring, uint64_t place)
+{
+    ring->consumed = place;
+}
+
 /* Any thread: the bytes published and not yet released. */
 size_t ring_depth(const struct ring *ring);

@@ -894,7 +894,7 @@ components:
 
     Rule:
       type: object
-      required: [name, owner, id, version, kind, matches, suppressed, held, memory, skipped, late, misused_lists, limits]
+      required: [name, owner, id, version, kind, matches, suppressed, held, memory, skipped, late, unfit, misused_lists, limits]
       properties:
         name: *string
         owner: *string-or-null
@@ -907,6 +907,7 @@ components:
         memory: *count
         skipped: *count
         late: *count
+        unfit: *count
         misused_lists: *count
         limits: *limits
         labels: &labels {type: object, description: "The rule's labels, if it has any", additionalProperties: true}

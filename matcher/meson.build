@@ -15,6 +15,7 @@ matcher_lib = static_library('matcher',
   files('sequence/consume.c', 'sequence/counter.c', 'sequence/layout.c', 'sequence/queue.c', 'sequence/span.c',
         'sequence/span_plan.c', 'sequence/warm_up.c'),
   files('ruleset_tables.c', 'alpha/table_slots.c', 'expr/table_lookup.c'),
+  files('stages.c', 'rete/depths.c', 'rete/emission.c', 'rete/emit.c', 'rete/lineage.c'),
   files('takeover/merge.c', 'takeover/plan.c'),
   dependencies: [base_dep, hyperscan, pcre2])
 matcher_dep = declare_dependency(link_with: matcher_lib, dependencies: [base_dep, hyperscan, pcre2])

@@ -1,5 +1,7 @@
 #include "matcher/network.h"
 
+#include "matcher/stages.h"
+
 static bool has_name(const void *item, const void *key)
 {
     return text_equal(((const struct event_type *)item)->name, *(const struct text *)key);
@@ -258,7 +260,9 @@ struct rule *network_add_rule(struct rete *network, const struct rule_install *i
     linker->error = error;
     linker->failed = false;
     struct construction construction = {network, rule, &network->plan, linker, .seeded = install->seeded};
-    bool built = construct(&construction, install->program);
+    bool emits = install->program->emit.count;
+    construction.emitter = emits ? emitter_create(network, rule, install->program) : NULL;
+    bool built = (construction.emitter || !emits) && construct(&construction, install->program);
     linker_release(linker);
     if (built)
         return rule;
@@ -267,6 +271,8 @@ struct rule *network_add_rule(struct rete *network, const struct rule_install *i
     error_prefix(error, "rule %.*s", TEXT_ARGS(install->name));
     if (construction.terminal)
         network_release_nodes(network, construction.terminal);
+    else
+        emitter_free(network, construction.emitter);
     free(rule); /* no reader gets as far as a rule that was never live */
     return NULL;
 }

@@ -18,13 +18,15 @@ struct event_type {
     size_t pinned;                  /* compaction is reading this many of the first indexes */
     size_t dead_alphas;
     size_t users;
+    struct outlet *_Atomic sources;
+    _Atomic nanos feed_reach;                /* as in `struct chain_feed`; 0 when no rule emits it */
     struct attribute *const *snapshot_slots; /* a copy of the schema's, with only their paths, which a snapshot owns */
 };
 
 struct rete {
     unsigned shard_count;
     uint32_t generation; /* of the change being made */
-    struct table types, outputs, nodes;
+    struct table types, outputs, nodes, stages;
     struct pattern_set patterns;
     struct linker linker;
     struct plan plan;
@@ -59,7 +61,8 @@ struct construction {
     const struct plan *plan;
     struct linker *linker;
     struct event_type *types[RULE_MAX_VARIABLES];
-    struct node *terminal; /* NULL for a filter that finishes on the lane */
+    struct node *terminal;   /* NULL for a filter that finishes on the lane */
+    struct emitter *emitter; /* NULL unless the rule emits */
     bool seeded;
     bool has_own_memories;          /* it takes tuples out of them, so no other rule may share them */
     struct counted_layout *counted; /* NULL unless it is a RULE_COUNTED */

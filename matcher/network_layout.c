@@ -1,6 +1,7 @@
 /* Lays out the nodes of each kind of stateful rule. rete/node.h says what they do. */
 #include "matcher/aggregate/aggregation.h"
 #include "matcher/aggregate/layout.h"
+#include "matcher/rete/emission.h"
 #include "matcher/sequence/layout.h"
 
 /* With `own`, the variable's own tests too, for an event that did not come through its alpha. */
@@ -94,10 +95,14 @@ static struct node *require_source(struct construction *construction, unsigned v
         lineage = lineage_of_pair(lineage, (XXH128_hash_t){construction->rule->version, 1});
     if (construction->has_own_memories && plan->plain >> variable & 1)
         lineage = lineage_of_pair(lineage, (XXH128_hash_t){construction->rule->id, construction->rule->version + 2ULL});
+    if (draft.stage)
+        lineage = lineage_of_pair(lineage, draft.stage->identity);
     size_t known = construction->network->nodes.count;
     struct node *source = node_require(construction, &draft, &lineage, &alpha->outlets);
     if (construction->network->nodes.count == known)
         network_release_alpha(alpha); /* only a new source keeps it */
+    else
+        outlet_link(&source->source.of_type, &construction->types[variable]->sources);
     if (!passes_all)
         construction->terminal->variable_sources[variable] = source;
     if (source && plan->program->variable_count > 1 && plan->program->kind != RULE_CURRENT)
@@ -383,6 +388,8 @@ static bool create_terminal(struct construction *construction)
     draft.width = program->variable_count;
     draft.terminal.rule = construction->rule;
     draft.terminal.seeded = construction->seeded;
+    draft.terminal.emitter = construction->emitter;
+    draft.terminal.closes_windows = program->window == WINDOW_HOPPING || program->window == WINDOW_SESSION;
     draft.terminal.checks_order = program->ordered && !plan->one_way;
     for (unsigned place = 0; place < plan->positives; place++)
         draft.terminal.variables[place] =

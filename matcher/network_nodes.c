@@ -2,6 +2,7 @@
 
 #include "matcher/aggregate/aggregation.h"
 #include "matcher/aggregate/layout.h"
+#include "matcher/stages.h"
 
 static const struct expr empty_list = {.op = EXPR_AND, .words = 1};
 
@@ -17,7 +18,8 @@ struct node node_draft(struct construction *construction, enum outlet_kind kind)
     construction->content_end = SIZE_MAX;
     return (struct node){
         .outlet = {.since = construction->network->generation, .until = GENERATION_NEVER, .kind = kind},
-        .version = construction->rule->version};
+        .version = construction->rule->version,
+        .stage = construction->emitter ? construction->emitter->stage : NULL};
 }
 
 struct node node_draft_below(struct construction *construction, enum outlet_kind kind, const struct node *parent)
@@ -172,6 +174,7 @@ void node_counts_skips(struct construction *construction, const struct node *nod
 
 void network_release_nodes(struct rete *network, struct node *terminal)
 {
+    emitter_set_ended(terminal->terminal.emitter, true);
     for (size_t i = 0; i < terminal->use_count; i++) {
         struct node *node = terminal->uses[i].node;
         if (--node->users)
@@ -194,6 +197,8 @@ void network_unlink_dead_nodes(struct rete *network)
             outlet_unlink(&node->counter.listed);
         if (node->variable_states[0] && node_has_windows(node->variable_states[0]))
             windows_note_other_rules(network, node->variable_states[0]);
+        if (node->outlet.kind == OUTLET_SOURCE)
+            outlet_unlink(&node->source.of_type);
     }
     windows_index_rules(network);
 }
@@ -212,6 +217,8 @@ void network_free_dead_nodes(struct rete *network)
             free(node->aggregation->thresholds);
             free(node->aggregation);
         }
+        if (node->outlet.kind == OUTLET_TERMINAL)
+            emitter_free(network, node->terminal.emitter);
         free(node->uses);
         free(node);
     }

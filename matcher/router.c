@@ -101,6 +101,18 @@ static void deliver(struct router *router, const struct row *rows, uint32_t row_
     else
         deliver_to_many(router, arrival);
     arena_rewind(&router->activations, 0);
+    if (UNLIKELY(router->after_delivery))
+        router->after_delivery(router->context);
+}
+
+static NO_INLINE void notify_of_emitted(struct router *router, struct rule *rule, const struct scope *scope,
+                                        const struct stamp *stamp, struct notification *match)
+{
+    struct traced_match traced;
+    match->rule_id = rule->id;
+    match->rule_version = rule->version;
+    lineage_trace(match, &stamp->lineage, false, &traced);
+    rule_notify(rule, scope, match, router->sink);
 }
 
 static void notify_filter(struct router *router, struct rule *rule, const struct scope *scope,
@@ -112,7 +124,10 @@ static void notify_filter(struct router *router, struct rule *rule, const struct
         return;
     struct notification match = {
         .time = stamp->time, .events = &stamp->id, .identities = &stamp->identity, .event_count = 1};
-    rule_notify(rule, scope, &match, router->sink);
+    if (UNLIKELY(stamp->lineage))
+        notify_of_emitted(router, rule, scope, stamp, &match);
+    else
+        rule_notify(rule, scope, &match, router->sink);
 }
 
 static NO_INLINE bool test_alpha(struct evaluator *evaluator, struct alpha *alpha, const struct scope *scope)

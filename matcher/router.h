@@ -24,6 +24,7 @@ struct router {
     enum routing routing;
     bool passed_over; /* set when the routing has kept an event from a rule */
     uint32_t events;
+    void (*after_delivery)(void *context); /* once an event has gone to all its shards; may be NULL */
 };
 
 #define ROUTER_ARENA_BYTES GIB

@@ -32,7 +32,7 @@ static void evaluate_items(const struct output *output, const struct scope *scop
         drop_transport(&members[i].value, &scope->evaluator->scratch);
 }
 
-void rule_notify(struct rule *rule, const struct scope *scope, struct notification *match,
+bool rule_notify(struct rule *rule, const struct scope *scope, struct notification *match,
                  const struct match_sink *sink)
 {
     const struct output *output = rule->output;
@@ -43,7 +43,7 @@ void rule_notify(struct rule *rule, const struct scope *scope, struct notificati
         evaluate_items(output, scope, members);
     if (report_fault(scope->evaluator, &rule->outlet, sink)) {
         arena_rewind(scratch, mark);
-        return;
+        return false;
     }
     match->rule = (struct text){rule->name, rule->name_length};
     match->rule_id = rule->id;
@@ -54,4 +54,5 @@ void rule_notify(struct rule *rule, const struct scope *scope, struct notificati
     atomic_fetch_add_explicit(&rule->matches, 1, memory_order_relaxed);
     sink->notify(sink->context, match);
     arena_rewind(scratch, mark);
+    return true;
 }

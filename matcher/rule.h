@@ -71,6 +71,6 @@ static inline bool report_fault(struct evaluator *evaluator, struct outlet *outl
 bool rule_group_is_known(struct rule *rule, const struct scope *scope);
 
 /* Adds the rule and its data to a match that has its time and events, and reports it. After a fault its data could
- * be wrong, so it is dropped and counted. The evaluator's payer must be the rule's. */
-void rule_notify(struct rule *rule, const struct scope *scope, struct notification *match,
+ * be wrong, so it is dropped and counted, and this is false. The evaluator's payer must be the rule's. */
+bool rule_notify(struct rule *rule, const struct scope *scope, struct notification *match,
                  const struct match_sink *sink);

@@ -44,6 +44,7 @@ struct rule_stats {
     uint64_t withheld;                  /* matches whose span it had not seen whole */
     uint64_t waiting;                   /* matches and windows that wait for a deadline */
     uint64_t warm_at;                   /* for `rule_stats_warm_at`; of several, the greatest counts */
+    uint64_t unfit;                     /* events that it emitted, and that did not fit their declaration */
 };
 
 /* When a rule with a leading upper bound will have seen a whole span: NANOS_MAX until its clock has begun, and

@@ -4,6 +4,7 @@
 #include "matcher/alpha/prefilter.h"
 #include "matcher/ruleset.h"
 #include "matcher/ruleset_tables.h"
+#include "matcher/stages.h"
 
 static bool has_id(const void *item, const void *key)
 {
@@ -152,6 +153,16 @@ static void commit(struct ruleset *ruleset, const struct ruleset_change *change,
     ruleset->generation = change->generation;
 }
 
+/* The depths must be known before anything is retired, since finding them can fail. */
+static void end_emitters(struct ruleset *ruleset, const struct ruleset_change *change,
+                         const struct replacement *replacements, bool ends)
+{
+    for (size_t i = 0; ruleset->network.stages.count && i < change->install_count; i++)
+        emitter_set_ended(emitter_of(replacements[i].replaced), ends);
+    for (size_t i = 0; ruleset->network.stages.count && i < change->removal_count; i++)
+        emitter_set_ended(emitter_of(ruleset_find(ruleset, change->removals[i])), ends);
+}
+
 bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change, struct error *error)
 {
     bool only_removes =
@@ -170,6 +181,7 @@ bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change,
            install(ruleset, change, &change->installs[installed], &replacements[installed], error))
         installed++;
     struct catalog *catalog = NULL;
+    end_emitters(ruleset, change, replacements, true);
     struct table_updates tables = {0};
     bool ready = installed == change->install_count &&
                  table_updates_prepare(&tables, ruleset, change->table_edits, change->generation, error);
@@ -184,6 +196,7 @@ bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change,
         view_publish(ruleset, view);
     } else {
         catalog_free(catalog);
+        end_emitters(ruleset, change, replacements, false);
         while (installed > 0)
             undo(ruleset, replacements[--installed]);
     }
@@ -302,6 +315,7 @@ void ruleset_destroy(struct ruleset *ruleset)
     table_free(&network->types);
     table_free(&network->outputs);
     table_free(&network->nodes);
+    table_free(&network->stages);
     table_free(&ruleset->rules);
     free(ruleset->garbage.items);
     free(ruleset);

@@ -1,6 +1,7 @@
 /* What each rule has done and holds, read from the counters that lanes and shards keep. */
 #include "matcher/ruleset.h"
 #include "matcher/ruleset_inside.h"
+#include "matcher/stages.h"
 
 const char *rule_limit_name(enum rule_limit limit)
 {
@@ -73,6 +74,7 @@ static void add_node(struct rule_stats *stats, const struct node_use *use, unsig
 static struct rule_stats read_stats(const struct ruleset *ruleset, const struct rule *rule)
 {
     struct rule_stats stats = {.id = rule->id, .matches = peek(&rule->matches), .skipped = peek(&rule->skipped)};
+    stats.unfit = emitter_of(rule) ? peek(&emitter_of(rule)->unfit) : 0;
     stats.misused_lists = peek(&rule->outlet.misused_lists);
     stats.limited[RULE_LIMIT_EVALUATION] = atomic_load_explicit(&rule->outlet.faults, memory_order_relaxed);
     for (size_t i = 0; rule->outlet.kind == OUTLET_TERMINAL && i < rule->terminal->use_count; i++)

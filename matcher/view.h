@@ -8,7 +8,8 @@
 struct route {
     const struct binder *binder;
     struct declared_slots declared;
-    const index_ref *roots; /* ended by 0 */
+    const index_ref *roots;                /* ended by 0 */
+    struct outlet *_Atomic const *sources; /* all on the type, by their `of_type` */
 };
 
 /* An event has a route for each of its type's names and ancestors that rules mention. */
@@ -24,6 +25,12 @@ struct named_route {
     struct route route;
 };
 
+/* How the rules of a generation feed one another. */
+struct chain_shape {
+    uint8_t depth; /* the greatest among the rules that emit; 0 when none does */
+    uint8_t side;  /* which of a stage's `depths` is this generation's */
+};
+
 struct view {
     uint64_t serial; /* grows with each view; compaction makes new ones without a new generation */
     uint32_t generation;
@@ -32,6 +39,8 @@ struct view {
     const struct routes *by_declaration;
     struct table by_name;         /* of struct named_route */
     bool reads_udp, reads_tables; /* some route's binder does */
+    struct chain_shape shape;
+    const struct view *before_change; /* it lasts only until every shard has reached this generation */
     struct region region;
 };
 

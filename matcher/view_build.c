@@ -1,5 +1,6 @@
 /* Making and publishing a ruleset's views. */
 #include "matcher/ruleset_inside.h"
+#include "matcher/stages.h"
 
 static bool add_type(struct view *view, const struct event_type *type)
 {
@@ -10,7 +11,8 @@ static bool add_type(struct view *view, const struct event_type *type)
     for (size_t i = 0; i < type->indexes.count; i++)
         roots[i] = type->indexes.items[i]->root;
     named->name = type->name;
-    named->route = (struct route){.binder = binder_create(&view->region, &type->schema), .roots = roots};
+    named->route = (struct route){
+        .binder = binder_create(&view->region, &type->schema), .roots = roots, .sources = &type->sources};
     view->reads_udp |= named->route.binder && named->route.binder->reads_udp;
     view->reads_tables |= named->route.binder && named->route.binder->tables.generation;
     return named->route.binder && table_add(&view->by_name, hash_text(type->name), named);
@@ -66,6 +68,16 @@ static bool renew_scratch(struct ruleset *ruleset)
     return true;
 }
 
+static bool find_shape(struct ruleset *ruleset, struct view *view, const struct view *last, struct error *error)
+{
+    view->shape = last->shape;
+    if (view->generation == last->generation)
+        return true;
+    view->before_change = last;
+    view->shape.side = !last->shape.side;
+    return stages_find_depths(&ruleset->network, view->catalog, &view->shape, error);
+}
+
 struct view *view_create(struct ruleset *ruleset, const struct catalog *catalog, uint32_t generation,
                          struct error *error)
 {
@@ -73,6 +85,10 @@ struct view *view_create(struct ruleset *ruleset, const struct catalog *catalog,
     struct view *view = malloc(sizeof *view);
     if (view) {
         *view = (struct view){last ? last->serial + 1 : 1, generation, catalog, ruleset->prefilter};
+        if (last && !find_shape(ruleset, view, last, error)) {
+            view_free(view);
+            return NULL;
+        }
         if (fill_view(view, &ruleset->network) && renew_scratch(ruleset))
             return view;
     }

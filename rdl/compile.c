@@ -1,5 +1,6 @@
 /* Two passes over the file: the first gathers its declarations, which apply wherever they stand, and the second
  * parses, checks and emits one rule at a time. */
+#include "rdl/check/chain.h"
 #include "rdl/check/check.h"
 #include "rdl/declarations.h"
 #include "rdl/emit.h"
@@ -170,12 +171,13 @@ static void publish_rules(struct compilation *compilation)
     struct rdl_unit *unit = &compilation->unit;
     unit->rules = (struct rdl_rule *)compilation->rules.data;
     unit->rule_count = compilation->rules.length / sizeof *unit->rules;
+    for (size_t i = 0, offset = 0; i < unit->rule_count; offset += unit->rules[i++].program->size)
+        unit->rules[i].program = (const struct program *)(compilation->programs.data + offset);
+    check_chains(unit, buffer_text(&compilation->source), &compilation->diagnostics, &compilation->warnings);
     diagnostics_locate(&compilation->warnings, buffer_text(&compilation->source));
     unit->warnings = compilation->warnings.items;
     unit->warning_count = compilation->warnings.count;
     unit->warning_total = compilation->warnings.total;
-    for (size_t i = 0, offset = 0; i < unit->rule_count; offset += unit->rules[i++].program->size)
-        unit->rules[i].program = (const struct program *)(compilation->programs.data + offset);
 }
 
 static void publish_diagnostics(struct compilation *compilation)
@@ -193,14 +195,14 @@ struct rdl_unit *rdl_compile(struct text source, const struct rdl_options *optio
         return NULL;
     if (source_normalize(source, &compilation->source, &compilation->diagnostics))
         compile_source(compilation, options ? options : &(struct rdl_options){0});
+    if (!compilation->diagnostics.count && !compilation->diagnostics.out_of_memory && !compilation->programs.failed)
+        publish_rules(compilation);
     if (compilation->diagnostics.out_of_memory || compilation->programs.failed) {
         rdl_unit_free(&compilation->unit);
         return NULL;
     }
     if (compilation->diagnostics.count)
         publish_diagnostics(compilation);
-    else
-        publish_rules(compilation);
     return &compilation->unit;
 }
 

@@ -1,6 +1,6 @@
 rdl_needs = [base_dep, hyperscan, pcre2, threads]
 rdl_lib = static_library('rdl',
-  files('check/counted.c', 'check/expr.c', 'check/facts.c', 'check/names.c', 'check/raw_strings.c', 'check/rule.c',
+  files('check/chain.c', 'check/counted.c', 'check/expr.c', 'check/facts.c', 'check/names.c', 'check/raw_strings.c', 'check/rule.c',
         'check/warnings.c', 'check/window.c',
         'compile.c', 'declarations.c', 'diagnostics.c', 'emit.c', 'layouts.c', 'lexer.c', 'lookup_moments.c',
         'parse_layout.c', 'parse_wire.c',

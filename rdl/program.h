@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/bounds.h"
+#include "base/events/chain_link.h"
 #include "base/events/value_bytes.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -288,9 +289,22 @@ static inline const struct value *labels_read(const struct expr *labels, void *r
     return object;
 }
 
+/* A filter that emits counts, though it holds nothing: its matches depend on order, and others' state depends on them.
+ */
 static inline bool program_has_state(const struct program *program)
 {
-    return program->kind != RULE_FILTER || program->suppress > 0;
+    return program->kind != RULE_FILTER || program->suppress > 0 || program->emit.count;
+}
+
+/* The rule's place among those that feed one another. */
+static inline struct chain_link program_chain_link(const struct program *program, struct text name)
+{
+    nanos window = GREATER(GREATER(program->within, program->session), 0);
+    struct chain_link link = {name, program_emitted_type(program), .read_count = program->variable_count,
+                              .unlisted = program->counted, .span = nanos_add(window, GREATER(program->suppress, 0))};
+    for (unsigned variable = 0; variable < program->variable_count; variable++)
+        link.reads[variable] = program_type(program, variable);
+    return link;
 }
 
 static inline const char *rule_kind_name(enum rule_kind kind)

@@ -147,12 +147,15 @@ bool match_record_parse(struct text record, struct arena *arena, struct parsed_m
     match->id.high = bytes_get_uint(&in, WORD);
     match->id.low = bytes_get_uint(&in, WORD);
     uint64_t marks = bytes_get_varint(&in), count = bytes_get_varint(&in);
-    if (count > RULE_MAX_VARIABLES)
+    struct event_id *events = match->events;
+    if (count > COUNT_OF(match->events) &&
+        (count > MATCH_MAX_EVENTS || !(events = arena_alloc(arena, count * sizeof *events))))
         return false;
+    notification->events = events;
     notification->overdue = marks & MARK_OVERDUE;
     notification->gap = marks & MARK_GAP;
     notification->event_count = (uint32_t)count;
-    for (struct event_id *event = match->events; event < match->events + count; event++) {
+    for (struct event_id *event = events; event < events + count; event++) {
         event->node = (uint8_t)bytes_get_varint(&in);
         event->epoch = (uint32_t)bytes_get_varint(&in);
         event->lane = (uint8_t)bytes_get_varint(&in);

@@ -36,6 +36,8 @@ export function rule({ parameters, signal }) {
     const warnings = now.limits.map(
       ({ count, advice }) => `It may have missed matches: ${advice} (${counted(count, 'time')}).`,
     );
+    if (now.unfit)
+      warnings.push(`It emitted ${counted(now.unfit, 'event')} that did not fit the type's declaration.`);
     if (now.misused_lists)
       warnings.push(
         `It met a list where it needs one value (${counted(now.misused_lists, 'time')}). ` +

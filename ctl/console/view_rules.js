@@ -19,6 +19,7 @@ const INTERVAL_MS = 1000;
  * @property {number} suppressed
  * @property {number} skipped
  * @property {number} late
+ * @property {number} unfit
  * @property {number} misused_lists
  * @property {number} held
  * @property {number} memory

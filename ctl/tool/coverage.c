@@ -34,6 +34,7 @@ struct coverage {
     struct wanted_type *types, **last_type;
     size_t open;               /* types and attributes not yet seen */
     struct buffer other_types; /* each followed by NUL */
+    bool sees_emitted;
 };
 
 static void write_name(struct buffer *out, struct text name)
@@ -140,6 +141,20 @@ static void want_list(struct coverage *coverage, const struct rdl_rule *rule, st
         want_expr(coverage, rule, expr, NULL);
 }
 
+/* An emitted type counts as seen, with the attributes that its rule gives it. What they will hold is not known. */
+static void see_emitted(struct coverage *coverage, const struct program *program, const struct catalog *catalog)
+{
+    struct member members[RULE_MAX_ITEMS];
+    struct text type = program_emitted_type(program);
+    struct event event = {type, catalog_find(catalog, type), members, program->emit.count - 1};
+    const struct expr *name = program_first(program, program->emit);
+    for (uint32_t i = 0; i < event.member_count; i++)
+        members[i] = member_of(expr_text(name = expr_next(name)), value_int(0));
+    coverage->sees_emitted = true;
+    coverage_see(coverage, &event);
+    coverage->sees_emitted = false;
+}
+
 struct coverage *coverage_create(const struct rdl_unit *unit)
 {
     struct coverage *coverage = calloc(1, sizeof *coverage);
@@ -156,6 +171,9 @@ struct coverage *coverage_create(const struct rdl_unit *unit)
         for (size_t i = 0; i < COUNT_OF(lists); i++)
             want_list(coverage, rule, lists[i]);
     }
+    for (const struct rdl_rule *rule = unit->rules; rule < unit->rules + unit->rule_count; rule++)
+        if (rule->program->emit.count)
+            see_emitted(coverage, rule->program, unit->catalog);
     return coverage;
 }
 
@@ -207,7 +225,8 @@ static void see_as(struct coverage *coverage, struct wanted_type *type, const st
         enum value_kind kind = found.value.kind;
         bool wrong = found.reached && (*link)->as_number && (kind == VALUE_STRING || kind == VALUE_UNKNOWN);
         (*link)->seen_as_string |= wrong && kind == VALUE_STRING;
-        if (too_costly || (found.reached && !wrong))
+        bool may_be_emitted = coverage->sees_emitted && event_find(event, text_of((*link)->path.data));
+        if (too_costly || may_be_emitted || (found.reached && !wrong))
             forget_attribute(coverage, type, link);
         else
             link = &(*link)->next;
@@ -228,7 +247,7 @@ void coverage_see(struct coverage *coverage, const struct event *event)
         if (!declaration || !(declaration = declaration->parent))
             break;
     }
-    if (!wanted && coverage->other_types.length < MAX_NAMES_BYTES / 16)
+    if (!wanted && !coverage->sees_emitted && coverage->other_types.length < MAX_NAMES_BYTES / 16)
         remember_name(&coverage->other_types, event->type, NULL);
 }
 

@@ -113,6 +113,13 @@ void warn_of_limits(const json_t *rule)
     }
 }
 
+void warn_of_unfit(struct text rule, uint64_t count)
+{
+    say_warning("rule %.*s emitted %" PRIu64 " event%s that did not fit the type's declaration, so no rule saw %s; "
+                "change the rule's getData or the declared kinds",
+                TEXT_ARGS(rule), COUNTED(count), count == 1 ? "it" : "them");
+}
+
 void warn_of_misused_lists(struct text rule, uint64_t count)
 {
     say_warning("rule %.*s met a list where it needs one value %" PRIu64 " time%s; test the members with "

@@ -33,4 +33,5 @@ void write_bytes(struct buffer *out, const json_t *value);
 
 /* Says which limits a rule has hit, from an object with its `name` and `limits`. */
 void warn_of_limits(const json_t *rule);
+void warn_of_unfit(struct text rule, uint64_t count);
 void warn_of_misused_lists(struct text rule, uint64_t count);

@@ -115,12 +115,18 @@ void match_batch_add(struct match_batch *batch, const struct notification *notif
 static int compare_entries(const void *first, const void *second, void *context)
 {
     const struct entry *a = first, *b = second;
-    const struct event_id *events = context;
+    const struct match_batch *batch = context;
+    const struct event_id *events = (const struct event_id *)batch->events.data;
     if (a->time != b->time)
         return a->time < b->time ? -1 : 1;
     if (a->rule != b->rule)
         return a->rule < b->rule ? -1 : 1;
-    return event_list_compare(events + a->first_event, events + b->first_event, LESSER(a->event_count, b->event_count));
+    int order =
+        event_list_compare(events + a->first_event, events + b->first_event, LESSER(a->event_count, b->event_count));
+    /* Matches of emitted events can rest on the same input, and their order must not depend on the shards either. */
+    return order ? order
+                 : memcmp(batch->json.data + a->json_start, batch->json.data + b->json_start,
+                          LESSER(a->json_length, b->json_length));
 }
 
 void match_batch_print(struct match_batch *batch)
@@ -132,7 +138,7 @@ void match_batch_print(struct match_batch *batch)
     struct entry *entries = (struct entry *)batch->entries.data;
     size_t count = batch->entries.length / sizeof *entries;
     if (count > 1)
-        qsort_r(entries, count, sizeof *entries, compare_entries, batch->events.data);
+        qsort_r(entries, count, sizeof *entries, compare_entries, batch);
     for (size_t i = 0; i < count; i++)
         match_print((struct text){batch->json.data + entries[i].json_start, entries[i].json_length});
     batch->entries.length = batch->events.length = batch->json.length = 0;

@@ -46,6 +46,8 @@ static void do_compaction(struct pipeline *pipeline, struct compaction *compacti
 
 bool pipeline_change(struct pipeline *pipeline, const struct ruleset_change *change, struct error *error)
 {
+    if (!chain_prepare(pipeline, change, error))
+        return false;
     snapshot_before_change(pipeline);
     bool applied = ruleset_apply(pipeline->ruleset, change, error);
     if (applied) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/ring.h"
+#include "dataplane/pipeline/chain.h"
 #include "dataplane/pipeline/reorder.h"
 #include "dataplane/pipeline/shared_sequencer.h"
 #include "dataplane/pipeline/watermarks.h"
@@ -51,6 +52,15 @@ struct lane {
     size_t lent_count, lent_total, finished_total;
     unsigned helper_count;
 
+    struct marking marking;
+    bool has_left_rounds; /* it may call its own shards again, once they have caught up */
+    /* Where rules emit, all lanes take up a change at one time. Each takes no input until they have agreed on it. */
+    nanos last_burst;
+    bool is_paused;
+    nanos ready_at;
+    nanos change_at; /* once they have; otherwise NANOS_MAX */
+    _Atomic uint32_t ready_for;
+
     struct watermark watermark;
     CACHE_ALIGNED _Atomic uint64_t view_serial; /* it uses no older view */
     _Atomic uint32_t oldest_tables;             /* nor tables as of an older generation, even for what it holds */
@@ -80,6 +90,9 @@ struct pipeline_core {
     unsigned shards_reclaimed;
     bool in_snapshot, saves_lane;
     unsigned snapshot_turn;
+    bool is_chained;           /* some rule of its shards' generation emits */
+    struct chaining *chaining; /* NULL until one has */
+    struct ring *own_inbox;    /* that the only lane uses in rounds, in place of calling its own shards */
 
     CACHE_ALIGNED _Atomic uint32_t settled; /* its shards hold nothing for rules that ended by this generation */
     _Atomic nanos shown_due;                /* `next_due`, for other threads */
@@ -97,6 +110,7 @@ struct pipeline {
     struct shared_sequencer feeds;
     struct pipeline_snapshot *snapshot; /* NULL between two */
     uint32_t snapshots;
+    struct rounds *rounds; /* NULL with one core, and until some rule has emitted */
 
     /* The nodes that ended with a generation, whose state the cores reclaim. */
     CACHE_ALIGNED struct node *dead_nodes;

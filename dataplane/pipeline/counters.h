@@ -12,6 +12,7 @@
     X(events_received, "Events in those datagrams, rejected and pre-filtered ones included")                           \
     X(events_rejected, "Events that were malformed or did not fit their declaration")                                  \
     X(events_prefiltered, "Events that the pre-filter showed no rule could match")                                     \
+    X(events_emitted, "Events that rules emitted")                                                                     \
     X(events_late, "Events older than the event clock")                                                                \
     X(events_released_early, "Events matched before --lateness had passed, for lack of room to hold them")             \
     X(slow_xml_messages, "XML messages that needed libxml2")                                                           \
@@ -30,6 +31,7 @@
 #define DROP_COUNTERS(X)                                                                                               \
     X(rule_limit, "Events or matches that a rule passed over at one of its limits")                                    \
     X(rule_late, "Times that a rule passed over an event for being late")                                              \
+    X(emitted_unfit, "Events that a rule emitted, and that did not fit their declaration")                             \
     X(sequence_too_old, "Messages numbered too far back to tell whether they had come already")                        \
     X(event_too_costly, "Events that need more working memory than a core has")
 

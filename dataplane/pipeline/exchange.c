@@ -1,25 +1,13 @@
-#include "dataplane/pipeline/core.h"
+#include "dataplane/pipeline/exchange.h"
+
 #include "dataplane/pipeline/pipeline.h"
 
-#define MESSAGES_PER_POLL 256
 #define CREDIT_BYTES (INBOX_BYTES / 4)
-
-/* Its rows, activations and values follow it. Lanes and shards are in one process, so its pointers hold. */
-struct message {
-    struct arrival arrival;
-    unsigned shard;
-    nanos received;
-};
-
-/* In place of a shard: the burst whose last datagram has the stamp's number has ended. */
-#define END_OF_BURST PIPELINE_MAX_SHARDS
-/* Likewise: an outage follows the message, for all of the core's shards. */
-#define OUTAGE (PIPELINE_MAX_SHARDS + 1)
-/* Likewise: they begin a snapshot. */
-#define SNAPSHOT (PIPELINE_MAX_SHARDS + 2)
 
 void core_advance_shards(struct pipeline_core *core, nanos time)
 {
+    if (UNLIKELY(core->is_chained) && !core->pipeline->rounds)
+        chain_fire_deadlines(core, time);
     core->next_due = NANOS_MAX;
     for (unsigned i = 0; i < core->shard_count; i++) {
         shard_advance(core->shards[i], time, core->generation);
@@ -34,7 +22,7 @@ static void match_on_shard(struct pipeline_core *core, struct shard *shard, cons
     core->next_due = LESSER(core->next_due, shard_next_due(shard));
 }
 
-static size_t message_size(const struct arrival *arrival)
+size_t message_size(const struct arrival *arrival)
 {
     size_t size = sizeof(struct message) + arrival->row_count * sizeof *arrival->rows +
                   arrival->activation_count * sizeof *arrival->activations;
@@ -43,7 +31,7 @@ static size_t message_size(const struct arrival *arrival)
     return size;
 }
 
-static void write_message(struct message *message, unsigned shard, const struct arrival *arrival)
+void message_write(struct message *message, unsigned shard, const struct arrival *arrival)
 {
     struct row *rows = (struct row *)(message + 1);
     struct activation *activations = (struct activation *)(rows + arrival->row_count);
@@ -82,7 +70,7 @@ static void send_message(struct pipeline_core *lane, struct ring *ring, unsigned
                          size_t size)
 {
     struct message *message = reserve_message(lane, ring, size);
-    write_message(message, shard, arrival);
+    message_write(message, shard, arrival);
     message->received = lane->received;
     ring_commit(ring, size);
 }
@@ -91,50 +79,75 @@ void exchange_end_burst(struct pipeline_core *lane, nanos time, uint64_t datagra
 {
     struct pipeline *pipeline = lane->pipeline;
     struct arrival end = {{.id.number = datagrams, .time = time, .generation = lane->lane->view->generation}};
-    for (unsigned core = 1; core < pipeline->options.cores; core++)
+    for (unsigned core = 0; core < pipeline->options.cores && !lane->lane->marking.is_on; core++)
         if (pipeline->cores[core].inboxes[0])
             send_message(lane, pipeline->cores[core].inboxes[0], END_OF_BURST, &end, sizeof(struct message));
 }
 
-static void take_notice(struct pipeline_core *core, unsigned kind, nanos time, const struct outage *outage)
+static void take_notice(struct pipeline_core *core, enum notice_kind kind, nanos time, const union notice *notice)
 {
     core_advance_shards(core, time);
     if (kind == SNAPSHOT)
         snapshot_begin_shards(core);
+    else if (kind == CHANGE)
+        chain_reshape(core, notice->shape);
     for (unsigned i = 0; kind == OUTAGE && i < core->shard_count; i++)
-        shard_add_outage(core->shards[i], outage);
+        shard_add_outage(core->shards[i], &notice->outage);
 }
 
-static void tell_all_shards(struct pipeline_core *lane, unsigned kind, const struct outage *outage)
+void exchange_take_notice(struct pipeline_core *core, const struct message *message)
+{
+    if (message->shard == CHANGE) /* the deadlines before it are the old rules' */
+        core_advance_shards(core, message->arrival.stamp.time);
+    core->generation = GREATER(core->generation, message->arrival.stamp.generation);
+    take_notice(core, message->shard, message->arrival.stamp.time, (const union notice *)(message + 1));
+}
+
+void exchange_send_notice(struct pipeline_core *lane, enum notice_kind kind, const struct stamp *stamp,
+                          const union notice *notice)
 {
     struct pipeline *pipeline = lane->pipeline;
-    struct stamp stamp = {.id.number = lane->lane->watermark.datagrams + 1,
-                          .time = lane->lane->clock,
-                          .generation = lane->lane->view->generation};
-    if (core_calls_own_shards(lane))
-        take_notice(lane, kind, stamp.time, outage);
     for (unsigned core = 0; core < pipeline->options.cores; core++) {
         struct ring *ring = pipeline->cores[core].inboxes[lane->number];
         if (!ring)
             continue;
-        struct message *message = reserve_message(lane, ring, sizeof *message + sizeof *outage);
-        *message = (struct message){{stamp}, kind, lane->received};
-        memcpy(message + 1, outage, sizeof *outage);
-        ring_commit(ring, sizeof *message + sizeof *outage);
+        struct message *message = reserve_message(lane, ring, sizeof *message + sizeof *notice);
+        *message = (struct message){{*stamp}, kind, lane->received};
+        memcpy(message + 1, notice, sizeof *notice);
+        ring_commit(ring, sizeof *message + sizeof *notice);
     }
+}
+
+void exchange_tell_shards(struct pipeline_core *lane, enum notice_kind kind, const union notice *notice)
+{
+    struct stamp stamp = {.id.number = lane->lane->watermark.datagrams + 1,
+                          .time = lane->lane->clock,
+                          .generation = lane->lane->view->generation};
+    if (core_calls_own_shards(lane) && (lane->shard_count || kind != CHANGE))
+        take_notice(lane, kind, stamp.time, notice);
+    exchange_send_notice(lane, kind, &stamp, notice);
+    lane->lane->marking.has_unmarked = true;
 }
 
 void pipeline_add_outage(struct pipeline_core *lane, const struct outage *outage)
 {
-    tell_all_shards(lane, OUTAGE, outage);
+    exchange_tell_shards(lane, OUTAGE, &(union notice){*outage});
     if (lane->sink.outage)
         lane->sink.outage(lane->sink.context, outage, lane->lane->clock);
 }
 
 void exchange_mark_snapshot(struct pipeline_core *lane)
 {
-    tell_all_shards(lane, SNAPSHOT, &(struct outage){0});
+    exchange_tell_shards(lane, SNAPSHOT, &(union notice){0});
     publish_rings(lane);
+}
+
+static bool may_send(struct pipeline_core *lane, const struct ring *ring, unsigned shard, size_t size, bool is_lost)
+{
+    struct marking *marking = &lane->lane->marking;
+    return size <= ring_max_record(ring) &&
+           (LIKELY(!marking->is_on) ||
+            rounds_admit(marking, lane->pipeline->shard_owners[shard]->number, size, is_lost));
 }
 
 void exchange_deliver(void *context, unsigned shard, const struct arrival *arrival)
@@ -146,12 +159,12 @@ void exchange_deliver(void *context, unsigned shard, const struct arrival *arriv
         return;
     }
     size_t size = message_size(arrival);
-    if (UNLIKELY(size > ring_max_record(ring))) {
+    if (UNLIKELY(!may_send(lane, ring, shard, size, false))) {
         counter_add(&lane->counters->event_too_costly, 1);
         router_report_lost(arrival);
         struct arrival lost = *arrival;
         lost.row_count = 0;
-        if (message_size(&lost) <= ring_max_record(ring))
+        if (may_send(lane, ring, shard, message_size(&lost), true))
             send_message(lane, ring, shard, &lost, message_size(&lost));
         return;
     }
@@ -169,6 +182,8 @@ void exchange_publish(struct pipeline_core *lane, nanos time, uint64_t datagrams
     }
     if (lane->pipeline->options.cores == 1)
         return;
+    if (UNLIKELY(lane->lane->marking.is_on))
+        rounds_mark(lane, time, datagrams);
     publish_rings(lane);
     /* Release: a shard that reads the promise then finds in its ring everything that came before it. */
     struct watermark *watermark = &lane->lane->watermark;
@@ -191,11 +206,12 @@ bool exchange_has_credit(struct pipeline_core *lane)
 struct inbox_depth pipeline_inbox_depth(const struct pipeline_core *core)
 {
     size_t deepest = 0;
-    for (unsigned lane = 0; core->inboxes[0] && lane < core->pipeline->options.lanes; lane++) {
-        size_t depth = ring_depth(core->inboxes[lane]);
+    const struct ring *first = __atomic_load_n(&core->inboxes[0], __ATOMIC_ACQUIRE); /* it may be `own_inbox` */
+    for (unsigned lane = 0; first && lane < core->pipeline->options.lanes; lane++) {
+        size_t depth = ring_depth(lane ? core->inboxes[lane] : first);
         deepest = GREATER(deepest, depth);
     }
-    return (struct inbox_depth){LESSER(deepest, INBOX_BYTES), core->inboxes[0] ? INBOX_BYTES : 0};
+    return (struct inbox_depth){LESSER(deepest, INBOX_BYTES), first ? INBOX_BYTES : 0};
 }
 
 nanos pipeline_received(const struct pipeline_core *core)
@@ -233,6 +249,17 @@ static struct front read_front(struct pipeline_core *core, unsigned lane)
     return front;
 }
 
+const struct message *exchange_peek(struct pipeline_core *core, unsigned *lane)
+{
+    struct front first = read_front(core, *lane = 0);
+    for (unsigned other = 1; other < core->pipeline->options.lanes; other++) {
+        struct front front = read_front(core, other);
+        if (front.time < first.time)
+            first = front, *lane = other;
+    }
+    return first.message;
+}
+
 static void take_message(struct pipeline_core *core, const struct message *message)
 {
     const struct stamp *stamp = &message->arrival.stamp;
@@ -241,11 +268,11 @@ static void take_message(struct pipeline_core *core, const struct message *messa
         match_on_shard(core, core->pipeline->shards[message->shard], &message->arrival);
         return;
     }
-    core->generation = GREATER(core->generation, stamp->generation);
     if (message->shard != END_OF_BURST) {
-        take_notice(core, message->shard, stamp->time, (const struct outage *)(message + 1));
+        exchange_take_notice(core, message);
         return;
     }
+    core->generation = GREATER(core->generation, stamp->generation);
     if (stamp->time > core->next_due)
         core_advance_shards(core, stamp->time);
     core->progress.datagrams = stamp->id.number;
@@ -253,6 +280,8 @@ static void take_message(struct pipeline_core *core, const struct message *messa
 
 static bool drain_inboxes(struct pipeline_core *core)
 {
+    if (UNLIKELY(core->is_chained))
+        return rounds_poll(core);
     unsigned lanes = core->pipeline->options.lanes, matched = 0, first = 0;
     struct front fronts[PIPELINE_MAX_CORES];
     fronts[0] = read_front(core, 0);
@@ -268,6 +297,8 @@ static bool drain_inboxes(struct pipeline_core *core)
             break;
         take_message(core, message);
         ring_consume(core->inboxes[first]);
+        if (UNLIKELY(core->is_chained))
+            return true;
         fronts[first] = read_front(core, first);
     }
     uint32_t generation = GENERATION_NEVER;
@@ -314,6 +345,9 @@ nanos pipeline_earliest_due(const struct pipeline *pipeline)
 bool exchange_poll(struct pipeline_core *core)
 {
     bool busy = core->inboxes[0] && drain_inboxes(core);
+    if (UNLIKELY(core->lane && core->inboxes[0]) && core->lane->has_left_rounds && !core->is_chained &&
+        !ring_depth(core->inboxes[0]))
+        __atomic_store_n(&core->inboxes[0], NULL, __ATOMIC_RELEASE);
     if (UNLIKELY(core->next_due != atomic_load_explicit(&core->shown_due, memory_order_relaxed)))
         atomic_store_explicit(&core->shown_due, core->next_due, memory_order_relaxed);
     return reclaim(core) || busy;

@@ -21,6 +21,7 @@ bool lane_init(struct pipeline_core *core, struct error *error)
     lane->next =
         (struct event_id){.number = 1, .epoch = options->epoch, .lane = (uint8_t)core->number, .node = options->node};
     lane->watermark.time = lane->clock = options->start_time;
+    lane->change_at = lane->last_burst = NANOS_MAX;
     lane->router = (struct router){core->evaluator, &core->match_sink, options->shards, exchange_deliver, core};
     if (options->partitions) {
         lane->router.shard_count = options->partitions;
@@ -213,6 +214,7 @@ static void finish_batch(struct pipeline_core *core, struct batch *batch)
     core->received = batch->now;
     lane->finishing = batch;
     move_arrival_clock(core, batch->now, batch->first.number - 1);
+    lane->last_burst = lane->clock;
     lane->burst_earliest = NANOS_MAX;
     lane->burst_latest = NANOS_MIN;
     if (is_control(batch))
@@ -256,13 +258,16 @@ void pipeline_read_tables_at(struct pipeline_core *core, uint32_t generation)
 }
 
 /* A change takes effect between two bursts, once the helpers have nothing from before it. */
-static bool take_up_view(struct pipeline_core *core)
+static bool take_up_view(struct pipeline_core *core, nanos now, bool may_pause)
 {
     struct lane *lane = core->lane;
     const struct view *view = ruleset_view(core->pipeline->ruleset);
     if (LIKELY(view == lane->view) || in_flight(lane))
         return view != lane->view;
     bool changed = view->generation != lane->view->generation;
+    bool of_chains = changed && (chain_runs(core->pipeline, view) || chain_runs(core->pipeline, lane->view));
+    if (of_chains && options_of(core)->lanes > 1 && !chain_may_change(core, view->generation, now, may_pause))
+        return true;
     lane->view = view;
     lane->generation = view->generation;
     lane->has_new_rules = view->generation > lane->begun && warm_up_is_due(core->pipeline->ruleset, lane->begun);
@@ -271,6 +276,8 @@ static bool take_up_view(struct pipeline_core *core)
         lane_begin_rules(core, lane->clock);
     if (changed)
         pipeline_read_tables_at(core, view->generation);
+    if (of_chains)
+        chain_announce(core);
     exchange_publish(core, lane->clock, lane->next.number - 1);
     if (changed && core->sink.changed)
         core->sink.changed(core->sink.context, view->generation, &lane->next, lane->clock);
@@ -295,7 +302,7 @@ bool pipeline_ready(struct pipeline_core *core)
     struct lane *lane = core->lane;
     if (in_flight(lane) && (in_flight(lane) == lane->lent_count || ruleset_view(core->pipeline->ruleset) != lane->view))
         return false;
-    return exchange_has_credit(core);
+    return !lane->is_paused && exchange_has_credit(core);
 }
 
 void pipeline_submit(struct pipeline_core *core, const struct datagram *datagrams, size_t count, nanos now)
@@ -304,7 +311,9 @@ void pipeline_submit(struct pipeline_core *core, const struct datagram *datagram
     while (UNLIKELY(lane->lent_count && in_flight(lane) == lane->lent_count)) /* the caller did not ask for credit */
         if (!finish_lent(core))
             exchange_poll(core);
-    take_up_view(core);
+    do
+        take_up_view(core, now, false);
+    while (UNLIKELY(lane->is_paused));
     lane->owes_tick = false;
     bool lends = in_flight(lane) || (lane->lent_count && count >= LEAST_LENT_BURST);
     struct batch *batch = lends ? &lane->lent[lane->lent_total++ % lane->lent_count] : &lane->own;
@@ -335,9 +344,9 @@ bool lane_poll(struct pipeline_core *core, nanos now)
     bool busy = in_flight(lane);
     while (in_flight(lane) && finish_lent(core))
         continue;
-    if (!in_flight(lane))
+    if (!in_flight(lane) && !lane->is_paused && (now < lane->change_at || lane->change_at == NANOS_MAX))
         move_arrival_clock(core, now, lane->next.number - 1);
-    return take_up_view(core) || busy;
+    return take_up_view(core, now, true) || busy;
 }
 
 bool helper_poll(struct pipeline_core *core)

@@ -151,6 +151,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     for (unsigned shard = 0; shard < pipeline->options.shards; shard++)
         shard_destroy(pipeline->shards[shard]);
     ruleset_destroy(pipeline->ruleset);
+    chain_destroy(pipeline);
     for (unsigned number = 0; pipeline->cores && pipeline->evaluators && number < pipeline->options.cores; number++) {
         struct pipeline_core *core = &pipeline->cores[number];
         if (core->lane)
@@ -203,9 +204,8 @@ void pipeline_export(struct pipeline_core *core, int partition, struct buffer *o
     }
 }
 
-bool pipeline_import(struct pipeline_core *core, struct text state, struct error *error)
+static bool import_shards(struct pipeline_core *core, struct text state, struct error *error)
 {
-    core->next_due = NANOS_MIN;
     for (struct byte_reader in = {state}; in.rest.length;) {
         struct text of_one_shard = bytes_get_text64(&in);
         if (in.failed)
@@ -215,4 +215,13 @@ bool pipeline_import(struct pipeline_core *core, struct text state, struct error
                 return false;
     }
     return true;
+}
+
+bool pipeline_import(struct pipeline_core *core, struct text state, struct error *error)
+{
+    core->next_due = NANOS_MIN;
+    chain_collect(core, false);
+    bool imported = import_shards(core, state, error);
+    chain_collect(core, true);
+    return imported;
 }

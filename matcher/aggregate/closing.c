@@ -85,7 +85,7 @@ static bool fire(struct shard *shard, struct node *node, struct closing_group *g
     struct offer offer = {shard,   node,           &tuple,        &scope,
                           results, group->running, &group->keyed, GREATER(shard->generation, node->outlet.since)};
     shard->partition = group->part.entry.partition;
-    shard->marks = (struct marks){outages_lost_input(&shard->outages, start, shard->now), overdue};
+    shard->marks = (struct marks){node_lost_input(shard, node, start, shard->now), overdue};
     offer_to_rules(&offer);
     shard->marks = (struct marks){0};
     arena_rewind(&scope.evaluator->scratch, mark);

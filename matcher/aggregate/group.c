@@ -113,7 +113,7 @@ static void report(struct shard *shard, struct node *node, struct group *group, 
     samples_results(aggregation, &group->samples, group->running, has_previous ? group->previous : NULL, results);
     if (UNLIKELY(shard->outages.losses.count) && !aggregation->has_only_prev) {
         nanos start = aggregation->events ? group->samples.oldest->time : nanos_add(shard->now, -node->within);
-        shard->marks.gap = outages_lost_input(&shard->outages, start, shard->now);
+        shard->marks.gap = node_lost_input(shard, node, start, shard->now);
     }
     scope->aggregates = results;
     offer_to_rules(

@@ -80,7 +80,7 @@ void pending_fire(struct shard *shard, struct node *pending, struct timer *timer
         wheel_add(&shard->wheel, timer, due);
         return;
     }
-    shard->marks = (struct marks){outages_lost_input(&shard->outages, start, timer->due),
+    shard->marks = (struct marks){node_lost_input(shard, pending, start, timer->due),
                                   outages_down_at(&shard->outages, nanos_add(start, pending->within))};
     shard->partition = token->entry.partition;
     nanos lost_at = pending->host ? state_of(shard, pending->host)->lost_at : 0;

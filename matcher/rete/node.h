@@ -97,16 +97,18 @@ struct node {
             uint8_t lone_partition; /* when it has no keys */
             bool has_plain_keys;    /* some, and all of them attributes */
             struct outlet *_Atomic late_counters;
+            struct outlet of_type; /* among its type's sources */
             struct work_budget budget;
         } source;
         struct aggregation *aggregation;
         struct {
             struct rule *rule;
             uint8_t variables[RULE_MAX_VARIABLES]; /* of each place in the tuple */
-            bool checks_order, seeded;
+            bool checks_order, seeded, closes_windows;
             bool queues;      /* it counts or consumes, so its tuples are decided in order */
             uint8_t consumed; /* a bit for each place in a match */
             struct node *spans;
+            struct emitter *emitter; /* NULL unless the rule emits */
         } terminal;
         struct {
             struct node *cutoffs; /* SPANs whose upper bounds, once passed, rule out a tuple for good */
@@ -127,6 +129,8 @@ struct node {
 
     /* Lists, as in `struct lookup_plan`. A node that stores has the held side's part of the group. */
     const struct expr *dimensions, *group, *known, *bounds;
+
+    const struct chain_stage *stage; /* NULL unless its rules emit */
 
     /* The rest is the writer's. */
     XXH128_hash_t identity;                       /* equal for nodes that can be shared */

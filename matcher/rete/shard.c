@@ -1,7 +1,7 @@
 #include "matcher/rete/state.h"
 
 #include "matcher/aggregate/closing.h"
-#include "matcher/rete/shard.h"
+#include "matcher/rete/depths.h"
 #include "matcher/sequence/sequence.h"
 #include "matcher/view.h"
 
@@ -10,6 +10,7 @@
 #define FOUND_BYTES (256 * MIB)
 #define EXPIRY_ROUNDS 32 /* a node's expired groups and silences are freed in this many batches */
 #define RECLAIM_STEPS 256
+#define DEPTH_WHEELS_BYTES ((CHAIN_MAX_DEPTH + 1) * sizeof(struct wheel))
 
 struct shard *shard_create(const struct shard_options *options, struct error *error)
 {
@@ -25,7 +26,10 @@ struct shard *shard_create(const struct shard_options *options, struct error *er
     shard->now = NANOS_MIN;
     shard->key_room = buffer_fixed(key_room, KEY_ROOM_BYTES);
     size_t capacity = GREATER(options->limits.total_state / options->count, SHARD_LEAST_POOL_BYTES);
-    if (pool_init(&shard->pool, capacity, error) && records_init(&shard->records, capacity / CACHE_LINE, error) &&
+    shard->sorted_until = NANOS_MIN;
+    shard->depth_wheels = memory_reserve(DEPTH_WHEELS_BYTES, false);
+    if ((shard->depth_wheels || error_no_memory(error)) && pool_init(&shard->pool, capacity, error) &&
+        records_init(&shard->records, capacity / CACHE_LINE, error) &&
         arena_init(&shard->candidates, CANDIDATE_BYTES, error) && arena_init(&shard->found, FOUND_BYTES, error))
         return shard;
     shard_destroy(shard);
@@ -41,6 +45,7 @@ void shard_destroy(struct shard *shard)
     arena_destroy(&shard->candidates);
     arena_destroy(&shard->found);
     memory_release(shard->key_room.data, KEY_ROOM_BYTES);
+    memory_release(shard->depth_wheels, DEPTH_WHEELS_BYTES);
     free(shard);
 }
 
@@ -90,32 +95,43 @@ static void expire_entries(struct shard *shard, struct node *node, nanos due)
                   GREATER(state->oldest->due, nanos_add(due, node->within / EXPIRY_ROUNDS)));
 }
 
+static struct timer *next_timer(struct shard *shard, struct wheel *wheel, nanos end)
+{
+    if (UNLIKELY(wheel != &shard->wheel))
+        depths_sort_timers(shard);
+    return wheel_pop(wheel, end);
+}
+
+void shard_fire(struct shard *shard, struct wheel *wheel, nanos end)
+{
+    shard->in_deadlines = true;
+    for (struct timer *timer; (timer = next_timer(shard, wheel, end));) {
+        struct node *node = timer->owner;
+        if (timer->due > shard->now) {
+            terminal_flush(shard);
+            shard->now = timer->due;
+        }
+        shard_take_turn(shard);
+        if (!node)
+            expiry_fire(shard, timer);
+        else if (node->outlet.kind == OUTLET_PENDING)
+            pending_fire(shard, node, timer);
+        else if (node->outlet.kind == OUTLET_CLOSING)
+            closing_fire(shard, node, timer->due);
+        else if (node->outlet.kind == OUTLET_COUNTER)
+            counter_expire(shard, node, timer->due);
+        else
+            expire_entries(shard, node, timer->due);
+    }
+    terminal_flush(shard);
+    shard->in_deadlines = false;
+}
+
 void shard_advance(struct shard *shard, nanos now, uint32_t generation)
 {
     shard->generation = generation;
-    if (UNLIKELY(now > wheel_earliest(&shard->wheel))) {
-        shard->in_deadlines = true;
-        for (struct timer *timer; (timer = wheel_pop(&shard->wheel, now));) {
-            struct node *node = timer->owner;
-            if (timer->due > shard->now) {
-                terminal_flush(shard);
-                shard->now = timer->due;
-            }
-            shard_take_turn(shard);
-            if (!node)
-                expiry_fire(shard, timer);
-            else if (node->outlet.kind == OUTLET_PENDING)
-                pending_fire(shard, node, timer);
-            else if (node->outlet.kind == OUTLET_CLOSING)
-                closing_fire(shard, node, timer->due);
-            else if (node->outlet.kind == OUTLET_COUNTER)
-                counter_expire(shard, node, timer->due);
-            else
-                expire_entries(shard, node, timer->due);
-        }
-        terminal_flush(shard);
-        shard->in_deadlines = false;
-    }
+    if (UNLIKELY(now > wheel_earliest(&shard->wheel)))
+        shard_fire(shard, &shard->wheel, now);
     shard->now = GREATER(shard->now, now);
 }
 
@@ -161,10 +177,12 @@ void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tupl
 /* Absences and aggregates stay silent for as long as the event could have changed their results. */
 static NO_INLINE void lose_event(struct shard *shard, const struct activation *activation)
 {
+    const struct lineage *lineage = shard->stamp->lineage;
+    nanos until = lineage && !lineage->event_count ? lineage->lost_until : shard->now;
     CHAIN_EACH (outlet, &activation->source->outlets) {
         if (!outlet_is_live(outlet, shard->generation))
             continue;
-        note_loss(shard, node_of(outlet));
+        note_loss_until(shard, node_of(outlet), until);
         if (outlet->kind == OUTLET_LATEST)
             latest_forget(shard, node_of(outlet), activation->lost ? ALL_PARTITIONS : activation->partition);
     }
@@ -181,6 +199,7 @@ void shard_match(struct shard *shard, const struct arrival *arrival)
 {
     const struct stamp *stamp = &arrival->stamp;
     shard_advance(shard, stamp->time, stamp->generation);
+    shard->stamp = stamp;
     shard->lateness = stamp->lateness;
     shard->arrived_in = stamp->arrived_in;
     shard->sequence++;
@@ -190,8 +209,10 @@ void shard_match(struct shard *shard, const struct arrival *arrival)
     for (uint32_t i = 0; i < arrival->row_count; i++) {
         const struct row *row = &arrival->rows[i];
         events[i] = (struct arriving){{row->values, stamp->time, stamp->id, shard->sequence, stamp->generation, 0,
-                                       (uint16_t)row->width, true, stamp->identity},
-                                      row};
+                                       (uint16_t)row->width, true, stamp->lineage, stamp->identity},
+                                      row,
+                                      NULL,
+                                      stamp->lineage};
     }
     for (uint32_t i = 0; i < arrival->activation_count; i++) {
         const struct activation *activation = &arrival->activations[i];

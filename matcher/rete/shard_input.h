@@ -1,6 +1,7 @@
 /* What a shard is given: its options, and events. */
 #pragma once
 
+#include "matcher/rete/lineage.h"
 #include "matcher/rete/node.h"
 
 struct stamp {
@@ -8,8 +9,9 @@ struct stamp {
     nanos time;
     nanos lateness; /* how much older than `time` the event says it is */
     uint32_t generation;
-    uint32_t arrived_in; /* the generation whose filters saw it, if it has been held since; otherwise 0 */
-    uint64_t identity;   /* as in a notification */
+    uint32_t arrived_in;           /* the generation whose filters saw it, if it has been held since; otherwise 0 */
+    uint64_t identity;             /* as in a notification */
+    const struct lineage *lineage; /* NULL unless a rule emitted it */
 };
 
 /* An event's row for one type. Only the slots marked in `held` matter; all do when that is NULL. */

@@ -1,9 +1,13 @@
 #include "matcher/rete/state.h"
 
+#include "matcher/network.h"
+
 void note_limit(const struct shard *shard, const struct node *node, enum rule_limit limit)
 {
     tally(&state_of(shard, node)->limited[limit], 1);
     tally(shard->options.sink->limit_drops, 1);
+    if (node->stage)
+        note_missed_emission(shard, node, shard->now);
 }
 
 void note_late(const struct shard *shard, const struct node *node)
@@ -12,11 +16,41 @@ void note_late(const struct shard *shard, const struct node *node)
     tally(shard->options.sink->late_drops, 1);
 }
 
+void note_loss_until(const struct shard *shard, const struct node *node, nanos until)
+{
+    struct node_state *state = state_of(shard, node);
+    if (shard->snapshot)
+        snapshot_keep_silence(shard, state);
+    if (!state->lost_at || until > state->lost_at)
+        state->lost_at = until ? until : 1;
+    if (node->stage)
+        note_missed_emission(shard, node, until);
+}
+
 void note_loss(const struct shard *shard, const struct node *node)
 {
-    if (shard->snapshot)
-        snapshot_keep_silence(shard, state_of(shard, node));
-    state_of(shard, node)->lost_at = shard->now ? shard->now : 1;
+    note_loss_until(shard, node, shard->now);
+}
+
+static nanos feed_reach(const struct node *node)
+{
+    nanos reach = 0;
+    for (unsigned i = 0; node && i < RULE_MAX_VARIABLES && node->types[i]; i++) {
+        nanos of_type = atomic_load_explicit(&node->types[i]->feed_reach, memory_order_relaxed);
+        reach = GREATER(reach, of_type);
+    }
+    return reach;
+}
+
+nanos node_feed_reach(const struct shard *shard, const struct node *node)
+{
+    return shard->emissions ? GREATER(feed_reach(node), feed_reach(node->host)) : 0;
+}
+
+bool node_lost_input(const struct shard *shard, const struct node *node, nanos start, nanos end)
+{
+    return UNLIKELY(shard->outages.losses.count) &&
+           outages_lost_input(&shard->outages, nanos_add(start, -node_feed_reach(shard, node)), end);
 }
 
 void note_incomplete(const struct shard *shard, const struct node *node, nanos until)
@@ -145,11 +179,14 @@ bool key_of_list(struct shard *shard, const struct scope *scope, const struct ex
 
 static struct held *copy_arriving(struct shard *shard, struct arriving *arriving)
 {
-    struct held *copy = pool_alloc(&shard->pool, sizeof *copy + row_copy_size(arriving->row));
+    size_t lineage = lineage_size(arriving->lineage);
+    struct held *copy = pool_alloc(&shard->pool, sizeof *copy + lineage + row_copy_size(arriving->row));
     if (!copy)
         return NULL;
-    char *room = (char *)(copy + 1);
+    char *room = (char *)(copy + 1) + lineage;
     *copy = arriving->held;
+    if (UNLIKELY(lineage))
+        memcpy(copy + 1, arriving->lineage, lineage);
     copy->values = row_copy(arriving->row, &room);
     copy->references = 1; /* the arrival's own, until it has been matched */
     copy->arriving = false;

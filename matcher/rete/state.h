@@ -16,6 +16,7 @@ struct held {
     uint32_t references;
     uint16_t width;
     bool arriving;
+    bool emitted; /* by a rule, so that it has a lineage */
     uint64_t identity;
 };
 
@@ -23,7 +24,14 @@ struct arriving {
     struct held held;
     const struct row *row;
     struct held *copy;
+    const struct lineage *lineage;
 };
+
+/* Of an event that was emitted. */
+static inline const struct lineage *held_lineage(const struct held *event)
+{
+    return event->arriving ? ((const struct arriving *)event)->lineage : (const struct lineage *)(event + 1);
+}
 
 struct tuple {
     struct held *events[RULE_MAX_VARIABLES];
@@ -50,7 +58,11 @@ struct shard {
     struct shard_snapshot *snapshot; /* NULL unless one is being written */
     uint32_t generation;
     uint32_t turns;
+    struct emissions *emissions; /* NULL unless some rule emits */
+    struct wheel *depth_wheels;  /* the timers that are due before `sorted_until`, for each depth */
+    nanos sorted_until;
     /* Of the event being matched. */
+    const struct stamp *stamp;
     nanos lateness;
     uint32_t arrived_in;
     uint8_t partition;
@@ -120,9 +132,16 @@ static inline bool node_may_run(const struct shard *shard, const struct node *no
     return !node->fixed_work || evaluator_charge(shard->options.evaluator, node->fixed_work);
 }
 
+/* For a node with a `stage`: it lacks something from `since`, so the rules that it feeds may lack events. In emit.c. */
+void note_missed_emission(const struct shard *shard, const struct node *node, nanos since);
+
 static inline bool note_fault(const struct shard *shard, struct node *node)
 {
-    return report_fault(shard->options.evaluator, &node->outlet, shard->options.sink);
+    if (LIKELY(!report_fault(shard->options.evaluator, &node->outlet, shard->options.sink)))
+        return false;
+    if (node->stage)
+        note_missed_emission(shard, node, shard->now);
+    return true;
 }
 
 enum verdict {
@@ -154,6 +173,13 @@ void note_limit(const struct shard *shard, const struct node *node, enum rule_li
 void note_late(const struct shard *shard, const struct node *node);
 /* Sets the node's `lost_at`. */
 void note_loss(const struct shard *shard, const struct node *node);
+/* Likewise, for events that may go on being lost until a later time. */
+void note_loss_until(const struct shard *shard, const struct node *node, nanos until);
+/* How long after an input event the rules that feed the node may still emit something because of it. */
+nanos node_feed_reach(const struct shard *shard, const struct node *node);
+/* Whether input may have been lost that would have reached the node from `start` to `end`, as it is or through the
+ * rules that feed the node. */
+bool node_lost_input(const struct shard *shard, const struct node *node, nanos start, nanos end);
 /* Sets its `incomplete_until`. */
 void note_incomplete(const struct shard *shard, const struct node *node, nanos until);
 
@@ -235,6 +261,13 @@ void expiry_remove(struct shard *shard, struct expiry_place *place);
 void expiry_fire(struct shard *shard, struct timer *timer);
 
 /* ---- The kinds of node. `drop` takes an entry out of the list and frees it. ---- */
+
+/* Fires the timers that are due before `end`, of the shard's own wheel or of one of its `depth_wheels`. */
+void shard_fire(struct shard *shard, struct wheel *wheel, nanos end);
+void depths_sort_timers(struct shard *shard);
+/* Reports a match that has its time and events, if it is emitted, rests on an emitted event, or closes a window. */
+void send_chained_match(struct shard *shard, struct node *terminal, const struct tuple *tuple,
+                        const struct scope *scope, struct notification *match);
 
 void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tuple);
 

@@ -16,7 +16,9 @@ static void send_match(struct shard *shard, struct node *terminal, const struct 
 {
     struct event_id ids[RULE_MAX_VARIABLES];
     uint64_t identities[RULE_MAX_VARIABLES];
+    bool is_chained = terminal->stage || terminal->terminal.closes_windows;
     for (unsigned i = 0; i < tuple->width; i++) {
+        is_chained |= tuple->events[i]->emitted;
         ids[i] = tuple->events[i]->id;
         identities[i] = tuple->events[i]->identity;
     }
@@ -27,7 +29,10 @@ static void send_match(struct shard *shard, struct node *terminal, const struct 
                                  .overdue = marks.overdue,
                                  .gap = marks.gap};
     node_pays(shard, terminal);
-    rule_notify(terminal->terminal.rule, scope, &match, shard->options.sink);
+    if (UNLIKELY(is_chained))
+        send_chained_match(shard, terminal, tuple, scope, &match);
+    else
+        rule_notify(terminal->terminal.rule, scope, &match, shard->options.sink);
 }
 
 static bool may_send(struct shard *shard, struct node *terminal)

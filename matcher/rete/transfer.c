@@ -60,19 +60,29 @@ bool export_list_nodes(const struct ruleset *ruleset, node_list *nodes)
     return true;
 }
 
-static size_t open_event(struct buffer *out, const struct saved_event *event)
+/* An emitted event has this bit beside its generation, and its lineage before its attributes. */
+#define EMITTED ((uint64_t)1 << 32)
+
+static size_t open_event(struct buffer *out, const struct saved_event *event, const struct lineage *lineage)
 {
     bytes_put_event_id(out, &event->id);
     bytes_put_u64(out, (uint64_t)event->time);
     bytes_put_u64(out, event->sequence);
-    bytes_put_u64(out, event->generation);
+    bytes_put_u64(out, event->generation | (lineage || event->lineage.length ? EMITTED : 0));
     bytes_put_u64(out, event->identity);
+    if (lineage) {
+        size_t opened = bytes_open_text64(out);
+        lineage_put(out, lineage);
+        bytes_close_text64(out, opened);
+    } else if (event->lineage.length) {
+        bytes_put_text64(out, event->lineage);
+    }
     return bytes_open_text64(out);
 }
 
 void saved_event_put(struct buffer *out, const struct saved_event *event)
 {
-    size_t attributes = open_event(out, event);
+    size_t attributes = open_event(out, event, NULL);
     buffer_add_text(out, event->attributes);
     bytes_close_text64(out, attributes);
 }
@@ -82,7 +92,8 @@ void export_event(struct buffer *out, const struct moment *moment, const struct 
 {
     struct attribute *const *slots = moment->snapshot ? type->snapshot_slots : type->schema.slots.items;
     size_t attributes = open_event(
-        out, &(struct saved_event){event->id, event->time, event->sequence, event->generation, event->identity});
+        out, &(struct saved_event){event->id, event->time, event->sequence, event->generation, event->identity},
+        event->emitted ? held_lineage(event) : NULL);
     for (size_t slot = 0; slot < event->width; slot++) {
         if (slots[slot] && event->values[slot].kind != VALUE_UNKNOWN) {
             bytes_put_text64(out, slots[slot]->path);
@@ -264,8 +275,11 @@ struct saved_event saved_event_take(struct byte_reader *in)
     struct saved_event event = {bytes_get_event_id(in)};
     event.time = (nanos)bytes_get_u64(in);
     event.sequence = bytes_get_u64(in);
-    event.generation = (uint32_t)bytes_get_u64(in);
+    uint64_t generation = bytes_get_u64(in);
+    event.generation = (uint32_t)generation;
     event.identity = in->format > 1 ? bytes_get_u64(in) : 0;
+    if (generation & EMITTED)
+        event.lineage = bytes_get_text64(in);
     event.attributes = bytes_get_text64(in);
     return event;
 }
@@ -281,6 +295,10 @@ void import_event(struct byte_reader *in, const struct event_type *type, struct 
     held->sequence = saved.sequence;
     held->generation = saved.generation;
     held->identity = saved.identity;
+    struct byte_reader lineage = {saved.lineage, in->arena};
+    event->lineage = saved.lineage.length ? lineage_take(&lineage) : NULL;
+    held->emitted = event->lineage;
+    in->failed |= lineage.failed;
 
     struct byte_reader attributes = {saved.attributes, in->arena};
     struct value *values = bytes_allocate(in, held->width * sizeof *values);

@@ -34,6 +34,7 @@ struct saved_event {
     uint32_t generation;
     uint64_t identity;
     struct text attributes;
+    struct text lineage; /* empty unless a rule emitted it */
 };
 
 struct saved_event saved_event_take(struct byte_reader *in);

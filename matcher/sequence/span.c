@@ -213,13 +213,16 @@ bool span_aggregate(struct shard *shard, struct node *span, struct scope *scope,
 /* ---- What the counter may have missed ---- */
 
 /* Whether input may have been lost in a leading span, or in what outages add to it. */
-static bool leading_span_has_gap(const struct outages *outages, const struct node *span, const struct tuple *tuple)
+static bool leading_span_has_gap(const struct shard *shard, const struct node *span, const struct tuple *tuple)
 {
+    const struct outages *outages = &shard->outages;
     for (unsigned i = outages->losses.count; i-- > 0;) {
         const struct outage_span *loss = &outages->losses.spans[i];
-        if (loss->start <= tuple->events[0]->time)
-            return (is_bounded(span) ? outages_deadline(outages, loss->end, span->within)
-                                     : nanos_add(loss->end, span->within)) >= last_time(tuple);
+        if (loss->start > tuple->events[0]->time)
+            continue;
+        nanos end = nanos_add(loss->end, node_feed_reach(shard, span));
+        return (is_bounded(span) ? outages_deadline(outages, end, span->within) : nanos_add(end, span->within)) >=
+               last_time(tuple);
     }
     return false;
 }
@@ -238,13 +241,13 @@ enum certainty span_certainty(const struct shard *shard, const struct node *span
             return UNCERTAIN_LOST_EVENT;
         if (began > start)
             return UNCERTAIN_WARMING_UP; /* an edit kept the plain events, but had none of these */
-        return outages_lost_input(outages, start, end) ? CERTAIN_BUT_FOR_GAP : CERTAIN;
+        return node_lost_input(shard, span, start, end) ? CERTAIN_BUT_FOR_GAP : CERTAIN;
     }
     if (lost_at && outages_deadline(outages, lost_at, span->within) >= last_time(tuple))
         return UNCERTAIN_LOST_EVENT;
     nanos warm_at = is_bounded(span) ? outages_deadline(outages, began, span->within) : NANOS_MIN;
     if (warm_at <= last_time(tuple))
-        return leading_span_has_gap(outages, span, tuple) ? CERTAIN_BUT_FOR_GAP : CERTAIN;
+        return leading_span_has_gap(shard, span, tuple) ? CERTAIN_BUT_FOR_GAP : CERTAIN;
     if (began != NANOS_MAX)
         atomic_store_explicit(&state->warm_up_delay, warm_at - nanos_add(began, span->within), memory_order_relaxed);
     return UNCERTAIN_WARMING_UP;

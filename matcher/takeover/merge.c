@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "base/vector.h"
+#include "matcher/rete/lineage.h"
 
 /* An entry that may go to a target. */
 struct item {
@@ -14,11 +15,6 @@ struct item {
 };
 
 /* An event's place in the order in which the events were matched. */
-struct moment {
-    nanos time;
-    struct event_id id;
-};
-
 struct merge {
     struct takeover *takeover;
     const struct takeover_input *input;
@@ -26,7 +22,7 @@ struct merge {
     unsigned format;
     VECTOR(struct item) items;
     struct table by_key; /* of 1 more than an item's index */
-    VECTOR(struct moment) moments;
+    VECTOR(struct event_position) positions;
 };
 
 typedef bool record_fn(void *context, const struct saved_record *record, unsigned format);
@@ -276,10 +272,14 @@ static bool take_rebuilt(void *context, const struct saved_record *record, unsig
 
 /* ---- The order of events ---- */
 
-static int compare_moments(const void *first, const void *second)
+static int compare_positions(const void *first, const void *second)
 {
-    const struct moment *a = first, *b = second;
-    return a->time != b->time ? (a->time < b->time ? -1 : 1) : event_id_compare(&a->id, &b->id);
+    return position_compare(first, second);
+}
+
+static struct event_position position_of(const struct saved_event *event)
+{
+    return (struct event_position){event->time, event->id, lineage_saved_rank(event->lineage)};
 }
 
 /* Each shard and each replay counts the events that it matches by itself, so they are all numbered afresh. */
@@ -292,19 +292,20 @@ static bool number_events(struct merge *merge)
             continue;
         read_tuple(node, item->handoff ? item->held : item->rebuilt, merge->format, events);
         for (unsigned place = 0; place < node->width; place++)
-            if (!VECTOR_ADD(&merge->moments, (struct moment){events[place].time, events[place].id}))
+            if (!VECTOR_ADD(&merge->positions, position_of(&events[place])))
                 return false;
     }
-    if (merge->moments.count)
-        qsort(merge->moments.items, merge->moments.count, sizeof(struct moment), compare_moments);
+    if (merge->positions.count)
+        qsort(merge->positions.items, merge->positions.count, sizeof(struct event_position), compare_positions);
     return true;
 }
 
 static uint64_t number_of(const struct merge *merge, const struct saved_event *event)
 {
-    const struct moment *found = bsearch(&(struct moment){event->time, event->id}, merge->moments.items,
-                                         merge->moments.count, sizeof *found, compare_moments);
-    return (uint64_t)(found - merge->moments.items) + 1;
+    struct event_position wanted = position_of(event);
+    const struct event_position *found =
+        bsearch(&wanted, merge->positions.items, merge->positions.count, sizeof *found, compare_positions);
+    return (uint64_t)(found - merge->positions.items) + 1;
 }
 
 /* ---- Writing ---- */
@@ -376,7 +377,7 @@ static void put_side(struct buffer *out, const struct merge *merge, struct saved
         return;
     if (merge->input->has_clock)
         head.now = GREATER(head.now, merge->input->clock);
-    head.sequence = merge->moments.count;
+    head.sequence = merge->positions.count;
     size_t shard = bytes_open_text64(out);
     saved_head_put(out, &head);
     for (size_t i = first; i < end; i++)
@@ -398,7 +399,7 @@ bool takeover_merge(struct takeover *takeover, const struct takeover_input *inpu
         put_side(out, &merge, merge.held, 0, held_count);
     }
     free(merge.items.items);
-    free(merge.moments.items);
+    free(merge.positions.items);
     table_free(&merge.by_key);
     return merged && (!out->failed || error_no_memory(error));
 }

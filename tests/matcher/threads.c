@@ -16,12 +16,19 @@
 #define LEAST_CHANGES 30
 #define FIRST_PASSING_ID 100
 
-static const char steady_rules[] =
+static const char plain_rules[] =
     "rule filter onEvent A a getData a.n where a.text matches /^word[0-4]$/\n"
     "rule pair onEvent A a -> B b getData a.n where a.k == b.k within 300us\n"
     "rule quiet onEvent A a -> not B b getData a.n where a.k == b.k within 40us\n"
     "rule now onEvent A a, B b getData a.n, b.text where a.k == b.k and a.text != b.text\n"
     "rule total onEvent B b getData sum(b.n) as n groupBy b.k within 1ms having count() > 3 suppress 200us\n";
+static const char chained_rules[] =
+    "rule filter onEvent A a getData a.n where a.text matches /^word[0-4]$/\n"
+    "rule pair onEvent A a -> B b getData a.n, b.n % 50 as k where a.k == b.k within 70us emit C\n"
+    "rule quiet onEvent A a -> not B b getData a.n, a.k where a.k == b.k within 40us emit C\n"
+    "rule turn onEvent C c getData prev(c.n) as n, c.n % 7 as k groupBy c.k having prev(c.n) > 0 emit D\n"
+    "rule total onEvent D d getData last(d.n) as n groupBy d.k every 100us\n";
+static const char *steady_rules;
 #define STEADY_RULES 5
 
 struct worker {
@@ -124,7 +131,7 @@ static void *work(void *context)
         }
         if (!worker->number && run->wants_mark)
             mark_snapshot(worker);
-        if (!pipeline_poll(worker->core, time_of_burst(burst)))
+        if (!pipeline_poll(worker->core, run->started ? time_of_burst(burst) : NANOS_MIN))
             sched_yield();
         if (!finished && pipeline_progress(worker->core).time == NANOS_MAX) {
             run->finished_cores++;
@@ -163,7 +170,7 @@ static void *build_compaction(void *compaction)
 }
 
 /* Some of these share the steady rules' alphas, memories and joins. */
-static void churn(struct run *run, unsigned round)
+static void churn(struct run *run, unsigned round, bool may_emit)
 {
     static const char *const passing[] = {
         "rule x onEvent A a -> B b getData a.extra%u where a.k == b.k within 300us",
@@ -171,9 +178,10 @@ static void churn(struct run *run, unsigned round)
         "rule x onEvent A a getData a.n where a.text matches /d%u|rd/",
         "rule x onEvent B a -> not B b getData a.n where a.k == b.k and b.n > %u within 1ms",
         "rule x onEvent B b getData distinct(b.text) as n groupBy b.n %% 7 within 1ms having max(b.n) > %u",
+        "rule x onEvent Never e getData e.n, e.k where e.n > %u emit A",
     };
     char source[200];
-    snprintf(source, sizeof source, passing[round % COUNT_OF(passing)], round);
+    snprintf(source, sizeof source, passing[round % (COUNT_OF(passing) - !may_emit)], round);
     uint64_t removal = FIRST_PASSING_ID + (round + 3) % 4;
     pthread_t builder;
     struct compaction *compaction = pipeline_compaction_begin(run->pipeline);
@@ -253,7 +261,11 @@ static struct worker run_with(unsigned cores, unsigned lanes, unsigned shards, e
         /* The first two are dropped unread. */
         if (run.changes % 8 == 7)
             begin_snapshot(&run);
-        churn(&run, run.changes);
+        /* Where rules emit, a change waits for every lane's time, and these lanes stop theirs until it is made. */
+        if (lanes == 1 || steady_rules == plain_rules)
+            churn(&run, run.changes, lanes == 1);
+        else
+            synchronize(&run);
     }
     read_snapshot(&run);
     while (run.finished_cores < cores)
@@ -285,7 +297,9 @@ int main(void)
     }
     static const unsigned layouts[][3] = {{2, 1, 1}, {3, 1, 7}, {2, 2, 2}, {4, 2, 5}, {3, 3, 1}};
     unsigned passed = 0;
-    for (enum clock_kind clock = CLOCK_KIND_ARRIVAL; clock <= CLOCK_KIND_EVENT; clock++) {
+    for (unsigned variant = 0; variant < 4; variant++) {
+        enum clock_kind clock = variant % 2 ? CLOCK_KIND_EVENT : CLOCK_KIND_ARRIVAL;
+        steady_rules = variant < 2 ? plain_rules : chained_rules;
         struct worker alone = run_with(1, 1, 1, clock);
         for (int rule = 0; rule < STEADY_RULES; rule++)
             require(alone.matches[rule] > 100, "a rule hardly fires");

@@ -106,7 +106,10 @@ static void print_rules(const json_t *rules)
     }
     for (size_t i = 0, named = 0; i < json_array_size(rules) && named < MAX_FLAGGED_NAMED; i++) {
         uint64_t misused = member_count(json_array_get(rules, i), "misused_lists");
-        named += misused > 0;
+        uint64_t unfit = member_count(json_array_get(rules, i), "unfit");
+        named += misused || unfit;
+        if (unfit)
+            warn_of_unfit(member_text(json_array_get(rules, i), "name"), unfit);
         if (misused)
             warn_of_misused_lists(member_text(json_array_get(rules, i), "name"), misused);
     }

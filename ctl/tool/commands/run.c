@@ -182,6 +182,8 @@ static bool report_limits(struct run *run)
                         TEXT_ARGS(rule->name), COUNTED(stats.skipped));
         if (stats.late && skipping++ < MAX_RULES_NAMED)
             say_warning("rule %.*s passed over %" PRIu64 " late event%s", TEXT_ARGS(rule->name), COUNTED(stats.late));
+        if (stats.unfit && skipping++ < MAX_RULES_NAMED)
+            warn_of_unfit(rule->name, stats.unfit);
         if (stats.misused_lists && skipping++ < MAX_RULES_NAMED)
             warn_of_misused_lists(rule->name, stats.misused_lists);
     }

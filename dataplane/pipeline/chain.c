@@ -1,0 +1,259 @@
+#include "dataplane/pipeline/exchange.h"
+
+#include "matcher/change.h"
+
+#define RANK_BITS 48 /* below the depth */
+
+bool chain_runs(const struct pipeline *pipeline, const struct view *view)
+{
+    return view->shape.depth && (!pipeline->options.partitions || pipeline->options.own_partition >= 0);
+}
+
+/* ---- From emissions to arrivals ---- */
+
+static struct stamp begin_routing(struct pipeline_core *core, const struct emission *emission)
+{
+    if (core->pipeline->rounds)
+        rounds_enter_segment(core, core->chaining->routed_segment = emission->segment);
+    return (struct stamp){emission->trigger.step, emission->trigger.time, .generation = emission->generation,
+                          .lineage = emission->lineage};
+}
+
+/* Every shard hears that events of the type are lost, as it does of an input event that could not be tested. */
+static NO_INLINE void route_loss(struct pipeline_core *core, const struct view *view, const struct emission *emission,
+                                 nanos until)
+{
+    struct router *router = &core->chaining->router;
+    struct event event = {.type = emission->stage->link->emits};
+    event.declaration = catalog_find(view->catalog, event.type);
+    struct routes routes = view_routes(view, &event);
+    struct activation activation = {.lost = true};
+    struct arrival arrival = {begin_routing(core, emission), .activations = &activation, .activation_count = 1};
+    emission->lineage->lost_until = until;
+    for (const struct route *route = routes.routes; route < routes.routes + routes.count; route++) {
+        CHAIN_EACH (outlet, route->sources) {
+            activation.source = CONTAINER_OF(outlet, struct node, source.of_type);
+            if (!outlet_is_live(&activation.source->outlet, emission->generation))
+                continue;
+            for (unsigned shard = 0; shard < core->pipeline->options.shards; shard++)
+                router->deliver(router->context, shard, &arrival);
+        }
+    }
+}
+
+static void route_events(struct pipeline_core *core, const struct view *view, const struct event *events,
+                         struct emission *const *emissions, size_t count)
+{
+    struct search *search = core->chaining->search;
+    search->tables_at = core->pipeline->rounds ? view->generation : core->lane->tables_at;
+    for (size_t done = 0, searched; done < count; done += GREATER(searched, 1)) {
+        searched = search_run(search, view, core->evaluator, events + done, count - done);
+        if (UNLIKELY(!searched)) {
+            counter_add(&core->counters->event_too_costly, 1);
+            route_loss(core, view, emissions[done], emissions[done]->trigger.time);
+        }
+        for (size_t hit = 0; hit < search->hit_count;) {
+            const struct emission *emission = emissions[done + search->hits[hit].binding->event];
+            struct stamp stamp = begin_routing(core, emission);
+            hit = router_dispatch(&core->chaining->router, search, hit, &stamp);
+        }
+    }
+}
+
+static bool make_event(struct pipeline_core *core, const struct view *view, const struct emission *emission,
+                       struct event *event)
+{
+    struct error error;
+    *event = (struct event){emission->stage->link->emits, NULL, emission->members, emission->member_count};
+    if (LIKELY(event_conform(event, view->catalog, &error)))
+        return true;
+    tally(&emission->emitter->unfit, 1);
+    counter_add(&core->counters->emitted_unfit, 1);
+    return false;
+}
+
+void chain_route(struct pipeline_core *core, const struct view *view, unsigned depth, struct emission *emissions)
+{
+    struct event events[SEARCH_MAX_EVENTS];
+    struct emission *made[SEARCH_MAX_EVENTS];
+    size_t count = 0;
+    uint64_t rank = 0;
+    if (emissions && emissions->next)
+        emissions = emissions_sort(emissions);
+    for (struct emission *emission = emissions, *last = NULL; emission; last = emission, emission = emission->next) {
+        rank = last && emissions_share_step(last, emission) ? rank : (uint64_t)depth << RANK_BITS;
+        if (emission->emitter) {
+            emission->lineage->rank = ++rank;
+            made[count] = emission;
+            count += make_event(core, view, emission, &events[count]);
+        }
+        if (count == COUNT_OF(events) || !emission->emitter || !emission->next) {
+            counter_add(&core->counters->events_emitted, count);
+            route_events(core, view, events, made, count);
+            count = 0;
+        }
+        if (UNLIKELY(!emission->emitter))
+            route_loss(core, view, emission, emission->lineage->lost_until);
+    }
+}
+
+/* ---- One core: every step is finished before the next begins ---- */
+
+static void route_depth(struct pipeline_core *core, unsigned depth)
+{
+    struct emission *emissions = emissions_take(&core->chaining->emissions, depth, NULL);
+    if (emissions)
+        chain_route(core, core->lane->view, depth, emissions);
+}
+
+static void finish_step(void *context)
+{
+    struct pipeline_core *core = context;
+    struct emissions *emissions = &core->chaining->emissions;
+    if (!emissions->depths)
+        return;
+    while (emissions->depths)
+        route_depth(core, (unsigned)__builtin_ctz(emissions->depths));
+    emissions_clear(emissions);
+}
+
+static void fire_depth(struct pipeline_core *core, unsigned depth, nanos end)
+{
+    for (unsigned i = 0; i < core->shard_count; i++)
+        shard_fire_depth(core->shards[i], depth, end, core->generation);
+}
+
+void chain_fire_deadlines(struct pipeline_core *core, nanos time)
+{
+    for (;;) {
+        nanos due = NANOS_MAX, clock = NANOS_MIN;
+        for (unsigned i = 0; i < core->shard_count; i++) {
+            due = LESSER(due, shard_next_due(core->shards[i]));
+            clock = GREATER(clock, shard_clock(core->shards[i]));
+        }
+        if (due >= time)
+            return;
+        /* Deadlines that were imported when they had passed already share the clock's instant. */
+        nanos end = LESSER(nanos_add(GREATER(due, clock), 1), time);
+        for (unsigned depth = 1; depth <= core->chaining->depth; depth++) {
+            fire_depth(core, depth, end);
+            route_depth(core, depth);
+        }
+        fire_depth(core, DEPTH_LAST, end);
+        emissions_clear(&core->chaining->emissions);
+    }
+}
+
+/* ---- Changes ---- */
+
+void chain_collect(struct pipeline_core *core, bool collects)
+{
+    for (unsigned i = 0; i < core->shard_count; i++)
+        shard_set_emissions(core->shards[i], collects && core->is_chained ? &core->chaining->emissions : NULL);
+}
+
+void chain_reshape(struct pipeline_core *core, struct chain_shape shape)
+{
+    core->is_chained = shape.depth;
+    core->chaining->depth = shape.depth;
+    core->chaining->emissions.side = shape.side;
+    chain_collect(core, true);
+}
+
+/* False until all lanes have said when they could change. */
+static bool agree_on_time(struct pipeline_core *core, uint32_t generation)
+{
+    nanos time = NANOS_MIN;
+    for (unsigned i = 0; i < core->pipeline->options.lanes; i++) {
+        const struct lane *other = core->pipeline->cores[i].lane;
+        if (atomic_load_explicit(&other->ready_for, memory_order_acquire) != generation)
+            return false;
+        time = GREATER(time, other->ready_at);
+    }
+    core->lane->change_at = time;
+    return true;
+}
+
+bool chain_may_change(struct pipeline_core *core, uint32_t generation, nanos now, bool may_pause)
+{
+    struct lane *lane = core->lane;
+    if (atomic_load_explicit(&lane->ready_for, memory_order_relaxed) != generation) {
+        if (!may_pause)
+            return false;
+        lane->is_paused = true;
+        lane->ready_at = nanos_add(lane->clock, lane->last_burst == lane->clock);
+        atomic_store_explicit(&lane->ready_for, generation, memory_order_release);
+    }
+    lane->is_paused = lane->is_paused && !agree_on_time(core, generation);
+    if (lane->is_paused || nanos_add(GREATER(now, lane->clock), 1) < lane->change_at)
+        return false;
+    lane->clock = GREATER(lane->clock, lane->change_at);
+    lane->change_at = NANOS_MAX;
+    return true;
+}
+
+void chain_announce(struct pipeline_core *core)
+{
+    struct lane *lane = core->lane;
+    struct chain_shape shape = lane->view->shape;
+    if (!core->pipeline->rounds) {
+        lane->router.after_delivery = shape.depth ? finish_step : NULL;
+        chain_reshape(core, shape);
+        return;
+    }
+    if (core->own_inbox)
+        __atomic_store_n(&core->inboxes[0], core->own_inbox, __ATOMIC_RELEASE);
+    lane->router.after_delivery = shape.depth ? rounds_mark_if_due : NULL;
+    lane->marking.is_on = shape.depth;
+    lane->has_left_rounds = core->own_inbox && !shape.depth;
+    if (!core->number)
+        exchange_tell_shards(core, CHANGE, &(union notice){.shape = shape});
+}
+
+static bool create_chaining(struct pipeline_core *core, struct error *error)
+{
+    struct pipeline *pipeline = core->pipeline;
+    struct chaining *chaining = core->chaining = memory_reserve(sizeof *chaining, false);
+    if (!chaining)
+        return error_no_memory(error);
+    bool has_rounds = pipeline->options.cores > 1;
+    chaining->emissions.round = 1;
+    chaining->router = (struct router){core->evaluator, &core->match_sink, pipeline->options.shards,
+                                       has_rounds ? rounds_deliver : exchange_deliver, core};
+    return arena_init(&chaining->emissions.arena, EMISSIONS_BYTES, error) &&
+           (!has_rounds || arena_init(&chaining->picked, ROUTER_ARENA_BYTES, error)) &&
+           (core != pipeline->shard_owners[0] ||
+            ((chaining->search = search_create(error)) &&
+             arena_init(&chaining->router.activations, ROUTER_ARENA_BYTES, error)));
+}
+
+bool chain_prepare(struct pipeline *pipeline, const struct ruleset_change *change, struct error *error)
+{
+    bool emits = false, made = true;
+    for (size_t i = 0; i < change->install_count; i++)
+        emits |= change->installs[i].program->emit.count > 0;
+    if (pipeline->shard_owners[0]->chaining || !emits)
+        return true;
+    for (unsigned i = 0; made && i < pipeline->options.cores; i++)
+        made = !pipeline->cores[i].shard_count || create_chaining(&pipeline->cores[i], error);
+    if (made && (pipeline->options.cores == 1 || rounds_create(pipeline, error)))
+        return true;
+    chain_destroy(pipeline);
+    return false;
+}
+
+void chain_destroy(struct pipeline *pipeline)
+{
+    rounds_destroy(pipeline);
+    for (unsigned i = 0; pipeline->cores && i < pipeline->options.cores; i++) {
+        struct chaining *chaining = pipeline->cores[i].chaining;
+        if (!chaining)
+            continue;
+        arena_destroy(&chaining->emissions.arena);
+        arena_destroy(&chaining->picked);
+        arena_destroy(&chaining->router.activations);
+        search_destroy(chaining->search);
+        memory_release(chaining, sizeof *chaining);
+        pipeline->cores[i].chaining = NULL;
+    }
+}
