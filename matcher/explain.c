@@ -290,6 +290,7 @@ void explain_rule(struct buffer *out, const struct explain_request *request)
         say_sharing(&explainer, variable);
         bound |= 1U << variable;
     }
+    say_lookups(&explainer);
     say_placement(&explainer);
     warn(&explainer, "Warning: ");
     plan_free(&explainer.plan);

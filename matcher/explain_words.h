@@ -22,3 +22,6 @@ void say_variable(const struct explainer *explainer, unsigned variable);
 /* "o.id == f.order", for each key. */
 void say_keys(const struct explainer *explainer, const struct join_keys *keys);
 void say_group_by(const struct explainer *explainer);
+
+/* A paragraph on what the rule looks up in tables, if anything. In explain_tables.c. */
+void say_lookups(const struct explainer *explainer);

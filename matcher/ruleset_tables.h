@@ -1,7 +1,7 @@
 /* The tables that a ruleset's rules look up. All of this is for the writer's thread. */
 #pragma once
 
-#include "matcher/expr/table_lookup.h"
+#include "matcher/expr/table_slot.h"
 
 struct ruleset;
 

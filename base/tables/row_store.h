@@ -1,7 +1,7 @@
 /* The inside of a table's store, for this folder. table_version.h says how it works. */
 #pragma once
 
-#include "base/tables/table_version.h"
+#include "base/tables/table_row.h"
 
 #include <stdatomic.h>
 

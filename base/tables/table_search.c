@@ -1,5 +1,6 @@
 /* Reading a table as it stood at one moment. */
 #include "base/tables/row_store.h"
+#include "base/tables/table_version.h"
 
 struct table_state table_as_of(const struct table_version *version, uint32_t generation)
 {

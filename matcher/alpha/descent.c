@@ -1,4 +1,5 @@
 #include "matcher/alpha/descent.h"
+#include "matcher/alpha/table_fill.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>

@@ -6,7 +6,7 @@
 #include "base/zone.h"
 #include "matcher/expr/pattern.h"
 #include "matcher/expr/schema.h"
-#include "matcher/expr/table_lookup.h"
+#include "matcher/expr/table_slot.h"
 #include "rdl/program.h"
 
 enum code_op {

@@ -1,36 +1,13 @@
 /* In code, an EXPR_LOOKUP has these operands: the slot of its result, if its `detail` is HAS_SLOT; the key; an
  * EXPR_TABLE that points to the table, with an `enum table_result` as its `variable`; the column's EXPR_PATH; and the
  * slot of the generation, for each of its events. */
-#include "matcher/expr/table_lookup.h"
-
 #include "matcher/expr/eval.h"
+#include "matcher/expr/table_slot.h"
 
 #define HAS_SLOT 1
 /* The paths of real attributes end in NUL. */
 #define GENERATION_PATH TEXT("table generation")
 #define LOOKUP_PATH_END 'T'
-
-void table_history_free(struct table_history *history)
-{
-    for (size_t i = 0; history && i < history->count; i++)
-        table_release(&history->versions[i]);
-    free(history);
-}
-
-bool named_table_as_of(const struct named_table *table, uint32_t generation, struct table_state *state)
-{
-    const struct table_history *history = atomic_load_explicit(&table->history, memory_order_acquire);
-    *state = (struct table_state){0};
-    if (!history)
-        return true;
-    const struct table_version *version = &history->versions[history->count - 1];
-    while (version->first > generation && version > history->versions)
-        version--;
-    if (version->first > generation && !table_has_past(version))
-        return true;
-    *state = table_as_of(version, generation);
-    return version->first <= generation;
-}
 
 struct named_table *linked_tables_require(struct linked_tables *linked, struct text name)
 {
@@ -101,7 +78,7 @@ static struct text column_of(const struct expr *path)
 
 /* A filter is through with an event at once, so it needs a slot only for speed. A slot is filled for every event of the
  * type, which is too much for a pattern, or for the constant keys of many rules. */
-static bool deserves_slot(const struct linker *linker, const struct expr *lookup)
+bool lookup_has_slot(const struct expr *lookup, bool has_state)
 {
     bool reads_event = false, has_pattern = false;
     for (const struct expr *node = lookup + 1; node < expr_next(lookup + 1); node = code_step(node)) {
@@ -110,7 +87,7 @@ static bool deserves_slot(const struct linker *linker, const struct expr *lookup
         reads_event |= node->op == EXPR_ATTRIBUTE;
         has_pattern |= node->op == EXPR_PATTERN;
     }
-    return !(lookup->variable & (lookup->variable - 1)) && (linker->spells || (reads_event && !has_pattern));
+    return !(lookup->variable & (lookup->variable - 1)) && (has_state || (reads_event && !has_pattern));
 }
 
 static void fail_for_memory(struct linker *linker)
@@ -175,7 +152,7 @@ void link_lookup(struct linker *linker, const struct expr *expr,
         fail_for_memory(linker);
         return;
     }
-    bool has_slot = deserves_slot(linker, lookup);
+    bool has_slot = lookup_has_slot(lookup, linker->spells);
     table->is_read = true;
     table->looks_back |= linker->spells && !has_slot;
 
@@ -239,6 +216,8 @@ static NO_INLINE struct value look_up_now(const struct scope *scope, const struc
     memcpy(&named, table + 1, sizeof *table);
     struct table_probe probe;
     probe.key = eval_one(scope, key);
+    if (!value_is_scalar(&probe.key))
+        return table->variable == TABLE_RESULT_EXISTS ? value_bool(false) : value_unknown();
     /* An event has no generation when it was held for an earlier version of the rule, which had no lookup. */
     bool is_known = true;
     uint32_t generation = 0;

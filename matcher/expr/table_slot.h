@@ -1,41 +1,20 @@
-/* `T[x].column`: how it is linked, and what it gives.
+/* `T[x].column`: how it is linked, and what it gives. table_lookup.c has the code.
  *
  * A lookup reads its table as of a generation: that of the newest event which it mentions. Where the key comes from one
  * event, the result is a slot of that event's row, which the search fills for a whole burst at once
- * (matcher/alpha/table_slots.h) and which a held event keeps. Any other lookup is made when it is evaluated, and then
+ * (matcher/alpha/table_fill.h) and which a held event keeps. Any other lookup is made when it is evaluated, and then
  * has the generation from a slot of each of its events. */
 #pragma once
 
 #include "base/arena.h"
-#include "base/tables/table_version.h"
 #include "base/vector.h"
+#include "matcher/expr/table_history.h"
 #include "rdl/program.h"
-
-#include <stdatomic.h>
 
 struct attribute;
 struct linker;
 struct pattern_set;
 struct scope;
-
-/* The stores of a table that may still be read, oldest first. It never changes, and holds a reference to each. */
-struct table_history {
-    size_t count;
-    struct table_version versions[];
-};
-
-void table_history_free(struct table_history *history);
-
-/* Code points to this, so it lasts as long as the linker does. */
-struct named_table {
-    struct table_history *_Atomic history; /* NULL while the table has had no edit */
-    struct text name;
-    bool is_read;    /* some rule has looked it up */
-    bool looks_back; /* and may do so for events that it has held, without a slot */
-};
-
-/* False when that moment is no longer kept, and `*state` is then the earliest that is. */
-bool named_table_as_of(const struct named_table *table, uint32_t generation, struct table_state *state);
 
 enum table_result {
     TABLE_RESULT_COLUMN,
@@ -81,6 +60,9 @@ static inline bool expr_is_lookup(const struct expr *expr)
         return expr->op == EXPR_LOOKUP;
     return expr[1].op == EXPR_LOOKUP && !expr_text(expr_next(expr_next(expr + 2))).length;
 }
+
+/* Whether an EXPR_LOOKUP's result is a slot, in a rule with or without state. */
+bool lookup_has_slot(const struct expr *lookup, bool has_state);
 
 /* The path of the attribute that has an EXPR_LOOKUP's result. It is the same in every process, and for any variable. */
 struct lookup_path {
