@@ -1,3 +1,4 @@
+#include "matcher/explain_counted.h"
 #include "matcher/explain_windows.h"
 #include "matcher/explain_words.h"
 
@@ -22,6 +23,8 @@ static void say_kind(const struct explainer *explainer)
         [RULE_WINDOW] = " is a window rule: it fires for each combination of events, in any order,",
         [RULE_ABSENCE] = " is an absence rule: it fires at a deadline, unless the event after `not` has come",
         [RULE_AGGREGATE] = " is an aggregate rule: it is evaluated as each event enters its group",
+        [RULE_COUNTED] =
+            " is a counted rule: it fires for each sequence of its plain variables whose counts are in bounds,",
     };
     utf8_write_printable(explainer->out, explainer->request->name);
     if (program->window != WINDOW_SLIDING) {
@@ -87,7 +90,9 @@ static void say_own_tests(const struct explainer *explainer, unsigned variable)
     bool any = false;
     say(explainer, "\n");
     say_variable(explainer, variable);
-    say(explainer, variable >= plan->positives ? " (negated)\n" : "\n");
+    if (program_is_counted(plan->program, variable))
+        say(explainer, plan->program->variables[variable].most ? " (counted)" : " (negated)");
+    say(explainer, "\n");
     for (size_t i = 0; i < plan->conjuncts.count; i++) {
         if (!plan_tests_alone(plan, &plan->conjuncts.items[i], variable))
             continue;
@@ -137,7 +142,8 @@ static void say_join(const struct explainer *explainer, unsigned bound, unsigned
         say(explainer, ".\n");
     }
     if (lookup.takes_oldest)
-        say(explainer, "  Sought: only the oldest match of each group that is not suppressed.\n");
+        say(explainer, plan->suppress ? "  Sought: only the oldest match of each group that is not suppressed.\n"
+                                      : "  Sought: only the oldest match, which uses up the event.\n");
     for (size_t i = 0; i < plan->conjuncts.count; i++) {
         if (!plan_tests_on_join(&plan->conjuncts.items[i], bound, variable))
             continue;
@@ -152,6 +158,11 @@ static void say_step(const struct explainer *explainer, unsigned step, unsigned 
     const struct plan *plan = &explainer->plan;
     const struct program *program = explainer->program;
     struct join_keys keys, next;
+    bool counts = program->kind == RULE_COUNTED;
+    if (counts && step >= plan->positives) {
+        say_span(explainer, variable);
+        return;
+    }
     plan_join_keys(plan, bound, variable, &keys);
     if (step)
         say_join(explainer, bound, variable, &keys);
@@ -169,11 +180,12 @@ static void say_step(const struct explainer *explainer, unsigned step, unsigned 
     }
     if (step && step < plan->positives && !plan->one_way)
         say_window_held(explainer, "each event that passes", keys.sought, keys.count);
-    if (step + 1 < program->variable_count) {
-        plan_join_keys(plan, bound | 1U << variable, step + 1 < plan->positives ? plan->order[step + 1] : step + 1,
-                       &next);
+    if (step + 1 < (counts ? plan->positives : program->variable_count)) {
+        plan_join_keys(plan, bound | 1U << variable, plan->order[step + 1], &next);
         say_window_held(explainer, step ? "each partial match up to here" : "each event that passes", next.known,
                         next.count);
+    } else if (counts && program_has_deadlines(program)) {
+        say(explainer, "  Held: each match of the plain variables, until its deadline.\n");
     } else if (plan->one_way || step == plan->positives) {
         say(explainer, "  Held: nothing; it only looks up what came before.\n");
     }
@@ -219,6 +231,7 @@ static void say_placement(const struct explainer *explainer)
 {
     const struct plan *plan = &explainer->plan;
     say(explainer, "\n");
+    say_consumed(explainer);
     if (plan->suppress) {
         say(explainer, "Suppressed: for ");
         duration_write(explainer->out, plan->suppress);
@@ -230,7 +243,8 @@ static void say_placement(const struct explainer *explainer)
     if (!plan_has_state(plan)) {
         say(explainer, "Sharded: not at all; it finishes on the core that receives the event.\n");
     } else if (!plan->partition_count) {
-        say(explainer, "Sharded: in one partition, since no key is common to all its variables and its suppress.\n");
+        say(explainer, "Sharded: in one partition, since no key is common to all its variables and its suppress");
+        say(explainer, explainer->program->consumed ? ", and the same for all that one used event can be.\n" : ".\n");
     } else {
         buffer_printf(explainer->out, "Sharded: over %d partitions, by ", MATCHER_PARTITIONS);
         for (unsigned variable = 0; variable < explainer->program->variable_count; variable++) {
@@ -249,8 +263,11 @@ static void warn_of_variable(const struct explainer *explainer, const char *pref
     plan_join_keys(plan, bound, variable, &keys);
     bool current = explainer->program->kind == RULE_CURRENT;
     bool single = current && plan_holds(plan, variable) && !plan->identity[variable].count;
-    if (!single && (!step || keys.count || lookup_of(plan, bound, variable).test_count ||
-                    (current && !plan->identity[variable].count)))
+    bool keyless = plan->program->kind == RULE_COUNTED && step >= plan->positives
+                       ? span_lacks_key(plan, variable)
+                       : step && !keys.count && !lookup_of(plan, bound, variable).test_count &&
+                             (!current || plan->identity[variable].count);
+    if (!single && !keyless)
         return;
     say(explainer, prefix);
     say_variable(explainer, variable);
@@ -261,16 +278,11 @@ static void warn_of_variable(const struct explainer *explainer, const char *pref
                          " between its attributes and another variable's\n");
 }
 
-static unsigned variable_at(const struct plan *plan, unsigned step)
-{
-    return step < plan->positives ? plan->order[step] : step;
-}
-
 static void warn(const struct explainer *explainer, const char *prefix)
 {
     for (unsigned step = 0, bound = 0; step < explainer->program->variable_count; step++) {
-        warn_of_variable(explainer, prefix, step, bound, variable_at(&explainer->plan, step));
-        bound |= 1U << variable_at(&explainer->plan, step);
+        warn_of_variable(explainer, prefix, step, bound, explainer->plan.order[step]);
+        bound |= 1U << explainer->plan.order[step];
     }
 }
 
@@ -281,7 +293,7 @@ void explain_rule(struct buffer *out, const struct explain_request *request)
         return;
     say_kind(&explainer);
     for (unsigned step = 0, bound = 0; step < request->program->variable_count; step++) {
-        unsigned variable = variable_at(&explainer.plan, step);
+        unsigned variable = explainer.plan.order[step];
         say_own_tests(&explainer, variable);
         if (request->program->variable_count == 1)
             say_single_state(&explainer);

@@ -1,7 +1,8 @@
 #include "matcher/explain_graph.h"
 
 #include "base/utf8.h"
-#include "matcher/explain_words.h"
+#include "matcher/explain_counted.h"
+#include "matcher/sequence/span_plan.h"
 
 struct walk {
     struct explainer explainer; /* writes into `label` */
@@ -107,13 +108,31 @@ static void walk_join(struct walk *walk, unsigned step, unsigned bound, unsigned
     emit(walk, cancels || current ? node : holding_state_of(walk, variable, node));
 }
 
+static void walk_span(struct walk *walk, unsigned step, unsigned variable)
+{
+    const struct plan *plan = &walk->explainer.plan;
+    struct span_plan span;
+    span_plan_make(&span, plan, variable);
+    buffer_add_string(&walk->label, "count ");
+    say_bounds(&walk->explainer, variable);
+    buffer_add_string(&walk->label, span.keys.count ? " by hash on\n" : " with no key");
+    say_keys(&walk->explainer, &span.keys);
+    for (size_t i = 0; i < plan->conjuncts.count; i++)
+        if (span_plan_tests(&span, &plan->conjuncts.items[i]))
+            add_test(walk, &plan->conjuncts.items[i]);
+    add_window(walk, "within", plan->program->within);
+    emit(walk, node_below(walk, plan->program->variables[variable].most ? GRAPH_AGGREGATE : GRAPH_ABSENCE, step));
+}
+
 static void walk_rule(struct walk *walk)
 {
     const struct plan *plan = &walk->explainer.plan;
     for (unsigned step = 0, bound = 0; step < plan->program->variable_count; step++) {
-        unsigned variable = step < plan->positives ? plan->order[step] : step;
+        unsigned variable = plan->order[step];
         walk_variable(walk, variable);
-        if (step)
+        if (plan->program->kind == RULE_COUNTED && step >= plan->positives)
+            walk_span(walk, step, variable);
+        else if (step)
             walk_join(walk, step, bound, variable);
         bound |= 1U << variable;
     }

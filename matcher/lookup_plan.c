@@ -4,6 +4,7 @@
 
 enum role {
     ROLE_KNOWN,
+    ROLE_CONSTANT,
     ROLE_DIMENSION,
     ROLE_ARITHMETIC,
     ROLE_NONE,
@@ -17,17 +18,53 @@ static bool has_constant_operand(const struct expr *expr)
     return false;
 }
 
+/* A double stands for it exactly. */
+static bool is_plain_number(const struct expr *expr)
+{
+    return expr->op == EXPR_DOUBLE || (expr->op == EXPR_INT && __builtin_fabs(lookup_constant(expr)) < 0x1p53);
+}
+
+static bool is_arithmetic(const struct expr *expr)
+{
+    return (expr->op >= EXPR_ADD && expr->op <= EXPR_DIVIDE) || expr->op == EXPR_NEGATE || expr->op == EXPR_ABS;
+}
+
+static bool calculates_with_number(const struct expr *expr)
+{
+    if (is_arithmetic(expr))
+        OPERAND_EACH (operand, expr)
+            if (is_plain_number(operand) || calculates_with_number(operand))
+                return true;
+    return false;
+}
+
+/* Each is told by where it stands, so that two which happen to be equal in one rule need not be in the next. */
+static unsigned place_of_constant(const struct lookup_plan *lookup, const struct expr *literal)
+{
+    unsigned place = 0;
+    while (place < lookup->constant_count && lookup->constants[place] != literal)
+        place++;
+    return place;
+}
+
+static enum role role_when_known(const struct lookup_plan *lookup, const struct expr *expr)
+{
+    if (lookup->is_opened && is_plain_number(expr) && place_of_constant(lookup, expr) < LOOKUP_MAX_CONSTANTS)
+        return ROLE_CONSTANT;
+    return lookup->is_opened && calculates_with_number(expr) ? ROLE_ARITHMETIC : ROLE_KNOWN;
+}
+
 /* Constants are kept out of a dimension, so that a.p - 5 and a.p + 5 have the same one. */
 static enum role role_of(const struct lookup_plan *lookup, const struct expr *expr)
 {
     unsigned variables = plan_variables_of(expr);
-    bool is_arithmetic =
-        (expr->op >= EXPR_ADD && expr->op <= EXPR_DIVIDE) || expr->op == EXPR_NEGATE || expr->op == EXPR_ABS;
     if (!(variables & lookup->held))
-        return ROLE_KNOWN;
+        return role_when_known(lookup, expr);
     if (variables & lookup->probing)
-        return is_arithmetic ? ROLE_ARITHMETIC : ROLE_NONE;
-    return is_arithmetic && expr->op != EXPR_DIVIDE && has_constant_operand(expr) ? ROLE_ARITHMETIC : ROLE_DIMENSION;
+        return is_arithmetic(expr) ? ROLE_ARITHMETIC : ROLE_NONE;
+    bool has_constant = expr->op == EXPR_DIVIDE ? !plan_variables_of(expr_next(expr + 1))
+                                                : is_arithmetic(expr) && has_constant_operand(expr);
+    return has_constant ? ROLE_ARITHMETIC : ROLE_DIMENSION;
 }
 
 static unsigned place_of(const struct expr *const *list, unsigned count, const struct expr *expr)
@@ -53,6 +90,9 @@ static bool read_value(struct lookup_plan *lookup, const struct expr *expr, unsi
     switch (role_of(lookup, expr)) {
     case ROLE_KNOWN:
         return enlist(lookup->known, &lookup->known_count, LOOKUP_MAX_KNOWN, expr);
+    case ROLE_CONSTANT:
+        lookup->constants[lookup->constant_count++] = expr;
+        return true;
     case ROLE_DIMENSION:
         if (!enlist(lookup->dimensions, &lookup->dimension_count, LOOKUP_MAX_DIMENSIONS - 1, expr))
             return false;
@@ -131,15 +171,32 @@ void lookup_plan_make(struct lookup_plan *lookup, const struct plan *plan, unsig
         lookup->group_count = lookup->held_group_count = 0;
 }
 
+bool lookup_plan_open(struct lookup_plan *opened, const struct lookup_plan *lookup)
+{
+    *opened = *lookup;
+    opened->is_opened = true;
+    opened->known_count = 0;
+    for (unsigned i = 0; i < lookup->test_count; i++)
+        if (!read_test(opened, lookup->tests[i]))
+            return false;
+    return opened->constant_count;
+}
+
+static unsigned place_in_bounds(const struct lookup_plan *lookup, const struct expr *expr, enum role role)
+{
+    if (role == ROLE_DIMENSION)
+        return place_of(lookup->dimensions, lookup->dimension_count, expr);
+    if (role == ROLE_CONSTANT)
+        return place_of_constant(lookup, expr);
+    return place_of(lookup->known, lookup->known_count, expr) + (lookup->is_opened ? LOOKUP_MAX_CONSTANTS : 0);
+}
+
 static void link_value(struct linker *linker, const struct lookup_plan *lookup, const struct expr *expr)
 {
     enum role role = role_of(lookup, expr);
-    size_t node =
-        role == ROLE_KNOWN
-            ? linker_open(linker, CODE_KNOWN, (uint16_t)place_of(lookup->known, lookup->known_count, expr))
-        : role == ROLE_DIMENSION
-            ? linker_open(linker, CODE_DIMENSION, (uint16_t)place_of(lookup->dimensions, lookup->dimension_count, expr))
-            : linker_open(linker, expr->op, 0);
+    size_t node = role == ROLE_ARITHMETIC ? linker_open(linker, expr->op, 0)
+                                          : linker_open(linker, role == ROLE_DIMENSION ? CODE_DIMENSION : CODE_KNOWN,
+                                                        (uint16_t)place_in_bounds(lookup, expr, role));
     if (role == ROLE_ARITHMETIC)
         OPERAND_EACH (operand, expr)
             link_value(linker, lookup, operand);

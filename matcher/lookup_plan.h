@@ -9,6 +9,7 @@
 #define LOOKUP_MAX_TESTS 8
 #define LOOKUP_MAX_DIMENSIONS 4 /* one of which is kept for the group */
 #define LOOKUP_MAX_KNOWN 16
+#define LOOKUP_MAX_CONSTANTS 4 /* in which the joins of one family may differ */
 
 struct lookup_plan {
     unsigned held, probing; /* a bit for each variable */
@@ -16,6 +17,11 @@ struct lookup_plan {
     const struct expr *tests[LOOKUP_MAX_TESTS];
     const struct expr *dimensions[LOOKUP_MAX_DIMENSIONS], *known[LOOKUP_MAX_KNOWN];
     unsigned uses[LOOKUP_MAX_DIMENSIONS]; /* of each dimension as a bound; two make a band */
+
+    /* Once opened, its first known values are these literals, and `known` follows at LOOKUP_MAX_CONSTANTS. */
+    bool is_opened;
+    unsigned constant_count;
+    const struct expr *constants[LOOKUP_MAX_CONSTANTS];
 
     bool takes_oldest;
     unsigned group_count, held_group_count;
@@ -30,6 +36,15 @@ void lookup_plan_make(struct lookup_plan *lookup, const struct plan *plan, unsig
 static inline bool lookup_needs_index(const struct lookup_plan *lookup)
 {
     return lookup->test_count || lookup->takes_oldest;
+}
+
+/* The same search with the numbers in its comparisons left open, for join/family.h. False when it has none. */
+bool lookup_plan_open(struct lookup_plan *opened, const struct lookup_plan *lookup);
+
+static inline double lookup_constant(const struct expr *literal)
+{
+    struct value number = expr_literal(literal);
+    return number.kind == VALUE_INT ? (double)number.integer : number.real;
 }
 
 /* Adds one list, as rete/spans.h describes it. */

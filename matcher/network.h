@@ -31,6 +31,7 @@ struct rete {
     struct linker linker;
     struct plan plan;
     struct outlet *_Atomic counters;       /* the `listed` of each COUNTER, newest first; lanes read it */
+    struct node *changed_families;         /* whose tables lack a change of members */
     struct node *dead_nodes;               /* nodes that have lost their last user, and are not yet freed */
     struct node *windows_with_other_rules; /* see aggregate/layout.h */
     struct thresholds *stale_thresholds;

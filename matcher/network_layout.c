@@ -1,6 +1,7 @@
 /* Lays out the nodes of each kind of stateful rule. rete/node.h says what they do. */
 #include "matcher/aggregate/aggregation.h"
 #include "matcher/aggregate/layout.h"
+#include "matcher/join/family_layout.h"
 #include "matcher/rete/emission.h"
 #include "matcher/sequence/layout.h"
 
@@ -160,12 +161,22 @@ static void require_direction(struct construction *construction, struct node *jo
         if (left->parent->width == 1)
             construction->terminal->variable_states[left->order[0]] = feeder;
     }
+    place_in_order(construction, construction->plan->order, join->width);
+    struct lookup_plan opened;
+    struct node *family = NULL;
+    if (lookup_plan_open(&opened, &stored->lookup)) {
+        struct node draft = node_draft(construction, OUTLET_FAMILY);
+        draft.probes_from_left = from_left;
+        if (!(family = family_require(construction, &draft, &opened, guest)))
+            return;
+    }
     struct node arm = node_draft(construction, OUTLET_ARM);
     arm.target = join;
     arm.probes_from_left = from_left;
-    place_in_order(construction, construction->plan->order, join->width);
     link_search(construction, &arm, &stored->lookup);
-    node_require(construction, &arm, &join->identity, &guest->outlets);
+    struct node *member = node_require(construction, &arm, &join->identity, &(family ? family : guest)->outlets);
+    if (family)
+        family_add(construction->network, family, member, &opened);
 }
 
 static struct node *require_join(struct construction *construction, struct node *left, unsigned bound, unsigned step)
@@ -319,10 +330,32 @@ static struct node *lay_out_steps(struct construction *construction, unsigned st
     return next;
 }
 
+/* For walks whose first step has an inequality with a constant. NULL for others. */
+static struct node *require_walk_family(struct construction *construction, unsigned start, struct node *source,
+                                        const struct node *step, struct lookup_plan *opened)
+{
+    const struct plan *plan = construction->plan;
+    struct lookup_plan lookup;
+    struct join_keys keys;
+    lookup_plan_make(&lookup, plan, 1U << start, step->variable, 1U << step->variable);
+    plan_join_keys(plan, 1U << start, step->variable, &keys);
+    if (!source || !lookup_plan_open(opened, &lookup))
+        return NULL;
+    struct node draft = node_draft(construction, OUTLET_FAMILY);
+    draft.host = step->host;
+    construction->linker->places[start] = 0;
+    link_exprs(construction->linker, keys.known, keys.count);
+    link_exprs(construction->linker, NULL, 0);
+    link_exprs(construction->linker, plan->identity[start].items, plan->identity[start].count);
+    return family_require(construction, &draft, opened, source);
+}
+
 static void lay_out_start(struct construction *construction, unsigned start, struct node *next)
 {
     const struct plan *plan = construction->plan;
     struct node *source = require_source(construction, start, false);
+    struct lookup_plan opened;
+    struct node *family = require_walk_family(construction, start, source, next, &opened);
     struct node draft = node_draft(construction, OUTLET_WALK);
     draft.target = next;
     draft.host = construction->terminal->variable_states[start];
@@ -330,7 +363,9 @@ static void lay_out_start(struct construction *construction, unsigned start, str
     draft.width = (uint8_t)plan->positives;
     place_in_order(construction, NULL, plan->positives);
     link_exprs(construction->linker, plan->identity[start].items, plan->identity[start].count);
-    struct node *walk = source ? node_require(construction, &draft, NULL, &source->outlets) : NULL;
+    struct node *walk = source ? node_require(construction, &draft, NULL, &(family ? family : source)->outlets) : NULL;
+    if (family)
+        family_add(construction->network, family, walk, &opened);
     if (!plan_holds(plan, start))
         node_counts_skips(construction, walk);
 }

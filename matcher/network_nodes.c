@@ -219,6 +219,10 @@ void network_free_dead_nodes(struct rete *network)
         }
         if (node->outlet.kind == OUTLET_TERMINAL)
             emitter_free(network, node->terminal.emitter);
+        else if (node->outlet.kind == OUTLET_COUNTER)
+            free(node->counter.aggregation);
+        else if (node->outlet.kind == OUTLET_FAMILY)
+            free(node->family.table);
         free(node->uses);
         free(node);
     }

@@ -2,6 +2,7 @@
 
 #include "matcher/aggregate/layout.h"
 #include "matcher/alpha/prefilter.h"
+#include "matcher/join/family_layout.h"
 #include "matcher/ruleset.h"
 #include "matcher/ruleset_tables.h"
 #include "matcher/stages.h"
@@ -163,6 +164,12 @@ static void end_emitters(struct ruleset *ruleset, const struct ruleset_change *c
         emitter_set_ended(emitter_of(ruleset_find(ruleset, change->removals[i])), ends);
 }
 
+static void renew_families(struct ruleset *ruleset)
+{
+    for (void *old; family_renew_next(&ruleset->network, &old);)
+        ruleset_discard(ruleset, (struct garbage){GARBAGE_FAMILY_TABLE, old});
+}
+
 bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change, struct error *error)
 {
     bool only_removes =
@@ -180,6 +187,7 @@ bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change,
     while (installed < change->install_count &&
            install(ruleset, change, &change->installs[installed], &replacements[installed], error))
         installed++;
+    renew_families(ruleset);
     struct catalog *catalog = NULL;
     end_emitters(ruleset, change, replacements, true);
     struct table_updates tables = {0};
@@ -208,6 +216,8 @@ bool ruleset_apply(struct ruleset *ruleset, const struct ruleset_change *change,
 void ruleset_unlink(struct ruleset *ruleset)
 {
     network_unlink_dead_nodes(&ruleset->network);
+    families_forget_dead(&ruleset->network);
+    renew_families(ruleset);
     for (size_t i = 0; i < ruleset->retired.count; i++)
         outlet_unlink(&ruleset->retired.items[i]->outlet);
 }
@@ -240,6 +250,9 @@ static void free_garbage(struct ruleset *ruleset, size_t count)
             break;
         case GARBAGE_TABLE_SLOT:
             table_slot_free(item, &ruleset->network.patterns);
+            break;
+        case GARBAGE_FAMILY_TABLE:
+            free(item);
             break;
         case GARBAGE_SCRATCH:
             hs_free_scratch(item);

@@ -13,6 +13,7 @@ struct garbage {
         GARBAGE_ALPHA,
         GARBAGE_TYPE,
         GARBAGE_PREFILTER,
+        GARBAGE_FAMILY_TABLE,
         GARBAGE_TABLE_HISTORY,
         GARBAGE_TABLE_SLOT,
         GARBAGE_SCRATCH

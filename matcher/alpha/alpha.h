@@ -25,6 +25,7 @@ enum outlet_kind {
     OUTLET_CLOSING,
     OUTLET_COUNTER,
     OUTLET_SPAN,
+    OUTLET_FAMILY,
 };
 
 /* A place in the list of what takes a node's output. The writer links and unlinks while readers walk the list, and an

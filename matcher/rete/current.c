@@ -3,6 +3,7 @@
  * A late event does not displace one of a later time. But a rule that was added since that one came cannot see it, and
  * must have the late event. So a key may have several events, each of a later generation and an earlier time than the
  * one before, and a rule sees the first that it is old enough for. */
+#include "matcher/join/family.h"
 #include "matcher/rete/lookup.h"
 #include "matcher/rete/shard.h"
 
@@ -282,5 +283,34 @@ void walk_start(struct shard *shard, struct node *start, const struct tuple *tup
         note_fault(shard, start);
     } else if (LIKELY(!shard->lateness) || !start->host || !is_passed_over(&walk, tuple->events[0])) {
         walk_on(&walk, start->target);
+    }
+}
+
+/* False when every member must have the event, if only to count that its key is unknown. */
+static bool find_first_bucket(struct shard *shard, struct node *family, const struct scope *scope,
+                              const struct bucket **bucket)
+{
+    uint64_t key;
+    bool known = node_may_run(shard, family) && eval_key_hash(scope, family->others, &key) &&
+                 eval_key_hash(scope, family->keys, &key);
+    *bucket = known ? (struct bucket *)records_find(&shard->records, family->host, key) : NULL;
+    return !evaluator_take_fault(scope->evaluator) && known;
+}
+
+void walk_family(struct shard *shard, struct node *family, const struct tuple *tuple)
+{
+    const struct family_table *table = family_table(family);
+    const struct bucket *bucket;
+    struct scope scope;
+    scope.evaluator = shard->options.evaluator;
+    scope_bind(&scope, 0, tuple->events[0]);
+    if (!table || !find_first_bucket(shard, family, &scope, &bucket)) {
+        emit_tuple(shard, family, tuple);
+    } else if (bucket) {
+        struct members_found found = family_search(shard, family, table, &scope, bucket);
+        for (size_t i = 0; i < found.count; i++)
+            if (node_sees(shard, found.members[i], tuple->generation))
+                walk_start(shard, found.members[i], tuple);
+        members_release(shard, &found);
     }
 }

@@ -1,4 +1,5 @@
 /* Windows, sequences and absences: storing tuples, probing them, and the deadlines of those that nothing cancels. */
+#include "matcher/join/family.h"
 #include "matcher/rete/lookup.h"
 #include "matcher/sequence/sequence.h"
 
@@ -217,18 +218,43 @@ static NO_INLINE void join_indexed(const struct probe *probe, struct bucket *buc
     found_release(probe->shard, &found);
 }
 
+static void join_family(struct shard *shard, struct node *family, struct bucket *bucket, const struct tuple *tuple);
+
 /* Each join pays for its own way through the bucket, so one that runs out of work holds up no other. */
+static ALWAYS_INLINE void join_arm(struct shard *shard, struct node *arm, struct bucket *bucket,
+                                   const struct tuple *tuple)
+{
+    struct probe probe = {shard, arm, bucket->feeder, tuple};
+    if (!node_sees(shard, arm->target, tuple->generation))
+        return;
+    if (UNLIKELY(arm->outlet.kind == OUTLET_FAMILY))
+        join_family(shard, arm, bucket, tuple);
+    else if (UNLIKELY(bucket->is_indexed))
+        join_indexed(&probe, bucket);
+    else
+        join_list(&probe, bucket);
+}
+
 static void join_bucket(struct shard *shard, struct node *guest, struct bucket *bucket, const struct tuple *tuple)
 {
-    CHAIN_EACH (outlet, &guest->outlets) {
-        struct probe probe = {shard, node_of(outlet), bucket->feeder, tuple};
-        if (!node_sees(shard, probe.arm->target, tuple->generation))
-            continue;
-        if (UNLIKELY(bucket->is_indexed))
-            join_indexed(&probe, bucket);
-        else
-            join_list(&probe, bucket);
+    CHAIN_EACH (outlet, &guest->outlets)
+        join_arm(shard, node_of(outlet), bucket, tuple);
+}
+
+static NO_INLINE void join_family(struct shard *shard, struct node *family, struct bucket *bucket,
+                                  const struct tuple *tuple)
+{
+    const struct family_table *table = family_table(family);
+    if (!table) {
+        join_bucket(shard, family, bucket, tuple);
+        return;
     }
+    struct lookup lookup;
+    lookup_start(&lookup, shard, tuple, family->probes_from_left ? 0 : bucket->feeder->width);
+    struct members_found found = family_search(shard, family, table, &lookup.scope, bucket);
+    for (size_t i = 0; i < found.count; i++)
+        join_arm(shard, found.members[i], bucket, tuple);
+    members_release(shard, &found);
 }
 
 /* A match goes too when it is not known whether the event cancels it. False once the work has run out. */

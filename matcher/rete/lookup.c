@@ -43,19 +43,16 @@ static struct span retain_group(struct shard *shard, const struct node *feeder, 
     return (struct span){number, number};
 }
 
-static void evaluate_spans(const struct scope *scope, const struct expr *list, struct span *spans)
+unsigned spans_evaluate(const struct scope *scope, const struct expr *list, struct span *spans)
 {
     size_t mark = scope->evaluator->scratch.used;
+    unsigned count = 0;
     OPERAND_EACH (code, list) {
         struct value value = eval_value(scope, code);
-        *spans++ = evaluator_take_fault(scope->evaluator) ? SPAN_ALL : span_of_value(&value);
+        spans[count++] = evaluator_take_fault(scope->evaluator) ? SPAN_ALL : span_of_value(&value);
         arena_rewind(&scope->evaluator->scratch, mark);
     }
-}
-
-static bool is_grouped(const struct node *feeder)
-{
-    return feeder->group->words > 1;
+    return count;
 }
 
 bool bucket_index_add(struct shard *shard, struct bucket *bucket, struct token *token)
@@ -67,12 +64,12 @@ bool bucket_index_add(struct shard *shard, struct bucket *bucket, struct token *
     token_read(feeder, token, &tuple);
     scope_of_tuple(&scope, shard, &tuple);
     node_pays(shard, feeder);
-    if (is_grouped(feeder))
+    if (index_is_grouped(feeder))
         summary.dimensions[0] = retain_group(shard, feeder, &scope);
-    evaluate_spans(&scope, feeder->dimensions, summary.dimensions + is_grouped(feeder));
+    spans_evaluate(&scope, feeder->dimensions, summary.dimensions + index_is_grouped(feeder));
     if (range_index_add(shard, feeder, &bucket->root, token, &summary))
         return true;
-    if (is_grouped(feeder))
+    if (index_is_grouped(feeder))
         release_group(shard, feeder, summary.dimensions[0].low);
     return false;
 }
@@ -80,7 +77,7 @@ bool bucket_index_add(struct shard *shard, struct bucket *bucket, struct token *
 void bucket_index_remove(struct shard *shard, struct bucket *bucket, const struct token *token)
 {
     double key = range_index_remove(shard, bucket->feeder, &bucket->root, token);
-    if (is_grouped(bucket->feeder))
+    if (index_is_grouped(bucket->feeder))
         release_group(shard, bucket->feeder, key);
 }
 
@@ -119,14 +116,14 @@ static void enter_group(struct range_search *search, const struct range_page *pa
 
 static bool is_in_one_group(const struct range_search *search, const struct range_page *page, unsigned slot)
 {
-    return !is_grouped(search->feeder) || page->dimensions[0].low[slot] == page->dimensions[0].high[slot];
+    return !index_is_grouped(search->feeder) || page->dimensions[0].low[slot] == page->dimensions[0].high[slot];
 }
 
 /* The tokens of a group lie together, oldest first, so they are taken as they lie. */
 static unsigned next_slot(const struct range_search *search, const struct range_page *page, unsigned slots)
 {
     unsigned next = (unsigned)__builtin_ctz(slots);
-    if (!search->lookup->searcher->takes_oldest || is_grouped(search->feeder))
+    if (!search->lookup->searcher->takes_oldest || index_is_grouped(search->feeder))
         return next;
     for (; slots; slots &= slots - 1)
         if (page->oldest[__builtin_ctz(slots)] < page->oldest[next])
@@ -152,13 +149,13 @@ static void search_page(struct range_search *search, const struct range_page *pa
     struct lookup *lookup = search->lookup;
     const struct node *searcher = lookup->searcher;
     search->found.is_whole = work_step(lookup->shard, lookup->payer, WORK_PER_PAGE * (1U + searcher->fixed_work));
-    unsigned slots =
-        spans_may_pass(searcher->bounds, page->dimensions + is_grouped(search->feeder), search->known, page->count);
+    unsigned slots = spans_may_pass(searcher->bounds, page->dimensions + index_is_grouped(search->feeder),
+                                    search->known, page->count);
     while (slots && search->found.is_whole) {
         unsigned slot = next_slot(search, page, slots);
         slots &= ~(1U << slot);
         bool has_horizon = searcher->takes_oldest && is_in_one_group(search, page, slot);
-        if (has_horizon && is_grouped(search->feeder) && page->dimensions[0].low[slot] != search->group)
+        if (has_horizon && index_is_grouped(search->feeder) && page->dimensions[0].low[slot] != search->group)
             enter_group(search, page, slot);
         if (has_horizon && page->oldest[slot] > search->horizon)
             continue;
@@ -177,11 +174,12 @@ struct found lookup_run(struct lookup *lookup, const struct bucket *bucket)
     struct arena *room = &lookup->shard->found;
     struct range_search search = {lookup, bucket->feeder, {(struct token **)(room->base + room->used), 0, true}};
     search.group = -1;
-    search.horizon = lookup->searcher->takes_oldest && !is_grouped(bucket->feeder) ? first_horizon(lookup) : UINT64_MAX;
+    search.horizon =
+        lookup->searcher->takes_oldest && !index_is_grouped(bucket->feeder) ? first_horizon(lookup) : UINT64_MAX;
     if (!search.horizon)
         return search.found;
     node_pays(lookup->shard, lookup->payer);
-    evaluate_spans(&lookup->scope, lookup->searcher->known, search.known);
+    spans_evaluate(&lookup->scope, lookup->searcher->known, search.known);
     search_page(&search, bucket->root);
     return search.found;
 }

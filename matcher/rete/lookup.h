@@ -2,6 +2,7 @@
  * and under `suppress` only the oldest match of each group that is not silent. matcher/lookup_plan.h says when. */
 #pragma once
 
+#include "matcher/rete/spans.h"
 #include "matcher/rete/state.h"
 
 struct lookup {
@@ -25,6 +26,15 @@ struct found {
 /* It changes no state. Results may be nested; release them in the opposite order. */
 struct found lookup_run(struct lookup *lookup, const struct bucket *bucket);
 void found_release(struct shard *shard, const struct found *found);
+
+/* The span of each value in a list, and returns how many. One that cannot be evaluated may be anything. */
+unsigned spans_evaluate(const struct scope *scope, const struct expr *list, struct span *spans);
+
+/* Whether the first dimension of its index is the group, before its `dimensions`. */
+static inline bool index_is_grouped(const struct node *feeder)
+{
+    return feeder->group->words > 1;
+}
 
 /* ---- For the store ---- */
 

@@ -12,6 +12,8 @@
  * Where a join has inequalities or ends in `suppress`, the node that stores has an index for each large bucket, and the
  * ARM, PENDING or WALK that reads it has the bounds to search it by. A LATE only counts what is too late for a window.
  *
+ * A FAMILY stands above joins that differ only in their constants, and runs those that may match; see matcher/join/.
+ *
  * An AGGREGATE keeps windows that slide, and a CLOSING those that close; matcher/aggregate/ runs both.
  *
  * A COUNTER holds the events of a counted variable, and a SPAN counts them for one rule; matcher/sequence/ runs both.
@@ -117,6 +119,7 @@ struct node {
             struct outlet listed; /* among all the network's */
             /* What lanes have said, or NANOS_MIN; and what imported state has said, or NANOS_MAX. */
             _Atomic nanos began, imported;
+            struct aggregation *aggregation; /* what slides, or NULL; the arguments are its `dimensions` */
             bool holds_twice; /* it leads a sequence that waits for a deadline, a second `within` later */
         } counter;
         struct {
@@ -124,7 +127,17 @@ struct node {
             uint8_t plain_before; /* variables */
             uint8_t first_result; /* among the rule's aggregates; its own are its `others` */
             bool is_consumed;
+            uint64_t slides; /* a bit for each of its own that its COUNTER keeps running */
         } span;
+        struct {
+            struct family_table *_Atomic table;
+            struct node *next_changed;
+            bool has_changed;
+        } family;
+        struct { /* of an ARM, or a WALK that starts */
+            struct node *family;
+            double constants[LOOKUP_MAX_CONSTANTS];
+        } member;
     };
 
     /* Lists, as in `struct lookup_plan`. A node that stores has the held side's part of the group. */

@@ -160,6 +160,9 @@ void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tupl
         case OUTLET_CLOSING:
             closing_take(shard, node, tuple);
             break;
+        case OUTLET_FAMILY:
+            walk_family(shard, node, tuple);
+            break;
         case OUTLET_COUNTER:
             counter_take(shard, node, tuple);
             break;

@@ -287,6 +287,8 @@ unsigned latest_drop_unseen(struct shard *shard, struct node *latest, unsigned m
 /* The time that a LATEST's event had of its own. */
 nanos latest_own_time(const struct token *token);
 void walk_start(struct shard *shard, struct node *start, const struct tuple *tuple);
+/* Starts those of a FAMILY's walks whose first step may find something. */
+void walk_family(struct shard *shard, struct node *family, const struct tuple *tuple);
 
 void aggregate_take(struct shard *shard, struct node *node, const struct tuple *tuple);
 /* Frees the group, or makes it the newest if it still has samples at `now`. */

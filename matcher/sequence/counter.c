@@ -53,6 +53,7 @@ static void free_if_empty(struct shard *shard, struct node *counter, struct seri
 {
     if (series->begin < series->end)
         return;
+    sliding_free(shard, counter, series);
     free_array(shard, counter, series);
     records_remove(&shard->records, &series->keyed.record);
     state_free(shard, counter, series, 0);
@@ -78,6 +79,7 @@ static NO_INLINE bool make_room(struct shard *shard, struct node *counter, struc
     series->end = count;
     series->last_from -= LESSER(series->last_from, shift);
     series->last_to -= LESSER(series->last_to, shift);
+    series->sliding_from -= LESSER(series->sliding_from, shift);
     return true;
 }
 
@@ -93,6 +95,7 @@ static bool series_add(struct shard *shard, struct node *counter, struct series 
     uint32_t at = series->end;
     /* Only an import brings events out of order. */
     if (at > series->begin && UNLIKELY(series->tokens[at - 1]->events[0]->sequence > token->events[0]->sequence)) {
+        sliding_free(shard, counter, series);
         at = place_of(series, token, at);
         memmove(series->tokens + at + 1, series->tokens + at, (series->end - at) * sizeof *series->tokens);
     }
@@ -106,6 +109,7 @@ void series_close_up(struct shard *shard, struct node *counter, struct series *s
 {
     struct token **tokens = series->tokens;
     uint32_t kept = from;
+    sliding_free(shard, counter, series);
     for (uint32_t at = from; at < to; at++)
         if (counted_event_of(tokens[at])->series)
             tokens[kept++] = tokens[at];
@@ -158,6 +162,8 @@ void counter_drop(struct shard *shard, struct node *counter, struct token *token
     struct series *series = counted->series;
     if (series && LIKELY(series->tokens[series->begin] == token)) {
         series->begin++;
+        if (series->sliding)
+            sliding_forget_before(shard, counter, series, series->begin);
         free_if_empty(shard, counter, series);
     } else if (series) {
         uint32_t at = place_of(series, token, series->end);

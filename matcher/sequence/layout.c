@@ -1,5 +1,8 @@
 #include "matcher/sequence/layout.h"
 
+#include "base/alloc.h"
+#include "matcher/aggregate/aggregation.h"
+
 static unsigned place_aggregate(void *context, const struct expr *aggregate)
 {
     const struct counted_layout *layout = context;
@@ -24,6 +27,27 @@ void counted_layout_start(struct counted_layout *layout, struct construction *co
     construction->linker->aggregate_context = layout;
 }
 
+/* They are no part of what it holds, so an edit of the aggregates keeps its events. */
+static void link_sliding(struct construction *construction, const struct span_plan *span, struct node *draft)
+{
+    const struct counted_layout *layout = construction->counted;
+    struct aggregation_builder builder = {0};
+    for (unsigned i = 0; i < layout->aggregate_count; i++)
+        if (span_plan_slides(span, layout->aggregates[i]))
+            aggregation_place(&builder, layout->aggregates[i]);
+    if (!builder.aggregation.result_count)
+        return;
+    aggregation_lay_out(&builder.aggregation);
+    node_end_content(construction);
+    link_exprs(construction->linker, builder.arguments, builder.aggregation.measure_count);
+    draft->identity = aggregation_lineage(&builder.aggregation, 0);
+    draft->counter.aggregation = NEW(struct aggregation, construction->linker->error, 0);
+    if (draft->counter.aggregation)
+        *draft->counter.aggregation = builder.aggregation;
+    else
+        construction->linker->failed = true;
+}
+
 /* Rules that were added together have seen the same events, and share a COUNTER unless one takes events out of it. */
 void lay_out_counter(struct construction *construction, unsigned variable, struct node *source)
 {
@@ -37,12 +61,15 @@ void lay_out_counter(struct construction *construction, unsigned variable, struc
     draft.counter.imported = NANOS_MAX;
     construction->linker->places[variable] = 0;
     link_exprs(construction->linker, span->keys.sought, span->keys.count);
+    link_sliding(construction, span, &draft);
 
     XXH128_hash_t use = {draft.consumer ? construction->rule->id : 0, (uint64_t)draft.version << 32 | variable << 2 |
                                                                           !draft.consumer << 1 |
                                                                           draft.counter.holds_twice};
     XXH128_hash_t lineage = lineage_of_pair(source->identity, use);
     struct node *counter = node_require(construction, &draft, &lineage, &source->outlets);
+    if (!counter || counter->counter.aggregation != draft.counter.aggregation)
+        free(draft.counter.aggregation);
     if (counter && !counter->counter.listed.link)
         outlet_link(&counter->counter.listed, &construction->network->counters);
     construction->terminal->variable_states[variable] = construction->counted->counters[variable] = counter;
@@ -103,6 +130,8 @@ static void link_aggregates(struct construction *construction, unsigned variable
         draft->span.first_result += aggregate->variable < variable;
         if (aggregate->variable != variable)
             continue;
+        if (span_plan_slides(&layout->spans[variable], aggregate))
+            draft->span.slides |= 1ULL << (i - draft->span.first_result);
         size_t opened = linker_open(linker, aggregate->op, aggregate->detail);
         if (aggregate->op != EXPR_COUNT)
             OPERAND_EACH (operand, aggregate)

@@ -11,6 +11,9 @@ struct series {
     struct token **tokens; /* `few`, until there are more */
     uint32_t begin, end, capacity;
     uint32_t last_from, last_to;
+    uint32_t sliding_from;
+    struct sliding *sliding; /* NULL until a long span is aggregated */
+    uint64_t last_entered;   /* the sequence of the newest event that has ever been in that */
     struct token *few[SERIES_FEW];
     char key[];
 };
@@ -45,3 +48,12 @@ uint32_t series_seek(const struct series *series, const struct boundary *boundar
 
 /* Takes out the tokens in a range whose `series` has been cleared. That may free the series. */
 void series_close_up(struct shard *shard, struct node *counter, struct series *series, uint32_t from, uint32_t to);
+
+/* ---- sliding.c ---- */
+
+/* The results of the COUNTER's `aggregation` over a range that is not empty. False, and counted, at a limit. */
+bool sliding_results(struct shard *shard, struct node *span, struct series *series, uint32_t from, uint32_t to,
+                     struct value *results);
+/* For a series that has `sliding`. */
+void sliding_forget_before(struct shard *shard, const struct node *counter, struct series *series, uint32_t from);
+void sliding_free(struct shard *shard, const struct node *counter, struct series *series);

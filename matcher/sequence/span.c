@@ -2,6 +2,9 @@
 
 #include "matcher/aggregate/aggregate.h"
 
+/* Fewer events are walked, which needs no memory. */
+#define LEAST_TO_SLIDE 8
+
 static bool is_leading(const struct node *span)
 {
     return span->span.plain_before == 0;
@@ -188,13 +191,14 @@ bool span_aggregate(struct shard *shard, struct node *span, struct scope *scope,
                     struct value *results)
 {
     struct members members = {0};
-    struct value *result = results + span->span.first_result;
-    bool going = true;
+    struct value *result = results + span->span.first_result, slid[RULE_MAX_AGGREGATES], *next_slid = slid;
+    uint64_t slides = extent->count >= LEAST_TO_SLIDE ? span->span.slides : 0;
+    bool going = !slides || sliding_results(shard, span, extent->series, extent->from, extent->to, slid);
     node_pays(shard, span);
     for (const struct expr *aggregate = span->others + 1; going && aggregate < expr_next(span->others);
-         aggregate = expr_next(aggregate), result++) {
-        if (aggregate->op == EXPR_COUNT) {
-            *result = value_int(extent->count);
+         aggregate = expr_next(aggregate), result++, slides >>= 1) {
+        if (slides & 1 || aggregate->op == EXPR_COUNT) {
+            *result = slides & 1 ? *next_slid++ : value_int(extent->count);
             continue;
         }
         if (!members.tokens)

@@ -47,6 +47,13 @@ void span_plan_make(struct span_plan *span, const struct plan *plan, unsigned va
     }
 }
 
+bool span_plan_slides(const struct span_plan *span, const struct expr *aggregate)
+{
+    bool gains = aggregate->op != EXPR_COUNT && aggregate->op != EXPR_FIRST && aggregate->op != EXPR_LAST &&
+                 aggregate->op != EXPR_COLLECT;
+    return gains && !span->test_count && plan_variables_of(aggregate) == 1U << span->variable;
+}
+
 static void list_aggregates(const struct program *program, struct program_list list, unsigned variable,
                             const struct expr **aggregates, unsigned *count)
 {

@@ -22,5 +22,8 @@ void span_plan_make(struct span_plan *span, const struct plan *plan, unsigned va
 /* Whether the conjunct is one of those that `test_count` counts. */
 bool span_plan_tests(const struct span_plan *span, const struct conjunct *conjunct);
 
+/* Whether the aggregate is one of the variable's that can be kept running from one span to the next. */
+bool span_plan_slides(const struct span_plan *span, const struct expr *aggregate);
+
 /* The rule's different aggregates, by variable. `aggregates` has room for RULE_MAX_AGGREGATES. Returns how many. */
 unsigned span_plan_aggregates(const struct program *program, const struct expr **aggregates);
