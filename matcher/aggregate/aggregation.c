@@ -74,9 +74,10 @@ void aggregation_lay_out(struct aggregation *aggregation)
         measure->in_sample = (uint16_t)aggregation->sample_size;
         measure->in_group =
             (uint16_t)(measure->kind == MEASURE_PREVIOUS ? aggregation->previous_count++ : aggregation->running_size);
-        aggregation->sample_size +=
-            (uint32_t)round_up(closes ? pane_part_size(measure) : measure_kept_size(measure), 16);
-        aggregation->running_size += (uint32_t)round_up(measure_running_size(measure), 16);
+        size_t in_sample = closes ? pane_part_size(aggregation, measure) : measure_kept_size(measure);
+        bool runs = !closes || aggregation->has_many_panes || !measure_is_summary(measure);
+        aggregation->sample_size += (uint32_t)round_up(in_sample, 16);
+        aggregation->running_size += runs ? (uint32_t)round_up(measure_running_size(measure), 16) : 0;
     }
 }
 
@@ -87,6 +88,35 @@ static void place_all(struct aggregation_builder *builder, const struct program 
         for (const struct expr *node = expr; node < expr_next(expr); node = code_step(node))
             if (expr_is_aggregate(node))
                 aggregation_place(builder, node);
+}
+
+static bool is_key(const struct program *program, const struct expr *attribute)
+{
+    const struct expr *key = program_first(program, program->group_by);
+    for (uint32_t i = 0; i < program->group_by.count; i++, key = expr_next(key))
+        if (expr_equal(key, attribute))
+            return true;
+    return false;
+}
+
+static bool has_only_keys(const struct program *program, struct program_list list)
+{
+    const struct expr *expr = program_first(program, list);
+    for (uint32_t i = 0; i < list.count; i++, expr = expr_next(expr))
+        for (const struct expr *node = expr; node < expr_next(expr);
+             node = expr_is_aggregate(node) ? expr_next(node) : code_step(node))
+            if (node->op == EXPR_ATTRIBUTE && !is_key(program, node))
+                return false;
+    return true;
+}
+
+static bool reads_only_keys(const struct program *program)
+{
+    const struct expr *key = program_first(program, program->group_by);
+    for (uint32_t i = 0; i < program->group_by.count; i++, key = expr_next(key))
+        if (key->op != EXPR_ATTRIBUTE)
+            return false;
+    return has_only_keys(program, program->items) && has_only_keys(program, program->having);
 }
 
 /* A rule with no window that looks further back than one event has a window by count of just that length. */
@@ -110,7 +140,7 @@ void aggregation_build(struct aggregation_builder *builder, const struct program
     place_all(builder, program, program->having);
     aggregation->tests_lists = aggregation->has_lists;
     place_all(builder, program, program->items);
-    aggregation_lay_out(aggregation);
+    aggregation->reads_only_keys = aggregation_closes(aggregation) && reads_only_keys(program);
 
     if (program->window == WINDOW_HOPPING) {
         aggregation->every = program->every;
@@ -123,6 +153,7 @@ void aggregation_build(struct aggregation_builder *builder, const struct program
         keep_what_prev_needs(aggregation);
     }
     aggregation->reach = aggregation->events ? 0 : program->window == WINDOW_SESSION ? program->session : within;
+    aggregation_lay_out(aggregation);
 }
 
 static XXH128_hash_t mix(XXH128_hash_t hash, uint64_t number)
@@ -156,7 +187,7 @@ XXH128_hash_t aggregation_lineage(const struct aggregation *aggregation, uint32_
     if (aggregation->tests_lists || aggregation->tests_position)
         hash = mix(mix(hash, aggregation->tests_lists), aggregation->tests_position);
     if (aggregation->window != WINDOW_SLIDING)
-        hash = mix(mix(hash, aggregation->events), (uint64_t)aggregation->longest);
+        hash = mix(mix(mix(hash, aggregation->events), (uint64_t)aggregation->longest), aggregation->reads_only_keys);
     return mix_window(hash, aggregation);
 }
 

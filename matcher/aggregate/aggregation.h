@@ -46,6 +46,7 @@ struct aggregation {
     bool tests_lists;                   /* `having` reads one of those */
     bool has_many_panes;                /* a hopping window that is longer than its step */
     bool tests_position;                /* `having` may differ between two windows with the same events */
+    bool reads_only_keys;               /* of the last event of a window that closes; they are all plain attributes */
     uint32_t events;                    /* of a window by count; otherwise 0 */
     uint32_t sample_size, running_size; /* of all the measures */
     nanos every, longest;               /* a hopping window's step; a session's greatest length, or NANOS_MAX */

@@ -102,23 +102,35 @@ static nanos session_deadline(const struct shard *shard, const struct node *node
 static void end_session(struct shard *shard, struct node *node, struct closing_group *group)
 {
     const struct pane *pane = group->newest;
+    shard_take_turn(shard); /* each session earns its rules the work of an event */
     nanos unhindered =
         LESSER(nanos_add(pane->last_time, node->within), nanos_add(pane->first_time, node->aggregation->longest));
     fire(shard, node, group, nanos_add(pane->first_time, -node->within), outages_down_at(&shard->outages, unhindered));
     free_group(shard, node, group);
 }
 
+/* A pane's first window earns the node work, and the later ones that fire with no new event spend it. */
+static bool may_hop(struct shard *shard, struct node *node, const struct closing_group *group, nanos deadline)
+{
+    if (nanos_add(group->newest->start, node->aggregation->every) <= deadline)
+        return work_step(shard, node, 1);
+    shard_take_turn(shard);
+    work_spend(&state_of(shard, node)->budget, &shard->options.evaluator->turn, 0);
+    return true;
+}
+
 static void hop(struct shard *shard, struct node *node, struct closing_group *group, nanos deadline)
 {
     const struct aggregation *aggregation = node->aggregation;
-    bool is_wanted =
-        fire(shard, node, group, nanos_add(deadline, 1 - node->within), outages_down_at(&shard->outages, deadline));
+    bool is_paid = may_hop(shard, node, group, deadline);
+    bool is_wanted = is_paid && fire(shard, node, group, nanos_add(deadline, 1 - node->within),
+                                     outages_down_at(&shard->outages, deadline));
     if (last_deadline(node, group->newest->start) <= deadline) {
         free_group(shard, node, group);
         return;
     }
     /* The windows up to the next change would fail `having` as this one did, and there may be thousands of them. */
-    group->is_idle = !is_wanted && !aggregation->tests_position;
+    group->is_idle = !is_paid || (!is_wanted && !aggregation->tests_position);
     while (last_deadline(node, oldest_pane(group)->start) <= deadline) {
         pane_drop_oldest(shard, node, group);
         group->is_idle = false;
@@ -146,7 +158,6 @@ void closing_fire(struct shard *shard, struct node *node, nanos due)
             schedule(state, group, deadline, sequence);
             continue;
         }
-        shard_take_turn(shard); /* each window earns its rules the work of an event */
         if (is_session)
             end_session(shard, node, group);
         else

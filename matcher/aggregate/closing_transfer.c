@@ -105,14 +105,14 @@ static bool take_summary(struct shard *shard, struct node *node, struct pane *pa
         return value_keep(shard, node, (struct value *)(pane->parts + measure->in_sample), &value);
     uint64_t sequence = take_sequence(shard, in, bytes_get_varint(in));
     if (value_is_number(&value))
-        pane_add_extreme(pane, measure, &value, sequence);
+        pane_add_extreme(node, pane, measure, &value, sequence);
     return true;
 }
 
 static void put_pane(struct buffer *out, const struct moment *moment, const struct node *node, const struct pane *pane)
 {
     bytes_put_u64(out, (uint64_t)pane->start);
-    export_event(out, moment, node->types[0], pane->last);
+    export_event(out, moment, node->types[0], pane_last(pane));
     bytes_put_varint(out, pane->count);
     bytes_put_u64(out, (uint64_t)pane->first_time);
     bytes_put_u64(out, (uint64_t)pane->last_time);

@@ -1,11 +1,11 @@
-/* With many panes, a group's running sums are the totals of theirs; with one, it has no need of them. Its running
- * extreme is a heap of the panes' own, since a late event may change any of those. */
+/* With many panes, a group's running sums are the totals of theirs, and its running extreme is a heap of theirs, since
+ * a late event may change any of them. With one, the pane's summaries are the group's. */
 #include "matcher/aggregate/pane.h"
 
-size_t pane_part_size(const struct measure *measure)
+size_t pane_part_size(const struct aggregation *aggregation, const struct measure *measure)
 {
     if (measure->kind == MEASURE_MIN || measure->kind == MEASURE_MAX)
-        return sizeof(struct heap_node);
+        return aggregation->has_many_panes ? sizeof(struct heap_node) : offsetof(struct heap_node, child);
     if (measure->kind == MEASURE_FIRST || measure->kind == MEASURE_LAST)
         return sizeof(struct value);
     return measure_is_summary(measure) ? measure_running_size(measure) : sizeof(struct items);
@@ -26,11 +26,36 @@ static enum order top_of(const struct measure *extreme)
     return extreme->kind == MEASURE_MIN ? ORDER_LESS : ORDER_GREATER;
 }
 
+/* Equal keys may be spelt differently only if one has a double, as 30.0 is for 30. */
+static bool stands_for_its_group(const struct node *node, const struct held *event)
+{
+    bool stands = node->aggregation->reads_only_keys && !event->emitted;
+    for (const struct expr *key = node->keys + 1; stands && key < expr_next(node->keys); key++)
+        stands = event->values[key->detail].kind != VALUE_DOUBLE;
+    return stands;
+}
+
+/* Of an arriving event. A copy that may outlast its turn as the last must have nothing but the key. */
+static struct held *retain_copy(struct shard *shard, const struct node *node, struct held *event)
+{
+    if (!stands_for_its_group(node, event))
+        return held_retain(shard, event);
+    bool is_key[TYPE_MAX_USED_ATTRIBUTES];
+    memset(is_key, 0, event->width);
+    OPERAND_EACH (key, node->keys)
+        is_key[key->detail] = true;
+    struct arriving keys = {*event, &(struct row){event->values, is_key, event->width}};
+    struct held *copy = held_retain(shard, &keys.held);
+    if (copy)
+        held_release(shard, copy); /* the reference of the arrival, which has none to this copy */
+    return copy;
+}
+
 /* The node is charged in full for the event, whoever else holds it. */
 struct pane *pane_create(struct shard *shard, struct node *node, struct closing_group *group, nanos start,
                          struct held *event)
 {
-    struct held *last = held_retain(shard, event);
+    struct held *last = retain_copy(shard, node, event);
     if (!last) {
         note_limit(shard, node, RULE_LIMIT_STATE);
         return NULL;
@@ -46,7 +71,9 @@ struct pane *pane_create(struct shard *shard, struct node *node, struct closing_
                           .by_start.value = value_int(start),
                           .by_recency.value = value_int((int64_t)last->sequence),
                           .start = start,
-                          .last = last,
+                          .copy = last,
+                          .last = *last,
+                          .may_keep_copy = stands_for_its_group(node, last),
                           .first_time = NANOS_MAX,
                           .last_time = NANOS_MIN};
     memset(pane->parts, 0, node->aggregation->sample_size);
@@ -129,13 +156,15 @@ static bool add_to_moments(struct shard *shard, struct node *node, struct pane *
 }
 
 /* Of two equal numbers, such as 1 and 1.0, the one that entered first stands. */
-void pane_add_extreme(struct pane *pane, const struct measure *measure, const struct value *number, uint64_t sequence)
+void pane_add_extreme(const struct node *node, struct pane *pane, const struct measure *measure,
+                      const struct value *number, uint64_t sequence)
 {
     struct heap_node *best = part_of(pane, measure);
     bool is_first = best->value.kind == VALUE_UNKNOWN;
     best->value = *number;
     best->order = measure->kind == MEASURE_MIN ? (int64_t)sequence : -(int64_t)sequence;
-    (is_first ? heap_add : heap_promote)(running_of(pane, measure), best, top_of(measure));
+    if (node->aggregation->has_many_panes)
+        (is_first ? heap_add : heap_promote)(running_of(pane, measure), best, top_of(measure));
 }
 
 static ALWAYS_INLINE bool beats_extreme(const struct value *number, const struct value *best, enum order top)
@@ -198,10 +227,10 @@ static NO_INLINE bool add_value(struct shard *shard, struct node *node, struct p
     return true;
 }
 
-static bool replace_last(struct shard *shard, struct node *node, struct pane *pane, struct held *event)
+static NO_INLINE bool replace_copy(struct shard *shard, struct node *node, struct pane *pane, struct held *event)
 {
     struct node_state *state = state_of(shard, node);
-    struct held *last = held_retain(shard, event), *old = pane->last;
+    struct held *last = retain_copy(shard, node, event), *old = pane->copy;
     int64_t growth =
         last ? (int64_t)pool_block_size(&shard->pool, last) - (int64_t)pool_block_size(&shard->pool, old) : 0;
     bool fits = last && (LIKELY(growth <= 0) || state->bytes + (uint64_t)growth <= shard->options.limits.rule_state);
@@ -213,9 +242,25 @@ static bool replace_last(struct shard *shard, struct node *node, struct pane *pa
     }
     if (growth)
         tally(&state->bytes, growth);
-    pane->last = last;
+    pane->copy = last;
+    pane->may_keep_copy = stands_for_its_group(node, last);
+    return true;
+}
+
+static bool replace_last(struct shard *shard, struct node *node, struct pane *pane, struct held *event)
+{
+    if (LIKELY(pane->may_keep_copy && stands_for_its_group(node, event))) {
+        const struct value *values = pane->last.values;
+        uint16_t width = pane->last.width;
+        pane->last = *event;
+        pane->last.values = values, pane->last.width = width, pane->last.arriving = false;
+    } else if (replace_copy(shard, node, pane, event)) {
+        pane->last = *pane->copy;
+    } else {
+        return false;
+    }
     if (node->aggregation->has_many_panes) {
-        pane->by_recency.value.integer = (int64_t)last->sequence;
+        pane->by_recency.value.integer = (int64_t)event->sequence;
         heap_promote(&pane->group->by_recency, &pane->by_recency, ORDER_GREATER);
     }
     return true;
@@ -241,7 +286,7 @@ bool pane_enter(struct shard *shard, struct node *node, struct pane *pane, struc
         case MEASURE_MIN:
         case MEASURE_MAX:
             if (beats_extreme(argument, part_of(pane, measure), top_of(measure)))
-                pane_add_extreme(pane, measure, argument, event->sequence);
+                pane_add_extreme(node, pane, measure, argument, event->sequence);
             break;
         case MEASURE_MOMENTS:
             whole &= !value_is_number(argument) || add_to_moments(shard, node, pane, measure, argument);
@@ -295,8 +340,8 @@ static void drop_oldest(struct shard *shard, struct node *node, struct closing_g
     if (aggregation->has_many_panes)
         records_remove(&shard->records, &pane->record);
     group->count -= pane->count;
-    size_t event_bytes = pool_block_size(&shard->pool, pane->last);
-    held_release(shard, pane->last);
+    size_t event_bytes = pool_block_size(&shard->pool, pane->copy);
+    held_release(shard, pane->copy);
     tally(&state_of(shard, node)->held, -1);
     state_free(shard, node, pane, event_bytes);
 }
@@ -311,7 +356,7 @@ void panes_free(struct shard *shard, struct node *node, struct closing_group *gr
     const struct aggregation *aggregation = node->aggregation;
     while (group->by_start)
         drop_oldest(shard, node, group, true);
-    for (unsigned i = 0; i < aggregation->measure_count; i++)
+    for (unsigned i = 0; aggregation->has_many_panes && i < aggregation->measure_count; i++)
         measure_release(shard, node, &aggregation->measures[i], group->running + aggregation->measures[i].in_group);
 }
 
@@ -321,11 +366,12 @@ static struct value result_of(const struct aggregation *aggregation, const struc
                               const struct aggregate_result *result)
 {
     const struct measure *measure = &aggregation->measures[result->measure];
-    const void *running = group->running + measure->in_group;
+    bool is_in_pane = measure_is_summary(measure) && !aggregation->has_many_panes;
+    const void *running = is_in_pane ? part_of(group->newest, measure) : group->running + measure->in_group;
     switch (measure->kind) {
     case MEASURE_MIN:
     case MEASURE_MAX: {
-        const struct heap_node *best = *(struct heap_node *const *)running;
+        const struct heap_node *best = is_in_pane ? running : *(struct heap_node *const *)running;
         return best ? best->value : value_unknown();
     }
     case MEASURE_FIRST:
@@ -333,9 +379,7 @@ static struct value result_of(const struct aggregation *aggregation, const struc
         return *(const struct value *)part_of(measure->kind == MEASURE_FIRST ? oldest_pane(group) : group->newest,
                                               measure);
     default:
-        return measure_result(result, measure_is_summary(measure) && !aggregation->has_many_panes
-                                          ? part_of(group->newest, measure)
-                                          : running);
+        return measure_result(result, running);
     }
 }
 

@@ -40,7 +40,10 @@ struct pane {
     struct record record;                  /* by group and start, where there are many panes */
     struct heap_node by_start, by_recency; /* the values are its start, and the sequence of `last` */
     nanos start;                           /* 0 unless the window hops */
-    struct held *last;
+    struct held *copy;                     /* has the values of `last` */
+    /* The event that entered last. Where rules read only its key, the next changes this and leaves the copy. */
+    struct held last;
+    bool may_keep_copy;
     uint64_t count;
     nanos first_time, last_time;
     _Alignas(16) char parts[]; /* for each measure: a summary, or `struct items` */
@@ -59,7 +62,7 @@ struct items {
     uint64_t count;
 };
 
-size_t pane_part_size(const struct measure *measure);
+size_t pane_part_size(const struct aggregation *aggregation, const struct measure *measure);
 
 /* Whatever returns NULL or false here has run into a limit, which is counted. */
 
@@ -84,9 +87,14 @@ static inline struct pane *oldest_pane(const struct closing_group *group)
     return CONTAINER_OF(group->by_start, struct pane, by_start);
 }
 
+static inline struct held *pane_last(const struct pane *pane)
+{
+    return pane->last.emitted ? pane->copy : (struct held *)&pane->last; /* a lineage follows its event */
+}
+
 static inline struct held *last_entered(const struct closing_group *group)
 {
-    return CONTAINER_OF(group->by_recency, struct pane, by_recency)->last;
+    return pane_last(CONTAINER_OF(group->by_recency, struct pane, by_recency));
 }
 
 /* ---- For an import, which adds whole summaries to a new pane ---- */
@@ -95,7 +103,8 @@ bool pane_add_sum(struct shard *shard, struct node *node, struct pane *pane, con
                   const struct running_sum *sum);
 bool pane_add_moments(struct shard *shard, struct node *node, struct pane *pane, const struct measure *measure,
                       const struct moments *moments);
-void pane_add_extreme(struct pane *pane, const struct measure *measure, const struct value *number, uint64_t sequence);
+void pane_add_extreme(const struct node *node, struct pane *pane, const struct measure *measure,
+                      const struct value *number, uint64_t sequence);
 /* `times` is 1, except for a frequency. */
 bool pane_add_item(struct shard *shard, struct node *node, struct pane *pane, const struct measure *measure,
                    const struct value *argument, uint64_t sequence, uint64_t times);

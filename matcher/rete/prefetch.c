@@ -32,7 +32,7 @@ static const void *owner_of(const struct prefetch_hint *hint)
 static void fetch_pane(const struct node *node, const struct pane *pane)
 {
     const char *end = pane->parts + node->aggregation->sample_size;
-    for (const char *line = (const char *)&pane->start; line < end; line += CACHE_LINE)
+    for (const char *line = (const char *)&pane->last; line < end; line += CACHE_LINE)
         __builtin_prefetch(line, 1);
     __builtin_prefetch(end - 1, 1);
 }
@@ -47,10 +47,9 @@ static bool fetch_below_record(struct prefetch_hint *hint)
         __builtin_prefetch(group->samples.newest, 1);
     }
     if (record && hint->node->outlet.kind == OUTLET_CLOSING) {
-        hint->next = CONTAINER_OF(record, struct closing_group, keyed.record)->newest;
-        if (hint->next)
-            fetch_pane(hint->node, hint->next);
-        return hint->next;
+        const struct pane *pane = CONTAINER_OF(record, struct closing_group, keyed.record)->newest;
+        if (pane)
+            fetch_pane(hint->node, pane);
     }
     if (!record || hint->node->outlet.kind != OUTLET_PROBER)
         return false;
@@ -91,6 +90,7 @@ void shards_prefetch(struct prefetch_hint *hints, size_t count)
             __builtin_prefetch(record + CACHE_LINE);
             __builtin_prefetch(record + 2 * CACHE_LINE);
             __builtin_prefetch(hint->node->aggregation);
+            __builtin_prefetch((const char *)hint->node->aggregation + CACHE_LINE);
         }
     }
     kept = hints;
@@ -99,16 +99,9 @@ void shards_prefetch(struct prefetch_hint *hints, size_t count)
             *kept++ = *hint;
     end = kept;
     for (struct prefetch_hint *hint = hints; hint < end; hint++) {
-        bool is_pane = hint->node->outlet.kind == OUTLET_CLOSING;
-        const struct held *event =
-            is_pane ? ((const struct pane *)hint->next)->last : ((const struct token *)hint->next)->events[0];
+        const struct held *event = ((const struct token *)hint->next)->events[0];
         __builtin_prefetch(event);
         __builtin_prefetch(event + 1);
-        if (is_pane) {
-            __builtin_prefetch(event + 2); /* the next event to enter will be copied here */
-            hint->node = NULL;
-            continue;
-        }
         if (hint->node->outlet.kind == OUTLET_PENDING)
             fetch_state(hint);
         hint->node = first_below(hint->node);

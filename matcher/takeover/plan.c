@@ -65,6 +65,7 @@ static bool is_attribute(const void *context, struct text type, struct text path
 struct attribute_check {
     const struct program *before;
     const struct node *node;
+    bool has_only_keys; /* the old node has kept no other attribute */
     bool only_existence;
 };
 
@@ -75,7 +76,7 @@ static bool is_lacking(const void *context, struct text type, struct text path, 
     for (unsigned place = 0; place < check->node->width; place++)
         is_held |= text_equal(check->node->types[place]->name, type);
     return is_held && (asks_existence || !check->only_existence) &&
-           !any_attribute(check->before, is_attribute, (struct text[]){type, path});
+           (check->has_only_keys || !any_attribute(check->before, is_attribute, (struct text[]){type, path}));
 }
 
 /* ---- Pairs of nodes ---- */
@@ -189,7 +190,9 @@ static bool hand_on(struct takeover *takeover, size_t index, struct target *targ
         struct handoff *handoff = require_handoff(find_by_content(&takeover->old_nodes, from->content), target);
         if (!handoff)
             return false;
-        struct attribute_check lack = {edit->before.program, to};
+        struct attribute_check lack = {edit->before.program, to,
+                                       node_has_windows(to) && from->aggregation->reads_only_keys &&
+                                           !to->aggregation->reads_only_keys};
         lacks = to->outlet.kind != OUTLET_AGGREGATE && any_attribute(edit->after.program, is_lacking, &lack);
         lack.only_existence = true;
         handoff->lacks |= lacks;

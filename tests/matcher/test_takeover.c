@@ -153,3 +153,14 @@ Test(takeover, a_session_follows_its_new_gap)
     cr_assert(strstr(rig_take(rule.rig), "{'n':2}"));
     end(&rule);
 }
+
+Test(takeover, a_window_that_kept_only_its_key_lacks_the_rest_of_its_last_event)
+{
+    struct versions rule = begin("E e getData e.k, sum(e.v) as s groupBy e.k every 10s");
+    rig_send(rule.rig, "(E :k a :v 1 :ts 100)\n(E :k a :v 2 :ts 101)");
+    cr_assert_gt(replace(&rule, "E e getData e.k, sum(e.v) as s, e.v groupBy e.k every 10s").incomplete, 0);
+    cr_assert(rule.needed_replay);
+    rig_send(rule.rig, "(Z :ts 110)");
+    cr_assert(strstr(rig_take(rule.rig), "{'e.k':'a','s':3,'e.v':null}"));
+    end(&rule);
+}

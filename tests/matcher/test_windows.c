@@ -257,3 +257,34 @@ Test(windows, a_percentile_takes_its_p_as_a_decimal)
     assert_matches(rig, "r(3000){'a':33,'b':1,'c':3000}");
     rig_destroy(rig);
 }
+
+Test(windows, a_key_is_spelt_as_its_last_event_has_it)
+{
+    struct rig *rig =
+        rig_create(rig_event_clock(), "rule r onEvent E e getData e.k, time(e) as at groupBy e.k every 3 events");
+    rig_send(rig, "(E :ts 1 :k 30)(E :ts 2 :k 30)");
+    rig_send(rig, "(E :ts 3 :k 30.0)");
+    assert_matches(rig, "r(2){'e.k':30.0,'at':3.0}");
+    rig_send(rig, "(E :ts 4 :k 30.0)(E :ts 5 :k 30)");
+    rig_send(rig, "(E :ts 6 :k 30)");
+    assert_matches(rig, "r(4){'e.k':30,'at':6.0}");
+    rig_destroy(rig);
+}
+
+Test(windows, hopping_ones_that_fire_far_more_often_than_events_come_run_out_of_work)
+{
+    struct seen seen = {0};
+    struct pipeline_options options = rig_event_clock();
+    options.limits.rule_work = 2;
+    struct rig *rig = watch(options,
+                            "rule modest onEvent E e getData count() as n groupBy e.k within 3s every 1s\n"
+                            "rule greedy onEvent E e getData count() as n groupBy e.k within 10000s every 1s",
+                            &seen);
+    for (int n = 0; n < 200; n++)
+        rig_send(rig, "(E :ts 1 :k %d)", n);
+    rig_send(rig, "(Z :ts 20000)");
+    struct rule_stats modest = rig_stats(rig, "modest"), greedy = rig_stats(rig, "greedy");
+    cr_assert(modest.matches == 600 && !rule_stats_flagged(&modest));
+    cr_assert(greedy.matches < 100000 && greedy.limited[RULE_LIMIT_WORK] && !greedy.memory);
+    rig_destroy(rig);
+}
