@@ -894,7 +894,8 @@ components:
 
     Rule:
       type: object
-      required: [name, owner, id, version, kind, matches, suppressed, held, memory, skipped, late, unfit, misused_lists, limits]
+      required: [name, owner, id, version, kind, matches, suppressed, held, memory, skipped, late, unfit, misused_lists,
+        withheld, warming_up, warming_until, limits]
       properties:
         name: *string
         owner: *string-or-null
@@ -909,6 +910,9 @@ components:
         late: *count
         unfit: *count
         misused_lists: *count
+        withheld: *count
+        warming_up: {type: boolean}
+        warming_until: {type: string, format: date-time, nullable: true}
         limits: *limits
         labels: &labels {type: object, description: "The rule's labels, if it has any", additionalProperties: true}
         source: {type: string, description: 'Its RDL, when one rule is shown'}

@@ -24,9 +24,19 @@ static void write_rule(struct buffer *out, const struct rule *rule, const struct
     buffer_printf(out,
                   ",\"id\":%" PRIu64 ",\"version\":%" PRIu32 ",\"kind\":\"%s\",\"matches\":%" PRIu64
                   ",\"suppressed\":%" PRIu64 ",\"held\":%" PRIu64 ",\"memory\":%" PRIu64 ",\"skipped\":%" PRIu64
-                  ",\"late\":%" PRIu64 ",\"unfit\":%" PRIu64 ",\"misused_lists\":%" PRIu64 ",\"limits\":",
+                  ",\"late\":%" PRIu64 ",\"unfit\":%" PRIu64 ",\"misused_lists\":%" PRIu64 ",\"withheld\":%" PRIu64
+                  ",\"warming_up\":%s,\"warming_until\":",
                   rule->id, rule->version, rule_kind_name(rule->digest.kind), stats->matches, stats->suppressed,
-                  stats->held, stats->memory, stats->skipped, stats->late, stats->unfit, stats->misused_lists);
+                  stats->held, stats->memory, stats->skipped, stats->late, stats->unfit, stats->misused_lists,
+                  stats->withheld, stats->warm_at ? "true" : "false");
+    if (stats->warm_at && rule_stats_warm_at(stats) != NANOS_MAX) {
+        buffer_add_char(out, '"');
+        timestamp_write(out, rule_stats_warm_at(stats));
+        buffer_add_char(out, '"');
+    } else {
+        buffer_add_text(out, TEXT("null"));
+    }
+    buffer_add_text(out, TEXT(",\"limits\":"));
     write_rule_limits(out, stats);
 }
 

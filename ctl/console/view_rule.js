@@ -43,6 +43,10 @@ export function rule({ parameters, signal }) {
         `It met a list where it needs one value (${counted(now.misused_lists, 'time')}). ` +
           'Test the members with any(x in LIST, ...), or take one with LIST[0].',
       );
+    if (now.warming_up)
+      warnings.push(
+        `It is warming up until ${now.warming_until ?? 'a whole span after the next event'}, and withholds its matches.`,
+      );
     setText(limits, warnings.join(' '));
     if (now.version === version) return;
     fill(source, ...highlight(now.source));

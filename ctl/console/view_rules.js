@@ -21,6 +21,8 @@ const INTERVAL_MS = 1000;
  * @property {number} late
  * @property {number} unfit
  * @property {number} misused_lists
+ * @property {boolean} warming_up
+ * @property {string | null} warming_until
  * @property {number} held
  * @property {number} memory
  * @property {{limit: string, count: number, advice: string}[]} limits

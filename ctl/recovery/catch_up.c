@@ -150,7 +150,7 @@ static bool look_at_deadlines(struct past *past, struct error *error)
     bool matters = false;
     for (size_t i = 0; i < past->edits.rules.count; i++)
         matters |= takeover_needs_replay(past->edits.takeover, i) &&
-                   past->edits.rules.items[i].versions.before.program->kind == RULE_ABSENCE;
+                   version_waits(&past->edits.rules.items[i].versions.before);
     if (!matters)
         return log_cut_update(registry->store, &past->end, error);
     pthread_mutex_lock(&registry->changing);

@@ -55,8 +55,12 @@ static nanos needed_since(const struct edits *edits, size_t index, nanos clock)
      * on all the sessions. */
     bool is_bounded = program->within != PROGRAM_NO_DURATION && program->window != WINDOW_SESSION &&
                       !(program->suppress > 0 && rule->since != NANOS_MAX);
-    return is_bounded ? LESSER(nanos_add(LESSER(clock, rule->since), -program->within), rule->oldest_waiting)
-                      : NANOS_MIN;
+    if (!is_bounded)
+        return NANOS_MIN;
+    nanos since = LESSER(nanos_add(LESSER(clock, rule->since), -program->within), rule->oldest_waiting);
+    /* A match that waits for its deadline has a leading span behind it too. */
+    return program_is_counted(program, 0) && program_has_deadlines(program) ? nanos_add(since, -program->within)
+                                                                            : since;
 }
 
 /* The first burst from `position` on. Its count is 0 if there is none, and its datagrams are not kept. */

@@ -28,6 +28,12 @@ struct edits {
     struct takeover *takeover;
 };
 
+/* Whether its matches wait one by one for a deadline, as an absence's do. */
+static inline bool version_waits(const struct rule_install *version)
+{
+    return program_is_counted(version->program, version->program->variable_count - 1U);
+}
+
 static inline bool edit_had_state(const struct edited_rule *rule)
 {
     return rule->versions.before.program && program_has_state(rule->versions.before.program);

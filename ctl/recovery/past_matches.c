@@ -31,9 +31,9 @@ bool past_matches_note_waiting(struct past_matches *past, struct text held, nano
 static bool may_repeat(const struct past_matches *past, size_t edit)
 {
     const struct rule_edit *versions = &past->edits->rules.items[edit].versions;
-    return versions->before.program && (past->edits->rules.items[edit].since != NANOS_MAX ||
-                                        (versions->after.program->kind == RULE_ABSENCE &&
-                                         takeover_outcome(past->edits->takeover, edit).rests_on_replay));
+    return versions->before.program &&
+           (past->edits->rules.items[edit].since != NANOS_MAX ||
+            (version_waits(&versions->after) && takeover_outcome(past->edits->takeover, edit).rests_on_replay));
 }
 
 static const struct program *find_repeatable(const void *context, uint64_t rule)
@@ -58,7 +58,7 @@ static bool is_owed(const struct past_matches *past, size_t edit, const struct n
     if (match->time >= past->edits->rules.items[edit].since || past->edits->rules.items[edit].misses_held)
         return true;
     const struct rule_edit *versions = &past->edits->rules.items[edit].versions;
-    return past->knows_waiting && versions->after.program->kind == RULE_ABSENCE && may_repeat(past, edit) &&
+    return past->knows_waiting && version_waits(&versions->after) && may_repeat(past, edit) &&
            (match->time >= past->waiting_at || match_set_has(&past->waiting, key));
 }
 
@@ -100,7 +100,7 @@ bool past_matches_store(struct past_matches *past, nanos clock, struct store_bat
         }
         store_add_notification(batch, &match);
         past->stored++;
-        if (rule->versions.after.program->kind == RULE_ABSENCE && may_repeat(past, edit))
+        if (version_waits(&rule->versions.after) && may_repeat(past, edit))
             match_set_add(&past->sent, key);
     }
     bool stored = !past->found.failed && !past->sent.failed;

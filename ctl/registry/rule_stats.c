@@ -44,7 +44,9 @@ static void sum_tally(struct tally *tally)
         memcpy(more, &all[i], sizeof more);
         for (size_t stat = 1; stat < RULE_STAT_COUNT; stat++)
             sum[stat] += more[stat];
+        uint64_t warm_at = GREATER(all[kept - 1].warm_at, all[i].warm_at);
         memcpy(&all[kept - 1], sum, sizeof sum);
+        all[kept - 1].warm_at = warm_at;
     }
     tally->stats.count = kept;
 }
@@ -55,8 +57,11 @@ static bool tally_matchers(struct registry *registry, struct tally *tally, struc
     size_t count = 0;
     if (registry->link && !link_rule_stats(registry->link, tally->selection, tally->id, &stats, &count, error))
         return false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (registry->replication)
+            stats[i].warm_at = 0; /* a node's own dataplane only routes the events */
         add_to_tally(tally, TEXT(""), &stats[i]);
+    }
     free(stats);
     struct replication *replication = registry->replication;
     if (replication)
@@ -122,6 +127,17 @@ static bool tally_this_node(struct registry *registry, struct tally *tally, stru
     return true;
 }
 
+static void forget_past_warm_ups(struct registry *registry, struct tally *tally)
+{
+    size_t first = 0;
+    while (first < tally->stats.count && !tally->stats.items[first].warm_at)
+        first++;
+    nanos clock = first < tally->stats.count ? time_now(registry).clock : NANOS_MIN;
+    for (size_t i = first; i < tally->stats.count; i++)
+        if (rule_stats_warm_at(&tally->stats.items[i]) <= clock)
+            tally->stats.items[i].warm_at = 0;
+}
+
 static bool hand_over(struct tally *tally, bool counted, struct rule_stats **stats, size_t *count, struct error *error)
 {
     sum_tally(tally);
@@ -152,6 +168,7 @@ bool rule_stats_read(struct registry *registry, enum rule_selection selection, u
         tally_this_node(registry, &tally, error) &&
         (!replication || replication->each_remote_rule(replication, selection, tally.id, add_to_tally, &tally) ||
          error_no_memory(error));
+    forget_past_warm_ups(registry, &tally);
     return hand_over(&tally, counted, stats, count, error);
 }
 

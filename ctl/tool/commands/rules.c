@@ -89,16 +89,27 @@ static const struct listing_column rule_columns[] = {
     {"MEMORY", "memory", write_bytes},
     {"SKIPPED", "skipped"},
     {"LATE", "late", .optional = true},
+    {"WITHHELD", "withheld", .optional = true},
+    {"WARMING UP UNTIL", "warming_until", .optional = true},
     {"LIMITS", "limits", write_limits},
     {0},
 };
 
+/* Few rules have late events or warm up, so most tables do without those columns. */
+static void fit_for_table(json_t *rule)
+{
+    if (!member_count(rule, "late"))
+        json_object_del(rule, "late");
+    if (!member_count(rule, "withheld"))
+        json_object_del(rule, "withheld");
+    if (json_is_true(json_object_get(rule, "warming_up")) && !json_is_string(json_object_get(rule, "warming_until")))
+        json_object_set_new(rule, "warming_until", json_string("a span after the next event"));
+}
+
 static void print_rules(const json_t *rules)
 {
-    /* Only the event clock has late events, so most tables do without their column. */
     for (size_t i = 0; !output_wants_json() && i < json_array_size(rules); i++)
-        if (!member_count(json_array_get(rules, i), "late"))
-            json_object_del(json_array_get(rules, i), "late");
+        fit_for_table(json_array_get(rules, i));
     print_listing(rules, rule_columns, "no rules; add some with `trawlctl rule add FILE`");
     for (size_t i = 0, named = 0; i < json_array_size(rules) && named < MAX_FLAGGED_NAMED; i++) {
         named += json_array_size(json_object_get(json_array_get(rules, i), "limits"));

@@ -200,14 +200,29 @@ static bool report_limits(struct run *run)
     return !flagged && !costly && !early;
 }
 
-static void summarize(const struct run *run, bool drained)
+/* These matches are missing from the output, so a script's log is told of them too. */
+static void report_unsent(struct run *run)
 {
-    bool has_deadlines = false;
-    for (size_t i = 0; i < run->unit->rule_count; i++)
-        has_deadlines |= program_has_deadlines(run->unit->rules[i].program);
-    say("%" PRIu64 " record%s, %" PRIu64 " match%s, %.2f s%s", COUNTED(run->feed.position), run->matches,
-        run->matches == 1 ? "" : "es", (double)(clock_monotonic() - run->feed.started) / SECOND,
-        has_deadlines && !drained ? "; deadlines after the last event fire only with --drain" : "");
+    uint64_t withheld = 0, waiting = 0;
+    for (size_t i = 0; i < run->unit->rule_count; i++) {
+        struct rule_stats stats = {0};
+        ruleset_rule_stats(pipeline_ruleset(run->pipeline), i + 1, &stats);
+        withheld += stats.withheld;
+        waiting += stats.waiting;
+    }
+    if (withheld)
+        say("trawlctl: %" PRIu64
+            " match%s withheld while warming up: an upper bound or 'not' reached back before the first event",
+            withheld, withheld == 1 ? " was" : "es were");
+    if (waiting)
+        say("trawlctl: %" PRIu64 " deadline%s after the last event, and will fire only with --drain", waiting,
+            waiting == 1 ? " still waits" : "s still wait");
+}
+
+static void summarize(const struct run *run)
+{
+    say("%" PRIu64 " record%s, %" PRIu64 " match%s, %.2f s", COUNTED(run->feed.position), run->matches,
+        run->matches == 1 ? "" : "es", (double)(clock_monotonic() - run->feed.started) / SECOND);
 }
 
 static bool match_all(struct run *run, bool drain)
@@ -229,10 +244,12 @@ static bool match_all(struct run *run, bool drain)
         run_clock_report(&run->clock);
         coverage_warn(run->coverage, output_is_watched() || !run->matches);
         exact = report_limits(run);
+        if (!run->feed.failed)
+            report_unsent(run);
     }
     bool all_read = feed_finish(&run->feed);
     if (output_is_watched() && !run->feed.failed)
-        summarize(run, drain);
+        summarize(run);
     return all_read && exact;
 }
 
