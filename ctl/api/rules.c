@@ -14,7 +14,7 @@
 #define RULES_WALKED_PER_QUESTION 200
 
 /* Leaves the object open. */
-static void write_rule(struct buffer *out, const struct rule *rule, const struct rule_stats *stats)
+static void write_rule(struct buffer *out, const struct registry *registry, const struct rule *rule, const struct rule_stats *stats)
 {
     struct value owner = rule->owner_length ? value_string(rule_owner(rule)) : value_unknown();
     buffer_add_text(out, TEXT("{\"name\":"));
@@ -38,6 +38,11 @@ static void write_rule(struct buffer *out, const struct rule *rule, const struct
     }
     buffer_add_text(out, TEXT(",\"limits\":"));
     write_rule_limits(out, stats);
+    const struct value *labels = rule_index_labels(&registry->rules, rule);
+    if (labels) {
+        buffer_add_text(out, TEXT(",\"labels\":"));
+        json_write_value(out, labels);
+    }
 }
 
 /* With either lock held. A dataplane that is down has no statistics, and that is no error. */
@@ -71,7 +76,7 @@ static bool fill_list(struct stream *stream, struct buffer *out)
         while (list->next_stats < list->stats_count && list->stats[list->next_stats].id < rule->id)
             list->next_stats++;
         bool known = list->next_stats < list->stats_count && list->stats[list->next_stats].id == rule->id;
-        write_rule(out, rule, known ? &list->stats[list->next_stats] : &none);
+        write_rule(out, list->registry, rule, known ? &list->stats[list->next_stats] : &none);
         buffer_add_text(out, TEXT("}\n"));
     }
     return list->next_id < list->id_count;
@@ -144,7 +149,7 @@ static bool write_shown(struct buffer *out, struct registry *registry, struct ru
     size_t count;
     if (!get_stats(registry, RULES_ONE, rule->id, &stats, &count, error))
         return false;
-    write_rule(out, rule, count ? stats : &(struct rule_stats){0});
+    write_rule(out, registry, rule, count ? stats : &(struct rule_stats){0});
     free(stats);
     buffer_add_text(out, TEXT(",\"source\":"));
     json_write_string(out, source);

@@ -76,6 +76,12 @@ Test(manual, functions)
     run_page("functions.md");
 }
 
+/* Its examples share their events. */
+Test(manual, esper)
+{
+    cr_assert_geq(check_blocks("esper.md").runs, 30);
+}
+
 Test(manual, layouts)
 {
     check_blocks("layouts.md");

@@ -39,3 +39,18 @@ Test(changes, a_refused_subscription_leaves_nothing_on_a_node)
     await_settled(node, 1);
     refuse_own_listener(node);
 }
+
+Test(changes, labels_reach_the_rules_and_matches_of_every_node)
+{
+    const char *url = nats_start("")->url;
+    struct appliance *a = node_start(url, "a", NULL), *b = node_start(url, "b", NULL);
+    await_settled(a, 2);
+    appliance_add_rules(a, "rule each onEvent A a getData a.k labels team = 'x'\n"
+                           "rule pair onEvent A a -> B b getData a.k where a.k == b.k within 1h labels team = 'y'");
+    WAIT_UNTIL(appliance_stat(b, "rules") == 2);
+    cr_expect_str_eq(e2e_string(appliance_get(b, "/v1/rules/pair"), "labels.team"), "y");
+    post_events(a, keyed_events("A", 1, 1));
+    post_events(a, keyed_events("B", 1, 1));
+    cr_expect_str_eq(e2e_string(await_notifications(b, "rule=each", 1), "0.labels.team"), "x");
+    cr_expect_str_eq(e2e_string(await_notifications(b, "rule=pair", 1), "0.labels.team"), "y");
+}
