@@ -14,7 +14,8 @@
 #define RULES_WALKED_PER_QUESTION 200
 
 /* Leaves the object open. */
-static void write_rule(struct buffer *out, const struct registry *registry, const struct rule *rule, const struct rule_stats *stats)
+static void write_rule(struct buffer *out, const struct registry *registry, const struct rule *rule,
+                       const struct rule_stats *stats)
 {
     struct value owner = rule->owner_length ? value_string(rule_owner(rule)) : value_unknown();
     buffer_add_text(out, TEXT("{\"name\":"));

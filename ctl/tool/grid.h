@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 
-#define GRID_MAX_COLUMNS 12
+#define GRID_MAX_COLUMNS 16
 
 struct grid {
     struct buffer cells; /* printable; a tab follows each, and a line feed each row */

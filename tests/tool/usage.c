@@ -62,6 +62,7 @@ Test(check, files_share_their_declarations_and_names)
     struct run run = CTL("rule q onEvent E e getData * rule r onEvent E e getData *", "check", types, rules, "-");
     EXPECT_EXIT(run, 1, "<stdin>:1:30: error: the rule name 'r' is repeated from");
     EXPECT_HAS(run.err, "rules.rdl:2;");
+    EXPECT_EXIT(CTL("", "run", types, rules, "-", "--type", "T"), 2, "takes one rule file");
     EXPECT_EXIT(CTL("event A (x int)", "check", types, "-"), 0, "");
     EXPECT_EXIT(CTL("event A (y int)", "check", types, "-"), 1, "make the files agree");
     EXPECT_EXIT(CTL("table T (k string)", "check", types, "-"), 1, "make the files agree");

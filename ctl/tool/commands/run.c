@@ -253,10 +253,21 @@ static bool match_all(struct run *run, bool drain)
     return all_read && exact;
 }
 
+/* With --type, a second file of rules would be matched as lines of text. */
+static bool has_one_rule_file(const struct arguments *arguments)
+{
+    for (size_t i = 1; i < arguments->operand_count; i++)
+        if (text_ends_with(text_of(arguments->operands[i]), TEXT(".rdl")))
+            return say_error("%s stands where events are expected; `run` takes one rule file, and it comes first. "
+                             "Join several, as in: cat *.rdl | trawlctl run - EVENTS",
+                             arguments->operands[i]);
+    return true;
+}
+
 enum exit_status command_run(const struct arguments *arguments)
 {
     struct run run = {0};
-    if (!read_options(&run, arguments))
+    if (!has_one_rule_file(arguments) || !read_options(&run, arguments))
         return STATUS_USAGE;
     if (!(run.unit = rule_file_compile(arguments->operands[0])))
         return STATUS_FAILED;
