@@ -14,7 +14,7 @@
 static void expect_story(struct appliance *trawl, const char *rules, int end)
 {
     json_t *expected = run_offline(rules, e2e_format("%s" STORY_END, story(0, end)), NULL);
-    assert_same_matches(await_notifications(trawl, "", json_array_size(expected)), expected, RULE_COUNT);
+    assert_same_matches(appliance_notifications(trawl, ""), expected, RULE_COUNT);
 }
 
 static void expect_replaced(struct appliance *trawl, const char *rules, const char *outcome, int count)
