@@ -33,6 +33,8 @@ static const struct flag {
     {"event-count", "N", FOR_LOADS, FLAG_COUNT, AT(event_count), "events of the workload (1,000,000)", 1, 100000000},
     {"window", "N", FOR_LOADS, FLAG_COUNT, AT(window),
      "minutes of bars (1), seconds of hops (60) or events of spreads (1,000)", 1, RULE_MAX_WINDOW_EVENTS},
+    {"row-count", "N", FOR(MATCH) | FOR(CORES), FLAG_COUNT, AT(row_count),
+     "rows in the table of addresses or networks (10,000,000)", 1, 20000000},
     {"seed", "N", FOR_LOADS, FLAG_COUNT, AT(seed), "seed of the workload (1)", 0, UINT32_MAX},
     {"edge-count", "N", FOR(DELTA), FLAG_COUNT, AT(event_count), "edges of each graph (1,000,000)", 100, 50000000},
     {"seed", "N", FOR(DELTA), FLAG_COUNT, AT(seed), "seed of the random graphs (1)", 1, UINT32_MAX},
@@ -114,6 +116,11 @@ static bool check_together(enum perf_command command, const struct options *opti
     const char *name = OR_DEFAULT(options->workload, "");
     if (options->window && strcmp(name, "bars") != 0 && strcmp(name, "hops") != 0 && strcmp(name, "spreads") != 0)
         return error_set(error, "--window goes with the workloads bars, hops and spreads");
+    bool has_table = strcmp(name, "addresses") == 0 || strcmp(name, "networks") == 0;
+    if (options->row_count && !has_table)
+        return error_set(error, "--row-count goes with the workloads addresses and networks");
+    if (has_table && ((command != PERF_MATCH && command != PERF_CORES) || options->peer))
+        return error_set(error, "the workload %s is only for match and cores, without --peer", name);
     bool needs_format = options_encoding_is(options, "syslog") || options_want_layout(options);
     if (needs_format && (!(FOR(MATCH) >> command & 1) || options->peer))
         return error_set(error, "--encoding %s is only for match, without --peer", options->encoding);

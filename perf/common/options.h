@@ -24,7 +24,7 @@ enum perf_command {
 struct options {
     const char *workload, *rules, *events, *type, *time, *encoding, *peer;
     const char *port, *server, *echo, *udp, *cpus, *out;
-    uint64_t rule_count, event_count, window, seed, passes, shards, rate, changes;
+    uint64_t rule_count, event_count, window, row_count, seed, passes, shards, rate, changes;
     double seconds;
     bool no_prefilter, no_event_log, quick, json, help;
 };

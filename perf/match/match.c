@@ -152,11 +152,14 @@ static void describe_first_pass(const struct bench *bench, const struct pass *pa
     figures_set_count(result, "events_prefiltered", pass->counts.of[TOTAL_events_prefiltered]);
     figures_set_count(result, "notifications", pass->counts.of[TOTAL_notifications]);
     figures_set_count(result, "notifications_transmitted", pass->transmitted);
-    figures_set(result, "load_s", workload->compile_seconds + bench->install_seconds);
+    figures_set(result, "load_s", workload->compile_seconds + workload->rows_read_seconds + bench->install_seconds);
     figures_set(result, "compile_s", workload->compile_seconds);
     figures_set_count(result, "rss_bytes", (uint64_t)growth(bench->resident_before, resident));
-    figures_set(result, "bytes_per_rule",
-                growth(bench->resident_empty, bench->resident_loaded) / (double)workload->unit->rule_count);
+    if (workload->row_count)
+        figures_set_count(result, "rows", workload->row_count);
+    figures_set(result, workload->row_count ? "bytes_per_row" : "bytes_per_rule",
+                growth(bench->resident_empty, bench->resident_loaded) /
+                    (double)OR_DEFAULT(workload->row_count, workload->unit->rule_count));
     json_t *drops = json_object();
     for (int i = 0; i < TOTAL_COUNT; i++)
         if (total_descriptions[i].kind != TOTAL_KIND_TRAFFIC && pass->counts.of[i])

@@ -1,6 +1,7 @@
 /* The order of the draws defines each workload, so none is made inside an argument list with another. */
 #include "perf/workload/builtin.h"
 
+#include "perf/workload/tables.h"
 #include "perf/workload/windows.h"
 
 #include <math.h>
@@ -221,6 +222,8 @@ builtin_fn *builtin_find(const char *name)
         {"hops", workload_hops},
         {"spreads", workload_spreads},
         {"levels", workload_levels},
+        {"addresses", workload_addresses},
+        {"networks", workload_networks},
     };
     for (size_t i = 0; i < COUNT_OF(builtins); i++)
         if (strcmp(name, builtins[i].name) == 0)

@@ -1,6 +1,7 @@
 #include "perf/workload/load.h"
 
-#include "ctl/input/input.h"
+#include "base/tables/table_version.h"
+#include "ctl/input/table_rows.h"
 #include "perf/common/figures.h"
 #include "perf/common/machine.h"
 #include "perf/workload/as_layout.h"
@@ -150,6 +151,24 @@ static bool load_events(struct workload *workload, const struct options *options
     return ok;
 }
 
+static bool load_rows(struct workload *workload, struct text rows, struct error *error)
+{
+    nanos start = clock_monotonic();
+    struct input *input = input_open_memory(workload->name, rows, &(struct input_options){0}, error);
+    if (!input)
+        return false;
+    const struct declaration *table = catalog_find_table(workload->unit->catalog, text_of(WORKLOAD_TABLE));
+    struct table_editor editor =
+        table_edit_begin(&workload->table_edit, text_of(WORKLOAD_TABLE), table_columns_of(table), TABLE_EDIT_REPLACES);
+    bool read = input_read_rows(input, &(struct row_options){TABLE_DEFAULT_MEMORY}, &editor, error);
+    input_close(input);
+    bool ok = table_edit_end(&editor, error) && read;
+    workload->row_count = editor.row_count;
+    workload->rows_read_seconds = seconds_since(start);
+    workload->change.table_edits = buffer_text(&workload->table_edit);
+    return ok;
+}
+
 bool workload_load(struct workload *workload, const struct options *options, uint64_t default_rule_count,
                    struct error *error)
 {
@@ -163,7 +182,8 @@ bool workload_load(struct workload *workload, const struct options *options, uin
         encoding_parse(text_of(options->encoding), &workload->encoding);
     struct generator source = {.rule_count = (int)OR_DEFAULT(options->rule_count, default_rule_count),
                                .event_count = (int)OR_DEFAULT(options->event_count, 1000000),
-                               .window = (int)options->window};
+                               .window = (int)options->window,
+                               .row_count = (int)options->row_count};
     bool ok;
     if (options->rules) {
         ok = file_load(options->rules, RULE_FILE_MAX_BYTES, &source.rules, error);
@@ -172,12 +192,14 @@ bool workload_load(struct workload *workload, const struct options *options, uin
         builtin_find(workload->name)(&source);
         workload->knows_notifications = source.knows_notifications;
         workload->notifications = source.notifications;
-        ok = (!source.rules.failed && !source.events.failed) || error_no_memory(error);
+        ok = (!source.rules.failed && !source.events.failed && !source.rows.failed) || error_no_memory(error);
     }
     ok = ok && compile(workload, buffer_text(&source.rules), error) &&
+         (!source.rows.length || load_rows(workload, buffer_text(&source.rows), error)) &&
          load_events(workload, options, buffer_text(&source.events), error) &&
          (!workload->layout_name || workload_to_layout(workload, options_encoding_is(options, "feed"), error));
     buffer_free(&source.rules);
     buffer_free(&source.events);
+    buffer_free(&source.rows);
     return ok;
 }

@@ -9,6 +9,7 @@ void workload_free(struct workload *workload)
     if (workload->unit)
         rdl_unit_free(workload->unit);
     free((void *)workload->change.installs);
+    buffer_free(&workload->table_edit);
     buffer_free(&workload->bytes);
     buffer_free(&workload->offsets);
 }

@@ -22,6 +22,10 @@ struct workload {
     bool knows_notifications; /* of a whole pass, from a count that does not use the matcher */
     uint64_t notifications;
 
+    struct buffer table_edit; /* which `change` borrows */
+    uint64_t row_count;
+    double rows_read_seconds;
+
     enum encoding encoding;
     const char *layout_name;      /* "layout" or "feed", in place of the encoding; or NULL */
     struct message_format format; /* of the listener that takes the messages */

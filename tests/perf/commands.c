@@ -39,6 +39,19 @@ Test(match, windows_make_the_notifications_that_their_workloads_expect)
     perf_expect_failure(ARGS("match", "--window", "5"), 2, "--window goes with the workloads");
 }
 
+Test(match, tables_make_the_notifications_that_their_workloads_expect)
+{
+    static const char *const names[] = {"addresses", "networks"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        json_t *result =
+            perf_result(ARGS("match", "--workload", names[i], SMALL, "--row-count", "20000", "--passes", "1"));
+        cr_expect_gt(e2e_integer(result, "notifications"), 0, "%s", names[i]);
+        cr_expect_eq(e2e_integer(result, "rows"), 20000, "%s", names[i]);
+    }
+    perf_expect_failure(ARGS("match", "--row-count", "5"), 2, "--row-count goes with the workloads");
+    perf_expect_failure(ARGS("throughput", "--workload", "networks"), 2, "is only for match and cores");
+}
+
 Test(match, syslog_gives_the_same_matches_as_acl)
 {
     json_t *acl = perf_result(ARGS("match", "--workload", "logs", SMALL, "--passes", "1", "--encoding", "acl"));
