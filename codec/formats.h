@@ -2,7 +2,6 @@
  * `decoder_next`: it moves `decoder->message.at`, and counts its results. */
 #pragma once
 
-#include "codec/binary.h"
 #include "codec/reader.h"
 
 decode_fn fixed_decode, text_decode, syslog_decode;

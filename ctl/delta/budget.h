@@ -52,7 +52,7 @@ void budget_destroy(struct budget *budget);
         struct budget_frame frame = {(budget)->frame};                                                                 \
         (budget)->frame = &frame;                                                                                      \
         if (!setjmp(frame.escape))                                                                                     \
-            work;                                                                                                      \
+            (work);                                                                                                    \
         budget_leave(budget, error);                                                                                   \
     })
 bool budget_leave(struct budget *budget, struct error *error);

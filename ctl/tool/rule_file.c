@@ -1,7 +1,7 @@
 #include "ctl/tool/rule_file.h"
 
 #include "base/file.h"
-#include "ctl/tool/client.h"
+#include "client/api.h"
 #include "ctl/tool/output.h"
 #include "matcher/explain.h"
 
