@@ -24,10 +24,7 @@ static bool set_token_file(struct credentials *credentials, const char *path, st
     SCOPED(buffer) content = {0};
     if (!settings_file_read(path, &content, error))
         return false;
-    if (set_token(credentials, buffer_text(&content), error))
-        return true;
-    error_prefix(error, "%.200s", path);
-    return false;
+    return set_token(credentials, buffer_text(&content), error) || error_wrap(error, "%.200s", path);
 }
 
 static bool set_ca_file(struct credentials *credentials, const char *path, struct error *error)
@@ -50,10 +47,7 @@ bool credentials_set(struct credentials *credentials, const char *name, const ch
 static bool take_variable(struct credentials *credentials, const char *name, const char *variable, struct error *error)
 {
     const char *value = getenv(variable);
-    if (!value || !*value || credentials_set(credentials, name, value, error))
-        return true;
-    error_prefix(error, "$%s", variable);
-    return false;
+    return !value || !*value || credentials_set(credentials, name, value, error) || error_wrap(error, "$%s", variable);
 }
 
 bool credentials_from_environment(struct credentials *credentials, struct error *error)

@@ -271,10 +271,7 @@ static bool prepare(struct spool *spool, const char *path, size_t size, struct e
 bool spool_open(struct spool *spool, const char *path, size_t size, struct error *error)
 {
     *spool = (struct spool){.is_file = path, .file = -1};
-    if (prepare(spool, path, size, error))
-        return true;
-    error_prefix(error, "spool %.200s", path ? path : "in memory");
-    return false;
+    return prepare(spool, path, size, error) || error_wrap(error, "spool %.200s", path ? path : "in memory");
 }
 
 void spool_close(struct spool *spool)

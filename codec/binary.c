@@ -152,10 +152,8 @@ static bool add_extras(struct decoder *decoder, struct text json, struct event *
     struct members members = {{event->members, event->member_count, event->member_count}, .seen = UINT64_MAX};
     const char *at = reader_sees(&reader, json.data, '{') ? json_read_members(&reader, json.data, &members)
                                                           : reader_expected(&reader, json.data, "an object");
-    if (!at || !reader_expect_end(&reader, at)) {
-        error_prefix(error, "in the extras of a binary %.*s", TEXT_ARGS(event->type));
-        return false;
-    }
+    if (!at || !reader_expect_end(&reader, at))
+        return error_wrap(error, "in the extras of a binary %.*s", TEXT_ARGS(event->type));
     event->members = members.vector.items;
     event->member_count = members.vector.count;
     return true;

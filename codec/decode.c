@@ -97,10 +97,8 @@ static ALWAYS_INLINE bool read_event(struct decoder *decoder, struct decode_curs
         return skip_bad_event(cursor, &reader);
     cursor->at = after;
     event->acl = decoder->acl;
-    if (LIKELY(conform_quickly(event, decoder->catalog)) || event_conform(event, decoder->catalog, error))
-        return true;
-    error->code = REJECT_WRONG_KIND;
-    return false;
+    return LIKELY(conform_quickly(event, decoder->catalog)) || event_conform(event, decoder->catalog, error) ||
+           error_recode(error, REJECT_WRONG_KIND);
 }
 
 static ALWAYS_INLINE bool enter_content(struct decoder *decoder, struct reader *reader,

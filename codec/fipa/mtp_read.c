@@ -137,8 +137,7 @@ bool mtp_read(struct text type, struct text body, struct arena *arena, struct mt
     const struct xml_node *envelope = read_envelope(parts[0].body, arena, mtp, error);
     if (!envelope) {
         *mtp = (struct mtp_message){0};
-        error_prefix(error, "the envelope");
-        return false;
+        return error_wrap(error, "the envelope");
     }
     /* The part's own type says nothing: JADE calls everything application/text. */
     struct text representation = field_text(envelope, "acl-representation");

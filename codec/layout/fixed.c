@@ -347,8 +347,7 @@ static bool open_datagram(struct decoder *decoder, struct error *error)
     decoder->layout = declared->layout;
     if (fixed_count_messages(decoder->layout, packet) == FIXED_UNSOUND) {
         report_unsound(decoder->layout, packet, error);
-        error_prefix(error, "layout %s", name);
-        return false;
+        return error_wrap(error, "layout %s", name);
     }
     decoder->message.at += decoder->layout->header_size;
     decoder->messages_passed = 0;

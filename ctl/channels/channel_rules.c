@@ -22,8 +22,7 @@ bool channel_parse(const struct registry *registry, struct text text, struct pat
 {
     if (path_parse(text, registry->catalog, path, error))
         return check_compiles(registry, path, text, error);
-    error->code = FAILURE_BAD_REQUEST;
-    return false;
+    return error_recode(error, FAILURE_BAD_REQUEST);
 }
 
 bool change_open_channel(struct change *change, struct text text, uint64_t *rule, struct error *error)

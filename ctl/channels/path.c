@@ -323,8 +323,6 @@ static bool read_path(struct text rest, const struct catalog *catalog, struct pa
 
 bool path_parse(struct text text, const struct catalog *catalog, struct path *path, struct error *error)
 {
-    if (read_path(text_trim(text), catalog, path, error))
-        return true;
-    error_prefix(error, "'%.*s' is not a channel's path, such as Job/country=Ireland/weight<10", BRIEFLY(text));
-    return false;
+    return read_path(text_trim(text), catalog, path, error) ||
+           error_wrap(error, "'%.*s' is not a channel's path, such as Job/country=Ireland/weight<10", BRIEFLY(text));
 }

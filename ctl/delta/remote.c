@@ -132,9 +132,9 @@ static bool ignore_answer(UNUSED void *taker, UNUSED const char *node, UNUSED st
 static void close_everywhere(const struct remote *remote)
 {
     char header[WIRE_HEADER_BYTES];
-    struct error ignored;
     write_header(remote, WIRE_CLOSE, header);
-    remote->servers->ask(remote->servers->context, (struct text){header, sizeof header}, ignore_answer, NULL, &ignored);
+    remote->servers->ask(remote->servers->context, (struct text){header, sizeof header}, ignore_answer, NULL,
+                         IGNORE_ERROR);
 }
 
 bool remote_evaluate(struct delta *delta, const struct edge_servers *servers, struct text edges, nanos since,

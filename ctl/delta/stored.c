@@ -81,8 +81,7 @@ static void take_match(void *context, const struct notification *notification)
 
 static bool from_store(struct error *error)
 {
-    error->code = error->code == STORE_EXPIRED ? DELTA_EXPIRED : DELTA_FAILED;
-    return false;
+    return error_recode(error, error->code == STORE_EXPIRED ? DELTA_EXPIRED : DELTA_FAILED);
 }
 
 static bool start(struct stored_edges *stored, struct replay_options options, struct error *error)
