@@ -169,13 +169,15 @@ bool cluster_ask(struct cluster *cluster, const char *node, const char *topic, s
 bool cluster_ask_one(struct cluster *cluster, const char *node, const char *topic, struct text question, nanos timeout,
                      struct buffer *body, struct error *error)
 {
-    SCOPED(node_answers) answers = {0};
-    if (!cluster_ask(cluster, node, topic, question, timeout, &answers, error))
-        return false;
-    *error = answers.items->error;
+    struct node_answers answers;
+    bool answered = cluster_ask(cluster, node, topic, question, timeout, &answers, error);
+    if (answered && !(answered = answers.items->answered))
+        *error = answers.items->error;
     buffer_clear(body);
-    buffer_add_text(body, buffer_text(&answers.items->body));
-    return answers.items->answered && (!body->failed || error_no_memory(error));
+    if (answered)
+        buffer_add_text(body, buffer_text(&answers.items->body));
+    node_answers_free(&answers);
+    return answered && (!body->failed || error_no_memory(error));
 }
 
 void node_answers_free(struct node_answers *answers)

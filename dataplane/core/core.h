@@ -110,9 +110,7 @@ void core_hand_over(struct core *core);
 /* Takes the lane's next input, and moves its `input_time`. False when there was none. */
 bool lane_take_input(struct core *lane, nanos now);
 
-/* For the control thread. The first returns once every core has ended a turn, and the second once they are all idle, or
- * false after a while. */
+/* For the control thread. Returns once every core has ended a turn. */
 void dataplane_synchronize(void *context);
-bool dataplane_await_quiet(struct dataplane *dataplane);
 /* Enters a stage that takes no input, with every lane's clock just past the last burst of any. */
 void dataplane_stop_input(struct dataplane *dataplane, enum stage stage);

@@ -284,10 +284,9 @@ bool dataplane_subscribe(struct dataplane *dataplane, const struct udp_subscript
     return added;
 }
 
-bool dataplane_unsubscribe(struct dataplane *dataplane, uint64_t id, UNUSED struct error *error)
+void dataplane_unsubscribe(struct dataplane *dataplane, uint64_t id)
 {
     retire(dataplane, subscribers_remove(&dataplane->subscribers, id));
-    return true;
 }
 
 bool dataplane_take_sequences(struct dataplane *dataplane, uint64_t id, uint64_t count, uint64_t *last,

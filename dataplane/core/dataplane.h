@@ -28,7 +28,7 @@ void dataplane_close_port(struct dataplane *dataplane);
 
 bool dataplane_change(struct dataplane *dataplane, const struct ruleset_change *change, struct error *error);
 bool dataplane_subscribe(struct dataplane *dataplane, const struct udp_subscription *subscription, struct error *error);
-bool dataplane_unsubscribe(struct dataplane *dataplane, uint64_t id, struct error *error);
+void dataplane_unsubscribe(struct dataplane *dataplane, uint64_t id);
 /* As `link_take_sequences`. */
 bool dataplane_take_sequences(struct dataplane *dataplane, uint64_t id, uint64_t count, uint64_t *last,
                               struct error *error);
@@ -56,8 +56,8 @@ struct pipeline *dataplane_pipeline(struct dataplane *dataplane);
 const struct port_facts *dataplane_facts(const struct dataplane *dataplane);
 struct totals dataplane_totals(const struct dataplane *dataplane);
 
-/* Goes on matching until the port is empty, or for two seconds. */
-void dataplane_drain(struct dataplane *dataplane);
+/* Goes on matching until the port is empty and every core is idle. False if that takes more than two seconds. */
+bool dataplane_await_quiet(struct dataplane *dataplane);
 /* Has each `dataplane_run` return, once what was numbered has been matched. What --lateness holds is matched too,
  * unless the event log will bring it back. */
 void dataplane_stop(struct dataplane *dataplane);
@@ -70,6 +70,3 @@ bool dataplane_turn(struct dataplane *dataplane, unsigned index);
 
 /* Turns until `dataplane_stop`, sleeping when idle unless it is to busy-poll. */
 void dataplane_run(struct dataplane *dataplane, unsigned index);
-
-/* As `pipeline_finish`, and sends what that makes. For one core only. */
-void dataplane_finish(struct dataplane *dataplane, bool drain);

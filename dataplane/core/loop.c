@@ -143,17 +143,3 @@ void dataplane_run(struct dataplane *dataplane, unsigned index)
         sched_yield();
     } while (dataplane->stage != STAGE_STOPPED);
 }
-
-void dataplane_drain(struct dataplane *dataplane)
-{
-    dataplane_await_quiet(dataplane);
-}
-
-void dataplane_finish(struct dataplane *dataplane, bool drain)
-{
-    struct core *core = &dataplane->cores[0];
-    pipeline_finish(core->pipeline, drain);
-    core->port->flush(core->queue, core->clock.last);
-    if (dataplane->link)
-        report_to_trawld(core, core->clock.last);
-}

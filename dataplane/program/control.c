@@ -125,7 +125,7 @@ static bool obey(struct control *control, const struct link_request *request, st
     case COMMAND_HOLD:
         return dataplane_hold(control->dataplane, error);
     case COMMAND_DRAIN:
-        dataplane_drain(control->dataplane);
+        dataplane_await_quiet(control->dataplane);
         return true;
     case COMMAND_IMPORT:
         return dataplane_import(control->dataplane, request->body, error);
@@ -141,7 +141,8 @@ static bool obey(struct control *control, const struct link_request *request, st
     case COMMAND_SUBSCRIBE:
         return dataplane_subscribe(control->dataplane, &request->subscription, error);
     case COMMAND_UNSUBSCRIBE:
-        return dataplane_unsubscribe(control->dataplane, request->rules.id, error);
+        dataplane_unsubscribe(control->dataplane, request->rules.id);
+        return true;
     case COMMAND_SEQUENCES:
         return take_sequences(control, &request->sequences, reply, error);
     case COMMAND_RULE_STATS:
@@ -189,6 +190,6 @@ bool control_run(struct dataplane *dataplane, struct link_server *link, int stop
     }
     /* SIGTERM asks for an orderly stop, in which what is waiting in the port is matched too. */
     if (poll(&waits[2], 1, 0) > 0)
-        dataplane_drain(dataplane);
+        dataplane_await_quiet(dataplane);
     return !control.compaction;
 }
