@@ -1,9 +1,39 @@
-/* The parts of `struct replication` that need an answer from the other nodes (ask.h), and how this node answers them.
- * Any thread may call these. */
+/* Questions from one node to others, over plain NATS requests. Nothing is stored or repeated. Each topic has one thread
+ * on each node, which answers its questions in turn. */
 #pragma once
 
-#include "ctl/cluster/ask.h"
+#include "ctl/cluster/env.h"
 #include "ctl/recovery/burst_source.h"
+
+#define ASK_MAX_BYTES (512 * KIB)
+
+/* A topic is a word. */
+bool cluster_serve(struct cluster *cluster, const char *topic, replica_answer_fn *answer, void *context,
+                   struct error *error);
+void services_stop(struct cluster *cluster);
+
+struct node_answer {
+    char node[NODE_NAME_BYTES];
+    bool is_up, answered;
+    struct error error; /* why not: the node is down, was silent, or failed with this error */
+    struct buffer body;
+};
+
+struct node_answers {
+    struct node_answer *items;
+    size_t count;
+};
+
+/* Asks one member, or with NULL all of them, this node too, in the order of their numbers. Those that are not up are
+ * listed, but not waited for. Free the answers whether or not this fails. */
+bool cluster_ask(struct cluster *cluster, const char *node, const char *topic, struct text question, nanos timeout,
+                 struct node_answers *answers, struct error *error);
+void node_answers_free(struct node_answers *answers);
+/* The same for one member, whose answer replaces the contents of `body`. Fails unless it answers. */
+bool cluster_ask_one(struct cluster *cluster, const char *node, const char *topic, struct text question, nanos timeout,
+                     struct buffer *body, struct error *error);
+
+/* ---- The topics, and the parts of `struct replication` that ask them. Any thread may call these. ---- */
 
 /* Each has a thread of its own, since one answer may wait for another: that to a retry asks for lists. */
 #define TOPIC_QUERY "delta"

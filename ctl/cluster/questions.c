@@ -1,5 +1,5 @@
 /* An answer is a number, which is 0 or else an error's code plus 1, and then the body or the error's message. */
-#include "ctl/cluster/ask.h"
+#include "ctl/cluster/questions.h"
 
 #include "base/alloc.h"
 #include "base/scope.h"
