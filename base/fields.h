@@ -14,6 +14,12 @@
 /* False if the reader has failed, now or before. */
 #define GET_FIELDS(in, ...) (FIELDS_RESCAN(FIELDS_EACH(FIELD_GET, in, __VA_ARGS__)), bytes_require(in, true))
 
+/* The same with 64 bits for each number and for a text's length, as saved state has them. */
+#define PUT_WORDS(out, ...) (FIELDS_RESCAN(FIELDS_EACH(WORD_PUT, out, __VA_ARGS__)))
+#define GET_WORDS(in, ...) (FIELDS_RESCAN(FIELDS_EACH(WORD_GET, in, __VA_ARGS__)), bytes_require(in, true))
+
+#define WORD_PUT(out, field) _Generic((field), struct text : bytes_put_text64, default : bytes_put_u64)(out, field)
+#define WORD_GET(in, field) (field) = _Generic((field), struct text : bytes_get_text64, default : bytes_get_u64)(in)
 #define FIELD_PUT(out, field) _Generic((field), struct text : bytes_put_text, default : bytes_put_varint)(out, field)
 #define FIELD_GET(in, field) (field) = _Generic((field), struct text : bytes_get_text, default : bytes_get_varint)(in)
 

@@ -4,6 +4,7 @@
 #include "dataplane/pipeline/resume.h"
 
 #include "base/events/value_bytes.h"
+#include "base/fields.h"
 #include "dataplane/pipeline/core.h"
 
 #define LANE_MARK (NANOS_MAX - 1) /* no clock reads this */
@@ -62,8 +63,7 @@ bool event_restore(struct text bytes, struct arena *arena, struct event *event)
 void lane_save_waiting(struct buffer *out, const struct waiting_event *waiting)
 {
     bytes_put_event_id(out, &waiting->origin.id);
-    bytes_put_u64(out, (uint64_t)waiting->origin.time);
-    bytes_put_u64(out, waiting->origin.identity);
+    PUT_WORDS(out, waiting->origin.time, waiting->origin.identity);
     unsigned flags = waiting->tables_at != waiting->arrived_in ? HAS_TABLES_AT : 0;
     bytes_put_u64(out, (uint64_t)waiting->arrived_in << 32 | flags | waiting->routing);
     if (flags)
@@ -73,10 +73,7 @@ void lane_save_waiting(struct buffer *out, const struct waiting_event *waiting)
 
 void lane_save_clock(struct buffer *out, const struct lane *lane)
 {
-    bytes_put_u64(out, LANE_MARK);
-    bytes_put_u64(out, LANE_FORMAT);
-    bytes_put_u64(out, (uint64_t)lane->clock);
-    bytes_put_u64(out, PART_WATERMARKS);
+    PUT_WORDS(out, LANE_MARK, LANE_FORMAT, lane->clock, PART_WATERMARKS);
 }
 
 static void put_lane(struct buffer *out, const struct lane *lane)

@@ -1,6 +1,7 @@
 #include "dataplane/pipeline/saved_sequencer.h"
 
 #include "base/events/value_bytes.h"
+#include "base/fields.h"
 #include "codec/sequence_stream.h"
 
 #include <inttypes.h>
@@ -10,31 +11,21 @@
 
 _Static_assert(HASH_VERSION == 1 && SENDERS == 4, "the saved form depends on these");
 
-static void put_pair(struct buffer *out, uint32_t high, uint32_t low)
+static uint64_t pair_of(uint32_t high, uint32_t low)
 {
-    bytes_put_u64(out, (uint64_t)high << 32 | low);
+    return (uint64_t)high << 32 | low;
 }
 
 static void put_run(struct buffer *out, const struct sequence_run *run, const struct gap_pool *pool,
                     const struct landmarks *landmarks)
 {
-    bytes_put_u64(out, run->next_number);
-    bytes_put_u64(out, (uint64_t)run->next);
-    bytes_put_u64(out, (uint64_t)run->floor);
-    bytes_put_u64(out, run->gap_count);
-    for (uint32_t place = run->newest_gap; place; place = pool->gaps[place].older) {
-        bytes_put_u64(out, (uint64_t)pool->gaps[place].from);
-        bytes_put_u64(out, (uint64_t)pool->gaps[place].to);
-    }
-    bytes_put_u64(out, (uint64_t)landmarks->due);
-    bytes_put_u64(out, landmarks->layout_digest);
-    bytes_put_u64(out, landmarks->count);
-    for (const struct landmark *mark = landmarks->marks; mark < landmarks->marks + landmarks->count; mark++) {
-        bytes_put_u64(out, (uint64_t)mark->position);
-        bytes_put_u64(out, mark->message);
-        put_pair(out, mark->headers[0], mark->headers[1]);
-        put_pair(out, mark->headers[2], mark->headers[3]);
-    }
+    PUT_WORDS(out, run->next_number, run->next, run->floor, run->gap_count);
+    for (uint32_t place = run->newest_gap; place; place = pool->gaps[place].older)
+        PUT_WORDS(out, pool->gaps[place].from, pool->gaps[place].to);
+    PUT_WORDS(out, landmarks->due, landmarks->layout_digest, landmarks->count);
+    for (const struct landmark *mark = landmarks->marks; mark < landmarks->marks + landmarks->count; mark++)
+        PUT_WORDS(out, mark->position, mark->message, pair_of(mark->headers[0], mark->headers[1]),
+                  pair_of(mark->headers[2], mark->headers[3]));
 }
 
 static void put_stream(struct buffer *out, const struct stream *stream, const struct gap_pool *pool)
@@ -42,17 +33,11 @@ static void put_stream(struct buffer *out, const struct stream *stream, const st
     bytes_put_u64(out, stream->key.feed);
     for (size_t i = 0; i < COUNT_OF(stream->key.words); i++)
         bytes_put_u64(out, stream->key.words[i]);
-    bytes_put_u64(out, (uint64_t)stream->advanced_at);
-    bytes_put_u64(out, (uint64_t)stream->opened_at);
-    bytes_put_u64(out, stream->resumption);
-    bytes_put_u64(out, (uint64_t)stream->resumed_next);
-    bytes_put_u64(out, stream->sender_count);
-    for (const struct sender *sender = stream->senders; sender < stream->senders + stream->sender_count; sender++) {
-        put_pair(out, sender->origin.address, (uint32_t)sender->origin.port << 16 | sender->origin.listener);
-        bytes_put_u64(out, (uint64_t)sender->heard_at);
-        bytes_put_u64(out, sender->highest);
-        bytes_put_u64(out, sender->standing);
-    }
+    PUT_WORDS(out, stream->advanced_at, stream->opened_at, stream->resumption, stream->resumed_next,
+              stream->sender_count);
+    for (const struct sender *sender = stream->senders; sender < stream->senders + stream->sender_count; sender++)
+        PUT_WORDS(out, pair_of(sender->origin.address, (uint32_t)sender->origin.port << 16 | sender->origin.listener),
+                  sender->heard_at, sender->highest, sender->standing);
     put_run(out, &stream->run, pool, &stream->landmarks);
     bytes_put_u64(out, stream->has_previous);
     if (stream->has_previous)
@@ -61,9 +46,7 @@ static void put_stream(struct buffer *out, const struct stream *stream, const st
 
 void sequencer_save(const struct sequencer *sequencer, struct buffer *out)
 {
-    bytes_put_u64(out, FORMAT);
-    bytes_put_u64(out, sequencer->is_resuming);
-    bytes_put_u64(out, (uint64_t)sequencer->resumed_at);
+    PUT_WORDS(out, FORMAT, sequencer->is_resuming, sequencer->resumed_at);
     bytes_put_text64(out, (struct text){(const char *)sequencer->recent.bits,
                                         sequencer->recent.has_any ? sizeof sequencer->recent.bits : 0});
     size_t streams = bytes_open_text64(out);
@@ -104,8 +87,7 @@ static void take_run(struct byte_reader *in, struct sequence_run *run, struct ga
     run->next = take_between(in, 0, LAST_POSITION + LAST_POSITION / 2);
     run->floor = take_between(in, INT64_MIN, run->next + LAST_POSITION / 4);
     take_gaps(in, run, pool);
-    landmarks->due = (int64_t)bytes_get_u64(in);
-    landmarks->layout_digest = bytes_get_u64(in);
+    GET_WORDS(in, landmarks->due, landmarks->layout_digest);
     /* When all are taken, none may be due. */
     landmarks->count = (uint32_t)take_between(in, 0, LANDMARKS - (landmarks->due != INT64_MAX));
     for (struct landmark *mark = landmarks->marks; mark < landmarks->marks + landmarks->count; mark++) {
@@ -121,8 +103,7 @@ static void take_sender(struct byte_reader *in, struct sender *sender)
     uint32_t address, rest;
     take_pair(in, &address, &rest);
     sender->origin = (struct origin){address, (uint16_t)(rest >> 16), (uint16_t)rest};
-    sender->heard_at = (nanos)bytes_get_u64(in);
-    sender->highest = bytes_get_u64(in);
+    GET_WORDS(in, sender->heard_at, sender->highest);
     sender->standing = (enum standing)take_between(in, 0, IN_UNKNOWN_RUN);
 }
 
@@ -132,11 +113,9 @@ static void take_stream(struct byte_reader *in, struct sequencer *sequencer)
     for (size_t i = 0; i < COUNT_OF(key.words); i++)
         key.words[i] = bytes_get_u64(in);
     struct stream *stream = sequencer_add_stream(sequencer, &key);
-    in->failed |= !stream;
-    if (!stream)
+    if (!bytes_require(in, stream))
         return;
-    stream->advanced_at = (nanos)bytes_get_u64(in);
-    stream->opened_at = (nanos)bytes_get_u64(in);
+    GET_WORDS(in, stream->advanced_at, stream->opened_at);
     stream->resumption = (enum resumption)take_between(in, 0, RESUMED_CONFIRMED);
     stream->resumed_next = (int64_t)bytes_get_u64(in);
     stream->sender_count = (uint32_t)take_between(in, 0, SENDERS);

@@ -124,18 +124,15 @@ static int listen_on(struct port *port, const struct dataplane_settings *setting
     int fd = udp_socket_open(error);
     if (fd < 0)
         return -1;
-    if (endpoint_is_group(*endpoint) && !kernel_group_join(fd, &settings->listeners[listener], settings, error)) {
-        close(fd);
-        return -1;
-    }
-    if (setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){shared}, sizeof(int)) != 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int)) != 0 || !endpoint_bind(fd, endpoint)) {
+    if (!endpoint_is_group(*endpoint) || kernel_group_join(fd, &settings->listeners[listener], settings, error)) {
+        if (setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){shared}, sizeof(int)) == 0 &&
+            setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int)) == 0 && endpoint_bind(fd, endpoint))
+            return fd;
         error_format(error, 0, "cannot listen on UDP %s: %s; %s", endpoint_format(*endpoint).string, strerror(errno),
                      bind_advice(errno));
-        close(fd);
-        return -1;
     }
-    return fd;
+    close(fd);
+    return -1;
 }
 
 static bool add_listener(struct port *port, const struct dataplane_settings *settings, unsigned listener,

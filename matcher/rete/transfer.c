@@ -7,6 +7,7 @@
  * own times. */
 #include "matcher/rete/transfer.h"
 
+#include "base/fields.h"
 #include "matcher/aggregate/closing_transfer.h"
 #include "matcher/rete/export.h"
 #include "matcher/rete/shard.h"
@@ -66,10 +67,8 @@ bool export_list_nodes(const struct ruleset *ruleset, node_list *nodes)
 static size_t open_event(struct buffer *out, const struct saved_event *event, const struct lineage *lineage)
 {
     bytes_put_event_id(out, &event->id);
-    bytes_put_u64(out, (uint64_t)event->time);
-    bytes_put_u64(out, event->sequence);
-    bytes_put_u64(out, event->generation | (lineage || event->lineage.length ? EMITTED : 0));
-    bytes_put_u64(out, event->identity);
+    PUT_WORDS(out, event->time, event->sequence, event->generation | (lineage || event->lineage.length ? EMITTED : 0),
+              event->identity);
     if (lineage) {
         size_t opened = bytes_open_text64(out);
         lineage_put(out, lineage);
@@ -105,8 +104,7 @@ void export_event(struct buffer *out, const struct moment *moment, const struct 
 
 void export_key(struct buffer *out, const struct keyed_record *keyed)
 {
-    bytes_put_u64(out, keyed->record.key);
-    bytes_put_text64(out, keyed_key(keyed).bytes);
+    PUT_WORDS(out, keyed->record.key, keyed_key(keyed).bytes);
 }
 
 static struct kept_silence silence_at(const struct moment *moment, const struct node *node)
@@ -181,8 +179,7 @@ void export_entry(struct buffer *out, const struct moment *moment, const struct 
 
 size_t saved_record_open(struct buffer *out, uint64_t content, uint64_t partition)
 {
-    bytes_put_u64(out, content);
-    bytes_put_u64(out, partition);
+    PUT_WORDS(out, content, partition);
     return bytes_open_text64(out);
 }
 
@@ -219,20 +216,13 @@ static void put_node(struct buffer *out, const struct shard *shard, const struct
 static void put_outages(struct buffer *out, const struct outage_list *list)
 {
     bytes_put_u64(out, list->count);
-    for (const struct outage_span *span = list->spans; span < list->spans + list->count; span++) {
-        bytes_put_u64(out, (uint64_t)span->start);
-        bytes_put_u64(out, (uint64_t)span->end);
-        bytes_put_u64(out, (uint64_t)span->length);
-        bytes_put_u64(out, span->was_down);
-    }
+    for (const struct outage_span *span = list->spans; span < list->spans + list->count; span++)
+        PUT_WORDS(out, span->start, span->end, span->length, span->was_down);
 }
 
 void saved_head_put(struct buffer *out, const struct saved_head *head)
 {
-    bytes_put_u64(out, FORMAT);
-    bytes_put_u64(out, HASH_VERSION);
-    bytes_put_u64(out, (uint64_t)head->now);
-    bytes_put_u64(out, head->sequence);
+    PUT_WORDS(out, FORMAT, HASH_VERSION, head->now, head->sequence);
     buffer_add_text(out, head->outages);
 }
 
@@ -273,8 +263,7 @@ void shard_export_rules(const struct shard *shard, const struct ruleset *ruleset
 struct saved_event saved_event_take(struct byte_reader *in)
 {
     struct saved_event event = {bytes_get_event_id(in)};
-    event.time = (nanos)bytes_get_u64(in);
-    event.sequence = bytes_get_u64(in);
+    GET_WORDS(in, event.time, event.sequence);
     uint64_t generation = bytes_get_u64(in);
     event.generation = (uint32_t)generation;
     event.identity = in->format > 1 ? bytes_get_u64(in) : 0;
@@ -460,10 +449,8 @@ static void take_record(struct shard *shard, const node_list *nodes, struct byte
 static void take_outages(struct byte_reader *in, struct outage_list *list)
 {
     for (uint64_t count = bytes_get_u64(in); count && !in->failed; count--) {
-        struct outage_span span = {(nanos)bytes_get_u64(in)};
-        span.end = (nanos)bytes_get_u64(in);
-        span.length = (nanos)bytes_get_u64(in);
-        span.was_down = bytes_get_u64(in);
+        struct outage_span span = {0};
+        GET_WORDS(in, span.start, span.end, span.length, span.was_down);
         in->failed |= span.end < span.start || span.length < 0;
         if (!in->failed && list)
             outage_list_add(list, span);
@@ -477,8 +464,7 @@ bool saved_head_take(struct byte_reader *in, struct saved_head *head, struct err
         return error_set(error, "the matcher's state is in format %llu.%llu, and this release reads only up to %d.%d",
                          (unsigned long long)format, (unsigned long long)hash_version, FORMAT, HASH_VERSION);
     in->format = (unsigned)format;
-    head->now = (nanos)bytes_get_u64(in);
-    head->sequence = bytes_get_u64(in);
+    GET_WORDS(in, head->now, head->sequence);
     head->outages = in->rest;
     if (format > 1) {
         take_outages(in, NULL);

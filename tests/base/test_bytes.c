@@ -81,4 +81,11 @@ Test(bytes, a_list_of_fields_is_written_and_read_in_order)
     cr_assert(GET_FIELDS(&in, read.small, read.name, read.time, read.flag));
     cr_assert(read.small == 200 && text_equal(read.name, written.name) && read.time == -1 && read.flag);
     cr_assert(!GET_FIELDS(&in, read.small) && !read.small);
+
+    buffer_clear(&out);
+    PUT_WORDS(&out, written.time, written.name);
+    cr_assert(text_equal(buffer_text(&out), TEXT("\xff\xff\xff\xff\xff\xff\xff\xff\2\0\0\0\0\0\0\0ab")));
+    in = (struct byte_reader){buffer_text(&out)};
+    read.time = 0;
+    cr_assert(GET_WORDS(&in, read.time, read.name) && read.time == -1 && text_equal(read.name, written.name));
 }
