@@ -128,14 +128,14 @@ static bool compile_statement(struct rule_pass *pass, struct parser *parser)
     return true;
 }
 
-static void compile_rules(struct compilation *compilation, struct parser *parser)
+static void compile_rules(struct compilation *compilation, struct parser *parser, bool warns)
 {
     struct rule_pass pass = {
         .compilation = compilation,
         .checker = {.source = parser->source,
                     .catalog = compilation->unit.catalog,
                     .diagnostics = parser->diagnostics,
-                    .warnings = &compilation->warnings},
+                    .warnings = warns ? &compilation->warnings : NULL},
         .position = POSITION_START,
     };
     parser_restart(parser);
@@ -162,7 +162,7 @@ static void compile_source(struct compilation *compilation, const struct rdl_opt
     layouts_free(&layouts);
     declarations_free(&declarations);
     if (!options->only_declarations)
-        compile_rules(compilation, &parser);
+        compile_rules(compilation, &parser, !options->without_warnings);
     parser_destroy(&parser);
 }
 

@@ -221,6 +221,11 @@ static bool has_curly_quote(struct text text)
     return is_curly_quote(point);
 }
 
+static bool escapes_quote(struct text string)
+{
+    return memmem(string.data, string.length, (char[]){'\\', *string.data}, 2);
+}
+
 static const char *replacement_for(struct text token)
 {
     static const char *const pairs[][2] = {
@@ -243,7 +248,9 @@ void lexer_explain(struct text token, struct error *error)
         error_format(error, 0, "RDL has no '%.*s'; write '%s'", TEXT_ARGS(token), replacement);
     else if (point == '"' || point == '\'')
         error_format(error, 0, "this string does not end on its line; close it with %c%s", (char)point,
-                     has_curly_quote(token) ? " (a curly quote does not close it)" : "");
+                     has_curly_quote(token) ? " (a curly quote does not close it)"
+                     : escapes_quote(token) ? ", or write a raw string such as r\"C:\\\" if it ends in a backslash"
+                                            : "");
     else if (point == '`' || point == '/')
         error_format(error, 0, "this %s does not end on its line; close it with %c", point == '`' ? "name" : "pattern",
                      (char)point);

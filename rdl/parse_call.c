@@ -65,6 +65,8 @@ static struct node *parse_whole_event(struct parser *parser)
 
 static bool parse_counted(struct parser *parser, struct node *call)
 {
+    if (parser->token.kind == TOKEN_STAR)
+        return report(parser->diagnostics, parser->token.start, "count() needs no '*'; write count()");
     if (!at_bare_name(parser))
         return report(parser->diagnostics, parser->token.start,
                       "count() takes no arguments, or a variable as in count(f); to count the events that pass a "

@@ -67,8 +67,12 @@ static struct node *parse_sum(struct parser *parser)
 
 static bool parse_candidates(struct parser *parser, struct node *in)
 {
+    if (token_is_name(parser->token))
+        return report(parser->diagnostics, parser->token.start,
+                      "'in' takes a list such as (1, 2); for a list attribute write 'e.tags contains x', and for a "
+                      "table 'exists Blocked[x]'");
     if (parser->token.kind != TOKEN_OPEN)
-        return parser_expected(parser, "a list such as (1, 2); for a list attribute, write 'e.tags contains x'", NULL);
+        return parser_expected(parser, "a list after 'in'", NULL);
     if (!parser_descend(parser))
         return false;
     parser_take(parser);

@@ -180,8 +180,9 @@ static bool is_one_of(const struct parser *parser, struct token token, const cha
 static struct node *refuse_word(struct parser *parser, struct token word, struct name name)
 {
     if (parser_find_variable(parser, name.text) >= 0)
-        return no_node(parser, word.start, "'%.*s' is a whole event; name an attribute, as in %.*s.value",
-                       QUOTED(name.text), QUOTED(name.text));
+        return no_node(parser, word.start,
+                       "'%.*s' is a whole event; name an attribute, as in %.*s.value, or write time(%.*s)",
+                       QUOTED(name.text), QUOTED(name.text), QUOTED(name.text));
     if (parser_is(parser, word, "null"))
         return no_node(parser, word.start, "RDL has no null; write 'exists e.x' or 'not exists e.x'");
     if (parser_is(parser, word, "count"))
@@ -197,6 +198,9 @@ static struct node *parse_brackets(struct parser *parser)
     if (!parser_descend(parser))
         return NULL;
     parser_take(parser);
+    if (parser->token.kind == TOKEN_STAR || parser->token.kind == TOKEN_CLOSE_INDEX)
+        return no_node(parser, parser->token.start,
+                       "a path goes through every member of a list by itself; remove the brackets, as in e.answers.ip");
     struct node *inner = parse_expr(parser);
     if (inner && !parser_accept(parser, TOKEN_CLOSE_INDEX)) {
         parser_report_expected(parser, "']'", NULL);

@@ -112,6 +112,10 @@ static bool parse_variable(struct parser *parser)
         return report(parser->diagnostics, parser->token.start,
                       "this rule has more than the limit of %d variables; split it", RULE_MAX_VARIABLES);
     struct variable_syntax *variable = &rule->variables[rule->variable_count];
+    if (at_modifier(parser, "every"))
+        return report(
+            parser->diagnostics, parser->token.start,
+            "a pattern matches every event by itself, so remove 'every'; to use each only once, add 'consume'");
     parse_modifiers(parser, variable);
     if (!parse_short_name(parser, "an event type", &variable->type))
         return false;

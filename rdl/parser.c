@@ -125,8 +125,9 @@ bool parse_name(struct parser *parser, const char *what, struct name *name)
     *name = (struct name){parser_text(parser, token), token.start};
     if (token.kind == TOKEN_NUMBER || token.kind == TOKEN_STRING)
         return report(parser->diagnostics, token.start, "expected %s; a name %s", what,
-                      token.kind == TOKEN_NUMBER ? "that starts with a digit goes in backticks"
-                                                 : "goes in backticks, not in quotes");
+                      token.kind == TOKEN_NUMBER
+                          ? "that starts with a digit goes in backticks, and an index in brackets"
+                          : "goes in backticks, not in quotes");
     if (!token_is_name(token))
         return parser_expected(parser, what, NULL);
     if (token.kind == TOKEN_BACKTICKED) {

@@ -22,6 +22,7 @@ struct rdl_options {
     const struct catalog *known; /* types declared earlier; may be NULL */
     bool replace_types;          /* whether a declaration may differ from the known one */
     bool only_declarations;      /* rules are passed over, and so are errors of syntax */
+    bool without_warnings;       /* which is quicker */
     const char *conflict_advice; /* what to do about a declaration that differs; NULL for "use --replace" */
 };
 

@@ -12,7 +12,8 @@ struct node {
     uint16_t detail;
     uint16_t height; /* levels of operators, this one included */
     uint32_t start, end;
-    struct node *next; /* among its parent's operands, or in its list */
+    struct node *next;         /* among its parent's operands, or in its list */
+    const struct field *field; /* set by the checks: the declared attribute or column that it reads, or NULL */
     union {
         struct {
             struct node *first, *last;

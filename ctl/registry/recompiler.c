@@ -36,7 +36,8 @@ static bool take_unit(struct recompiler *recompiler, struct rdl_unit *unit, cons
 static bool compile(struct recompiler *recompiler, const struct pending *rules, size_t count, struct error *error)
 {
     struct text source = {recompiler->sources.data + rules[0].start, rules[count - 1].end - rules[0].start};
-    struct rdl_unit *unit = rdl_compile(source, &(struct rdl_options){.known = recompiler->catalog});
+    struct rdl_unit *unit =
+        rdl_compile(source, &(struct rdl_options){.known = recompiler->catalog, .without_warnings = true});
     if (!unit)
         return error_no_memory(error);
     if (!unit->diagnostic_count && unit->rule_count == count)

@@ -7,7 +7,8 @@
 struct checker {
     struct text source;
     const struct catalog *catalog; /* NULL when the file's declarations are wrong */
-    struct diagnostics *diagnostics, *warnings;
+    struct diagnostics *diagnostics;
+    struct diagnostics *warnings; /* NULL when nobody will read them */
     struct patterns patterns;
 
     /* Of the rule being checked. */
@@ -30,16 +31,13 @@ bool check_counted(struct checker *checker);
 /* Settles the window of a rule with one variable. */
 bool check_window(struct checker *checker);
 /* An EXPR_ATTRIBUTE or EXPR_LOOKUP against the declarations. */
-bool check_attribute(struct checker *checker, const struct node *attribute);
-bool check_lookup(struct checker *checker, const struct node *lookup);
+bool check_attribute(struct checker *checker, struct node *attribute);
+bool check_lookup(struct checker *checker, struct node *lookup);
 
 /* For a rule with no errors: what it can never do, though it seems to. */
 void warn_of_rule(struct checker *checker);
 /* Of an EXPR_STRING whose escapes look like the backslashes of a path. */
 void warn_if_meant_raw(struct checker *checker, const struct node *string);
-
-/* The declared attribute or column that the node reads, or NULL. */
-const struct field *checker_field(const struct checker *checker, const struct node *node);
 
 static inline struct text checker_written(const struct checker *checker, const struct node *node)
 {

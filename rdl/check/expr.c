@@ -22,7 +22,7 @@ enum known_kind {
 
 static const char *const kind_phrases[] = {"", "a number", "a string", "a boolean"};
 
-static enum known_kind kind_of(const struct checker *checker, const struct node *node)
+static enum known_kind kind_of(const struct node *node)
 {
     static const enum known_kind literals[] = {[EXPR_BOOL] = KIND_BOOL,
                                                [EXPR_INT] = KIND_NUMBER,
@@ -35,8 +35,7 @@ static enum known_kind kind_of(const struct checker *checker, const struct node 
                                              [FIELD_BOOL] = KIND_BOOL};
     if (node->op < COUNT_OF(literals))
         return literals[node->op];
-    const struct field *field = checker_field(checker, node);
-    return field ? fields[field->kind] : KIND_OPEN;
+    return node->field ? fields[node->field->kind] : KIND_OPEN;
 }
 
 static bool check_variable_use(struct checker *checker, const struct node *node, const struct place *place)
@@ -126,7 +125,7 @@ static bool check_aggregate(struct checker *checker, struct node *node, const st
 
 static bool check_condition(struct checker *checker, const struct node *node)
 {
-    enum known_kind kind = node ? kind_of(checker, node) : KIND_OPEN;
+    enum known_kind kind = node ? kind_of(node) : KIND_OPEN;
     return kind == KIND_OPEN || kind == KIND_BOOL ||
            report(checker->diagnostics, node->start, "%.*s is %s, not a condition; compare it with ==, > or 'in (...)'",
                   QUOTED(checker_written(checker, node)), kind_phrases[kind]);
@@ -135,7 +134,7 @@ static bool check_condition(struct checker *checker, const struct node *node)
 static bool check_test(struct checker *checker, const struct node *test, const struct node *right)
 {
     const struct node *left = test->first;
-    enum known_kind left_kind = kind_of(checker, left), right_kind = kind_of(checker, right);
+    enum known_kind left_kind = kind_of(left), right_kind = kind_of(right);
     if (left_kind == KIND_OPEN || right_kind == KIND_OPEN)
         return true;
     bool on_text = test->op != EXPR_COMPARE && test->op != EXPR_IN;
@@ -158,7 +157,7 @@ static bool check_test(struct checker *checker, const struct node *test, const s
 /* An event's digits that do not fit an integer are a string, so the same digits in a test for equality are one too. */
 static void take_as_long_id(const struct checker *checker, struct node *literal, const struct node *other)
 {
-    if (literal->op != EXPR_DOUBLE || !node_is_attribute(other) || kind_of(checker, other) == KIND_NUMBER ||
+    if (literal->op != EXPR_DOUBLE || !node_is_attribute(other) || kind_of(other) == KIND_NUMBER ||
         !number_is_long_id(checker_written(checker, literal)))
         return;
     literal->op = EXPR_STRING;

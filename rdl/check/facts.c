@@ -130,7 +130,6 @@ static struct facts part_of(struct facts facts, struct facts whole)
 
 struct facts facts_of(const struct checker *checker, const struct node *node, struct facts first, unsigned others)
 {
-    const struct field *field = checker_field(checker, node);
     struct facts facts = FACTS_NONE;
     facts.kinds = or_any(signatures[node->op].result);
     switch (node->op) {
@@ -139,7 +138,7 @@ struct facts facts_of(const struct checker *checker, const struct node *node, st
         return between(facts, value_as_double(&node->number), value_as_double(&node->number));
     case EXPR_ATTRIBUTE:
     case EXPR_LOOKUP:
-        return field ? facts_of_field(field) : facts;
+        return node->field ? facts_of_field(node->field) : facts;
     case EXPR_LOWER:
     case EXPR_UPPER:
         first.kinds = or_any(first.kinds & TEXTS) & TEXTS;

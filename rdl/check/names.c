@@ -4,23 +4,14 @@
 #include "rdl/suggest.h"
 
 /* A declared attribute has none of its own, so a longer path can only be a name with dots. */
-static const struct field *field_at(const struct declaration *declaration, struct text path)
+static int find_path(const struct declaration *declaration, struct text path)
 {
     char name[NAME_MAX_BYTES + 1];
-    if (!declaration || !path.length || path.length > sizeof name)
-        return NULL;
+    if (path.length > sizeof name)
+        return -1;
     for (size_t i = 0; i < path.length; i++)
         name[i] = (char)(path.data[i] ? path.data[i] : '.');
-    int field = declaration_find_field(declaration, (struct text){name, path.length - 1}, 0);
-    return field < 0 ? NULL : &declaration->fields[field];
-}
-
-const struct field *checker_field(const struct checker *checker, const struct node *node)
-{
-    if (node->op == EXPR_LOOKUP)
-        return field_at(catalog_find_table(checker->catalog, node->first->next->text), node->last->text);
-    return node->op == EXPR_ATTRIBUTE ? field_at(checker->rule->variables[node->variable].declaration, node->text)
-                                      : NULL;
+    return declaration_find_field(declaration, (struct text){name, path.length - 1}, 0);
 }
 
 /* `path` leads to none of the fields. */
@@ -40,6 +31,11 @@ static bool report_path(struct checker *checker, const struct node *path, const 
     if (near.best.length)
         return report(checker->diagnostics, path->start, "'%.*s' has no %s '%.*s'; did you mean %c%.*s%c?",
                       QUOTED(name), noun, QUOTED(head), quote, QUOTED(near.best), quote);
+    if (!declaration->source.table && head.length + 1 < path->text.length)
+        return report(checker->diagnostics, path->start,
+                      "'%.*s' has no attribute '%.*s', and a declaration has no kind for an object or a list; leave "
+                      "the type undeclared, or declare the whole path in backticks if it leads to one value",
+                      QUOTED(name), QUOTED(head));
     struct buffer written = {0};
     rdl_write_declaration(&written, declaration);
     diagnostics_add(checker->diagnostics, path->start, "'%.*s' has no %s '%.*s'; use one of, or add it to: %s",
@@ -48,10 +44,14 @@ static bool report_path(struct checker *checker, const struct node *path, const 
     return false;
 }
 
-bool check_attribute(struct checker *checker, const struct node *attribute)
+bool check_attribute(struct checker *checker, struct node *attribute)
 {
     const struct declaration *type = checker->rule->variables[attribute->variable].declaration;
-    if (!type || !attribute->text.length || field_at(type, attribute->text))
+    if (!type || !attribute->text.length)
+        return true;
+    int field = find_path(type, attribute->text);
+    attribute->field = field < 0 ? NULL : &type->fields[field];
+    if (field >= 0)
         return true;
     struct text head = text_of(attribute->text.data);
     bool is_given = text_equal(head, TEXT("ts")) || text_equal(head, TEXT("acl")) || text_equal(head, TEXT("udp"));
@@ -82,7 +82,7 @@ static bool report_unknown_table(struct checker *checker, const struct node *nam
         QUOTED(name->text), QUOTED(name->text));
 }
 
-bool check_lookup(struct checker *checker, const struct node *lookup)
+bool check_lookup(struct checker *checker, struct node *lookup)
 {
     const struct node *name = lookup->first->next;
     struct node *column = lookup->last;
@@ -91,10 +91,11 @@ bool check_lookup(struct checker *checker, const struct node *lookup)
         return !checker->catalog || report_unknown_table(checker, name);
     if (!column->text.length)
         return true;
-    const struct field *field = field_at(table, column->text);
-    if (!field)
+    int field = find_path(table, column->text);
+    if (field < 0)
         return report_path(checker, column, table);
+    lookup->field = &table->fields[field];
     /* A column with dots becomes one name again. The text is the parser's own copy. */
-    memcpy((char *)column->text.data, field->name.data, field->name.length);
+    memcpy((char *)column->text.data, lookup->field->name.data, lookup->field->name.length);
     return true;
 }

@@ -110,7 +110,7 @@ static bool check_consume(struct checker *checker)
     for (unsigned i = 0; start && i < rule->variable_count; i++)
         for (unsigned j = 0; j < rule->variable_count; j++)
             rule->variables[i].related |= (unsigned)are_related(&rule->variables[i], &rule->variables[j]) << j;
-    if (start && rule->counted >> (rule->variable_count - 1))
+    if (start && rule->variables[rule->variable_count - 1].counted_start)
         return report(checker->diagnostics, start,
                       "'consume' cannot go in a rule that waits for a deadline; remove it, or end the sequence with a "
                       "plain variable");
@@ -140,7 +140,7 @@ bool check_rule(struct checker *checker, struct rule_syntax *rule)
     bool sound = check_can_fire(checker) && (!rule->counted || check_counted(checker)) && check_expressions(checker) &&
                  (rule->variable_count == 1 ? check_one_variable(checker) : check_several_variables(checker)) &&
                  check_consume(checker);
-    if (sound)
+    if (sound && checker->warnings)
         warn_of_rule(checker);
     return sound;
 }

@@ -214,6 +214,17 @@ static void warn_always_unknown(struct checker *checker, const struct node *node
     warn(checker, node, "%.*s is always unknown; %s", SHOWN(node), why);
 }
 
+static void warn_of_key(struct checker *checker, const struct node *key, unsigned kinds, const struct node *name)
+{
+    const struct declaration *table = catalog_find_table(checker->catalog, name->text);
+    unsigned wanted = table ? comparable(facts_of_field(table->fields)) : KINDS_SCALAR;
+    if (!(kinds & wanted))
+        warn(checker, key,
+             "%.*s is %s but the key of '%.*s' is %s, so no row is ever found; convert it with number() or concat(), "
+             "or declare the key otherwise",
+             SHOWN(key), kinds_phrase(kinds), QUOTED(name->text), kinds_phrase(wanted));
+}
+
 /* An operand after the first, which is of a kind that can work. */
 static void warn_of_operand(struct checker *checker, const struct node *parent, struct facts first,
                             const struct node *operand, struct facts facts)
@@ -235,6 +246,10 @@ static void warn_of_operand(struct checker *checker, const struct node *parent, 
         if (is_plain(operand))
             warn_of_case(checker, parent->first, first, operand);
         break;
+    case EXPR_LOOKUP:
+        if (operand->op == EXPR_TABLE)
+            warn_of_key(checker, parent->first, first.kinds, operand);
+        break;
     case EXPR_DIVIDE:
     case EXPR_REMAINDER:
         if (is_number(operand) && facts.most == 0)
@@ -251,17 +266,6 @@ static void warn_of_operand(struct checker *checker, const struct node *parent, 
     default:
         break;
     }
-}
-
-static void warn_of_key(struct checker *checker, const struct node *lookup, struct facts key)
-{
-    const struct declaration *table = catalog_find_table(checker->catalog, lookup->first->next->text);
-    unsigned wanted = table ? comparable(facts_of_field(table->fields)) : KINDS_SCALAR;
-    if (!(key.kinds & wanted))
-        warn(checker, lookup->first,
-             "%.*s is %s but the key of '%.*s' is %s, so no row is ever found; convert it with number() or concat(), "
-             "or declare the key otherwise",
-             SHOWN(lookup->first), kinds_phrase(key.kinds), QUOTED(lookup->first->next->text), kinds_phrase(wanted));
 }
 
 /* A comparison of something with a literal, turned so that the literal is on the right. */
@@ -344,8 +348,6 @@ static struct facts inspect(struct checker *checker, const struct node *node)
         warn_if_meant_raw(checker, node);
     else if (node->op == EXPR_AND || node->op == EXPR_OR)
         warn_of_contradiction(checker, node);
-    else if (node->op == EXPR_LOOKUP && fits)
-        warn_of_key(checker, node, first);
     else if (node->op == EXPR_PREV && events && node->detail + 1U >= events)
         warn_always_unknown(checker, node, "the window is too short, since it counts this event too");
     return fits ? facts_of(checker, node, first, others) : FACTS_NONE;

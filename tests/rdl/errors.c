@@ -108,6 +108,13 @@ Test(errors, emit_and_labels_name_each_thing_once)
 Test(errors, lists_and_tables_are_checked)
 {
     expect_error(RULE "E e getData @e.x[0]", "e.x[0] as NAME");
+    expect_error(TYPED "@e.answers.ip == 'a'", "leave the type undeclared");
+    expect_error(WHERE "e.x in @Blocked", "exists Blocked[x]");
+    expect_error(WHERE "e.x[@*].y == 1", "remove the brackets");
+    expect_error(WHERE "e.x.@0 == 1", "an index in brackets");
+    expect_error(WHERE "e.x == @'C:\\\\temp\\'", "ends in a backslash");
+    expect_error(RULE "E e getData count(@*) as n every 1m", "write count()");
+    expect_error(RULE "@every A a -> B b getData * within 1s", "remove 'every'");
     expect_error(WHERE "@e['x'] == 1", "whole event");
     expect_error(WHERE "e.x in @[1, 2]", "in parentheses");
     expect_error(WHERE "e.x[0@", "']'");
