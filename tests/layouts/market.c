@@ -63,7 +63,7 @@ Test(market, from_a_capture)
     cr_expect_str_eq(e2e_string(decoded, "0.events.1.stock"), "GLOBEX");
     run = e2e_run(ARGS(trawlctl, "run", rules, capture, "--format", "ich"), NULL);
     cr_expect(run.status == 1 && strstr(run.err, "'ich' is neither"), "%s", run.err);
-    run = e2e_run(ARGS(trawlctl, "run", rules, rules, "--format", "itch"), NULL);
+    run = e2e_run(ARGS(trawlctl, "run", rules, e2e_write("notes.txt", e2e_read(rules)), "--format", "itch"), NULL);
     cr_expect(run.status == 1 && strstr(run.err, "not a pcap"), "%s", run.err);
 
     struct appliance *trawl = appliance_start(ARGS("--udp", e2e_format("127.0.0.1:%u,format=itch", e2e_free_port())));
