@@ -105,3 +105,30 @@ Test(explain, windows_that_close_or_go_by_count)
     assert_says(WORDS, "rule r onEvent E e getData count() as n every 9 events", "once for every 9 events");
     assert_says(WORDS, "rule r onEvent E e getData prev(e.v, 3) as n", "the aggregated values of the last 4 events.");
 }
+
+Test(explain, counted_variables_and_consume)
+{
+    const char *rule = "rule r onEvent F f{2,5} -> S a -> not X x -> S b getData avg(f.n) as m, collect(f.n) as l"
+                       " where f.u == a.u and a.u == b.u and x.u == b.u and x.n > a.n within 1m consume f, b";
+    assert_says(WORDS, rule,
+                "F f (counted)\n"
+                "  Indexed: by its type alone.\n"
+                "  Held: each event that passes, for 1m, by the key f.u.\n"
+                "  Counted: from 2 to 5 before a, by hash on a.u == f.u, without visiting the events.\n"
+                "  Kept running: avg(f.n)\n"
+                "  Worked out from each event: collect(f.n)\n"
+                "  Warming up:");
+    assert_says(WORDS, rule,
+                "  Counted: none after a and before b, by hash on b.u == x.u.\n"
+                "  Tested on each event of the span: x.n > a.n\n"
+                "  Dropped: each partial match");
+    assert_says(WORDS, rule, "Sought: only the oldest match, which uses up the event.");
+    assert_says(WORDS, rule, "Consumed: the events of f, b, by the oldest match first.");
+    assert_says(WORDS, rule, "Sharded: over 256 partitions");
+    assert_says(DOT, rule, "count from 2 to 5 by hash on");
+    assert_says(WORDS, "rule r onEvent T a -> T b getData a.to where a.to == b.from within 1m consume b",
+                "Sharded: in one partition");
+    assert_says(WARNINGS, "rule r onEvent F f+ -> S s getData s.n where f.n > s.n within 1m",
+                "F f is joined with no key");
+    cr_assert_str_eq(explain(WARNINGS, "rule r onEvent F f+ -> S s getData s.n within 1m"), "");
+}

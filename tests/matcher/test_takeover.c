@@ -164,3 +164,55 @@ Test(takeover, a_window_that_kept_only_its_key_lacks_the_rest_of_its_last_event)
     cr_assert(strstr(rig_take(rule.rig), "{'e.k':'a','s':3,'e.v':null}"));
     end(&rule);
 }
+
+Test(takeover, counted_events_and_the_warm_up_outlast_a_change_of_bounds_and_aggregates)
+{
+    struct versions rule = begin("F f{3,} -> S s getData count(f) as n where f.u == s.u within 10s");
+    rig_send(rule.rig, "(Z :ts 90)(F :u 1 :ts 100)(F :u 1 :ts 101)");
+    cr_assert_eq(replace(&rule, "F f{2,2} -> S s getData sum(f.u) as n where f.u == s.u within 10s").kept, 2);
+    cr_assert_not(rule.needed_replay);
+    rig_send(rule.rig, "(S :u 1 :ts 102)");
+    assert_matches(rule.rig, "r(2){'n':2}");
+    end(&rule);
+}
+
+Test(takeover, a_longer_span_warms_up_for_the_part_that_was_not_held)
+{
+    struct versions rule = begin("not F f -> S s getData s.u where f.u == s.u within 10s");
+    rig_send(rule.rig, "(Z :ts 0)(F :u 1 :ts 80)(F :u 1 :ts 81)(F :u 2 :ts 100)");
+    replace(&rule, "not F f -> S s getData s.u where f.u == s.u within 30s");
+    cr_assert(rule.needed_replay);
+    rig_send(rule.rig, "(S :u 1 :ts 101)(S :u 3 :ts 119)(S :u 2 :ts 120)(S :u 4 :ts 120)");
+    assert_matches(rule.rig, "r(2){'s.u':4}");
+    end(&rule);
+}
+
+Test(takeover, a_new_upper_bound_says_nothing_of_events_that_were_never_held)
+{
+    static const char *const edits[][2] = {
+        {"A a -> B b getData a.n within 10s", "A a -> not X x -> B b getData a.n where x.n < b.n within 10s"},
+        {"A a -> X x* -> B b getData a.n, b.n within 10s",
+         "A a -> not X x -> B b getData a.n where x.n < b.n within 10s"},
+        {"A a -> X x+ getData a.n where x.n == 7 within 2s", "A a -> X x{0,0} getData a.n, count(x) as n within 2s"},
+    };
+    for (size_t i = 0; i < COUNT_OF(edits); i++) {
+        struct versions rule = begin(edits[i][0]);
+        rig_send(rule.rig, "(A :n 1 :ts 100)(X :n 1 :ts 101)");
+        cr_expect_geq(replace(&rule, edits[i][1]).kept, 1, "case %zu", i);
+        rig_send(rule.rig, "(B :n 2 :ts 102)(Z :ts 200)");
+        const char *matches = rig_take(rule.rig);
+        cr_expect(!*matches && rig_stats(rule.rig, "r").withheld == 1, "case %zu: %s", i, matches);
+        end(&rule);
+    }
+}
+
+Test(takeover, what_was_consumed_stays_so)
+{
+    struct versions rule = begin("A a -> B b getData a.n within 10s consume a, b");
+    rig_send(rule.rig, "(A :n 1 :ts 100)(A :n 2 :ts 100)(A :n 3 :ts 100)(B :ts 101)");
+    assert_matches(rule.rig, "r(1,1){'a.n':1}");
+    cr_assert_eq(replace(&rule, "A a -> B b getData a.n as n within 10s consume a, b").kept, 2);
+    rig_send(rule.rig, "(B :ts 102)(B :ts 103)(B :ts 104)");
+    assert_matches(rule.rig, "r(1,2){'n':2} r(1,2){'n':3}");
+    end(&rule);
+}
