@@ -57,12 +57,17 @@ static inline bool group_key_of(struct shard *shard, struct node *node, const st
 /* Into `shard->arguments`. False, and counted as a loss, when that faults. */
 static inline bool evaluate_arguments(struct shard *shard, struct node *node, const struct scope *scope)
 {
-    const struct aggregation *aggregation = node->aggregation;
-    const struct expr *argument = node->others + 1;
-    for (unsigned i = 0; i < aggregation->measure_count; i++, argument = expr_next(argument)) {
-        shard->arguments[i] = eval_value(scope, argument);
-        if (UNLIKELY(shard->arguments[i].kind == VALUE_LIST) && !measure_takes_lists(&aggregation->measures[i]))
-            evaluator_want_one(scope->evaluator, &shard->arguments[i]);
+    const struct value *row = scope->rows[0];
+    const struct expr *end = expr_next(node->others);
+    struct value *value = shard->arguments;
+    for (const struct expr *argument = node->others + 1; argument < end; argument = expr_next(argument), value++) {
+        if (LIKELY(argument->op == CODE_SLOT))
+            memcpy(value, &row[argument->detail], sizeof *value);
+        else
+            *value = eval_operation(scope, argument);
+        if (UNLIKELY(value->kind == VALUE_LIST) &&
+            !measure_takes_lists(&node->aggregation->measures[value - shard->arguments]))
+            evaluator_want_one(scope->evaluator, value);
     }
     if (!note_fault(shard, node))
         return true;

@@ -41,14 +41,16 @@ static size_t offer_in_order(struct offer *offer, const struct threshold *from, 
 static NO_INLINE void offer_by_index(struct offer *offer, const struct thresholds *index)
 {
     for (const struct series *series = index->series; series < index->series + index->series_count; series++) {
-        bool holds_at_ends;
-        struct threshold_range rules = series_narrow(offer->shard, series, offer->scope, &holds_at_ends);
+        enum series_ends ends;
+        struct threshold_range rules = series_narrow(offer->shard, series, offer->scope, &ends);
         size_t count = (size_t)(rules.end - rules.first);
-        count -= offer_in_order(offer, rules.first, count, 1, holds_at_ends);
-        if (count)
+        if (ends != HOLDS_AT_GREATEST)
+            count -= offer_in_order(offer, rules.first, count, 1, ends != HOLDS_ANYWHERE);
+        if (count && ends != HOLDS_AT_LEAST)
             offer_in_order(offer, rules.end - 1, count, -1, true);
     }
-    offer_in_order(offer, index->loose.first, (size_t)(index->loose.end - index->loose.first), 1, false);
+    if (index->loose.first < index->loose.end)
+        offer_in_order(offer, index->loose.first, (size_t)(index->loose.end - index->loose.first), 1, false);
 }
 
 void offer_to_rules(struct offer *offer)

@@ -52,6 +52,7 @@ static void find_in_side(struct finder *finder, const struct expr *code, struct 
         return;
     const struct expr *left = code + 1, *right = code->op == EXPR_NEGATE ? NULL : expr_next(left);
     unsigned step = site.step_count++;
+    site.ends = HOLDS_AT_EITHER;
     site.operations[step] = code;
     site.operands[step] = right;
     find_in_side(finder, left, site);
@@ -60,24 +61,27 @@ static void find_in_side(struct finder *finder, const struct expr *code, struct 
         find_in_side(finder, right, site);
 }
 
-static void find_in_test(struct finder *finder, const struct expr *code, bool must_hold)
+static void find_in_test(struct finder *finder, const struct expr *code, bool must_hold, bool is_negated)
 {
     if (code->op == EXPR_AND || code->op == EXPR_OR || code->op == EXPR_NOT) {
         OPERAND_EACH (operand, code)
-            find_in_test(finder, operand, must_hold && code->op == EXPR_AND);
+            find_in_test(finder, operand, must_hold && code->op == EXPR_AND, is_negated != (code->op == EXPR_NOT));
         return;
     }
     if (code->op != CODE_TEST_INT && code->op != EXPR_COMPARE)
         return;
     unsigned orders = code->op == CODE_TEST_INT ? code->variable >> CODE_ORDERS_SHIFT : code->detail;
     bool is_inequality = !(orders & ORDER_LESS) != !(orders & ORDER_GREATER);
+    bool wants_less_on_right = !(orders & ORDER_GREATER) == is_negated;
+    struct threshold_site left = {.ends = wants_less_on_right ? HOLDS_AT_GREATEST : HOLDS_AT_LEAST};
+    struct threshold_site right = {.ends = wants_less_on_right ? HOLDS_AT_LEAST : HOLDS_AT_GREATEST};
     if (is_inequality && code->op == EXPR_COMPARE) {
-        OPERAND_EACH (side, code)
-            find_in_side(finder, side, (struct threshold_site){0});
+        find_in_side(finder, code + 1, left);
+        find_in_side(finder, expr_next(code + 1), right);
     } else if (is_inequality || (orders == ORDER_EQUAL && must_hold)) {
         const struct expr *leaf = code->op == CODE_TEST_INT ? code : expr_next(code + 1);
         if (leaf == code || is_constant(leaf))
-            add_candidate(finder, leaf, &(struct threshold_site){is_inequality ? NULL : code});
+            add_candidate(finder, leaf, is_inequality ? &right : &(struct threshold_site){code});
     }
 }
 
@@ -197,7 +201,7 @@ struct thresholds *thresholds_build(struct node *node)
     for (; choices.count >= SERIES_LEAST_RULES && finder.rule < choices.count && !finder.failed; finder.rule++) {
         finder.terminal = choices.items[finder.rule].terminal;
         finder.first = finder.candidates.count;
-        find_in_test(&finder, finder.terminal->tests, true);
+        find_in_test(&finder, finder.terminal->tests, true, false);
         if (finder.candidates.count > finder.first)
             sign_candidates(&finder);
     }
@@ -259,19 +263,20 @@ static struct threshold_range find_equal(struct threshold_range rules, const str
 
 /* The first rule pays. Whatever goes wrong here is left for each rule to find and report by itself. */
 struct threshold_range series_narrow(const struct shard *shard, const struct series *series, const struct scope *scope,
-                                     bool *holds_at_ends)
+                                     enum series_ends *ends)
 {
     const struct threshold_site *site = &series->site;
-    *holds_at_ends = !site->equality;
+    *ends = site->ends;
     if (LIKELY(!site->equality && !site->step_count))
         return series->rules;
     size_t mark = scope->evaluator->scratch.used;
     node_pays(shard, series->rules.first->terminal);
     struct threshold_range rules = site->equality ? find_equal(series->rules, site->equality, scope) : series->rules;
-    *holds_at_ends = !site->equality && arithmetic_keeps_order(series, scope);
+    if (site->step_count && !arithmetic_keeps_order(series, scope))
+        *ends = HOLDS_ANYWHERE;
     arena_rewind(&scope->evaluator->scratch, mark);
     if (!evaluator_take_fault(scope->evaluator))
         return rules;
-    *holds_at_ends = false;
+    *ends = HOLDS_ANYWHERE;
     return series->rules;
 }
