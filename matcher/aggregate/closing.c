@@ -215,18 +215,21 @@ static bool is_too_late(const struct shard *shard, const struct node *node, cons
     return node->aggregation->window == WINDOW_SESSION && shard->lateness > node->within;
 }
 
-static struct closing_group *require_group(struct shard *shard, struct node *node, struct key key)
+static NO_INLINE struct closing_group *open_group(struct shard *shard, struct node *node, const struct key *key)
 {
-    struct keyed_record *found = keyed_find(&shard->records, node, key);
-    if (LIKELY(found))
-        return CONTAINER_OF(found, struct closing_group, keyed);
     const struct aggregation *aggregation = node->aggregation;
     nanos deadline = aggregation->every ? step_deadline(shard->now, aggregation->every)
                                         : nanos_add(shard->now, LESSER(node->within, aggregation->longest));
-    struct closing_group *group = closing_group_create(shard, node, key, deadline);
+    struct closing_group *group = closing_group_create(shard, node, *key, deadline);
     if (!group)
         closing_mark_incomplete(shard, node, NULL);
     return group;
+}
+
+static struct closing_group *require_group(struct shard *shard, struct node *node, const struct key *key)
+{
+    struct keyed_record *found = keyed_find(&shard->records, node, *key);
+    return LIKELY(found) ? CONTAINER_OF(found, struct closing_group, keyed) : open_group(shard, node, key);
 }
 
 void closing_take(struct shard *shard, struct node *node, const struct tuple *tuple)
@@ -239,7 +242,7 @@ void closing_take(struct shard *shard, struct node *node, const struct tuple *tu
     struct key key;
     scope_of_tuple(&scope, shard, tuple);
     size_t mark = scope.evaluator->scratch.used;
-    struct closing_group *group = group_key_of(shard, node, &scope, &key) ? require_group(shard, node, key) : NULL;
+    struct closing_group *group = group_key_of(shard, node, &scope, &key) ? require_group(shard, node, &key) : NULL;
     if (group) {
         evaluate_arguments(shard, node, &scope);
         enter(shard, node, group, tuple->events[0]);
