@@ -201,7 +201,9 @@ static ALWAYS_INLINE bool members_finish(struct reader *reader, struct members *
 
 static inline bool reader_descend(struct reader *reader, const char *at)
 {
-    return LIKELY(reader->levels_left--) || reader_refuse(reader, REJECT_OVER_LIMIT, at, TOO_DEEP, reader->max_levels);
+    if (LIKELY(reader->levels_left--))
+        return true;
+    return reader_refuse(reader, REJECT_OVER_LIMIT, at, TOO_DEEP, reader->max_levels);
 }
 
 static inline void reader_ascend(struct reader *reader)
