@@ -10,6 +10,12 @@ struct rule_install {
     struct text name;
     const struct program *program;
     bool seeded; /* it will import a past of its own, so it shares state only with such rules of its version */
+    /* In a cluster, the rules of a chain have all their state in one of the 256 partitions: this less 1. Otherwise 0.
+     */
+    uint16_t home;
+    /* Only for a replay. */
+    bool only_emits, never_emits;
+    uint32_t ended; /* the generation that ended it, or 0 */
 };
 
 /* Takes effect whole or not at all. Nothing in it is kept. */

@@ -227,6 +227,24 @@ static void say_sharing(const struct explainer *explainer, unsigned variable)
     say(explainer, ".\n");
 }
 
+static void say_chain(const struct explainer *explainer)
+{
+    const struct program *program = explainer->program;
+    const struct explain_request *request = explainer->request;
+    if (request->feeders.length)
+        buffer_printf(explainer->out, "Fed: by %.*s, so its depth is %u.\n", TEXT_ARGS(request->feeders),
+                      request->depth);
+    if (!program->emit.count)
+        return;
+    const struct expr *name = program_first(program, program->emit);
+    buffer_printf(explainer->out, "Emits: %.*s (", TEXT_ARGS(expr_text(name)));
+    for (uint32_t i = 1; i < program->emit.count; i++) {
+        name = expr_next(name);
+        buffer_printf(explainer->out, "%s%.*s", i > 1 ? ", " : "", TEXT_ARGS(expr_text(name)));
+    }
+    say(explainer, program->emit_only ? "), and sends no notification.\n" : "), beside each notification.\n");
+}
+
 static void say_placement(const struct explainer *explainer)
 {
     const struct plan *plan = &explainer->plan;
@@ -240,8 +258,14 @@ static void say_placement(const struct explainer *explainer)
         say_group_by(explainer);
         say(explainer, ".\n");
     }
-    if (!plan_has_state(plan)) {
+    say_chain(explainer);
+    if (explainer->request->has_home) {
+        buffer_printf(explainer->out, "Sharded: in the cluster's partition %u, with the rest of its chain.\n",
+                      explainer->request->home);
+    } else if (!plan_has_state(plan)) {
         say(explainer, "Sharded: not at all; it finishes on the core that receives the event.\n");
+    } else if (explainer->program->kind == RULE_FILTER && !plan->suppress) {
+        say(explainer, "Sharded: in one partition, where what it emits is put in order.\n");
     } else if (!plan->partition_count) {
         say(explainer, "Sharded: in one partition, since no key is common to all its variables and its suppress");
         say(explainer, explainer->program->consumed ? ", and the same for all that one used event can be.\n" : ".\n");

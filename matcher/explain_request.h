@@ -12,4 +12,9 @@ struct explain_request {
     const struct program *program;
     expr_writer_fn *write_expr;
     const struct rule_sharing *sharing; /* NULL when the rule is not live */
+    /* Its place in a chain. */
+    unsigned depth;
+    struct text feeders; /* their names, as a list for the reader */
+    bool has_home;
+    unsigned home; /* among the cluster's partitions */
 };

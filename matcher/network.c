@@ -221,7 +221,7 @@ static bool construct(struct construction *construction, const struct program *p
             return false;
         network->linker.schemas[variable] = &construction->types[variable]->schema;
     } while (++variable < program->variable_count);
-    network->linker.spells = plan_has_state(&network->plan);
+    network->linker.spells = plan_has_state(&network->plan) || construction->home;
     if (network->linker.spells)
         return network_build_nodes(construction, attach_output);
 
@@ -259,9 +259,10 @@ struct rule *network_add_rule(struct rete *network, const struct rule_install *i
     linker->patterns = &network->patterns;
     linker->error = error;
     linker->failed = false;
-    struct construction construction = {network, rule, &network->plan, linker, .seeded = install->seeded};
-    bool emits = install->program->emit.count;
-    construction.emitter = emits ? emitter_create(network, rule, install->program) : NULL;
+    struct construction construction = {
+        network, rule, &network->plan, linker, .seeded = install->seeded, .home = install->home};
+    bool emits = install->program->emit.count && !install->never_emits && !network->never_emits;
+    construction.emitter = emits ? emitter_create(network, rule, install) : NULL;
     bool built = (construction.emitter || !emits) && construct(&construction, install->program);
     linker_release(linker);
     if (built)

@@ -25,6 +25,7 @@ struct event_type {
 
 struct rete {
     unsigned shard_count;
+    bool never_emits;
     uint32_t generation; /* of the change being made */
     struct table types, outputs, nodes, stages;
     struct pattern_set patterns;
@@ -65,6 +66,7 @@ struct construction {
     struct node *terminal;   /* NULL for a filter that finishes on the lane */
     struct emitter *emitter; /* NULL unless the rule emits */
     bool seeded;
+    uint16_t home;
     bool has_own_memories;          /* it takes tuples out of them, so no other rule may share them */
     struct counted_layout *counted; /* NULL unless it is a RULE_COUNTED */
     size_t content_end;             /* in the spelling of the node being drafted */

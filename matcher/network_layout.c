@@ -96,6 +96,11 @@ static struct node *require_source(struct construction *construction, unsigned v
         lineage = lineage_of_pair(lineage, (XXH128_hash_t){construction->rule->version, 1});
     if (construction->has_own_memories && plan->plain >> variable & 1)
         lineage = lineage_of_pair(lineage, (XXH128_hash_t){construction->rule->id, construction->rule->version + 2ULL});
+    draft.source.spreads = plan->partition_count && !construction->home;
+    if (construction->home) {
+        draft.source.lone_partition = (uint8_t)(construction->home - 1);
+        lineage = lineage_of_pair(lineage, (XXH128_hash_t){0, construction->home});
+    }
     if (draft.stage)
         lineage = lineage_of_pair(lineage, draft.stage->identity);
     size_t known = construction->network->nodes.count;

@@ -47,7 +47,7 @@ static void activate(struct router *router, struct node *source, const struct sc
 {
     struct evaluator *evaluator = router->evaluator;
     uint8_t partition = source->source.lone_partition;
-    if (source->keys->words > 1) {
+    if (source->source.spreads) {
         uint64_t hash = 0;
         if (LIKELY(!source->needs_budget) || charge_keys(evaluator, source))
             hash = eval_routing_hash(scope, source->keys); /* the shard deals with an unknown key */

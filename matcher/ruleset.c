@@ -53,7 +53,7 @@ struct ruleset *ruleset_create(const struct ruleset_options *options, struct err
         error_no_memory(error);
         return NULL;
     }
-    *ruleset = (struct ruleset){.options = *options, .network.shard_count = options->shard_count};
+    *ruleset = (struct ruleset){.options = *options, .network = {options->shard_count, options->never_emits}};
     if (ruleset_publish(ruleset, error))
         return ruleset;
     ruleset_destroy(ruleset);

@@ -29,8 +29,9 @@ static struct chain_stage *require_stage(struct rete *network, const struct chai
     return NULL;
 }
 
-struct emitter *emitter_create(struct rete *network, const struct rule *rule, const struct program *program)
+struct emitter *emitter_create(struct rete *network, const struct rule *rule, const struct rule_install *install)
 {
+    const struct program *program = install->program;
     const struct expr *first = expr_next(program_first(program, program->emit)), *end = first;
     for (uint32_t i = 1; i < program->emit.count; i++)
         end = expr_next(end);
@@ -47,7 +48,7 @@ struct emitter *emitter_create(struct rete *network, const struct rule *rule, co
     emitter->stage = stage;
     emitter->rule = rule;
     emitter->attributes = memcpy((char *)emitter + head, first, names);
-    emitter->is_only = program->emit_only;
+    emitter->is_only = program->emit_only || install->only_emits;
     stage->users++;
     stage->live++;
     return emitter;

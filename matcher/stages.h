@@ -7,7 +7,7 @@
 #include "matcher/view.h"
 
 /* For a rule with `emit`. Joins it to its stage. NULL when out of memory. */
-struct emitter *emitter_create(struct rete *network, const struct rule *rule, const struct program *program);
+struct emitter *emitter_create(struct rete *network, const struct rule *rule, const struct rule_install *install);
 /* Whether the rule counts for the depths from now on. Each of these does nothing with NULL. */
 void emitter_set_ended(struct emitter *emitter, bool has_ended);
 void emitter_free(struct rete *network, struct emitter *emitter);

@@ -200,6 +200,14 @@ static bool delete_seeds(struct store_batch *batch, uint32_t generation, struct 
     return scan_succeeded(&scan, error);
 }
 
+static bool delete_former_rules(struct store_batch *batch, uint32_t generation, struct error *error)
+{
+    SCOPED(scan) scan = scan_from(batch->store, key_of(KEY_FORMER_RULES, 0));
+    while (scan_next(&scan) && scan.id <= generation)
+        store_delete_key(batch, key_of(KEY_FORMER_RULES, scan.id));
+    return scan_succeeded(&scan, error);
+}
+
 static bool commit_checkpoint(struct store_batch *batch, enum subject subject, const struct checkpoint *checkpoint,
                               struct error *error)
 {
@@ -224,7 +232,8 @@ static bool commit_checkpoint(struct store_batch *batch, enum subject subject, c
 
 bool checkpoint_commit(struct store_batch *batch, const struct checkpoint *checkpoint, struct error *error)
 {
-    if (!delete_seeds(batch, checkpoint->generation, error)) {
+    if (!delete_seeds(batch, checkpoint->generation, error) ||
+        !delete_former_rules(batch, checkpoint->generation, error)) {
         store_batch_free(batch);
         return false;
     }
@@ -266,6 +275,42 @@ bool store_get_seed(struct store *store, uint32_t version, struct buffer *copy, 
     bool read = read_state(store, &location, copy, error);
     *state = buffer_text(copy);
     return read;
+}
+
+#define FORMER_RULE_FIELDS(rule) (rule)->id, (rule)->version, (rule)->name, (rule)->source, (rule)->seeded
+
+void former_rule_put(struct buffer *rules, const struct stored_rule *rule)
+{
+    PUT_FIELDS(rules, FORMER_RULE_FIELDS(rule));
+}
+
+void store_put_former_rules(struct store_batch *batch, uint32_t ended, const struct catalog *catalog, struct text rules)
+{
+    SCOPED(buffer) types = {0};
+    catalog_write(&types, catalog);
+    batch->out_of_memory |= types.failed;
+    PUT_RECORD(batch, key_of(KEY_FORMER_RULES, ended), buffer_text(&types), rules);
+}
+
+bool store_each_former_rule(struct store *store, uint32_t generation, former_rule_fn *visit, void *context,
+                            struct error *error)
+{
+    static const char damage[] = "the earlier version of a rule that emits is unreadable";
+    SCOPED(scan) scan = scan_from(store, key_of(KEY_FORMER_RULES, generation + 1ULL));
+    bool going = true;
+    while (going && scan_next(&scan)) {
+        struct text types;
+        struct byte_reader rules = {0};
+        if (!GET_FIELDS(&scan.fields, types, rules.rest))
+            return store_damaged(damage, error);
+        struct catalog *catalog = catalog_read(types, error);
+        going = catalog;
+        for (struct stored_rule rule = {0}; going && rules.rest.length;)
+            going = (GET_FIELDS(&rules, FORMER_RULE_FIELDS(&rule)) || store_damaged(damage, error)) &&
+                    visit(context, &rule, (uint32_t)scan.id, catalog, error);
+        catalog_free(catalog);
+    }
+    return going && scan_succeeded(&scan, error);
 }
 
 void store_put_catalog_mark(struct store_batch *batch, struct catalog_mark mark)

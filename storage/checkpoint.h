@@ -63,6 +63,17 @@ void store_put_seed(struct store_batch *batch, uint32_t version, nanos clock, st
 bool store_get_seed(struct store *store, uint32_t version, struct buffer *copy, nanos *clock, struct text *state,
                     struct error *error);
 
+/* The rules that emitted events until a generation ended them, with the catalog that they had. They too are kept until
+ * a checkpoint has reached it. `rules` is what `former_rule_put` has written. */
+void former_rule_put(struct buffer *rules, const struct stored_rule *rule);
+void store_put_former_rules(struct store_batch *batch, uint32_t ended, const struct catalog *catalog,
+                            struct text rules);
+typedef bool former_rule_fn(void *context, const struct stored_rule *rule, uint32_t ended,
+                            const struct catalog *catalog, struct error *error);
+/* Those that ended after the generation. */
+bool store_each_former_rule(struct store *store, uint32_t generation, former_rule_fn *visit, void *context,
+                            struct error *error);
+
 /* From this generation on, the catalog had this many declarations. */
 struct catalog_mark {
     uint32_t generation;

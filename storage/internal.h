@@ -28,6 +28,7 @@ enum key_kind {
     KEY_EPOCH = 'e',
     KEY_FORMER_NAME = 'f',
     KEY_CATALOG_MARK = 'g',
+    KEY_FORMER_RULES = 'h',
     KEY_IDENTITY = 'i',
     KEY_SEED = 'j',
     KEY_CHECKPOINT = 'k',

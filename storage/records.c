@@ -117,6 +117,8 @@ void store_put_rule(struct store_batch *batch, const struct stored_rule *rule)
     PUT_FIELDS(&batch->scratch, rule->version, rule->name, rule->owner, rule->source, rule->seeded);
     if (rule->start.generation)
         PUT_FIELDS(&batch->scratch, rule->start.generation, rule->start.since);
+    if (rule->home)
+        bytes_put_varint(&batch->scratch, rule->home);
     store_put_scratch(batch, key_of(KEY_RULE, rule->id));
 }
 
@@ -128,6 +130,9 @@ bool store_parse_rule(uint64_t id, struct byte_reader *fields, struct stored_rul
     rule->start = (struct rule_start){rule->version, rule->seeded ? NANOS_MIN : NANOS_MAX};
     if (fields->rest.length)
         GET_FIELDS(fields, rule->start.generation, rule->start.since);
+    uint64_t home = fields->rest.length ? bytes_get_varint(fields) : 0;
+    bytes_require(fields, home <= UINT8_MAX + 1);
+    rule->home = (uint16_t)home;
     return !fields->failed || store_damaged("a rule is missing or unreadable", error);
 }
 

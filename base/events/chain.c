@@ -123,10 +123,10 @@ static bool report_depth(struct chain_graph *chain, const struct chain_link *lin
     struct buffer steps = buffer_fixed(room, sizeof room);
     for (size_t named = 0; named < LESSER(chain->culprit_count, RULES_NAMED); named++) {
         const struct chain_link *step = path[chain->culprit_count - 1 - named];
-        buffer_printf(&steps, "'%.*s' emits %.*s for ", (int)LESSER(step->name.length, 32), step->name.data,
+        buffer_printf(&steps, "'%.*s', which emits %.*s for ", (int)LESSER(step->name.length, 32), step->name.data,
                       (int)LESSER(step->emits.length, 32), step->emits.data);
     }
-    return error_set(error, "these rules form a cycle: %.*s%s'%.*s'; have one of them emit another type",
+    return error_set(error, "there is a cycle through %.*s%s'%.*s'; have one of these rules emit another type",
                      TEXT_ARGS(buffer_text(&steps)), chain->culprit_count > RULES_NAMED ? "others that feed " : "",
                      BRIEFLY(first->name));
 }

@@ -1,8 +1,10 @@
 /* Queries over the event log. Each runs on its connection's thread at a low priority, as fast as its client reads. */
 #include "ctl/recovery/history.h"
 #include "base/alloc.h"
+#include "base/scope.h"
 #include "ctl/api/internal.h"
 #include "ctl/recovery/burst_source.h"
+#include "ctl/recovery/feeders.h"
 #include "ctl/recovery/replayer.h"
 #include "ctl/recovery/type_retention.h"
 #include "ctl/registry/replication.h"
@@ -17,6 +19,7 @@ struct answer {
     struct api *api;
     struct catalog *catalog;
     struct rdl_unit *unit;
+    struct feeders feeders;
     struct xpath *xpath;
     struct history *history;
     struct burst_source *events; /* the whole cluster's */
@@ -29,6 +32,7 @@ static void free_answer(struct stream *stream)
     if (answer->events)
         answer->events->free(answer->events);
     xpath_free(answer->xpath);
+    feeders_free(&answer->feeders);
     if (answer->unit)
         rdl_unit_free(answer->unit);
     catalog_free(answer->catalog);
@@ -72,6 +76,22 @@ static bool read_query(const struct request *request, struct history_query *quer
            parse_range(request, &query->range, error);
 }
 
+/* A rule of the query takes the place of the live one with its name. */
+static bool list_feeders(struct answer *answer, struct error *error)
+{
+    struct registry *registry = answer->api->registry;
+    const struct rdl_unit *unit = answer->unit;
+    AUTO_FREE struct rule_install *readers = calloc(unit->rule_count + 1, sizeof *readers);
+    HOLD_READ_LOCK(&registry->state);
+    for (size_t i = 0; readers && i < unit->rule_count; i++) {
+        readers[i].program = unit->rules[i].program;
+        if (!feeders_leave_out(&answer->feeders, rule_index_find(&registry->rules, unit->rules[i].name, TEXT(""))))
+            return error_no_memory(error);
+    }
+    return readers ? feeders_list(&answer->feeders, &registry->rules, unit->catalog, readers, unit->rule_count, error)
+                   : error_no_memory(error);
+}
+
 static bool compile(struct answer *answer, const struct request *request, struct history_query *query,
                     struct error *error)
 {
@@ -92,7 +112,13 @@ static bool compile(struct answer *answer, const struct request *request, struct
         return error_set_code(error, FAILURE_BAD_RULES, "%u:%u: %s", unit->diagnostics->line, unit->diagnostics->column,
                               unit->diagnostics->message);
     query->catalog = unit->catalog;
+    query->feeders = &answer->feeders;
+    if (!list_feeders(answer, error) || !feeders_compile(&answer->feeders, query->store, answer->catalog, error))
+        return false;
     query->ignores_deleted = true;
+    for (size_t i = 0; i < answer->feeders.installs.count; i++)
+        query->ignores_deleted &= type_retention_spares(answer->api->type_retention, unit->catalog,
+                                                        answer->feeders.installs.items[i].program);
     for (size_t i = 0; i < unit->rule_count; i++)
         query->ignores_deleted &=
             type_retention_spares(answer->api->type_retention, unit->catalog, unit->rules[i].program);

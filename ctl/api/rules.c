@@ -3,7 +3,7 @@
 #include "base/scope.h"
 #include "codec/json.h"
 #include "ctl/api/internal.h"
-#include "ctl/registry/recompiler.h"
+#include "ctl/registry/chains.h"
 #include "ctl/registry/rule_stats.h"
 #include "matcher/explain.h"
 
@@ -176,7 +176,12 @@ static bool write_explained(struct buffer *out, struct registry *registry, struc
     if (!recompiler_add(&recompiler, rule, source, error) || !recompiler_flush(&recompiler, error))
         return false;
     struct explain_request request = {rule_name(rule), recompiler.installs.items->program, rdl_write_expr,
-                                      live ? &sharing : NULL};
+                                      live ? &sharing : NULL, .has_home = rule->home};
+    SCOPED(buffer) feeders = {0};
+    if (!chains_describe(&registry->rules, registry->catalog, request.program, &feeders, &request.depth, error))
+        return false;
+    request.feeders = buffer_text(&feeders);
+    request.home = rule->home ? shard_of_partition(rule->home - 1U, registry->settings->partitions) : 0;
     buffer_add_text(out, TEXT("{\"name\":"));
     json_write_string(out, request.name);
     write_view(out, "text", &request, explain_rule);

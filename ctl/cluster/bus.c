@@ -118,6 +118,13 @@ enum bus_result bus_extent(struct bus *bus, const struct bus_stream *stream, str
     return result == BUS_FAILED && error->code == API_NO_STREAM ? BUS_ABSENT : result;
 }
 
+bool bus_purge_keys(struct bus *bus, const struct bus_stream *stream, const char *start, struct error *error)
+{
+    json_auto_t *answer = NULL;
+    json_t *request = json_pack("{s:o}", "filter", json_sprintf("%s.%s.>", stream->prefix, start));
+    return request ? call_api(bus, "PURGE", stream, request, &answer, error) == BUS_OK : error_no_memory(error);
+}
+
 bool bus_purge(struct bus *bus, const struct bus_stream *stream, const char *parts_of, uint64_t sequence,
                struct error *error)
 {

@@ -91,6 +91,9 @@ enum bus_result bus_assemble(struct bus *bus, const struct bus_stream *stream, s
 bool bus_purge(struct bus *bus, const struct bus_stream *stream, const char *parts_of, uint64_t sequence,
                struct error *error);
 
+/* Deletes every key that begins with this and a dot. */
+bool bus_purge_keys(struct bus *bus, const struct bus_stream *stream, const char *start, struct error *error);
+
 /* The first message that is no older than `age`, and lies within about the last `bytes`. */
 bool bus_find_retained(struct bus *bus, const struct bus_stream *stream, nanos age, size_t bytes, uint64_t *sequence,
                        struct error *error);

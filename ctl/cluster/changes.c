@@ -150,13 +150,16 @@ static bool add_rule(void *context, const struct stored_rule *stored, struct err
                  rule_id_compare))
         return true;
     struct rule *rule = rule_index_create(&update->rules, stored->id, stored->name, stored->owner);
-    return rule ? recompiler_add(&update->recompiler, rule, stored->source, error) : error_no_memory(error);
+    if (!rule)
+        return error_no_memory(error);
+    rule->home = stored->home;
+    return recompiler_add(&update->recompiler, rule, stored->source, error);
 }
 
 static bool add_program(void *context, struct rule *rule, const struct program *program, struct error *error)
 {
     struct timeline_update *update = context;
-    struct rule_install install = {rule->id, update->generation, rule_name(rule), program};
+    struct rule_install install = {rule->id, update->generation, rule_name(rule), program, .home = rule->home};
     return timeline_add_rule(update->timeline, &install, rule_owner(rule), !update->drops_state, error);
 }
 
@@ -185,9 +188,13 @@ static bool extend_timeline(struct cluster *cluster, const struct config_change 
 
 /* ---- Adopting: this node's own rules and subscriptions ---- */
 
-static bool adopt_program(void *change, struct rule *rule, const struct program *program, struct error *error)
+/* The rules are compiled in the order in which they were met. */
+static bool adopt_program(void *context, struct rule *rule, const struct program *program, struct error *error)
 {
-    return change_install(change, (struct rule_update){rule, rule_digest_of(program)}, program, error);
+    struct change *change = context;
+    struct rule_update update = {rule, rule_digest_of(program), .home = change->homes.items[change->updates.count]};
+    update.digest.has_state |= update.home > 0;
+    return change_install(change, update, program, error);
 }
 
 static bool adopt_rule(void *context, const struct stored_rule *stored, struct error *error)
@@ -196,7 +203,8 @@ static bool adopt_rule(void *context, const struct stored_rule *stored, struct e
     if (stored->version != change->generation)
         return true;
     struct rule *rule = rule_index_find_id(&change->registry->rules, stored->id);
-    if (!rule && !(rule = rule_index_create(&change->new_rules, stored->id, stored->name, stored->owner)))
+    if ((!rule && !(rule = rule_index_create(&change->new_rules, stored->id, stored->name, stored->owner))) ||
+        !VECTOR_ADD(&change->homes, stored->home))
         return error_no_memory(error);
     return recompiler_add(&change->recompiler, rule, stored->source, error);
 }

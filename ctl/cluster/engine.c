@@ -23,6 +23,7 @@ struct engine {
     struct arena arena;
     struct engine_status status;
     uint32_t last_ending;
+    bool is_restoring;
     struct buffer *out, record;
 };
 
@@ -69,7 +70,8 @@ static bool reach(struct engine *engine, uint32_t generation, struct error *erro
     engine->status.generation = generation;
     engine->status.announced = GREATER(engine->status.announced, generation);
     engine->last_ending = timeline_last_ending(timeline, generation);
-    return timeline_apply(timeline, engine->pipeline, engine->core, from, generation, error) &&
+    return timeline_apply(timeline, engine->pipeline, engine->core, from, generation,
+                          engine->is_restoring ? NULL : engine->options.handoff, error) &&
            reach_tables(engine, GREATER(engine->tables.last, generation), error);
 }
 
@@ -332,8 +334,10 @@ static bool restore(struct engine *engine, struct byte_reader in, struct error *
     }
     if (in.failed || engine->dedup.failed)
         return in.failed ? record_damaged(WHAT, error) : error_no_memory(error);
+    engine->is_restoring = true;
     if (!reach(engine, generation, error) || !pipeline_restore(engine->core, in.rest, error))
         return false;
+    engine->is_restoring = false;
     pipeline_advance(engine->core, NANOS_MIN); /* which finds the next deadline */
     return true;
 }

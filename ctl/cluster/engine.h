@@ -15,6 +15,7 @@ struct engine_options {
     unsigned partition;
     bool (*wait)(void *context); /* a moment, for the timeline; false to give up */
     void *context;
+    const struct handoff_channel *handoff; /* may be NULL where no rule moves */
 };
 
 struct engine;

@@ -42,6 +42,8 @@ struct partition_owner {
     bool fenced;
     nanos behind_since; /* the timeline; 0 when it is not */
     bool had_parts;     /* the last checkpoint may have */
+    struct handoff_channel handoff;
+    VECTOR(uint32_t) handoffs_taken; /* their generations, until a checkpoint has the state */
 
     pthread_mutex_t matching; /* held while the engine is in use */
     struct engine *engine;
@@ -130,6 +132,67 @@ static bool wait_for_rules(void *context)
     return !owner->thread.stopping;
 }
 
+/* The keys of one handoff begin with this, and end with the giving partition. */
+#define HANDOFF_KEY "handoff.%u.%u"
+#define HANDOFF_RETRY_WAITS 10
+
+static bool wait_for_handoff(struct partition_owner *owner, enum bus_result result, struct error *error)
+{
+    if (result == BUS_FAILED)
+        log_lasting_failure(owner->env, &owner->failures, "cannot hand a rule's state to another partition", error);
+    for (int i = 0; i < HANDOFF_RETRY_WAITS; i++)
+        if (!wait_for_rules(owner))
+            return error_set(error, "it was waiting for a rule's state to be handed over");
+    return true;
+}
+
+static bool give_state(void *context, uint32_t generation, unsigned to, struct text state, struct error *error)
+{
+    struct partition_owner *owner = context;
+    char key[48];
+    snprintf(key, sizeof key, HANDOFF_KEY ".%u", generation, to, owner->partition);
+    SCOPED(buffer) record = {0};
+    bytes_put_varint(&record, CLUSTER_FORMAT);
+    buffer_add_text(&record, state);
+    if (record.failed)
+        return error_no_memory(error);
+    while (bus_append(owner->env->bus, &owner->env->state, key, buffer_text(&record), UNGUARDED,
+                      &(struct bus_receipt){0}, error) != BUS_OK)
+        if (!wait_for_handoff(owner, BUS_FAILED, error))
+            return false;
+    return true;
+}
+
+static bool take_state(void *context, uint32_t generation, unsigned from, struct buffer *state, struct error *error)
+{
+    struct partition_owner *owner = context;
+    char key[48];
+    snprintf(key, sizeof key, HANDOFF_KEY ".%u", generation, owner->partition, from);
+    SCOPED(bus_message) given = {0};
+    for (enum bus_result result;
+         (result = bus_get_last(owner->env->bus, &owner->env->state, key, &given, error)) != BUS_OK;)
+        if (!wait_for_handoff(owner, result, error))
+            return false;
+    struct byte_reader in = {buffer_text(&given.data)};
+    if (!record_read_format(&in, "a rule's state from another partition", error))
+        return false;
+    buffer_add_text(state, in.rest);
+    size_t noted = owner->handoffs_taken.count;
+    return (noted && owner->handoffs_taken.items[noted - 1] == generation) ||
+           VECTOR_ADD(&owner->handoffs_taken, generation) || error_no_memory(error);
+}
+
+static void delete_handoffs(struct partition_owner *owner)
+{
+    char key[48];
+    for (; owner->handoffs_taken.count; owner->handoffs_taken.count--) {
+        snprintf(key, sizeof key, HANDOFF_KEY, owner->handoffs_taken.items[owner->handoffs_taken.count - 1],
+                 owner->partition);
+        if (!bus_purge_keys(owner->env->bus, &owner->env->state, key, &(struct error){0}))
+            return;
+    }
+}
+
 static bool load_checkpoint(struct partition_owner *owner, struct error *error)
 {
     const struct cluster_env *env = owner->env;
@@ -138,7 +201,9 @@ static bool load_checkpoint(struct partition_owner *owner, struct error *error)
     while ((result = bus_get_last(env->bus, &env->state, owner->key, &saved, error)) == BUS_FAILED &&
            pause_to_retry(owner, error))
         continue;
-    struct engine_options options = {env, owner->timeline, owner->partition, wait_for_rules, owner};
+    owner->handoff =
+        (struct handoff_channel){owner->partition, env->settings.partitions, owner, give_state, take_state};
+    struct engine_options options = {env, owner->timeline, owner->partition, wait_for_rules, owner, &owner->handoff};
     struct engine *engine = result == BUS_FAILED ? NULL : engine_create(&options, buffer_text(&saved.data), error);
     buffer_free(&saved.data);
     if (!engine)
@@ -199,6 +264,7 @@ static void take_checkpoint(struct partition_owner *owner)
         return;
     owner->checkpoint_revision = receipt.sequence;
     owner->checkpoint_position = position;
+    delete_handoffs(owner);
     if (receipt.first != receipt.sequence || owner->had_parts)
         bus_purge(env->bus, &env->state, owner->key, receipt.first, &error);
     owner->had_parts = receipt.first != receipt.sequence;
@@ -361,6 +427,7 @@ void partition_owner_free(struct partition_owner *owner)
     thread_stop(&owner->thread);
     stream_reader_close(&owner->input);
     engine_free(owner->engine);
+    free(owner->handoffs_taken.items);
     buffer_free(&owner->matches);
     buffer_free(&owner->record);
     free(owner);

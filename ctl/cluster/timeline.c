@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "base/table.h"
 #include "base/vector.h"
+#include "dataplane/pipeline/resume.h"
 #include "matcher/rete/shard.h"
 #include "matcher/takeover.h"
 
@@ -173,6 +174,8 @@ struct difference {
     VECTOR(uint64_t) removals;
     struct table ended; /* the versions of those */
     struct buffer held; /* the state before the changes, if any rule takes some over */
+    const struct handoff_channel *channel;
+    struct buffer moved; /* likewise, but in all partitions, if any rule moves to this one */
 };
 
 static bool find_difference(struct timeline *timeline, uint32_t from, uint32_t to, struct difference *difference)
@@ -206,22 +209,65 @@ static size_t spare_replaced(struct difference *difference, size_t install_count
     return kept;
 }
 
-/* Gives rules that one change has installed the state of the versions that they replaced. */
-static bool take_over(struct pipeline_core *core, const struct difference *difference,
-                      const struct rule_install *installs, size_t count, struct error *error)
+/* Whether the version takes over state that other partitions have. */
+static bool moves(const struct version *version)
+{
+    const struct rule_install *rule = &version->install;
+    return rule->seeded && rule->home && rule->home != version->previous->install.home &&
+           program_has_state(version->previous->install.program);
+}
+
+static unsigned home_of(const struct handoff_channel *channel, const struct version *version)
+{
+    return shard_of_partition(version->install.home - 1U, channel->partitions);
+}
+
+/* Every partition gives before it takes, so none waits for one that waits for it. */
+static bool hand_over(struct pipeline_core *core, struct difference *difference, uint32_t generation,
+                      struct error *error)
+{
+    const struct handoff_channel *channel = difference->channel;
+    bool going = true, takes = false;
+    for (unsigned to = 0; going && to < channel->partitions; to++) {
+        SCOPED(buffer) ids = {0}, state = {0};
+        for (size_t i = 0; i < difference->added.count; i++)
+            if (moves(difference->added.items[i]) && home_of(channel, difference->added.items[i]) == to)
+                buffer_add(&ids, &difference->added.items[i]->install.id, sizeof(uint64_t));
+        takes |= ids.length && to == channel->partition;
+        if (ids.length && to != channel->partition)
+            pipeline_export_rules(core, (const uint64_t *)ids.data, ids.length / sizeof(uint64_t), &state);
+        going = ids.failed || state.failed
+                    ? error_no_memory(error)
+                    : !state.length || channel->give(channel->context, generation, to, buffer_text(&state), error);
+    }
+    for (unsigned from = 0; going && takes && from < channel->partitions; from++)
+        going =
+            from == channel->partition || channel->take(channel->context, generation, from, &difference->moved, error);
+    if (takes)
+        buffer_add_text(&difference->moved, buffer_text(&difference->held));
+    return going && (!difference->moved.failed || error_no_memory(error));
+}
+
+/* Gives rules that one change has installed the state of the versions that they replaced: those that `have_moved`
+ * here, or else those that stay where they were. */
+static bool take_over(struct pipeline_core *core, const struct difference *difference, struct version *const *versions,
+                      size_t count, bool have_moved, struct error *error)
 {
     VECTOR(struct rule_edit) edits = {0};
     bool going = true;
     for (size_t i = 0; going && i < count; i++) {
-        const struct rule_install *rule = &installs[i];
+        const struct rule_install *rule = &versions[i]->install;
         const struct version *old = id_table_find(&difference->ended, rule->id);
-        going = !old || !rule->seeded || VECTOR_ADD(&edits, (struct rule_edit){old->install, *rule}) ||
-                error_no_memory(error);
+        if (!old || moves(versions[i]) != have_moved ||
+            (have_moved && (!difference->moved.length ||
+                            home_of(difference->channel, versions[i]) != difference->channel->partition)))
+            continue;
+        going = !rule->seeded || VECTOR_ADD(&edits, (struct rule_edit){old->install, *rule}) || error_no_memory(error);
     }
     if (going && edits.count) {
         struct takeover *takeover = takeover_plan(edits.items, edits.count, error);
-        struct takeover_input input = {buffer_text(&difference->held), .has_clock = true,
-                                       .clock = pipeline_progress(core).time};
+        struct takeover_input input = {buffer_text(have_moved ? &difference->moved : &difference->held),
+                                       .has_clock = true, .clock = pipeline_progress(core).time};
         SCOPED(buffer) state = {0};
         going = takeover && takeover_merge(takeover, &input, &state, error) &&
                 pipeline_import(core, buffer_text(&state), error);
@@ -261,8 +307,10 @@ static bool make_changes(struct pipeline *pipeline, struct pipeline_core *core, 
             change.removals = difference->removals.items;
             change.removal_count = spare_replaced(difference, end);
         }
+        struct version *const *versions = count ? difference->added.items + first : NULL;
         if (!pipeline_change(pipeline, &change, error) ||
-            !take_over(core, difference, change.installs, change.install_count, error))
+            !take_over(core, difference, versions, change.install_count, false, error) ||
+            !take_over(core, difference, versions, change.install_count, true, error))
             return false;
         for (; first < end; first++)
             ruleset_tag(pipeline_ruleset(pipeline), installs[first].id, difference->added.items[first]);
@@ -271,19 +319,44 @@ static bool make_changes(struct pipeline *pipeline, struct pipeline_core *core, 
     return true;
 }
 
-bool timeline_apply(struct timeline *timeline, struct pipeline *pipeline, struct pipeline_core *core, uint32_t from,
-                    uint32_t to, struct error *error)
+static bool apply(struct timeline *timeline, struct pipeline *pipeline, struct pipeline_core *core, uint32_t from,
+                  uint32_t to, const struct handoff_channel *channel, struct error *error)
 {
-    struct difference difference = {0};
+    struct difference difference = {.channel = channel};
     bool applied = find_difference(timeline, from, to, &difference) && export_if_needed(core, &difference)
-                       ? make_changes(pipeline, core, &difference, to, error)
+                       ? (!channel || hand_over(core, &difference, to, error)) &&
+                             make_changes(pipeline, core, &difference, to, error)
                        : error_no_memory(error);
     table_free(&difference.ended);
     buffer_free(&difference.held);
+    buffer_free(&difference.moved);
     free(difference.added.items);
     free(difference.installs.items);
     free(difference.removals.items);
     return applied;
+}
+
+/* The first generation after `from` and up to `to` in which a rule moves, or 0. */
+static uint32_t next_move(struct timeline *timeline, uint32_t from, uint32_t to)
+{
+    HOLD_LOCK(&timeline->lock);
+    for (size_t i = 0; i < timeline->versions.count; i++) {
+        const struct version *version = timeline->versions.items[i];
+        if (version->install.version > from && version->install.version <= to && moves(version))
+            return version->install.version;
+    }
+    return 0;
+}
+
+/* Partitions may skip different generations, but all take part in each move. */
+bool timeline_apply(struct timeline *timeline, struct pipeline *pipeline, struct pipeline_core *core, uint32_t from,
+                    uint32_t to, const struct handoff_channel *channel, struct error *error)
+{
+    for (uint32_t move; channel && (move = next_move(timeline, from, to)); from = move)
+        if (!apply(timeline, pipeline, core, from, move - 1, NULL, error) ||
+            !apply(timeline, pipeline, core, move - 1, move, channel, error))
+            return false;
+    return apply(timeline, pipeline, core, from, to, NULL, error);
 }
 
 struct text timeline_owner(const struct notification *notification)

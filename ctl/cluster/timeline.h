@@ -33,8 +33,19 @@ bool timeline_each_live(struct timeline *timeline, uint32_t generation,
 bool timeline_has_state(struct timeline *timeline, uint64_t id, uint32_t from, uint32_t to);
 /* The latest generation up to `to` that ended a version, or 0. */
 uint32_t timeline_last_ending(struct timeline *timeline, uint32_t to);
-/* Takes a one-core pipeline from one generation that has been reached to a later one; from 0 when it is new. */
+/* How the state of rules that join a chain gets from all the partitions to the chain's. Each call may wait. */
+struct handoff_channel {
+    unsigned partition, partitions;
+    void *context;
+    /* It may be given again, after a restart, and is then the same. */
+    bool (*give)(void *context, uint32_t generation, unsigned to, struct text state, struct error *error);
+    /* Appends what that partition has given this one. */
+    bool (*take)(void *context, uint32_t generation, unsigned from, struct buffer *state, struct error *error);
+};
+
+/* Takes a one-core pipeline from one generation that has been reached to a later one; from 0 when it is new. With no
+ * channel, the pipeline must be new and is to get its state from a checkpoint. */
 bool timeline_apply(struct timeline *timeline, struct pipeline *pipeline, struct pipeline_core *core, uint32_t from,
-                    uint32_t to, struct error *error);
+                    uint32_t to, const struct handoff_channel *channel, struct error *error);
 /* The owner of a rule that `timeline_apply` installed. */
 struct text timeline_owner(const struct notification *notification);

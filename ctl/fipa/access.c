@@ -34,11 +34,16 @@ bool exchange_check_sender(const struct exchange *exchange, struct text *princip
     return true;
 }
 
-/* A declaration is for good, and changes how everyone's events are read. */
-bool exchange_check_declarations(const struct exchange *exchange, const struct change *change, struct error *error)
+/* A declaration is for good, and changes how everyone's events are read. What a rule emits reaches everyone's rules. */
+bool exchange_check_rules(const struct exchange *exchange, const struct change *change, struct error *error)
 {
-    return caller_may(exchange->caller, ROLE_ADMIN) ||
-           catalog_count(change->unit->catalog) == catalog_count(exchange->agents->registry->catalog) ||
+    if (caller_may(exchange->caller, ROLE_ADMIN))
+        return true;
+    for (size_t i = 0; i < change->unit->rule_count; i++)
+        if (change->unit->rules[i].program->emit.count)
+            return error_set_code(error, FAILURE_FORBIDDEN,
+                                  "only an admin may add a rule that emits; have it added with `trawlctl rule add`");
+    return catalog_count(change->unit->catalog) == catalog_count(exchange->agents->registry->catalog) ||
            error_set_code(error, FAILURE_FORBIDDEN,
                           "only an admin may declare a type; have it added with `trawlctl rule add`, or leave it out");
 }

@@ -15,7 +15,7 @@ bool exchange_check_role(struct exchange *exchange, struct error *error);
 /* With the change begun. A :sender is only a claim, so the name belongs to whoever made its live subscriptions, who is
  * then the `principal`; if there are none, the caller is. */
 bool exchange_check_sender(const struct exchange *exchange, struct text *principal, struct error *error);
-bool exchange_check_declarations(const struct exchange *exchange, const struct change *change, struct error *error);
+bool exchange_check_rules(const struct exchange *exchange, const struct change *change, struct error *error);
 
 /* Adds " :name value" to the content. */
 void exchange_add_slot(struct exchange *exchange, const char *name, struct value value);

@@ -200,8 +200,7 @@ bool agent_subscribe(struct exchange *exchange, struct error *error)
     bool compiled = exchange_check_sender(exchange, &draft.principal, error) &&
                     catch_up_parse(&change.catch_up, exchange->agents->registry, ":X-since",
                                    acl_find(exchange->message, TEXT("X-since")), error) &&
-                    change_compile(&change, source, false, error) &&
-                    exchange_check_declarations(exchange, &change, error);
+                    change_compile(&change, source, false, error) && exchange_check_rules(exchange, &change, error);
     const struct stored_subscription *subscription = compiled ? add_rules(&change, draft, exchange, error) : NULL;
     bool subscribed =
         subscription && commit((struct agreement){exchange, &change, subscription, can_send ? NULL : &unsent}, error);

@@ -137,10 +137,29 @@ static bool list_rules(struct past *past)
             listed = listed && VECTOR_ADD(&past->replayed, edit.after);
         edit.after.id |= OLD_VERSION_ID;
         edit.after.program = edit.before.program;
-        if (asked && store_forgets && edit.before.program)
+        edit.after.never_emits = true;
+        if (asked && store_forgets && edit.before.program && !edit.before.program->emit_only)
             listed = listed && VECTOR_ADD(&past->replayed, edit.after);
     }
     return listed;
+}
+
+/* A rule that is replaced and not replayed feeds the others in its old version, as it did live. */
+static bool add_feeders(struct past *past, struct error *error)
+{
+    const struct registry *registry = past->change->registry;
+    struct feeders *feeders = &past->edits.feeders;
+    for (size_t i = 0; i < past->replayed.count; i++)
+        if (!feeders_leave_out(feeders, rule_index_find_id(&registry->rules, past->replayed.items[i].id)))
+            return error_no_memory(error);
+    if (!feeders_list(feeders, &registry->rules, past->change->unit->catalog, past->replayed.items,
+                      past->replayed.count, error) ||
+        !feeders_compile(feeders, registry->store, registry->catalog, error))
+        return false;
+    for (size_t i = 0; i < feeders->installs.count; i++)
+        if (!VECTOR_ADD(&past->replayed, feeders->installs.items[i]))
+            return error_no_memory(error);
+    return true;
 }
 
 /* Outages put deadlines off, so only the waiting matches themselves can say how far back they began. */
@@ -316,7 +335,7 @@ static bool prepare(struct past *past, struct error *error)
         return error_no_memory(error);
     if (!has_log(past))
         edits_fall_short(&past->edits, "the event log is off");
-    return !has_log(past) || !past->replayed.count || open_replay(past, error);
+    return !has_log(past) || !past->replayed.count || (add_feeders(past, error) && open_replay(past, error));
 }
 
 struct past *catch_up_begin(struct collector *collector, const struct type_retention *type_retention,

@@ -31,6 +31,7 @@ bool edits_plan(struct edits *edits, struct error *error)
 void edits_free(struct edits *edits)
 {
     takeover_free(edits->takeover);
+    feeders_free(&edits->feeders);
     free(edits->rules.items);
 }
 
@@ -106,6 +107,19 @@ static bool find_beginning(struct store *store, struct rule_start began, struct 
     return true;
 }
 
+/* A replay runs the rules that feed these as they are now, and with nothing in their own memories at first. */
+static bool check_feeders(struct edits *edits, uint64_t position, bool starts_cold, struct error *error)
+{
+    struct logged_burst first = {0};
+    if (edits->feeders.installs.count && !peek_burst(edits->store, position, &first, error))
+        return false;
+    if (first.count && first.generation < edits->feeders.newest)
+        edits_fall_short(edits, "a rule that feeds it has been added or changed since");
+    else if (first.count && starts_cold)
+        edits_fall_short(edits, "a rule that feeds it remembers events from before it was added");
+    return true;
+}
+
 /* As far back as any of the replaced rules needs, but not to before the first of them began. */
 static bool find_needed(struct edits *edits, struct store *store, nanos clock, struct replay_start *start,
                         struct error *error)
@@ -119,7 +133,8 @@ static bool find_needed(struct edits *edits, struct store *store, nanos clock, s
         struct edited_rule *rule = &edits->rules.items[i];
         if (!edits_need_earlier_events(edits, i))
             continue;
-        nanos needed = needed_since(edits, i, clock);
+        nanos reach = edits->feeders.reach;
+        nanos needed = reach == NANOS_MAX ? NANOS_MIN : nanos_add(needed_since(edits, i, clock), -reach);
         bool began_in_log = oldest.count && oldest.generation < rule->start.generation && rule->start.since > expired;
         if (expired != NANOS_MIN && expired >= needed && !began_in_log)
             rule->shortfall = "retention has deleted some of the events";
@@ -132,8 +147,9 @@ static bool find_needed(struct edits *edits, struct store *store, nanos clock, s
         return true;
     if (!find_beginning(store, began, start, error) || !event_log_find_time(store, time, &position, error))
         return false;
+    bool starts_cold = start->position > position && edits->feeders.reach && edits->feeders.oldest < began.generation;
     start->position = GREATER(start->position, position);
-    return true;
+    return check_feeders(edits, start->position, starts_cold, error);
 }
 
 static bool adds_rule_with_state(const struct edits *edits)

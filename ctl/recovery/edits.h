@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/vector.h"
+#include "ctl/recovery/feeders.h"
 #include "ctl/recovery/time_range.h"
 #include "ctl/registry/change.h"
 #include "matcher/takeover.h"
@@ -26,6 +27,7 @@ struct edits {
     struct store *store;
     VECTOR(struct edited_rule) rules;
     struct takeover *takeover;
+    struct feeders feeders; /* of those that are replayed */
 };
 
 /* Whether its matches wait one by one for a deadline, as an absence's do. */

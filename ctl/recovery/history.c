@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "codec/encode.h"
 #include "codec/json.h"
+#include "ctl/recovery/feeders.h"
 #include "ctl/recovery/history_token.h"
 #include "ctl/recovery/message_scan.h"
 
@@ -183,6 +184,7 @@ static bool find_place(struct history *history, const struct history_query *quer
     struct history_token *token = &history->token;
     *token = (struct history_token){query->range, LOG_CUT_START, 0, LOG_CUT_START};
     history->seal = hash_combine(hash_text(text_of(store_token(query->store, 0).text)), hash_text(query->source));
+    history->seal += query->feeders ? query->feeders->fingerprint : 0;
     if (history->source)
         return open_source(history, query->token, error);
     if (query->token.data ? !history_token_parse(query->token, history->seal, token, error) ||
@@ -194,17 +196,21 @@ static bool find_place(struct history *history, const struct history_query *quer
     return token->end.event_clock || log_cut_update(query->store, &token->end, error);
 }
 
-static bool start_rules(struct history *history, const struct rdl_unit *unit, struct replay_options options,
+static bool start_rules(struct history *history, const struct history_query *query, struct replay_options options,
                         struct error *error)
 {
-    history->rules = options.rules = calloc(unit->rule_count + 1, sizeof *options.rules);
+    const struct rdl_unit *unit = query->unit;
+    size_t feeders = query->feeders ? query->feeders->installs.count : 0;
+    history->rules = options.rules = calloc(unit->rule_count + feeders + 1, sizeof *options.rules);
     if (!history->rules)
         return error_no_memory(error);
     /* A match's id is then the same in every query with that rule, and differs from those of live rules. */
     for (size_t i = 0; i < unit->rule_count; i++)
         history->rules[i] =
             (struct rule_install){hash_text(unit->rules[i].source), 1, unit->rules[i].name, unit->rules[i].program};
-    options.rule_count = unit->rule_count;
+    for (size_t i = 0; i < feeders; i++)
+        history->rules[unit->rule_count + i] = query->feeders->installs.items[i];
+    options.rule_count = unit->rule_count + feeders;
     struct checkpoint start = {history->token.anchor, .settings.event_clock = history->token.anchor.event_clock};
     if (history->source)
         start = (struct checkpoint){LOG_CUT_START, .settings = history->source->settings};
@@ -226,7 +232,7 @@ static bool start(struct history *history, const struct history_query *query, st
     options.tables = query->tables;
     options.ignores_deleted = query->ignores_deleted;
     if (query->unit)
-        return start_rules(history, query->unit, options, error);
+        return start_rules(history, query, options, error);
     history->scan = message_scan_create(&options, token->anchor.position, token->end.position, error);
     return history->scan;
 }

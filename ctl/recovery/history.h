@@ -9,6 +9,8 @@
 /* Results that one burst may make, and so that are held at once. */
 #define HISTORY_MAX_STEP_BYTES (256 * MIB)
 
+struct feeders;
+
 /* Its pointers are borrowed until the query is freed, and its texts only while it is created. */
 struct history_query {
     struct store *store;
@@ -24,6 +26,7 @@ struct history_query {
     struct burst_source *source_of_events; /* not yet open; NULL for the store's own log */
     bool ignores_deleted;                  /* as in `struct replay_options` */
     struct tables *tables;
+    const struct feeders *feeders; /* the live rules that emit what the query's rules read; NULL for none */
 };
 
 struct history;

@@ -3,7 +3,7 @@
 #include "base/events/match_record.h"
 #include "base/scope.h"
 #include "ctl/recovery/feed_state.h"
-#include "ctl/registry/recompiler.h"
+#include "ctl/recovery/feeders.h"
 
 #include <malloc.h>
 
@@ -18,6 +18,7 @@ struct rebuild {
 
     struct rule_index rules; /* copies */
     struct recompiler recompiler;
+    struct feeders former;
     struct buffer match;
 };
 
@@ -86,6 +87,12 @@ static bool replay(struct rebuild *rebuild, struct error *error)
     if (!recompiler_take_stored(&rebuild->recompiler, registry->store, &rebuild->rules, error) ||
         (rebuild->has_state && !checkpoint_read(registry->store, true, &rebuild->checkpoint, error)))
         return false;
+    if (rebuild->has_state &&
+        !feeders_read_former(&rebuild->former, registry->store, rebuild->checkpoint.generation, error))
+        return false;
+    for (size_t i = 0; i < rebuild->former.installs.count; i++)
+        if (!VECTOR_ADD(&rebuild->recompiler.installs, rebuild->former.installs.items[i]))
+            return error_no_memory(error);
     struct replay_options options = {
         .store = registry->store,
         .catalog = registry->catalog,
@@ -164,6 +171,7 @@ bool rebuild_state(struct registry *registry, struct link *link, struct rebuild_
     replayer_free(rebuild.replayer);
     store_batch_free(rebuild.output);
     recompiler_free(&rebuild.recompiler);
+    feeders_free(&rebuild.former);
     rule_index_free(&rebuild.rules);
     buffer_free(&rebuild.match);
     buffer_free(&rebuild.checkpoint.state);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/events/control_message.h"
+#include "base/id_table.h"
 #include "base/scope.h"
 #include "ctl/recovery/release_bound.h"
 #include "ctl/recovery/type_history.h"
@@ -35,6 +36,8 @@ struct replayer {
     uint32_t reached, seeded;
     uint32_t next_change;
     size_t installed;
+    uint32_t applied;    /* the generation of the last change that this pipeline had */
+    uint32_t last_ended; /* the latest that ended one of the rules, or 0 */
     uint32_t pipeline_generation;
 };
 
@@ -57,6 +60,29 @@ static uint32_t last_change(const struct replayer *replayer, uint32_t generation
     return GREATER(of_rules, type_history_last_change(&replayer->types, generation));
 }
 
+/* Some of the rules may have ended. It leaves out those, and removes them unless it installs their next version. */
+static bool change_with_endings(struct replayer *replayer, struct ruleset_change change, uint32_t generation,
+                                struct error *error)
+{
+    const struct rule_install *rules = replayer->options.rules;
+    VECTOR(struct rule_install) installs = {0};
+    VECTOR(uint64_t) removals = {0};
+    SCOPED(table) renewed = {0};
+    bool whole = true;
+    for (size_t i = replayer->installed; whole && i < replayer->installed + change.install_count; i++)
+        if (!rules[i].ended || rules[i].ended > generation)
+            whole = VECTOR_ADD(&installs, rules[i]) && id_table_add(&renewed, (void *)&rules[i]);
+    for (size_t i = 0; whole && i < replayer->installed; i++)
+        if (rules[i].ended > replayer->applied && rules[i].ended <= generation && !id_table_find(&renewed, rules[i].id))
+            whole = VECTOR_ADD(&removals, rules[i].id);
+    change.installs = installs.items, change.install_count = installs.count;
+    change.removals = removals.items, change.removal_count = removals.count;
+    bool changed = whole ? pipeline_change(replayer->pipeline, &change, error) : error_no_memory(error);
+    free(installs.items);
+    free(removals.items);
+    return changed;
+}
+
 /* One change, which brings the pipeline to what `generation` had. */
 static bool apply(struct replayer *replayer, uint32_t generation, struct error *error)
 {
@@ -71,8 +97,11 @@ static bool apply(struct replayer *replayer, uint32_t generation, struct error *
         .installs = count ? &options->rules[replayer->installed] : NULL,
         .install_count = count - replayer->installed,
     };
-    if ((new_types && !change.catalog) || !pipeline_change(replayer->pipeline, &change, error))
+    if ((new_types && !change.catalog) ||
+        !(replayer->last_ended > replayer->applied ? change_with_endings(replayer, change, generation, error)
+                                                   : pipeline_change(replayer->pipeline, &change, error)))
         return false;
+    replayer->applied = generation;
     replayer->pipeline_generation = change.generation;
     replayer->installed = count;
     replayer->reached = GREATER(replayer->reached, generation);
@@ -112,6 +141,9 @@ static bool reach(struct replayer *replayer, uint32_t generation, struct error *
     replayer->next_change = type_history_next_change(&replayer->types, generation);
     if (replayer->installed < options->rule_count)
         replayer->next_change = LESSER(replayer->next_change, options->rules[replayer->installed].version);
+    for (size_t i = 0; replayer->last_ended > generation && i < replayer->installed; i++)
+        if (options->rules[i].ended > generation)
+            replayer->next_change = LESSER(replayer->next_change, options->rules[i].ended);
     for (size_t i = first_new; !options->hindsight && i < replayer->installed; i++)
         if (options->rules[i].seeded && options->rules[i].version > replayer->seeded &&
             !plant_seed(replayer, options->rules[i].version, error))
@@ -119,14 +151,15 @@ static bool reach(struct replayer *replayer, uint32_t generation, struct error *
     return true;
 }
 
-/* A seeded rule has state before any burst of its generation has come. */
-static bool reach_last_seed(struct replayer *replayer, struct error *error)
+/* A seeded rule has state before any burst of its generation has come, and one that has ended must keep none. */
+static bool reach_last_change(struct replayer *replayer, struct error *error)
 {
     const struct replay_options *options = &replayer->options;
-    for (size_t i = options->rule_count; !options->hindsight && i > replayer->installed; i--)
-        if (options->rules[i - 1].seeded)
-            return reach(replayer, GREATER(options->rules[i - 1].version, replayer->reached), error);
-    return true;
+    uint32_t last = replayer->last_ended > replayer->applied ? replayer->last_ended : 0;
+    for (size_t i = replayer->installed; !options->hindsight && i < options->rule_count; i++)
+        if (options->rules[i].seeded)
+            last = GREATER(last, options->rules[i].version);
+    return !last || reach(replayer, GREATER(last, replayer->reached), error);
 }
 
 /* ---- The pipeline, as the settings change ---- */
@@ -173,7 +206,7 @@ static bool open_pipeline(struct replayer *replayer, const struct clock_settings
                                      &replayer->counters);
     replayer->settings = *settings;
     limit_release(replayer, replayer->after_burst);
-    replayer->installed = replayer->pipeline_generation = replayer->next_change = 0;
+    replayer->installed = replayer->applied = replayer->pipeline_generation = replayer->next_change = 0;
     pipeline_advance(replayer->core, clock);
     return !state.length ||
            (reach(replayer, replayer->reached, error) && pipeline_restore(replayer->core, state, error) &&
@@ -267,8 +300,10 @@ struct replayer *replayer_create(const struct replay_options *options, const str
         return NULL;
     if (options->rule_count)
         qsort(options->rules, options->rule_count, sizeof *options->rules, by_version_then_id);
-    for (size_t i = 0; i < options->rule_count; i++)
+    for (size_t i = 0; i < options->rule_count; i++) {
         replayer->has_state |= program_has_state(options->rules[i].program);
+        replayer->last_ended = GREATER(replayer->last_ended, options->rules[i].ended);
+    }
     if (type_history_load(&replayer->types, options->store, error) &&
         open_pipeline(replayer, &start->settings, start->cut.clock, buffer_text(&start->state), error))
         return replayer;
@@ -390,6 +425,10 @@ static bool match_burst(struct replayer *replayer, const struct logged_burst *bu
     if (UNLIKELY(burst->first.epoch != replayer->epoch) && !options->source &&
         !enter_epoch(replayer, burst->first.epoch, error))
         return false;
+    /* Where rules emit, a change is logged with its time, and the deadlines before that belong to the old rules. */
+    if (UNLIKELY(burst->generation > replayer->tables_at) && pipeline_has_chains(replayer->core) &&
+        !replayer->settings.event_clock && !burst->after_gap)
+        pipeline_advance(replayer->core, burst->arrived);
     replayer->tables_at = burst->generation;
     if (UNLIKELY(burst->generation >= replayer->next_change)
             ? !reach(replayer, GREATER(burst->generation, replayer->reached), error)
@@ -397,7 +436,7 @@ static bool match_burst(struct replayer *replayer, const struct logged_burst *bu
         return false;
     struct burst_stamp stamp = {burst->first, burst->arrived, burst->generation};
     if (options->hindsight && options->rule_count)
-        stamp.generation = options->rules[0].version;
+        stamp.generation = options->rules[options->rule_count - 1].version;
     mark_deleted(replayer);
     mark_gap_before(replayer, burst);
     if (replayer->bound.steps.count)
@@ -427,7 +466,9 @@ enum replay_step replayer_step(struct replayer *replayer, struct error *error)
         return REPLAY_FAILED;
     if (burst.count)
         return match_burst(replayer, &burst, error) ? REPLAY_MORE : REPLAY_FAILED;
-    if (!reach_last_seed(replayer, error))
+    /* For the same reason, a change that the log lacks came after all that it has. */
+    bool changes_last = pipeline_has_chains(replayer->core);
+    if (!changes_last && !reach_last_change(replayer, error))
         return REPLAY_FAILED;
     nanos until = replayer->options.range.until, clock = LESSER(replayer->end.clock, nanos_add(until, 1));
     mark_deleted(replayer);
@@ -437,7 +478,7 @@ enum replay_step replayer_step(struct replayer *replayer, struct error *error)
         replayer_finish(replayer); /* the events that released these were left out */
     if (replayer->end.event_clock == replayer->settings.event_clock)
         pipeline_advance(replayer->core, clock);
-    return REPLAY_DONE;
+    return !changes_last || reach_last_change(replayer, error) ? REPLAY_DONE : REPLAY_FAILED;
 }
 
 bool replay_always(UNUSED void *context, UNUSED struct error *error)

@@ -15,7 +15,7 @@ struct replay_options {
     size_t stored_types;        /* as `stored_count` in type_history.h */
     struct rule_install *rules; /* put in order of version */
     size_t rule_count;
-    /* The rules have one version, and see every event of the log, in order of time. Otherwise each sees what it saw
+    /* The rules see every event of the log, in order of time. Otherwise each sees what it saw
      * live: the events from its own version on, after its seed if it is seeded. */
     bool hindsight;
     struct time_range range; /* it is as if no other events had come */

@@ -240,9 +240,11 @@ static void apply_rules(struct change *change)
         rule->digest = updates[i].digest;
         rule->version = change->generation;
         rule->seeded = updates[i].seeded;
+        rule->home = updates[i].home;
         if (is_new)
             change_require_memory(rule_index_add(&registry->rules, rule));
-        change_require_memory(rule_index_set_labels(&registry->rules, rule, change->installs.items[i].program));
+        change_require_memory(rule_index_set_labels(&registry->rules, rule, change->installs.items[i].program) &&
+                              rule_index_set_link(&registry->rules, rule, change->installs.items[i].program));
     }
     struct rule *rule;
     TABLE_EACH (rule, &change->doomed.by_id)
@@ -324,7 +326,8 @@ static bool make(struct change *change, struct error *error)
         return failure_no_dataplane(error);
     /* Used up even if the change fails, since the dataplane may have seen it. */
     registry->generation = change->generation;
-    if (send_through_hook(change, error) && send_to_store(change, error)) {
+    if (change_keep_former_emitters(change, error) && send_through_hook(change, error) &&
+        send_to_store(change, error)) {
         change->outcome = CHANGE_MADE;
         return true;
     }
@@ -381,8 +384,10 @@ static void free_change(struct change *change)
     table_changes_free(&change->tables);
     store_batch_free(change->batch);
     recompiler_free(&change->recompiler);
+    chain_plan_free(&change->chains);
     free(change->installs.items);
     free(change->updates.items);
+    free(change->homes.items);
     buffer_free(&change->diagnostics);
     if (change->unit)
         rdl_unit_free(change->unit);

@@ -15,7 +15,7 @@
 #include "base/alloc.h"
 #include "base/vector.h"
 
-#include "ctl/registry/recompiler.h"
+#include "ctl/registry/chains.h"
 #include "ctl/registry/registry.h"
 #include "ctl/registry/tables/changes.h"
 
@@ -62,6 +62,8 @@ struct change {
 
     /* What became of a rule file. */
     struct rdl_unit *unit;
+    struct text owner;
+    struct chain_plan chains;
     size_t added, replaced, unchanged;
     struct buffer diagnostics; /* of `struct rdl_diagnostic`, after a failure */
 
@@ -80,6 +82,7 @@ struct change {
     VECTOR(struct rule_install) installs;
     VECTOR(struct rule_update) updates; /* one for each install */
     struct recompiler recompiler;
+    VECTOR(uint16_t) homes;                   /* of the rules that an adopted change is compiling */
     struct stored_subscription *subscription; /* to add, or to put in the place of `previous` */
     struct stored_subscription *previous;     /* this and those in `ended` last until `change_end` */
     struct table ended;
@@ -94,6 +97,7 @@ struct rule_update {
     bool seeded;
     struct rule_start start;
     nanos since; /* from when its past matches are wanted, or NANOS_MAX */
+    uint16_t home;
 };
 
 void change_begin(struct change *change, struct registry *registry);

@@ -58,13 +58,14 @@ static void put_rule(struct change *change, const struct rule_update *update, ui
 {
     const struct rule *rule = update->rule;
     store_put_rule(change->batch, &(struct stored_rule){rule->id, version, rule_name(rule), rule_owner(rule), source,
-                                                        update->seeded, update->start});
+                                                        update->seeded, update->start, update->home});
 }
 
 bool change_install(struct change *change, struct rule_update update, const struct program *program,
                     struct error *error)
 {
-    struct rule_install install = {update.rule->id, change->generation, rule_name(update.rule), program, update.seeded};
+    struct rule_install install = {update.rule->id, change->generation, rule_name(update.rule),
+                                   program,         update.seeded,      update.home};
     return (VECTOR_ADD(&change->installs, install) && VECTOR_ADD(&change->updates, update)) || error_no_memory(error);
 }
 
@@ -73,6 +74,8 @@ static bool install(struct change *change, struct rule *rule, const struct progr
                     nanos since, struct error *error)
 {
     struct rule_update update = {rule, rule_digest_of(program), since != NANOS_MAX, .since = since};
+    update.home = chain_plan_home(&change->chains, rule, program);
+    update.digest.has_state |= update.home > 0;
     if (!read_start(change, rule, &update.start, error))
         return false;
     if (update.start.generation)
@@ -87,7 +90,7 @@ static bool install(struct change *change, struct rule *rule, const struct progr
 
 static bool keep_rule(struct change *change, struct rule *rule, struct text source, struct error *error)
 {
-    struct rule_update update = {rule, rule->digest, rule->seeded};
+    struct rule_update update = {rule, rule->digest, rule->seeded, .home = rule->home};
     change->unchanged++;
     if (!read_start(change, rule, &update.start, error))
         return false;
@@ -99,7 +102,8 @@ static bool add_rule(struct change *change, const struct rdl_rule *compiled, str
 {
     struct registry *registry = change->registry;
     struct rule *rule = rule_index_find(&registry->rules, compiled->name, owner);
-    if (rule && rule->digest.hash == rule_digest_of(compiled->program).hash)
+    if (rule && rule->digest.hash == rule_digest_of(compiled->program).hash &&
+        rule->home == chain_plan_home(&change->chains, rule, compiled->program))
         return keep_rule(change, rule, compiled->source, error);
     if (rule) {
         change->replaced++;
@@ -115,6 +119,30 @@ static bool add_rule(struct change *change, const struct rdl_rule *compiled, str
     return install(change, rule, compiled->program, compiled->source, since, error);
 }
 
+/* A live rule gets a new version of the same text. */
+static bool install_again(struct change *change, struct rule *rule, const struct program *program, struct error *error)
+{
+    SCOPED(buffer) source = {0};
+    return store_get_source(change->registry->store, rule->id, &source, error) &&
+           (rule_index_add(&change->rewritten, rule) || error_no_memory(error)) &&
+           install(change, rule, program, buffer_text(&source), NANOS_MAX, error);
+}
+
+/* In a cluster, a live rule moves to the partition of a chain that it becomes part of. */
+static bool move_live_rules(struct change *change, struct error *error)
+{
+    const struct recompiler *live = &change->chains.live;
+    for (const struct rule_install *old = live->installs.items;
+         old && old < live->installs.items + live->installs.count; old++) {
+        struct rule *rule = rule_index_find_id(&change->registry->rules, old->id);
+        if (!rule_index_find_id(&change->rewritten, rule->id) &&
+            rule->home != chain_plan_home(&change->chains, rule, old->program) &&
+            !install_again(change, rule, old->program, error))
+            return false;
+    }
+    return true;
+}
+
 /* A live rule under the new declarations. Its program differs when a type it names has become an alias, for one. */
 static bool take_recompiled(void *context, struct rule *rule, const struct program *program, struct error *error)
 {
@@ -127,9 +155,7 @@ static bool take_recompiled(void *context, struct rule *rule, const struct progr
             return error_set_code(error, FAILURE_CONFLICT, "rule '%.*s': the alias '%.*s' would be gone",
                                   BRIEFLY(rule_name(rule)), BRIEFLY(type));
     }
-    SCOPED(buffer) source = {0};
-    return store_get_source(change->registry->store, rule->id, &source, error) &&
-           install(change, rule, program, buffer_text(&source), NANOS_MAX, error);
+    return install_again(change, rule, program, error);
 }
 
 static bool may_use_new_type(const struct change *change, const struct rule *rule, const struct buffer *type_bits)
@@ -163,11 +189,11 @@ static bool list_rewritten(struct change *change, struct text owner)
     return true;
 }
 
-static bool recheck_live_rules(struct change *change, struct text owner, struct error *error)
+static bool recheck_live_rules(struct change *change, struct error *error)
 {
     SCOPED(buffer) type_bits = {0};
     change->recompiler = (struct recompiler){change->unit->catalog, take_recompiled, change};
-    bool going = (list_new_types(change, &type_bits) && list_rewritten(change, owner)) || error_no_memory(error);
+    bool going = list_new_types(change, &type_bits) || error_no_memory(error);
     struct rule *rule;
     TABLE_EACH (rule, &change->registry->rules.by_id)
         if (going && may_use_new_type(change, rule, &type_bits))
@@ -189,9 +215,12 @@ bool change_add_rules(struct change *change, struct text owner, bool replace, st
     change_take_generation(change);
     if (!replace && !check_names_are_free(change, owner, error))
         return false;
+    change->owner = owner;
+    if (!(list_rewritten(change, owner) || error_no_memory(error)) || !change_plan_chains(change, error))
+        return false;
     change->new_catalog = catalog_count(unit->catalog) != catalog_count(change->registry->catalog);
     if (change->new_catalog) {
-        if (!recheck_live_rules(change, owner, error) || !change_follow_table_declarations(change, error))
+        if (!recheck_live_rules(change, error) || !change_follow_table_declarations(change, error))
             return false;
         store_put_catalog(change->batch, unit->catalog);
         store_put_catalog_mark(change->batch, (struct catalog_mark){change->generation, catalog_count(unit->catalog)});
@@ -199,7 +228,7 @@ bool change_add_rules(struct change *change, struct text owner, bool replace, st
     for (size_t i = 0; i < unit->rule_count; i++)
         if (!add_rule(change, &unit->rules[i], owner, error))
             return false;
-    return true;
+    return move_live_rules(change, error);
 }
 
 uint64_t change_rule_id(const struct change *change, struct text name, struct text owner)

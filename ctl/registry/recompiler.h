@@ -10,7 +10,7 @@
 
 static inline struct rule_install rule_install_of(const struct rule *rule, const struct program *program)
 {
-    return (struct rule_install){rule->id, rule->version, rule_name(rule), program, rule->seeded};
+    return (struct rule_install){rule->id, rule->version, rule_name(rule), program, rule->seeded, rule->home};
 }
 
 typedef bool recompiled_fn(void *context, struct rule *rule, const struct program *program, struct error *error);

@@ -103,6 +103,7 @@ static bool load_rule(void *context, const struct stored_rule *stored, struct er
             return error_no_memory(error);
         rule->version = stored->version;
         rule->seeded = stored->seeded;
+        rule->home = stored->home;
     }
     return recompiler_add(&loading->recompiler, rule, stored->source, error);
 }
@@ -120,8 +121,10 @@ static bool load_rules(struct registry *registry, struct link *link, struct erro
         if (rule->digest.type_bits)
             continue;
         rule->digest = rule_digest_of(rules.installs[i].program);
-        loaded = loaded &&
-                 (rule_index_set_labels(&registry->rules, rule, rules.installs[i].program) || error_no_memory(error));
+        rule->digest.has_state |= rule->home > 0;
+        loaded = loaded && ((rule_index_set_labels(&registry->rules, rule, rules.installs[i].program) &&
+                             rule_index_set_link(&registry->rules, rule, rules.installs[i].program)) ||
+                            error_no_memory(error));
     }
     struct buffer edits = {0};
     loaded = loaded && tables_write_all(registry->tables, &edits, error);

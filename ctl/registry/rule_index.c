@@ -1,5 +1,6 @@
 #include "ctl/registry/rule_index.h"
 
+#include "base/events/chain.h"
 #include "base/id_table.h"
 #include "ctl/registry/failure.h"
 #include "matcher/expr/code.h"
@@ -37,6 +38,8 @@ struct rule_digest rule_digest_of(const struct program *program)
     digest.reach = nanos_add(GREATER(GREATER(program->within, program->session), 0), GREATER(program->suppress, 0));
     for (unsigned variable = 0; variable < program->variable_count; variable++)
         digest.type_bits |= rule_type_bits(program_type(program, variable));
+    if (program->emit.count)
+        digest.type_bits |= rule_type_bits(program_emitted_type(program));
     digest.type_bits |= table_bits(program, program->where) | table_bits(program, program->having) |
                         table_bits(program, program->group_by) | table_bits(program, program->items);
     return digest;
@@ -109,8 +112,41 @@ const struct value *rule_index_labels(const struct rule_index *index, const stru
     return labels ? labels->object : NULL;
 }
 
+static void remove_link(struct rule_index *index, const struct rule *rule)
+{
+    struct rule_link *link = id_table_find(&index->links, rule->id);
+    if (!link)
+        return;
+    id_table_remove(&index->links, link);
+    free(link->link);
+    free(link);
+}
+
+bool rule_index_set_link(struct rule_index *index, const struct rule *rule, const struct program *program)
+{
+    remove_link(index, rule);
+    if (!program->emit.count)
+        return true;
+    struct chain_link borrowing = program_chain_link(program, rule_name(rule)), *copy = chain_link_copy(&borrowing);
+    struct rule_link *link = malloc(sizeof *link);
+    if (link)
+        *link = (struct rule_link){rule->id, copy};
+    if (copy && link && id_table_add(&index->links, link))
+        return true;
+    free(copy);
+    free(link);
+    return false;
+}
+
+const struct chain_link *rule_index_link(const struct rule_index *index, const struct rule *rule)
+{
+    const struct rule_link *link = id_table_find(&index->links, rule->id);
+    return link ? link->link : NULL;
+}
+
 void rule_index_remove(struct rule_index *index, struct rule *rule)
 {
+    remove_link(index, rule);
     remove_labels(index, rule);
     id_table_remove(&index->by_id, rule);
     table_remove(&index->by_name, hash_name(rule_name(rule), rule_owner(rule)), rule);
@@ -120,6 +156,10 @@ void rule_index_free(struct rule_index *index)
 {
     id_table_free_all(&index->by_id);
     id_table_free_all(&index->labels);
+    const struct rule_link *link;
+    TABLE_EACH (link, &index->links)
+        free(link->link);
+    id_table_free_all(&index->links);
     table_free(&index->by_name);
 }
 

@@ -9,7 +9,8 @@
 /* What is remembered of a program. */
 struct rule_digest {
     uint64_t hash;
-    uint64_t type_bits; /* `rule_type_bits` of each variable's type and of each table that it reads, together */
+    uint64_t type_bits; /* `rule_type_bits` of the type that it emits and of each variable's type and of each table that
+                           it reads, together */
     nanos reach;        /* how long an event can go on affecting its results: its window and `suppress` together */
     enum rule_kind kind;
     bool has_state, has_deadlines;
@@ -20,6 +21,7 @@ struct rule {
     struct rule_digest digest;
     uint32_t version;
     uint16_t name_length, owner_length;
+    uint16_t home; /* as in `struct rule_install`. A rule that has one counts as having state */
     bool seeded;
     char text[];
 };
@@ -45,10 +47,16 @@ struct rule_labels {
     struct expr bytes[];
 };
 
+struct rule_link {
+    uint64_t id; /* the rule's */
+    struct chain_link *link;
+};
+
 /* A zeroed rule index is empty. */
 struct rule_index {
     struct table by_name, by_id;
     struct table labels; /* struct rule_labels by id, only of the rules that have any */
+    struct table links;  /* struct rule_link by id, of the rules that emit */
 };
 
 /* Takes the rule, unless it fails for lack of memory. */
@@ -65,6 +73,10 @@ bool rule_index_add_copy(struct rule_index *index, const struct rule *rule);
 
 /* Keeps a copy of the program's labels, in place of the rule's earlier ones. False when out of memory. */
 bool rule_index_set_labels(struct rule_index *index, const struct rule *rule, const struct program *program);
+/* Likewise for its place among the rules that feed one another. */
+bool rule_index_set_link(struct rule_index *index, const struct rule *rule, const struct program *program);
+/* NULL unless the rule emits. */
+const struct chain_link *rule_index_link(const struct rule_index *index, const struct rule *rule);
 /* An object, or NULL when the rule has none. */
 const struct value *rule_index_labels(const struct rule_index *index, const struct rule *rule);
 

@@ -340,11 +340,26 @@ void intake_release(struct intake *intake, const struct datagram *datagrams, siz
     end_empty_bursts(intake);
 }
 
+/* A control message that only tells a replay the time of a change. */
+static void log_time_of_change(struct intake *intake, const struct event_id *next, nanos time)
+{
+    struct pending_burst tick = {SOURCE_CONTROL, RECORD_OVERHEAD + DATAGRAM_OVERHEAD + sizeof tick.control};
+    struct datagram message = control_message_write(&tick.control, &(struct outage){time, time});
+    if (ring_has_room(intake->ring, intake->room_set_aside + tick.room + LARGEST_RECORD))
+        log_burst(intake, &tick, describe(intake, next, time), &message, 1);
+    else
+        intake->unlogged++;
+}
+
 void intake_changed(struct intake *intake, uint32_t generation, const struct event_id *next, nanos time)
 {
     struct journal_frontier *frontier = &intake->shared->frontiers[intake->lane->index];
     frontier->changed_step = step_of(intake, next, time);
     frontier->generation = intake->lane->generation = generation;
+    const struct dataplane *dataplane = intake->lane->dataplane;
+    if (intake->ring && pipeline_changed_chains(intake->lane->pipeline) && dataplane->stage != STAGE_LOADING &&
+        dataplane->settings.clock == CLOCK_KIND_ARRIVAL)
+        log_time_of_change(intake, next, time);
 }
 
 /* Under the event clock it takes the step of the burst before it, so that the two are committed together. */

@@ -96,7 +96,7 @@ static void write_change(struct writer *writer, const struct ruleset_change *cha
     write_part(writer, change->table_edits.data, change->table_edits.length);
     for (size_t i = 0; i < change->install_count; i++) {
         const struct rule_install *rule = &change->installs[i];
-        struct install_body install = {rule->id, rule->version, (uint16_t)rule->name.length, rule->seeded};
+        struct install_body install = {rule->id, rule->version, (uint16_t)rule->name.length, rule->home, rule->seeded};
         write_part(writer, &install, sizeof install);
         write_part(writer, rule->name.data, rule->name.length);
         write_part(writer, rule->program, rule->program->size);

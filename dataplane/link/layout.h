@@ -118,7 +118,8 @@ struct change_body {
 struct install_body {
     uint64_t id;
     uint32_t version;
-    uint16_t name_length, seeded;
+    uint16_t name_length;
+    uint16_t home : 15, seeded : 1;
 };
 
 struct subscribe_body {

@@ -56,7 +56,8 @@ static bool read_install(struct byte_reader *body, struct rule_install *install)
     if (!name || body->rest.length < sizeof(struct program))
         return false;
     const struct program *program = take_part(body, ((const struct program *)body->rest.data)->size);
-    *install = (struct rule_install){head->id, head->version, {name, head->name_length}, program, head->seeded};
+    *install =
+        (struct rule_install){head->id, head->version, {name, head->name_length}, program, head->seeded, head->home};
     return program != NULL;
 }
 

@@ -1,12 +1,17 @@
 #include "dataplane/pipeline/exchange.h"
 
-#include "matcher/change.h"
+#include "dataplane/pipeline/pipeline.h"
 
 #define RANK_BITS 48 /* below the depth */
 
-bool chain_runs(const struct pipeline *pipeline, const struct view *view)
+bool pipeline_has_chains(const struct pipeline_core *lane)
 {
-    return view->shape.depth && (!pipeline->options.partitions || pipeline->options.own_partition >= 0);
+    return lane->lane->view->shape.depth;
+}
+
+bool pipeline_changed_chains(const struct pipeline_core *lane)
+{
+    return lane->lane->changed_chains;
 }
 
 /* ---- From emissions to arrivals ---- */
@@ -232,7 +237,8 @@ bool chain_prepare(struct pipeline *pipeline, const struct ruleset_change *chang
     bool emits = false, made = true;
     for (size_t i = 0; i < change->install_count; i++)
         emits |= change->installs[i].program->emit.count > 0;
-    if (pipeline->shard_owners[0]->chaining || !emits)
+    if (pipeline->shard_owners[0]->chaining || !emits ||
+        (pipeline->options.partitions && pipeline->options.own_partition < 0))
         return true;
     for (unsigned i = 0; made && i < pipeline->options.cores; i++)
         made = !pipeline->cores[i].shard_count || create_chaining(&pipeline->cores[i], error);

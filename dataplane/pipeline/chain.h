@@ -48,8 +48,6 @@ struct marking {
 bool chain_prepare(struct pipeline *pipeline, const struct ruleset_change *change, struct error *error);
 void chain_destroy(struct pipeline *pipeline);
 
-/* Whether the view's rules emit in this pipeline. A cluster's node leaves that to the partitions. */
-bool chain_runs(const struct pipeline *pipeline, const struct view *view);
 /* For one of several lanes, when rules emit in the new generation or in the last. They agree on a time after all their
  * input so far, and each goes on under the old rules until then. True, with the clock at that time, once it has come.
  */

@@ -53,6 +53,7 @@ struct lane {
     unsigned helper_count;
 
     struct marking marking;
+    bool changed_chains;
     bool has_left_rounds; /* it may call its own shards again, once they have caught up */
     /* Where rules emit, all lanes take up a change at one time. Each takes no input until they have agreed on it. */
     nanos last_burst;

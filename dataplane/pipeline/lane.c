@@ -265,7 +265,7 @@ static bool take_up_view(struct pipeline_core *core, nanos now, bool may_pause)
     if (LIKELY(view == lane->view) || in_flight(lane))
         return view != lane->view;
     bool changed = view->generation != lane->view->generation;
-    bool of_chains = changed && (chain_runs(core->pipeline, view) || chain_runs(core->pipeline, lane->view));
+    bool of_chains = changed && (view->shape.depth || lane->view->shape.depth);
     if (of_chains && options_of(core)->lanes > 1 && !chain_may_change(core, view->generation, now, may_pause))
         return true;
     lane->view = view;
@@ -276,6 +276,7 @@ static bool take_up_view(struct pipeline_core *core, nanos now, bool may_pause)
         lane_begin_rules(core, lane->clock);
     if (changed)
         pipeline_read_tables_at(core, view->generation);
+    lane->changed_chains = of_chains;
     if (of_chains)
         chain_announce(core);
     exchange_publish(core, lane->clock, lane->next.number - 1);

@@ -110,7 +110,8 @@ static bool populate(struct pipeline *pipeline, struct error *error)
             return false;
     }
     struct ruleset_options rules = {options->shards, options->prefilter && options->clock == CLOCK_KIND_ARRIVAL,
-                                    pipeline->evaluators, options->cores};
+                                    pipeline->evaluators, options->cores,
+                                    options->partitions && options->own_partition < 0};
     pipeline->ruleset = ruleset_create(&rules, error);
     if (!pipeline->ruleset || !shared_sequencer_init(&pipeline->feeds, options, error) ||
         !create_shards(pipeline, error))

@@ -50,6 +50,12 @@ bool pipeline_owes_tick(const struct pipeline_core *lane);
 nanos pipeline_clock(const struct pipeline_core *core);
 bool pipeline_sources_are_silent(const struct pipeline_core *lane);
 
+/* Whether some rule of the lane's emits. */
+bool pipeline_has_chains(const struct pipeline_core *lane);
+/* Within `changed`: whether one does, or did before. The time of the change then decides who gets what a deadline
+ * emits. */
+bool pipeline_changed_chains(const struct pipeline_core *lane);
+
 struct pipeline_progress pipeline_progress(const struct pipeline_core *core);
 
 /* Within `notify`: the `now` at which the burst that this core is matching was submitted; 0 before the first. */

@@ -54,25 +54,48 @@ void lineage_put(struct buffer *out, const struct lineage *lineage)
         bytes_put_event_id(out, &lineage->events[i]);
 }
 
+static void take_head(struct byte_reader *in, struct lineage *head)
+{
+    *head = (struct lineage){.rank = bytes_get_u64(in)};
+    head->match.high = bytes_get_u64(in);
+    head->match.low = bytes_get_u64(in);
+    head->gap = bytes_get_u64(in);
+    uint64_t count = bytes_get_u64(in);
+    in->failed |= !count || count > CHAIN_MAX_EVENTS;
+    head->event_count = in->failed ? 0 : (uint32_t)count;
+}
+
 uint64_t lineage_saved_rank(struct text saved)
 {
     return saved.length ? bytes_get_u64(&(struct byte_reader){saved}) : 0;
 }
 
+struct match_id lineage_saved_match(struct text saved)
+{
+    struct lineage head;
+    take_head(&(struct byte_reader){saved}, &head);
+    return head.match;
+}
+
+unsigned lineage_saved_events(struct text saved, struct event_id events[static CHAIN_MAX_EVENTS])
+{
+    struct byte_reader in = {saved};
+    struct lineage head;
+    take_head(&in, &head);
+    for (unsigned i = 0; i < head.event_count; i++)
+        events[i] = bytes_get_event_id(&in);
+    return head.event_count;
+}
+
 const struct lineage *lineage_take(struct byte_reader *in)
 {
-    struct lineage head = {.rank = bytes_get_u64(in)};
-    head.match.high = bytes_get_u64(in);
-    head.match.low = bytes_get_u64(in);
-    head.gap = bytes_get_u64(in);
-    uint64_t count = bytes_get_u64(in);
-    head.event_count = (uint32_t)count;
-    in->failed |= !count || count > CHAIN_MAX_EVENTS;
+    struct lineage head;
+    take_head(in, &head);
     struct lineage *lineage = in->failed ? NULL : bytes_allocate(in, lineage_size(&head));
     if (!lineage)
         return NULL;
     *lineage = head;
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < head.event_count; i++)
         lineage->events[i] = bytes_get_event_id(in);
     return lineage;
 }

@@ -55,5 +55,7 @@ void lineage_trace(struct notification *match, const struct lineage *const *line
 void lineage_put(struct buffer *out, const struct lineage *lineage);
 /* From all of the reader's bytes, into its arena. */
 const struct lineage *lineage_take(struct byte_reader *in);
-/* Of what `lineage_put` wrote, or 0 for no bytes. */
+/* These read what `lineage_put` wrote. The rank of no bytes is 0, and the second returns how many events it wrote. */
 uint64_t lineage_saved_rank(struct text saved);
+unsigned lineage_saved_events(struct text saved, struct event_id events[static CHAIN_MAX_EVENTS]);
+struct match_id lineage_saved_match(struct text saved);

@@ -96,7 +96,8 @@ struct node {
     union {
         struct {
             struct alpha *alpha;
-            uint8_t lone_partition; /* when it has no keys */
+            uint8_t lone_partition; /* unless it `spreads` */
+            bool spreads;           /* its keys pick the partition */
             bool has_plain_keys;    /* some, and all of them attributes */
             struct outlet *_Atomic late_counters;
             struct outlet of_type; /* among its type's sources */

@@ -68,17 +68,28 @@ static struct text read_tuple(const struct node *node, struct text body, unsigne
     return in.rest;
 }
 
-/* Returns when the match began. */
-static nanos read_waiting(const struct node *pending, struct text body, unsigned format, struct event_id *ids)
+/* A match that waits for its deadline, with its events as its notification would list them. */
+struct waiting_match {
+    struct event_id events[MATCH_MAX_EVENTS];
+    unsigned count;
+    nanos start;
+};
+
+static void read_waiting(const struct node *pending, struct text body, unsigned format, struct waiting_match *match)
 {
-    struct saved_event events[RULE_MAX_VARIABLES];
-    nanos start = NANOS_MAX;
-    read_tuple(pending, body, format, events);
-    for (unsigned place = 0; place < pending->width; place++) {
-        ids[pending->target->terminal.variables[place]] = events[place].id;
-        start = LESSER(start, events[place].time);
+    struct saved_event joined[RULE_MAX_VARIABLES], events[RULE_MAX_VARIABLES];
+    read_tuple(pending, body, format, joined);
+    for (unsigned place = 0; place < pending->width; place++)
+        events[pending->target->terminal.variables[place]] = joined[place];
+    match->count = 0;
+    match->start = NANOS_MAX;
+    for (const struct saved_event *event = events; event < events + pending->width; event++) {
+        if (event->lineage.length)
+            match->count += lineage_saved_events(event->lineage, match->events + match->count);
+        else
+            match->events[match->count++] = event->id;
+        match->start = LESSER(match->start, event->time);
     }
-    return start;
 }
 
 struct waiting_visit {
@@ -92,9 +103,9 @@ static bool visit_waiting(void *context, const struct saved_record *record, unsi
     const struct waiting_visit *visit = context;
     const struct old_node *old_node = find_by_content(&visit->takeover->old_nodes, record->content);
     if (old_node && old_node->node->outlet.kind == OUTLET_PENDING && is_entry(record->partition)) {
-        struct event_id ids[RULE_MAX_VARIABLES];
-        nanos start = read_waiting(old_node->node, record->body, format, ids);
-        visit->visit(visit->context, old_node->edit, ids, old_node->node->width, start);
+        struct waiting_match match;
+        read_waiting(old_node->node, record->body, format, &match);
+        visit->visit(visit->context, old_node->edit, match.events, match.count, match.start);
     }
     return true;
 }
@@ -128,7 +139,9 @@ static uint64_t key_of(const struct target *target, const struct saved_record *r
     uint64_t key = target->content;
     read_tuple(node, record->body, format, events);
     for (unsigned place = 0; place < node->width; place++) {
-        key = hash_combine(key, hash_bytes(&events[place].id, sizeof events[place].id));
+        const struct saved_event *event = &events[place];
+        key = hash_combine(key, event->lineage.length ? lineage_saved_match(event->lineage).low
+                                                      : hash_bytes(&event->id, sizeof event->id));
         *generation = LESSER(*generation, events[place].generation);
     }
     return key;
@@ -170,9 +183,9 @@ static bool was_sent(const struct merge *merge, const struct target *target, con
     const struct node *node = target->node;
     if (node->outlet.kind != OUTLET_PENDING || !is_entry(record->partition) || !input->was_sent)
         return false;
-    struct event_id ids[RULE_MAX_VARIABLES];
-    read_waiting(node, record->body, merge->format, ids);
-    return input->was_sent(input->context, target->edit, ids, node->width);
+    struct waiting_match match;
+    read_waiting(node, record->body, merge->format, &match);
+    return input->was_sent(input->context, target->edit, match.events, match.count);
 }
 
 /* A shard frees the events of a window some time after they have left it. */

@@ -1,6 +1,7 @@
 /* The order of the draws defines each workload, so none is made inside an argument list with another. */
 #include "perf/workload/builtin.h"
 
+#include "perf/workload/chains.h"
 #include "perf/workload/tables.h"
 #include "perf/workload/windows.h"
 
@@ -220,6 +221,8 @@ builtin_fn *builtin_find(const char *name)
         {"answers", answers},
         {"bars", workload_bars},
         {"hops", workload_hops},
+        {"chain", workload_chain},
+        {"apart", workload_apart},
         {"spreads", workload_spreads},
         {"levels", workload_levels},
         {"addresses", workload_addresses},

@@ -18,7 +18,8 @@ struct generator {
 
 typedef void builtin_fn(struct generator *generator);
 
-#define BUILTIN_NAMES "quotes, fences, fills, logs, meters, answers, bars, hops, spreads, levels, addresses or networks"
+#define BUILTIN_NAMES                                                                                                  \
+    "quotes, fences, fills, logs, meters, answers, bars, hops, chain, apart, spreads, levels, addresses or networks"
 #define WORKLOAD_TABLE "Listed"
 
 /* NULL when there is no workload of that name. */

@@ -66,6 +66,7 @@ Test(ownership, a_forged_sender_changes_nothing)
     const char *pulled = request_as(trawl, ALICE, "GET", "/v1/subscriptions/1/messages", NULL).body;
     cr_assert(strstr(pulled, "(r :value 2)") && !strstr(pulled, "(r :value 1)"), "%s", pulled);
 
+    ASSERT_HAS(say(trawl, BOB, SUBSCRIBE("b@p", "rule e onEvent A a getData a.n emit heat")), "only an admin may add");
     const char *declaring = SUBSCRIBE("b@p", "event heat (value string) " RULE);
     ASSERT_HAS(say(trawl, BOB, declaring), "only an admin may declare");
     expect_status(request_as(trawl, ADMIN, "POST", "/v1/rules", "event heat (value string)"), 200);

@@ -71,6 +71,11 @@ Test(manual, windows)
     run_page("windows.md");
 }
 
+Test(manual, chaining)
+{
+    run_page("chaining.md");
+}
+
 Test(manual, functions)
 {
     run_page("functions.md");

@@ -1,6 +1,7 @@
 /* `trawlctl check`. */
-#include "base/table.h"
+#include "base/events/chain.h"
 #include "base/utf8.h"
+#include "base/vector.h"
 #include "codec/json.h"
 #include "ctl/tool/commands.h"
 #include "ctl/tool/rule_file.h"
@@ -88,6 +89,29 @@ static bool check_file(struct checked_set *set, struct checked_file *file, bool 
     return true;
 }
 
+/* Rules of different files may feed one another. */
+static bool check_chains(const struct checked_set *set, size_t count)
+{
+    VECTOR(struct chain_link *) links = {0};
+    bool listed = true;
+    for (const struct checked_file *file = set->files; file < set->files + count; file++) {
+        for (const struct rdl_rule *rule = file->unit->rules; rule < file->unit->rules + file->unit->rule_count;
+             rule++) {
+            struct chain_link link = program_chain_link(rule->program, rule->name);
+            if (listed && link.emits.length)
+                listed = VECTOR_ADD(&links, chain_link_copy(&link)) && links.items[links.count - 1];
+        }
+    }
+    struct chain_graph graph = {set->catalog};
+    struct error error;
+    bool solved = listed ? chain_solve(&graph, links.items, links.count, &error) : error_no_memory(&error);
+    chain_free(&graph);
+    while (links.count)
+        free(links.items[--links.count]);
+    free(links.items);
+    return solved || say_error("with the files together: %s", error.message);
+}
+
 enum exit_status command_check(const struct arguments *arguments)
 {
     size_t count = arguments->operand_count;
@@ -104,6 +128,7 @@ enum exit_status command_check(const struct arguments *arguments)
     bool all_good = true;
     for (size_t i = 0; i < count; i++)
         all_good &= check_file(&set, &set.files[i], count == 1);
+    all_good = all_good && (count == 1 || check_chains(&set, count));
     for (size_t i = 0; i < count; i++) {
         rdl_unit_free(set.files[i].unit);
         buffer_free(&set.files[i].source);
