@@ -150,14 +150,9 @@ static bool may_send(struct pipeline_core *lane, const struct ring *ring, unsign
             rounds_admit(marking, lane->pipeline->shard_owners[shard]->number, size, is_lost));
 }
 
-void exchange_deliver(void *context, unsigned shard, const struct arrival *arrival)
+static NO_INLINE void send_arrival(struct pipeline_core *lane, struct ring *ring, unsigned shard,
+                                   const struct arrival *arrival)
 {
-    struct pipeline_core *lane = context;
-    struct ring *ring = lane->pipeline->shard_owners[shard]->inboxes[lane->number];
-    if (!ring) {
-        match_on_shard(lane, lane->pipeline->shards[shard], arrival);
-        return;
-    }
     size_t size = message_size(arrival);
     if (UNLIKELY(!may_send(lane, ring, shard, size, false))) {
         counter_add(&lane->counters->event_too_costly, 1);
@@ -169,6 +164,16 @@ void exchange_deliver(void *context, unsigned shard, const struct arrival *arriv
         return;
     }
     send_message(lane, ring, shard, arrival, size);
+}
+
+void exchange_deliver(void *context, unsigned shard, const struct arrival *arrival)
+{
+    struct pipeline_core *lane = context;
+    struct ring *ring = lane->pipeline->shard_owners[shard]->inboxes[lane->number];
+    if (ring)
+        send_arrival(lane, ring, shard, arrival);
+    else
+        match_on_shard(lane, lane->pipeline->shards[shard], arrival);
 }
 
 void exchange_publish(struct pipeline_core *lane, nanos time, uint64_t datagrams)

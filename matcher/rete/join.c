@@ -16,7 +16,7 @@ static nanos tuple_deadline(const struct tuple *tuple, nanos within)
     return nanos_add(tuple_start(tuple), within);
 }
 
-static ALWAYS_INLINE enum verdict hash_keys(const struct shard *shard, struct node *node, const struct tuple *tuple,
+static NO_INLINE enum verdict hash_any_keys(const struct shard *shard, struct node *node, const struct tuple *tuple,
                                             uint64_t *key)
 {
     struct scope scope;
@@ -25,7 +25,23 @@ static ALWAYS_INLINE enum verdict hash_keys(const struct shard *shard, struct no
     return note_fault(shard, node) ? VERDICT_FAULTED : known ? VERDICT_PASSED : VERDICT_FAILED;
 }
 
-static bool hash_keys_or_skip(const struct shard *shard, struct node *node, const struct tuple *tuple, uint64_t *key)
+static ALWAYS_INLINE enum verdict hash_keys(const struct shard *shard, struct node *node, const struct tuple *tuple,
+                                            uint64_t *key)
+{
+    const struct expr *only = node->keys + 1;
+    /* The usual key is one attribute, which needs no scope and cannot fault. */
+    if (LIKELY(node->keys->words == 2 && only->op == CODE_SLOT)) {
+        const struct value *value = &tuple->events[code_variable(only)]->values[only->detail];
+        if (LIKELY(value_is_scalar(value))) {
+            *key = value_hash(value);
+            return VERDICT_PASSED;
+        }
+    }
+    return hash_any_keys(shard, node, tuple, key);
+}
+
+static ALWAYS_INLINE bool hash_keys_or_skip(const struct shard *shard, struct node *node, const struct tuple *tuple,
+                                            uint64_t *key)
 {
     enum verdict verdict = hash_keys(shard, node, tuple, key);
     if (verdict == VERDICT_FAILED)

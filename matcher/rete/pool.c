@@ -41,7 +41,7 @@ void pool_destroy(struct pool *pool)
 }
 
 /* Steps of 16 bytes up to 256, then four sizes for each doubling. */
-static unsigned class_of(size_t size, size_t *block_size)
+static ALWAYS_INLINE unsigned class_of(size_t size, size_t *block_size)
 {
     if (LIKELY(size <= 256)) {
         *block_size = round_up(GREATER(size, 1), 16);
@@ -72,7 +72,7 @@ static char *page_memory(const struct pool *pool, const struct pool_page *page)
     return pool->base + (size_t)(page - pool->pages) * POOL_PAGE_BYTES;
 }
 
-static void return_pages(struct pool *pool, struct pool_page *first, size_t count)
+static NO_INLINE void return_pages(struct pool *pool, struct pool_page *first, size_t count)
 {
     ASAN_UNPOISON_MEMORY_REGION(page_memory(pool, first), count * POOL_PAGE_BYTES);
     for (size_t page = 0; page < count; page++)
@@ -98,20 +98,8 @@ static void close_page(struct pool_page *page)
     page->link = NULL;
 }
 
-void *pool_alloc(struct pool *pool, size_t size)
+static ALWAYS_INLINE void *take_block(const struct pool *pool, struct pool_page *page, size_t size)
 {
-    if (UNLIKELY(size > LARGEST_SMALL_BLOCK)) {
-        size = round_up(size, POOL_PAGE_BYTES);
-        struct pool_page *run = size < GIB ? take_pages(pool, size / POOL_PAGE_BYTES, size) : NULL;
-        return run ? page_memory(pool, run) : NULL;
-    }
-    struct pool_page **head = &pool->open[class_of(size, &size)], *page = *head;
-    if (UNLIKELY(!page)) {
-        page = take_pages(pool, 1, size);
-        if (!page)
-            return NULL;
-        open_page(head, page);
-    }
     void *block = page->free ? page->free : page_memory(pool, page) + page->untouched * size;
     ASAN_UNPOISON_MEMORY_REGION(block, size);
     if (page->free)
@@ -126,6 +114,27 @@ void *pool_alloc(struct pool *pool, size_t size)
     return block;
 }
 
+/* Apart, so that the usual case calls nothing and saves no registers. */
+static NO_INLINE void *alloc_from_new_pages(struct pool *pool, size_t size)
+{
+    if (size > LARGEST_SMALL_BLOCK) {
+        size = round_up(size, POOL_PAGE_BYTES);
+        struct pool_page *run = size < GIB ? take_pages(pool, size / POOL_PAGE_BYTES, size) : NULL;
+        return run ? page_memory(pool, run) : NULL;
+    }
+    struct pool_page **head = &pool->open[class_of(size, &size)], *page = take_pages(pool, 1, size);
+    if (!page)
+        return NULL;
+    open_page(head, page);
+    return take_block(pool, page, size);
+}
+
+void *pool_alloc(struct pool *pool, size_t size)
+{
+    struct pool_page *page = LIKELY(size <= LARGEST_SMALL_BLOCK) ? pool->open[class_of(size, &size)] : NULL;
+    return LIKELY(page) ? take_block(pool, page, size) : alloc_from_new_pages(pool, size);
+}
+
 void pool_free(struct pool *pool, void *block)
 {
     struct pool_page *page = &pool->pages[(size_t)((char *)block - pool->base) / POOL_PAGE_BYTES];
@@ -137,9 +146,9 @@ void pool_free(struct pool *pool, void *block)
     *(void **)block = page->free;
     page->free = block;
     ASAN_POISON_MEMORY_REGION(block, size);
-    if (!page->link)
+    if (UNLIKELY(!page->link))
         open_page(&pool->open[class_of(size, &size)], page);
-    if (--page->used == 0) {
+    if (UNLIKELY(--page->used == 0)) {
         close_page(page);
         return_pages(pool, page, 1);
     }

@@ -31,28 +31,33 @@ static void push(struct records *records, struct record *record)
     *chain = record;
 }
 
-static void split_chain(struct records *records)
+/* Most chains are empty, and splitting one of those only moves the mark. */
+static NO_INLINE void grow(struct records *records)
 {
-    struct record *record = records->chains[records->split];
-    records->chains[records->split++] = NULL;
-    if (records->split == records->round) {
-        records->round *= 2;
-        records->split = 0;
-    }
-    for (struct record *next; record; record = next) {
-        next = record->next;
-        push(records, record);
+    size_t wanted = LESSER(records->count * CHAINS_PER_RECORD, records->capacity);
+    while (records->round + records->split < wanted) {
+        struct record **chain = &records->chains[records->split++], *record = *chain;
+        if (UNLIKELY(records->split == records->round)) {
+            records->round *= 2;
+            records->split = 0;
+        }
+        if (LIKELY(!record))
+            continue;
+        *chain = NULL;
+        for (struct record *next; record; record = next) {
+            next = record->next;
+            push(records, record);
+        }
     }
 }
 
 void records_add(struct records *records, struct record *record, const void *owner, uint64_t key)
 {
-    records->count++;
-    while (UNLIKELY(records->round + records->split < LESSER(records->count * CHAINS_PER_RECORD, records->capacity)))
-        split_chain(records);
     record->owner = owner;
     record->key = key;
     push(records, record);
+    if (UNLIKELY(++records->count * CHAINS_PER_RECORD > records->round + records->split))
+        grow(records);
 }
 
 void records_remove(struct records *records, struct record *record)

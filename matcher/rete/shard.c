@@ -127,12 +127,17 @@ void shard_fire(struct shard *shard, struct wheel *wheel, nanos end)
     shard->in_deadlines = false;
 }
 
-void shard_advance(struct shard *shard, nanos now, uint32_t generation)
+static ALWAYS_INLINE void advance(struct shard *shard, nanos now, uint32_t generation)
 {
     shard->generation = generation;
     if (UNLIKELY(now > wheel_earliest(&shard->wheel)))
         shard_fire(shard, &shard->wheel, now);
     shard->now = GREATER(shard->now, now);
+}
+
+void shard_advance(struct shard *shard, nanos now, uint32_t generation)
+{
+    advance(shard, now, generation);
 }
 
 void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tuple)
@@ -201,7 +206,7 @@ static NO_INLINE void count_late_event(struct shard *shard, struct node *source)
 void shard_match(struct shard *shard, const struct arrival *arrival)
 {
     const struct stamp *stamp = &arrival->stamp;
-    shard_advance(shard, stamp->time, stamp->generation);
+    advance(shard, stamp->time, stamp->generation);
     shard->stamp = stamp;
     shard->lateness = stamp->lateness;
     shard->arrived_in = stamp->arrived_in;
