@@ -81,8 +81,8 @@ static bool start_dataplane(struct bench *bench, struct error *error)
     return true;
 }
 
-/* The timed region. */
-static bool turn_through(struct bench *bench, size_t events, struct pass *pass, struct error *error)
+/* The timed region. scripts/count-instructions finds it by its name. */
+static NO_INLINE bool turn_through(struct bench *bench, size_t events, struct pass *pass, struct error *error)
 {
     struct ring_port *port = &bench->port;
     for (size_t fed = 0; fed < events; fed += RING_PORT_BATCH) {
