@@ -52,3 +52,31 @@ Test(windows, begin_in_the_past_and_repeat_none)
     publish(trawl, e2e_format("%s" STORY_END, story(234, 300)));
     expect_story(trawl, WINDOW_RULES(""), 300);
 }
+
+Test(windows, history_finds_what_run_finds)
+{
+    struct appliance *trawl = appliance_start(ARGS(EVENT_CLOCK));
+    const char *events = e2e_format("%s" STORY_END, story(0, 300));
+    publish(trawl, events);
+    assert_same_matches(ctl_lines(trawl, ARGS("history", "--rule", "-", "--json"), WINDOW_RULES("")),
+                        run_offline(WINDOW_RULES(""), events, NULL), RULE_COUNT);
+}
+
+Test(windows, one_that_ended_while_the_appliance_was_down_keeps_its_own_time)
+{
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, "rule bar onEvent A a getData count() as n every 1s");
+    WAIT_UNTIL(clock_wall() % SECOND < SECOND / 4);
+    nanos end = (clock_wall() / SECOND + 1) * SECOND;
+    publish(trawl, "(A 1)");
+    appliance_kill(trawl);
+    if (clock_wall() >= end)
+        cr_skip_test("the machine is too slow to kill trawld before the window ends");
+    WAIT_UNTIL(clock_wall() > end);
+    appliance_restart(trawl);
+    WAIT_UNTIL(json_array_size(appliance_notifications(trawl, "")));
+    json_t *bar = e2e_at(appliance_notifications(trawl, ""), "0");
+    nanos time;
+    cr_assert(timestamp_parse(text_of(e2e_string(bar, "time")), &time) && time == end - 1);
+    cr_assert(json_is_true(e2e_at(bar, "gap")) && json_is_true(e2e_at(bar, "overdue")));
+}
