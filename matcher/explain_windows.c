@@ -1,6 +1,6 @@
 #include "matcher/explain_windows.h"
 
-#include "matcher/aggregate/aggregation.h"
+#include "matcher/aggregate/builder.h"
 
 static void say_duration(struct buffer *out, const char *before, nanos duration)
 {

@@ -2,6 +2,7 @@
  * and takes them apart again. Only the ruleset's own files use this. */
 #pragma once
 
+#include "matcher/aggregate/layout.h"
 #include "matcher/alpha/index.h"
 #include "matcher/plan.h"
 #include "matcher/rete/node.h"
@@ -31,11 +32,10 @@ struct rete {
     struct pattern_set patterns;
     struct linker linker;
     struct plan plan;
-    struct outlet *_Atomic counters;       /* the `listed` of each COUNTER, newest first; lanes read it */
-    struct node *changed_families;         /* whose tables lack a change of members */
-    struct node *dead_nodes;               /* nodes that have lost their last user, and are not yet freed */
-    struct node *windows_with_other_rules; /* see aggregate/layout.h */
-    struct thresholds *stale_thresholds;
+    struct outlet *_Atomic counters; /* the `listed` of each COUNTER, newest first; lanes read it */
+    struct node *changed_families;   /* whose tables lack a change of members */
+    struct node *dead_nodes;         /* nodes that have lost their last user, and are not yet freed */
+    struct window_indexes windows;
 };
 
 struct event_type *network_find_type(const struct rete *network, struct text name);

@@ -1,6 +1,5 @@
 /* Lays out the nodes of each kind of stateful rule. rete/node.h says what they do. */
-#include "matcher/aggregate/aggregation.h"
-#include "matcher/aggregate/layout.h"
+#include "matcher/aggregate/builder.h"
 #include "matcher/join/family_layout.h"
 #include "matcher/rete/emission.h"
 #include "matcher/sequence/layout.h"
@@ -414,7 +413,7 @@ static void lay_out_aggregate(struct construction *construction, struct node *so
     if (!aggregate)
         return;
     outlet_link(&construction->terminal->outlet, &aggregate->outlets);
-    windows_note_other_rules(construction->network, aggregate);
+    windows_note_other_rules(&construction->network->windows, aggregate);
     construction->terminal->variable_states[0] = aggregate;
     node_counts_skips(construction, aggregate);
 }

@@ -1,7 +1,6 @@
 #include "matcher/network_nodes.h"
 
 #include "matcher/aggregate/aggregation.h"
-#include "matcher/aggregate/layout.h"
 #include "matcher/stages.h"
 
 static const struct expr empty_list = {.op = EXPR_AND, .words = 1};
@@ -196,16 +195,16 @@ void network_unlink_dead_nodes(struct rete *network)
         if (node->outlet.kind == OUTLET_COUNTER)
             outlet_unlink(&node->counter.listed);
         if (node->variable_states[0] && node_has_windows(node->variable_states[0]))
-            windows_note_other_rules(network, node->variable_states[0]);
+            windows_note_other_rules(&network->windows, node->variable_states[0]);
         if (node->outlet.kind == OUTLET_SOURCE)
             outlet_unlink(&node->source.of_type);
     }
-    windows_index_rules(network);
+    windows_index_rules(&network->windows);
 }
 
 void network_free_dead_nodes(struct rete *network)
 {
-    windows_free_old_indexes(network);
+    windows_free_old_indexes(&network->windows);
     while (network->dead_nodes) {
         struct node *node = network->dead_nodes;
         network->dead_nodes = node->next_dead;

@@ -1,6 +1,5 @@
 #include "matcher/ruleset_inside.h"
 
-#include "matcher/aggregate/layout.h"
 #include "matcher/alpha/prefilter.h"
 #include "matcher/join/family_layout.h"
 #include "matcher/ruleset.h"
@@ -130,7 +129,7 @@ static struct view *prepare(struct ruleset *ruleset, const struct ruleset_change
     bool added_alphas = false;
     if (change->catalog && !(*catalog = catalog_copy(change->catalog, error)))
         return NULL;
-    windows_index_rules(&ruleset->network);
+    windows_index_rules(&ruleset->network.windows);
     bool indexed = index_fresh_alphas(ruleset, &added_alphas, error);
     if (added_alphas || *catalog)
         invalidate_prefilter(ruleset);

@@ -90,16 +90,18 @@ static struct value list_of(struct evaluator *evaluator, const struct value *val
 static size_t rank_values(struct evaluator *evaluator, const struct value *values, size_t count,
                           struct heap_node **heap)
 {
-    size_t capacity = 2 * count + 1, different = 0;
+    size_t capacity = 2, different = 0;
+    while (capacity < 2 * count)
+        capacity *= 2;
     struct heap_node *slots = aggregate_scratch(evaluator, capacity * sizeof *slots);
     for (size_t i = 0; slots && i < capacity; i++)
         slots[i].value = value_int(0);
     for (size_t i = 0; slots && i < count; i++) {
         if (!value_is_scalar(&values[i]))
             continue;
-        size_t at = value_hash(&values[i]) % capacity;
+        size_t at = value_hash(&values[i]) & (capacity - 1);
         while (slots[at].value.integer && value_compare(&values[-slots[at].order], &values[i]) != ORDER_EQUAL)
-            at = (at + 1) % capacity;
+            at = (at + 1) & (capacity - 1);
         if (slots[at].value.integer++) {
             heap_promote(heap, &slots[at], ORDER_GREATER);
         } else {

@@ -4,8 +4,6 @@
 
 #include "matcher/aggregate/aggregate.h"
 
-#include <xxhash.h>
-
 enum measure_kind {
     /* A window that closes keeps these for each pane, and not for each event. */
     MEASURE_SUM,
@@ -38,8 +36,7 @@ struct aggregate_result {
 };
 
 struct aggregation {
-    struct thresholds *_Atomic thresholds; /* of the rules that share its node; may be NULL */
-    uint8_t window;                        /* enum window_kind */
+    uint8_t window; /* enum window_kind */
     uint8_t measure_count, result_count, previous_count;
     bool has_only_prev;                 /* and no window of its own, so a late event never displaces a newer one */
     bool has_lists;                     /* among its results */
@@ -49,7 +46,8 @@ struct aggregation {
     bool reads_only_keys;               /* of the last event of a window that closes; they are all plain attributes */
     uint32_t events;                    /* of a window by count; otherwise 0 */
     uint32_t sample_size, running_size; /* of all the measures */
-    nanos every, longest;               /* a hopping window's step; a session's greatest length, or NANOS_MAX */
+    struct thresholds *_Atomic thresholds; /* of the rules that share its node; may be NULL */
+    nanos every, longest;                  /* a hopping window's step; a session's greatest length, or NANOS_MAX */
     /* Its node's `within`: a window's length or a session's gap. It is 0 for a window by count, and NANOS_MAX for a
      * rule that keeps one event. */
     nanos reach;
@@ -76,23 +74,3 @@ static inline bool measure_takes_lists(const struct measure *measure)
     return measure->kind == MEASURE_FIRST || measure->kind == MEASURE_LAST || measure->kind == MEASURE_VALUES ||
            measure->kind == MEASURE_PREVIOUS;
 }
-
-/* Zeroed, it starts an aggregation for a window that slides. */
-struct aggregation_builder {
-    struct aggregation aggregation;
-    const struct expr *aggregates[RULE_MAX_AGGREGATES]; /* of each result */
-    const struct expr *arguments[RULE_MAX_AGGREGATES];  /* of each measure */
-};
-
-/* An `aggregate_place_fn` for a builder. */
-unsigned aggregation_place(void *builder, const struct expr *aggregate);
-/* Fills in the offsets and sizes. */
-void aggregation_lay_out(struct aggregation *aggregation);
-
-/* All of that for an aggregate rule. */
-void aggregation_build(struct aggregation_builder *builder, const struct program *program);
-
-/* Equal for aggregations that rules of this version can share, given equal arguments. Checkpoints depend on it. */
-XXH128_hash_t aggregation_lineage(const struct aggregation *aggregation, uint32_t version);
-/* Equal for those that can take over each other's state. */
-XXH128_hash_t aggregation_shape(const struct aggregation *aggregation);

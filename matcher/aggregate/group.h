@@ -57,12 +57,11 @@ static inline bool group_key_of(struct shard *shard, struct node *node, const st
 /* Into `shard->arguments`. False, and counted as a loss, when that faults. */
 static inline bool evaluate_arguments(struct shard *shard, struct node *node, const struct scope *scope)
 {
-    const struct value *row = scope->rows[0];
     const struct expr *end = expr_next(node->others);
     struct value *value = shard->arguments;
     for (const struct expr *argument = node->others + 1; argument < end; argument = expr_next(argument), value++) {
         if (LIKELY(argument->op == CODE_SLOT))
-            memcpy(value, &row[argument->detail], sizeof *value);
+            memcpy(value, &scope->rows[code_variable(argument)][argument->detail], sizeof *value);
         else
             *value = eval_operation(scope, argument);
         if (UNLIKELY(value->kind == VALUE_LIST) &&

@@ -54,10 +54,11 @@ void moments_init(struct moments *moments, struct limb_range range)
 /* Writes `a_count + b_count` limbs. */
 static void multiply(uint64_t *product, const uint64_t *a, int a_count, const uint64_t *b, int b_count)
 {
+    memset(product, 0, (size_t)(a_count + b_count) * sizeof *product);
     for (int i = 0; i < a_count; i++) {
         unsigned __int128 carry = 0;
         for (int j = 0; j < b_count; j++, carry >>= 64) {
-            carry += (unsigned __int128)a[i] * b[j] + (i ? product[i + j] : 0);
+            carry += (unsigned __int128)a[i] * b[j] + product[i + j];
             product[i + j] = (uint64_t)carry;
         }
         product[i + b_count] = (uint64_t)carry;

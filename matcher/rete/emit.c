@@ -1,6 +1,7 @@
 /* The matches of rules that emit, or that read what others have emitted. */
 #include "matcher/rete/state.h"
 
+#include "matcher/network.h"
 #include "matcher/rete/emission.h"
 
 /* Events leave this much of a core's emissions free, so that there is always room to say that some were lost. */
@@ -146,4 +147,19 @@ void send_chained_match(struct shard *shard, struct node *terminal, const struct
         sink.context = &outgoing, sink.notify = emit_match;
     if (!rule_notify(rule, scope, match, &sink) && terminal->stage)
         note_missed_emission(shard, terminal, shard->now);
+}
+
+static nanos feed_reach(const struct node *node)
+{
+    nanos reach = 0;
+    for (unsigned i = 0; node && i < RULE_MAX_VARIABLES && node->types[i]; i++) {
+        nanos of_type = atomic_load_explicit(&node->types[i]->feed_reach, memory_order_relaxed);
+        reach = GREATER(reach, of_type);
+    }
+    return reach;
+}
+
+nanos node_feed_reach(const struct shard *shard, const struct node *node)
+{
+    return shard->emissions ? GREATER(feed_reach(node), feed_reach(node->host)) : 0;
 }

@@ -1,7 +1,5 @@
 #include "matcher/rete/state.h"
 
-#include "matcher/network.h"
-
 void note_limit(const struct shard *shard, const struct node *node, enum rule_limit limit)
 {
     tally(&state_of(shard, node)->limited[limit], 1);
@@ -30,21 +28,6 @@ void note_loss_until(const struct shard *shard, const struct node *node, nanos u
 void note_loss(const struct shard *shard, const struct node *node)
 {
     note_loss_until(shard, node, shard->now);
-}
-
-static nanos feed_reach(const struct node *node)
-{
-    nanos reach = 0;
-    for (unsigned i = 0; node && i < RULE_MAX_VARIABLES && node->types[i]; i++) {
-        nanos of_type = atomic_load_explicit(&node->types[i]->feed_reach, memory_order_relaxed);
-        reach = GREATER(reach, of_type);
-    }
-    return reach;
-}
-
-nanos node_feed_reach(const struct shard *shard, const struct node *node)
-{
-    return shard->emissions ? GREATER(feed_reach(node), feed_reach(node->host)) : 0;
 }
 
 bool node_lost_input(const struct shard *shard, const struct node *node, nanos start, nanos end)

@@ -1,7 +1,7 @@
 #include "matcher/sequence/layout.h"
 
 #include "base/alloc.h"
-#include "matcher/aggregate/aggregation.h"
+#include "matcher/aggregate/builder.h"
 
 static unsigned place_aggregate(void *context, const struct expr *aggregate)
 {

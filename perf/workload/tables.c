@@ -4,7 +4,7 @@
 
 #include "base/address.h"
 #include "base/hash.h"
-#include "perf/workload/builtin.h"
+#include "perf/workload/generator.h"
 
 #define DEFAULT_ROWS 10000000
 #define NESTED_ROWS 4

@@ -1,7 +1,5 @@
 #include "perf/workload/windows.h"
 
-#include "perf/common/options.h"
-
 #include <stdlib.h>
 
 #define START_SECONDS 1700000040 /* a whole minute */
@@ -19,7 +17,7 @@ static int64_t start_event(struct generator *g, const char *type, int position, 
 /* Open, high, low, close and volume for each symbol and minute, with one rule for each venue. */
 void workload_bars(struct generator *g)
 {
-    int minutes = OR_DEFAULT(g->window, 1), traded = 0;
+    int minutes = g->window ? g->window : 1, traded = 0;
     buffer_add_string(&g->rules, "event Trade (ts number, venue int, symbol string, price int, size int)\n");
     for (int i = 0; i < g->rule_count; i++)
         buffer_printf(&g->rules,
@@ -70,7 +68,7 @@ void workload_hops(struct generator *g)
         buffer_printf(&g->rules,
                       "rule h%d onEvent Call c getData c.service, avg(c.millis) as mean, max(c.millis) as worst,"
                       " first(c.millis) as oldest where c.site == %d groupBy c.service within %ds every 1s\n",
-                      i, i, OR_DEFAULT(g->window, 60));
+                      i, i, g->window ? g->window : 60);
     write_calls(g);
     g->notifications = (uint64_t)(g->event_count - 1) / CALLS_A_SECOND * SERVICES;
 }
@@ -84,7 +82,7 @@ void workload_spreads(struct generator *g)
                       "rule s%d onEvent Call c getData c.service, stddev(c.millis) as spread,"
                       " percentile(c.millis, 99) as slow, top(c.path, 3) as paths where c.site == %d"
                       " groupBy c.service within %d events having c.marked == 1\n",
-                      i, i, OR_DEFAULT(g->window, 1000));
+                      i, i, g->window ? g->window : 1000);
     write_calls(g);
     for (int n = 0; n < g->event_count; n++)
         g->notifications += n / SERVICES % 10 == 0;

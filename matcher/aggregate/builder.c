@@ -1,4 +1,4 @@
-#include "matcher/aggregate/aggregation.h"
+#include "matcher/aggregate/builder.h"
 
 #include "matcher/aggregate/pane.h"
 
