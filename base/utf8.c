@@ -46,10 +46,11 @@ size_t utf8_valid_length(struct text text)
     size_t at = 0;
     while (at < text.length) {
         uint64_t word;
-        if (text.length - at >= sizeof word) {
-            memcpy(&word, text.data + at, sizeof word);
+        if (text.length >= sizeof word) {
+            size_t start = LESSER(at, text.length - sizeof word); /* the last word overlaps the one before */
+            memcpy(&word, text.data + start, sizeof word);
             if (!(word & 0x8080808080808080U)) {
-                at += sizeof word;
+                at = start + sizeof word;
                 continue;
             }
         }

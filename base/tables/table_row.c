@@ -16,7 +16,10 @@ bool table_columns_equal(const struct table_columns *a, const struct table_colum
 
 int table_columns_find(const struct table_columns *columns, struct text name)
 {
-    return declaration_find_field(&(struct declaration){.fields = columns->fields, columns->count}, name, 1);
+    int column = (int)columns->count - 1;
+    while (column >= 0 && !text_equal(columns->fields[column].name, name))
+        column--;
+    return column;
 }
 
 static void put_cell(struct buffer *out, const struct value *value)

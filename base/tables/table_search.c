@@ -32,8 +32,8 @@ static ALWAYS_INLINE uint64_t seek(const struct row_store *store, uint64_t hash,
     }
 }
 
-_Atomic uint64_t *store_find_cell(const struct row_store *store, struct text key, uint64_t hash, uint64_t *position,
-                                  struct table_row *row)
+static ALWAYS_INLINE _Atomic uint64_t *find_cell(const struct row_store *store, struct text key, uint64_t hash,
+                                                 uint64_t *position, struct table_row *row)
 {
     size_t at = scale_hash(hash, store->cell_count);
     for (; (*position = seek(store, hash, &at)); at = next_cell(store, at)) {
@@ -44,12 +44,19 @@ _Atomic uint64_t *store_find_cell(const struct row_store *store, struct text key
     return &store->index[at];
 }
 
+_Atomic uint64_t *store_find_cell(const struct row_store *store, struct text key, uint64_t hash, uint64_t *position,
+                                  struct table_row *row)
+{
+    return find_cell(store, key, hash, position, row);
+}
+
 /* The position of the key's row, or 0. */
-static uint64_t find(const struct table_state *table, struct text key, uint64_t hash, struct table_row *row)
+static ALWAYS_INLINE uint64_t find(const struct table_state *table, struct text key, uint64_t hash,
+                                   struct table_row *row)
 {
     const struct row_store *store = table->store;
     uint64_t position;
-    store_find_cell(store, key, hash, &position, row);
+    find_cell(store, key, hash, &position, row);
     while (UNLIKELY(position >= table->end)) {
         const char *newer = store->rows + position;
         if (!(*newer & ROW_HAS_PREVIOUS))
@@ -159,9 +166,18 @@ static bool begin(struct table_probe *probe)
     }
     if (probe->key.kind != VALUE_STRING || !address_parse(value_text(&probe->key), &probe->address))
         return false;
+    const struct prefix_lengths *lengths = &store->lengths[probe->address.size == 16];
+    unsigned bytes = atomic_load_explicit(&lengths->bytes, memory_order_relaxed), last = probe->address.size - 1U;
+    /* Where every row is a whole address, the filter would only cost another cache miss. */
+    if (bytes == 1U << last && atomic_load_explicit(&lengths->within[last], memory_order_relaxed) == 0x80 &&
+        !atomic_load_explicit(&lengths->zero, memory_order_relaxed)) {
+        probe->sought = table_key_of_network(&probe->address, probe->address.size * 8U, &probe->room);
+        probe->address.prefix = 0;
+        aim(probe);
+        return true;
+    }
     /* The lines of the first two bytes are few, and stay in the cache. */
-    unsigned bytes = atomic_load_explicit(&store->lengths[probe->address.size == 16].bytes, memory_order_relaxed) & ~3U;
-    for (; bytes; bytes &= bytes - 1)
+    for (bytes &= ~3U; bytes; bytes &= bytes - 1)
         __builtin_prefetch(store_filter_line(store, &probe->address, (unsigned)__builtin_ctz(bytes)).bits);
     return true;
 }

@@ -66,8 +66,11 @@ static void follow_if_room(struct descent *descent, index_ref ref, const struct 
 static bool read_subject(struct descent *descent, struct subject subject, const struct binding *binding,
                          struct value *value)
 {
-    if (subject.code)
-        return descent_compute(descent, subject.code, binding, value);
+    if (subject.code) {
+        bool may_be_kept = subject.code->op == EXPR_LOOKUP && subject.code->detail == LOOKUP_HAS_SLOT;
+        return (may_be_kept && lookup_read_slot(subject.code, binding->row, value)) ||
+               descent_compute(descent, subject.code, binding, value);
+    }
     *value = binding->row[subject.slot];
     return true;
 }

@@ -1,10 +1,9 @@
-/* In code, an EXPR_LOOKUP has these operands: the slot of its result, if its `detail` is HAS_SLOT; the key; an
+/* In code, an EXPR_LOOKUP has these operands: the slot of its result, if its `detail` is LOOKUP_HAS_SLOT; the key; an
  * EXPR_TABLE that points to the table, with an `enum table_result` as its `variable`; the column's EXPR_PATH; and the
  * slot of the generation, for each of its events. */
 #include "matcher/expr/eval.h"
 #include "matcher/expr/table_slot.h"
 
-#define HAS_SLOT 1
 /* The paths of real attributes end in NUL. */
 #define GENERATION_PATH TEXT("table generation")
 #define LOOKUP_PATH_END 'T'
@@ -158,7 +157,7 @@ void link_lookup(struct linker *linker, const struct expr *expr,
 
     /* As a comparison with `true`, the index can find a rule by `exists`. */
     size_t start = linker->code.length, node = start + (result == TABLE_RESULT_EXISTS) * sizeof *expr;
-    const struct expr heads[] = {{EXPR_COMPARE, 0, ORDER_EQUAL}, {EXPR_LOOKUP, 0, has_slot ? HAS_SLOT : 0}, {0}};
+    const struct expr heads[] = {{EXPR_COMPARE, 0, ORDER_EQUAL}, {EXPR_LOOKUP, 0, has_slot ? LOOKUP_HAS_SLOT : 0}, {0}};
     add_code(linker, heads + (node == start), node - start + (1 + has_slot) * sizeof *expr);
     size_t key = linker->code.length;
     link(linker, lookup + 1);
@@ -236,10 +235,8 @@ static NO_INLINE struct value look_up_now(const struct scope *scope, const struc
 
 struct value eval_lookup(const struct scope *scope, const struct expr *code)
 {
-    if (code->detail == HAS_SLOT) {
-        const struct value *kept = &scope->rows[code_variable(code + 1)][code[1].detail];
-        if (LIKELY(kept->kind != VALUE_UNKNOWN))
-            return kept->kind == VALUE_LIST ? value_unknown() : *kept;
-    }
-    return look_up_now(scope, code + 1 + (code->detail == HAS_SLOT), expr_next(code));
+    struct value kept;
+    if (code->detail == LOOKUP_HAS_SLOT && LIKELY(lookup_read_slot(code, scope->rows[code_variable(code + 1)], &kept)))
+        return kept;
+    return look_up_now(scope, code + 1 + (code->detail == LOOKUP_HAS_SLOT), expr_next(code));
 }

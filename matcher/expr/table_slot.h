@@ -40,6 +40,17 @@ static inline struct value table_slot_nothing(void)
     return value_list(NULL, 0);
 }
 
+/* The `detail` of an EXPR_LOOKUP in code, when its first operand is the slot of its result. */
+#define LOOKUP_HAS_SLOT 1
+
+/* False when the row's slot has not been filled. */
+static ALWAYS_INLINE bool lookup_read_slot(const struct expr *code, const struct value *row, struct value *value)
+{
+    const struct value *kept = &row[code[1].detail];
+    *value = kept->kind == VALUE_LIST ? value_unknown() : *kept;
+    return kept->kind != VALUE_UNKNOWN;
+}
+
 /* Part of a linker. */
 struct linked_tables {
     VECTOR(struct named_table *) tables;
