@@ -76,6 +76,11 @@ Test(manual, chaining)
     run_page("chaining.md");
 }
 
+Test(manual, sequences)
+{
+    run_page("sequences.md");
+}
+
 Test(manual, functions)
 {
     run_page("functions.md");
