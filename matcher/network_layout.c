@@ -135,6 +135,7 @@ static struct node *require_port(struct construction *construction, enum outlet_
         draft.within = construction->plan->program->within;
         draft.consumer = construction->plan->program->consumed ? construction->terminal : NULL;
         draft.feeder.cutoffs = side->cutoffs;
+        draft.has_cutoffs = side->cutoffs;
         draft.shape = side->shape;
     }
     place_in_order(construction, side->order, side->parent->width);
@@ -148,9 +149,9 @@ static void require_direction(struct construction *construction, struct node *jo
 {
     const struct join_side *stored = from_left ? right : left, *probing = from_left ? left : right;
     if (join->users == 1)
-        join->feeder_hosts[from_left] = stored->parent->users > probing->parent->users;
+        join->join.feeder_hosts[from_left] = stored->parent->users > probing->parent->users;
     struct node *feeder, *prober, *guest;
-    if (join->feeder_hosts[from_left]) {
+    if (join->join.feeder_hosts[from_left]) {
         feeder = require_port(construction, OUTLET_FEEDER, stored, NULL);
         guest = prober = require_port(construction, OUTLET_PROBER, probing, feeder);
     } else {
@@ -168,7 +169,10 @@ static void require_direction(struct construction *construction, struct node *jo
     place_in_order(construction, construction->plan->order, join->width);
     struct lookup_plan opened;
     struct node *family = NULL;
-    if (lookup_plan_open(&opened, &stored->lookup)) {
+    /* A guest's first join stands alone, so that one with no siblings has no further node to pass through. */
+    if (join->users == 1)
+        join->join.has_family[from_left] = guest->users > 1;
+    if (join->join.has_family[from_left] && lookup_plan_open(&opened, &stored->lookup)) {
         struct node draft = node_draft(construction, OUTLET_FAMILY);
         draft.probes_from_left = from_left;
         if (!(family = family_require(construction, &draft, &opened, guest)))
@@ -334,7 +338,7 @@ static struct node *lay_out_steps(struct construction *construction, unsigned st
     return next;
 }
 
-/* For walks whose first step has an inequality with a constant. NULL for others. */
+/* For walks whose first step has an inequality with a constant, from a source that others use. Otherwise NULL. */
 static struct node *require_walk_family(struct construction *construction, unsigned start, struct node *source,
                                         const struct node *step, struct lookup_plan *opened)
 {
@@ -343,7 +347,7 @@ static struct node *require_walk_family(struct construction *construction, unsig
     struct join_keys keys;
     lookup_plan_make(&lookup, plan, 1U << start, step->variable, 1U << step->variable);
     plan_join_keys(plan, 1U << start, step->variable, &keys);
-    if (!source || !lookup_plan_open(opened, &lookup))
+    if (!source || source->users == 1 || !lookup_plan_open(opened, &lookup))
         return NULL;
     struct node draft = node_draft(construction, OUTLET_FAMILY);
     draft.host = step->host;

@@ -157,7 +157,7 @@ struct probe {
 static ALWAYS_INLINE bool has_expired(const struct probe *probe, const struct tuple *stored)
 {
     return tuple_deadline(stored, probe->feeder->within) < probe->shard->now ||
-           (UNLIKELY(probe->feeder->feeder.cutoffs) && tuple_is_cut_off(probe->shard, probe->feeder, stored));
+           (UNLIKELY(probe->feeder->has_cutoffs) && tuple_is_cut_off(probe->shard, probe->feeder, stored));
 }
 
 static ALWAYS_INLINE bool joins(const struct probe *probe, const struct tuple *stored, struct tuple *both)

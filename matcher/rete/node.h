@@ -85,7 +85,7 @@ struct node {
     uint8_t width;         /* of the tuples that it takes or, for a JOIN, makes; a TERMINAL's variables */
     uint8_t variable;      /* that a WALK or SPAN binds; with an index, the place whose event decides what is oldest */
     bool probes_from_left; /* ARM */
-    bool feeder_hosts[2];  /* JOIN: for probes from the right, and from the left */
+    bool has_cutoffs;      /* FEEDER */
     bool has_index, takes_oldest;
     bool needs_budget;
     bool repeats; /* its code runs for pairs of events, and not once for each */
@@ -116,6 +116,10 @@ struct node {
         struct {
             struct node *cutoffs; /* SPANs whose upper bounds, once passed, rule out a tuple for good */
         } feeder;
+        struct { /* for probes from the right, and from the left */
+            bool feeder_hosts[2];
+            bool has_family[2]; /* its ARM may be below one */
+        } join;
         struct {
             struct outlet listed; /* among all the network's */
             /* What lanes have said, or NANOS_MIN; and what imported state has said, or NANOS_MAX. */

@@ -99,6 +99,7 @@ Test(families, a_member_that_cannot_match_does_no_work)
     struct pipeline_options options = rig_event_clock();
     options.limits.rule_work = 1;
     struct buffer rules = {0};
+    buffer_add_string(&rules, "rule first onEvent A a -> A b getData b.x where b.x > a.x + 99 within 10s\n");
     for (int i = 0; i < 8; i++)
         buffer_printf(&rules, "rule r%d onEvent A a -> A b getData b.x where b.x > a.x + %d within 10s\n", i, 5 + i);
     buffer_add_char(&rules, 0);
@@ -110,6 +111,7 @@ Test(families, a_member_that_cannot_match_does_no_work)
         struct rule_stats stats = rig_stats(rig, FORMATTED("r%d", i));
         cr_expect(!rule_stats_flagged(&stats) && stats.matches == (i < 2 ? 4U - 2 * (unsigned)i : 0), "r%d", i);
     }
+    cr_expect(rig_stats(rig, "first").limited[RULE_LIMIT_WORK], "the first join is in no family");
     buffer_free(&rules);
     rig_destroy(rig);
 }
