@@ -119,6 +119,8 @@ static bool match_event(struct engine *engine, struct stamp stamp, struct text b
     }
     if (!reach_tables(engine, stamp.generation, error))
         return false;
+    if (pipeline_take_beginning(engine->core, &event, &stamp))
+        return true;
     engine->status.events++;
     engine->status.outdated += stamp.generation < engine->last_ending;
     engine->status.late += stamp.time < clock_of(engine);

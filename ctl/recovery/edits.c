@@ -52,10 +52,10 @@ static nanos needed_since(const struct edits *edits, size_t index, nanos clock)
     const struct program *program = edits->rules.items[index].versions.after.program;
     if (rule->misses_held)
         return LESSER(clock, rule->since);
-    /* Which past match `suppress` lets through depends on all the matches before it, and where a session begins
-     * on all the sessions. */
-    bool is_bounded = program->within != PROGRAM_NO_DURATION && program->window != WINDOW_SESSION &&
-                      !(program->suppress > 0 && rule->since != NANOS_MAX);
+    /* Which past match `suppress` lets through depends on all the matches before it, and so does what `consume` has
+     * left. Where a session begins depends on all the sessions. */
+    bool is_bounded = !program->consumed && program->within != PROGRAM_NO_DURATION &&
+                      program->window != WINDOW_SESSION && !(program->suppress > 0 && rule->since != NANOS_MAX);
     if (!is_bounded)
         return NANOS_MIN;
     nanos since = LESSER(nanos_add(LESSER(clock, rule->since), -program->within), rule->oldest_waiting);

@@ -37,7 +37,8 @@ struct lane {
     bool replays;        /* its datagrams have their repeats marked already */
     bool has_new_rules;  /* with counted variables, which have yet to be told when they began */
     bool owes_tick;
-    uint32_t begun; /* the rules up to this generation have been told */
+    uint32_t begun;       /* the rules up to this generation have been told */
+    nanos beginning_sent; /* on a cluster's node: an event before this is the first that its new rules have seen */
     struct event_id next;
     nanos clock;
     nanos burst_earliest, burst_latest;
@@ -183,6 +184,8 @@ void ordering_release(struct pipeline_core *core, nanos until);
 /* An `arrival_fn`; the context is the lane's core. */
 void exchange_deliver(void *context, unsigned shard, const struct arrival *arrival);
 /* In its place in a cluster, where the router's shards are the partitions. In partition.c. */
+/* Tells every partition the time of the batch's first event, which is when new rules began under the event clock. */
+void partition_send_beginning(struct pipeline_core *core, const struct batch *batch);
 void partition_deliver(void *context, unsigned partition, const struct arrival *arrival);
 /* Sends what the lane has delivered, with its promise about what is to come. */
 void exchange_publish(struct pipeline_core *lane, nanos time, uint64_t datagrams);

@@ -20,6 +20,7 @@ bool lane_init(struct pipeline_core *core, struct error *error)
     lane->view_serial = lane->view->serial;
     lane->next =
         (struct event_id){.number = 1, .epoch = options->epoch, .lane = (uint8_t)core->number, .node = options->node};
+    lane->beginning_sent = NANOS_MIN;
     lane->watermark.time = lane->clock = options->start_time;
     lane->change_at = lane->last_burst = NANOS_MAX;
     lane->router = (struct router){core->evaluator, &core->match_sink, options->shards, exchange_deliver, core};
@@ -82,11 +83,9 @@ bool pipeline_owes_tick(const struct pipeline_core *core)
     return core->lane->owes_tick;
 }
 
-nanos lane_move_event_clock(struct pipeline_core *core, nanos time)
+static ALWAYS_INLINE nanos move_event_clock(struct pipeline_core *core, nanos time)
 {
     struct lane *lane = core->lane;
-    if (UNLIKELY(lane->has_new_rules))
-        lane_begin_rules(core, GREATER(time, lane->clock));
     if (UNLIKELY(time < lane->clock)) {
         counter_add(&core->counters->events_late, 1);
         return nanos_add(lane->clock, -time);
@@ -95,6 +94,17 @@ nanos lane_move_event_clock(struct pipeline_core *core, nanos time)
     if (time > core->next_due && core_calls_own_shards(core))
         core_advance_shards(core, time);
     return 0;
+}
+
+static NO_INLINE nanos move_for_new_rules(struct pipeline_core *core, nanos time)
+{
+    lane_begin_rules(core, GREATER(time, core->lane->clock));
+    return move_event_clock(core, time);
+}
+
+nanos lane_move_event_clock(struct pipeline_core *core, nanos time)
+{
+    return UNLIKELY(core->lane->has_new_rules) ? move_for_new_rules(core, time) : move_event_clock(core, time);
 }
 
 size_t lane_dispatch(struct pipeline_core *core, const struct search *search, const struct event_origin *origins,
@@ -136,6 +146,8 @@ static void note_times(struct pipeline_core *core, const struct batch *batch)
         lane->burst_earliest = LESSER(lane->burst_earliest, batch->origins[i].time);
         lane->burst_latest = GREATER(lane->burst_latest, batch->origins[i].time);
     }
+    if (UNLIKELY(lane->burst_earliest < lane->beginning_sent))
+        partition_send_beginning(core, batch);
     struct outage loss;
     if (watermarks_find_loss(marks, batch->datagrams, batch->datagram_count, lane->clock, lane->burst_latest, &loss))
         pipeline_add_outage(core, &loss);
@@ -271,6 +283,8 @@ static bool take_up_view(struct pipeline_core *core, nanos now, bool may_pause)
     lane->view = view;
     lane->generation = view->generation;
     lane->has_new_rules = view->generation > lane->begun && warm_up_is_due(core->pipeline->ruleset, lane->begun);
+    if (lane->has_new_rules && changed && options_of(core)->partitions && options_of(core)->own_partition < 0)
+        lane->beginning_sent = NANOS_MAX;
     /* Live, the arrival clock is running already, and no event that another lane has from now on may seem earlier. */
     if (lane->has_new_rules && options_of(core)->epoch && options_of(core)->clock == CLOCK_KIND_ARRIVAL)
         lane_begin_rules(core, lane->clock);

@@ -19,6 +19,30 @@ void partition_deliver(void *context, unsigned partition, const struct arrival *
     core->sink.forward(core->sink.context, partition, &batch->events[at], &arrival->stamp);
 }
 
+void partition_send_beginning(struct pipeline_core *core, const struct batch *batch)
+{
+    struct lane *lane = core->lane;
+    const struct pipeline_options *options = &core->pipeline->options;
+    /* Where partitions put events in order, the first is the earliest, and a later batch may have an earlier one. */
+    bool sorts = options->watermarks.idle;
+    struct stamp stamp = {batch->origins[0].id,
+                          sorts ? lane->burst_earliest : GREATER(batch->origins[0].time, lane->clock),
+                          .generation = lane->generation};
+    for (unsigned partition = 0; partition < options->partitions; partition++)
+        core->sink.forward(core->sink.context, partition, &(struct event){.type = TEXT("")}, &stamp);
+    lane->beginning_sent = sorts ? stamp.time : NANOS_MIN;
+}
+
+bool pipeline_take_beginning(struct pipeline_core *core, const struct event *event, const struct stamp *stamp)
+{
+    if (event->type.length)
+        return false;
+    pipeline_advance(core, stamp->time);
+    if (core->lane->has_new_rules)
+        lane_begin_rules(core, core->lane->clock);
+    return true;
+}
+
 const struct datagram *pipeline_datagram(const struct pipeline_core *core, const struct event_id *id)
 {
     return batch_datagram(core->lane->finishing, id);

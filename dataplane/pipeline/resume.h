@@ -42,6 +42,8 @@ void event_save(struct buffer *out, const struct event *event);
 /* False when the bytes are damaged. The event borrows from them and from the arena, and has yet to be conformed. */
 bool event_restore(struct text bytes, struct arena *arena, struct event *event);
 
+/* A lane forwards an event with no type to say when new rules began. False, with nothing done, for any other. */
+bool pipeline_take_beginning(struct pipeline_core *core, const struct event *event, const struct stamp *stamp);
 /* For a pipeline with an `own_partition`: matches an event that another pipeline forwarded, at the stamp's time, or at
  * its own clock's if that is later. */
 void pipeline_take_forwarded(struct pipeline_core *core, struct event *event, const struct stamp *stamp);

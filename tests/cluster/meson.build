@@ -1,6 +1,6 @@
 suites += {'cluster': {
   'sources': files('../crash/plot.c', '../daemon/support.c', '../daemon/webhook.c', '../dataplane/namespaces.c',
-                   'site.c', 'test_absence.c', 'test_chains.c', 'test_changes.c', 'test_event_clock.c',
+                   'site.c', 'test_absence.c', 'test_counted.c', 'test_chains.c', 'test_changes.c', 'test_event_clock.c',
                    'test_faults.c',
                    'test_formats.c', 'test_input.c', 'test_joining.c', 'test_layers.c',
                    'test_matching.c', 'test_outage.c', 'test_refusals.c'),
