@@ -30,6 +30,9 @@ static const struct command {
                       "  TMPDIR=/var/lib/trawl-test trawl-perf durable --seconds 10\n"},
     [PERF_CHURN] = {"churn", measure_churn, 100000, "the time to add and remove a rule, and the effect on traffic",
                     "  trawl-perf churn --rule-count 100000 --changes 50\n"},
+    [PERF_RESTART] = {"restart", measure_restart, 100000, "the time that an appliance takes to be ready again",
+                      "  trawl-perf restart --workload fills --rule-count 1000000\n"
+                      "  trawl-perf restart --workload logs\n"},
     [PERF_CORES] = {"cores", measure_cores, 1000, "the cost of a hop between cores, and the balance between shards",
                     "  trawl-perf cores --workload fills --shards 16\n"},
     [PERF_DELTA] = {"delta", measure_delta, 0, "the time of Delta's closure, bisimulation and fix, on six graphs",
@@ -112,7 +115,7 @@ static int dispatch(enum perf_command id, int argc, char **argv)
         print_help(id);
         return 0;
     }
-    if (id == PERF_DURABLE)
+    if (id == PERF_DURABLE || id == PERF_RESTART)
         options.encoding = "json";
     signal(SIGPIPE, SIG_IGN);
     return run(&commands[id], &options) ? 0 : 1;

@@ -17,7 +17,7 @@ enum flag_kind {
 
 #define FOR(command) (1U << PERF_##command)
 #define FOR_LIVE (FOR(THROUGHPUT) | FOR(LATENCY) | FOR(CHURN))
-#define FOR_LOADS (FOR(MATCH) | FOR(CORES) | FOR_LIVE | FOR(DURABLE) | FOR(CLUSTER))
+#define FOR_LOADS (FOR(MATCH) | FOR(CORES) | FOR_LIVE | FOR(DURABLE) | FOR(CLUSTER) | FOR(RESTART))
 #define AT(member) offsetof(struct options, member)
 
 static const struct flag {
@@ -42,7 +42,7 @@ static const struct flag {
     {"events", "FILE", FOR_LOADS, FLAG_TEXT, AT(events), "your own events, in any format that trawlctl run reads"},
     {"type", "T", FOR_LOADS, FLAG_TEXT, AT(type), "the type of every record of --events"},
     {"time", "PATH", FOR(MATCH) | FOR(CORES), FLAG_TEXT, AT(time), "the attribute with an event's time (ts)"},
-    {"encoding", "E", FOR_LOADS & ~FOR(DURABLE), FLAG_TEXT, AT(encoding),
+    {"encoding", "E", FOR_LOADS & ~(FOR(DURABLE) | FOR(RESTART)), FLAG_TEXT, AT(encoding),
      "binary, json, content, acl, xml or, for match, syslog, layout or feed (binary, or else json)"},
     {"no-prefilter", NULL, FOR(MATCH) | FOR(CORES), FLAG_SWITCH, AT(no_prefilter), "turn the pre-filter off"},
     {"shards", "N", FOR(MATCH), FLAG_COUNT, AT(shards), "shards, all on the one core (1)", 1, PIPELINE_MAX_SHARDS},

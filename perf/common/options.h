@@ -13,6 +13,7 @@ enum perf_command {
     PERF_LATENCY,
     PERF_DURABLE,
     PERF_CHURN,
+    PERF_RESTART,
     PERF_CORES,
     PERF_CLUSTER,
     PERF_DELTA,
