@@ -32,7 +32,9 @@ static const struct flag {
     {"rule-count", "N", FOR_LOADS, FLAG_COUNT, AT(rule_count), "rules of the workload", 1, 2000000},
     {"event-count", "N", FOR_LOADS, FLAG_COUNT, AT(event_count), "events of the workload (1,000,000)", 1, 100000000},
     {"window", "N", FOR_LOADS, FLAG_COUNT, AT(window),
-     "minutes of bars (1), seconds of hops (60) or events of spreads (1,000)", 1, RULE_MAX_WINDOW_EVENTS},
+     "minutes of bars (1), seconds of hops (60) or logins (10), milliseconds of jumps (10), or events of spreads "
+     "(1,000)",
+     1, RULE_MAX_WINDOW_EVENTS},
     {"row-count", "N", FOR(MATCH) | FOR(CORES), FLAG_COUNT, AT(row_count),
      "rows in the table of addresses or networks (10,000,000)", 1, 20000000},
     {"seed", "N", FOR_LOADS, FLAG_COUNT, AT(seed), "seed of the workload (1)", 0, UINT32_MAX},
@@ -114,8 +116,9 @@ static bool check_together(enum perf_command command, const struct options *opti
     if (options->workload && !builtin_find(options->workload))
         return error_set(error, "there is no workload '%s'; use " BUILTIN_NAMES, options->workload);
     const char *name = OR_DEFAULT(options->workload, "");
-    if (options->window && strcmp(name, "bars") != 0 && strcmp(name, "hops") != 0 && strcmp(name, "spreads") != 0)
-        return error_set(error, "--window goes with the workloads bars, hops and spreads");
+    if (options->window && strcmp(name, "bars") != 0 && strcmp(name, "hops") != 0 && strcmp(name, "spreads") != 0 &&
+        strcmp(name, "logins") != 0 && strcmp(name, "jumps") != 0)
+        return error_set(error, "--window goes with the workloads bars, hops, spreads, logins and jumps");
     bool has_table = strcmp(name, "addresses") == 0 || strcmp(name, "networks") == 0;
     if (options->row_count && !has_table)
         return error_set(error, "--row-count goes with the workloads addresses and networks");

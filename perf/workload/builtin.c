@@ -2,6 +2,7 @@
 #include "perf/workload/builtin.h"
 
 #include "perf/workload/chains.h"
+#include "perf/workload/sequences.h"
 #include "perf/workload/tables.h"
 #include "perf/workload/windows.h"
 
@@ -225,6 +226,8 @@ builtin_fn *builtin_find(const char *name)
         {"apart", workload_apart},
         {"spreads", workload_spreads},
         {"levels", workload_levels},
+        {"logins", workload_logins},
+        {"jumps", workload_jumps},
         {"addresses", workload_addresses},
         {"networks", workload_networks},
     };

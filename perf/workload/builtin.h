@@ -4,7 +4,8 @@
 #include "perf/workload/generator.h"
 
 #define BUILTIN_NAMES                                                                                                  \
-    "quotes, fences, fills, logs, meters, answers, bars, hops, chain, apart, spreads, levels, addresses or networks"
+    "quotes, fences, fills, logs, meters, answers, logins, jumps, bars, hops, chain, apart, spreads, levels, "         \
+    "addresses or networks"
 
 /* NULL when there is no workload of that name. */
 builtin_fn *builtin_find(const char *name);

@@ -29,8 +29,8 @@ Test(match, counts_do_not_depend_on_encoding_or_shards)
 /* trawl-perf fails if a count differs from the one that the workload has worked out. */
 Test(match, windows_make_the_notifications_that_their_workloads_expect)
 {
-    static const char *const ways[][2] = {
-        {"bars", "310000"}, {"hops", "5000"}, {"spreads", "5000"}, {"levels", "200000"}};
+    static const char *const ways[][2] = {{"bars", "310000"},   {"hops", "5000"},    {"spreads", "5000"},
+                                          {"levels", "200000"}, {"logins", "20000"}, {"jumps", "50000"}};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         json_t *result = perf_result(ARGS("match", "--workload", ways[i][0], "--rule-count", "20", "--event-count",
                                           ways[i][1], "--passes", "1", "--shards", "2"));
