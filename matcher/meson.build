@@ -17,7 +17,7 @@ matcher_lib = static_library('matcher',
   files('explain_counted.c', 'join/family.c', 'join/family_layout.c'),
   files('ruleset_tables.c', 'explain_tables.c', 'alpha/table_fill.c', 'alpha/table_slots.c', 'expr/table_history.c',
         'expr/table_lookup.c'),
-  files('stages.c', 'rete/depths.c', 'rete/emission.c', 'rete/emit.c', 'rete/lineage.c'),
+  files('network_stages.c', 'rete/depths.c', 'rete/emission.c', 'rete/emit.c', 'rete/lineage.c'),
   files('takeover/merge.c', 'takeover/plan.c'),
   dependencies: [base_dep, hyperscan, pcre2])
 matcher_dep = declare_dependency(link_with: matcher_lib, dependencies: [base_dep, hyperscan, pcre2])

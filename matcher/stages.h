@@ -2,9 +2,11 @@
  */
 #pragma once
 
-#include "matcher/network.h"
 #include "matcher/rete/emission.h"
+#include "matcher/rete/node.h"
 #include "matcher/view.h"
+
+struct rete;
 
 /* For a rule with `emit`. Joins it to its stage. NULL when out of memory. */
 struct emitter *emitter_create(struct rete *network, const struct rule *rule, const struct rule_install *install);

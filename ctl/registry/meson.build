@@ -1,8 +1,8 @@
 registry_libraries = [codec_dep, net_dep, link_dep, pipeline_dep, rdl_dep, storage_dep, jansson, threads]
 registry_lib = static_library('registry',
   files(
-    'chains.c',
     'change.c',
+    'change_chains.c',
     'change_rules.c',
     'change_tables.c',
     'glob.c',

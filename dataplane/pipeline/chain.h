@@ -1,7 +1,7 @@
 /* Rules that feed rules. Shards put what their rules emit aside. One core takes the emissions of a depth, puts them in
  * the order that the language fixes, and routes them as a lane does its input.
  *
- * A pipeline of one core does that at the end of each step (chain.c). Several cores do it in rounds (rounds.c). */
+ * A pipeline of one core does that step by step (steps.c). Several cores do it in rounds (rounds.c). */
 #pragma once
 
 #include "dataplane/pipeline/options.h"
@@ -19,8 +19,13 @@ struct chaining {
 
     /* For the core that routes. */
     struct router router;
-    struct search *search;
-    uint32_t routed_segment; /* of the emission that it is routing */
+    struct search *searches[2]; /* for depth 1, and for the deeper ones that may be routed in the midst of it */
+    uint32_t routed_segment;    /* of the emission that it is routing */
+
+    /* With one core. */
+    arrival_fn *deliver; /* the lane's own way to its shards */
+    bool in_burst, in_step, is_catching_up;
+    const struct emission *last_routed; /* of depth 1, meanwhile */
 
     /* For rounds. */
     struct arena picked; /* an arrival's activations of one depth */
@@ -42,7 +47,7 @@ struct marking {
     _Atomic nanos worked_at;             /* when it last sent more than the time */
 };
 
-/* ---- chain.c ---- */
+/* ---- steps.c ---- */
 
 /* For the control thread, before a change: makes what rules that emit will need. */
 bool chain_prepare(struct pipeline *pipeline, const struct ruleset_change *change, struct error *error);
@@ -61,6 +66,9 @@ void chain_collect(struct pipeline_core *core, bool collects);
 
 /* Routes the emissions of one depth, which may be in any order. */
 void chain_route(struct pipeline_core *core, const struct view *view, unsigned depth, struct emission *emissions);
+/* With one core, the steps of a burst may be left unfinished while they reach only rules of depth 1. This finishes
+ * them. */
+void chain_catch_up(struct pipeline_core *core);
 /* With one core: takes a step for each instant before `time` that has deadlines. */
 void chain_fire_deadlines(struct pipeline_core *core, nanos time);
 

@@ -180,6 +180,10 @@ void exchange_publish(struct pipeline_core *lane, nanos time, uint64_t datagrams
 {
     uint32_t generation = lane->lane->view->generation;
     if (core_calls_own_shards(lane)) {
+        if (UNLIKELY(lane->is_chained)) {
+            chain_catch_up(lane);
+            lane->chaining->in_burst = datagrams != lane->lane->next.number - 1;
+        }
         if (time > lane->next_due)
             core_advance_shards(lane, time);
         lane->generation = generation;

@@ -1,4 +1,4 @@
-pipeline_lib = static_library('pipeline', files('shared_sequencer.c', 'batch.c', 'chain.c', 'rounds.c',
+pipeline_lib = static_library('pipeline', files('shared_sequencer.c', 'batch.c', 'rounds.c', 'steps.c',
   'control.c', 'exchange.c', 'lane.c', 'ordering.c', 'partition.c', 'pipeline.c', 'reorder.c', 'resume.c',
   'saved_sequencer.c', 'snapshot.c', 'source_table.c', 'watermarks.c'),
   dependencies: [codec_dep, matcher_dep])

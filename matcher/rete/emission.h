@@ -30,6 +30,14 @@ struct emitter {
     const struct expr *attributes; /* an EXPR_STRING for each item */
     bool is_only, has_ended;
     _Atomic uint64_t unfit; /* events that were dropped for not fitting their declaration */
+    /* For the core that routes: the declaration and attributes of its last event that fitted, in the view of that
+     * serial. */
+    uint64_t fitted_in;
+    const struct declaration *declaration;
+    struct fitted_attribute {
+        int32_t field;
+        uint8_t kind;
+    } * fitted;
     struct emitter_use uses[];
 };
 

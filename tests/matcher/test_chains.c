@@ -79,6 +79,18 @@ Test(chains, a_cycle_through_a_live_rule_is_refused_and_changes_nothing)
     rig_destroy(rig);
 }
 
+/* One core lets the rules of depth 1 run ahead within a burst. */
+Test(chains, deadlines_that_emitted_events_set_fire_in_their_place_within_a_burst)
+{
+    struct rig *rig =
+        rig_create(rig_event_clock(), "rule beat onEvent A a getData a.n emit only Beat\n"
+                                      "rule stops onEvent Beat a -> not Beat b getData a.n within 2s emit only Stop\n"
+                                      "rule again onEvent Stop s -> Beat b getData s.n, b.n within 2s");
+    rig_send(rig, "(A :ts 0 :n 0)\n(A :ts 1 :n 1)\n(A :ts 4 :n 4)\n(A :ts 9 :n 9)\n(A :ts 12 :n 12)");
+    assert_matches(rig, "again(1,1){'s.n':1,'b.n':4} again(1,1){'s.n':9,'b.n':12}");
+    rig_destroy(rig);
+}
+
 /* ---- Ids, gaps and saved state ---- */
 
 struct marks_seen {

@@ -1,8 +1,10 @@
+/* Routing emitted events, and the steps of a pipeline that has one core. */
 #include "dataplane/pipeline/exchange.h"
 
 #include "dataplane/pipeline/pipeline.h"
 
 #define RANK_BITS 48 /* below the depth */
+#define MOST_WAITING_BYTES (16 * KIB)
 
 bool pipeline_has_chains(const struct pipeline_core *lane)
 {
@@ -16,10 +18,27 @@ bool pipeline_changed_chains(const struct pipeline_core *lane)
 
 /* ---- From emissions to arrivals ---- */
 
+static void route_deeper(struct pipeline_core *core);
+
+/* Before an emission of a later step than the last: finishes that, and the deadlines that came between. */
+static void enter_step(struct pipeline_core *core, const struct emission *emission)
+{
+    const struct emission **last = &core->chaining->last_routed;
+    if (*last && !emissions_share_step(*last, emission)) {
+        route_deeper(core);
+        if (emission->trigger.time > core->next_due)
+            core_advance_shards(core, emission->trigger.time);
+    }
+    *last = emission;
+}
+
 static struct stamp begin_routing(struct pipeline_core *core, const struct emission *emission)
 {
+    struct chaining *chaining = core->chaining;
     if (core->pipeline->rounds)
-        rounds_enter_segment(core, core->chaining->routed_segment = emission->segment);
+        rounds_enter_segment(core, chaining->routed_segment = emission->segment);
+    else if (chaining->is_catching_up && emission->stage->depths[chaining->emissions.side] == 1)
+        enter_step(core, emission);
     return (struct stamp){emission->trigger.step, emission->trigger.time, .generation = emission->generation,
                           .lineage = emission->lineage};
 }
@@ -46,10 +65,9 @@ static NO_INLINE void route_loss(struct pipeline_core *core, const struct view *
     }
 }
 
-static void route_events(struct pipeline_core *core, const struct view *view, const struct event *events,
-                         struct emission *const *emissions, size_t count)
+static void route_events(struct pipeline_core *core, const struct view *view, struct search *search,
+                         const struct event *events, struct emission *const *emissions, size_t count)
 {
-    struct search *search = core->chaining->search;
     search->tables_at = core->pipeline->rounds ? view->generation : core->lane->tables_at;
     for (size_t done = 0, searched; done < count; done += GREATER(searched, 1)) {
         searched = search_run(search, view, core->evaluator, events + done, count - done);
@@ -57,6 +75,8 @@ static void route_events(struct pipeline_core *core, const struct view *view, co
             counter_add(&core->counters->event_too_costly, 1);
             route_loss(core, view, emissions[done], emissions[done]->trigger.time);
         }
+        if (searched > 1 && !core->pipeline->rounds && shard_is_large(core->shards[0]))
+            router_prefetch(&core->chaining->router, search, core->lane->called_directly, emissions[done]->generation);
         for (size_t hit = 0; hit < search->hit_count;) {
             const struct emission *emission = emissions[done + search->hits[hit].binding->event];
             struct stamp stamp = begin_routing(core, emission);
@@ -65,16 +85,35 @@ static void route_events(struct pipeline_core *core, const struct view *view, co
     }
 }
 
+static NO_INLINE bool conform(struct pipeline_core *core, const struct view *view, struct emitter *emitter,
+                              struct event *event)
+{
+    struct error error;
+    if (!event_conform(event, view->catalog, &error)) {
+        tally(&emitter->unfit, 1);
+        counter_add(&core->counters->emitted_unfit, 1);
+        return false;
+    }
+    emitter->fitted_in = view->serial;
+    emitter->declaration = event->declaration;
+    for (uint32_t i = 0; i < event->member_count; i++)
+        emitter->fitted[i] = (struct fitted_attribute){event->members[i].field, event->members[i].value.kind};
+    return true;
+}
+
+/* Nothing needs looking up while the values have the kinds that fitted last time. */
 static bool make_event(struct pipeline_core *core, const struct view *view, const struct emission *emission,
                        struct event *event)
 {
-    struct error error;
-    *event = (struct event){emission->stage->link->emits, NULL, emission->members, emission->member_count};
-    if (LIKELY(event_conform(event, view->catalog, &error)))
-        return true;
-    tally(&emission->emitter->unfit, 1);
-    counter_add(&core->counters->emitted_unfit, 1);
-    return false;
+    struct emitter *emitter = emission->emitter;
+    *event =
+        (struct event){emission->stage->link->emits, emitter->declaration, emission->members, emission->member_count};
+    bool is_plain = emitter->fitted_in == view->serial;
+    for (uint32_t i = 0; is_plain && i < event->member_count; i++) {
+        event->members[i].field = emitter->fitted[i].field;
+        is_plain = event->members[i].value.kind == emitter->fitted[i].kind;
+    }
+    return LIKELY(is_plain) || conform(core, view, emitter, event);
 }
 
 void chain_route(struct pipeline_core *core, const struct view *view, unsigned depth, struct emission *emissions)
@@ -94,7 +133,7 @@ void chain_route(struct pipeline_core *core, const struct view *view, unsigned d
         }
         if (count == COUNT_OF(events) || !emission->emitter || !emission->next) {
             counter_add(&core->counters->events_emitted, count);
-            route_events(core, view, events, made, count);
+            route_events(core, view, core->chaining->searches[depth > 1], events, made, count);
             count = 0;
         }
         if (UNLIKELY(!emission->emitter))
@@ -102,7 +141,7 @@ void chain_route(struct pipeline_core *core, const struct view *view, unsigned d
     }
 }
 
-/* ---- One core: every step is finished before the next begins ---- */
+/* ---- One core ---- */
 
 static void route_depth(struct pipeline_core *core, unsigned depth)
 {
@@ -111,15 +150,59 @@ static void route_depth(struct pipeline_core *core, unsigned depth)
         chain_route(core, core->lane->view, depth, emissions);
 }
 
-static void finish_step(void *context)
+static void route_deeper(struct pipeline_core *core)
+{
+    while (core->chaining->emissions.depths)
+        route_depth(core, (unsigned)__builtin_ctz(core->chaining->emissions.depths));
+}
+
+/* The rules of depth 1 may have run ahead. The others then go back, and take the same steps in the same order. */
+void chain_catch_up(struct pipeline_core *core)
+{
+    struct chaining *chaining = core->chaining;
+    if (!chaining->emissions.depths || chaining->is_catching_up)
+        return;
+    nanos clock = core->lane->clock;
+    nanos first = chaining->emissions.first[__builtin_ctz(chaining->emissions.depths)]->trigger.time;
+    for (unsigned i = 0; first < clock && i < core->shard_count; i++)
+        shard_rewind(core->shards[i], LESSER(shard_clock(core->shards[i]), first));
+    chaining->is_catching_up = true;
+    chaining->last_routed = NULL;
+    route_deeper(core);
+    chaining->is_catching_up = false;
+    emissions_clear(&chaining->emissions);
+    if (first < clock)
+        core_advance_shards(core, clock);
+}
+
+/* What a rule of depth 1 does never depends on emitted events, so those can wait to be searched for together. */
+static bool may_wait(const struct pipeline_core *core)
+{
+    const struct emissions *emissions = &core->chaining->emissions;
+    const struct arena *step = &core->lane->router.activations;
+    const struct activation *activations = (const struct activation *)step->base;
+    bool waits = emissions->depths == 1U << 1 && emissions->arena.used < MOST_WAITING_BYTES;
+    for (size_t i = 0; waits && i < step->used / sizeof *activations; i++)
+        waits = depth_of(activations[i].source, emissions->side) == 1;
+    return waits;
+}
+
+static void deliver_step(void *context, unsigned shard, const struct arrival *arrival)
 {
     struct pipeline_core *core = context;
-    struct emissions *emissions = &core->chaining->emissions;
-    if (!emissions->depths)
-        return;
-    while (emissions->depths)
-        route_depth(core, (unsigned)__builtin_ctz(emissions->depths));
-    emissions_clear(emissions);
+    struct chaining *chaining = core->chaining;
+    if (!chaining->in_step && chaining->emissions.depths && !may_wait(core))
+        chain_catch_up(core);
+    chaining->in_step = true;
+    chaining->deliver(core, shard, arrival);
+}
+
+static void end_step(void *context)
+{
+    struct pipeline_core *core = context;
+    core->chaining->in_step = false;
+    if (!core->chaining->in_burst)
+        chain_catch_up(core);
 }
 
 static void fire_depth(struct pipeline_core *core, unsigned depth, nanos end)
@@ -130,6 +213,7 @@ static void fire_depth(struct pipeline_core *core, unsigned depth, nanos end)
 
 void chain_fire_deadlines(struct pipeline_core *core, nanos time)
 {
+    chain_catch_up(core);
     for (;;) {
         nanos due = NANOS_MAX, clock = NANOS_MIN;
         for (unsigned i = 0; i < core->shard_count; i++) {
@@ -145,7 +229,8 @@ void chain_fire_deadlines(struct pipeline_core *core, nanos time)
             route_depth(core, depth);
         }
         fire_depth(core, DEPTH_LAST, end);
-        emissions_clear(&core->chaining->emissions);
+        if (!core->chaining->is_catching_up)
+            emissions_clear(&core->chaining->emissions);
     }
 }
 
@@ -202,7 +287,10 @@ void chain_announce(struct pipeline_core *core)
     struct lane *lane = core->lane;
     struct chain_shape shape = lane->view->shape;
     if (!core->pipeline->rounds) {
-        lane->router.after_delivery = shape.depth ? finish_step : NULL;
+        if (lane->router.deliver != deliver_step)
+            core->chaining->deliver = lane->router.deliver;
+        lane->router.deliver = shape.depth ? deliver_step : core->chaining->deliver;
+        lane->router.after_delivery = shape.depth ? end_step : NULL;
         chain_reshape(core, shape);
         return;
     }
@@ -228,7 +316,7 @@ static bool create_chaining(struct pipeline_core *core, struct error *error)
     return arena_init(&chaining->emissions.arena, EMISSIONS_BYTES, error) &&
            (!has_rounds || arena_init(&chaining->picked, ROUTER_ARENA_BYTES, error)) &&
            (core != pipeline->shard_owners[0] ||
-            ((chaining->search = search_create(error)) &&
+            ((chaining->searches[0] = search_create(error)) && (chaining->searches[1] = search_create(error)) &&
              arena_init(&chaining->router.activations, ROUTER_ARENA_BYTES, error)));
 }
 
@@ -258,7 +346,8 @@ void chain_destroy(struct pipeline *pipeline)
         arena_destroy(&chaining->emissions.arena);
         arena_destroy(&chaining->picked);
         arena_destroy(&chaining->router.activations);
-        search_destroy(chaining->search);
+        search_destroy(chaining->searches[0]);
+        search_destroy(chaining->searches[1]);
         memory_release(chaining, sizeof *chaining);
         pipeline->cores[i].chaining = NULL;
     }

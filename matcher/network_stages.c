@@ -38,7 +38,8 @@ struct emitter *emitter_create(struct rete *network, const struct rule *rule, co
     size_t names = (size_t)(end - first) * sizeof *first;
     size_t head = sizeof(struct emitter) + network->shard_count * sizeof(struct emitter_use);
     struct chain_link link = program_chain_link(program, (struct text){rule->name, rule->name_length});
-    struct emitter *emitter = aligned_alloc(CACHE_LINE, round_up(head + names, CACHE_LINE));
+    struct emitter *emitter =
+        aligned_alloc(CACHE_LINE, round_up(head + names + program->emit.count * sizeof *emitter->fitted, CACHE_LINE));
     struct chain_stage *stage = emitter ? require_stage(network, &link) : NULL;
     if (!stage) {
         free(emitter);
@@ -48,6 +49,7 @@ struct emitter *emitter_create(struct rete *network, const struct rule *rule, co
     emitter->stage = stage;
     emitter->rule = rule;
     emitter->attributes = memcpy((char *)emitter + head, first, names);
+    emitter->fitted = (struct fitted_attribute *)((char *)emitter + head + names);
     emitter->is_only = program->emit_only || install->only_emits;
     stage->users++;
     stage->live++;
