@@ -175,8 +175,11 @@ static void require_direction(struct construction *construction, struct node *jo
     if (join->join.has_family[from_left] && lookup_plan_open(&opened, &stored->lookup)) {
         struct node draft = node_draft(construction, OUTLET_FAMILY);
         draft.probes_from_left = from_left;
-        if (!(family = family_require(construction, &draft, &opened, guest)))
+        family_link_bounds(construction, &opened);
+        if (!(family = node_require(construction, &draft, &guest->identity, &guest->outlets)))
             return;
+        if (family->users == 1)
+            family->target = family; /* so that it is seen, and prefetched, as an ARM's join is */
     }
     struct node arm = node_draft(construction, OUTLET_ARM);
     arm.target = join;
@@ -338,32 +341,13 @@ static struct node *lay_out_steps(struct construction *construction, unsigned st
     return next;
 }
 
-/* For walks whose first step has an inequality with a constant, from a source that others use. Otherwise NULL. */
-static struct node *require_walk_family(struct construction *construction, unsigned start, struct node *source,
-                                        const struct node *step, struct lookup_plan *opened)
-{
-    const struct plan *plan = construction->plan;
-    struct lookup_plan lookup;
-    struct join_keys keys;
-    lookup_plan_make(&lookup, plan, 1U << start, step->variable, 1U << step->variable);
-    plan_join_keys(plan, 1U << start, step->variable, &keys);
-    if (!source || source->users == 1 || !lookup_plan_open(opened, &lookup))
-        return NULL;
-    struct node draft = node_draft(construction, OUTLET_FAMILY);
-    draft.host = step->host;
-    construction->linker->places[start] = 0;
-    link_exprs(construction->linker, keys.known, keys.count);
-    link_exprs(construction->linker, NULL, 0);
-    link_exprs(construction->linker, plan->identity[start].items, plan->identity[start].count);
-    return family_require(construction, &draft, opened, source);
-}
-
 static void lay_out_start(struct construction *construction, unsigned start, struct node *next)
 {
     const struct plan *plan = construction->plan;
     struct node *source = require_source(construction, start, false);
     struct lookup_plan opened;
-    struct node *family = require_walk_family(construction, start, source, next, &opened);
+    struct node *family =
+        source && source->users > 1 ? family_require_for_walks(construction, start, source, next, &opened) : NULL;
     struct node draft = node_draft(construction, OUTLET_WALK);
     draft.target = next;
     draft.host = construction->terminal->variable_states[start];

@@ -71,6 +71,8 @@ static bool search_page(struct family_search *search, const struct range_page *p
 
 static void keep_members(struct family_search *search, uint32_t from, uint32_t to)
 {
+    search->found.from = search->found.count ? search->found.from : from;
+    search->found.to = to;
     for (uint32_t i = from; i < to && !search->gave_up; i++) {
         struct node **kept = arena_alloc(&search->shard->found, sizeof *kept);
         search->gave_up = !kept;
@@ -115,7 +117,7 @@ struct members_found family_search(struct shard *shard, struct node *family, con
     if (LIKELY(!search.gave_up))
         return search.found;
     members_release(shard, &search.found);
-    return (struct members_found){table->members, table->count};
+    return (struct members_found){table->members, table->count, 0, table->count};
 }
 
 void members_release(struct shard *shard, const struct members_found *found)

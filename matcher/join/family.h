@@ -3,7 +3,10 @@
  * A FAMILY stands above their ARMs, or above the WALKs that start them, and has their bounds with the constants left
  * open. Its table has the members in the order of their constants, and for each half, quarter and so on the least and
  * greatest of those. A probe halves its way down, and leaves out each part in which interval arithmetic shows that no
- * held event can pass. The members that remain then join as they would alone, so a family can only save time. */
+ * held event can pass. The members that remain then join as they would alone, so a family can only save time.
+ *
+ * Above WALKs, its `target` is a chain of further FAMILY nodes, one for each step up to that with the inequalities.
+ * They look up the held events by key alone, and the last has the bounds. */
 #pragma once
 
 #include "matcher/rete/spans.h"
@@ -28,6 +31,7 @@ static inline const struct family_table *family_table(const struct node *family)
 struct members_found {
     struct node **members;
     size_t count;
+    uint32_t from, to; /* a range of the table that has them all */
 };
 
 /* The members that may match in the bucket. `scope` has the probe's events. Results may be nested, with each other and

@@ -2,18 +2,53 @@
 
 #include "matcher/join/family.h"
 
-struct node *family_require(struct construction *construction, struct node *draft, const struct lookup_plan *opened,
-                            struct node *parent)
+void family_link_bounds(struct construction *construction, const struct lookup_plan *opened)
 {
     node_end_content(construction);
     link_exprs(construction->linker, NULL, 0);
     link_exprs(construction->linker, NULL, 0);
     link_exprs(construction->linker, opened->known, opened->known_count);
     lookup_link_bounds(construction->linker, opened);
-    struct node *family = node_require(construction, draft, &parent->identity, &parent->outlets);
-    if (family && !family->target)
-        family->target = family; /* so that it is seen, and prefetched, as an ARM's join is */
-    return family;
+}
+
+/* The chain from a WALK's step on, which `way` leads to. Variables have their places in the order in which they are
+ * bound. */
+static struct node *require_steps(struct construction *construction, const struct node *step, unsigned bound,
+                                  XXH128_hash_t way, struct lookup_plan *opened)
+{
+    if (step->outlet.kind != OUTLET_WALK)
+        return NULL;
+    struct lookup_plan lookup;
+    struct join_keys keys;
+    lookup_plan_make(&lookup, construction->plan, bound, step->variable, 1U << step->variable);
+    plan_join_keys(construction->plan, bound, step->variable, &keys);
+    construction->linker->places[step->variable] = (uint8_t)__builtin_popcount(bound);
+    struct node *next = NULL;
+    if (lookup.test_count ? !lookup_plan_open(opened, &lookup)
+                          : !(next = require_steps(construction, step->target, bound | 1U << step->variable,
+                                                   lineage_of_pair(way, step->host->identity), opened)))
+        return NULL;
+    struct node draft = node_draft(construction, OUTLET_FAMILY);
+    draft.host = step->host;
+    draft.target = next;
+    link_exprs(construction->linker, keys.known, keys.count);
+    if (!next)
+        family_link_bounds(construction, opened);
+    return node_require(construction, &draft, next ? &next->identity : &way, NULL);
+}
+
+struct node *family_require_for_walks(struct construction *construction, unsigned start, struct node *source,
+                                      const struct node *first_step, struct lookup_plan *opened)
+{
+    const expr_list *identity = &construction->plan->identity[start];
+    construction->linker->places[start] = 0;
+    struct node *steps = require_steps(construction, first_step, 1U << start, source->identity, opened);
+    if (!steps)
+        return NULL;
+    struct node draft = node_draft(construction, OUTLET_FAMILY);
+    draft.target = steps;
+    link_exprs(construction->linker, identity->items, identity->count);
+    return node_require(construction, &draft, &steps->identity, &source->outlets);
 }
 
 static void note_change(struct rete *network, struct node *family)

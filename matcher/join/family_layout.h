@@ -4,10 +4,13 @@
 #include "matcher/lookup_plan.h"
 #include "matcher/network_nodes.h"
 
-/* Finishes the draft of a FAMILY, of which any keys, tests and others have been linked, for a member that searches by
- * `opened`. `parent` is where the member would otherwise be linked. */
-struct node *family_require(struct construction *construction, struct node *draft, const struct lookup_plan *opened,
-                            struct node *parent);
+/* Ends the draft of a FAMILY with the bounds of members that search by `opened`. */
+void family_link_bounds(struct construction *construction, const struct lookup_plan *opened);
+
+/* The FAMILY for the walks from `start`, which go on to `first_step`. NULL when they have no inequality with a
+ * constant, or on failure; otherwise `opened` is set. */
+struct node *family_require_for_walks(struct construction *construction, unsigned start, struct node *source,
+                                      const struct node *first_step, struct lookup_plan *opened);
 
 /* For a member that has been linked below its family. */
 void family_add(struct rete *network, struct node *family, struct node *member, const struct lookup_plan *opened);

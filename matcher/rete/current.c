@@ -286,31 +286,53 @@ void walk_start(struct shard *shard, struct node *start, const struct tuple *tup
     }
 }
 
-/* False when every member must have the event, if only to count that its key is unknown. */
-static bool find_first_bucket(struct shard *shard, struct node *family, const struct scope *scope,
-                              const struct bucket **bucket)
+/* The part of a family's table whose walks may find something. */
+struct candidates {
+    struct shard *shard;
+    const struct family_table *table;
+    struct scope scope;
+    uint32_t from, to;
+};
+
+/* False when every member must have the event, if only to count what went wrong. */
+static bool find_candidates(struct candidates *candidates, struct node *step, unsigned place)
 {
+    struct shard *shard = candidates->shard;
     uint64_t key;
-    bool known = node_may_run(shard, family) && eval_key_hash(scope, family->others, &key) &&
-                 eval_key_hash(scope, family->keys, &key);
-    *bucket = known ? (struct bucket *)records_find(&shard->records, family->host, key) : NULL;
-    return !evaluator_take_fault(scope->evaluator) && known;
+    bool known = node_may_run(shard, step) && eval_key_hash(&candidates->scope, step->keys, &key);
+    if (evaluator_take_fault(candidates->scope.evaluator) || !known)
+        return false;
+    const struct bucket *bucket = (struct bucket *)records_find(&shard->records, step->host, key);
+    if (bucket && !step->target) {
+        struct members_found found = family_search(shard, step, candidates->table, &candidates->scope, bucket);
+        candidates->from = found.count ? LESSER(candidates->from, found.from) : candidates->from;
+        candidates->to = GREATER(candidates->to, found.to);
+        members_release(shard, &found);
+        return true;
+    }
+    if (bucket && bucket->is_indexed)
+        return false;
+    for (const struct token *token = bucket ? bucket->tokens : NULL; token; token = token->next) {
+        scope_bind(&candidates->scope, place, token->events[0]);
+        if (!work_spend(&state_of(shard, step)->budget, &candidates->scope.evaluator->turn, 1) ||
+            !find_candidates(candidates, step->target, place + 1))
+            return false;
+    }
+    return true;
 }
 
 void walk_family(struct shard *shard, struct node *family, const struct tuple *tuple)
 {
-    const struct family_table *table = family_table(family);
-    const struct bucket *bucket;
-    struct scope scope;
-    scope.evaluator = shard->options.evaluator;
-    scope_bind(&scope, 0, tuple->events[0]);
-    if (!table || !find_first_bucket(shard, family, &scope, &bucket)) {
+    struct candidates candidates = {shard, family_table(family), .from = UINT32_MAX};
+    uint64_t hash;
+    scope_of_tuple(&candidates.scope, shard, tuple);
+    if (!candidates.table || !eval_key_hash(&candidates.scope, family->keys, &hash) ||
+        !find_candidates(&candidates, family->target, 1)) {
+        evaluator_take_fault(candidates.scope.evaluator);
         emit_tuple(shard, family, tuple);
-    } else if (bucket) {
-        struct members_found found = family_search(shard, family, table, &scope, bucket);
-        for (size_t i = 0; i < found.count; i++)
-            if (node_sees(shard, found.members[i], tuple->generation))
-                walk_start(shard, found.members[i], tuple);
-        members_release(shard, &found);
+        return;
     }
+    for (uint32_t i = candidates.from; i < candidates.to; i++)
+        if (node_sees(shard, candidates.table->members[i], tuple->generation))
+            walk_start(shard, candidates.table->members[i], tuple);
 }

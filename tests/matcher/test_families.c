@@ -32,6 +32,7 @@ static const char *const forms[] = {
     "A a, B b getData a.x where a.k == b.k and b.x > a.x + %s",
     "A a by (x), latest B b by (x) getData a.x where a.x - %s < b.x or a.x * 3 == b.k",
     "A a by (x), B b by (x) getData a.x where a.x / b.x > %s",
+    "A a, C c by (k, x), B b getData a.x where a.k == c.k and c.k == b.k and b.x > c.x + %s",
 };
 
 static const char *rule_of(struct buffer *out, const char *form, size_t number)
@@ -45,9 +46,9 @@ static const char *rule_of(struct buffer *out, const char *form, size_t number)
 
 static void send_random(struct rig *rig, unsigned random, unsigned second)
 {
-    const char *odd[] = {"'text'", "null", "[1]"};
+    const char *odd[] = {"'text'", "null", "[1]"}, *types[] = {"A", "A", "B", "B", "C"};
     unsigned pick = (random >> 16) % (COUNT_OF(numbers) + COUNT_OF(odd));
-    rig_send(rig, "{'type':'%s','k':%u,'x':%s,'ts':%u}", random >> 8 & 1 ? "A" : "B", random >> 12 & 1,
+    rig_send(rig, "{'type':'%s','k':%u,'x':%s,'ts':%u}", types[(random >> 8) % COUNT_OF(types)], random >> 12 & 1,
              pick < COUNT_OF(numbers) ? numbers[pick] : odd[pick - COUNT_OF(numbers)], second);
     rig_take(rig);
 }
@@ -91,6 +92,29 @@ Test(families, members_match_as_they_do_alone_while_others_come_and_go)
     }
     buffer_free(&rule);
     buffer_free(&all);
+}
+
+Test(families, current_values_start_no_walk_that_a_later_step_would_end)
+{
+    struct pipeline_options options = rig_event_clock();
+    options.limits.rule_work = 4;
+    struct buffer rules = {0};
+    for (int i = 0; i < 9; i++)
+        buffer_printf(&rules,
+                      "rule r%d onEvent A a, latest B b, latest C c by (x) getData c.x"
+                      " where a.k == b.k and b.k == c.k and c.x > b.x + %d\n",
+                      i, 20 + i);
+    struct rig *rig = rig_create(options, buffer_string(&rules));
+    for (int x = 0; x < 15; x++)
+        rig_send(rig, "(B :k 1 :x 0 :ts 1)(C :k 1 :x %d :ts 1)", x);
+    for (int n = 0; n < 15000; n++)
+        rig_send(rig, "(A :k 1 :ts 1)");
+    rig_send(rig, "(B :k 1 :x -8 :ts 1)(A :k 1 :ts 1)");
+    struct rule_stats second = rig_stats(rig, "r1");
+    cr_expect(!rule_stats_flagged(&second) && second.matches == 1 && !rig_stats(rig, "r2").matches);
+    cr_expect(rig_stats(rig, "r0").limited[RULE_LIMIT_WORK], "the first walk is in no family");
+    buffer_free(&rules);
+    rig_destroy(rig);
 }
 
 /* With one unit of work for each event, a join that looks at ten held events each time soon runs out. */
