@@ -81,6 +81,11 @@ Test(manual, sequences)
     run_page("sequences.md");
 }
 
+Test(manual, tables)
+{
+    run_page("tables.md");
+}
+
 Test(manual, functions)
 {
     run_page("functions.md");
