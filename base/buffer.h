@@ -41,6 +41,21 @@ static ALWAYS_INLINE void buffer_add(struct buffer *buffer, const void *bytes, s
     buffer->length = length + size;
 }
 
+/* For writing up to `most` bytes with no checks: in the buffer if it has that much room, and otherwise in `spare`.
+ * `buffer_end` then adds those from `start` to `end`. */
+static ALWAYS_INLINE char *buffer_begin(const struct buffer *buffer, char *spare, size_t most)
+{
+    return LIKELY(most <= buffer->capacity - buffer->length) ? buffer->data + buffer->length : spare;
+}
+
+static ALWAYS_INLINE void buffer_end(struct buffer *buffer, const char *spare, const char *start, const char *end)
+{
+    if (LIKELY(start != spare))
+        buffer->length += (size_t)(end - start);
+    else
+        buffer_add(buffer, spare, (size_t)(end - start));
+}
+
 static inline void buffer_add_char(struct buffer *buffer, char c)
 {
     buffer_add(buffer, &c, 1);

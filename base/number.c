@@ -1,5 +1,6 @@
 #include "base/number.h"
 
+#include <endian.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -216,16 +217,37 @@ struct decimal number_digits(const struct value *number)
     return (struct decimal){digits, exponent, signbit(number->real)};
 }
 
+/* The digits of a number below 10^8, as the bytes of a little-endian word, from 0 to 9 each. */
+static ALWAYS_INLINE uint64_t eight_digits(uint32_t number)
+{
+    uint64_t halves = number / 10000 | (uint64_t)(number % 10000) << 32;
+    uint64_t hundreds = halves * 10486 >> 20 & 0x0000007f0000007fU;
+    uint64_t pairs = (halves - hundreds * 100) << 16 | hundreds;
+    uint64_t tens = pairs * 103 >> 10 & 0x000f000f000f000fU;
+    return (pairs - tens * 10) << 8 | tens;
+}
+
+static ALWAYS_INLINE char *store_digits(char *at, uint64_t digits, unsigned zeros)
+{
+    uint64_t word = htole64((digits | 0x3030303030303030U) >> 8 * zeros);
+    memcpy(at, &word, sizeof word);
+    return at + sizeof word - zeros;
+}
+
+/* The number of digits cannot be predicted, so up to eight are made without a branch. */
+char *number_spell(char *at, uint64_t number)
+{
+    const uint32_t unit = 100000000;
+    if (number >= unit)
+        return store_digits(number_spell(at, number / unit), eight_digits(number % unit), 0);
+    uint64_t digits = eight_digits((uint32_t)number);
+    return store_digits(at, digits, (unsigned)__builtin_ctzll(digits | (uint64_t)1 << 56) / 8);
+}
+
 void number_write_digits(struct buffer *out, uint64_t number)
 {
-    size_t count = 1;
-    for (uint64_t least = 10; number >= least && ++count <= MAX_DIGITS;)
-        least *= 10;
-    char *room = buffer_reserve(out, count);
-    if (LIKELY(room)) {
-        spell_unsigned(number, room + count);
-        out->length += count;
-    }
+    char spare[NUMBER_SPELLING_BYTES], *start = buffer_begin(out, spare, sizeof spare);
+    buffer_end(out, spare, start, number_spell(start, number));
 }
 
 static void write_decimal(struct buffer *out, struct decimal decimal)

@@ -34,6 +34,19 @@ void number_write(struct buffer *out, const struct value *number);
 /* The same, but keeps digits beyond a double's precision, so that a time survives being encoded again. */
 void number_write_exact(struct buffer *out, const struct value *number);
 
+/* Returns the end of the digits. It may change any of NUMBER_SPELLING_BYTES. */
+#define NUMBER_SPELLING_BYTES 20
+char *number_spell(char *at, uint64_t number);
+
+/* For a number that is likely to have one digit. */
+static inline char *number_spell_small(char *at, uint64_t number)
+{
+    if (number > 9)
+        return number_spell(at, number);
+    *at = (char)('0' + number);
+    return at + 1;
+}
+
 void number_write_digits(struct buffer *out, uint64_t number);
 
 static inline void number_write_unsigned(struct buffer *out, uint64_t number)

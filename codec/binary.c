@@ -1,6 +1,8 @@
 #include "codec/binary.h"
 
 #include "base/bytes.h"
+#include "base/cpu.h"
+#include "base/events/row_plan.h"
 #include "base/number.h"
 #include "base/utf8.h"
 #include "codec/formats.h"
@@ -9,20 +11,7 @@
 #define HEADER_BYTES 5 /* the version and the fingerprint */
 #define MAX_EXPONENT 999
 
-enum number_form {
-    NUMBER_INTEGER,
-    NUMBER_DOUBLE,
-    NUMBER_DECIMAL,
-    NUMBER_NEGATIVE_DECIMAL,
-};
-
-/* A bit for each field, and one more for the extras. */
-static size_t bitmap_size(const struct declaration *declaration)
-{
-    return declaration->field_count / 8 + 1;
-}
-
-/* Reading. As in reader.h, a function returns the position after what it read; NULL means malformed or cut short. */
+/* As in reader.h, a function returns the position after what it read; NULL means malformed or cut short. */
 
 static ALWAYS_INLINE uint32_t read_fingerprint(const char *header)
 {
@@ -236,7 +225,7 @@ static ALWAYS_INLINE bool has_usual_header(struct text rest)
 static ALWAYS_INLINE const struct declaration *usual_declaration(const struct decoder *decoder, struct text rest)
 {
     const struct declaration *declaration = catalog_find_fingerprint(decoder->catalog, read_fingerprint(rest.data));
-    return declaration && declaration->current == declaration && !decoder->forced_type.length ? declaration : NULL;
+    return declaration && declaration->current == declaration ? declaration : NULL;
 }
 
 /* `members` has room for every field. */
@@ -260,133 +249,203 @@ static ALWAYS_INLINE const char *read_usual(const struct declaration *declaratio
     return at;
 }
 
-static struct member *free_members(const struct arena *arena, const struct member **end)
+static const char *read_into_members(struct decoder *decoder, struct text rest, struct event *event)
 {
-    struct member *first = (struct member *)(arena->base + arena->used);
-    *end = first + (arena->capacity - arena->used) / sizeof *first;
-    return first;
+    const struct declaration *declaration = usual_declaration(decoder, rest);
+    size_t mark = decoder->arena->used;
+    struct member *members =
+        declaration ? arena_alloc(decoder->arena, declaration->field_count * sizeof *members) : NULL;
+    const char *after = members ? read_usual(declaration, rest, members, event) : NULL;
+    if (UNLIKELY(!after))
+        arena_rewind(decoder->arena, mark);
+    return after;
+}
+
+/* ---- By a plan. The lengths of varints cannot be predicted, so nothing here branches on them. A function returns the
+ * offset after what it read. On failure that is past the end, where it stays, and so is checked once. ---- */
+
+#define WORD_BYTES 8
+#define TOP_BITS 0x8080808080808080U
+
+static ALWAYS_INLINE size_t offset_in(struct text bytes, const char *after)
+{
+    return after ? (size_t)(after - bytes.data) : bytes.length + 1;
+}
+
+static NO_INLINE size_t take_long_varint(struct text bytes, size_t at, uint64_t *number)
+{
+    return offset_in(bytes, at < bytes.length ? read_varint(bytes.data + at, text_end(bytes), number) : NULL);
+}
+
+static ALWAYS_INLINE uint64_t join_septets(uint64_t word)
+{
+    word = (word & 0x007f007f007f007fU) | (word >> 1 & 0x3f803f803f803f80U);
+    word = (word & 0x00003fff00003fffU) | (word >> 2 & 0x0fffc0000fffc000U);
+    return (word & 0x000000000fffffffU) | (word >> 4 & 0x00fffffff0000000U);
+}
+
+static ALWAYS_INLINE size_t take_varint(struct text bytes, size_t at, uint64_t *number, bool has_pext)
+{
+    size_t from = LESSER(at, bytes.length - WORD_BYTES);
+    uint64_t word = le_load(bytes.data + from, WORD_BYTES) >> (8 * (at - from) & 63), stops = ~word & TOP_BITS;
+    if (UNLIKELY(!stops)) {
+        uint64_t long_number = 0; /* apart from `number`, which can then stay in a register */
+        at = take_long_varint(bytes, at, &long_number);
+        *number = long_number;
+        return at;
+    }
+    word &= stops ^ (stops - 1);
+    *number = has_pext ? cpu_pext(word, ~TOP_BITS) : join_septets(word);
+    return at + (size_t)(unsigned)__builtin_ctzll(stops) / 8 + 1;
+}
+
+static ALWAYS_INLINE size_t take_integer(struct text bytes, size_t at, int64_t *integer, bool has_pext)
+{
+    uint64_t zigzag;
+    at = take_varint(bytes, at, &zigzag, has_pext);
+    *integer = (int64_t)(zigzag >> 1 ^ (0 - (zigzag & 1)));
+    return at;
+}
+
+static ALWAYS_INLINE size_t take_string(struct text bytes, size_t at, struct value *value, bool has_pext)
+{
+    uint64_t length = at < bytes.length ? (unsigned char)bytes.data[at] : UINT64_MAX;
+    if (LIKELY(length < 0x80))
+        at++;
+    else if ((at = take_varint(bytes, at, &length, has_pext)) > bytes.length)
+        return at;
+    struct text string = {bytes.data + at, length};
+    if (UNLIKELY(length > bytes.length - at || (!is_short_ascii(string) && !utf8_valid(string))))
+        return bytes.length + 1;
+    *value = value_string(string);
+    return at + length;
+}
+
+static ALWAYS_INLINE size_t take_number(struct text bytes, size_t at, struct value *value, bool has_pext)
+{
+    if (UNLIKELY(at >= bytes.length))
+        return bytes.length + 1;
+    if (bytes.data[at] != NUMBER_DECIMAL)
+        return offset_in(bytes, read_number(bytes.data + at, text_end(bytes), value));
+    int64_t exponent;
+    uint64_t digits;
+    at = take_varint(bytes, take_integer(bytes, at + 1, &exponent, has_pext), &digits, has_pext);
+    if (UNLIKELY(exponent < -MAX_EXPONENT || exponent > MAX_EXPONENT))
+        return bytes.length + 1;
+    *value = number_from_decimal((struct decimal){digits, (int)exponent});
+    return value->kind == VALUE_DOUBLE ? at : bytes.length + 1;
+}
+
+static ALWAYS_INLINE size_t take_field(struct text bytes, size_t at, const struct row_field *field, struct value *row,
+                                       bool has_pext)
+{
+    struct value *value = &row[field->slot];
+    if (LIKELY(field->kind == FIELD_INT)) {
+        int64_t integer;
+        at = take_integer(bytes, at, &integer, has_pext);
+        *value = value_int(integer);
+        return at;
+    }
+    if (field->kind == FIELD_STRING)
+        return take_string(bytes, at, value, has_pext);
+    if (field->kind == FIELD_NUMBER)
+        return take_number(bytes, at, value, has_pext);
+    if (at >= bytes.length || (unsigned char)bytes.data[at] > 1)
+        return bytes.length + 1;
+    *value = value_bool(bytes.data[at]);
+    return at + 1;
+}
+
+/* For an event that lacks some attributes, or whose bitmap is longer than a byte. */
+static ALWAYS_INLINE size_t take_marked_fields(struct text bytes, const struct row_plan *plan, struct value *row,
+                                               bool has_pext)
+{
+    const unsigned char *bitmap = (const unsigned char *)bytes.data + HEADER_BYTES;
+    size_t count = plan->field_count, at = HEADER_BYTES + count / 8 + 1;
+    if (at > bytes.length || bitmap[count / 8] >> count % 8)
+        return bytes.length + 1;
+    row_plan_clear(plan, row);
+    for (size_t first = 0; first < count; first += 8)
+        for (unsigned bits = bitmap[first / 8]; bits; bits &= bits - 1)
+            at = take_field(bytes, at, &plan->fields[first + (unsigned)__builtin_ctz(bits)], row, has_pext);
+    return at;
+}
+
+/* `rest` has a usual header. Where its type has no plan, or the event has extras, this fails. */
+static ALWAYS_INLINE size_t take_row(const struct row_plans *plans, struct arena *arena, struct text rest,
+                                     struct event *event, bool has_pext)
+{
+    const struct row_plan *plan = *row_plans_cell(plans, read_fingerprint(rest.data));
+    struct value *row = plan && rest.length >= WORD_BYTES ? arena_alloc(arena, row_plan_bytes(plan)) : NULL;
+    if (UNLIKELY(!row))
+        return rest.length + 1;
+    event->plan = plan;
+    event->row = row;
+    size_t count = plan->field_count, at = HEADER_BYTES + 1;
+    if (UNLIKELY(count >= 8 || (unsigned char)rest.data[HEADER_BYTES] + 1U != 1U << count))
+        return take_marked_fields(rest, plan, row, has_pext);
+    if (UNLIKELY(plan->has_gaps))
+        row_plan_clear(plan, row);
+    for (const struct row_field *field = plan->fields, *end = field + count; field < end; field++)
+        at = take_field(rest, at, field, row, has_pext);
+    return at;
+}
+
+static const char *read_into_row(struct decoder *decoder, struct text rest, struct event *event)
+{
+    size_t mark = decoder->arena->used, size = take_row(decoder->plans, decoder->arena, rest, event, false);
+    if (LIKELY(size <= rest.length))
+        return rest.data + size;
+    arena_rewind(decoder->arena, mark);
+    event->plan = NULL;
+    return NULL;
 }
 
 enum decode_result binary_decode(struct decoder *decoder, struct event *event, struct error *error)
 {
     struct text rest = text_between(decoder->message.at, decoder->message.end);
-    const struct declaration *declaration = has_usual_header(rest) ? usual_declaration(decoder, rest) : NULL;
-    const struct member *end;
-    struct member *members = free_members(decoder->arena, &end);
-    const char *after =
-        declaration && declaration->field_count <= end - members ? read_usual(declaration, rest, members, event) : NULL;
+    const char *after = NULL;
+    if (LIKELY(has_usual_header(rest) && !decoder->forced_type.length) &&
+        !(decoder->plans && (after = read_into_row(decoder, rest, event))))
+        after = read_into_members(decoder, rest, event);
     if (UNLIKELY(!after))
         return decode_any(decoder, event, error);
-    decoder->arena->used += declaration->field_count * sizeof *members;
     decoder->message.at = after;
     return DECODE_EVENT;
 }
 
-size_t decode_simple_messages(struct decoder *decoder, const struct text *messages, size_t count, struct event *events)
+static ALWAYS_INLINE size_t take_rows(struct decoder *decoder, const struct datagram *datagrams, size_t count,
+                                      struct event *events, bool has_pext)
 {
-    const struct member *end;
-    struct member *members = free_members(decoder->arena, &end);
-    const struct declaration *declaration = NULL;
-    size_t done = 0;
-    for (; done < count && has_usual_header(messages[done]); done++) {
-        struct text message = messages[done];
-        if (!declaration || declaration->fingerprint != read_fingerprint(message.data))
-            declaration = usual_declaration(decoder, message);
-        if (UNLIKELY(!declaration || declaration->field_count > end - members ||
-                     read_usual(declaration, message, members, &events[done]) != message.data + message.length))
+    const struct row_plans plans = *decoder->plans;
+    struct arena arena = *decoder->arena;
+    const struct datagram *datagram = datagrams;
+    for (; datagram < datagrams + count; datagram++, events++) {
+        struct text message = {datagram->bytes, datagram->length};
+        if (UNLIKELY(!has_usual_header(message) ||
+                     take_row(&plans, &arena, message, events, has_pext) != message.length))
             break;
-        members += declaration->field_count;
     }
-    decoder->arena->used = (size_t)((char *)members - decoder->arena->base);
-    return done;
+    decoder->arena->used = arena.used;
+    return (size_t)(datagram - datagrams);
 }
 
-/* Writing. */
-
-static void write_integer(struct buffer *out, int64_t integer)
+AVX2_TARGET static size_t take_rows_with_pext(struct decoder *decoder, const struct datagram *datagrams, size_t count,
+                                              struct event *events)
 {
-    bytes_put_varint(out, (uint64_t)integer << 1 ^ (integer < 0 ? UINT64_MAX : 0));
+    return take_rows(decoder, datagrams, count, events, true);
 }
 
-static void write_number(struct buffer *out, const struct value *number)
+size_t decode_binary_run(struct decoder *decoder, const struct datagram *datagrams, size_t count, struct event *events)
 {
-    if (number->kind == VALUE_INT) {
-        buffer_add_char(out, NUMBER_INTEGER);
-        write_integer(out, number->integer);
-        return;
+    for (size_t done = 0;; done++) {
+        if (decoder->plans)
+            done += cpu_has_quick_pext() ? take_rows_with_pext(decoder, datagrams + done, count - done, events + done)
+                                         : take_rows(decoder, datagrams + done, count - done, events + done, false);
+        if (done == count)
+            return done;
+        struct text message = {datagrams[done].bytes, datagrams[done].length};
+        if (!has_usual_header(message) || read_into_members(decoder, message, &events[done]) != text_end(message))
+            return done;
     }
-    struct decimal decimal = number->has_digits ? number_digits(number) : (struct decimal){0};
-    /* Digits past the 19th may have decided the rounding, and then the double matters more. */
-    if (number->has_digits && number_from_decimal(decimal).real == number->real) {
-        buffer_add_char(out, decimal.negative ? NUMBER_NEGATIVE_DECIMAL : NUMBER_DECIMAL);
-        write_integer(out, decimal.exponent);
-        bytes_put_varint(out, decimal.digits);
-        return;
-    }
-    buffer_add_char(out, NUMBER_DOUBLE);
-    bytes_put_u64(out, (uint64_t)number->integer);
-}
-
-static void write_field(struct buffer *out, enum field_kind kind, const struct value *value)
-{
-    if (kind == FIELD_INT)
-        write_integer(out, value->integer);
-    else if (kind == FIELD_NUMBER)
-        write_number(out, value);
-    else if (kind == FIELD_BOOL)
-        buffer_add_char(out, (char)value->integer);
-    else
-        bytes_put_text(out, value_text(value));
-}
-
-/* The field that holds a member, or -1 when it goes among the extras. */
-static int field_of(const struct declaration *declaration, const struct member *member)
-{
-    int field = declaration_find_field(declaration, member_name(member), (uint32_t)member->field);
-    return field >= 0 && field_holds(declaration->fields[field].kind, &member->value) ? field : -1;
-}
-
-static void write_extras(struct buffer *out, const struct event *event, const struct member *extra)
-{
-    size_t start = out->length;
-    for (uint32_t i = 0; i < event->member_count + (extra != NULL); i++) {
-        const struct member *member = i < event->member_count ? &event->members[i] : extra;
-        if (member != extra && field_of(event->declaration, member) >= 0)
-            continue;
-        buffer_add_char(out, out->length == start ? '{' : ',');
-        json_write_member(out, member);
-    }
-    buffer_add_char(out, '}');
-    bytes_close_text(out, start);
-}
-
-bool binary_encode(struct buffer *out, const struct event *event, const struct member *extra, struct error *error)
-{
-    const struct declaration *declaration = event->declaration;
-    if (!declaration)
-        return error_set(error, "binary carries only declared types; declare '%.*s', or use another encoding",
-                         EXCERPT_ARGS(event->type));
-    const struct value *values[EVENT_MAX_ATTRIBUTES];
-    unsigned char bitmap[EVENT_MAX_ATTRIBUTES / 8 + 1] = {0};
-    memset(values, 0, declaration->field_count * sizeof *values);
-    bool has_extras = extra != NULL;
-    for (uint32_t i = 0; i < event->member_count; i++) {
-        int field = field_of(declaration, &event->members[i]);
-        has_extras |= field < 0;
-        if (field >= 0) {
-            values[field] = &event->members[i].value;
-            bitmap[field / 8] |= 1U << field % 8;
-        }
-    }
-    bitmap[declaration->field_count / 8] |= (unsigned)has_extras << declaration->field_count % 8;
-
-    buffer_add_char(out, (char)BINARY_VERSION_1);
-    bytes_put_uint(out, declaration->fingerprint, 4);
-    buffer_add(out, bitmap, bitmap_size(declaration));
-    for (uint32_t i = 0; i < declaration->field_count; i++)
-        if (values[i])
-            write_field(out, declaration->fields[i].kind, values[i]);
-    if (has_extras)
-        write_extras(out, event, extra);
-    return true;
 }

@@ -7,6 +7,19 @@
  * rest for envelopes, such as one with a publisher's id and sequence number. */
 #define BINARY_VERSION_1 0xb1
 
+enum number_form {
+    NUMBER_INTEGER,
+    NUMBER_DOUBLE,
+    NUMBER_DECIMAL,
+    NUMBER_NEGATIVE_DECIMAL,
+};
+
+/* A bit for each field, and one more for the extras. */
+static inline size_t bitmap_size(const struct declaration *declaration)
+{
+    return declaration->field_count / 8 + 1;
+}
+
 static inline bool binary_is_reserved(char first)
 {
     return ((unsigned char)first & 0xf0) == 0xb0;

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 
 #include <endian.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -38,21 +39,34 @@ static ALWAYS_INLINE uint32_t read32(const uint8_t *at)
     return be32toh(raw32(at));
 }
 
-/* The Internet checksum is the same in either byte order and for any word size (RFC 1071), so sums are of raw words. */
-static ALWAYS_INLINE uint64_t checksum_add(uint64_t sum, uint64_t word)
+#define CHECKSUM_BLOCK 32
+
+/* The Internet checksum is the same in either byte order and for any word size (RFC 1071), so sums are of raw words.
+ *
+ * It may read up to CHECKSUM_BLOCK - 1 bytes before `bytes`, which must be headers, and none after the end. Lengths
+ * vary from packet to packet, so what is too much is masked rather than branched on. `length` is from 1 to 65535. */
+static ALWAYS_INLINE uint64_t checksum_sum(const uint8_t *bytes, size_t length)
 {
-    sum += word;
-    return sum + (sum < word);
+    typedef uint64_t words __attribute__((vector_size(CHECKSUM_BLOCK), aligned(1), may_alias));
+    static const uint64_t masks[] CACHE_ALIGNED = {0, 0, 0, 0, UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    const uint8_t *end = bytes + length;
+    size_t excess = -length % CHECKSUM_BLOCK;
+    bytes -= excess;
+    words block = *(const words *)bytes & *(const words *)((const uint8_t *)masks + CHECKSUM_BLOCK - excess);
+    words sums = (block & UINT32_MAX) + (block >> 32);
+    while ((bytes += CHECKSUM_BLOCK) < end) {
+        block = *(const words *)bytes;
+        sums += (block & UINT32_MAX) + (block >> 32);
+    }
+    __auto_type pair = __builtin_shufflevector(sums, sums, 0, 1) + __builtin_shufflevector(sums, sums, 2, 3);
+    pair += __builtin_shufflevector(pair, pair, 1, 0);
+    return pair[0] << 8 * (length % 2); /* the blocks end with the bytes, so an odd length swaps each word */
 }
 
-/* At least 8 bytes, from here or from a header before, end at `bytes + length`. Lengths vary from packet to packet, so
- * the tail is shifted out of the last 8 rather than branched on. */
-static ALWAYS_INLINE uint64_t checksum_add_bytes(uint64_t sum, const uint8_t *bytes, size_t length)
+/* Whether a sum that is not 0 folds to all ones, which is when 65535 divides it. */
+static ALWAYS_INLINE bool checksum_holds(uint64_t sum)
 {
-    sum = checksum_add(sum, htole64(le64toh(raw64(bytes + length - 8)) >> 8 >> (56 - 8 * (length % 8))));
-    for (const uint8_t *end = bytes + (length & ~(size_t)7); bytes < end; bytes += 8)
-        sum = checksum_add(sum, raw64(bytes));
-    return sum;
+    return sum % UINT16_MAX == 0;
 }
 
 /* Adding a word to itself rotated by half leaves the end-around sum of its halves in the top half. */

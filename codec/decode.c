@@ -1,10 +1,12 @@
 /* Walks a message: tells each event's encoding, steps into arrays and ACL content, and steps over what is bad. */
 #include "codec/decode.h"
 
+#include "base/events/row_plan.h"
 #include "codec/binary.h"
 #include "codec/fipa/acl_internal.h"
 #include "codec/formats.h"
 #include "codec/json_internal.h"
+#include "codec/json_row.h"
 #include "codec/resync.h"
 #include "codec/xml/xml.h"
 
@@ -89,14 +91,23 @@ static ALWAYS_INLINE bool read_event(struct decoder *decoder, struct decode_curs
     bool is_json = *cursor->at == '{';
     if (UNLIKELY(is_json ? cursor->closer == ')' : *cursor->at != '(' || cursor->closer == ']'))
         return reject_stranger(decoder, cursor, error);
+    const char *after = is_json && decoder->plans && !decoder->acl
+                            ? json_read_row(decoder, text_between(cursor->at, cursor->end), event)
+                            : NULL;
+    if (after) {
+        cursor->at = after;
+        return true;
+    }
     struct reader reader;
     start_reading(&reader, decoder, cursor, is_json ? REJECT_BAD_JSON : REJECT_BAD_CONTENT, error);
-    const char *after = is_json ? json_read_event(&reader, cursor->at, decoder->forced_type, event)
-                                : sl_read_event(&reader, cursor->at, decoder->catalog, decoder->forced_type, event);
+    after = is_json ? json_read_event(&reader, cursor->at, decoder->forced_type, event)
+                    : sl_read_event(&reader, cursor->at, decoder->catalog, decoder->forced_type, event);
     if (UNLIKELY(!after))
         return skip_bad_event(cursor, &reader);
     cursor->at = after;
     event->acl = decoder->acl;
+    if (UNLIKELY(decoder->wants_last_plan))
+        decoder->last_plan = row_plans_find(decoder->plans, event->type);
     return LIKELY(conform_quickly(event, decoder->catalog)) || event_conform(event, decoder->catalog, error) ||
            error_recode(error, REJECT_WRONG_KIND);
 }
@@ -351,6 +362,7 @@ enum decode_result decoder_next(struct decoder *decoder, struct event *event, st
     const struct decode_cursor *message = &decoder->message;
     if (message->at == message->end && LIKELY(!decoder->acl && !message->closer && decoder->result_count))
         return DECODE_END;
+    event->plan = NULL;
     return decoder->read_format ? decoder->read_format(decoder, event, error)
                                 : next_of_any_encoding(decoder, event, error);
 }

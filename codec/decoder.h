@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/events/datagram.h"
 #include "base/events/event.h"
 #include "base/events/message_format.h"
 #include "base/timestamp.h"
@@ -28,14 +29,15 @@ enum decode_result {
 struct decoder;
 typedef enum decode_result decode_fn(struct decoder *decoder, struct event *event, struct error *error);
 
-/* The caller sets the first six fields, and may keep them from message to message. */
+/* The caller sets the first seven fields, and may keep them from message to message. */
 struct decoder {
     const struct catalog *catalog;
     struct arena *arena;
-    struct text forced_type; /* when not empty, every event has this type, and JSON's `type` is an attribute */
-    nanos arrived;           /* gives its year to a syslog time that has none */
-    bool reads_file;         /* messages are the lines of a log, so each syslog time follows on from the last */
-    bool converted;          /* the caller has made the messages UTF-8, whatever they say of themselves */
+    struct text forced_type;       /* when not empty, every event has this type, and JSON's `type` is an attribute */
+    nanos arrived;                 /* gives its year to a syslog time that has none */
+    bool reads_file;               /* messages are the lines of a log, so each syslog time follows on from the last */
+    bool converted;                /* the caller has made the messages UTF-8, whatever they say of themselves */
+    const struct row_plans *plans; /* NULL when every event must have its members */
 
     uint64_t slow_xml_count; /* messages that went through libxml2 */
     uint64_t ignored_count;  /* messages that their layout ignores */
@@ -54,6 +56,10 @@ struct decoder {
     const struct fixed_layout *layout;
     uint32_t messages_passed;
     uint16_t repeats; /* as in `struct datagram` */
+    /* For JSON that does not begin with its type, which is then guessed to be the last event's. */
+    const struct row_plan *last_plan;
+    bool wants_last_plan;
+    unsigned row_misses;
 };
 
 /* The message that is being read. After its first result, it is in UTF-8 if the format has a character set. */
@@ -62,6 +68,7 @@ static inline struct text decoder_message(const struct decoder *decoder)
     return (struct text){decoder->message.start, (size_t)(decoder->message.end - decoder->message.start)};
 }
 
-/* A quicker way for a run of messages that are each one complete binary event. Returns how many of the first messages
- * were, and gave an event each; the next needs `decoder_start`. */
-size_t decode_simple_messages(struct decoder *decoder, const struct text *messages, size_t count, struct event *events);
+/* Quicker ways for a run of datagrams of the default format that are each one sound event: in binary, or in JSON that
+ * has a plan. They return how many of the first were; the next needs `decoder_start`. */
+size_t decode_binary_run(struct decoder *decoder, const struct datagram *datagrams, size_t count, struct event *events);
+size_t decode_json_run(struct decoder *decoder, const struct datagram *datagrams, size_t count, struct event *events);

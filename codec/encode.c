@@ -1,9 +1,9 @@
 #include "codec/encode.h"
 
-#include "base/number.h"
 #include "codec/binary.h"
 #include "codec/fipa/acl_internal.h"
 #include "codec/json_internal.h"
+#include "codec/json_match.h"
 #include "codec/syslog/write.h"
 
 static enum acl_representation representation_of(enum encoding encoding)
@@ -50,62 +50,6 @@ bool encode_event(struct buffer *out, enum encoding encoding, const struct event
                      encoding_name(encoding), size);
 }
 
-static void write_json_extras(struct buffer *out, const struct notification_extras *extras)
-{
-    if (extras->subscription) {
-        buffer_add_text(out, TEXT(",\"subscription\":"));
-        number_write_unsigned(out, extras->subscription);
-        buffer_add_text(out, TEXT(",\"sequence\":"));
-        number_write_unsigned(out, extras->sequence);
-    }
-    if (extras->owner.length) {
-        buffer_add_text(out, TEXT(",\"owner\":"));
-        json_write_string(out, extras->owner);
-    }
-    if (extras->token.length) {
-        buffer_add_text(out, TEXT(",\"token\":"));
-        json_write_string(out, extras->token);
-    }
-}
-
-static void write_json_notification(struct buffer *out, const struct notification *notification,
-                                    const struct notification_extras *extras)
-{
-    bool is_live = notification->event_count && notification->events[0].epoch;
-    buffer_add_text(out, TEXT("{\"rule\":"));
-    json_write_string(out, notification->rule);
-    buffer_add_text(out, TEXT(",\"time\":\""));
-    timestamp_write(out, notification->time);
-    buffer_add_text(out, TEXT("\",\"events\":["));
-    for (uint32_t i = 0; i < notification->event_count; i++) {
-        if (i)
-            buffer_add_char(out, ',');
-        if (is_live)
-            buffer_add_char(out, '"');
-        event_id_write(out, &notification->events[i]);
-        if (is_live)
-            buffer_add_char(out, '"');
-    }
-    buffer_add_text(out, TEXT("],\"data\":"));
-    json_write_value(out, &notification->data);
-    if (UNLIKELY(notification->labels)) {
-        buffer_add_text(out, TEXT(",\"labels\":"));
-        json_write_value(out, notification->labels);
-    }
-    if (is_live) {
-        buffer_add_text(out, TEXT(",\"id\":\""));
-        encode_match_id(out, notification_id(notification));
-        buffer_add_char(out, '"');
-    }
-    if (notification->overdue)
-        buffer_add_text(out, TEXT(",\"overdue\":true"));
-    if (notification->gap)
-        buffer_add_text(out, TEXT(",\"gap\":true"));
-    if (extras)
-        write_json_extras(out, extras);
-    buffer_add_char(out, '}');
-}
-
 /* With no message around it to have parameters, labels are the content's second expression. */
 static void write_bare_content(struct buffer *out, const struct notification *notification)
 {
@@ -131,6 +75,7 @@ void encode_notification(struct buffer *out, enum encoding encoding, const struc
     } else {
         if (encoding == ENCODING_SYSLOG)
             syslog_write_header(out, notification, extras ? extras->sequence : 0);
-        write_json_notification(out, notification, extras);
+        json_begin_match(out, notification);
+        json_end_match(out, extras);
     }
 }

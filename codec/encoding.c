@@ -32,14 +32,13 @@ bool encoding_parse_for_matches(struct text name, enum encoding *encoding)
 
 void encode_match_id(struct buffer *out, struct match_id id)
 {
-    const uint64_t words[] = {htobe64(id.high), htobe64(id.low)};
-    unsigned char bytes[sizeof words];
-    char digits[2 * sizeof bytes];
-    memcpy(bytes, words, sizeof bytes);
-    for (size_t i = 0; i < sizeof bytes; i++) { /* arithmetic, unlike a table, becomes a few vector instructions */
-        char high = (char)(bytes[i] >> 4), low = (char)(bytes[i] & 15);
-        digits[2 * i] = (char)(high + (high < 10 ? '0' : 'a' - 10));
-        digits[2 * i + 1] = (char)(low + (low < 10 ? '0' : 'a' - 10));
-    }
+    typedef uint64_t words __attribute__((vector_size(16)));
+    typedef signed char nibbles __attribute__((vector_size(16)));
+    words both = {htobe64(id.high), htobe64(id.low)};
+    nibbles high = (nibbles)(both >> 4) & 15, low = (nibbles)both & 15;
+    nibbles first = __builtin_shufflevector(high, low, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    nibbles second = __builtin_shufflevector(high, low, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+    const nibbles digits[] = {first + '0' + ((first > 9) & ('a' - '0' - 10)),
+                              second + '0' + ((second > 9) & ('a' - '0' - 10))};
     buffer_add(out, digits, sizeof digits);
 }

@@ -1,11 +1,6 @@
 #include "base/number.h"
 #include "base/utf8.h"
-#include "codec/json_internal.h"
-
-static ALWAYS_INLINE block string_stops(block bytes)
-{
-    return (bytes == '"') | (bytes == '\\') | (bytes < ' ');
-}
+#include "codec/json_scan.h"
 
 static bool read_code_unit(const char *at, const char *end, uint32_t *unit)
 {
@@ -58,12 +53,10 @@ static bool unescape(struct reader *reader, struct text *string)
     return true;
 }
 
-/* For a string that is not plain ASCII from `at` on. */
-static NO_INLINE const char *finish_string(struct reader *reader, const char *first, const char *at,
-                                           struct text *string)
+NO_INLINE const char *json_finish_string(struct reader *reader, const char *first, const char *at, struct text *string)
 {
     bool escaped = false;
-    for (; !reader_sees(reader, at, '"'); at = reader_scan(reader, at, string_stops)) {
+    for (; !reader_sees(reader, at, '"'); at = reader_scan(reader, at, json_string_stops)) {
         if (at == reader->end)
             return reader_expected(reader, at, "a closing quote");
         if (*at == '\\') {
@@ -80,43 +73,6 @@ static NO_INLINE const char *finish_string(struct reader *reader, const char *fi
     return !escaped || unescape(reader, string) ? at + 1 : NULL;
 }
 
-/* `at` is on the opening quote. */
-static ALWAYS_INLINE const char *read_string(struct reader *reader, const char *at, struct text *string)
-{
-    const char *stop = reader_scan(reader, ++at, string_stops);
-    if (LIKELY(reader_sees(reader, stop, '"'))) {
-        *string = text_between(at, stop);
-        return stop + 1;
-    }
-    struct text unusual = {0}; /* apart from `string`, which can then stay in registers */
-    stop = finish_string(reader, at, stop, &unusual);
-    *string = unusual;
-    return stop;
-}
-
-static const char *read_other(struct reader *reader, const char *at, struct value *value);
-
-static ALWAYS_INLINE const char *read_value(struct reader *reader, const char *at, struct value *value)
-{
-    if (reader_sees(reader, at, '"')) {
-        struct text string;
-        at = read_string(reader, at, &string);
-        *value = value_string(string);
-        return at;
-    }
-    const char *after = reader_plain_integer(reader, at, value);
-    return after ? after : read_other(reader, at, value);
-}
-
-/* Skips white space, `c`, and white space again. */
-static ALWAYS_INLINE bool accept(const struct reader *reader, const char **at, char c)
-{
-    if (UNLIKELY(!reader_sees(reader, *at, c)) && !reader_sees(reader, *at = reader_skip_space(reader, *at), c))
-        return false;
-    *at = reader_skip_space(reader, *at + 1);
-    return true;
-}
-
 /* With `type`, takes the member that gives an event's type out of the rest. */
 static ALWAYS_INLINE const char *read_members(struct reader *reader, const char *at, struct members *members,
                                               struct value *type)
@@ -124,14 +80,14 @@ static ALWAYS_INLINE const char *read_members(struct reader *reader, const char 
     if (!reader_descend(reader, at))
         return NULL;
     const char *first = at = reader_skip_space(reader, at + 1);
-    for (bool more = !reader_sees(reader, at, '}'); more; more = accept(reader, &at, ',')) {
+    for (bool more = !reader_sees(reader, at, '}'); more; more = json_accept(reader, &at, ',')) {
         const char *place = at;
         struct text name;
         if (UNLIKELY(!reader_sees(reader, at, '"')))
             return reader_expected(reader, at, "a name in double quotes");
-        if (!(at = read_string(reader, at, &name)))
+        if (!(at = json_read_string(reader, at, &name)))
             return NULL;
-        if (UNLIKELY(!accept(reader, &at, ':')))
+        if (UNLIKELY(!json_accept(reader, &at, ':')))
             return reader_expected(reader, at, "':'");
 
         struct value *value = type;
@@ -139,7 +95,7 @@ static ALWAYS_INLINE const char *read_members(struct reader *reader, const char 
             type = NULL;
         else if (!(type && text_equal(name, TEXT("type"))) && !(value = members_add(reader, members, name, place)))
             return NULL;
-        if (!(at = read_value(reader, at, value)))
+        if (!(at = json_read_value(reader, at, value)))
             return NULL;
     }
     if (UNLIKELY(!reader_sees(reader, at, '}')))
@@ -159,9 +115,9 @@ static const char *read_list(struct reader *reader, const char *at, struct value
         return NULL;
     struct vector items = {0};
     at = reader_skip_space(reader, at + 1);
-    for (bool more = !reader_sees(reader, at, ']'); more; more = accept(reader, &at, ',')) {
+    for (bool more = !reader_sees(reader, at, ']'); more; more = json_accept(reader, &at, ',')) {
         struct value *item = vector_push(reader, &items, sizeof *item);
-        if (!item || !(at = read_value(reader, at, item)))
+        if (!item || !(at = json_read_value(reader, at, item)))
             return NULL;
     }
     if (!reader_sees(reader, at, ']'))
@@ -184,7 +140,7 @@ static const char *read_word(struct reader *reader, const char *at, struct value
     return at + (truth ? 4 : 5);
 }
 
-static const char *read_other(struct reader *reader, const char *at, struct value *value)
+const char *json_read_other(struct reader *reader, const char *at, struct value *value)
 {
     if (reader_sees(reader, at, '['))
         return read_list(reader, at, value);
@@ -230,6 +186,6 @@ bool json_parse(struct text text, struct arena *arena, struct value *value, stru
     reader_init(&reader, text.length ? text : TEXT(""), REJECT_BAD_JSON, arena, error);
     reader.attributes_left = UINT32_MAX;
     reader.levels_left = reader.max_levels = JSON_MAX_DEPTH;
-    const char *at = read_value(&reader, reader_skip_space(&reader, reader.start), value);
+    const char *at = json_read_value(&reader, reader_skip_space(&reader, reader.start), value);
     return at && reader_expect_end(&reader, at);
 }

@@ -1,5 +1,6 @@
 #include "codec/packet.h"
 
+#include "base/cpu.h"
 #include "codec/checksum.h"
 
 #include <netinet/in.h>
@@ -51,10 +52,19 @@ static ALWAYS_INLINE void write32(uint8_t *at, uint32_t value)
     memcpy(at, &value, sizeof value);
 }
 
+/* For bytes that may have too few headers before them for `checksum_sum`. */
+static uint64_t sum_bytes(const uint8_t *bytes, size_t length)
+{
+    size_t head = LESSER(length, CHECKSUM_BLOCK);
+    uint8_t copy[CHECKSUM_BLOCK] = {0};
+    memcpy(copy, bytes, head);
+    return checksum_sum(copy, sizeof copy) + (length > head ? checksum_sum(bytes + head, length - head) : 0);
+}
+
 static ALWAYS_INLINE uint64_t sum_ip_header(const uint8_t *ip, size_t size)
 {
     uint64_t sum = (uint64_t)raw32(ip) + raw32(ip + 4) + raw32(ip + 8) + raw32(ip + 12) + raw32(ip + 16);
-    return LIKELY(size == IP_HEADER) ? sum : checksum_add_bytes(sum, ip + IP_HEADER, size - IP_HEADER);
+    return LIKELY(size == IP_HEADER) ? sum : sum + sum_bytes(ip + IP_HEADER, size - IP_HEADER);
 }
 
 static ALWAYS_INLINE uint64_t sum_pseudo_header(const uint8_t *ip, const uint8_t *udp)
@@ -79,7 +89,7 @@ static ALWAYS_INLINE enum packet_kind parse_udp(const uint8_t *ip, const uint8_t
     uint16_t checksum = raw16(udp + 6);
     if (checksum && !(trust & PACKET_TRUST_UDP_CHECKSUM)) {
         uint64_t pseudo = sum_pseudo_header(ip, udp);
-        if (UNLIKELY(checksum_fold(checksum_add_bytes(pseudo, udp, length)) != UINT16_MAX) &&
+        if (UNLIKELY(checksum_fold(pseudo + sum_bytes(udp, length)) != UINT16_MAX) &&
             !(trust & PACKET_TRUST_UNFINISHED && checksum == checksum_fold(pseudo)))
             return drop(packet, PACKET_DROP_BAD_UDP_CHECKSUM);
     }
@@ -96,7 +106,7 @@ static NO_INLINE enum packet_kind parse_icmp(const uint8_t *icmp, size_t length,
         return drop(packet, PACKET_DROP_TRUNCATED);
     if (icmp[0] != ICMP_ECHO_REQUEST || icmp[1] != 0)
         return drop(packet, PACKET_DROP_NOT_UDP);
-    if (checksum_fold(checksum_add_bytes(0, icmp, length)) != UINT16_MAX)
+    if (checksum_fold(sum_bytes(icmp, length)) != UINT16_MAX)
         return drop(packet, PACKET_DROP_BAD_ICMP_CHECKSUM);
     packet->payload = (const char *)icmp;
     packet->length = (uint32_t)length;
@@ -107,7 +117,7 @@ static NO_INLINE enum packet_kind parse_igmp(const uint8_t *igmp, size_t length,
 {
     if (length < IGMP_HEADER)
         return drop(packet, PACKET_DROP_TRUNCATED);
-    if (checksum_fold(checksum_add_bytes(0, igmp, length)) != UINT16_MAX)
+    if (checksum_fold(sum_bytes(igmp, length)) != UINT16_MAX)
         return drop(packet, PACKET_DROP_BAD_IGMP_CHECKSUM);
     packet->payload = (const char *)igmp;
     packet->length = (uint32_t)length;
@@ -208,7 +218,7 @@ const char *packet_drop_name(enum packet_drop drop)
 }
 
 /* These two return where the next header goes. */
-static uint8_t *write_ethernet(uint8_t *frame, const struct packet_route *route, uint16_t type)
+static ALWAYS_INLINE uint8_t *write_ethernet(uint8_t *frame, const struct packet_route *route, uint16_t type)
 {
     memcpy(frame, &route->destination_mac, sizeof(struct mac));
     memcpy(frame + 6, &route->source_mac, sizeof(struct mac));
@@ -221,19 +231,22 @@ static uint8_t *write_ethernet(uint8_t *frame, const struct packet_route *route,
     return frame + ETHERNET_HEADER;
 }
 
-static uint8_t *write_ip(uint8_t *ip, const struct packet_route *route, uint8_t protocol, size_t length)
+static ALWAYS_INLINE uint8_t *write_ip(uint8_t *ip, const struct packet_route *route, uint8_t protocol, size_t length)
 {
-    write32(ip, (uint32_t)(IP_PLAIN_VERSION_4 << 24 | (IP_HEADER + length)));
-    write32(ip + 4, IP_DONT_FRAGMENT); /* so the identification may be 0 (RFC 6864) */
     uint32_t hops = address_is_group(route->destination.address) ? route->group_ttl : IP_HOPS;
-    write32(ip + 8, hops << 24 | (uint32_t)protocol << 16);
+    /* With IP_DONT_FRAGMENT the identification may be 0 (RFC 6864). */
+    uint32_t first = (uint32_t)(IP_PLAIN_VERSION_4 << 24 | (IP_HEADER + length)),
+             third = hops << 24 | (uint32_t)protocol << 16;
+    uint64_t sum = (uint64_t)first + IP_DONT_FRAGMENT + third + route->source.address + route->destination.address;
+    write32(ip, first);
+    write32(ip + 4, IP_DONT_FRAGMENT);
+    write32(ip + 8, third | (uint16_t)~checksum_fold(sum));
     write32(ip + 12, route->source.address);
     write32(ip + 16, route->destination.address);
-    write_raw16(ip + 10, (uint16_t)~checksum_fold(sum_ip_header(ip, IP_HEADER)));
     return ip + IP_HEADER;
 }
 
-static size_t pad(uint8_t *frame, uint8_t *end)
+static inline size_t pad(uint8_t *frame, uint8_t *end)
 {
     size_t length = (size_t)(end - frame);
     if (length >= PACKET_MIN_FRAME)
@@ -242,16 +255,29 @@ static size_t pad(uint8_t *frame, uint8_t *end)
     return PACKET_MIN_FRAME;
 }
 
+/* Headers are summed from their parts, since reading back what has just been written in pieces stalls the processor. */
+static ALWAYS_INLINE size_t build_udp(uint8_t *frame, const struct packet_route *route, size_t payload_length)
+{
+    uint32_t length = (uint32_t)(UDP_HEADER + payload_length),
+             ports = (uint32_t)route->source.port << 16 | route->destination.port;
+    uint8_t *payload = frame + packet_udp_payload_offset(route->vlan);
+    uint64_t sum = payload_length ? be16toh(checksum_fold(checksum_sum(payload, payload_length))) : 0;
+    sum += (uint64_t)route->source.address + route->destination.address + IPPROTO_UDP + ports + length + length;
+    uint16_t checksum = (uint16_t)~checksum_fold(sum);
+    uint8_t *udp = write_ip(write_ethernet(frame, route, TYPE_IPV4), route, IPPROTO_UDP, length);
+    write32(udp, ports);
+    write32(udp + 4, length << 16 | (checksum ? checksum : UINT16_MAX)); /* 0 would mean that there is none */
+    return pad(frame, payload + payload_length);
+}
+
+AVX2_TARGET static size_t build_udp_with_avx2(uint8_t *frame, const struct packet_route *route, size_t payload_length)
+{
+    return build_udp(frame, route, payload_length);
+}
+
 size_t packet_build_udp(void *frame, const struct packet_route *route, size_t payload_length)
 {
-    size_t length = UDP_HEADER + payload_length;
-    uint8_t *ip = write_ethernet(frame, route, TYPE_IPV4);
-    uint8_t *udp = write_ip(ip, route, IPPROTO_UDP, length);
-    write32(udp, (uint32_t)route->source.port << 16 | route->destination.port);
-    write32(udp + 4, (uint32_t)length << 16);
-    uint16_t checksum = (uint16_t)~checksum_fold(checksum_add_bytes(sum_pseudo_header(ip, udp), udp, length));
-    write_raw16(udp + 6, checksum ? checksum : UINT16_MAX); /* 0 would mean that there is none */
-    return pad(frame, udp + length);
+    return cpu_has_avx2() ? build_udp_with_avx2(frame, route, payload_length) : build_udp(frame, route, payload_length);
 }
 
 size_t packet_build_arp(void *frame, const struct packet_route *route, enum packet_kind kind)
@@ -274,7 +300,7 @@ size_t packet_build_pong(void *frame, const struct packet_route *route, const st
     uint8_t *icmp = write_ip(write_ethernet(frame, route, TYPE_IPV4), route, IPPROTO_ICMP, ping->length);
     memcpy(icmp, ping->payload, ping->length);
     write32(icmp, ICMP_ECHO_REPLY << 24);
-    write_raw16(icmp + 2, (uint16_t)~checksum_fold(checksum_add_bytes(0, icmp, ping->length)));
+    write_raw16(icmp + 2, (uint16_t)~checksum_fold(sum_bytes(icmp, ping->length)));
     return pad(frame, icmp + ping->length);
 }
 
@@ -291,6 +317,6 @@ size_t packet_build_igmp(void *frame, const struct packet_route *route, const st
     write_raw16(ip + 10, (uint16_t)~checksum_fold(sum_ip_header(ip, IP_HEADER + ROUTER_ALERT_SIZE)));
     memcpy(igmp, message->payload, message->length);
     write_raw16(igmp + 2, 0);
-    write_raw16(igmp + 2, (uint16_t)~checksum_fold(checksum_add_bytes(0, igmp, message->length)));
+    write_raw16(igmp + 2, (uint16_t)~checksum_fold(sum_bytes(igmp, message->length)));
     return pad(frame, igmp + message->length);
 }

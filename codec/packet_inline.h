@@ -17,15 +17,13 @@ static ALWAYS_INLINE bool packet_parse_plain(const uint8_t *frame, size_t length
     size_t udp_length = read16(udp + 4);
     if (UNLIKELY(udp_length - 8 > length - packet_udp_payload_offset(0) || read16(ip + 2) != udp_length + 20))
         return false;
-    uint64_t addresses = raw64(ip + 12);
+    uint64_t addresses = (uint64_t)raw32(ip + 12) + raw32(ip + 16);
     if (!(trust & PACKET_TRUST_IP_CHECKSUM) &&
-        UNLIKELY(checksum_fold(checksum_add(checksum_add(addresses, raw64(ip)), raw32(ip + 8))) != UINT16_MAX))
+        UNLIKELY(!checksum_holds(addresses + raw32(ip) + raw32(ip + 4) + raw32(ip + 8))))
         return false;
-    if (!(trust & PACKET_TRUST_UDP_CHECKSUM) && raw16(udp + 6)) {
-        uint64_t pseudo = checksum_add(addresses, (uint64_t)htobe16(protocol_udp) + raw16(udp + 4));
-        if (UNLIKELY(checksum_fold(checksum_add_bytes(pseudo, udp, udp_length)) != UINT16_MAX))
-            return false;
-    }
+    if (!(trust & PACKET_TRUST_UDP_CHECKSUM) && raw16(udp + 6) &&
+        UNLIKELY(!checksum_holds(addresses + htobe16(protocol_udp) + raw16(udp + 4) + checksum_sum(udp, udp_length))))
+        return false;
     *packet = (struct packet){(const char *)udp + 8,
                               (uint32_t)udp_length - 8,
                               {read32(ip + 12), read16(udp)},

@@ -1,6 +1,7 @@
 /* All that a lane needs to search the rules of one generation. A view never changes; the writer publishes a new one. */
 #pragma once
 
+#include "base/events/row_plan.h"
 #include "matcher/alpha/binder.h"
 #include "matcher/alpha/index.h"
 
@@ -25,6 +26,17 @@ struct named_route {
     struct route route;
 };
 
+/* A type that has a single route may be decoded straight into its row. */
+struct planned_route {
+    struct row_plan plan;
+    struct route route;
+};
+
+static inline const struct route *plan_route(const struct row_plan *plan)
+{
+    return &((const struct planned_route *)plan)->route;
+}
+
 /* How the rules of a generation feed one another. */
 struct chain_shape {
     uint8_t depth; /* the greatest among the rules that emit; 0 when none does */
@@ -39,6 +51,7 @@ struct view {
     const struct routes *by_declaration;
     struct table by_name;         /* of struct named_route */
     bool reads_udp, reads_tables; /* some route's binder does */
+    struct row_plans plans;
     struct chain_shape shape;
     const struct view *before_change; /* it lasts only until every shard has reached this generation */
     struct region region;
@@ -48,6 +61,8 @@ struct routes view_undeclared_routes(const struct view *view, struct text type);
 
 static inline struct routes view_routes(const struct view *view, const struct event *event)
 {
+    if (event->plan)
+        return (struct routes){plan_route(event->plan), 1};
     if (LIKELY(event->declaration))
         return view->by_declaration[event->declaration->index];
     return view_undeclared_routes(view, event->type);

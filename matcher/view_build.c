@@ -1,4 +1,5 @@
 /* Making and publishing a ruleset's views. */
+#include "matcher/alpha/row_plans.h"
 #include "matcher/ruleset_inside.h"
 #include "matcher/stages.h"
 
@@ -54,6 +55,56 @@ static bool fill_view(struct view *view, const struct rete *network)
     return by_declaration;
 }
 
+static bool name_plan(struct view *view, struct text type, const struct row_plan *plan)
+{
+    struct named_plan *named = region_copy(&view->region, &(struct named_plan){type, plan}, sizeof *named);
+    return named && table_add(&view->plans.by_name, hash_text(type), named);
+}
+
+/* `declaration` is NULL for an undeclared type. */
+static bool add_plan(struct view *view, struct text type, const struct declaration *declaration,
+                     const struct route *route, struct text time_path)
+{
+    if (!row_plan_is_possible(route->binder, declaration, time_path))
+        return true;
+    struct planned_route *planned = REGION_NEW(&view->region, struct planned_route, 1);
+    if (!planned || !row_plan_compile(&view->region, route->binder, declaration, time_path, &planned->plan) ||
+        !name_plan(view, type, &planned->plan))
+        return false;
+    planned->route = *route;
+    if (!declaration)
+        return true;
+    view->plans.by_declaration[declaration->index] = &planned->plan;
+    if (catalog_find_fingerprint(view->catalog, declaration->fingerprint) == declaration)
+        *row_plans_cell(&view->plans, declaration->fingerprint) = &planned->plan;
+    struct text alias = declaration->source.alias;
+    return !alias.length || text_equal(alias, type) || name_plan(view, alias, &planned->plan);
+}
+
+static bool add_plans(struct view *view, const char *time_path)
+{
+    size_t count = catalog_count(view->catalog), planned = 0, capacity = 1;
+    for (size_t i = 0; i < count; i++)
+        planned += view->by_declaration[i].count == 1;
+    while (capacity < planned * 4)
+        capacity *= 2;
+    view->plans.by_declaration = REGION_NEW(&view->region, const struct row_plan *, count);
+    view->plans.by_fingerprint = REGION_NEW(&view->region, const struct row_plan *, capacity);
+    view->plans.fingerprint_mask = (uint32_t)capacity - 1;
+    struct text time = text_of(time_path ? time_path : "");
+    bool added = !view->region.failed;
+    for (size_t i = 0; added && i < count; i++) {
+        const struct declaration *declaration = catalog_at(view->catalog, i);
+        if (view->by_declaration[i].count == 1 && catalog_find(view->catalog, declaration->source.name) == declaration)
+            added = add_plan(view, declaration->source.name, declaration, view->by_declaration[i].routes, time);
+    }
+    const struct named_route *named;
+    TABLE_EACH (named, &view->by_name)
+        if (added && !catalog_find(view->catalog, named->name))
+            added = add_plan(view, named->name, NULL, &named->route, time);
+    return added;
+}
+
 static bool renew_scratch(struct ruleset *ruleset)
 {
     struct pattern_set *patterns = &ruleset->network.patterns;
@@ -89,7 +140,7 @@ struct view *view_create(struct ruleset *ruleset, const struct catalog *catalog,
             view_free(view);
             return NULL;
         }
-        if (fill_view(view, &ruleset->network) && renew_scratch(ruleset))
+        if (fill_view(view, &ruleset->network) && add_plans(view, ruleset->options.time_path) && renew_scratch(ruleset))
             return view;
     }
     view_free(view);
@@ -118,6 +169,7 @@ void view_free(struct view *view)
     if (!view)
         return;
     table_free(&view->by_name);
+    table_free(&view->plans.by_name);
     region_free(&view->region);
     free(view);
 }

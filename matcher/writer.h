@@ -16,7 +16,8 @@ struct ruleset_options {
     bool prefilter;
     struct evaluator *evaluators; /* one for each core; the ruleset keeps their scan scratch large enough */
     unsigned evaluator_count;
-    bool never_emits; /* it only finds the partitions that need an event */
+    bool never_emits;      /* it only finds the partitions that need an event */
+    const char *time_path; /* of the event clock; NULL under the arrival clock */
 };
 
 struct ruleset *ruleset_create(const struct ruleset_options *options, struct error *error);

@@ -1,5 +1,6 @@
 #include "base/events/event.h"
 
+#include "base/events/row_plan.h"
 #include "base/number.h"
 
 static bool make_fit(struct value *value, enum field_kind kind)
@@ -38,6 +39,7 @@ static bool report_misfit(const struct event *event, const struct member *member
 bool event_conform(struct event *event, const struct catalog *catalog, struct error *error)
 {
     const struct declaration *declaration = event->declaration = catalog_find(catalog, event->type);
+    event->plan = NULL;
     if (declaration)
         event->type = declaration->source.name;
     uint32_t guess = 0;
@@ -76,7 +78,7 @@ const struct value *event_find(const struct event *event, struct text dotted_pat
 
 bool event_read_time(const struct event *event, struct text dotted_path, nanos *time, struct error *error)
 {
-    const struct value *stated = event_find(event, dotted_path);
+    const struct value *stated = event->plan ? &event->row[event->plan->time_slot] : event_find(event, dotted_path);
     if (!stated || stated->kind == VALUE_UNKNOWN)
         return error_set(error, "the event has no '%.*s', which the event clock needs", TEXT_ARGS(dotted_path));
     if (LIKELY(timestamp_from_value(stated, time)))
@@ -98,17 +100,21 @@ int event_id_compare(const struct event_id *a, const struct event_id *b)
     return 0;
 }
 
-void event_id_write(struct buffer *out, const struct event_id *id)
+char *event_id_spell(char *at, const struct event_id *id)
 {
-    if (!id->epoch) {
-        number_write_unsigned(out, id->number);
-        return;
-    }
+    if (!id->epoch)
+        return number_spell(at, id->number);
     const uint64_t parts[] = {id->node, id->epoch, id->lane, id->number};
 #pragma GCC unroll 4
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        number_write_unsigned(out, parts[i]);
-        buffer_add_char(out, '.');
+        at = number_spell_small(at, parts[i]);
+        *at++ = '.';
     }
-    number_write_unsigned(out, id->index);
+    return number_spell_small(at, id->index);
+}
+
+void event_id_write(struct buffer *out, const struct event_id *id)
+{
+    char spelling[EVENT_ID_SPELLING_BYTES];
+    buffer_add_text(out, text_between(spelling, event_id_spell(spelling, id)));
 }

@@ -11,6 +11,10 @@ struct event {
     struct member *members;                /* the attributes; never `type`, unless the type came from elsewhere */
     uint32_t member_count;
     const struct value *acl; /* the parameters of the ACL message it came in, as an object; or NULL */
+    /* NULL unless the decoder was given plans. With one, the event is just its row, and the fields above are not set.
+     */
+    const struct row_plan *plan;
+    struct value *row;
 };
 
 /* Finds the event's declaration, numbers its declared members, and checks that each value fits its kind (3.0 becomes
@@ -49,3 +53,6 @@ int event_id_compare(const struct event_id *a, const struct event_id *b);
 
 /* "node.epoch.lane.number.index", or the number alone when offline. */
 void event_id_write(struct buffer *out, const struct event_id *id);
+/* The same, in EVENT_ID_SPELLING_BYTES of room. Returns its end. */
+#define EVENT_ID_SPELLING_BYTES 64
+char *event_id_spell(char *at, const struct event_id *id);

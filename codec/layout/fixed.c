@@ -1,6 +1,7 @@
 /* Events from the messages of a fixed layout. */
 #include "codec/layout/fixed.h"
 
+#include "base/events/row_plan.h"
 #include "base/number.h"
 #include "codec/formats.h"
 #include "codec/layout/fixed_frame.h"
@@ -133,8 +134,20 @@ static ALWAYS_INLINE bool take_field(const struct fixed_field *field, const char
 
 /* ---- Messages ---- */
 
-static ALWAYS_INLINE struct value *name_member(struct member *member, const struct fixed_field *field)
+/* Where a message's values go: in a row if there is a plan, and otherwise in members. */
+struct destination {
+    const struct row_field *slots;
+    union {
+        struct value *row;
+        struct member *members;
+    };
+};
+
+static ALWAYS_INLINE struct value *place_of(struct destination *to, const struct fixed_field *field)
 {
+    if (to->slots)
+        return &to->row[to->slots[field->position].slot];
+    struct member *member = to->members++;
     member->name = field->name.data;
     member->name_length = (uint32_t)field->name.length;
     member->field = field->position;
@@ -143,13 +156,13 @@ static ALWAYS_INLINE struct value *name_member(struct member *member, const stru
 
 static NO_INLINE const struct fixed_field *read_header(const struct fixed_layout *layout,
                                                        const struct fixed_field *field, struct text packet,
-                                                       uint32_t index, struct member *member)
+                                                       uint32_t index, struct destination to)
 {
     uint64_t spare;
     const char *loadable = wire_loadable(packet.data, packet.data + packet.length, &spare);
     const struct fixed_sequence *sequence = &layout->sequence;
     for (const struct fixed_field *end = field + layout->header_fields; field < end; field++) {
-        struct value *value = name_member(member++, field);
+        struct value *value = place_of(&to, field);
         if (field->place.kind != WIRE_SEQUENCE) {
             if (!take_field(field, packet.data, loadable, value))
                 return field;
@@ -162,23 +175,24 @@ static NO_INLINE const struct fixed_field *read_header(const struct fixed_layout
     return NULL;
 }
 
-/* Fills a member for each field of the datagram's message number `index`. Returns the field that is bad, or NULL. */
+/* Takes each field of the datagram's message number `index`. Returns the field that is bad, or NULL. */
 static ALWAYS_INLINE const struct fixed_field *read_fields(const struct fixed_layout *layout,
                                                            const struct fixed_message *message, struct text packet,
-                                                           uint32_t index, const char *start, struct member *member)
+                                                           uint32_t index, const char *start, struct destination to)
 {
     const struct fixed_field *field = message->fields, *end = field + message->field_count;
     if (layout->header_fields) {
-        const struct fixed_field *bad = read_header(layout, field, packet, index, member);
+        const struct fixed_field *bad = read_header(layout, field, packet, index, to);
         if (UNLIKELY(bad))
             return bad;
         field += layout->header_fields;
-        member += layout->header_fields;
+        if (!to.slots)
+            to.members += layout->header_fields;
     }
     uint64_t spare;
     const char *loadable = wire_loadable(start, packet.data + packet.length, &spare);
     for (; field < end; field++)
-        if (UNLIKELY(!take_field(field, start, loadable, name_member(member++, field))))
+        if (UNLIKELY(!take_field(field, start, loadable, place_of(&to, field))))
             return field;
     return NULL;
 }
@@ -196,9 +210,28 @@ const struct fixed_layout *layout_finder_look(struct layout_finder *finder, stru
 
 struct fixed_output {
     struct event *events;
-    struct member *members;
-    const struct member *members_end;
+    struct arena arena;
+    const struct row_plan *const *plans; /* by declaration; NULL for none */
 };
+
+static ALWAYS_INLINE bool read_event(const struct fixed_layout *layout, const struct fixed_message *message,
+                                     struct text packet, uint32_t index, const char *start, struct fixed_output *out)
+{
+    const struct row_plan *plan = out->plans ? out->plans[message->declaration->index] : NULL;
+    struct event *event = out->events++;
+    if (UNLIKELY(!plan)) {
+        struct member *members = arena_alloc(&out->arena, message->field_count * sizeof *members);
+        *event = (struct event){message->name, message->declaration, members, message->field_count};
+        return members && !read_fields(layout, message, packet, index, start, (struct destination){.members = members});
+    }
+    event->plan = plan;
+    struct value *row = event->row = arena_alloc(&out->arena, row_plan_bytes(plan));
+    if (UNLIKELY(!row || !plan->fields))
+        return false;
+    if (UNLIKELY(plan->has_gaps || message->field_count < plan->field_count))
+        row_plan_clear(plan, row);
+    return !read_fields(layout, message, packet, index, start, (struct destination){plan->fields, {row}});
+}
 
 /* Leaves whatever is unusual or wrong to `fixed_decode`. */
 static ALWAYS_INLINE bool read_usual(const struct fixed_layout *layout, struct text packet, struct fixed_output *out,
@@ -220,21 +253,18 @@ static ALWAYS_INLINE bool read_usual(const struct fixed_layout *layout, struct t
             ignored++;
             continue;
         }
-        if (UNLIKELY(frame.size < message->least_size || out->members + message->field_count > out->members_end ||
-                     read_fields(layout, message, packet, index, frame.start, out->members)))
+        if (UNLIKELY(frame.size < message->least_size || !read_event(layout, message, packet, index, frame.start, out)))
             return false;
-        *out->events++ = (struct event){message->name, message->declaration, out->members, message->field_count};
-        out->members += message->field_count;
     }
     *yield = (struct fixed_yield){(uint16_t)(index - ignored), (uint16_t)ignored};
     return fixed_count_agrees(layout, packet, index);
 }
 
-size_t fixed_decode_run(struct layout_finder *finder, struct arena *arena, const struct datagram *datagrams,
+size_t fixed_decode_run(struct layout_finder *finder, struct decoder *decoder, const struct datagram *datagrams,
                         size_t count, size_t event_goal, struct event *events, struct fixed_yield *yields)
 {
-    struct member *members = (struct member *)(arena->base + arena->used);
-    struct fixed_output out = {events, members, members + (arena->capacity - arena->used) / 2 / sizeof *members};
+    struct fixed_output out = {events, *decoder->arena, decoder->plans ? decoder->plans->by_declaration : NULL};
+    out.arena.capacity = round_up((out.arena.used + out.arena.capacity) / 2, sizeof(uint64_t));
     const struct event *goal = events + event_goal;
     const struct fixed_layout *layout = NULL;
     size_t done = 0;
@@ -248,7 +278,7 @@ size_t fixed_decode_run(struct layout_finder *finder, struct arena *arena, const
                           !read_usual(layout, (struct text){datagram->bytes, datagram->length}, &out, &yields[done])))
             break;
     }
-    arena->used = (size_t)((char *)out.members - arena->base);
+    decoder->arena->used = out.arena.used;
     return done;
 }
 
@@ -327,8 +357,8 @@ static bool read_message(struct decoder *decoder, const struct fixed_message *me
     struct member *members = reader_alloc(&reader, message->field_count * sizeof *members);
     if (!members)
         return false;
-    const struct fixed_field *bad =
-        read_fields(layout, message, packet, decoder->messages_passed - 1, frame->start, members);
+    const struct fixed_field *bad = read_fields(layout, message, packet, decoder->messages_passed - 1, frame->start,
+                                                (struct destination){.members = members});
     if (bad)
         return report_field(message, bad, error);
     *event = (struct event){message->name, message->declaration, members, message->field_count};

@@ -29,5 +29,5 @@ struct fixed_yield {
 
 /* A quicker way for a run of datagrams that have a layout and nothing to reject. Returns how many of the first did;
  * the next needs `decoder_start_datagram`. It stops early once it has `event_goal` events. */
-size_t fixed_decode_run(struct layout_finder *finder, struct arena *arena, const struct datagram *datagrams,
+size_t fixed_decode_run(struct layout_finder *finder, struct decoder *decoder, const struct datagram *datagrams,
                         size_t count, size_t event_goal, struct event *events, struct fixed_yield *yields);

@@ -1,8 +1,8 @@
 /* What a core does with the pipeline's results. */
 #include "base/events/match_record.h"
 #include "base/events/rule_id.h"
-#include "base/number.h"
 #include "codec/encode.h"
+#include "codec/json_match.h"
 #include "dataplane/core/core.h"
 #include "dataplane/core/forwarding.h"
 #include "dataplane/core/intake.h"
@@ -11,26 +11,22 @@
 struct outgoing {
     const struct notification *notification;
     struct buffer json;
+    size_t shared_length; /* of the JSON before a subscriber's extras; 0 until it is made */
 };
 
-static const struct buffer *json_of(struct outgoing *outgoing)
+static struct buffer *json_for(struct outgoing *outgoing, const struct notification_extras *extras)
 {
-    if (!outgoing->json.length && !outgoing->json.failed)
-        encode_notification(&outgoing->json, ENCODING_JSON, outgoing->notification, NULL);
+    if (!outgoing->shared_length) {
+        if (!outgoing->json.failed)
+            json_begin_match(&outgoing->json, outgoing->notification);
+        if (UNLIKELY(outgoing->json.failed))
+            return &outgoing->json;
+        outgoing->shared_length = outgoing->json.length;
+    }
+    outgoing->json.length = outgoing->shared_length;
+    outgoing->json.failed = false;
+    json_end_match(&outgoing->json, extras);
     return &outgoing->json;
-}
-
-static void add_extras_to_json(struct buffer *out, const struct buffer *json, const struct notification_extras *extras)
-{
-    out->failed = json->failed;
-    if (json->failed)
-        return;
-    buffer_add(out, json->data, json->length - 1);
-    buffer_add_text(out, TEXT(",\"subscription\":"));
-    number_write_unsigned(out, extras->subscription);
-    buffer_add_text(out, TEXT(",\"sequence\":"));
-    number_write_unsigned(out, extras->sequence);
-    buffer_add_char(out, '}');
 }
 
 static uint64_t next_sequence(const struct core *core, const struct subscriber *subscriber)
@@ -45,15 +41,15 @@ static uint64_t next_sequence(const struct core *core, const struct subscriber *
 static void send_to(struct core *core, const struct subscriber *subscriber, struct outgoing *outgoing)
 {
     struct notification_extras extras = {subscriber->id, next_sequence(core, subscriber)};
-    struct buffer datagram = buffer_fixed(core->scratch + OUTBOX_MAX_BYTES, PACKET_MAX_PAYLOAD);
+    struct buffer other = buffer_fixed(core->scratch + OUTBOX_MAX_BYTES, PACKET_MAX_PAYLOAD), *datagram = &other;
     if (subscriber->encoding == ENCODING_JSON)
-        add_extras_to_json(&datagram, json_of(outgoing), &extras);
+        datagram = json_for(outgoing, &extras);
     else
-        encode_notification(&datagram, subscriber->encoding, outgoing->notification, &extras);
-    if (UNLIKELY(datagram.failed))
+        encode_notification(datagram, subscriber->encoding, outgoing->notification, &extras);
+    if (UNLIKELY(datagram->failed))
         counter_add(&core->counters->notification_over_mtu, 1);
     else
-        core->port->send(core->queue, subscriber->to, subscriber->next_hop, buffer_text(&datagram));
+        core->port->send(core->queue, subscriber->to, subscriber->next_hop, buffer_text(datagram));
 }
 
 static int64_t step_of(const struct core *core, const struct notification *notification)
@@ -73,7 +69,7 @@ static void start_timing(struct core *core, const struct notification *notificat
 static void notify(void *context, const struct notification *notification)
 {
     struct core *core = context;
-    struct outgoing outgoing = {notification, buffer_fixed(core->scratch, OUTBOX_MAX_BYTES)};
+    struct outgoing outgoing = {notification, buffer_fixed(core->scratch, PACKET_MAX_PAYLOAD)};
     start_timing(core, notification);
     for (const struct subscriber_entry *entry = notification->tag; entry; entry = entry->next)
         send_to(core, entry->subscriber, &outgoing);

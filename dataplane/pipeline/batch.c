@@ -144,22 +144,35 @@ static size_t count_in_format(const struct batch *batch, const struct message_fo
     return end - batch->datagrams_decoded;
 }
 
-/* Takes the next datagrams for as long as each is one plain binary event with, if it needs one, a good time. */
-static void decode_simple_run(struct batch *batch, struct decoder *decoder, const struct text *messages)
+/* Text may be decoded at once only while the pre-filter is not looking at it. */
+static size_t decode_text_run(const struct batch *batch, struct decoder *decoder, struct prefilter_stats *stats,
+                              size_t most)
 {
+    bool is_filtered = batch->view->prefilter;
+    size_t count =
+        decode_json_run(decoder, batch->datagrams + batch->datagrams_decoded,
+                        is_filtered ? LESSER(most, stats->resting) : most, batch->events + batch->event_count);
+    stats->resting -= is_filtered ? (uint32_t)count : 0;
+    return count;
+}
+
+/* Takes the next datagrams for as long as each is one plain event with, if it needs one, a good time. */
+static void decode_simple_run(struct batch *batch, struct decoder *decoder, struct prefilter_stats *stats)
+{
+    const struct datagram *datagrams = batch->datagrams + batch->datagrams_decoded;
     struct event *events = batch->events + batch->event_count;
     struct event_origin *origins = batch->origins + batch->event_count;
-    size_t count =
-        decode_simple_messages(decoder, messages + batch->datagrams_decoded, count_in_format(batch, NULL), events);
+    size_t most = count_in_format(batch, NULL), count = most ? decode_binary_run(decoder, datagrams, most, events) : 0;
+    if (!count && decoder->plans)
+        count = decode_text_run(batch, decoder, stats, most);
     struct error error;
     for (size_t i = 0; batch->options->clock == CLOCK_KIND_EVENT && i < count; i++)
         if (!batch_read_time(batch, &events[i], &origins[i].time, &error))
             count = i;
-    uint64_t number = next_id(batch).number;
-    for (size_t i = 0; i < count; i++) {
-        origins[i].id = batch->first;
-        origins[i].id.number = number + i;
-        origins[i].identity = batch->datagrams[batch->datagrams_decoded + i].identity;
+    struct event_id id = next_id(batch);
+    for (size_t i = 0; i < count; i++, id.number++) {
+        origins[i].id = id;
+        origins[i].identity = datagrams[i].identity;
     }
     batch->received += count;
     batch->event_count += count;
@@ -176,12 +189,12 @@ static bool read_times(struct batch *batch, size_t first, size_t count)
 }
 
 /* Takes the next datagrams for as long as each has a layout and nothing to reject. False when there was none. */
-static NO_INLINE bool decode_fixed_run(struct batch *batch, size_t event_goal)
+static NO_INLINE bool decode_fixed_run(struct batch *batch, struct decoder *decoder, size_t event_goal)
 {
     struct layout_finder finder = {batch->view->catalog, batch->options->formats};
     struct fixed_yield yields[PIPELINE_BURST];
     size_t mark = batch->arena.used, done = 0, ignored = 0;
-    size_t count = fixed_decode_run(&finder, &batch->arena, batch->datagrams + batch->datagrams_decoded,
+    size_t count = fixed_decode_run(&finder, decoder, batch->datagrams + batch->datagrams_decoded,
                                     batch->datagram_count - batch->datagrams_decoded, event_goal - batch->event_count,
                                     batch->events + batch->event_count, yields);
     bool timed = batch->options->clock == CLOCK_KIND_EVENT;
@@ -232,25 +245,26 @@ static void decode_more(struct batch *batch, struct evaluator *evaluator, struct
     struct decoder decoder = {.catalog = batch->view->catalog, .arena = &batch->arena, .arrived = batch->now};
     const struct message_format *format = NULL;
     const bool has_formats = batch->options->formats->count;
-    struct text messages[PIPELINE_BURST];
-    for (size_t i = batch->datagrams_decoded; i < batch->datagram_count; i++)
-        messages[i] = (struct text){batch->datagrams[i].bytes, batch->datagrams[i].length};
+    /* An event that is held or forwarded may meet other rules, so it needs all its attributes. */
+    if (!options_hold(batch->options) && !batch->options->partitions)
+        decoder.plans = &batch->view->plans;
     arena_rewind(&batch->arena, 0);
     batch->event_count = batch->events_done = 0;
-    decode_simple_run(batch, &decoder, messages);
+    decode_simple_run(batch, &decoder, stats);
     while (batch->datagrams_decoded < batch->datagram_count &&
            batch->event_count + batch->rejection_count < event_goal && batch->arena.used < DECODE_ARENA_BYTES) {
         if (UNLIKELY(has_formats) &&
             listener_has_layout(batch->options->formats, batch->datagrams[batch->datagrams_decoded].origin) &&
-            decode_fixed_run(batch, event_goal - batch->rejection_count))
+            decode_fixed_run(batch, &decoder, event_goal - batch->rejection_count))
             continue;
-        struct text message = messages[batch->datagrams_decoded];
+        const struct datagram *next = &batch->datagrams[batch->datagrams_decoded];
+        struct text message = {next->bytes, next->length};
         if (UNLIKELY(has_formats) && format != format_of(batch, batch->datagrams_decoded)) {
             decoder_set_format(&decoder, format = format_of(batch, batch->datagrams_decoded));
             prefilter = prefilter_for(batch->view, &decoder);
         }
         unsigned dismissed = prefilter ? try_prefilter(stats, prefilter, evaluator, format, message) : 0;
-        if (dismissed && !batch->datagrams[batch->datagrams_decoded].audited && !screen_audits(stats, batch->now)) {
+        if (dismissed && !next->audited && !screen_audits(stats, batch->now)) {
             batch->received += dismissed;
             batch->prefiltered += dismissed;
         } else {

@@ -109,9 +109,12 @@ static bool populate(struct pipeline *pipeline, struct error *error)
         if (!evaluator_init(core->evaluator, terms, error))
             return false;
     }
-    struct ruleset_options rules = {options->shards, options->prefilter && options->clock == CLOCK_KIND_ARRIVAL,
-                                    pipeline->evaluators, options->cores,
-                                    options->partitions && options->own_partition < 0};
+    struct ruleset_options rules = {options->shards,
+                                    options->prefilter && options->clock == CLOCK_KIND_ARRIVAL,
+                                    pipeline->evaluators,
+                                    options->cores,
+                                    options->partitions && options->own_partition < 0,
+                                    options->clock == CLOCK_KIND_EVENT ? pipeline->options.time_path : NULL};
     pipeline->ruleset = ruleset_create(&rules, error);
     if (!pipeline->ruleset || !shared_sequencer_init(&pipeline->feeds, options, error) ||
         !create_shards(pipeline, error))

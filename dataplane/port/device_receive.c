@@ -1,6 +1,7 @@
 /* From a DPDK device's frames to datagrams, answering ARP, ping and IGMP on the way. */
 #include "dataplane/port/device_port.h"
 
+#include "base/cpu.h"
 #include "codec/packet_inline.h"
 
 #include <rte_random.h>
@@ -10,8 +11,8 @@ static ALWAYS_INLINE int find_listener(const struct device_port *port, const str
     uint64_t addresses = (uint64_t)packet->destination.address << 32 | packet->source.address;
     for (unsigned i = 0; i < port->listener_count; i++) {
         const struct acceptance *accepted = &port->accepted[i];
-        if ((packet->destination.port & accepted->port_mask) == accepted->port &&
-            (addresses & accepted->address_mask) == accepted->addresses)
+        if (LIKELY((packet->destination.port & accepted->port_mask) == accepted->port &&
+                   (addresses & accepted->address_mask) == accepted->addresses))
             return (int)i;
     }
     return -1;
@@ -115,6 +116,28 @@ static void discard(const struct datagram *datagram)
     rte_pktmbuf_free(datagram->handle);
 }
 
+/* Takes frames for as long as each is plain UDP for a listener, and returns how many. */
+static ALWAYS_INLINE size_t take_plain(const struct device_port *port, struct rte_mbuf *const *mbufs, size_t count,
+                                       struct datagram *restrict datagrams)
+{
+    size_t taken = 0;
+    for (; taken < count; taken++) {
+        struct rte_mbuf *mbuf = mbufs[taken];
+        struct packet packet;
+        if (UNLIKELY(!packet_parse_plain(rte_pktmbuf_mtod(mbuf, const uint8_t *), mbuf->data_len,
+                                         trust_for(port, mbuf->ol_flags), &packet) ||
+                     !accept_udp(port, mbuf, &packet, datagrams++)))
+            break;
+    }
+    return taken;
+}
+
+AVX2_TARGET static size_t take_plain_with_avx2(const struct device_port *port, struct rte_mbuf *const *mbufs,
+                                               size_t count, struct datagram *restrict datagrams)
+{
+    return take_plain(port, mbufs, count, datagrams);
+}
+
 size_t device_receive(struct port_queue *base, struct datagram *datagrams, size_t *count,
                       UNUSED struct receipt *receipt)
 {
@@ -126,16 +149,13 @@ size_t device_receive(struct port_queue *base, struct datagram *datagrams, size_
         rte_prefetch0(rte_pktmbuf_mtod(mbufs[i], void *));
 
     struct datagram *next = datagrams;
-    bool untagged = !port->route.vlan;
-    for (size_t i = 0; i < received; i++) {
-        struct rte_mbuf *mbuf = mbufs[i];
-        struct packet packet;
-        if (LIKELY(untagged &&
-                   packet_parse_plain(rte_pktmbuf_mtod(mbuf, const uint8_t *), mbuf->data_len,
-                                      trust_for(port, mbuf->ol_flags), &packet) &&
-                   accept_udp(port, mbuf, &packet, next)) ||
-            take_any(queue, mbuf, next))
-            next++;
+    for (size_t i = 0; i < received;) {
+        size_t plain = port->route.vlan ? 0
+                       : cpu_has_avx2() ? take_plain_with_avx2(port, mbufs + i, received - i, next)
+                                        : take_plain(port, mbufs + i, received - i, next);
+        next += plain;
+        if ((i += plain) < received)
+            next += take_any(queue, mbufs[i++], next);
     }
     *count = (size_t)(next - datagrams);
     if (UNLIKELY(port->sources.count))
@@ -148,13 +168,16 @@ void device_release(struct port_queue *base, const struct datagram *datagrams, s
     struct rte_mempool *pool = ((struct device_queue *)base)->port->device.pool;
     struct rte_mbuf *mbufs[PIPELINE_BURST];
     /* A lone, unshared mbuf of our own pool needs nothing undone before it goes back. */
-    uint64_t unusual = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct rte_mbuf *mbuf = mbufs[i] = datagrams[i].handle;
-        unusual |= (mbuf->ol_flags & (RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL)) | (mbuf->nb_segs ^ 1U) |
-                   (rte_mbuf_refcnt_read(mbuf) ^ 1U) | (mbuf->pool != pool);
+    size_t plain = 0;
+    for (; plain < count; plain++) {
+        struct rte_mbuf *mbuf = mbufs[plain] = datagrams[plain].handle;
+        if (UNLIKELY(!RTE_MBUF_DIRECT(mbuf) || mbuf->nb_segs != 1 || rte_mbuf_refcnt_read(mbuf) != 1 ||
+                     mbuf->pool != pool))
+            break;
     }
-    if (LIKELY(!unusual))
+    for (size_t i = plain; i < count; i++)
+        mbufs[i] = datagrams[i].handle;
+    if (LIKELY(plain == count))
         rte_mempool_put_bulk(pool, (void **)mbufs, (unsigned)count);
     else
         rte_pktmbuf_free_bulk(mbufs, (unsigned)count);

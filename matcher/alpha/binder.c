@@ -3,14 +3,6 @@
 #include "base/bounds.h"
 #include "base/events/path.h"
 
-struct binder_step {
-    const struct binder_step *parent;
-    struct text name; /* NULL in a free cell */
-    uint16_t slot;    /* or NO_SLOT */
-    bool leads_on;
-    uint32_t offset; /* of the name in a copy of its path, which ends with it */
-};
-
 /* The step, or the free cell where it belongs. */
 static struct binder_step *find_step(const struct binder *binder, const struct binder_step *parent, struct text name)
 {
@@ -72,6 +64,12 @@ const struct binder *binder_create(struct region *region, const struct schema *s
     return table_slots_create(region, schema, &binder->tables) ? binder : NULL;
 }
 
+uint16_t binder_find_slot(const struct binder *binder, struct text name)
+{
+    const struct binder_step *step = find_step(binder, NULL, name);
+    return step->name.data ? step->slot : NO_SLOT;
+}
+
 bool binder_declare(struct region *region, const struct binder *binder, const struct declaration *declaration,
                     struct declared_slots *slots)
 {
@@ -84,10 +82,9 @@ bool binder_declare(struct region *region, const struct binder *binder, const st
     for (uint32_t i = 0; i <= binder->mask; i++)
         unplaced += binder->steps[i].name.data != NULL;
     for (uint32_t field = 0; field < declaration->field_count; field++) {
-        const struct binder_step *step = find_step(binder, NULL, declaration->fields[field].name);
-        bool read = step->name.data && step->slot != NO_SLOT;
-        by_field[field] = read ? step->slot : binder->width;
-        unplaced -= read;
+        uint16_t slot = binder_find_slot(binder, declaration->fields[field].name);
+        by_field[field] = slot == NO_SLOT ? binder->width : slot;
+        unplaced -= slot != NO_SLOT;
     }
     *slots = (struct declared_slots){unplaced || binder->acl || binder->whole_slot != NO_SLOT ? NULL : by_field};
     return true;

@@ -9,6 +9,14 @@
 
 #define NO_SLOT UINT16_MAX
 
+struct binder_step {
+    const struct binder_step *parent;
+    struct text name; /* NULL in a free cell */
+    uint16_t slot;    /* or NO_SLOT */
+    bool leads_on;
+    uint32_t offset; /* of the name in a copy of its path, which ends with it */
+};
+
 struct binder {
     uint16_t width;      /* of a row */
     uint16_t held_width; /* of the start of it that holds every slot marked in `held` */
@@ -29,6 +37,8 @@ struct declared_slots {
 };
 
 const struct binder *binder_create(struct region *region, const struct schema *schema);
+/* Of one of the event's own attributes; NO_SLOT when no rule reads it. */
+uint16_t binder_find_slot(const struct binder *binder, struct text name);
 bool binder_declare(struct region *region, const struct binder *binder, const struct declaration *declaration,
                     struct declared_slots *slots);
 

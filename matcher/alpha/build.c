@@ -58,8 +58,10 @@ uint64_t atom_key(const struct atom *atom, unsigned length)
         return hash_of_network(*atom->network, length);
     case ATOM_PATTERN:
         return hash_word((uintptr_t)atom->pattern);
-    default:
+    case ATOM_SUBSTRING:
         return value_hash(&atom->value) + atom->caseless;
+    default:
+        return index_key_of_value(&atom->value);
     }
 }
 
@@ -126,18 +128,26 @@ static bool choose_feature(const struct term *terms, size_t count, struct featur
     return true;
 }
 
+static bool add_under_key(keyed_terms *keyed, uint64_t key, struct term term, unsigned position)
+{
+    const struct atom *atom = &term.atoms[position];
+    if (feature_kind(atom) == ATOM_EQUAL && key_is_exact(key))
+        term.unproven &= (uint16_t) ~(1U << position);
+    return VECTOR_ADD(keyed, (struct keyed_term){key, atom, term});
+}
+
 static bool add_keyed(keyed_terms *keyed, struct term term, unsigned position, unsigned length)
 {
     const struct atom *atom = &term.atoms[position];
     if (atom_length(atom) == length)
         term.settled |= (uint16_t)(1U << position);
     if (atom->kind != ATOM_ONE_OF)
-        return VECTOR_ADD(keyed, (struct keyed_term){atom_key(atom, length), atom, term});
+        return add_under_key(keyed, atom_key(atom, length), term, position);
     term.copies *= (uint32_t)list_length(atom->in);
     for (const struct expr *literal = code_candidates(atom->in); literal < expr_next(atom->in);
          literal = expr_next(literal)) {
         struct value value = expr_literal(literal);
-        if (!VECTOR_ADD(keyed, (struct keyed_term){value_hash(&value), atom, term}))
+        if (!add_under_key(keyed, index_key_of_value(&value), term, position))
             return false;
     }
     return true;
@@ -274,6 +284,7 @@ static void build_from_alphas(struct builder *builder)
             struct term term = {(index_ref)alpha | (count > 1 ? REF_REPEATED_ALPHA : REF_ALPHA),
                                 region_copy(&builder->atoms, read.atoms, read.count * sizeof *read.atoms),
                                 (uint8_t)read.count, .copies = 1};
+            term.unproven = (uint16_t)(read.is_whole && count == 1 ? (1U << read.count) - 1 : TERM_PARTIAL);
             builder->failed |= !term.atoms || !VECTOR_ADD(&terms, term);
         }
         if (count > 1 && !builder->failed)

@@ -247,6 +247,15 @@ static struct box_axis fit_axis(const double *sorted, unsigned count)
     return (struct box_axis){*first / 2 + *last / 2, (float)GREATER(LESSER(scale, 1e37), 1e-37)};
 }
 
+struct box_bounds {
+    int16_t low[BOX_FANOUT], high[BOX_FANOUT];
+};
+
+static int16_t scale_bound(const struct box_axis *axis, double bound)
+{
+    return (int16_t)(isfinite(bound) ? box_scale(axis, bound) : bound < 0 ? -BOX_INFINITE : BOX_INFINITE);
+}
+
 /* False when no part tests the subject. */
 static bool bound_parts(const struct part *parts, unsigned count, uint32_t subject, struct box_axis *axis,
                         struct box_bounds *bounds)
@@ -263,8 +272,8 @@ static bool bound_parts(const struct part *parts, unsigned count, uint32_t subje
     }
     *axis = fit_axis(sorted, bound_count);
     for (unsigned i = 0; i < BOX_FANOUT; i++) {
-        bounds->low[i] = tested >> i & 1 ? box_scale(axis, boxes[i].low) : BOX_NO_VALUE;
-        bounds->high[i] = tested >> i & 1 ? box_scale(axis, boxes[i].high) : INT16_MAX;
+        bounds->low[i] = tested >> i & 1 ? scale_bound(axis, boxes[i].low) : BOX_NO_VALUE;
+        bounds->high[i] = tested >> i & 1 ? scale_bound(axis, boxes[i].high) : BOX_INFINITE;
     }
     return tested;
 }
@@ -278,10 +287,20 @@ static enum list_fit loosest_fit(struct part part)
     return fit;
 }
 
+/* A term that has a box to itself is tested there against its own range. */
+static void prove_ranges(const struct part *parts, unsigned count, uint32_t subject)
+{
+    for (const struct part *part = parts; part < parts + count; part++) {
+        const struct atom *range = part->count == 1 ? range_on(part->terms, subject) : NULL;
+        if (range)
+            part->terms->unproven &= (uint16_t) ~(1U << (range - part->terms->atoms));
+    }
+}
+
 static index_ref build_node(struct builder *builder, struct part all, const struct dimensions *whole)
 {
     if (all.count == 1)
-        return all.terms->alpha;
+        return term_leaf(all.terms);
     struct dimensions found;
     find_dimensions(all, &found);
     whole = whole ? whole : &found;
@@ -295,26 +314,35 @@ static index_ref build_node(struct builder *builder, struct part all, const stru
     for (unsigned i = 0; i < found.count; i++) {
         if (!bound_parts(parts, count, found.of[i].subject, &axes[dimensions], &bounds[dimensions]))
             continue;
+        prove_ranges(parts, count, found.of[i].subject);
         struct subject subject = builder_subject(builder, found.of[i].subject);
         axes[dimensions].slot = subject.code ? BOX_COMPUTED : subject.slot;
         codes[dimensions++] = subject.code;
         if (subject.code)
             code_bytes = dimensions * sizeof *codes;
     }
-    for (unsigned i = 0; i < count; i++)
-        axes[loosest_fit(parts[i])].lanes |= (uint16_t)(1U << i);
-    axes[0].lanes = (uint16_t)((1U << count) - 1);
+    axes[0].count = (uint16_t)count;
 
-    size_t size = sizeof(struct box_node) + dimensions * sizeof *bounds + count * sizeof(index_ref) + code_bytes;
-    struct box_node *node = region_alloc(&builder->index->region, size, CACHE_LINE);
+    size_t bounds_end = box_bounds_offset(dimensions, count, dimensions);
+    size_t size =
+        box_children_offset(dimensions, count) + count * sizeof(index_ref) + sizeof(struct box_extras) + code_bytes;
+    struct box_node *node =
+        region_alloc(&builder->index->region, GREATER(size, bounds_end + sizeof(box_lanes)), CACHE_LINE);
     if (!node)
         return 0;
-    memcpy(node->axes, axes, sizeof axes);
-    memcpy(node->bounds, bounds, dimensions * sizeof *bounds);
-    memcpy(box_codes(node, dimensions), codes, code_bytes);
-    for (unsigned i = 0; i < count; i++)
+    memcpy(node->axes, axes, box_bounds_offset(dimensions, count, 0));
+    for (unsigned i = 0; i < dimensions; i++) {
+        int16_t *low = box_bounds(node, dimensions, i);
+        memcpy(low, bounds[i].low, count * sizeof *low);
+        memcpy(low + count, bounds[i].high, count * sizeof *low);
+    }
+    struct box_extras *extras = box_extras(node, dimensions);
+    memcpy(extras->codes, codes, code_bytes);
+    for (unsigned i = 0; i < count; i++) {
+        extras->fitting[loosest_fit(parts[i])] |= (uint16_t)(1U << i);
         box_children(node, dimensions)[i] = build_node(builder, parts[i], whole);
-    return (index_ref)node | dimensions << REF_DIMENSIONS_SHIFT | REF_BOXES;
+    }
+    return (index_ref)node | (bounds_end / 2 - 1) << REF_REACH_SHIFT | dimensions << REF_DIMENSIONS_SHIFT | REF_BOXES;
 }
 
 index_ref build_boxes(struct builder *builder, struct term *terms, size_t count)

@@ -42,7 +42,7 @@ static index_ref build_child(struct builder *builder, const keyed_terms *keyed, 
 {
     size_t count = end_of_key(keyed, start) - start;
     if (count <= 1)
-        return keyed->items[start].term.alpha;
+        return term_leaf(&keyed->items[start].term);
     struct term *terms = malloc(count * sizeof *terms);
     if (!terms) {
         builder->failed = true;
@@ -61,20 +61,20 @@ struct hash_node *build_hash(struct builder *builder, struct feature feature, ke
     while (capacity < keys * 2)
         capacity *= 2;
     struct hash_node *node =
-        region_alloc(&builder->index->region, sizeof *node + capacity * sizeof *node->cells, sizeof *node->cells);
+        region_alloc(&builder->index->region, sizeof *node + (capacity + 1) * sizeof *node->cells, sizeof *node->cells);
     if (!node)
         return NULL;
     node->subject = builder_subject(builder, feature.subject);
     node->mask = (uint32_t)capacity - 1;
     node->length = feature.length;
     node->kind = feature.kind;
+    node->shift = (uint8_t)(64 - __builtin_ctzll(capacity));
     for (size_t start = 0; start < keyed->count; start = end_of_key(keyed, start)) {
         uint64_t key = keyed->items[start].key;
-        size_t cell = key & node->mask;
-        while (node->cells[cell].child)
-            cell = (cell + 1) & node->mask;
+        size_t cell = hash_node_find(node, key);
         node->cells[cell] = (struct hash_cell){key, build_child(builder, keyed, start, depth)};
     }
+    node->cells[capacity] = node->cells[0];
     return node;
 }
 

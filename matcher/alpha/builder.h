@@ -10,9 +10,18 @@ struct term {
     index_ref alpha;
     const struct atom *atoms;
     uint8_t atom_count;
-    uint16_t settled; /* a bit for each atom that the way here has dealt with */
-    uint32_t copies;  /* how many branches its `in` lists have put it on */
+    uint16_t settled;  /* a bit for each atom that the way here has dealt with */
+    uint16_t unproven; /* a bit for each atom that it has not proved, and TERM_PARTIAL */
+    uint32_t copies;   /* how many branches its `in` lists have put it on */
 };
+
+#define TERM_PARTIAL (1U << TERM_MAX_ATOMS) /* its atoms are not all that its alpha tests */
+
+/* For the end of the term's way. */
+static inline index_ref term_leaf(const struct term *term)
+{
+    return term->unproven ? term->alpha : (term->alpha & ~REF_KIND_MASK) | REF_PROVEN_ALPHA;
+}
 
 struct builder {
     struct index *index;

@@ -24,8 +24,9 @@ struct step {
 /* A hash node whose cell is being fetched. */
 struct probe {
     const struct hash_node *node;
+    const struct hash_cell *home;
     const struct binding *binding;
-    uint64_t hash;
+    uint64_t key;
 };
 
 /* The ends of the queues. */
@@ -42,13 +43,42 @@ struct descent {
     struct tails tails;
     size_t limit; /* for the queues together */
     size_t binding_count;
-    const char *full; /* no event's bindings may start after this */
-    bool may_repeat, overflowed;
+    struct value *rows; /* the next that is free */
+    bool is_full;       /* no more events may be bound */
+    bool may_repeat;    /* some event has gone several ways from one node, so that no way proves anything */
+    bool overflowed;
 };
+
+/* Queues a node or an alpha, and starts to fetch it. Hot loops keep the tails in a local, and so in registers. */
+static ALWAYS_INLINE void follow(struct tails *tails, index_ref ref, const struct binding *binding)
+{
+    unsigned kind = ref & REF_KIND_MASK;
+    if (kind == REF_BOXES) {
+        const char *node = (const char *)ref_boxes(ref);
+        size_t reach = (ref >> REF_REACH_SHIFT) * 2;
+        __builtin_prefetch(node);
+        __builtin_prefetch(node + CACHE_LINE);
+        if (reach >= 2 * CACHE_LINE) {
+            __builtin_prefetch(node + 2 * CACHE_LINE);
+            __builtin_prefetch(node + reach);
+        }
+        *tails->boxes++ = (struct step){ref, binding};
+    } else if (kind <= REF_PROVEN_ALPHA) {
+        __builtin_prefetch(ref_pointer(ref));
+        __builtin_prefetch((const char *)ref_pointer(ref) + CACHE_LINE);
+        *tails->candidates++ = (struct step){ref, binding};
+    } else {
+        __builtin_prefetch(ref_pointer(ref));
+        *tails->branches++ = (struct step){ref, binding};
+    }
+}
 
 /* Binds as many of the events as there is room for, takes them down their indexes, and returns how many that was. The
  * candidates then run from `search->candidates` to `tails.candidates`, unless it `overflowed`. */
 size_t descend(struct descent *descent, const struct view *view, const struct event *events, size_t count);
+
+/* Tests up to DESCENT_RUN nodes of boxes, and follows the children that may hold their events. */
+void descent_visit_boxes(struct descent *descent, const struct step *steps, size_t count);
 
 /* False when the value is not cheap, or misuses a list. The caller then takes every branch, so that each rule is tested
  * at its own cost and has its own count. The value lasts until the next is computed. */
@@ -59,5 +89,4 @@ bool descent_compute(struct descent *descent, const struct expr *code, const str
 unsigned descent_boxes_holding(struct descent *descent, index_ref ref, const struct binding *binding);
 
 /* Room for the widest rows of one event, and then as much again. */
-#define BINDING_BYTES                                                                                                  \
-    ((size_t)2 * ROUTES_MAX * (sizeof(struct binding) + (TYPE_MAX_USED_ATTRIBUTES + ROW_SLACK) * sizeof(struct value)))
+#define ROW_BYTES ((size_t)2 * ROUTES_MAX * (TYPE_MAX_USED_ATTRIBUTES + ROW_SLACK) * sizeof(struct value))

@@ -6,18 +6,13 @@
 
 #define SEARCH_MAX_EVENTS 64
 
-/* One event, bound for one of its routes. Bindings lie in memory in the order of their events. */
+/* One event, bound for one of its routes. Bindings are in the order of their events. */
 struct binding {
     const struct binder *binder;
-    uint32_t event;  /* its position in the burst */
-    uint32_t number; /* among the burst's bindings */
-    struct value row[];
+    const index_ref *roots;
+    struct value *row; /* the event's own if it has one, and otherwise in the search's `rows` */
+    uint32_t event;    /* its position in the burst */
 };
-
-static inline struct binding *binding_next(struct binding *binding)
-{
-    return (struct binding *)(binding->row + binding->binder->width);
-}
 
 struct hit {
     struct alpha *alpha;
@@ -44,12 +39,13 @@ struct search {
     size_t hit_count;
     size_t candidate_count; /* how many alphas the index offered */
 
-    struct binding *bindings;
+    struct value *rows;
     struct step *branches, *boxes, *candidates;
     struct probe *probes;
     struct arena lists; /* that paths and tables have made for the bindings */
     uint64_t *followed; /* the last visit in which each child of a node was followed, for members that repeat */
     uint64_t visit;
     uint64_t round; /* goes up whenever the scratch memory, which computed values borrow, is emptied */
+    struct binding bindings[SEARCH_MAX_EVENTS * ROUTES_MAX];
     struct computed computed[SEARCH_COMPUTED];
 };

@@ -2,20 +2,29 @@
  *
  * Equalities, prefixes, suffixes and networks are hashed; substrings and patterns go to Hyperscan together; ranges of
  * any dimension go in a tree of boxes, sixteen to a node, tested at once. An index never changes. A type has a few of
- * them, of falling size, so that adding a rule builds only a small one. */
+ * them, of falling size, so that adding a rule builds only a small one.
+ *
+ * Where an alpha has only exact keys (keys.h) and ranges of numbers, the way to it proves that the event passes. */
 #pragma once
 
 #include "base/address.h"
 #include "matcher/alpha/alpha.h"
+#include "matcher/alpha/keys.h"
 #include "matcher/alpha/terms.h"
 #include "matcher/region.h"
 
-/* A pointer with an `enum ref_kind` in its low bits, and for boxes their dimensions above those; 0 for nothing. */
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+/* A pointer with an `enum ref_kind` in its low bits, or 0 for nothing. A reference to boxes also has their
+ * dimensions above the kind, and in its top byte half the offset of the last bound. */
 typedef uintptr_t index_ref;
 
 enum ref_kind {
     REF_ALPHA,
     REF_REPEATED_ALPHA, /* has several terms, so one event may reach it twice */
+    REF_PROVEN_ALPHA,   /* passed, if no list led here and the event is not on the edge of its box */
     REF_EQUALITY,       /* the commonest hash node: on the whole value of a slot */
     REF_HASH,
     REF_SCAN,
@@ -24,6 +33,7 @@ enum ref_kind {
 
 #define REF_KIND_MASK ((index_ref)7)
 #define REF_DIMENSIONS_SHIFT 3
+#define REF_REACH_SHIFT 56
 
 static inline void *ref_pointer(index_ref ref)
 {
@@ -40,7 +50,7 @@ struct subject {
 #define HASH_PRESENT_SLOTS UINT8_MAX
 
 struct hash_cell {
-    uint64_t hash;
+    uint64_t key;
     index_ref child;
 };
 
@@ -50,8 +60,24 @@ struct hash_node {
     uint32_t mask;
     uint16_t length; /* of the prefix or suffix in bytes, or of the network in bits */
     uint8_t kind;    /* an `enum atom_kind` */
-    struct hash_cell cells[];
+    uint8_t shift;
+    struct hash_cell cells[]; /* and after them a copy of the first, so that each has a next */
 };
+
+/* Where the search for a key begins. */
+static ALWAYS_INLINE uint64_t hash_node_home(const struct hash_node *node, uint64_t key)
+{
+    return key * 0x9e3779b97f4a7c15U >> node->shift;
+}
+
+/* The cell of the key, or else a free one. */
+static ALWAYS_INLINE uint64_t hash_node_find(const struct hash_node *node, uint64_t key)
+{
+    uint64_t i = hash_node_home(node, key);
+    while (node->cells[i].key != key && node->cells[i].child)
+        i = (i + 1) & node->mask;
+    return i;
+}
 
 static inline uint64_t hash_of_affix(struct text text, enum atom_kind kind, size_t length)
 {
@@ -78,27 +104,29 @@ struct scan_node {
 #define BOX_COMPUTED UINT16_MAX
 #define BOX_NO_VALUE INT16_MIN /* passes only the boxes that do not test the dimension */
 
+#define BOX_INFINITE INT16_MAX /* beyond every key, as is its negative */
+
 /* Each node scales its own stretch of a dimension to 16 bits. */
 struct box_axis {
     double origin;
     float scale;
     uint16_t slot;  /* or BOX_COMPUTED */
-    uint16_t lanes; /* a bit for each child in the first axis, and for some of them in the next two */
+    uint16_t count; /* of the node's children; in the first axis */
 };
 
-/* The axes whose `lanes` are the children that have a range with this `enum list_fit`. */
-#define BOX_LANES_EACH_BOUND FIT_EACH_BOUND
-#define BOX_LANES_ANY_LIST FIT_ANY_LIST
+typedef int16_t box_lanes __attribute__((vector_size(sizeof(int16_t) * BOX_FANOUT), aligned(2), may_alias));
 
-struct box_bounds {
-    int16_t low[BOX_FANOUT], high[BOX_FANOUT];
-};
-
-/* After the bounds come the children, then the code of each dimension if any is computed. */
+/* A node is packed, so that a small one takes few cache lines: an axis for each dimension, and at least one; for each
+ * dimension the children's lower bounds and then their upper bounds; the children; and its `box_extras`. Bounds are
+ * loaded BOX_FANOUT at a time, whatever follows them. */
 struct box_node {
     struct box_axis axes[BOX_MAX_DIMENSIONS];
-    struct box_bounds bounds[];
-} CACHE_ALIGNED;
+};
+
+struct box_extras {
+    uint16_t fitting[FIT_ANY_LIST + 1]; /* a bit for each child, by the loosest `enum list_fit` of its ranges */
+    const struct expr *codes[];         /* of each dimension, if any is computed */
+};
 
 static inline unsigned ref_dimensions(index_ref ref)
 {
@@ -107,25 +135,52 @@ static inline unsigned ref_dimensions(index_ref ref)
 
 static inline struct box_node *ref_boxes(index_ref ref)
 {
-    return (struct box_node *)(ref & ~(index_ref)(CACHE_LINE - 1));
+    return (struct box_node *)(ref & (((index_ref)1 << REF_REACH_SHIFT) - CACHE_LINE));
 }
 
-static inline index_ref *box_children(struct box_node *node, unsigned dimensions)
+/* Of the lower bounds in a dimension. The upper ones come `count` later. */
+static ALWAYS_INLINE size_t box_bounds_offset(size_t dimensions, size_t count, size_t dimension)
 {
-    return (index_ref *)&node->bounds[dimensions];
+    return GREATER(dimensions, 1) * sizeof(struct box_axis) + dimension * 2 * count * sizeof(int16_t);
 }
 
-static inline const struct expr **box_codes(struct box_node *node, unsigned dimensions)
+static ALWAYS_INLINE size_t box_children_offset(size_t dimensions, size_t count)
 {
-    return (const struct expr **)(box_children(node, dimensions) + __builtin_popcount(node->axes[0].lanes));
+    return round_up(box_bounds_offset(dimensions, count, dimensions), sizeof(index_ref));
 }
 
-/* Never decreases as `key` grows, so a key inside a range stays inside it. */
-static inline int16_t box_scale(const struct box_axis *axis, double key)
+static ALWAYS_INLINE int16_t *box_bounds(struct box_node *node, unsigned dimensions, unsigned dimension)
 {
+    return (int16_t *)((char *)node + box_bounds_offset(dimensions, node->axes[0].count, dimension));
+}
+
+static ALWAYS_INLINE index_ref *box_children(struct box_node *node, unsigned dimensions)
+{
+    return (index_ref *)((char *)node + box_children_offset(dimensions, node->axes[0].count));
+}
+
+static inline struct box_extras *box_extras(struct box_node *node, unsigned dimensions)
+{
+    return (struct box_extras *)(box_children(node, dimensions) + node->axes[0].count);
+}
+
+static ALWAYS_INLINE unsigned box_all_children(const struct box_node *node)
+{
+    return (1U << node->axes[0].count) - 1;
+}
+
+/* Never decreases as `key` grows. So a key inside a range stays inside it, and one that is strictly inside was so. */
+static ALWAYS_INLINE int16_t box_scale(const struct box_axis *axis, double key)
+{
+    const double most = BOX_INFINITE - 1;
     double scaled = (key - axis->origin) * axis->scale;
-    scaled = scaled < INT16_MAX ? scaled : INT16_MAX;
-    return (int16_t)(scaled > -INT16_MAX ? scaled : -INT16_MAX);
+#if defined(__x86_64__)
+    /* The compiler would branch, and keys beyond every bound come at random. */
+    __m128d clamped = _mm_max_pd(_mm_min_pd(_mm_set1_pd(scaled), _mm_set1_pd(most)), _mm_set1_pd(-most));
+    return (int16_t)_mm_cvtsi128_si32(_mm_cvttpd_epi32(clamped));
+#else
+    return (int16_t)GREATER(LESSER(scaled, most), -most);
+#endif
 }
 
 struct index {

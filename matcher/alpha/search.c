@@ -9,13 +9,13 @@ struct search *search_create(struct error *error)
 {
     struct search *search = calloc(1, sizeof *search);
     if (search) {
-        search->bindings = memory_reserve(BINDING_BYTES, false);
+        search->rows = memory_reserve(ROW_BYTES, false);
         search->branches = memory_reserve(3 * QUEUE_CAPACITY * sizeof(struct step), false);
         search->probes = memory_reserve(QUEUE_CAPACITY * sizeof *search->probes, false);
         search->hits = memory_reserve(QUEUE_CAPACITY * sizeof *search->hits, false);
         search->followed = memory_reserve(sizeof *search->followed << FOLLOWED_BITS, false);
     }
-    if (search && search->bindings && search->branches && search->probes && search->hits && search->followed &&
+    if (search && search->rows && search->branches && search->probes && search->hits && search->followed &&
         arena_init(&search->lists, LIST_BYTES, error)) {
         /* Not a multiple of a page apart, or their starts would compete for the same sets of the cache. */
         search->boxes = search->branches + QUEUE_CAPACITY - SEARCH_MAX_EVENTS;
@@ -31,7 +31,7 @@ void search_destroy(struct search *search)
 {
     if (!search)
         return;
-    memory_release(search->bindings, BINDING_BYTES);
+    memory_release(search->rows, ROW_BYTES);
     memory_release(search->branches, 3 * QUEUE_CAPACITY * sizeof(struct step));
     memory_release(search->probes, QUEUE_CAPACITY * sizeof *search->probes);
     memory_release(search->hits, QUEUE_CAPACITY * sizeof *search->hits);
@@ -85,38 +85,50 @@ static void sort_by_alpha(struct step *steps, size_t count)
 static const struct step *order_candidates(const struct descent *descent, size_t count)
 {
     struct step *candidates = descent->search->candidates, *sorted = descent->search->boxes;
+    size_t ordered = 1;
+    while (ordered < count && candidates[ordered - 1].binding < candidates[ordered].binding)
+        ordered++;
+    if (ordered >= count)
+        return candidates;
     if (count <= FEW_CANDIDATES) {
         sort_few(candidates, count);
         return candidates;
     }
+    const struct binding *bindings = descent->search->bindings;
     uint32_t ends[SEARCH_MAX_EVENTS * ROUTES_MAX + 1];
     memset(ends, 0, (descent->binding_count + 1) * sizeof *ends);
     index_ref all_bits = 0;
     for (size_t i = 0; i < count; i++) {
-        ends[candidates[i].binding->number + 1]++;
+        ends[candidates[i].binding - bindings + 1]++;
         all_bits |= candidates[i].ref;
     }
     for (size_t i = 1; i < descent->binding_count; i++)
         ends[i] += ends[i - 1];
     for (size_t i = 0; i < count; i++)
-        sorted[ends[candidates[i].binding->number]++] = candidates[i];
+        sorted[ends[candidates[i].binding - bindings]++] = candidates[i];
     bool may_repeat = descent->may_repeat || all_bits & REF_REPEATED_ALPHA;
     for (size_t i = 0, start = 0; may_repeat && i < descent->binding_count; start = ends[i++])
         sort_by_alpha(sorted + start, ends[i] - start);
     return sorted;
 }
 
-static void test_candidates(struct search *search, struct evaluator *evaluator, const struct step *candidates)
+static void test_candidates(const struct descent *descent, const struct step *candidates)
 {
+    struct search *search = descent->search;
+    struct evaluator *evaluator = descent->evaluator;
     struct scope scope;
     scope.evaluator = evaluator;
     for (const struct step *step = candidates; step < candidates + search->candidate_count; step++) {
         struct alpha *alpha = ref_pointer(step->ref);
         const char *outlet = (const char *)atomic_load_explicit(&alpha->outlets, memory_order_relaxed);
-        if (!outlet || (step > candidates && step->ref == step[-1].ref && step->binding == step[-1].binding))
+        if (!outlet || (step > candidates && step->binding == step[-1].binding && alpha == ref_pointer(step[-1].ref)))
             continue;
         __builtin_prefetch(outlet);
         __builtin_prefetch(outlet + CACHE_LINE);
+        if ((step->ref & REF_KIND_MASK) == REF_PROVEN_ALPHA && !descent->may_repeat && !alpha->on_lane) {
+            search->hits[search->hit_count++] = (struct hit){alpha, step->binding};
+            continue;
+        }
         scope.rows[0] = step->binding->row;
         evaluator_begin_free(evaluator);
         bool passed = alpha->on_lane || alpha->tests->words == 1 || eval_all(&scope, alpha->tests);
@@ -146,7 +158,7 @@ size_t search_run(struct search *search, const struct view *view, struct evaluat
         if (descent.overflowed)
             continue;
         search->candidate_count = (size_t)(descent.tails.candidates - search->candidates);
-        test_candidates(search, evaluator, order_candidates(&descent, search->candidate_count));
+        test_candidates(&descent, order_candidates(&descent, search->candidate_count));
         break;
     }
     return count;

@@ -72,7 +72,7 @@ void table_slots_fill(struct binding *first, const struct binding *end, uint32_t
     filling.table = NULL;
     filling.count = 0;
     for (size_t round = 0, rounds = 1; round < rounds; round++) {
-        for (struct binding *binding = first; binding < end; binding = binding_next(binding)) {
+        for (struct binding *binding = first; binding < end; binding++) {
             const struct table_slots *slots = &binding->binder->tables;
             if (!round && slots->generation)
                 binding->row[slots->generation->slot] = value_int(generation);

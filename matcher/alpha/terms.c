@@ -168,7 +168,10 @@ static void add_atom(struct term_reader *reader, const struct test *test, struct
                      const struct expr *subject, struct atom atom)
 {
     unsigned needed = quantifiers_of(test, subject, test->quantifier_count);
-    if (!number_subject(reader, test, subject, needed, &atom))
+    bool numbered = number_subject(reader, test, subject, needed, &atom);
+    term->is_whole &=
+        numbered && atom.subject < SUBJECT_COMPUTED && !test->quantifier_count && term->count < TERM_MAX_ATOMS;
+    if (!numbered)
         return;
     const struct expr *quantifier = needed ? test->quantifiers[__builtin_ctz(needed)] : NULL;
     if (atom.kind == ATOM_RANGE && test->negated)
@@ -281,10 +284,12 @@ static void read_simple_test(struct term_reader *reader, struct test test, struc
         const struct expr *bound = expr_next(subject);
         found = subject->op != CODE_TEST_INT && expr_is_literal(bound) &&
                 comparison_atom(expr_literal(bound), code->detail ^ flip, &atom);
+        term->is_whole &= !found || atom.kind != ATOM_RANGE || bound->op != EXPR_STRING;
     } else {
         found = expr_has_operands(code) && code->words > 1 && subject->op != CODE_TEST_INT && !test.negated &&
                 positive_atom(code, &atom);
     }
+    term->is_whole &= found;
     if (found)
         add_atom(reader, &test, term, subject, atom);
 }
@@ -296,12 +301,15 @@ static void read_term(struct term_reader *reader, struct test test, unsigned whi
         return;
     }
     unsigned product = 1;
+    term->is_whole &= !test.quantifier_count;
     OPERAND_EACH (operand, test.code) {
         struct test inner = operand_of(test, operand);
         unsigned count = count_terms(inner);
         if (is_conjunction(test)) {
-            if (!may_multiply(product, count))
+            if (!may_multiply(product, count)) {
+                term->is_whole = false;
                 continue;
+            }
             read_term(reader, inner, which / product % count, term);
             product *= count;
         } else if (which < count) {
@@ -321,6 +329,7 @@ unsigned term_count(const struct expr *tests)
 void term_read(struct term_reader *reader, const struct expr *tests, unsigned which, struct term_atoms *term)
 {
     term->count = 0;
+    term->is_whole = true;
     read_term(reader, (struct test){.code = tests}, which, term);
 }
 

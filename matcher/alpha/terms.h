@@ -50,6 +50,7 @@ struct atom {
 
 struct term_atoms {
     unsigned count;
+    bool is_whole; /* its atoms, on slots that hold no list, are all that it tests; ranges aside from their ends */
     struct atom atoms[TERM_MAX_ATOMS];
     const struct expr *quantifiers[TERM_MAX_ATOMS]; /* the outermost `any` whose member each is about, or NULL */
 };

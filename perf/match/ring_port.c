@@ -6,12 +6,13 @@
 #include <rte_ethdev.h>
 
 #define TRANSMIT_SLOTS 16384
-#define COPY_UNIT 16
+#define COPY_UNIT CACHE_LINE /* as a NIC writes them */
+#define STORED_UNIT 16
 #define STANDARD_MTU 1500
 
 static size_t stored_size(uint32_t frame_length)
 {
-    return round_up(sizeof frame_length + frame_length, COPY_UNIT);
+    return round_up(sizeof frame_length + frame_length, STORED_UNIT);
 }
 
 static bool build_frames(struct ring_port *port, const struct workload *workload, struct error *error)
@@ -86,7 +87,9 @@ bool ring_port_feed(struct ring_port *port, unsigned count)
         uint32_t length;
         memcpy(&length, next, sizeof length);
         __builtin_prefetch(next + 16 * CACHE_LINE, 0, 0);
-        rte_memcpy(rte_pktmbuf_mtod(mbufs[i], char *), next + sizeof length, round_up(length, COPY_UNIT));
+        char *frame = rte_pktmbuf_mtod(mbufs[i], char *);
+        for (size_t done = 0; done < length; done += COPY_UNIT)
+            rte_mov64((uint8_t *)frame + done, (const uint8_t *)next + sizeof length + done);
         mbufs[i]->pkt_len = mbufs[i]->data_len = (uint16_t)length;
         next += stored_size(length);
     }

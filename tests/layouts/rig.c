@@ -104,7 +104,7 @@ static void compare_quick_way(struct rig *rig, const struct datagram *datagram, 
     struct event *events = arena_alloc(&rig->arena, MESSAGE_MAX_EVENTS * sizeof *events);
     struct fixed_yield yield;
     struct layout_finder finder = {rig->catalog, &rig->formats};
-    if (!events || !fixed_decode_run(&finder, &rig->arena, datagram, 1, 1, events, &yield))
+    if (!events || !fixed_decode_run(&finder, &(struct decoder){.arena = &rig->arena}, datagram, 1, 1, events, &yield))
         return;
     struct buffer quick = {0};
     for (size_t i = 0; i < yield.events; i++)
