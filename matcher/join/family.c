@@ -26,8 +26,12 @@ static bool may_test(struct family_search *search)
     return !search->gave_up;
 }
 
-static void read_list(struct family_search *search)
+/* False when no member can match, going by the least and greatest values of the whole list. Most probes end here. */
+static bool read_list(struct family_search *search)
 {
+    struct spans whole[LOOKUP_MAX_DIMENSIONS];
+    for (unsigned i = 0; i < LOOKUP_MAX_DIMENSIONS; i++)
+        whole[i].low[0] = SPAN_NONE.low, whole[i].high[0] = SPAN_NONE.high;
     const struct node *feeder = search->bucket->feeder;
     struct scope scope;
     scope.evaluator = search->shard->options.evaluator;
@@ -38,8 +42,11 @@ static void read_list(struct family_search *search)
         for (unsigned i = 0, count = spans_evaluate(&scope, feeder->dimensions, spans); i < count; i++) {
             search->held[i].low[search->held_count] = spans[i].low;
             search->held[i].high[search->held_count] = spans[i].high;
+            whole[i].low[0] = LESSER(whole[i].low[0], spans[i].low);
+            whole[i].high[0] = GREATER(whole[i].high[0], spans[i].high);
         }
     }
+    return spans_may_pass(search->family->bounds, whole, search->known, 1);
 }
 
 static void keep_slot(struct family_search *search, const struct spans *dimensions, unsigned count, unsigned slot)
@@ -106,12 +113,11 @@ struct members_found family_search(struct shard *shard, struct node *family, con
     search.held_count = 0;
     node_pays(shard, family);
     spans_evaluate(scope, family->known, search.known + LOOKUP_MAX_CONSTANTS);
-    if (bucket->is_indexed) {
-        memcpy(search.known, table->parts[1], sizeof table->parts[1]);
+    memcpy(search.known, table->parts[1], sizeof table->parts[1]);
+    if (bucket->is_indexed)
         search.are_more = search_page(&search, bucket->root, true);
-    } else {
-        read_list(&search);
-    }
+    else if (!read_list(&search))
+        return search.found;
     if (search.held_count)
         search_part(&search, 1, 0, table->count);
     if (LIKELY(!search.gave_up))

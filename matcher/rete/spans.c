@@ -16,12 +16,16 @@ static double finite_bound(double bound)
     return LESSER(GREATER(bound, -DBL_MAX), DBL_MAX);
 }
 
-static struct span widen(struct span span)
+static NO_INLINE struct span widen_large(struct span span)
 {
-    if (LIKELY(span.low > -LEAST_INEXACT && span.high < LEAST_INEXACT && span.low <= span.high))
-        return span;
     double low = finite_bound(span.low), high = finite_bound(span.high);
     return (struct span){finite_bound(low - slack(low)), finite_bound(high + slack(high))};
+}
+
+static ALWAYS_INLINE struct span widen(struct span span)
+{
+    bool is_exact = span.low > -LEAST_INEXACT && span.high < LEAST_INEXACT && span.low <= span.high;
+    return LIKELY(is_exact) ? span : widen_large(span);
 }
 
 struct span span_of_value(const struct value *value)
