@@ -87,6 +87,9 @@ static bool choose_reader(struct reading *reading, struct error *error)
     bool is_said = input->options.format;
     if (reading->options->needs_text && !first.length && input->stream->ended && !stream_failure(input->stream))
         return error_set(error, "it is empty; to remove all of a table's rows, use `trawlctl table clear`");
+    if (text_starts_with(first, TEXT("[")) && text_starts_with(text_trim(text_after(first, 1)), TEXT("\"")))
+        return error_set(error, "this is a JSON list of strings; give an object for each row, or a key on each line, "
+                                "as `jq -r '.[]'` makes of it");
     if (input->format == INPUT_FORMAT_JSON && (is_said || !first.length || strchr("[{#/`\x1e", first.data[0]))) {
         input->reader = &message_reader;
         return true;

@@ -1,4 +1,5 @@
 /* An appliance's tables: their changes, and reading them as they stood. */
+#include "storage/tables.h"
 #include "tests/replay/story.h"
 
 #include <unistd.h>
@@ -201,5 +202,36 @@ Test(tables, a_declaration_changes_only_as_its_rules_and_rows_allow)
     TABLE_DO(trawl, "drop", "Blocked");
     appliance_add_rules(trawl, "table Blocked (name string)");
     cr_expect_str_eq(TABLE_DO(trawl, "show", "Blocked"), "");
+    appliance_stop(trawl);
+}
+
+/* While the appliance is stopped. */
+static bool has_one_version(struct appliance *trawl)
+{
+    struct error error;
+    struct table_span span;
+    struct store *store = store_open(trawl->data, &STORE_DEFAULT_OPTIONS, &error);
+    cr_assert(store && store_find_table_span(store, 0, 0, &span, &error), "%s", error.message);
+    store_close(store);
+    return span.until == UINT32_MAX;
+}
+
+Test(tables, old_rows_go_when_the_log_no_longer_needs_them)
+{
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, RULES);
+    change_between_events(trawl);
+    appliance_stop(trawl);
+    cr_assert_not(has_one_version(trawl));
+    trawl->flags = ARGS("--retain-events", "1ms");
+    for (unsigned seconds = 3; !has_one_version(trawl); seconds *= 2) {
+        cr_assert_lt(seconds, 30);
+        appliance_restart(trawl);
+        publish(trawl, CONN("10.1.1.1"));
+        sleep(seconds);
+        appliance_stop(trawl);
+    }
+    appliance_restart(trawl);
+    cr_expect_str_eq(TABLE_DO(trawl, "show", "Blocked"), "{\"net\":\"10.1.1.1\",\"reason\":\"new\"}\n");
     appliance_stop(trawl);
 }

@@ -60,6 +60,8 @@ static bool load_table(struct run_tables *tables, const struct arguments *argume
     tables->memory -= table_edit_memory(&editor);
     if (!is_given)
         say_warning("the table %.*s is empty; fill it with --load %.*s=FILE", BRIEFLY(name), BRIEFLY(name));
+    else if (!editor.row_count)
+        say_warning("the table %.*s is empty, because its file has no rows", BRIEFLY(name));
     return true;
 }
 
