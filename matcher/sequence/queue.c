@@ -75,7 +75,7 @@ static bool passes(struct shard *shard, struct node *terminal, const struct tupl
     decision->certainty = CERTAIN;
     extent = extents;
     for (struct node *span = terminal->terminal.spans; span; span = span->target) {
-        enum certainty certainty = span_certainty(shard, span, tuple);
+        enum certainty certainty = span_certainty(shard, span, tuple, terminal->terminal.seeded);
         decision->certainty = GREATER(decision->certainty, certainty);
         if (!span_aggregate(shard, span, scope, extent++, decision->results))
             return false;

@@ -231,7 +231,8 @@ static bool leading_span_has_gap(const struct shard *shard, const struct node *s
     return false;
 }
 
-enum certainty span_certainty(const struct shard *shard, const struct node *span, const struct tuple *tuple)
+enum certainty span_certainty(const struct shard *shard, const struct node *span, const struct tuple *tuple,
+                              bool seeded)
 {
     if (!is_bounded(span) && !has_aggregates(span))
         return CERTAIN;
@@ -243,7 +244,7 @@ enum certainty span_certainty(const struct shard *shard, const struct node *span
         nanos start = tuple->events[next - 1]->time, end = next < tuple->width ? tuple->events[next]->time : shard->now;
         if (lost_at && lost_at >= start)
             return UNCERTAIN_LOST_EVENT;
-        if (began > start)
+        if (seeded && began > start)
             return UNCERTAIN_WARMING_UP; /* an edit kept the plain events, but had none of these */
         return node_lost_input(shard, span, start, end) ? CERTAIN_BUT_FOR_GAP : CERTAIN;
     }

@@ -26,7 +26,9 @@ bool span_holds(struct shard *shard, struct node *span, const struct tuple *tupl
 /* Sets the span's places in `results`. Lists are left in the scratch. False, and counted, at a limit. */
 bool span_aggregate(struct shard *shard, struct node *span, struct scope *scope, const struct extent *extent,
                     struct value *results);
-enum certainty span_certainty(const struct shard *shard, const struct node *span, const struct tuple *tuple);
+/* `seeded` says that the tuple may have been taken over from an earlier version. */
+enum certainty span_certainty(const struct shard *shard, const struct node *span, const struct tuple *tuple,
+                              bool seeded);
 
 /* Uses up the span's events. Any extent is stale afterwards. */
 void span_consume(struct shard *shard, struct node *span, const struct tuple *tuple, struct scope *scope);
