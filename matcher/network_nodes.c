@@ -75,11 +75,28 @@ static bool needs_states(enum outlet_kind kind)
     return kind != OUTLET_SOURCE && kind != OUTLET_ARM;
 }
 
+/* They skip the evaluator, and so are only for code that has no fixed cost to charge. */
+static void add_shortcuts(struct node *node, size_t comparison_bytes)
+{
+    const struct expr *key = node->keys + 1;
+    bool has_one_key = node->width == 1 && node->keys->words == 2 && key->op == CODE_SLOT && !code_variable(key) &&
+                       (node->outlet.kind != OUTLET_SOURCE || node->source.spreads);
+    node->key_slot = has_one_key && !node->fixed_work ? key->detail : NO_KEY_SLOT;
+    struct comparison comparisons[COMPARISONS_MAX];
+    node->comparison_count =
+        comparison_bytes && !node->fixed_work ? (uint8_t)comparisons_make(node->tests, comparisons) : 0;
+    memcpy(node + 1, comparisons, node->comparison_count * sizeof *comparisons);
+}
+
 static struct node *create_node(struct rete *network, const struct node *draft)
 {
     const struct buffer *code = &network->linker.code;
     size_t state_bytes = needs_states(draft->outlet.kind) ? network->shard_count * sizeof(struct node_state) : 0;
-    size_t head_bytes = round_up(sizeof *draft + code->length, CACHE_LINE);
+    struct comparison comparisons[COMPARISONS_MAX];
+    const struct expr *keys = (const struct expr *)code->data;
+    bool has_tests = code->length && expr_size(keys) < code->length;
+    size_t comparison_bytes = has_tests ? comparisons_make(expr_next(keys), comparisons) * sizeof *comparisons : 0;
+    size_t head_bytes = round_up(sizeof *draft + comparison_bytes + code->length, CACHE_LINE);
     struct node *node = aligned_alloc(CACHE_LINE, head_bytes + state_bytes);
     if (!node || (draft->shared && !table_add(&network->nodes, draft->identity.low64, node))) {
         free(node);
@@ -87,9 +104,10 @@ static struct node *create_node(struct rete *network, const struct node *draft)
     }
     memcpy(node, draft, sizeof *node);
     node->states = state_bytes ? memset((char *)node + head_bytes, 0, state_bytes) : NULL;
-    const struct expr *list = (const struct expr *)(node + 1), *end = list + code->length / sizeof *list;
+    char *own_code = (char *)(node + 1) + comparison_bytes;
+    const struct expr *list = (const struct expr *)own_code, *end = list + code->length / sizeof *list;
     if (code->length)
-        memcpy(node + 1, code->data, code->length);
+        memcpy(own_code, code->data, code->length);
     const struct expr **lists[] = {&node->keys,  &node->tests, &node->others, &node->dimensions,
                                    &node->group, &node->known, &node->bounds};
     uint32_t work = 0;
@@ -102,6 +120,7 @@ static struct node *create_node(struct rete *network, const struct node *draft)
     }
     node->repeats = node->width != 1 || node->outlet.kind == OUTLET_PENDING;
     node->fixed_work = (uint16_t)LESSER(work, UINT16_MAX);
+    add_shortcuts(node, comparison_bytes);
     return node;
 }
 

@@ -5,27 +5,73 @@ static uint8_t partition_of_hash(uint64_t hash)
     return (uint8_t)(hash >> 56);
 }
 
-void router_prefetch(struct router *router, const struct search *search, struct shard *const *shards,
-                     uint32_t generation)
+/* False when its key takes more than reading attributes, and so may cost work or fault. */
+static ALWAYS_INLINE bool plan_activation(const struct router *router, struct node *source, const struct value *row,
+                                          struct activation *activation)
 {
-    struct prefetch_hint hints[SEARCH_MAX_EVENTS];
-    struct scope scope;
-    size_t count = 0;
-    scope.evaluator = router->evaluator;
-    for (size_t i = 0; i < search->hit_count && count < COUNT_OF(hints); i++) {
-        struct outlet *outlet = atomic_load_explicit(&search->hits[i].alpha->outlets, memory_order_acquire);
-        if (!outlet || outlet->kind != OUTLET_SOURCE || !outlet_is_live(outlet, generation) ||
-            !node_of(outlet)->source.has_plain_keys)
-            continue;
-        __builtin_prefetch(atomic_load_explicit(&node_of(outlet)->outlets, memory_order_relaxed));
-        struct prefetch_hint *hint = &hints[count];
-        scope.rows[0] = search->hits[i].binding->row;
-        hint->key = eval_routing_hash(&scope, node_of(outlet)->keys);
-        hint->node = node_of(outlet);
-        hint->shard = shards[shard_of_partition(partition_of_hash(hint->key), router->shard_count)];
-        count += hint->shard != NULL;
+    uint64_t key = 0;
+    uint8_t partition;
+    if (LIKELY(source->key_slot != NO_KEY_SLOT)) {
+        partition = partition_of_hash(key = value_hash(&row[source->key_slot]));
+    } else if (!source->source.spreads) {
+        partition = source->source.lone_partition;
+    } else if (source->source.has_plain_keys && !source->needs_budget) {
+        struct scope scope;
+        scope.evaluator = router->evaluator;
+        scope.rows[0] = row;
+        partition = partition_of_hash(key = eval_routing_hash(&scope, source->keys));
+    } else {
+        return false;
     }
-    shards_prefetch(hints, count);
+    *activation =
+        (struct activation){source, key, 0, partition, (uint8_t)shard_of_partition(partition, router->shard_count)};
+    __builtin_prefetch(atomic_load_explicit(&source->outlets, memory_order_relaxed));
+    __builtin_prefetch((const char *)atomic_load_explicit(&source->outlets, memory_order_relaxed) + CACHE_LINE);
+    return true;
+}
+
+/* Adds activations at `*next` for as long as it can, and returns whether those are all that the hit needs. */
+static ALWAYS_INLINE bool plan_hit(struct router *router, const struct hit *hit, uint32_t generation,
+                                   struct activation **next)
+{
+    if (UNLIKELY(hit->untested))
+        return false;
+    CHAIN_EACH (outlet, &hit->alpha->outlets) {
+        if (outlet->kind != OUTLET_SOURCE)
+            return false;
+        if (UNLIKELY(!outlet_is_live(outlet, generation)))
+            continue;
+        if (*next == router->plan.activations + ROUTER_PLANNED_ACTIVATIONS ||
+            !plan_activation(router, node_of(outlet), hit->binding->row, *next))
+            return false;
+        ++*next;
+    }
+    return true;
+}
+
+void router_plan(struct router *router, const struct search *search, uint32_t generation)
+{
+    struct planned_event *planned = router->plan.events;
+    struct activation *next = router->plan.activations;
+    const struct hit *hits = search->hits, *end = hits + search->hit_count;
+    for (const struct hit *hit = hits; hit < end; hit++)
+        __builtin_prefetch(atomic_load_explicit(&hit->alpha->outlets, memory_order_relaxed));
+    for (const struct hit *hit = hits; hit < end; planned++) {
+        const struct binding *binding = hit->binding;
+        struct activation *first = next;
+        planned->event = binding->event;
+        planned->first_hit = (uint32_t)(hit - hits);
+        bool is_whole = plan_hit(router, hit, generation, &next);
+        for (hit++; hit < end && UNLIKELY(hit->binding->event == binding->event); hit++)
+            is_whole = plan_hit(router, hit, generation, &next) && is_whole && hit->binding == binding;
+        for (const struct activation *other = first + 1; UNLIKELY(other < next); other++)
+            is_whole &= other->shard == first->shard;
+        planned->row = (struct row){binding->row, binding->binder->held, binding->binder->held_width};
+        planned->activations = first;
+        planned->activation_count = is_whole ? (uint32_t)(next - first) : 0;
+    }
+    planned->event = UINT32_MAX;
+    router->plan.activation_count = (size_t)(next - router->plan.activations);
 }
 
 static ALWAYS_INLINE void add_activation(struct router *router, struct activation activation)
@@ -47,8 +93,8 @@ static void activate(struct router *router, struct node *source, const struct sc
 {
     struct evaluator *evaluator = router->evaluator;
     uint8_t partition = source->source.lone_partition;
+    uint64_t hash = 0;
     if (source->source.spreads) {
-        uint64_t hash = 0;
         if (LIKELY(!source->needs_budget) || charge_keys(evaluator, source))
             hash = eval_routing_hash(scope, source->keys); /* the shard deals with an unknown key */
         partition = partition_of_hash(hash);
@@ -58,7 +104,7 @@ static void activate(struct router *router, struct node *source, const struct sc
             add_activation(router, (struct activation){source, .shard = (uint8_t)shard, .lost = true});
         return;
     }
-    add_activation(router, (struct activation){source, (uint8_t)row, partition,
+    add_activation(router, (struct activation){source, hash, (uint8_t)row, partition,
                                                (uint8_t)shard_of_partition(partition, router->shard_count), lost});
     evaluator->faulted |= lost;
 }

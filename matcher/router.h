@@ -14,6 +14,24 @@ enum routing {
     ROUTE_STATE,
 };
 
+#define ROUTER_PLANNED_ACTIVATIONS 256
+
+/* An event that has hits. Most need nothing but one row on one shard, and then these are the parts of their arrival. */
+struct planned_event {
+    uint32_t event; /* its position in the burst; UINT32_MAX after the last */
+    uint32_t first_hit;
+    uint32_t activation_count; /* 0 when it needs `router_dispatch` */
+    const struct activation *activations;
+    struct row row;
+};
+
+struct burst_plan {
+    struct planned_event events[SEARCH_MAX_EVENTS + 1];
+    /* Some may be of events that need `router_dispatch`, and serve only for prefetching. */
+    struct activation activations[ROUTER_PLANNED_ACTIVATIONS];
+    size_t activation_count;
+};
+
 struct router {
     struct evaluator *evaluator;
     const struct match_sink *sink;
@@ -25,13 +43,13 @@ struct router {
     bool passed_over; /* set when the routing has kept an event from a rule */
     uint32_t events;
     void (*after_delivery)(void *context); /* once an event has gone to all its shards; may be NULL */
+    struct burst_plan plan;
 };
 
 #define ROUTER_ARENA_BYTES GIB
 
-/* Warms the cache for the hits of a burst, in those of `shards` that are not NULL. They must be this thread's. */
-void router_prefetch(struct router *router, const struct search *search, struct shard *const *shards,
-                     uint32_t generation);
+/* Fills in the router's `plan`: what can be known of a burst's way before its events have their times. */
+void router_plan(struct router *router, const struct search *search, uint32_t generation);
 
 /* Takes the hits of one event, which start at `first`. Returns the position after them. */
 size_t router_dispatch(struct router *router, const struct search *search, size_t first, const struct stamp *stamp);

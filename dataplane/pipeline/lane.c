@@ -107,32 +107,61 @@ nanos lane_move_event_clock(struct pipeline_core *core, nanos time)
     return UNLIKELY(core->lane->has_new_rules) ? move_for_new_rules(core, time) : move_event_clock(core, time);
 }
 
+/* The arrival has its stamp. A shard of the lane's own core reads the row where it lies. Where rules emit, the
+ * router must see each delivery. */
+static ALWAYS_INLINE void route_event(struct pipeline_core *core, const struct search *search,
+                                      const struct planned_event *planned, struct arrival *arrival, bool calls_shards)
+{
+    struct lane *lane = core->lane;
+    if (!planned->activation_count || UNLIKELY(lane->router.after_delivery)) {
+        router_dispatch(&lane->router, search, planned->first_hit, &arrival->stamp);
+        return;
+    }
+    arrival->rows = &planned->row;
+    arrival->activations = planned->activations;
+    arrival->activation_count = planned->activation_count;
+    unsigned number = planned->activations->shard;
+    if (calls_shards && lane->called_directly[number]) {
+        counter_add(&core->counters->shard_messages, 1);
+        nanos due = shard_match(lane->called_directly[number], arrival);
+        core->next_due = LESSER(core->next_due, due);
+    } else {
+        lane->router.deliver(lane->router.context, number, arrival);
+    }
+}
+
 size_t lane_dispatch(struct pipeline_core *core, const struct search *search, const struct event_origin *origins,
                      size_t searched)
 {
     struct lane *lane = core->lane;
-    struct stamp stamp = {.time = lane->clock, .generation = lane->generation, .arrived_in = lane->ordering.arrived_in};
+    const struct burst_plan *plan = &lane->router.plan;
+    struct arrival arrival = {
+        {.time = lane->clock, .generation = lane->generation, .arrived_in = lane->ordering.arrived_in}, .row_count = 1};
+    struct stamp *stamp = &arrival.stamp;
     if (UNLIKELY(!searched))
         counter_add(&core->counters->event_too_costly, 1);
-    if (core_calls_own_shards(core) && core->shard_count && shard_is_large(core->shards[0]))
-        router_prefetch(&lane->router, search, lane->called_directly, stamp.generation);
-    size_t count = GREATER(searched, 1), hit = 0;
+    router_plan(&lane->router, search, stamp->generation);
+    bool calls_shards = core_calls_own_shards(core);
+    if (plan->activation_count && calls_shards && core->shard_count && shard_is_large(core->shards[0]))
+        shards_prefetch(lane->called_directly, plan->activations, plan->activation_count);
+    size_t count = GREATER(searched, 1);
+    const struct planned_event *planned = plan->events;
     if (options_of(core)->clock == CLOCK_KIND_ARRIVAL) {
-        while (hit < search->hit_count) {
-            const struct event_origin *origin = &origins[search->hits[hit].binding->event];
-            stamp.id = origin->id;
-            stamp.identity = origin->identity;
-            hit = router_dispatch(&lane->router, search, hit, &stamp);
+        for (; planned->event < count; planned++) {
+            stamp->id = origins[planned->event].id;
+            stamp->identity = origins[planned->event].identity;
+            route_event(core, search, planned, &arrival, calls_shards);
         }
         return count;
     }
     for (size_t event = 0; event < count; event++) {
-        stamp.lateness = lane_move_event_clock(core, origins[event].time);
-        if (hit < search->hit_count && search->hits[hit].binding->event == event) {
-            stamp.id = origins[event].id;
-            stamp.identity = origins[event].identity;
-            stamp.time = lane->clock;
-            hit = router_dispatch(&lane->router, search, hit, &stamp);
+        nanos time = origins[event].time;
+        stamp->lateness = UNLIKELY(lane->has_new_rules) ? move_for_new_rules(core, time) : move_event_clock(core, time);
+        if (planned->event == event) {
+            stamp->id = origins[event].id;
+            stamp->identity = origins[event].identity;
+            stamp->time = lane->clock;
+            route_event(core, search, planned++, &arrival, calls_shards);
         }
     }
     return count;

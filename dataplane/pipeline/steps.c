@@ -75,8 +75,11 @@ static void route_events(struct pipeline_core *core, const struct view *view, st
             counter_add(&core->counters->event_too_costly, 1);
             route_loss(core, view, emissions[done], emissions[done]->trigger.time);
         }
-        if (searched > 1 && !core->pipeline->rounds && shard_is_large(core->shards[0]))
-            router_prefetch(&core->chaining->router, search, core->lane->called_directly, emissions[done]->generation);
+        if (searched > 1 && !core->pipeline->rounds && shard_is_large(core->shards[0])) {
+            struct router *router = &core->chaining->router;
+            router_plan(router, search, emissions[done]->generation);
+            shards_prefetch(core->lane->called_directly, router->plan.activations, router->plan.activation_count);
+        }
         for (size_t hit = 0; hit < search->hit_count;) {
             const struct emission *emission = emissions[done + search->hits[hit].binding->event];
             struct stamp stamp = begin_routing(core, emission);

@@ -215,7 +215,7 @@ static bool is_too_late(const struct shard *shard, const struct node *node, cons
     return node->aggregation->window == WINDOW_SESSION && shard->lateness > node->within;
 }
 
-static NO_INLINE struct closing_group *open_group(struct shard *shard, struct node *node, const struct key *key)
+static struct closing_group *open_group(struct shard *shard, struct node *node, const struct key *key)
 {
     const struct aggregation *aggregation = node->aggregation;
     nanos deadline = aggregation->every ? step_deadline(shard->now, aggregation->every)
@@ -226,10 +226,13 @@ static NO_INLINE struct closing_group *open_group(struct shard *shard, struct no
     return group;
 }
 
-static struct closing_group *require_group(struct shard *shard, struct node *node, const struct key *key)
+static NO_INLINE struct closing_group *require_group(struct shard *shard, struct node *node, const struct scope *scope)
 {
-    struct keyed_record *found = keyed_find(&shard->records, node, *key);
-    return LIKELY(found) ? CONTAINER_OF(found, struct closing_group, keyed) : open_group(shard, node, key);
+    struct key key;
+    if (!group_key_of(shard, node, scope, &key))
+        return NULL;
+    struct keyed_record *found = keyed_find(&shard->records, node, key);
+    return found ? CONTAINER_OF(found, struct closing_group, keyed) : open_group(shard, node, &key);
 }
 
 void closing_take(struct shard *shard, struct node *node, const struct tuple *tuple)
@@ -239,10 +242,11 @@ void closing_take(struct shard *shard, struct node *node, const struct tuple *tu
         return;
     }
     struct scope scope;
-    struct key key;
-    scope_of_tuple(&scope, shard, tuple);
+    scope_of_event(&scope, shard, tuple->events[0]);
     size_t mark = scope.evaluator->scratch.used;
-    struct closing_group *group = group_key_of(shard, node, &scope, &key) ? require_group(shard, node, &key) : NULL;
+    struct keyed_record *found = group_find_quickly(shard, node, tuple->events[0]);
+    struct closing_group *group =
+        LIKELY(found) ? CONTAINER_OF(found, struct closing_group, keyed) : require_group(shard, node, &scope);
     if (group) {
         evaluate_arguments(shard, node, &scope);
         enter(shard, node, group, tuple->events[0]);

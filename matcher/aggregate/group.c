@@ -12,7 +12,7 @@ static bool is_timed(const struct node *node)
     return is_windowed(node) && !node->aggregation->events;
 }
 
-static void forget_oldest(struct shard *shard, struct node *node, struct group *group)
+static NO_INLINE void forget_oldest(struct shard *shard, struct node *node, struct group *group)
 {
     if (UNLIKELY(group->samples.unsaved))
         snapshot_keep_oldest_sample(shard, group);
@@ -25,7 +25,8 @@ static void slide(struct shard *shard, struct node *node, struct group *group, n
         forget_oldest(shard, node, group);
 }
 
-bool group_set_previous(struct shard *shard, struct node *node, struct group *group, const struct value *arguments)
+NO_INLINE bool group_set_previous(struct shard *shard, struct node *node, struct group *group,
+                                  const struct value *arguments)
 {
     const struct aggregation *aggregation = node->aggregation;
     size_t size = aggregation->previous_count * sizeof(struct value);
@@ -91,7 +92,7 @@ void group_expire(struct shard *shard, struct node *node, struct entry *entry, n
     entry_append(shard, node, entry, nanos_add(now - 1, node->within));
 }
 
-void group_mark_incomplete(struct shard *shard, struct node *node, struct group *group)
+NO_INLINE void group_mark_incomplete(struct shard *shard, struct node *node, struct group *group)
 {
     note_incomplete(shard, node, is_windowed(node) ? nanos_add(shard->now, node->within) : NANOS_MAX);
     if (group)
@@ -153,31 +154,34 @@ static void enter(struct shard *shard, struct node *node, struct group *group, c
         group_mark_incomplete(shard, node, group);
 }
 
-static void enter_by_key(struct shard *shard, struct node *node, struct key key, const struct tuple *tuple,
-                         struct scope *scope)
+/* NULL, and counted, when the event has no key or a limit refused its group. */
+static NO_INLINE struct group *require_group(struct shard *shard, struct node *node, const struct scope *scope)
 {
+    struct key key;
+    if (!group_key_of(shard, node, scope, &key))
+        return NULL;
     struct keyed_record *found = keyed_find(&shard->records, node, key);
     struct group *group = found ? CONTAINER_OF(found, struct group, keyed) : group_create(shard, node, key);
     if (!group)
         group_mark_incomplete(shard, node, NULL);
-    else if (UNLIKELY(shard->lateness) && own_time(shard, tuple->events[0]) < group->last_time)
-        note_late(shard, node);
-    else
-        enter(shard, node, group, tuple, scope);
+    return group;
 }
 
-void aggregate_take(struct shard *shard, struct node *node, const struct tuple *tuple)
+FLATTEN void aggregate_take(struct shard *shard, struct node *node, const struct tuple *tuple)
 {
     if (shard->lateness > node->within && !node->aggregation->events) {
         note_late(shard, node);
         return;
     }
     struct scope scope;
-    struct key key;
-    scope_of_tuple(&scope, shard, tuple);
+    scope_of_event(&scope, shard, tuple->events[0]);
     size_t mark = scope.evaluator->scratch.used;
-    if (group_key_of(shard, node, &scope, &key))
-        enter_by_key(shard, node, key, tuple, &scope);
+    struct keyed_record *found = group_find_quickly(shard, node, tuple->events[0]);
+    struct group *group = LIKELY(found) ? CONTAINER_OF(found, struct group, keyed) : require_group(shard, node, &scope);
+    if (group && UNLIKELY(shard->lateness) && own_time(shard, tuple->events[0]) < group->last_time)
+        note_late(shard, node);
+    else if (group)
+        enter(shard, node, group, tuple, &scope);
     note_fault(shard, node);
     arena_rewind(&scope.evaluator->scratch, mark);
 }

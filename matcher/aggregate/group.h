@@ -1,7 +1,7 @@
 /* The sliding window of one `groupBy` value, by time or by count, with its running aggregates. */
 #pragma once
 
-#include "matcher/aggregate/measure.h"
+#include "matcher/aggregate/samples.h"
 
 struct group {
     struct entry entry;
@@ -40,6 +40,14 @@ static inline bool group_lacks_lost_event(const struct node *node, const struct 
 void snapshot_keep_oldest_sample(struct shard *shard, const struct group *group);
 
 /* ---- For an event that is entering any kind of window ---- */
+
+/* The usual way to its group. With NULL, go on to `group_key_of`. */
+static inline struct keyed_record *group_find_quickly(struct shard *shard, struct node *node, const struct held *event)
+{
+    if (node->needs_budget)
+        node_pays(shard, node); /* for its arguments */
+    return keyed_find_quickly(shard, node, event);
+}
 
 /* False, and counted, when it has none. */
 static inline bool group_key_of(struct shard *shard, struct node *node, const struct scope *scope, struct key *key)

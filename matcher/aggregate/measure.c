@@ -40,15 +40,6 @@ bool sum_allow_doubles(struct shard *shard, const struct node *node, struct runn
     return sum->doubles;
 }
 
-static bool sum_enter(struct shard *shard, const struct node *node, struct running_sum *sum, struct value *kept,
-                      const struct value *argument)
-{
-    bool allowed = argument->kind != VALUE_DOUBLE || sum->doubles || sum_allow_doubles(shard, node, sum);
-    *kept = allowed && value_is_number(argument) ? *argument : value_unknown();
-    sum_change(sum, kept, 1);
-    return allowed;
-}
-
 bool moments_allow(struct shard *shard, const struct node *node, struct moments **moments, struct limb_range range)
 {
     struct moments *old = *moments;
@@ -493,83 +484,5 @@ void measures_make_lists(struct shard *shard, const struct node *node, const str
         else
             list_values(own, items);
         results[i] = value_list(items, count);
-    }
-}
-
-/* ---- A window that slides. Sums are the most common by far, and so skip the dispatch. ---- */
-
-bool samples_add(struct shard *shard, const struct node *node, const struct aggregation *aggregation,
-                 struct samples *samples, char *running, nanos time, const struct value *arguments)
-{
-    struct sample *sample = state_alloc(shard, node, sizeof *sample + aggregation->sample_size, 0);
-    if (!sample)
-        return false;
-    *sample = (struct sample){NULL, time};
-    *(samples->newest ? &samples->newest->newer : &samples->oldest) = sample;
-    samples->newest = sample;
-    samples->count++;
-    tally(&state_of(shard, node)->held, 1);
-
-    bool whole = true;
-    for (unsigned i = 0; i < aggregation->measure_count; i++) {
-        const struct measure *measure = &aggregation->measures[i];
-        void *own = running + measure->in_group, *kept = sample->kept + measure->in_sample;
-        whole &= LIKELY(measure->kind == MEASURE_SUM)
-                     ? sum_enter(shard, node, own, kept, &arguments[i])
-                     : measure_enter(shard, node, measure, own, kept, &arguments[i], ++shard->last_serial);
-    }
-    return whole;
-}
-
-static ALWAYS_INLINE void remove_oldest(struct shard *shard, const struct node *node,
-                                        const struct aggregation *aggregation, struct samples *samples, char *running,
-                                        bool discards)
-{
-    struct sample *sample = samples->oldest;
-    for (unsigned i = 0; i < aggregation->measure_count; i++) {
-        const struct measure *measure = &aggregation->measures[i];
-        void *own = running + measure->in_group, *kept = sample->kept + measure->in_sample;
-        if (LIKELY(measure->kind == MEASURE_SUM))
-            sum_change(own, kept, -1);
-        else
-            (discards ? measure_discard : measure_leave)(shard, node, measure, own, kept);
-    }
-    samples->oldest = sample->newer;
-    if (!samples->oldest)
-        samples->newest = NULL;
-    samples->count--;
-    tally(&state_of(shard, node)->held, -1);
-    state_free(shard, node, sample, 0);
-}
-
-void samples_forget_oldest(struct shard *shard, const struct node *node, const struct aggregation *aggregation,
-                           struct samples *samples, char *running)
-{
-    remove_oldest(shard, node, aggregation, samples, running, false);
-}
-
-void samples_free(struct shard *shard, const struct node *node, const struct aggregation *aggregation,
-                  struct samples *samples, char *running)
-{
-    while (samples->oldest)
-        remove_oldest(shard, node, aggregation, samples, running, true);
-    for (unsigned i = 0; i < aggregation->measure_count; i++)
-        measure_release(shard, node, &aggregation->measures[i], running + aggregation->measures[i].in_group);
-}
-
-void samples_results(const struct aggregation *aggregation, const struct samples *samples, const char *running,
-                     const struct value *previous, struct value *results)
-{
-    for (unsigned i = 0; i < aggregation->result_count; i++) {
-        const struct aggregate_result *result = &aggregation->results[i];
-        const struct measure *measure = &aggregation->measures[result->measure];
-        if (result->op == EXPR_COUNT)
-            results[i] = value_int((int64_t)samples->count);
-        else if (measure->kind == MEASURE_SUM)
-            results[i] = sum_result((const void *)(running + measure->in_group), result->op == EXPR_AVG);
-        else if (measure->kind == MEASURE_PREVIOUS)
-            results[i] = previous ? previous[measure->in_group] : value_unknown();
-        else
-            results[i] = measure_result(result, running + measure->in_group);
     }
 }

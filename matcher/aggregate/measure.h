@@ -60,30 +60,11 @@ bool sum_allow_doubles(struct shard *shard, const struct node *node, struct runn
 /* Makes or widens `*moments`. */
 bool moments_allow(struct shard *shard, const struct node *node, struct moments **moments, struct limb_range range);
 
-/* ---- For a window that slides ---- */
-
-/* One event: its time, then what each measure needs to forget it. */
-struct sample {
-    struct sample *newer;
-    nanos time;
-    _Alignas(16) char kept[];
-};
-
-/* Zeroed, it is empty. Each call is given the same `running`, of the aggregation's `running_size` and aligned to 16. */
-struct samples {
-    struct sample *oldest, *newest;
-    uint32_t count;
-    uint32_t unsaved; /* of a group: where a snapshot has noted the samples that it still needs; or 0 */
-};
-
-/* Takes one argument for each measure. False when a limit refused all or part of the event. */
-bool samples_add(struct shard *shard, const struct node *node, const struct aggregation *aggregation,
-                 struct samples *samples, char *running, nanos time, const struct value *arguments);
-void samples_forget_oldest(struct shard *shard, const struct node *node, const struct aggregation *aggregation,
-                           struct samples *samples, char *running);
-/* Frees all that the samples and measures have taken. */
-void samples_free(struct shard *shard, const struct node *node, const struct aggregation *aggregation,
-                  struct samples *samples, char *running);
-/* `previous` has the values of MEASURE_PREVIOUS, or is NULL. Lists are left unknown. */
-void samples_results(const struct aggregation *aggregation, const struct samples *samples, const char *running,
-                     const struct value *previous, struct value *results);
+static inline bool sum_enter(struct shard *shard, const struct node *node, struct running_sum *sum, struct value *kept,
+                             const struct value *argument)
+{
+    bool allowed = argument->kind != VALUE_DOUBLE || sum->doubles || sum_allow_doubles(shard, node, sum);
+    *kept = allowed && value_is_number(argument) ? *argument : value_unknown();
+    sum_change(sum, kept, 1);
+    return allowed;
+}

@@ -1,89 +1,95 @@
-/* All of a shard's tokens that have the same window wait in one queue, whatever their rule. They are then freed in the
- * order in which they were made, which keeps both ends of a window sequential in memory, and needs one timer. */
-#include "matcher/rete/state.h"
+#include "matcher/rete/expiry.h"
 
-#define ROUNDS 4096 /* a window's tokens are freed in up to this many batches */
-#define LOOK_AHEAD 8
+#define ROUNDS 1024 /* a window's tokens are freed in up to this many batches */
 
-struct expiry_queue {
-    struct record record; /* owned by the shard, with the window as its key */
-    struct timer timer;   /* with no owner */
-    struct expiry_place ends;
-};
+_Static_assert(sizeof(struct expiry_chunk) == EXPIRY_CHUNK_BYTES, "a chunk fills its block");
 
-static struct token *token_at(const struct expiry_place *place)
+static struct expiry_queue *create_queue(struct shard *shard, nanos within)
 {
-    return (struct token *)((char *)place - place->offset);
-}
-
-static struct expiry_queue *require_queue(struct shard *shard, nanos within)
-{
-    struct expiry_queue *queue = (struct expiry_queue *)records_find(&shard->records, shard, (uint64_t)within);
-    if (queue || !(queue = pool_alloc(&shard->pool, sizeof *queue)))
-        return queue;
-    *queue = (struct expiry_queue){.ends = {&queue->ends, &queue->ends}};
+    struct expiry_queue *queue = pool_alloc(&shard->pool, sizeof *queue);
+    if (!queue)
+        return NULL;
+    *queue = (struct expiry_queue){0};
     records_add(&shard->records, &queue->record, shard, (uint64_t)within);
     wheel_add(&shard->wheel, &queue->timer, nanos_add(shard->now, within));
     return queue;
 }
 
-bool expiry_add(struct shard *shard, struct node *feeder, struct token *token)
+struct expiry_chunk *expiry_make_room(struct shard *shard, const struct node *feeder)
 {
-    struct expiry_queue *queue = shard->last_queue;
-    if (!queue || queue->record.key != (uint64_t)feeder->within)
-        queue = shard->last_queue = require_queue(shard, feeder->within);
-    if (!queue) {
+    struct expiry_queue *queue = (struct expiry_queue *)records_find(&shard->records, shard, (uint64_t)feeder->within);
+    shard->last_queue = queue;
+    if (queue && queue->latest->end < EXPIRY_CELLS)
+        return queue->latest;
+    struct expiry_chunk *chunk = pool_alloc(&shard->pool, sizeof *chunk);
+    if (chunk && !queue)
+        queue = shard->last_queue = create_queue(shard, feeder->within);
+    if (!chunk || !queue) {
+        if (chunk)
+            pool_free(&shard->pool, chunk);
         note_limit(shard, feeder, RULE_LIMIT_STATE);
-        return false;
+        return NULL;
     }
-    struct expiry_place *place = token_extra(feeder, token);
-    *place = (struct expiry_place){queue->ends.earlier, &queue->ends, (uint32_t)((char *)place - (char *)token)};
-    queue->ends.earlier = place->earlier->later = place;
-    entry_append(shard, feeder, &token->entry, NANOS_MAX);
-    token->entry.due = nanos_add(shard->now, feeder->within);
-    return true;
+    chunk->queue = queue;
+    chunk->earlier = queue->latest;
+    chunk->later = NULL;
+    chunk->begin = chunk->end = chunk->live = 0;
+    *(queue->latest ? &queue->latest->later : &queue->earliest) = chunk;
+    return queue->latest = chunk;
 }
 
-void expiry_remove(struct shard *shard, struct expiry_place *place)
+void expiry_free_chunk(struct shard *shard, struct expiry_chunk *chunk)
 {
-    place->earlier->later = place->later;
-    place->later->earlier = place->earlier;
-    if (place->earlier != place->later)
+    struct expiry_queue *queue = chunk->queue;
+    *(chunk->earlier ? &chunk->earlier->later : &queue->earliest) = chunk->later;
+    *(chunk->later ? &chunk->later->earlier : &queue->latest) = chunk->earlier;
+    pool_free(&shard->pool, chunk);
+    if (queue->earliest)
         return;
-    struct expiry_queue *queue = CONTAINER_OF(place->later, struct expiry_queue, ends);
     wheel_cancel(&queue->timer);
     records_remove(&shard->records, &queue->record);
     pool_free(&shard->pool, queue);
     shard->last_queue = NULL;
 }
 
+/* Moves the chunk's `begin` past those that are due. */
+static size_t take_due(struct expiry_chunk *chunk, nanos due, struct token **tokens)
+{
+    size_t count = 0, at = chunk->begin;
+    for (size_t end = chunk->end; at < end; at++) {
+        struct token *token = chunk->cells[at];
+        if (!token)
+            continue;
+        if (token->entry.due > due)
+            break;
+        tokens[count++] = token;
+        __builtin_prefetch(token->bucket, 1);
+        __builtin_prefetch(token->events[0], 1);
+        __builtin_prefetch(token + 1, 1);
+        __builtin_prefetch(token->entry.newer, 1);
+    }
+    chunk->begin = (uint16_t)at;
+    return count;
+}
+
 void expiry_fire(struct shard *shard, struct timer *timer)
 {
     struct expiry_queue *queue = CONTAINER_OF(timer, struct expiry_queue, timer);
     nanos due = timer->due, within = (nanos)queue->record.key;
-    for (;;) {
-        /* The buckets' places in the hash table are the only thing here that is not sequential. */
-        struct token *tokens[LOOK_AHEAD];
-        struct record **chains[LOOK_AHEAD];
-        const struct expiry_place *place = queue->ends.later;
-        size_t count = 0;
-        for (; count < LOOK_AHEAD && place != &queue->ends && token_at(place)->entry.due <= due; place = place->later) {
-            const struct record *record = &(tokens[count] = token_at(place))->bucket->record;
-            chains[count] = records_chain(&shard->records, record->owner, record->key);
-            __builtin_prefetch(chains[count], 1);
-            __builtin_prefetch(tokens[count]->events[0], 1);
-            __builtin_prefetch(tokens[count++]->entry.newer, 1);
+    for (bool goes_on = true; goes_on;) {
+        struct expiry_chunk *chunk = queue->earliest;
+        struct token *tokens[EXPIRY_CELLS];
+        size_t count = take_due(chunk, due, tokens);
+        for (size_t i = 0; i < count; i++) {
+            const struct bucket *bucket = tokens[i]->bucket;
+            __builtin_prefetch(records_chain(&shard->records, bucket->record.owner, bucket->record.key), 1);
+            __builtin_prefetch(state_of(shard, bucket->feeder), 1);
         }
-        for (size_t i = 0; i < count; i++)
-            __builtin_prefetch(*chains[i], 1);
-        bool last = place == &queue->ends;
-        for (size_t i = 0; i < count; i++)
-            token_drop(shard, tokens[i]->bucket->feeder, tokens[i]);
-        if (last)
-            return; /* and the queue has gone with its last token */
-        if (count < LOOK_AHEAD) {
-            wheel_add(&shard->wheel, timer, GREATER(token_at(place)->entry.due, nanos_add(due, within / ROUNDS)));
-            return;
-        }
+        /* A chunk goes with its last token, and the queue with its last chunk. */
+        goes_on = count == chunk->live && chunk->later;
+        if (count < chunk->live)
+            wheel_add(&shard->wheel, timer,
+                      GREATER(chunk->cells[chunk->begin]->entry.due, nanos_add(due, within / ROUNDS)));
+        tokens_expire(shard, tokens, count);
     }
 }

@@ -28,14 +28,16 @@ static NO_INLINE enum verdict hash_any_keys(const struct shard *shard, struct no
 static ALWAYS_INLINE enum verdict hash_keys(const struct shard *shard, struct node *node, const struct tuple *tuple,
                                             uint64_t *key)
 {
-    const struct expr *only = node->keys + 1;
     /* The usual key is one attribute, which needs no scope and cannot fault. */
-    if (LIKELY(node->keys->words == 2 && only->op == CODE_SLOT)) {
-        const struct value *value = &tuple->events[code_variable(only)]->values[only->detail];
-        if (LIKELY(value_is_scalar(value))) {
-            *key = value_hash(value);
-            return VERDICT_PASSED;
-        }
+    const struct expr *only = node->keys + 1;
+    const struct value *value = NULL;
+    if (LIKELY(node->key_slot != NO_KEY_SLOT))
+        value = &tuple->events[0]->values[node->key_slot];
+    else if (node->keys->words == 2 && only->op == CODE_SLOT)
+        value = &tuple->events[code_variable(only)]->values[only->detail];
+    if (LIKELY(value && value_is_scalar(value))) {
+        *key = hash_of_key(shard, value);
+        return VERDICT_PASSED;
     }
     return hash_any_keys(shard, node, tuple, key);
 }
@@ -52,14 +54,14 @@ static ALWAYS_INLINE bool hash_keys_or_skip(const struct shard *shard, struct no
 }
 
 /* A tuple is listed by when it was made, which keeps the list in order. A probe drops one that has expired sooner. */
-void feeder_take(struct shard *shard, struct node *feeder, const struct tuple *tuple)
+FLATTEN void feeder_take(struct shard *shard, struct node *feeder, const struct tuple *tuple)
 {
     uint64_t key;
     if (shard->lateness > feeder->within || !hash_keys_or_skip(shard, feeder, tuple, &key))
         return;
     size_t uses = UNLIKELY(feeder->consumer) ? feeder->width * sizeof(struct event_use) : 0;
-    struct token *token = token_create(shard, feeder, tuple, sizeof(struct expiry_place) + uses);
-    if (token && !(token_file(shard, feeder, token, key) && expiry_add(shard, feeder, token)))
+    struct token *token = token_store(shard, feeder, tuple, sizeof *expiry_cell(feeder, token) + uses, key);
+    if (token && !expiry_add(shard, feeder, token))
         token_free(shard, feeder, token);
     else if (token && uses)
         uses_add(shard, feeder, token, feeder_uses(feeder, token));
@@ -72,13 +74,11 @@ void pending_take(struct shard *shard, struct node *pending, const struct tuple 
         return;
     uint64_t key;
     enum verdict keyed = pending->host ? hash_keys(shard, pending, tuple, &key) : VERDICT_FAILED;
-    struct token *token = keyed == VERDICT_FAULTED ? NULL : token_create(shard, pending, tuple, sizeof(struct timer));
+    struct token *token = keyed == VERDICT_PASSED   ? token_store(shard, pending, tuple, sizeof(struct timer), key)
+                          : keyed == VERDICT_FAILED ? token_create(shard, pending, tuple, sizeof(struct timer))
+                                                    : NULL;
     if (!token)
         return;
-    if (keyed == VERDICT_PASSED && !token_file(shard, pending, token, key)) {
-        token_free(shard, pending, token);
-        return;
-    }
     struct timer *timer = token_extra(pending, token);
     timer->owner = pending;
     /* One that a shorter `within` has put in the past fires when the clock next moves, as it will in a replay. */
@@ -111,12 +111,17 @@ void pending_fire(struct shard *shard, struct node *pending, struct timer *timer
     token_drop(shard, pending, token);
 }
 
+static bool is_same_event(const struct held *a, const struct held *b)
+{
+    return a->sequence == b->sequence && event_id_equal(&a->id, &b->id);
+}
+
 /* False when the right side's one event is already on the left. */
 static bool concatenate(const struct tuple *left, const struct tuple *right, struct tuple *both)
 {
     struct held *last = right->events[0];
     for (unsigned i = 0; i < left->width; i++) {
-        if (left->events[i]->sequence == last->sequence && event_id_equal(&left->events[i]->id, &last->id))
+        if (is_same_event(left->events[i], last))
             return false;
         both->events[i] = left->events[i];
     }
@@ -178,7 +183,7 @@ static ALWAYS_INLINE bool offer(const struct probe *probe, const struct tuple *s
     return true;
 }
 
-static void join_list(const struct probe *probe, struct bucket *bucket)
+static NO_INLINE void join_list(const struct probe *probe, struct bucket *bucket)
 {
     for (struct token *token = bucket->tokens, *next; token; token = next) {
         struct tuple stored;
@@ -190,6 +195,36 @@ static void join_list(const struct probe *probe, struct bucket *bucket)
             next = token->next; /* a deeper probe of this bucket may have dropped the one before */
         else
             return;
+    }
+}
+
+/* The same where both sides are single events, as in every rule's first join. */
+static ALWAYS_INLINE void join_pairs(struct shard *shard, const struct node *arm, struct bucket *bucket,
+                                     struct held *event)
+{
+    struct node *join = arm->target, *feeder = bucket->feeder;
+    unsigned held_at = arm->probes_from_left;
+    struct scope scope;
+    scope.evaluator = shard->options.evaluator;
+    scope_bind(&scope, !held_at, event);
+    for (struct token *token = bucket->tokens, *next; token; token = next) {
+        struct held *held = token->events[0];
+        next = token->next;
+        if (UNLIKELY(nanos_add(held->time, feeder->within) < shard->now)) {
+            token_drop(shard, feeder, token);
+            continue;
+        }
+        if (!work_step(shard, join, 1))
+            return;
+        scope_bind(&scope, held_at, held);
+        if (is_same_event(held, event) || held->generation < join->version || !node_tests_pass(shard, join, &scope))
+            continue;
+        struct tuple both;
+        both.events[held_at] = held, both.events[!held_at] = event;
+        both.width = 2;
+        both.generation = LESSER(held->generation, event->generation);
+        emit_tuple(shard, join, &both);
+        next = token->next;
     }
 }
 
@@ -240,15 +275,16 @@ static void join_family(struct shard *shard, struct node *family, struct bucket 
 static ALWAYS_INLINE void join_arm(struct shard *shard, struct node *arm, struct bucket *bucket,
                                    const struct tuple *tuple)
 {
-    struct probe probe = {shard, arm, bucket->feeder, tuple};
     if (!node_sees(shard, arm->target, tuple->generation))
         return;
     if (UNLIKELY(arm->outlet.kind == OUTLET_FAMILY))
         join_family(shard, arm, bucket, tuple);
     else if (UNLIKELY(bucket->is_indexed))
-        join_indexed(&probe, bucket);
+        join_indexed(&(struct probe){shard, arm, bucket->feeder, tuple}, bucket);
+    else if (arm->target->width == 2 && !bucket->feeder->has_cutoffs)
+        join_pairs(shard, arm, bucket, tuple->events[0]);
     else
-        join_list(&probe, bucket);
+        join_list(&(struct probe){shard, arm, bucket->feeder, tuple}, bucket);
 }
 
 static void join_bucket(struct shard *shard, struct node *guest, struct bucket *bucket, const struct tuple *tuple)
@@ -297,7 +333,7 @@ static NO_INLINE bool cancel_indexed(struct shard *shard, struct bucket *bucket,
     return found.is_whole;
 }
 
-static bool cancel_listed(struct shard *shard, struct bucket *bucket, const struct tuple *event)
+static NO_INLINE bool cancel_listed(struct shard *shard, struct bucket *bucket, const struct tuple *event)
 {
     for (struct token *token = bucket->tokens, *next; token; token = next) {
         next = token->next;
@@ -315,7 +351,7 @@ static void visit_bucket(struct shard *shard, struct node *guest, struct bucket 
         note_incomplete(shard, guest, nanos_add(shard->now, guest->within));
 }
 
-void prober_take(struct shard *shard, struct node *prober, const struct tuple *tuple)
+FLATTEN void prober_take(struct shard *shard, struct node *prober, const struct tuple *tuple)
 {
     uint64_t key;
     if (!hash_keys_or_skip(shard, prober, tuple, &key))

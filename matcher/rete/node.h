@@ -24,6 +24,7 @@
 #pragma once
 
 #include "matcher/change.h"
+#include "matcher/expr/comparison.h"
 #include "matcher/lookup_plan.h"
 #include "matcher/partitions.h"
 #include "matcher/rete/wheel.h"
@@ -36,7 +37,8 @@ struct entry {
     nanos due; /* it is looked at again once the clock is past this */
     uint8_t partition;
     uint64_t saved_early : 1; /* a snapshot has it already, although its cursor has yet to come here */
-    uint64_t serial : 55;     /* rises along the list */
+    uint64_t is_lodged : 1;   /* of a token: it lies in the block of its event */
+    uint64_t serial : 54;     /* rises along the list */
 };
 
 /* What a node's `incomplete_until` and `lost_at` were when a snapshot began, if they have changed since. */
@@ -49,13 +51,12 @@ struct node_state {
     struct entry *oldest, *newest;
     _Atomic uint64_t held, bytes;
     struct work_budget budget;
+    nanos lost_at;           /* when it last went without an event that may have been meant for it; 0 for never */
     uint32_t event, matches; /* TERMINAL: the last event that it saw, and its matches for that */
     struct timer timer;
     struct heap_node *deadlines; /* CLOSING: its groups, */
     _Atomic uint64_t waiting;    /* and how many they are */
-    /* These are 0 for never. */
-    nanos incomplete_until; /* what it missed at a limit could make a false match until then */
-    nanos lost_at;          /* when it last went without an event that may have been meant for it */
+    nanos incomplete_until;      /* what it missed at a limit could make a false match until then; 0 for never */
     _Atomic uint64_t skipped, suppressed, late, withheld, limited[RULE_LIMIT_COUNT];
     _Atomic nanos warm_up_delay; /* COUNTER: what outages had added to it when a match was last withheld */
     struct kept_silence kept;
@@ -69,20 +70,24 @@ struct node_use {
     uint64_t skipped, late, misused_lists, limited[RULE_LIMIT_COUNT];
 };
 
+#define NO_KEY_SLOT UINT16_MAX
+
+/* What each event reads is in the first two cache lines. */
 struct node {
     struct outlet outlet;
     struct outlet *_Atomic outlets;
     struct node_state *states;
+    uint32_t version;         /* it sees no event from an earlier generation */
+    uint8_t width;            /* of the tuples that it takes or, for a JOIN, makes; a TERMINAL's variables */
+    uint8_t comparison_count; /* that stand for all its `tests`, and lie between it and its code; or 0 */
+    uint16_t key_slot;        /* where `keys` is one attribute of a single event; otherwise NO_KEY_SLOT */
     const struct expr *keys;  /* a source's pick the partition */
-    const struct expr *tests; /* a TERMINAL's are `having` */
     struct node *host;        /* of a guest; for a WALK, the LATEST of its variable */
     union {
         struct node *target;   /* the JOIN of an ARM, the next WALK or SPAN, or the TERMINAL */
         struct node *consumer; /* of a FEEDER or COUNTER: the TERMINAL whose `consume` takes events out of it */
     };
     nanos within;          /* for a TERMINAL, `suppress` */
-    uint32_t version;      /* it sees no event from an earlier generation */
-    uint8_t width;         /* of the tuples that it takes or, for a JOIN, makes; a TERMINAL's variables */
     uint8_t variable;      /* that a WALK or SPAN binds; with an index, the place whose event decides what is oldest */
     bool probes_from_left; /* ARM */
     bool has_cutoffs;      /* FEEDER */
@@ -145,6 +150,7 @@ struct node {
         } member;
     };
 
+    const struct expr *tests; /* a TERMINAL's are `having` */
     /* Lists, as in `struct lookup_plan`. A node that stores has the held side's part of the group. */
     const struct expr *dimensions, *group, *known, *bounds;
 
@@ -167,6 +173,11 @@ struct node {
 static inline struct node *node_of(struct outlet *outlet)
 {
     return (struct node *)outlet;
+}
+
+static inline const struct comparison *node_comparisons(const struct node *node)
+{
+    return (const struct comparison *)(node + 1);
 }
 
 /* The state whose `held` and `bytes` say how much of a LATEST the rules of this UNSEEN cannot see. */

@@ -4,13 +4,6 @@
 
 #include <sys/mman.h>
 
-#if defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
-#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
-#endif
-
 #define LARGEST_SMALL_BLOCK (16 * KIB)
 #define SMALL_PAGED_START (2 * MIB) /* so that a shard that holds little costs little */
 
@@ -43,9 +36,9 @@ void pool_destroy(struct pool *pool)
 /* Steps of 16 bytes up to 256, then four sizes for each doubling. */
 static ALWAYS_INLINE unsigned class_of(size_t size, size_t *block_size)
 {
-    if (LIKELY(size <= 256)) {
-        *block_size = round_up(GREATER(size, 1), 16);
-        return (unsigned)(*block_size / 16 - 1);
+    if (LIKELY(size <= POOL_LARGEST_STEPPED)) {
+        *block_size = round_up(GREATER(size, 1), POOL_STEP);
+        return (unsigned)(*block_size / POOL_STEP - 1);
     }
     unsigned step_bits = (unsigned)(63 - __builtin_clzll(size - 1)) - 2;
     *block_size = round_up(size, (size_t)1 << step_bits);
@@ -90,7 +83,7 @@ static void open_page(struct pool_page **head, struct pool_page *page)
     *head = page;
 }
 
-static void close_page(struct pool_page *page)
+void pool_close_page(struct pool_page *page)
 {
     *page->link = page->next;
     if (page->next)
@@ -98,58 +91,37 @@ static void close_page(struct pool_page *page)
     page->link = NULL;
 }
 
-static ALWAYS_INLINE void *take_block(const struct pool *pool, struct pool_page *page, size_t size)
+void *pool_alloc_any(struct pool *pool, size_t size)
 {
-    void *block = page->free ? page->free : page_memory(pool, page) + page->untouched * size;
-    ASAN_UNPOISON_MEMORY_REGION(block, size);
-    if (page->free)
-        page->free = *(void **)block;
-    else
-        page->untouched++;
-    page->used++;
-    if (page->free)
-        __builtin_prefetch(page->free, 1);
-    else if ((page->untouched + 1U) * size > POOL_PAGE_BYTES)
-        close_page(page);
-    return block;
-}
-
-/* Apart, so that the usual case calls nothing and saves no registers. */
-static NO_INLINE void *alloc_from_new_pages(struct pool *pool, size_t size)
-{
-    if (size > LARGEST_SMALL_BLOCK) {
+    if (UNLIKELY(size > LARGEST_SMALL_BLOCK)) {
         size = round_up(size, POOL_PAGE_BYTES);
         struct pool_page *run = size < GIB ? take_pages(pool, size / POOL_PAGE_BYTES, size) : NULL;
-        return run ? page_memory(pool, run) : NULL;
+        if (!run)
+            return NULL;
+        run->used = 1;
+        return page_memory(pool, run);
     }
-    struct pool_page **head = &pool->open[class_of(size, &size)], *page = take_pages(pool, 1, size);
-    if (!page)
-        return NULL;
-    open_page(head, page);
-    return take_block(pool, page, size);
+    struct pool_page **head = &pool->open[class_of(size, &size)];
+    if (UNLIKELY(!*head)) {
+        struct pool_page *page = take_pages(pool, 1, size);
+        if (!page)
+            return NULL;
+        page->untouched = page_memory(pool, page);
+        page->capacity = (uint16_t)(POOL_PAGE_BYTES / size);
+        open_page(head, page);
+    }
+    return pool_take_block(*head);
 }
 
-void *pool_alloc(struct pool *pool, size_t size)
+/* For a page that was full, or is now empty. */
+void pool_reopen_page(struct pool *pool, struct pool_page *page)
 {
-    struct pool_page *page = LIKELY(size <= LARGEST_SMALL_BLOCK) ? pool->open[class_of(size, &size)] : NULL;
-    return LIKELY(page) ? take_block(pool, page, size) : alloc_from_new_pages(pool, size);
-}
-
-void pool_free(struct pool *pool, void *block)
-{
-    struct pool_page *page = &pool->pages[(size_t)((char *)block - pool->base) / POOL_PAGE_BYTES];
     size_t size = page->block_size;
-    if (UNLIKELY(size > LARGEST_SMALL_BLOCK)) {
-        return_pages(pool, page, size / POOL_PAGE_BYTES);
+    if (page->used) {
+        open_page(&pool->open[class_of(size, &size)], page);
         return;
     }
-    *(void **)block = page->free;
-    page->free = block;
-    ASAN_POISON_MEMORY_REGION(block, size);
-    if (UNLIKELY(!page->link))
-        open_page(&pool->open[class_of(size, &size)], page);
-    if (UNLIKELY(--page->used == 0)) {
-        close_page(page);
-        return_pages(pool, page, 1);
-    }
+    if (page->link)
+        pool_close_page(page);
+    return_pages(pool, page, round_up(size, POOL_PAGE_BYTES) / POOL_PAGE_BYTES);
 }

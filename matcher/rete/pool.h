@@ -6,14 +6,24 @@
 
 #include <stdint.h>
 
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#endif
+
 #define POOL_PAGE_BYTES (64 * KIB)
 #define POOL_CLASSES 40
+#define POOL_STEP 16
+#define POOL_LARGEST_STEPPED 256
 
 struct pool_page {
     struct pool_page *next, **link; /* among its class's pages that have room */
     void *free;
+    char *untouched;
     uint32_t block_size; /* for a run of pages, the size of the run */
-    uint16_t used, untouched;
+    uint16_t used, capacity;
 };
 
 struct pool {
@@ -27,9 +37,40 @@ struct pool {
 bool pool_init(struct pool *pool, size_t capacity, struct error *error);
 void pool_destroy(struct pool *pool);
 
-/* Aligned to 16 bytes and not zeroed. NULL when full. */
-void *pool_alloc(struct pool *pool, size_t size);
-void pool_free(struct pool *pool, void *block);
+/* The rare cases of the two below. */
+void *pool_alloc_any(struct pool *pool, size_t size);
+void pool_close_page(struct pool_page *page);
+void pool_reopen_page(struct pool *pool, struct pool_page *page);
+
+static inline void *pool_take_block(struct pool_page *page)
+{
+    void *block = page->free ? page->free : page->untouched;
+    ASAN_UNPOISON_MEMORY_REGION(block, page->block_size);
+    if (page->free)
+        __builtin_prefetch(page->free = *(void **)block, 1);
+    else
+        page->untouched += page->block_size;
+    if (UNLIKELY(++page->used == page->capacity))
+        pool_close_page(page);
+    return block;
+}
+
+/* Aligned to 16 bytes, or to its size if that is a power of two up to 4 KiB, and not zeroed. NULL when full. */
+static inline void *pool_alloc(struct pool *pool, size_t size)
+{
+    struct pool_page *page = LIKELY(size - 1 < POOL_LARGEST_STEPPED) ? pool->open[(size - 1) / POOL_STEP] : NULL;
+    return LIKELY(page) ? pool_take_block(page) : pool_alloc_any(pool, size);
+}
+
+static inline void pool_free(struct pool *pool, void *block)
+{
+    struct pool_page *page = &pool->pages[(size_t)((char *)block - pool->base) / POOL_PAGE_BYTES];
+    *(void **)block = page->free;
+    page->free = block;
+    ASAN_POISON_MEMORY_REGION(block, page->block_size);
+    if (UNLIKELY(!--page->used || !page->link))
+        pool_reopen_page(pool, page);
+}
 
 /* At least what was asked for. */
 static inline size_t pool_block_size(const struct pool *pool, const void *block)

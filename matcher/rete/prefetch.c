@@ -6,30 +6,35 @@
 
 /* A smaller table is in the cache anyway. */
 #define LEAST_RECORDS 4096
+#define MOST_AT_ONCE 64
+
+/* How far one activation has been followed. */
+struct lead {
+    const struct shard *shard;
+    const struct node *node;
+    const void *owner;
+    uint64_t key;
+    const void *next;
+};
 
 bool shard_is_large(const struct shard *shard)
 {
     return shard->records.count >= LEAST_RECORDS;
 }
 
-static void fetch_node(const struct node *node)
+static ALWAYS_INLINE void fetch_lines(const void *start, ptrdiff_t from, ptrdiff_t to)
 {
-    __builtin_prefetch(node);
-    __builtin_prefetch((const char *)node + CACHE_LINE);
-    __builtin_prefetch(node + 1); /* its code */
+#pragma GCC unroll 4
+    for (ptrdiff_t line = from; line < to; line++)
+        __builtin_prefetch((const char *)start + line * CACHE_LINE);
 }
 
-static void fetch_state(const struct prefetch_hint *hint)
+static ALWAYS_INLINE const struct node *first_below(const struct node *node)
 {
-    __builtin_prefetch(state_of(hint->shard, hint->node), 1);
+    return node_of(atomic_load_explicit(&node->outlets, memory_order_acquire));
 }
 
-static const void *owner_of(const struct prefetch_hint *hint)
-{
-    return hint->node->host ? hint->node->host : hint->node;
-}
-
-static void fetch_pane(const struct node *node, const struct pane *pane)
+static ALWAYS_INLINE void fetch_pane(const struct node *node, const struct pane *pane)
 {
     const char *end = pane->parts + node->aggregation->sample_size;
     for (const char *line = (const char *)&pane->last; line < end; line += CACHE_LINE)
@@ -37,81 +42,93 @@ static void fetch_pane(const struct node *node, const struct pane *pane)
     __builtin_prefetch(end - 1, 1);
 }
 
-/* False when there is nothing further to fetch. */
-static bool fetch_below_record(struct prefetch_hint *hint)
+static void follow_to_groups(struct lead *leads, const struct lead *end)
 {
-    const struct record *record = records_seek((struct record *)hint->next, owner_of(hint), hint->key);
-    if (record && hint->node->outlet.kind == OUTLET_AGGREGATE) {
-        const struct group *group = CONTAINER_OF(record, struct group, keyed.record);
-        __builtin_prefetch(group->samples.oldest, 1);
-        __builtin_prefetch(group->samples.newest, 1);
+    for (struct lead *lead = leads; lead < end; lead++) {
+        const struct node *node = lead->node, *terminal = first_below(node);
+        lead->next = *(struct record *const *)lead->next;
+        fetch_lines(lead->next, 0, 3);
+        fetch_lines(node->aggregation, 0, 2);
+        __builtin_prefetch(node->aggregation->results);
+        __builtin_prefetch(node->others);
+        fetch_lines(terminal, 0, 2);
+        __builtin_prefetch((const char *)terminal + sizeof *terminal);
     }
-    if (record && hint->node->outlet.kind == OUTLET_CLOSING) {
-        const struct pane *pane = CONTAINER_OF(record, struct closing_group, keyed.record)->newest;
-        if (pane)
-            fetch_pane(hint->node, pane);
-    }
-    if (!record || hint->node->outlet.kind != OUTLET_PROBER)
-        return false;
-    const struct bucket *bucket = (const struct bucket *)record;
-    if (bucket->is_indexed)
-        return false;
-    hint->next = bucket->tokens;
-    hint->node = hint->node->host ? hint->node : bucket->feeder;
-    __builtin_prefetch(hint->next);
-    fetch_node(hint->node);
-    return true;
-}
-
-static const struct node *first_below(const struct node *node)
-{
-    return node_of(atomic_load_explicit(&node->outlets, memory_order_acquire));
-}
-
-void shards_prefetch(struct prefetch_hint *hints, size_t count)
-{
-    struct prefetch_hint *end = hints + count, *kept = hints;
-    for (struct prefetch_hint *hint = hints; hint < end; hint++) {
-        hint->node = first_below(hint->node);
-        if (hint->node && hint->node->states)
-            *kept++ = *hint;
-    }
-    end = kept;
-    for (struct prefetch_hint *hint = hints; hint < end; hint++) {
-        fetch_state(hint);
-        fetch_node(hint->node);
-        hint->next = records_chain(&hint->shard->records, owner_of(hint), hint->key);
-        __builtin_prefetch(hint->next);
-    }
-    for (struct prefetch_hint *hint = hints; hint < end; hint++) {
-        const char *record = hint->next = *(struct record *const *)hint->next;
-        __builtin_prefetch(record);
-        if (record && node_has_windows(hint->node)) {
-            __builtin_prefetch(record + CACHE_LINE);
-            __builtin_prefetch(record + 2 * CACHE_LINE);
-            __builtin_prefetch(hint->node->aggregation);
-            __builtin_prefetch((const char *)hint->node->aggregation + CACHE_LINE);
+    for (const struct lead *lead = leads; lead < end; lead++) {
+        const struct record *record = records_seek((struct record *)lead->next, lead->owner, lead->key);
+        if (record && lead->node->outlet.kind == OUTLET_AGGREGATE) {
+            const struct group *group = CONTAINER_OF(record, struct group, keyed.record);
+            __builtin_prefetch(group->samples.oldest, 1);
+            __builtin_prefetch(group->samples.newest, 1);
+        } else if (record && CONTAINER_OF(record, struct closing_group, keyed.record)->newest) {
+            fetch_pane(lead->node, CONTAINER_OF(record, struct closing_group, keyed.record)->newest);
         }
     }
-    kept = hints;
-    for (struct prefetch_hint *hint = hints; hint < end; hint++)
-        if (fetch_below_record(hint))
-            *kept++ = *hint;
-    end = kept;
-    for (struct prefetch_hint *hint = hints; hint < end; hint++) {
-        const struct held *event = ((const struct token *)hint->next)->events[0];
-        __builtin_prefetch(event);
-        __builtin_prefetch(event + 1);
-        if (hint->node->outlet.kind == OUTLET_PENDING)
-            fetch_state(hint);
-        hint->node = first_below(hint->node);
-        if (hint->node)
-            __builtin_prefetch(&hint->node->target);
+}
+
+/* From each prober to its bucket, its first token and that token's join. */
+static void follow_to_joins(struct lead *leads, const struct lead *end)
+{
+    for (struct lead *lead = leads; lead < end; lead++) {
+        lead->next = *(struct record *const *)lead->next;
+        fetch_lines(lead->next, -1, 3); /* a bucket mostly lies between its event and its token */
     }
-    for (struct prefetch_hint *hint = hints; hint < end; hint++)
-        if (hint->node)
-            fetch_node(hint->node->target);
-    for (struct prefetch_hint *hint = hints; hint < end; hint++)
-        if (hint->node)
-            __builtin_prefetch(state_of(hint->shard, hint->node->target), 1);
+    struct lead *kept = leads;
+    for (const struct lead *lead = leads; lead < end; lead++) {
+        const struct bucket *bucket = (const void *)records_seek((struct record *)lead->next, lead->owner, lead->key);
+        if (!bucket || bucket->is_indexed)
+            continue;
+        kept->shard = lead->shard;
+        kept->node = lead->node->host ? lead->node : bucket->feeder;
+        __builtin_prefetch(kept->next = bucket->tokens);
+        fetch_lines(kept++->node, 0, 2);
+    }
+    for (struct lead *lead = leads; lead < kept; lead++) {
+        fetch_lines(((const struct token *)lead->next)->events[0], 0, 2);
+        if (lead->node->outlet.kind == OUTLET_PENDING) {
+            __builtin_prefetch(node_comparisons(lead->node));
+            __builtin_prefetch(state_of(lead->shard, lead->node), 1);
+        }
+        fetch_lines(lead->node = first_below(lead->node), 0, 2);
+    }
+    for (struct lead *lead = leads; lead < kept; lead++) {
+        lead->node = lead->node ? lead->node->target : NULL;
+        fetch_lines(lead->node, 0, 2);
+        __builtin_prefetch((const char *)lead->node + sizeof *lead->node);
+    }
+    for (const struct lead *lead = leads; lead < kept; lead++)
+        if (lead->node)
+            __builtin_prefetch(state_of(lead->shard, lead->node), 1);
+}
+
+static void prefetch_some(struct shard *const *shards, const struct activation *activations, size_t count)
+{
+    struct lead probes[MOST_AT_ONCE + 1], groups[MOST_AT_ONCE + 1];
+    struct lead *probes_end = probes, *groups_end = groups;
+    const void *chains[MOST_AT_ONCE];
+    size_t chain_count = 0;
+    for (const struct activation *activation = activations; activation < activations + count; activation++) {
+        const struct shard *shard = shards[activation->shard];
+        const struct node *node = first_below(activation->source);
+        if (!shard || !node)
+            continue;
+        const void *owner = node->host ? node->host : node;
+        const void *chain = chains[chain_count++] = records_chain(&shard->records, owner, activation->key);
+        __builtin_prefetch(chain, 1);
+        __builtin_prefetch(state_of(shard, node), 1);
+        /* Kinds of event come in no order, so a branch on the kind would mostly be mispredicted. */
+        struct lead *lead = node_has_windows(node) ? groups_end++ : probes_end;
+        *lead = (struct lead){shard, node, owner, activation->key, chain};
+        probes_end += node->outlet.kind == OUTLET_PROBER;
+    }
+    for (size_t i = 0; i < chain_count; i++)
+        __builtin_prefetch(*(struct record *const *)chains[i]);
+    follow_to_groups(groups, groups_end);
+    follow_to_joins(probes, probes_end);
+}
+
+void shards_prefetch(struct shard *const *shards, const struct activation *activations, size_t count)
+{
+    for (size_t done = 0; done < count; done += MOST_AT_ONCE)
+        prefetch_some(shards, activations + done, LESSER(count - done, MOST_AT_ONCE));
 }

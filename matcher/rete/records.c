@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #define FIRST_CHAINS 512
-#define CHAINS_PER_RECORD 4
+#define CHAINS_AT_ONCE 64
 #define SMALL_PAGED_START (256 * KIB)
 
 bool records_init(struct records *records, size_t most, struct error *error)
@@ -24,17 +24,10 @@ void records_destroy(struct records *records)
     *records = (struct records){0};
 }
 
-static void push(struct records *records, struct record *record)
-{
-    struct record **chain = records_chain(records, record->owner, record->key);
-    record->next = *chain;
-    *chain = record;
-}
-
 /* Most chains are empty, and splitting one of those only moves the mark. */
-static NO_INLINE void grow(struct records *records)
+void records_grow(struct records *records)
 {
-    size_t wanted = LESSER(records->count * CHAINS_PER_RECORD, records->capacity);
+    size_t wanted = LESSER(records->count * CHAINS_PER_RECORD + CHAINS_AT_ONCE, records->capacity);
     while (records->round + records->split < wanted) {
         struct record **chain = &records->chains[records->split++], *record = *chain;
         if (UNLIKELY(records->split == records->round)) {
@@ -46,27 +39,11 @@ static NO_INLINE void grow(struct records *records)
         *chain = NULL;
         for (struct record *next; record; record = next) {
             next = record->next;
-            push(records, record);
+            chain = records_chain(records, record->owner, record->key);
+            record->next = *chain;
+            *chain = record;
         }
     }
-}
-
-void records_add(struct records *records, struct record *record, const void *owner, uint64_t key)
-{
-    record->owner = owner;
-    record->key = key;
-    push(records, record);
-    if (UNLIKELY(++records->count * CHAINS_PER_RECORD > records->round + records->split))
-        grow(records);
-}
-
-void records_remove(struct records *records, struct record *record)
-{
-    struct record **link = records_chain(records, record->owner, record->key);
-    while (*link != record)
-        link = &(*link)->next;
-    *link = record->next;
-    records->count--;
 }
 
 void keyed_add(struct records *records, struct keyed_record *keyed, char *room, const void *owner, struct key key)

@@ -1,9 +1,12 @@
 /* A shard's one hash table, in which every join, group and suppress time is found by its owner and key. It is chained
- * through the records themselves, and grows by one chain at a time (linear hashing), so it never pauses to rehash. */
+ * through the records themselves, and grows by a few chains at a time (linear hashing), so it never pauses to rehash.
+ */
 #pragma once
 
 #include "base/error.h"
 #include "base/hash.h"
+
+#define CHAINS_PER_RECORD 4
 
 struct record {
     struct record *next;
@@ -24,7 +27,9 @@ void records_destroy(struct records *records);
 
 static inline struct record **records_chain(const struct records *records, const void *owner, uint64_t key)
 {
-    uint64_t hash = hash_word(key + (uintptr_t)owner), chain = hash & (records->round * 2 - 1);
+    /* Most keys are hashes already, so one folded product mixes enough. */
+    unsigned __int128 product = (unsigned __int128)(key + (uintptr_t)owner) * 0x9e3779b97f4a7c15U;
+    uint64_t chain = ((uint64_t)(product >> 64) ^ (uint64_t)product) & (records->round * 2 - 1);
     return &records->chains[chain < records->round + records->split ? chain : chain - records->round];
 }
 
@@ -41,8 +46,31 @@ static inline struct record *records_find(const struct records *records, const v
     return records_seek(*records_chain(records, owner, key), owner, key);
 }
 
-void records_add(struct records *records, struct record *record, const void *owner, uint64_t key);
-void records_remove(struct records *records, struct record *record);
+void records_grow(struct records *records);
+
+/* `chain` is that of the owner and key. */
+static inline void records_add_to(struct records *records, struct record **chain, struct record *record,
+                                  const void *owner, uint64_t key)
+{
+    *record = (struct record){*chain, owner, key};
+    *chain = record;
+    if (UNLIKELY(++records->count * CHAINS_PER_RECORD > records->round + records->split))
+        records_grow(records);
+}
+
+static inline void records_add(struct records *records, struct record *record, const void *owner, uint64_t key)
+{
+    records_add_to(records, records_chain(records, owner, key), record, owner, key);
+}
+
+static inline void records_remove(struct records *records, struct record *record)
+{
+    struct record **link = records_chain(records, record->owner, record->key);
+    while (*link != record)
+        link = &(*link)->next;
+    *link = record->next;
+    records->count--;
+}
 
 /* Values spelt so that equal keys have equal bytes. */
 struct key {

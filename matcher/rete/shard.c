@@ -140,7 +140,7 @@ void shard_advance(struct shard *shard, nanos now, uint32_t generation)
     advance(shard, now, generation);
 }
 
-void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tuple)
+static ALWAYS_INLINE void pass_tuple(struct shard *shard, struct node *from, const struct tuple *tuple)
 {
     CHAIN_EACH (outlet, &from->outlets) {
         struct node *node = node_of(outlet);
@@ -182,6 +182,11 @@ void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tupl
     }
 }
 
+void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tuple)
+{
+    pass_tuple(shard, from, tuple);
+}
+
 /* Absences and aggregates stay silent for as long as the event could have changed their results. */
 static NO_INLINE void lose_event(struct shard *shard, const struct activation *activation)
 {
@@ -203,7 +208,8 @@ static NO_INLINE void count_late_event(struct shard *shard, struct node *source)
             note_late(shard, node_of(outlet));
 }
 
-void shard_match(struct shard *shard, const struct arrival *arrival)
+static ALWAYS_INLINE void match(struct shard *shard, const struct arrival *arrival, struct arriving *events,
+                                uint32_t row_count, uint32_t activation_count)
 {
     const struct stamp *stamp = &arrival->stamp;
     advance(shard, stamp->time, stamp->generation);
@@ -213,36 +219,55 @@ void shard_match(struct shard *shard, const struct arrival *arrival)
     shard->sequence++;
     shard_take_turn(shard);
 
-    struct arriving events[ROUTES_MAX];
-    for (uint32_t i = 0; i < arrival->row_count; i++) {
+    for (uint32_t i = 0; i < row_count; i++) {
         const struct row *row = &arrival->rows[i];
         events[i] = (struct arriving){{row->values, stamp->time, stamp->id, shard->sequence, stamp->generation, 0,
-                                       (uint16_t)row->width, true, stamp->lineage, stamp->identity},
+                                       (uint16_t)row->width, true, stamp->lineage, .identity = stamp->identity},
                                       row,
                                       NULL,
                                       stamp->lineage};
     }
-    for (uint32_t i = 0; i < arrival->activation_count; i++) {
+    for (uint32_t i = 0; i < activation_count; i++) {
         const struct activation *activation = &arrival->activations[i];
-        if (UNLIKELY(activation->lost || !arrival->row_count)) {
+        struct node *source = activation->source;
+        if (UNLIKELY(activation->lost || !row_count)) {
             lose_event(shard, activation);
             continue;
         }
         if (UNLIKELY(shard->lateness))
-            count_late_event(shard, activation->source);
+            count_late_event(shard, source);
         struct tuple tuple;
-        tuple.events[0] = &events[activation->row].held;
+        tuple.events[0] = &events[row_count == 1 ? 0 : activation->row].held;
         tuple.width = 1;
         tuple.generation = stamp->generation;
         shard->partition = activation->partition;
-        emit_tuple(shard, activation->source, &tuple);
+        shard->hashed = source->key_slot == NO_KEY_SLOT ? NULL : &tuple.events[0]->values[source->key_slot];
+        shard->hash = activation->key;
+        pass_tuple(shard, source, &tuple);
     }
+    shard->hashed = NULL;
     shard->arrived_in = 0;
     if (shard->candidates.used || shard->queue)
         terminal_flush(shard);
-    for (uint32_t i = 0; i < arrival->row_count; i++)
+    for (uint32_t i = 0; i < row_count; i++)
         if (events[i].copy)
             held_release(shard, events[i].copy);
+}
+
+static NO_INLINE void match_any(struct shard *shard, const struct arrival *arrival)
+{
+    struct arriving events[ROUTES_MAX];
+    match(shard, arrival, events, arrival->row_count, arrival->activation_count);
+}
+
+nanos shard_match(struct shard *shard, const struct arrival *arrival)
+{
+    struct arriving event;
+    if (LIKELY(arrival->row_count == 1 && arrival->activation_count == 1))
+        match(shard, arrival, &event, 1, 1);
+    else
+        match_any(shard, arrival);
+    return shard_next_due(shard);
 }
 
 bool shard_reclaim(struct shard *shard, struct node *dead_nodes)

@@ -23,21 +23,14 @@ nanos shard_next_due(const struct shard *shard);
  */
 void shard_add_outage(struct shard *shard, const struct outage *outage);
 
-/* Advances to the event's time, and matches it. */
-void shard_match(struct shard *shard, const struct arrival *arrival);
-
-/* An activation that is soon to come. */
-struct prefetch_hint {
-    const struct shard *shard;
-    const struct node *node; /* the source */
-    uint64_t key;            /* the hash that picked its partition, which is usually that of its key too */
-    const void *next;
-};
+/* Advances to the event's time, and matches it. Returns `shard_next_due`. */
+nanos shard_match(struct shard *shard, const struct arrival *arrival);
 
 /* Whether prefetching is worth its cost. */
 bool shard_is_large(const struct shard *shard);
-/* Brings what the activations will need into the cache. For the thread that runs the shards. Uses up the hints. */
-void shards_prefetch(struct prefetch_hint *hints, size_t count);
+/* Brings what some activations will soon need into the cache. `shards` are by number, and NULL unless this thread runs
+ * them. */
+void shards_prefetch(struct shard *const *shards, const struct activation *activations, size_t count);
 
 /* Frees a little of the state of a list of dead nodes. Call it with the same list until it returns true. */
 bool shard_reclaim(struct shard *shard, struct node *dead_nodes);

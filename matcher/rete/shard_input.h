@@ -23,6 +23,7 @@ struct row {
 
 struct activation {
     struct node *source;
+    uint64_t key; /* the hash of the source's keys, or 0 when they do not pick the partition */
     uint8_t row;
     uint8_t partition;
     uint8_t shard;
@@ -44,6 +45,34 @@ struct shard_options {
     const struct match_sink *sink;
 };
 
+static inline bool row_holds(const struct row *row, size_t slot)
+{
+    return !row->held || row->held[slot];
+}
+
 /* The bytes that `row_copy` needs for the values that matter and all that they borrow. */
-size_t row_copy_size(const struct row *row);
-const struct value *row_copy(const struct row *row, char **room);
+static inline size_t row_copy_size(const struct row *row)
+{
+    size_t size = row->width * sizeof *row->values;
+    for (size_t slot = 0, width = row->width; slot < width; slot++)
+        if (UNLIKELY(row->values[slot].kind >= VALUE_STRING) && row_holds(row, slot))
+            size += value_borrowed_size(&row->values[slot]);
+    return size;
+}
+
+static inline const struct value *row_copy(const struct row *original, char **room)
+{
+    struct row row = *original;
+    struct value *values = (struct value *)*room;
+    *room += row.width * sizeof *values;
+    for (size_t slot = 0; slot < row.width; slot++) {
+        const struct value *value = &row.values[slot];
+        if (!row_holds(&row, slot))
+            values[slot] = value_unknown();
+        else if (LIKELY(value->kind < VALUE_STRING))
+            memcpy(&values[slot], value, sizeof *value);
+        else
+            values[slot] = value_copy(value, room);
+    }
+    return values;
+}

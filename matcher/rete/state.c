@@ -8,6 +8,12 @@ void note_limit(const struct shard *shard, const struct node *node, enum rule_li
         note_missed_emission(shard, node, shard->now);
 }
 
+enum verdict node_evaluate_tests(const struct shard *shard, struct node *node, const struct scope *scope)
+{
+    bool passed = node_may_run(shard, node) && eval_all(scope, node->tests);
+    return note_fault(shard, node) ? VERDICT_FAULTED : passed ? VERDICT_PASSED : VERDICT_FAILED;
+}
+
 void note_late(const struct shard *shard, const struct node *node)
 {
     tally(&state_of(shard, node)->late, 1);
@@ -43,67 +49,10 @@ void note_incomplete(const struct shard *shard, const struct node *node, nanos u
     state_of(shard, node)->incomplete_until = until | 1; /* 0 means never */
 }
 
-/* No memory may outgrow the room that is left, so the largest stop first and a small one can always grow. */
-void *state_alloc(struct shard *shard, const struct node *node, size_t size, size_t extra)
+uint64_t key_hash_of_value(const struct value *value)
 {
-    struct node_state *state = state_of(shard, node);
-    size_t wanted = atomic_load_explicit(&state->bytes, memory_order_relaxed) + size + extra;
-    void *block = NULL;
-    bool fits = LIKELY(wanted <= shard->options.limits.rule_state) ||
-                (node->outlet.kind == OUTLET_LATEST && latest_has_room(shard, node, wanted));
-    if (LIKELY(fits && wanted <= pool_free_bytes(&shard->pool)))
-        block = pool_alloc(&shard->pool, size);
-    if (LIKELY(block))
-        tally(&state->bytes, (int64_t)(pool_block_size(&shard->pool, block) + extra));
-    else
-        note_limit(shard, node, RULE_LIMIT_STATE);
-    return block;
+    return value_hash(value);
 }
-
-void state_free(struct shard *shard, const struct node *node, void *block, size_t extra)
-{
-    tally(&state_of(shard, node)->bytes, -(int64_t)(pool_block_size(&shard->pool, block) + extra));
-    pool_free(&shard->pool, block);
-}
-
-void entry_append(struct shard *shard, struct node *node, struct entry *entry, nanos due)
-{
-    struct node_state *state = state_of(shard, node);
-    entry->due = due;
-    entry->saved_early = false;
-    entry->serial = ++shard->last_serial;
-    entry->older = state->newest;
-    entry->newer = NULL;
-    *(state->newest ? &state->newest->newer : &state->oldest) = entry;
-    state->newest = entry;
-    if (due != NANOS_MAX && !state->timer.link) {
-        state->timer.owner = node;
-        wheel_add(&shard->wheel, &state->timer, state->oldest->due);
-    }
-}
-
-void entry_unlink(struct shard *shard, const struct node *node, struct entry *entry)
-{
-    if (UNLIKELY(shard->snapshot))
-        snapshot_unlink_entry(shard, node, entry);
-    struct node_state *state = state_of(shard, node);
-    *(entry->older ? &entry->older->newer : &state->oldest) = entry->newer;
-    *(entry->newer ? &entry->newer->older : &state->newest) = entry->older;
-}
-
-bool work_step(const struct shard *shard, const struct node *node, uint64_t work)
-{
-    if (LIKELY(work_spend(&state_of(shard, node)->budget, &shard->options.evaluator->turn, work)))
-        return true;
-    note_limit(shard, node, RULE_LIMIT_WORK);
-    return false;
-}
-
-/* A string's bytes follow this. */
-struct key_part {
-    uint8_t kind;
-    int64_t word;
-} __attribute__((packed));
 
 static bool spell_key_part(struct buffer *out, const struct value *value, uint64_t *hash)
 {
@@ -173,6 +122,7 @@ static struct held *copy_arriving(struct shard *shard, struct arriving *arriving
     copy->values = row_copy(arriving->row, &room);
     copy->references = 1; /* the arrival's own, until it has been matched */
     copy->arriving = false;
+    copy->size = (uint32_t)pool_block_size(&shard->pool, copy);
     return copy;
 }
 
@@ -187,10 +137,4 @@ struct held *held_retain(struct shard *shard, struct held *event)
     if (event)
         event->references++;
     return event;
-}
-
-void held_release(struct shard *shard, struct held *event)
-{
-    if (--event->references == 0)
-        pool_free(&shard->pool, event);
 }

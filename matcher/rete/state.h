@@ -16,7 +16,8 @@ struct held {
     uint32_t references;
     uint16_t width;
     bool arriving;
-    bool emitted; /* by a rule, so that it has a lineage */
+    bool emitted;  /* by a rule, so that it has a lineage */
+    uint32_t size; /* of a copy: what a node is charged for it */
     uint64_t identity;
 };
 
@@ -63,6 +64,8 @@ struct shard {
     nanos sorted_until;
     /* Of the event being matched. */
     const struct stamp *stamp;
+    const struct value *hashed; /* the attribute that picked its partition, or NULL, */
+    uint64_t hash;              /* and the hash of that */
     nanos lateness;
     uint32_t arrived_in;
     uint8_t partition;
@@ -109,6 +112,12 @@ static inline void scope_bind(struct scope *scope, unsigned place, const struct 
     scope->times[place] = event->time;
 }
 
+static inline void scope_of_event(struct scope *scope, const struct shard *shard, const struct held *event)
+{
+    scope->evaluator = shard->options.evaluator;
+    scope_bind(scope, 0, event);
+}
+
 static inline void scope_of_tuple(struct scope *scope, const struct shard *shard, const struct tuple *tuple)
 {
     scope->evaluator = shard->options.evaluator;
@@ -150,10 +159,15 @@ enum verdict {
     VERDICT_FAULTED, /* and counted */
 };
 
+enum verdict node_evaluate_tests(const struct shard *shard, struct node *node, const struct scope *scope);
+
 static inline enum verdict node_test(const struct shard *shard, struct node *node, const struct scope *scope)
 {
-    bool passed = node_may_run(shard, node) && eval_all(scope, node->tests);
-    return note_fault(shard, node) ? VERDICT_FAULTED : passed ? VERDICT_PASSED : VERDICT_FAILED;
+    enum finding finding =
+        node->comparison_count ? comparisons_decide(node_comparisons(node), node->comparison_count, scope) : UNDECIDED;
+    if (UNLIKELY(finding == UNDECIDED))
+        return node_evaluate_tests(shard, node, scope);
+    return finding == DECIDED_TRUE ? VERDICT_PASSED : VERDICT_FAILED;
 }
 
 static inline bool node_tests_pass(const struct shard *shard, struct node *node, const struct scope *scope)
@@ -183,16 +197,104 @@ bool node_lost_input(const struct shard *shard, const struct node *node, nanos s
 /* Sets its `incomplete_until`. */
 void note_incomplete(const struct shard *shard, const struct node *node, nanos until);
 
+/* Whether it may grow to this many bytes, because that is within the limit of some rule that sees only part of it. */
+bool latest_has_room(const struct shard *shard, const struct node *latest, size_t wanted);
+
+/* No memory may outgrow the room that is left, so the largest stop first and a small one can always grow. */
+static inline bool state_may_grow(const struct shard *shard, const struct node *node, size_t growth)
+{
+    size_t wanted = atomic_load_explicit(&state_of(shard, node)->bytes, memory_order_relaxed) + growth;
+    return (LIKELY(wanted <= shard->options.limits.rule_state) ||
+            (node->outlet.kind == OUTLET_LATEST && latest_has_room(shard, node, wanted))) &&
+           LIKELY(wanted <= pool_free_bytes(&shard->pool));
+}
+
 /* Charges the block, and `extra` bytes, to the node. NULL, and counted, when the node is at a limit. */
-void *state_alloc(struct shard *shard, const struct node *node, size_t size, size_t extra);
-void state_free(struct shard *shard, const struct node *node, void *block, size_t extra);
+static inline void *state_alloc(struct shard *shard, const struct node *node, size_t size, size_t extra)
+{
+    struct node_state *state = state_of(shard, node);
+    void *block = state_may_grow(shard, node, size + extra) ? pool_alloc(&shard->pool, size) : NULL;
+    if (LIKELY(block))
+        tally(&state->bytes, (int64_t)(pool_block_size(&shard->pool, block) + extra));
+    else
+        note_limit(shard, node, RULE_LIMIT_STATE);
+    return block;
+}
+
+static inline void state_free(struct shard *shard, const struct node *node, void *block, size_t extra)
+{
+    tally(&state_of(shard, node)->bytes, -(int64_t)(pool_block_size(&shard->pool, block) + extra));
+    pool_free(&shard->pool, block);
+}
 
 /* Makes the entry the node's newest. With a `due` short of NANOS_MAX, the node's own timer will see to it. */
-void entry_append(struct shard *shard, struct node *node, struct entry *entry, nanos due);
-void entry_unlink(struct shard *shard, const struct node *node, struct entry *entry);
+static inline void entry_append(struct shard *shard, struct node *node, struct entry *entry, nanos due)
+{
+    struct node_state *state = state_of(shard, node);
+    entry->due = due;
+    entry->saved_early = false;
+    entry->serial = ++shard->last_serial;
+    entry->older = state->newest;
+    entry->newer = NULL;
+    *(state->newest ? &state->newest->newer : &state->oldest) = entry;
+    state->newest = entry;
+    if (due != NANOS_MAX && !state->timer.link) {
+        state->timer.owner = node;
+        wheel_add(&shard->wheel, &state->timer, state->oldest->due);
+    }
+}
+
+static inline void entry_unlink(struct shard *shard, const struct node *node, struct entry *entry)
+{
+    if (UNLIKELY(shard->snapshot))
+        snapshot_unlink_entry(shard, node, entry);
+    struct node_state *state = state_of(shard, node);
+    *(entry->older ? &entry->older->newer : &state->oldest) = entry->newer;
+    *(entry->newer ? &entry->newer->older : &state->newest) = entry->older;
+}
 
 /* Charges the node a unit for each held event that it examines. False, and counted, when its budget is spent. */
-bool work_step(const struct shard *shard, const struct node *node, uint64_t work);
+static inline bool work_step(const struct shard *shard, const struct node *node, uint64_t work)
+{
+    if (LIKELY(work_spend(&state_of(shard, node)->budget, &shard->options.evaluator->turn, work)))
+        return true;
+    note_limit(shard, node, RULE_LIMIT_WORK);
+    return false;
+}
+
+uint64_t key_hash_of_value(const struct value *value);
+
+/* The router has hashed the arriving event's key already. */
+static inline uint64_t hash_of_key(const struct shard *shard, const struct value *value)
+{
+    return LIKELY(value == shard->hashed) ? shard->hash : key_hash_of_value(value);
+}
+
+/* How a value is spelt in a key. A string's bytes follow this. */
+struct key_part {
+    uint8_t kind;
+    int64_t word;
+} __attribute__((packed));
+
+/* The node's record for a single event's key, without spelling the key. NULL when there is none, and when that cannot
+ * be done, so the caller must then look again. */
+static inline struct keyed_record *keyed_find_quickly(const struct shard *shard, const struct node *node,
+                                                      const struct held *event)
+{
+    if (node->key_slot == NO_KEY_SLOT)
+        return NULL;
+    const struct value *value = &event->values[node->key_slot];
+    struct keyed_record *keyed = (struct keyed_record *)records_find(&shard->records, node, hash_of_key(shard, value));
+    if (!keyed || keyed->length < sizeof(struct key_part))
+        return NULL;
+    struct text spelt = keyed_key(keyed).bytes;
+    const struct key_part *head = (const struct key_part *)spelt.data;
+    if (head->kind != value->kind)
+        return NULL;
+    if (value->kind == VALUE_STRING)
+        return text_equal(text_after(spelt, sizeof *head), value_text(value)) ? keyed : NULL;
+    return head->word == value->integer ? keyed : NULL;
+}
 
 /* Each key is valid until the next is made. False when a value is unknown. */
 bool key_of_list(struct shard *shard, const struct scope *scope, const struct expr *list, struct key *key);
@@ -201,7 +303,12 @@ struct value key_first_value(struct key key);
 
 /* Adds a reference, to a copy if the event is still arriving. NULL when the pool is full. */
 struct held *held_retain(struct shard *shard, struct held *event);
-void held_release(struct shard *shard, struct held *event);
+
+static inline void held_release(struct shard *shard, struct held *event)
+{
+    if (--event->references == 0)
+        pool_free(&shard->pool, event);
+}
 
 /* ---- store.c: tuples by key ---- */
 
@@ -217,6 +324,7 @@ struct bucket {
     struct bucket *previous, *next;
     uint16_t visitors;
     bool is_indexed;
+    bool is_lodged; /* in the block of the event that it was made for, to which it has a reference */
     uint32_t count;
 };
 
@@ -234,31 +342,39 @@ struct token {
 /* Leaves the caller to add it to a bucket and to the node's list. NULL, and counted, at a limit. */
 struct token *token_create(struct shard *shard, const struct node *feeder, const struct tuple *tuple, size_t extra);
 bool token_file(struct shard *shard, struct node *feeder, struct token *token, uint64_t key);
+/* Both of those. */
+struct token *token_store(struct shard *shard, struct node *feeder, const struct tuple *tuple, size_t extra,
+                          uint64_t key);
 /* For a token that is not in the node's list. */
 void token_free(struct shard *shard, const struct node *feeder, struct token *token);
-void token_read(const struct node *feeder, const struct token *token, struct tuple *tuple);
+/* Drops tokens of any FEEDERs. */
+void tokens_expire(struct shard *shard, struct token *const *tokens, size_t count);
+
+static inline void token_read(const struct node *feeder, const struct token *token, struct tuple *tuple)
+{
+    tuple->width = feeder->width;
+    tuple->generation = GENERATION_NEVER;
+    for (unsigned i = 0; i < tuple->width; i++) {
+        tuple->events[i] = token->events[i];
+        tuple->generation = LESSER(tuple->generation, token->events[i]->generation);
+    }
+}
 
 static inline void *token_extra(const struct node *feeder, struct token *token)
 {
     return &token->events[feeder->width];
 }
 
+void bucket_free(struct shard *shard, struct bucket *bucket);
+
 /* A bucket is not freed while it has visitors. Leaving it gives the next. */
-struct bucket *bucket_leave(struct shard *shard, struct bucket *bucket);
-
-/* ---- expiry.c: freeing the tokens of windows ---- */
-
-/* What a FEEDER's token has after its events. */
-struct expiry_place {
-    struct expiry_place *earlier, *later;
-    uint32_t offset; /* from the start of the token */
-};
-
-/* Puts a filed token in its feeder's list, and has it dropped a window from now. False, and counted, at a limit. */
-bool expiry_add(struct shard *shard, struct node *feeder, struct token *token);
-void expiry_remove(struct shard *shard, struct expiry_place *place);
-/* For a timer with no owner. */
-void expiry_fire(struct shard *shard, struct timer *timer);
+static inline struct bucket *bucket_leave(struct shard *shard, struct bucket *bucket)
+{
+    struct bucket *next = bucket->next;
+    if (!--bucket->visitors && UNLIKELY(!bucket->count))
+        bucket_free(shard, bucket);
+    return next;
+}
 
 /* ---- The kinds of node. `drop` takes an entry out of the list and frees it. ---- */
 
@@ -280,8 +396,6 @@ void token_drop(struct shard *shard, struct node *feeder, struct token *token);
 void latest_take(struct shard *shard, struct node *latest, const struct tuple *tuple);
 /* Drops the values that a lost event may have replaced. */
 void latest_forget(struct shard *shard, struct node *latest, int partition);
-/* Whether it may grow to this many bytes, because that is within the limit of some rule that sees only part of it. */
-bool latest_has_room(const struct shard *shard, const struct node *latest, size_t wanted);
 /* Drops entries that are older than all the rules that remain, and returns how many. */
 unsigned latest_drop_unseen(struct shard *shard, struct node *latest, unsigned most);
 /* The time that a LATEST's event had of its own. */

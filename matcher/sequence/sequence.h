@@ -8,7 +8,7 @@
  * all of them at once, and nothing has to remember it. */
 #pragma once
 
-#include "matcher/rete/state.h"
+#include "matcher/rete/expiry.h"
 
 /* ---- counter.c ---- */
 
@@ -43,7 +43,7 @@ struct event_use {
 
 static inline struct event_use *feeder_uses(const struct node *feeder, struct token *token)
 {
-    return (struct event_use *)((struct expiry_place *)token_extra(feeder, token) + 1);
+    return (struct event_use *)(expiry_cell(feeder, token) + 1);
 }
 
 void uses_add(struct shard *shard, struct node *node, struct token *token, struct event_use *uses);

@@ -1,6 +1,6 @@
 /* Aggregates that slide along a series. One span mostly begins and ends a little after the last, so each event enters
  * and leaves once, however many spans it is in. They are only a cache, and are never saved. */
-#include "matcher/aggregate/measure.h"
+#include "matcher/aggregate/samples.h"
 #include "matcher/sequence/series.h"
 
 struct sliding {

@@ -1,0 +1,58 @@
+/* Freeing the tokens of windows. All of a shard's tokens that have the same window wait in one queue, whatever their
+ * rule. They are then freed in the order in which they were made, a batch at a time, by one timer. The queue is a list
+ * of arrays, so that the cache misses of a batch overlap. A FEEDER's token has, after its events, a pointer to its cell
+ * in one of them. */
+#pragma once
+
+#include "matcher/rete/state.h"
+
+#define EXPIRY_CHUNK_BYTES 512 /* the pool aligns a block of this size to it, so a cell leads to its chunk */
+#define EXPIRY_CELLS 60
+
+struct expiry_chunk {
+    struct expiry_queue *queue;
+    struct expiry_chunk *earlier, *later;
+    uint16_t begin, end, live;
+    struct token *cells[EXPIRY_CELLS]; /* NULL for one that has gone early */
+};
+
+struct expiry_queue {
+    struct record record; /* owned by the shard, with the window as its key */
+    struct timer timer;   /* with no owner */
+    struct expiry_chunk *earliest, *latest;
+};
+
+static inline struct token ***expiry_cell(const struct node *feeder, struct token *token)
+{
+    return token_extra(feeder, token);
+}
+
+/* A chunk with room at the end of the feeder's queue. NULL, and counted, at a limit. */
+struct expiry_chunk *expiry_make_room(struct shard *shard, const struct node *feeder);
+void expiry_free_chunk(struct shard *shard, struct expiry_chunk *chunk);
+/* For a timer with no owner. */
+void expiry_fire(struct shard *shard, struct timer *timer);
+
+/* Puts a filed token in its feeder's list, and has it dropped a window from now. False, and counted, at a limit. */
+static inline bool expiry_add(struct shard *shard, struct node *feeder, struct token *token)
+{
+    const struct expiry_queue *queue = shard->last_queue;
+    bool has_room = queue && queue->record.key == (uint64_t)feeder->within && queue->latest->end < EXPIRY_CELLS;
+    struct expiry_chunk *chunk = LIKELY(has_room) ? queue->latest : expiry_make_room(shard, feeder);
+    if (!chunk)
+        return false;
+    struct token **cell = *expiry_cell(feeder, token) = &chunk->cells[chunk->end++];
+    *cell = token;
+    chunk->live++;
+    entry_append(shard, feeder, &token->entry, NANOS_MAX);
+    token->entry.due = nanos_add(shard->now, feeder->within);
+    return true;
+}
+
+static inline void expiry_remove(struct shard *shard, struct token **cell)
+{
+    struct expiry_chunk *chunk = (struct expiry_chunk *)((char *)cell - (uintptr_t)cell % EXPIRY_CHUNK_BYTES);
+    *cell = NULL;
+    if (UNLIKELY(!--chunk->live))
+        expiry_free_chunk(shard, chunk);
+}
