@@ -37,6 +37,9 @@ Test(tokens, every_route_refuses_strangers_and_other_roles)
     expect_failure(request_as(trawl, ALICE, "DELETE", "/v1/rules/hot", NULL), 403, "'alice'");
     expect_failure(request_as(trawl, ALICE, "POST", "/v1/events", "(heat 30)"), 403, "publish");
     expect_failure(request_as(trawl, ALICE, "GET", "/v1/backup", NULL), 403, "admin");
+    expect_status(request_as(trawl, ALICE, "GET", "/v1/tables", NULL), 200);
+    for (const char *const *method = ARGS("PUT", "POST", "DELETE"); *method; method++)
+        expect_failure(request_as(trawl, ALICE, *method, "/v1/tables/T/rows", NULL), 403, "admin");
     expect_failure(request_as(trawl, SENSOR, "GET", "/v1/notifications", NULL), 403, "subscribe");
     expect_failure(request_as(trawl, SENSOR, "GET", "/v1/history?xpath=/", NULL), 403, "subscribe");
     expect_failure(request_as(trawl, ADMIN "x", "GET", "/v1/stats", NULL), 401, "not one of");
