@@ -82,3 +82,33 @@ Test(chains, two_chains_become_one_and_a_cycle_is_refused_at_any_node)
     struct run history = appliance_ctl(a, ARGS("history", "--rule", "-"), "rule asks onEvent Both b getData b.k");
     cr_assert_eq(json_array_size(e2e_json_lines(history.out)), KEYS, "%s", history.err);
 }
+
+static const char *pings(int seconds)
+{
+    const char *lines = "";
+    for (int k = 1; k <= KEYS; k++)
+        lines = e2e_format("%s{\"type\":\"Ping\",\"k\":%d,\"ts\":%d.%02d}\n", lines, k, seconds, k);
+    return lines;
+}
+
+Test(chains, waiting_deadlines_move_with_a_rule_that_begins_to_emit)
+{
+    static const char silent[] = "rule silent onEvent Ping p -> not Pong q getData p.k where p.k == q.k within 10s";
+    struct appliance *node = node_start(nats_start("")->url, "a", ARGS("--clock", "event", "--lateness", "0s"));
+    await_settled(node, 1);
+    appliance_add_rules(node, silent);
+    post_events(node, pings(100));
+    WAIT_UNTIL(held_by(node, "silent") == KEYS);
+    struct reply reply = appliance_request(
+        node, "POST", "/v1/rules?replace=true",
+        e2e_format("%s emit Down  rule ignored onEvent Down d -> not Ack k getData d.k where k.k == d.k within 5s", silent));
+    cr_assert_eq(e2e_integer(reply.json, "state.kept"), 1, "%s", reply.body);
+    post_events(node, "{\"type\":\"Ack\",\"k\":0,\"ts\":200}\n");
+    expect_each_key_once(node, "silent", "p.k", 1);
+    expect_each_key_once(node, "ignored", "d.k", 1);
+    appliance_stop(node);
+    appliance_restart(node);
+    post_events(node, pings(300));
+    post_events(node, "{\"type\":\"Ack\",\"k\":0,\"ts\":400}\n");
+    await_notifications(node, "rule=ignored", 2 * KEYS);
+}
