@@ -54,7 +54,7 @@ static void send_to(struct core *core, const struct subscriber *subscriber, stru
 
 static int64_t step_of(const struct core *core, const struct notification *notification)
 {
-    return core_step(core, (struct pipeline_progress){notification->time, pipeline_progress(core->pipeline).datagrams});
+    return core_step(core, (struct pipeline_progress){notification->time, pipeline_datagrams_before(core->pipeline)});
 }
 
 /* Under the arrival clock, a notification's time is when its last event was received, or its deadline. */

@@ -28,6 +28,7 @@ struct chaining {
     const struct emission *last_routed; /* of depth 1, meanwhile */
 
     /* For rounds. */
+    bool is_draining;
     struct arena picked; /* an arrival's activations of one depth */
     struct delivery *deliveries[CHAIN_MAX_DEPTH + 1],
         **delivery_ends[CHAIN_MAX_DEPTH + 1]; /* by their emitters' depth */

@@ -287,10 +287,8 @@ static void take_message(struct pipeline_core *core, const struct message *messa
     core->progress.datagrams = stamp->id.number;
 }
 
-static bool drain_inboxes(struct pipeline_core *core)
+static bool merge_lanes(struct pipeline_core *core)
 {
-    if (UNLIKELY(core->is_chained))
-        return rounds_poll(core);
     unsigned lanes = core->pipeline->options.lanes, matched = 0, first = 0;
     struct front fronts[PIPELINE_MAX_CORES];
     fronts[0] = read_front(core, 0);
@@ -321,6 +319,29 @@ static bool drain_inboxes(struct pipeline_core *core)
     core->progress.time = fronts[first].time;
     core->progress.datagrams = GREATER(core->progress.datagrams, fronts[0].datagrams);
     return matched;
+}
+
+/* Whether the only lane reaches its own shards through a ring, so that they may be behind its filters. */
+static bool uses_own_inbox(const struct pipeline_core *core)
+{
+    return core->inboxes[0] && !core->number && core->pipeline->options.lanes == 1;
+}
+
+static bool drain_inboxes(struct pipeline_core *core)
+{
+    if (LIKELY(!uses_own_inbox(core)))
+        return core->is_chained ? rounds_poll(core) : merge_lanes(core);
+    core->chaining->is_draining = true;
+    bool busy = core->is_chained ? rounds_poll(core) : merge_lanes(core);
+    core->chaining->is_draining = false;
+    return busy;
+}
+
+uint64_t pipeline_datagrams_before(const struct pipeline_core *core)
+{
+    if (UNLIKELY(uses_own_inbox(core)) && !core->chaining->is_draining)
+        return atomic_load_explicit(&core->lane->watermark.datagrams, memory_order_relaxed);
+    return pipeline_progress(core).datagrams;
 }
 
 static bool reclaim(struct pipeline_core *core)

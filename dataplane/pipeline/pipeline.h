@@ -58,6 +58,9 @@ bool pipeline_changed_chains(const struct pipeline_core *lane);
 
 struct pipeline_progress pipeline_progress(const struct pipeline_core *core);
 
+/* Within `notify`, under the event clock: how many datagrams came before the burst that made the match. */
+uint64_t pipeline_datagrams_before(const struct pipeline_core *core);
+
 /* Within `notify`: the `now` at which the burst that this core is matching was submitted; 0 before the first. */
 nanos pipeline_received(const struct pipeline_core *core);
 

@@ -101,7 +101,8 @@ Test(chains, waiting_deadlines_move_with_a_rule_that_begins_to_emit)
     WAIT_UNTIL(held_by(node, "silent") == KEYS);
     struct reply reply = appliance_request(
         node, "POST", "/v1/rules?replace=true",
-        e2e_format("%s emit Down  rule ignored onEvent Down d -> not Ack k getData d.k where k.k == d.k within 5s", silent));
+        e2e_format("%s emit Down  rule ignored onEvent Down d -> not Ack k getData d.k where k.k == d.k within 5s",
+                   silent));
     cr_assert_eq(e2e_integer(reply.json, "state.kept"), 1, "%s", reply.body);
     post_events(node, "{\"type\":\"Ack\",\"k\":0,\"ts\":200}\n");
     expect_each_key_once(node, "silent", "p.k", 1);

@@ -209,6 +209,7 @@ static const char steady_rules[] =
     "rule order onEvent F f getData f.n, prev(f.n) as before\n"
     "rule late onEvent A a -> not G g getData a.n where g.k == a.k within 1ms\n"
     "rule tells onEvent G g getData g.n, g.k\n"
+    "rule input onEvent D d getData d.n\n"
     "rule plain onEvent A a -> B b getData a.n, b.n as m where a.k == b.k within 1ms\n";
 
 /* Each is a rule to add, or the name of one to remove. The last few leave no rule that emits, and begin again. */
@@ -229,6 +230,10 @@ static const char *const changes[] = {
 struct team {
     struct rig *rig;
     uint64_t random, digest, matches;
+    struct member_core {
+        struct team *team;
+        struct pipeline_core *core;
+    } cores[4];
     char events[BURSTS][PIPELINE_BURST][EVENT_BYTES];
 };
 
@@ -239,7 +244,11 @@ static unsigned below(uint64_t *random, unsigned bound)
 
 static void digest_match(void *context, const struct notification *match)
 {
-    struct team *team = context;
+    const struct member_core *member = context;
+    struct team *team = member->team;
+    /* A commit goes by this, and must have exactly the matches of its bursts. */
+    if (team->rig->pipeline->options.clock == CLOCK_KIND_EVENT)
+        team->digest += hash_combine(match->rule_id, pipeline_datagrams_before(member->core));
     char room[256];
     struct buffer data = buffer_fixed(room, sizeof room);
     json_write_value(&data, &match->data);
@@ -281,8 +290,10 @@ static uint64_t digest_with(unsigned cores, unsigned lanes, unsigned shards, enu
     options.cores = cores, options.lanes = lanes, options.shards = shards, options.clock = clock;
     team = (struct team){rig_create(options, steady_rules)};
     struct rig *rig = team.rig;
-    for (unsigned core = 0; core < cores; core++)
-        pipeline_attach(rig->pipeline, core, &(struct pipeline_sink){&team, digest_match}, &rig->counters);
+    for (unsigned core = 0; core < cores; core++) {
+        team.cores[core] = (struct member_core){&team, &rig->pipeline->cores[core]};
+        pipeline_attach(rig->pipeline, core, &(struct pipeline_sink){&team.cores[core], digest_match}, &rig->counters);
+    }
     for (unsigned burst = 0, changed = 0; burst < BURSTS; burst++) {
         rig->now = SECOND + burst * 250 * MICROSECOND;
         submit_burst(&team, burst);

@@ -14,7 +14,8 @@ static void expect_quiet(const char *source)
 Test(chains, a_cycle_is_named_at_its_last_rule)
 {
     expect_error("@" EMITS("a", "A", "emit A"), "reads the A events that it emits");
-    expect_error(EMITS("a", "A", "emit B") "@" EMITS("b", "B", "emit only A") EMITS("c", "B", "emit C"), "a cycle through");
+    expect_error(EMITS("a", "A", "emit B") "@" EMITS("b", "B", "emit only A") EMITS("c", "B", "emit C"),
+                 "a cycle through");
     expect_error("event A (k int) event B extends A ()\n@" EMITS("a", "A", "emit B"), "a cycle");
     expect_error("@rule a onEvent A a -> not B b getData a.k within 1s emit B", "a cycle");
     expect_quiet("event A (k int) event B extends A ()\n" EMITS("a", "B", "emit A"));
@@ -47,7 +48,8 @@ Test(chains, steps_that_one_event_can_make_draw_a_warning)
     expect_warning(EMITS("a", "In", "emit X") EMITS("b", "In", "emit Y") "@" SEQUENCE, "by the rules 'a' and 'b'");
     expect_warning(EMITS("a", "In", "emit M") EMITS("m", "M", "emit X") EMITS("b", "In", "emit Y") "@" SEQUENCE,
                    "by the rules 'm' and 'b'");
-    expect_warning(EMITS("a", "In", "where e.s startsWith 'F' emit X") EMITS("b", "In", "where e.s == 'Fail' emit Y") "@" SEQUENCE,
+    expect_warning(EMITS("a", "In", "where e.s startsWith 'F' emit X")
+                       EMITS("b", "In", "where e.s == 'Fail' emit Y") "@" SEQUENCE,
                    "one input event");
     expect_quiet(EMITS("a", "In", "where e.s == 'no' emit X") EMITS("b", "In", "where e.s == 'yes' emit Y") SEQUENCE);
     expect_quiet(EMITS("a", "In", "emit X") EMITS("b", "Other", "emit Y") SEQUENCE);
