@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#define RUN 16
+
 static void place(struct table *table, uint32_t hash, void *item)
 {
     size_t mask = table->capacity - 1, i = hash & mask;
@@ -61,10 +63,14 @@ void table_free(struct table *table)
     *table = (struct table){0};
 }
 
+/* Items that came in the order of their slots would pile up in a smaller table that they were copied to, and take
+ * quadratic time. So the slots are visited a few at a time, in strides of the golden section of the table. */
 void *table_next(const struct table *table, size_t *position)
 {
+    size_t stride = table->capacity / RUN * 618 / 1000 | 1;
     while (*position < table->capacity) {
-        void *item = table->items[(*position)++];
+        size_t at = (*position)++;
+        void *item = table->items[(at / RUN * stride * RUN + at % RUN) & (table->capacity - 1)];
         if (item)
             return item;
     }

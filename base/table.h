@@ -30,7 +30,7 @@ bool table_add(struct table *table, uint64_t hash, void *item);
 void table_remove(struct table *table, uint64_t hash, const void *item);
 void table_free(struct table *table);
 
-/* The next item at or after `*position`, which starts at 0; NULL at the end. */
+/* The next item, in no particular order; NULL at the end. `*position` starts at 0. */
 void *table_next(const struct table *table, size_t *position);
 
 /* Sets the variable `item` to each item in turn. The table must not change meanwhile. */

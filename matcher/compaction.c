@@ -7,13 +7,18 @@
 #define SIZE_RATIO 8       /* indexes are merged until each is this much larger than all those after it */
 #define QUICK_ALPHAS 128
 
+struct name {
+    struct name *next;
+    size_t length;
+    char text[];
+};
+
 /* A run of one type's indexes. */
 struct job {
     struct event_type *type;
     size_t first, count;
     struct index **indexes; /* a copy, since the type's list may move meanwhile */
-    struct text *names;     /* for the pre-filter: all that an event of the type can be called */
-    size_t name_count;
+    struct name *names;     /* for the pre-filter: all that an event of the type can be called */
 
     alpha_list live, dead;
     struct index *merged; /* NULL when none is live */
@@ -109,31 +114,43 @@ static bool add_job(struct compaction *compaction, struct event_type *type, size
     return job.indexes && VECTOR_ADD(&compaction->jobs, job);
 }
 
-static bool is_called(const struct declaration *declaration, struct text name)
+static void add_name(struct compaction *compaction, struct job *job, struct text text)
 {
-    for (; declaration; declaration = declaration->parent)
-        if (text_equal(declaration->source.name, name) || text_equal(declaration->source.alias, name))
-            return true;
-    return false;
+    struct name *name = job && text.length ? region_alloc(&compaction->region, sizeof *name + text.length, 8) : NULL;
+    if (!name)
+        return;
+    *name = (struct name){job->names, text.length};
+    memcpy(name->text, text.data, text.length);
+    job->names = name;
 }
 
-static void list_names(struct compaction *compaction, struct job *job, const struct catalog *catalog)
+static bool is_for_type(const void *job, const void *name)
 {
-    VECTOR(struct text) names = {0};
-    bool listed = VECTOR_ADD(&names, job->type->name);
-    for (size_t i = 0; catalog_find(catalog, job->type->name) && i < catalog_count(catalog); i++) {
-        const struct declaration *declaration = catalog_at(catalog, i);
-        if (declaration->current != declaration || !is_called(declaration, job->type->name))
-            continue;
-        listed &= VECTOR_ADD(&names, declaration->source.name);
-        listed &= !declaration->source.alias.length || VECTOR_ADD(&names, declaration->source.alias);
+    return text_equal(((const struct job *)job)->type->name, *(const struct text *)name);
+}
+
+/* An event of a declared type also reaches the rules on each of its ancestors, under either name. */
+static void list_names(struct compaction *compaction, const struct catalog *catalog)
+{
+    struct table jobs = {0};
+    for (size_t i = 0; i < compaction->jobs.count; i++) {
+        struct job *job = &compaction->jobs.items[i];
+        add_name(compaction, job, job->type->name);
+        compaction->region.failed |= !table_add(&jobs, hash_text(job->type->name), job);
     }
-    for (size_t i = 0; i < names.count; i++)
-        names.items[i].data = region_copy(&compaction->region, names.items[i].data, names.items[i].length);
-    job->names = region_copy(&compaction->region, names.items, names.count * sizeof *names.items);
-    job->name_count = names.count;
-    compaction->region.failed |= !listed;
-    free(names.items);
+    for (size_t i = 0; i < catalog_count(catalog); i++) {
+        const struct declaration *type = catalog_at(catalog, i);
+        for (const struct declaration *above = catalog_find(catalog, type->source.name) == type ? type : NULL; above;
+             above = above->parent) {
+            const struct text names[] = {above->source.name, above->source.alias};
+            for (const struct text *name = names; name < names + COUNT_OF(names); name++) {
+                struct job *job = table_find(&jobs, hash_text(*name), is_for_type, name);
+                add_name(compaction, job, type->source.name);
+                add_name(compaction, job, type->source.alias);
+            }
+        }
+    }
+    table_free(&jobs);
 }
 
 static void plan_merges(struct ruleset *ruleset, struct compaction *compaction)
@@ -150,8 +167,7 @@ static void plan_prefilter(struct ruleset *ruleset, struct compaction *compactio
     compaction->additions = ruleset->additions;
     TABLE_EACH (type, &ruleset->network.types)
         compaction->region.failed |= !add_job(compaction, type, 0);
-    for (size_t i = 0; i < compaction->jobs.count; i++)
-        list_names(compaction, &compaction->jobs.items[i], ruleset->catalog);
+    list_names(compaction, ruleset->catalog);
     ruleset->prefilter_is_due = false;
 }
 
@@ -192,8 +208,8 @@ static void add_literals(struct prefilter_builder *builder, const struct job *jo
             if (alpha_is_dead(job->indexes[i]->alphas[alpha]) ||
                 prefilter_add_alpha(builder, job->indexes[i]->alphas[alpha]))
                 continue;
-            for (size_t name = 0; name < job->name_count; name++)
-                prefilter_add_type_name(builder, job->names[name]);
+            for (const struct name *name = job->names; name; name = name->next)
+                prefilter_add_type_name(builder, (struct text){name->text, name->length});
             return;
         }
     }

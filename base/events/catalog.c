@@ -7,12 +7,32 @@
 #include "base/table.h"
 #include "base/vector.h"
 
+/* A declaration, and what only the catalog knows of it. */
+struct version {
+    struct declaration declaration;
+    struct version *previous, *first; /* of its name */
+    struct version *first_child, *next_sibling;
+};
+
 struct catalog {
     VECTOR(struct declaration *) versions;
     struct table by_name; /* current versions, under their names and aliases */
     struct table by_fingerprint;
     struct table layouts, tables; /* current versions */
+    struct table bindings;        /* struct binding, by the type's name */
+    bool is_rebuilding;           /* so `current` only leads to the next version */
 };
+
+/* The messages of the current layouts that are named for one type. */
+struct binding {
+    struct text name;
+    struct table messages;
+};
+
+static struct version *version_of(const struct declaration *declaration)
+{
+    return (struct version *)declaration;
+}
 
 static inline bool has_name(const void *item, const void *key)
 {
@@ -40,6 +60,12 @@ const struct declaration *catalog_find_table(const struct catalog *catalog, stru
 {
     const struct declaration *table = catalog ? table_find(&catalog->tables, hash_text(name), has_name, &name) : NULL;
     return table && table->source.table != TABLE_DROPPED ? table : NULL;
+}
+
+const struct declaration *catalog_find_first_table(const struct catalog *catalog, struct text name)
+{
+    const struct declaration *table = catalog ? table_find(&catalog->tables, hash_text(name), has_name, &name) : NULL;
+    return table ? &version_of(table)->first->declaration : NULL;
 }
 
 const struct declaration *catalog_find_fingerprint(const struct catalog *catalog, uint32_t fingerprint)
@@ -94,11 +120,11 @@ static struct declaration *declaration_create(const struct declaration_source *s
     size_t text_size = source->name.length + source->alias.length + parent_name.length + source->layout.length + 4;
     for (uint32_t i = 0; i < source->field_count; i++)
         text_size += source->fields[i].name.length + 1;
-    struct declaration *type = calloc(1, sizeof *type + count * sizeof(struct field) + text_size);
+    struct declaration *type = calloc(1, sizeof(struct version) + count * sizeof(struct field) + text_size);
     if (!type)
         return NULL;
 
-    struct field *fields = (struct field *)(type + 1);
+    struct field *fields = (struct field *)(version_of(type) + 1);
     char *room = (char *)(fields + count);
     for (uint32_t i = 0; i < inherited; i++)
         fields[i] = parent->fields[i];
@@ -170,20 +196,52 @@ static bool append_version(struct catalog *catalog, struct declaration *type)
     return false;
 }
 
-static void supersede(struct catalog *catalog, struct declaration *newer, const struct declaration *old)
+static void supersede(const struct catalog *catalog, struct declaration *newer, const struct declaration *old)
 {
     newer->version = old ? old->version + 1 : 1;
-    for (size_t i = 0; old && i < catalog->versions.count; i++)
-        if (catalog->versions.items[i]->current == old)
-            catalog->versions.items[i]->current = newer;
+    version_of(newer)->previous = version_of(old);
+    version_of(newer)->first = old ? version_of(old)->first : version_of(newer);
+    for (struct version *older = version_of(old); older; older = catalog->is_rebuilding ? NULL : older->previous)
+        older->declaration.current = newer;
+}
+
+static bool binds(const void *binding, const void *name)
+{
+    return text_equal(((const struct binding *)binding)->name, *(const struct text *)name);
+}
+
+static struct binding *find_binding(const struct catalog *catalog, struct text name)
+{
+    return table_find(&catalog->bindings, hash_text(name), binds, &name);
+}
+
+static bool bind_message(struct catalog *catalog, struct fixed_message *message)
+{
+    fixed_message_bind(message, catalog_find(catalog, message->name));
+    struct binding *binding = find_binding(catalog, message->name);
+    if (!binding) {
+        if (!(binding = calloc(1, sizeof *binding)) ||
+            !table_add(&catalog->bindings, hash_text(message->name), binding)) {
+            free(binding);
+            return false;
+        }
+        binding->name = message->name;
+    }
+    return table_add(&binding->messages, hash_word((uintptr_t)message), message);
 }
 
 static bool make_current(struct catalog *catalog, struct declaration *type, const struct declaration *old)
 {
     supersede(catalog, type, old);
-    const struct declaration *user;
-    TABLE_EACH (user, &catalog->layouts)
-        fixed_layout_bind((struct fixed_layout *)user->layout, type);
+    if (type->parent) {
+        version_of(type)->next_sibling = version_of(type->parent)->first_child;
+        version_of(type->parent)->first_child = version_of(type);
+    }
+    const struct binding *binding = find_binding(catalog, type->source.name);
+    struct fixed_message *message;
+    if (binding)
+        TABLE_EACH (message, &binding->messages)
+            fixed_message_bind(message, type);
     if (old) {
         table_remove(&catalog->by_name, hash_text(old->source.name), old);
         table_remove(&catalog->by_name, hash_text(old->source.alias), old);
@@ -243,7 +301,12 @@ static bool add_layout(struct catalog *catalog, const struct declaration_source 
     if (!(entry->layout = layout))
         return false;
     for (uint32_t i = 0; i < layout->message_count; i++)
-        fixed_message_bind(&layout->messages[i], catalog_find(catalog, layout->messages[i].name));
+        if (!bind_message(catalog, &layout->messages[i]))
+            return error_no_memory(error);
+    for (uint32_t i = 0; old && i < old->layout->message_count; i++) {
+        const struct fixed_message *message = &old->layout->messages[i];
+        table_remove(&find_binding(catalog, message->name)->messages, hash_word((uintptr_t)message), message);
+    }
     return replace_in(catalog, &catalog->layouts, entry, old, error);
 }
 
@@ -275,6 +338,36 @@ static bool add_table(struct catalog *catalog, const struct declaration_source *
     return check_columns(entry, error) && replace_in(catalog, &catalog->tables, entry, old, error);
 }
 
+typedef VECTOR(const struct declaration *) declaration_list;
+
+static bool list_descendants(const struct version *type, declaration_list *list)
+{
+    for (const struct version *child = type->first_child; child; child = child->next_sibling)
+        if (child->declaration.current == &child->declaration &&
+            (!VECTOR_ADD(list, &child->declaration) || !list_descendants(child, list)))
+            return false;
+    return true;
+}
+
+static int by_index(const void *first, const void *second)
+{
+    const struct declaration *const *a = first, *const *b = second;
+    return ((*a)->index > (*b)->index) - ((*a)->index < (*b)->index);
+}
+
+/* In the order of the catalog, where each comes after its parent. Stored catalogs depend on that order. */
+static bool renew_descendants(struct catalog *catalog, const struct version *old, struct error *error)
+{
+    declaration_list list = {0};
+    bool going = list_descendants(old, &list) || error_no_memory(error);
+    if (list.count)
+        qsort(list.items, list.count, sizeof *list.items, by_index);
+    for (size_t i = 0; going && i < list.count; i++)
+        going = add_version(catalog, &list.items[i]->source, error);
+    free(list.items);
+    return going;
+}
+
 bool catalog_declare(struct catalog *catalog, const struct declaration_source *source, struct error *error)
 {
     if (source->table)
@@ -286,26 +379,34 @@ bool catalog_declare(struct catalog *catalog, const struct declaration_source *s
         return false;
     if (catalog->versions.count == known || catalog->versions.items[known]->version == 1)
         return true;
-    /* A current type comes after its parent, so one pass renews every descendant. */
-    for (size_t i = 0; i < known; i++) {
-        const struct declaration *type = catalog->versions.items[i];
-        if (type->current == type && type->parent && type->parent->current != type->parent &&
-            !add_version(catalog, &type->source, error))
-            return false;
+    return renew_descendants(catalog, version_of(catalog->versions.items[known])->previous, error);
+}
+
+struct catalog *catalog_rebuild(bool (*declare_all)(struct catalog *catalog, const void *context, struct error *error),
+                                const void *context, struct error *error)
+{
+    struct catalog *catalog = NEW(struct catalog, error, .is_rebuilding = true);
+    if (!catalog || !declare_all(catalog, context, error)) {
+        catalog_free(catalog);
+        return NULL;
     }
+    catalog->is_rebuilding = false;
+    for (size_t i = catalog->versions.count; i-- > 0;)
+        catalog->versions.items[i]->current = catalog->versions.items[i]->current->current;
+    return catalog;
+}
+
+static bool declare_copies(struct catalog *catalog, const void *original, struct error *error)
+{
+    for (size_t i = 0; i < catalog_count(original); i++)
+        if (!catalog_declare(catalog, &catalog_at(original, i)->source, error))
+            return false;
     return true;
 }
 
 struct catalog *catalog_copy(const struct catalog *original, struct error *error)
 {
-    struct catalog *catalog = NEW(struct catalog, error);
-    for (size_t i = 0; catalog && i < catalog_count(original); i++) {
-        if (!catalog_declare(catalog, &original->versions.items[i]->source, error)) {
-            catalog_free(catalog);
-            return NULL;
-        }
-    }
-    return catalog;
+    return catalog_rebuild(declare_copies, original, error);
 }
 
 void catalog_free(struct catalog *catalog)
@@ -316,6 +417,12 @@ void catalog_free(struct catalog *catalog)
         fixed_layout_free((struct fixed_layout *)catalog->versions.items[i]->layout);
         free(catalog->versions.items[i]);
     }
+    struct binding *binding;
+    TABLE_EACH (binding, &catalog->bindings) {
+        table_free(&binding->messages);
+        free(binding);
+    }
+    table_free(&catalog->bindings);
     table_free(&catalog->layouts);
     table_free(&catalog->tables);
     free(catalog->versions.items);

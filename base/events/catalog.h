@@ -11,6 +11,10 @@ struct catalog;
 
 /* A copy of `original`, which may be NULL. */
 struct catalog *catalog_copy(const struct catalog *original, struct error *error);
+/* A new catalog of what `declare_all` declares. It is quicker than declaring one by one where names have many versions.
+ */
+struct catalog *catalog_rebuild(bool (*declare_all)(struct catalog *catalog, const void *context, struct error *error),
+                                const void *context, struct error *error);
 void catalog_free(struct catalog *catalog);
 
 /* Adds a type, layout or table, or a new version of it and of the types that extend it; repeating the current version
@@ -23,6 +27,8 @@ const struct declaration *catalog_find(const struct catalog *catalog, struct tex
 const struct declaration *catalog_find_layout(const struct catalog *catalog, struct text name);
 /* Tables have names of their own, so one may be called what a type is. NULL for one that has been dropped. */
 const struct declaration *catalog_find_table(const struct catalog *catalog, struct text name);
+/* Its first version, even if it has been dropped. */
+const struct declaration *catalog_find_first_table(const struct catalog *catalog, struct text name);
 /* The newest version with this binary layout. */
 const struct declaration *catalog_find_fingerprint(const struct catalog *catalog, uint32_t fingerprint);
 

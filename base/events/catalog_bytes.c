@@ -73,8 +73,9 @@ static bool read_source(struct byte_reader *in, struct declaration_source *sourc
     return !in->failed;
 }
 
-static bool read_versions(struct catalog *catalog, struct text bytes, struct error *error)
+static bool read_versions(struct catalog *catalog, const void *context, struct error *error)
 {
+    struct text bytes = *(const struct text *)context;
     if (!bytes.length || bytes.data[0] != FORMAT)
         return error_set(error, "the declarations are not in format %d, the only one this release reads", FORMAT);
     struct field fields[EVENT_MAX_ATTRIBUTES];
@@ -90,10 +91,5 @@ static bool read_versions(struct catalog *catalog, struct text bytes, struct err
 
 struct catalog *catalog_read(struct text bytes, struct error *error)
 {
-    struct catalog *catalog = catalog_copy(NULL, error);
-    if (catalog && !read_versions(catalog, bytes, error)) {
-        catalog_free(catalog);
-        return NULL;
-    }
-    return catalog;
+    return catalog_rebuild(read_versions, &bytes, error);
 }

@@ -291,13 +291,6 @@ void fixed_message_bind(struct fixed_message *message, const struct declaration 
     }
 }
 
-void fixed_layout_bind(struct fixed_layout *layout, const struct declaration *type)
-{
-    for (uint32_t i = 0; i < layout->message_count; i++)
-        if (text_equal(layout->messages[i].name, type->source.name))
-            fixed_message_bind(&layout->messages[i], type);
-}
-
 /* ---- Showing ---- */
 
 void wire_integer_write(struct buffer *out, const struct wire_place *place, uint64_t bits)

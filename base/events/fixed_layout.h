@@ -114,9 +114,8 @@ void fixed_layout_write(struct buffer *out, const struct fixed_layout *layout);
 struct fixed_layout *fixed_layout_read(struct text name, struct text bytes, struct error *error);
 void fixed_layout_free(struct fixed_layout *layout);
 
-/* Points a message at this version of its type, which may be NULL; or each message that makes that type. */
+/* Points a message at this version of its type, which may be NULL. */
 void fixed_message_bind(struct fixed_message *message, const struct declaration *type);
-void fixed_layout_bind(struct fixed_layout *layout, const struct declaration *type);
 
 /* The kind of attribute that a field gives, and whether one of another kind can take it. */
 enum field_kind fixed_field_kind(const struct fixed_field *field);

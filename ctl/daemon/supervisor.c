@@ -75,6 +75,12 @@ static int retire(struct daemon *daemon, struct link *link)
     return status;
 }
 
+static bool load(struct daemon *daemon, struct link *link, struct error *error)
+{
+    SCOPED(loading) loading = {daemon->registry, link};
+    return loading_begin(&loading, error) && recovery_restore(daemon->recovery, &loading, error);
+}
+
 /* With `changing` held. */
 static bool start(struct daemon *daemon, struct error *error)
 {
@@ -83,8 +89,8 @@ static bool start(struct daemon *daemon, struct error *error)
     struct link *link = launch(registry, error);
     if (!link)
         return false;
-    if (!collector_attach(daemon->recovery->collector, link, error) || !registry_load(registry, link, error) ||
-        !recovery_restore(daemon->recovery, link, error) || !link_begin(link, error)) {
+    if (!collector_attach(daemon->recovery->collector, link, error) || !load(daemon, link, error) ||
+        !link_begin(link, error)) {
         retire(daemon, link);
         return false;
     }

@@ -41,6 +41,7 @@ struct checkpointer {
     struct collector *collector;
     uint64_t log_limit;
     struct thread thread;
+    struct thread cleaner; /* of the last recovery */
     atomic_bool interrupted;
     _Atomic uint64_t taken, bytes, position, replayed;
 
@@ -66,8 +67,10 @@ struct checkpointer *checkpointer_create(struct registry *registry, struct colle
 
 void checkpointer_free(struct checkpointer *checkpointer)
 {
-    if (checkpointer)
-        thread_stop(&checkpointer->thread);
+    if (!checkpointer)
+        return;
+    thread_stop(&checkpointer->thread);
+    thread_stop(&checkpointer->cleaner);
     free(checkpointer);
 }
 
@@ -321,7 +324,7 @@ static void run_checkpointer(void *context)
 
 /* ---- Starting and stopping the dataplane ---- */
 
-bool checkpointer_recover(struct checkpointer *checkpointer, struct link *link, struct error *error)
+bool checkpointer_recover(struct checkpointer *checkpointer, struct loading *loading, struct error *error)
 {
     struct registry *registry = checkpointer->registry;
     struct rebuild_facts facts = {0};
@@ -330,12 +333,12 @@ bool checkpointer_recover(struct checkpointer *checkpointer, struct link *link, 
     checkpointer->interrupted = false;
     checkpointer->unlogged_covered = count_unlogged(checkpointer); /* the state that had them is gone */
     checkpointer->gap_recorded = false;
-    bool done = rebuild_state(registry, link, &facts, error);
+    bool done = rebuild_state(loading, &checkpointer->cleaner, &facts, error);
     checkpointer->replayed = facts.replayed;
     if (facts.is_stored)
         count_checkpoint(checkpointer, facts.position, facts.bytes);
     pthread_mutex_unlock(&checkpointer->turn);
-    if (!done)
+    if (!done && loading_wait(loading, error))
         error_prefix(error, "cannot recover the rules' state");
     bool needs_thread = registry->replication ? has_layout_listener(registry->settings) : registry->settings->event_log;
     return done && (!needs_thread || checkpointer->thread.started ||

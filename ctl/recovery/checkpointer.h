@@ -5,7 +5,7 @@
 #pragma once
 
 #include "ctl/recovery/collector.h"
-#include "ctl/registry/registry.h"
+#include "ctl/registry/loading.h"
 
 struct checkpointer;
 
@@ -15,7 +15,7 @@ struct checkpointer *checkpointer_create(struct registry *registry, struct colle
 void checkpointer_free(struct checkpointer *checkpointer);
 
 /* As `rebuild_state`. A checkpoint that is being taken gives way. */
-bool checkpointer_recover(struct checkpointer *checkpointer, struct link *link, struct error *error);
+bool checkpointer_recover(struct checkpointer *checkpointer, struct loading *loading, struct error *error);
 
 /* Around a clean stop of the dataplane, with `changing` held. If the log lacks events since the last checkpoint, the
  * first takes a snapshot and leaves input held, and the second stores it once the log has caught up. */

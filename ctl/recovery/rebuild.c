@@ -10,16 +10,18 @@
 struct rebuild {
     struct registry *registry;
     struct rebuild_facts *facts;
+    struct loading *loading;
+    struct thread *cleaner;
     struct checkpoint checkpoint;
     struct log_cut end;
     bool has_state; /* if not, `checkpoint` has been moved to the end, and there is nothing to replay */
     struct replayer *replayer;
     struct store_batch *output; /* once it is set, matches go there */
 
-    struct rule_index rules; /* copies */
-    struct recompiler recompiler;
+    VECTOR(struct rule_install) rules;
     struct feeders former;
     struct buffer match;
+    struct buffer feeds; /* their sequence numbers */
 };
 
 static bool plan(struct rebuild *rebuild, struct error *error)
@@ -33,11 +35,12 @@ static bool plan(struct rebuild *rebuild, struct error *error)
         return false;
     /* Events that were held for a lateness that is now gone are matched here, so every rule must be. */
     bool releases = checkpoint->settings.lateness && !clock_settings_of(registry->settings).lateness;
-    const struct rule *live;
-    TABLE_EACH (live, &registry->rules.by_id)
-        if ((live->digest.has_state || releases) && !rule_index_add_copy(&rebuild->rules, live))
+    for (size_t i = 0; i < rebuild->loading->compiled.installs.count; i++) {
+        const struct rule_install *live = &rebuild->loading->compiled.installs.items[i];
+        if ((releases || live->home || program_has_state(live->program)) && !VECTOR_ADD(&rebuild->rules, *live))
             return error_no_memory(error);
-    rebuild->has_state = rebuild->rules.by_id.count || checkpoint->settings.lateness;
+    }
+    rebuild->has_state = rebuild->rules.count || checkpoint->settings.lateness;
     if (!rebuild->has_state) {
         checkpoint->cut = rebuild->end;
         checkpoint->settings.event_clock = rebuild->end.event_clock;
@@ -54,17 +57,21 @@ bool has_layout_listener(const struct dataplane_settings *settings)
     return false;
 }
 
-static bool resume_feeds(struct rebuild *rebuild, struct link *link, struct error *error)
+static bool work_out_feeds(struct rebuild *rebuild, struct error *error)
 {
     struct registry *registry = rebuild->registry;
     struct feed_state feeds = {registry->store, registry->catalog, replay_always};
-    SCOPED(buffer) saved = {0};
     bool is_needed = registry->settings->event_log && has_layout_listener(registry->settings);
     bool done = feed_state_checkpoint(&feeds, rebuild->end.position, error) &&
-                (!is_needed || feed_state_export(&feeds, &saved, error));
+                (!is_needed || feed_state_export(&feeds, &rebuild->feeds, error));
     feed_state_free(&feeds);
-    done = done && (!saved.length || link_resume_feeds(link, buffer_text(&saved), error));
     return done;
+}
+
+static bool resume_feeds(struct rebuild *rebuild, struct error *error)
+{
+    return loading_wait(rebuild->loading, error) &&
+           (!rebuild->feeds.length || link_resume_feeds(rebuild->loading->link, buffer_text(&rebuild->feeds), error));
 }
 
 static void take_match(void *context, const struct notification *match)
@@ -74,7 +81,7 @@ static void take_match(void *context, const struct notification *match)
         return;
     rebuild->match.length = 0;
     match_record_write(&rebuild->match, match);
-    struct text owner = rule_owner(rule_index_find_id(&rebuild->rules, match->rule_id));
+    struct text owner = rule_owner(rule_index_find_id(&rebuild->registry->rules, match->rule_id));
     if (!rebuild->match.failed)
         store_add_notification(rebuild->output, &(struct stored_notification){match->rule_id, match->rule_version,
                                                                               owner, buffer_text(&rebuild->match)});
@@ -83,22 +90,20 @@ static void take_match(void *context, const struct notification *match)
 static bool replay(struct rebuild *rebuild, struct error *error)
 {
     struct registry *registry = rebuild->registry;
-    rebuild->recompiler = (struct recompiler){registry->catalog};
-    if (!recompiler_take_stored(&rebuild->recompiler, registry->store, &rebuild->rules, error) ||
-        (rebuild->has_state && !checkpoint_read(registry->store, true, &rebuild->checkpoint, error)))
+    if (rebuild->has_state && !checkpoint_read(registry->store, true, &rebuild->checkpoint, error))
         return false;
     if (rebuild->has_state &&
         !feeders_read_former(&rebuild->former, registry->store, rebuild->checkpoint.generation, error))
         return false;
     for (size_t i = 0; i < rebuild->former.installs.count; i++)
-        if (!VECTOR_ADD(&rebuild->recompiler.installs, rebuild->former.installs.items[i]))
+        if (!VECTOR_ADD(&rebuild->rules, rebuild->former.installs.items[i]))
             return error_no_memory(error);
     struct replay_options options = {
         .store = registry->store,
         .catalog = registry->catalog,
         .stored_types = catalog_count(registry->catalog),
-        .rules = rebuild->recompiler.installs.items,
-        .rule_count = rebuild->recompiler.installs.count,
+        .rules = rebuild->rules.items,
+        .rule_count = rebuild->rules.count,
         .range = ALL_TIME,
         .limits = replay_limits_of(registry->settings),
         .notify = take_match,
@@ -143,14 +148,25 @@ static bool store_checkpoint(struct rebuild *rebuild, struct error *error)
     return facts->is_stored || (error->code == STORE_DISK_FULL && !rebuild->match.length);
 }
 
-static bool restore(struct rebuild *rebuild, struct link *link, struct error *error)
+static void clean_up(void *replayer)
+{
+    replayer_free(replayer);
+    malloc_trim(0);
+}
+
+static bool restore(struct rebuild *rebuild, struct error *error)
 {
     if (!work_out_state(rebuild, error))
         return false;
     rebuild->facts->replayed = replayer_facts(rebuild->replayer).events;
-    replayer_free(rebuild->replayer); /* before the dataplane needs as much again */
+    /* Its state goes first and at once, since the dataplane now needs as much again. Its rules can take seconds. */
+    thread_stop(rebuild->cleaner);
+    if (!thread_start(rebuild->cleaner, "replay-cleaner", clean_up, rebuild->replayer, error))
+        return false;
     rebuild->replayer = NULL;
-    return link_import(link, buffer_text(&rebuild->checkpoint.state), error) && store_checkpoint(rebuild, error);
+    return resume_feeds(rebuild, error) &&
+           link_import(rebuild->loading->link, buffer_text(&rebuild->checkpoint.state), error) &&
+           store_checkpoint(rebuild, error);
 }
 
 static bool forget(struct rebuild *rebuild, struct error *error)
@@ -161,21 +177,22 @@ static bool forget(struct rebuild *rebuild, struct error *error)
     return store_checkpoint(rebuild, error);
 }
 
-bool rebuild_state(struct registry *registry, struct link *link, struct rebuild_facts *facts, struct error *error)
+bool rebuild_state(struct loading *loading, struct thread *cleaner, struct rebuild_facts *facts, struct error *error)
 {
-    struct rebuild rebuild = {registry, facts};
-    bool done = plan(&rebuild, error) && resume_feeds(&rebuild, link, error);
+    struct registry *registry = loading->registry;
+    struct rebuild rebuild = {registry, facts, loading, cleaner};
+    bool done = plan(&rebuild, error) && work_out_feeds(&rebuild, error);
     /* A node's dataplane has no rule state; the partitions have checkpoints of their own. */
-    if (done && !registry->replication)
-        done = registry->settings->event_log ? restore(&rebuild, link, error) : forget(&rebuild, error);
+    if (!registry->replication && registry->settings->event_log)
+        done = done && restore(&rebuild, error);
+    else
+        done = done && resume_feeds(&rebuild, error) && (registry->replication || forget(&rebuild, error));
     replayer_free(rebuild.replayer);
     store_batch_free(rebuild.output);
-    recompiler_free(&rebuild.recompiler);
     feeders_free(&rebuild.former);
-    rule_index_free(&rebuild.rules);
+    free(rebuild.rules.items);
+    buffer_free(&rebuild.feeds);
     buffer_free(&rebuild.match);
     buffer_free(&rebuild.checkpoint.state);
-    if (rebuild.has_state)
-        malloc_trim(0);
     return done;
 }

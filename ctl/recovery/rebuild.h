@@ -2,7 +2,7 @@
  * The replay's matches are dropped, because they are stored already. */
 #pragma once
 
-#include "ctl/registry/registry.h"
+#include "ctl/registry/loading.h"
 
 struct rebuild_facts {
     uint64_t replayed; /* events */
@@ -10,8 +10,9 @@ struct rebuild_facts {
     uint64_t position, bytes;
 };
 
-/* With `changing` held, for a dataplane that has its rules and has not begun: gives it that state and the feeds'
- * sequence numbers, and stores them as the checkpoint. With the log off, it stores that there is no state. */
-bool rebuild_state(struct registry *registry, struct link *link, struct rebuild_facts *facts, struct error *error);
+/* With `changing` held, for a dataplane that is being loaded and has not begun: gives it that state and the feeds'
+ * sequence numbers, and stores them as the checkpoint. With the log off, it stores that there is no state.
+ * `cleaner` is left freeing the replay's rules, and the caller stops it in the end. */
+bool rebuild_state(struct loading *loading, struct thread *cleaner, struct rebuild_facts *facts, struct error *error);
 
 bool has_layout_listener(const struct dataplane_settings *settings);

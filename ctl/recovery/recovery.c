@@ -87,10 +87,10 @@ void recovery_free(struct recovery *recovery)
     free(recovery);
 }
 
-bool recovery_restore(struct recovery *recovery, struct link *link, struct error *error)
+bool recovery_restore(struct recovery *recovery, struct loading *loading, struct error *error)
 {
     struct registry *registry = recovery->registry;
     bool is_first = !registry->facts.cores;
     return (!is_first || set_owners(recovery, &registry->rules, error)) &&
-           checkpointer_recover(recovery->checkpointer, link, error);
+           checkpointer_recover(recovery->checkpointer, loading, error);
 }

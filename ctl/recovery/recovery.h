@@ -24,5 +24,6 @@ struct recovery *recovery_create(struct registry *registry, struct forwarding *f
                                  const struct type_retention *type_retention, uint64_t log_limit, struct error *error);
 void recovery_free(struct recovery *recovery);
 
-/* With `changing` held, after `collector_attach` and `registry_load`: gives a new dataplane its state. */
-bool recovery_restore(struct recovery *recovery, struct link *link, struct error *error);
+/* With `changing` held, after `collector_attach` and `loading_begin`: waits for that loading, and gives the
+ * new dataplane its state. */
+bool recovery_restore(struct recovery *recovery, struct loading *loading, struct error *error);

@@ -127,20 +127,22 @@ static bool widen_globs(struct change *change, struct error *error)
     struct registry *registry = change->registry;
     if (!change->new_rules.by_id.count)
         return true;
-    SCOPED(buffer) ids = {0};
+    SCOPED(udp_routes) routes = {0};
     struct error refusal;
     const struct stored_subscription *subscription;
-    TABLE_EACH (subscription, &registry->subscriptions) {
-        if (!subscription->globs.length || target_kind_of(subscription->target) != TARGET_UDP ||
-            !subscription_allowed(subscription, registry->targets.allowed, &refusal))
-            continue;
-        buffer_clear(&ids);
-        subscription_expand(subscription, &change->new_rules, &ids);
-        if (ids.failed)
-            return error_no_memory(error);
-        if (ids.length && !udp_route_add(registry->link, &registry->rules, subscription, buffer_text(&ids), &refusal))
-            log_line("subscription %" PRIu64 " misses the new rules: %s", subscription->id, refusal.message);
-    }
+    TABLE_EACH (subscription, &registry->subscriptions)
+        if (subscription->globs.length && target_kind_of(subscription->target) == TARGET_UDP &&
+            subscription_allowed(subscription, registry->targets.allowed, &refusal))
+            udp_routes_include(&routes, subscription);
+    if (!udp_routes_expand(&routes, &change->new_rules, error))
+        return false;
+    udp_routes_keep_expanded(&routes);
+    if (!udp_routes_expand(&routes, &registry->rules, error))
+        return false;
+    for (size_t i = 0; i < routes.all.count; i++)
+        if (!udp_route_send(registry->link, &routes.all.items[i], &refusal))
+            log_line("subscription %" PRIu64 " misses the new rules: %s", routes.all.items[i].subscription->id,
+                     refusal.message);
     return true;
 }
 
@@ -183,8 +185,7 @@ static bool send_subscriptions(struct change *change, struct error *error)
     TABLE_EACH (ended, &change->ended)
         if (target_kind_of(ended->target) == TARGET_UDP && !link_unsubscribe(registry->link, ended->id, error))
             return false;
-    if (!has_new_route(change) ||
-        udp_route_add(registry->link, &registry->rules, change->subscription, TEXT(""), error))
+    if (!has_new_route(change) || udp_route_add(registry->link, &registry->rules, change->subscription, error))
         return true;
     if (registry->replication) /* it is made, on every node */
         log_line("subscription %" PRIu64 " misses this node's own filters: %s", change->subscription->id,

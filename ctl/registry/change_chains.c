@@ -3,6 +3,7 @@
 #include "base/id_table.h"
 #include "base/scope.h"
 #include "ctl/registry/change.h"
+#include "ctl/registry/type_filter.h"
 #include "storage/checkpoint.h"
 
 #include <stdlib.h>
@@ -121,16 +122,16 @@ uint16_t chain_plan_home(const struct chain_plan *plan, const struct rule *rule,
     return group ? group->home : program_has_state(program) ? rule->home : 0;
 }
 
-static bool may_use_fed_type(const struct chain_plan *plan, const struct rule *rule)
+static bool list_fed_types(const struct chain_plan *plan, struct type_filter *types)
 {
     const struct chain_feed *feed;
     TABLE_EACH (feed, &plan->graph.feeds) {
         const struct declaration *type = catalog_find(plan->graph.catalog, feed->type);
-        uint64_t bits = rule_type_bits(feed->type), alias = type ? rule_type_bits(type->source.alias) : bits;
-        if ((rule->digest.type_bits & bits) == bits || (rule->digest.type_bits & alias) == alias)
-            return true;
+        type_filter_add(types, feed->type);
+        if (type && type->source.alias.length)
+            type_filter_add(types, type->source.alias);
     }
-    return false;
+    return !types->failed;
 }
 
 static bool list_members(struct change *change, struct error *error)
@@ -146,10 +147,13 @@ static bool list_members(struct change *change, struct error *error)
             return error_no_memory(error);
         }
     }
+    SCOPED(type_filter) fed = {0};
+    if (!list_fed_types(plan, &fed))
+        return error_no_memory(error);
     plan->live.catalog = plan->graph.catalog;
     struct rule *rule;
     TABLE_EACH (rule, &change->registry->rules.by_id)
-        if (may_use_fed_type(plan, rule) && !rule_index_find_id(&change->rewritten, rule->id) &&
+        if (type_filter_passes(&fed, rule) && !rule_index_find_id(&change->rewritten, rule->id) &&
             !recompiler_add_stored(&plan->live, change->registry->store, rule, error))
             return false;
     return recompiler_flush(&plan->live, error);

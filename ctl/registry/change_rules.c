@@ -2,6 +2,7 @@
 #include "base/events/rule_id.h"
 #include "base/scope.h"
 #include "ctl/registry/change.h"
+#include "ctl/registry/type_filter.h"
 #include "storage/checkpoint.h"
 
 #include <stdlib.h>
@@ -158,24 +159,16 @@ static bool take_recompiled(void *context, struct rule *rule, const struct progr
     return install_again(change, rule, program, error);
 }
 
-static bool may_use_new_type(const struct change *change, const struct rule *rule, const struct buffer *type_bits)
-{
-    const uint64_t *bits = (const uint64_t *)type_bits->data;
-    for (size_t i = 0; i < type_bits->length / sizeof *bits; i++)
-        if ((rule->digest.type_bits & bits[i]) == bits[i])
-            return !rule_index_find_id(&change->rewritten, rule->id);
-    return false;
-}
-
-static bool list_new_types(const struct change *change, struct buffer *type_bits)
+static bool list_new_types(const struct change *change, struct type_filter *types)
 {
     const struct catalog *catalog = change->unit->catalog;
     for (size_t i = catalog_count(change->registry->catalog); i < catalog_count(catalog); i++) {
         const struct declaration_source *type = &catalog_at(catalog, i)->source;
-        uint64_t bits[] = {rule_type_bits(type->name), rule_type_bits(type->alias)};
-        buffer_add(type_bits, bits, type->alias.length ? sizeof bits : sizeof bits[0]);
+        type_filter_add(types, type->name);
+        if (type->alias.length)
+            type_filter_add(types, type->alias);
     }
-    return !type_bits->failed;
+    return !types->failed;
 }
 
 /* The live rules that the file has new text for need no check against its declarations. */
@@ -191,12 +184,12 @@ static bool list_rewritten(struct change *change, struct text owner)
 
 static bool recheck_live_rules(struct change *change, struct error *error)
 {
-    SCOPED(buffer) type_bits = {0};
+    SCOPED(type_filter) types = {0};
     change->recompiler = (struct recompiler){change->unit->catalog, take_recompiled, change};
-    bool going = list_new_types(change, &type_bits) || error_no_memory(error);
+    bool going = list_new_types(change, &types) || error_no_memory(error);
     struct rule *rule;
     TABLE_EACH (rule, &change->registry->rules.by_id)
-        if (going && may_use_new_type(change, rule, &type_bits))
+        if (going && type_filter_passes(&types, rule) && !rule_index_find_id(&change->rewritten, rule->id))
             going = recompiler_add_stored(&change->recompiler, change->registry->store, rule, error);
     if (going && recompiler_flush(&change->recompiler, error))
         return true;

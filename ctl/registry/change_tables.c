@@ -16,14 +16,10 @@ static bool add_edit(struct change *change, const struct table_edit *edit, struc
     if (!change->batch)
         return error_no_memory(error);
     change_take_generation(change);
-    const struct catalog *catalog = catalog_after(change);
-    for (size_t i = 0; i < catalog_count(catalog); i++) {
-        const struct declaration *first = catalog_at(catalog, i);
-        if (first->source.table && text_equal(first->source.name, edit->name))
-            return table_changes_add(&change->tables, change->registry->tables, edit, first, change->generation,
-                                     change->batch, error);
-    }
-    return failure_no_table(edit->name, error);
+    const struct declaration *first = catalog_find_first_table(catalog_after(change), edit->name);
+    return first ? table_changes_add(&change->tables, change->registry->tables, edit, first, change->generation,
+                                     change->batch, error)
+                 : failure_no_table(edit->name, error);
 }
 
 bool change_adopt_table_edits(struct change *change, struct text edits, struct error *error)

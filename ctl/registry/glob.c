@@ -113,7 +113,7 @@ static bool is_special(char c)
 }
 
 /* Most globs are a plain start and a star, and most names differ from it early. */
-static bool glob_matches(const char *glob, struct text name)
+bool glob_matches(const char *glob, struct text name)
 {
     size_t same = 0;
     while (same < name.length && glob[same] == name.data[same] && glob[same] && !is_special(glob[same]))

@@ -12,4 +12,5 @@ bool glob_is_pattern(struct text text);
 bool globs_add(struct buffer *globs, struct text glob, struct error *error);
 /* Takes the first from a list. NULL at its end. */
 const char *globs_next(struct text *globs);
+bool glob_matches(const char *glob, struct text name);
 bool globs_match(struct text globs, struct text name);

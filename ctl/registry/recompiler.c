@@ -1,7 +1,9 @@
 #include "ctl/registry/recompiler.h"
 
+#include "base/alloc.h"
 #include "base/events/rule_id.h"
 #include "base/scope.h"
+#include "base/thread.h"
 #include "ctl/registry/failure.h"
 
 #define CHUNK_BYTES (4 * MIB)
@@ -9,6 +11,14 @@
 struct pending {
     struct rule *rule;
     size_t start, end; /* in `sources` */
+};
+
+struct chunk {
+    const struct catalog *catalog;
+    struct catalog *copy; /* for the thread, which may outlast the original if the caller gives up */
+    struct buffer sources, pending;
+    struct thread thread;
+    struct rdl_unit *unit; /* what the thread made of it */
 };
 
 static bool take(struct recompiler *recompiler, struct rule *rule, const struct program *program, struct error *error)
@@ -33,11 +43,16 @@ static bool take_unit(struct recompiler *recompiler, struct rdl_unit *unit, cons
     return true;
 }
 
-static bool compile(struct recompiler *recompiler, const struct pending *rules, size_t count, struct error *error)
+static struct rdl_unit *compile(const struct chunk *chunk, const struct pending *rules, size_t count)
 {
-    struct text source = {recompiler->sources.data + rules[0].start, rules[count - 1].end - rules[0].start};
-    struct rdl_unit *unit =
-        rdl_compile(source, &(struct rdl_options){.known = recompiler->catalog, .without_warnings = true});
+    struct text source = {chunk->sources.data + rules[0].start, rules[count - 1].end - rules[0].start};
+    return rdl_compile(source, &(struct rdl_options){.known = chunk->catalog, .without_warnings = true});
+}
+
+/* Takes the unit, which was compiled from these rules. */
+static bool take_or_blame(struct recompiler *recompiler, const struct chunk *chunk, const struct pending *rules,
+                          size_t count, struct rdl_unit *unit, struct error *error)
+{
     if (!unit)
         return error_no_memory(error);
     if (!unit->diagnostic_count && unit->rule_count == count)
@@ -54,28 +69,78 @@ static bool compile(struct recompiler *recompiler, const struct pending *rules, 
     }
     rdl_unit_free(unit);
     /* Halving finds the rule at fault, and parts rules of different owners that have one name. */
-    return count > 1 && compile(recompiler, rules, count / 2, error) &&
-           compile(recompiler, rules + count / 2, count - count / 2, error);
+    size_t half = count / 2, rest = count - half;
+    return half && take_or_blame(recompiler, chunk, rules, half, compile(chunk, rules, half), error) &&
+           take_or_blame(recompiler, chunk, rules + half, rest, compile(chunk, rules + half, rest), error);
+}
+
+static void compile_chunk(void *context)
+{
+    struct chunk *chunk = context;
+    chunk->unit =
+        compile(chunk, (const struct pending *)chunk->pending.data, chunk->pending.length / sizeof(struct pending));
+}
+
+static void free_chunk(struct chunk *chunk)
+{
+    if (!chunk)
+        return;
+    thread_stop(&chunk->thread);
+    rdl_unit_free(chunk->unit);
+    catalog_free(chunk->copy);
+    buffer_free(&chunk->sources);
+    buffer_free(&chunk->pending);
+    free(chunk);
+}
+
+/* Empties the place, which may be empty already. */
+static bool finish_chunk(struct recompiler *recompiler, struct chunk **place, struct error *error)
+{
+    struct chunk *chunk = *place;
+    if (!chunk)
+        return true;
+    *place = NULL;
+    if (!chunk->thread.started)
+        compile_chunk(chunk);
+    thread_stop(&chunk->thread);
+    bool taken = take_or_blame(recompiler, chunk, (const struct pending *)chunk->pending.data,
+                               chunk->pending.length / sizeof(struct pending), chunk->unit, error);
+    chunk->unit = NULL;
+    free_chunk(chunk);
+    return taken;
+}
+
+static bool start_chunk(struct recompiler *recompiler, struct error *error)
+{
+    struct chunk **place = &recompiler->started[recompiler->next_started++ % RECOMPILER_THREADS];
+    if (!finish_chunk(recompiler, place, error))
+        return false;
+    struct chunk *chunk = *place = recompiler->filling;
+    recompiler->filling = NULL;
+    chunk->catalog = chunk->copy = catalog_copy(chunk->catalog, error);
+    return chunk->copy && thread_start(&chunk->thread, "compiler", compile_chunk, chunk, error);
 }
 
 bool recompiler_flush(struct recompiler *recompiler, struct error *error)
 {
-    if (recompiler->sources.failed || recompiler->pending.failed)
-        return error_no_memory(error);
-    size_t count = recompiler->pending.length / sizeof(struct pending);
-    bool compiled = !count || compile(recompiler, (const struct pending *)recompiler->pending.data, count, error);
-    buffer_clear(&recompiler->sources);
-    buffer_clear(&recompiler->pending);
-    return compiled;
+    for (size_t i = 0; i < RECOMPILER_THREADS; i++)
+        if (!finish_chunk(recompiler, &recompiler->started[(recompiler->next_started + i) % RECOMPILER_THREADS], error))
+            return false;
+    return finish_chunk(recompiler, &recompiler->filling, error);
 }
 
 bool recompiler_add(struct recompiler *recompiler, struct rule *rule, struct text source, struct error *error)
 {
-    struct pending pending = {rule, recompiler->sources.length, recompiler->sources.length + source.length};
-    buffer_add(&recompiler->pending, &pending, sizeof pending);
-    buffer_add_text(&recompiler->sources, source);
-    buffer_add_char(&recompiler->sources, '\n');
-    return recompiler->sources.length < CHUNK_BYTES || recompiler_flush(recompiler, error);
+    if (!recompiler->filling && !(recompiler->filling = NEW(struct chunk, error, recompiler->catalog)))
+        return false;
+    struct chunk *chunk = recompiler->filling;
+    struct pending pending = {rule, chunk->sources.length, chunk->sources.length + source.length};
+    buffer_add(&chunk->pending, &pending, sizeof pending);
+    buffer_add_text(&chunk->sources, source);
+    buffer_add_char(&chunk->sources, '\n');
+    if (chunk->sources.failed || chunk->pending.failed)
+        return error_no_memory(error);
+    return chunk->sources.length < CHUNK_BYTES || start_chunk(recompiler, error);
 }
 
 bool recompiler_add_stored(struct recompiler *recompiler, struct store *store, struct rule *rule, struct error *error)
@@ -104,6 +169,7 @@ void recompiler_free(struct recompiler *recompiler)
         rdl_unit_free(recompiler->units.items[i]);
     free(recompiler->units.items);
     free(recompiler->installs.items);
-    buffer_free(&recompiler->sources);
-    buffer_free(&recompiler->pending);
+    free_chunk(recompiler->filling);
+    for (size_t i = 0; i < RECOMPILER_THREADS; i++)
+        free_chunk(recompiler->started[i]);
 }

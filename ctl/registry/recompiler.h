@@ -1,4 +1,5 @@
-/* Compiles stored rules again, many to a call of the compiler. The programs last until it is freed. */
+/* Compiles stored rules again, many to a call of the compiler, and when they are very many on several threads. The
+ * programs last until it is freed. */
 #pragma once
 
 #include "base/vector.h"
@@ -7,6 +8,8 @@
 #include "ctl/registry/rule_index.h"
 #include "rdl/rdl.h"
 #include "storage/store.h"
+
+#define RECOMPILER_THREADS 4
 
 static inline struct rule_install rule_install_of(const struct rule *rule, const struct program *program)
 {
@@ -23,11 +26,14 @@ struct recompiler {
 
     VECTOR(struct rule_install) installs;
     const struct rule *broken; /* the rule that did not compile */
-    struct buffer sources, pending;
+    struct chunk *filling;
+    struct chunk *started[RECOMPILER_THREADS]; /* a ring, whose oldest is at `next_started` */
+    size_t next_started;
     VECTOR(struct rdl_unit *) units;
 };
 
-/* `take` is called for the rule now or later. A rule that does not compile is a FAILURE_CONFLICT that names it. */
+/* `take` is called for the rule now or later, in order and on this thread. A rule that does not compile is a
+ * FAILURE_CONFLICT that names it. */
 bool recompiler_add(struct recompiler *recompiler, struct rule *rule, struct text source, struct error *error);
 /* The same, with the source that the store has. */
 bool recompiler_add_stored(struct recompiler *recompiler, struct store *store, struct rule *rule, struct error *error);

@@ -3,15 +3,11 @@
 #include "base/alloc.h"
 #include "base/id_table.h"
 #include "base/scope.h"
-#include "ctl/registry/recompiler.h"
 #include "ctl/registry/replication.h"
 #include "ctl/registry/rule_flags.h"
 #include "ctl/registry/tables/tables.h"
-#include "ctl/registry/udp_routes.h"
 
 #include <assert.h>
-#include <inttypes.h>
-#include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
 
@@ -84,79 +80,6 @@ void registry_add_hooks(struct registry *registry, const struct registry_hooks *
 {
     assert(registry->hook_count < REGISTRY_MAX_HOOKS);
     registry->hooks[registry->hook_count++] = *hooks;
-}
-
-struct loading {
-    struct registry *registry;
-    struct recompiler recompiler;
-};
-
-/* The first start also fills the rule index, before any other thread reads it. */
-static bool load_rule(void *context, const struct stored_rule *stored, struct error *error)
-{
-    struct loading *loading = context;
-    struct registry *registry = loading->registry;
-    struct rule *rule = rule_index_find_id(&registry->rules, stored->id);
-    if (!rule) {
-        rule = rule_index_create(&registry->rules, stored->id, stored->name, stored->owner);
-        if (!rule)
-            return error_no_memory(error);
-        rule->version = stored->version;
-        rule->seeded = stored->seeded;
-        rule->home = stored->home;
-    }
-    return recompiler_add(&loading->recompiler, rule, stored->source, error);
-}
-
-static bool load_rules(struct registry *registry, struct link *link, struct error *error)
-{
-    struct loading loading = {registry, {registry->catalog}};
-    bool loaded =
-        store_each_rule(registry->store, load_rule, &loading, error) && recompiler_flush(&loading.recompiler, error);
-    struct ruleset_change rules = {(uint32_t)registry->generation, registry->catalog, loading.recompiler.installs.items,
-                                   loading.recompiler.installs.count};
-    for (size_t i = 0; i < rules.install_count; i++) {
-        struct rule *rule = rule_index_find_id(&registry->rules, rules.installs[i].id);
-        /* After a restart it is known already, and other threads are reading it. */
-        if (rule->digest.type_bits)
-            continue;
-        rule->digest = rule_digest_of(rules.installs[i].program);
-        rule->digest.has_state |= rule->home > 0;
-        loaded = loaded && ((rule_index_set_labels(&registry->rules, rule, rules.installs[i].program) &&
-                             rule_index_set_link(&registry->rules, rule, rules.installs[i].program)) ||
-                            error_no_memory(error));
-    }
-    struct buffer edits = {0};
-    loaded = loaded && tables_write_all(registry->tables, &edits, error);
-    rules.table_edits = buffer_text(&edits);
-    loaded = loaded && link_change(link, &rules, error);
-    buffer_free(&edits);
-    recompiler_free(&loading.recompiler);
-    malloc_trim(0);
-    if (!loaded)
-        error_prefix(error, "cannot load the stored rules");
-    return loaded;
-}
-
-static void load_subscriptions(struct registry *registry, struct link *link)
-{
-    const struct stored_subscription *subscription;
-    struct error error;
-    TABLE_EACH (subscription, &registry->subscriptions) {
-        if (target_kind_of(subscription->target) != TARGET_UDP || subscription_has_expired(subscription, clock_wall()))
-            continue;
-        if (!subscription_allowed(subscription, registry->targets.allowed, &error) ||
-            !udp_route_add(link, &registry->rules, subscription, TEXT(""), &error))
-            log_line("subscription %" PRIu64 " gets nothing: %s", subscription->id, error.message);
-    }
-}
-
-bool registry_load(struct registry *registry, struct link *link, struct error *error)
-{
-    if (!load_rules(registry, link, error))
-        return false;
-    load_subscriptions(registry, link);
-    return true;
 }
 
 void registry_set_link(struct registry *registry, struct link *link)

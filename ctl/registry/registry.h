@@ -62,7 +62,7 @@ struct registry {
 
     pthread_rwlock_t state;
     struct catalog *catalog;
-    struct rule_index rules; /* empty until the first `registry_load` */
+    struct rule_index rules; /* empty until the first `loading_begin` */
     struct table subscriptions;
     struct link *link;       /* NULL while the dataplane is down */
     atomic_int exit_fd;      /* the link's, or -1 */
@@ -82,8 +82,6 @@ struct registry *registry_open(struct store *store, const struct dataplane_setti
 void registry_free(struct registry *registry);
 void registry_add_hooks(struct registry *registry, const struct registry_hooks *hooks);
 
-/* With `changing` held: gives a new dataplane the stored rules, tables and subscriptions. */
-bool registry_load(struct registry *registry, struct link *link, struct error *error);
 /* With `changing` held. NULL says that the dataplane is down. */
 void registry_set_link(struct registry *registry, struct link *link);
 /* False from the moment that the dataplane dies. It takes no lock. */

@@ -72,18 +72,6 @@ struct store_filter subscription_filter(const struct stored_subscription *subscr
     return (struct store_filter){is_wanted, subscription};
 }
 
-void subscription_expand(const struct stored_subscription *subscription, const struct rule_index *rules,
-                         struct buffer *ids)
-{
-    if (!subscription->globs.length)
-        return;
-    const struct rule *rule;
-    TABLE_EACH (rule, &rules->by_id)
-        if (text_equal(rule_owner(rule), subscription->glob_owner) &&
-            globs_match(subscription->globs, rule_name(rule)) && !subscription_covers(subscription, rule->id))
-            buffer_add(ids, &rule->id, sizeof rule->id);
-}
-
 enum encoding subscription_encoding(const struct stored_subscription *subscription)
 {
     enum encoding encoding;

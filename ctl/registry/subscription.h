@@ -32,9 +32,6 @@ bool subscription_covers(const struct stored_subscription *subscription, uint64_
 bool subscription_wants(const struct stored_subscription *subscription, const struct stored_notification *match);
 /* The subscription must outlast it. */
 struct store_filter subscription_filter(const struct stored_subscription *subscription);
-/* Appends the ids of the rules that it has only through a glob. */
-void subscription_expand(const struct stored_subscription *subscription, const struct rule_index *rules,
-                         struct buffer *ids);
 
 /* `encoding` names an encoding, or for an agent an ACL representation. */
 enum encoding subscription_encoding(const struct stored_subscription *subscription);

@@ -1,5 +1,6 @@
 #include "dataplane/core/subscribers.h"
 #include "base/id_table.h"
+#include "base/scope.h"
 
 #include <stdlib.h>
 
@@ -38,48 +39,45 @@ static bool add_entry(struct subscribers *subscribers, struct subscriber *subscr
     *entry = (struct subscriber_entry){rule, first, subscriber};
     if (!replace_first_entry(subscribers, subscriber->all_rules, rule, first, entry))
         return false;
+    if (first)
+        first->before = entry;
     subscriber->entry_count++;
     return true;
 }
 
-/* NULL when the subscriber, which may be NULL, has none on the list. */
-static struct subscriber_entry *entry_of(const struct subscribers *subscribers, const struct subscriber *subscriber,
-                                         uint64_t rule)
-{
-    struct subscriber_entry *entry = subscriber ? first_entry(subscribers, subscriber->all_rules, rule) : NULL;
-    while (entry && entry->subscriber != subscriber)
-        entry = entry->next;
-    return entry;
-}
-
-/* Puts `successor` where `entry` is, if that is on its list. */
+/* Puts `successor`, which may be NULL, where `entry` is. */
 static void relink(struct subscribers *subscribers, struct subscriber_entry *entry, struct subscriber_entry *successor)
 {
-    bool all_rules = entry->subscriber->all_rules;
-    struct subscriber_entry *before = first_entry(subscribers, all_rules, entry->rule);
-    if (before == entry) {
-        replace_first_entry(subscribers, all_rules, entry->rule, entry, successor);
-        return;
-    }
-    while (before && before->next != entry)
-        before = before->next;
-    if (before)
-        before->next = successor;
+    if (successor)
+        successor->before = entry->before;
+    if (entry->before)
+        entry->before->next = successor;
+    else
+        replace_first_entry(subscribers, entry->subscriber->all_rules, entry->rule, entry, successor);
+    entry->before = entry;
 }
 
 /* In one step, so that a core meets the old entry or the new one, and no match is doubled or lost. */
 static void inherit_entry(struct subscribers *subscribers, struct subscriber *subscriber, struct subscriber_entry *old)
 {
-    struct subscriber_entry *entry = &subscriber->entries[subscriber->entry_count++];
-    *entry = (struct subscriber_entry){old->rule, old->next, subscriber};
+    struct subscriber_entry *entry = &subscriber->entries[subscriber->entry_count++], *next = old->next;
+    *entry = (struct subscriber_entry){old->rule, next, subscriber};
+    if (next)
+        next->before = entry;
     relink(subscribers, old, entry);
+}
+
+static bool is_listed(const struct subscriber_entry *entry)
+{
+    return entry->before != entry;
 }
 
 /* A core that is at an entry still finds its way on from there. */
 static void remove_entries(struct subscribers *subscribers, struct subscriber *subscriber)
 {
     for (size_t i = 0; i < subscriber->entry_count; i++)
-        relink(subscribers, &subscriber->entries[i], subscriber->entries[i].next);
+        if (is_listed(&subscriber->entries[i]))
+            relink(subscribers, &subscriber->entries[i], subscriber->entries[i].next);
 }
 
 static void withdraw(struct subscribers *subscribers, struct subscriber *subscriber)
@@ -106,17 +104,19 @@ bool subscribers_add(struct subscribers *subscribers, const struct udp_subscript
         subscription->all_rules};
     bool added = true;
     const uint64_t *rules = subscription->all_rules ? &(const uint64_t){0} : subscription->rules;
-    const struct subscriber *forebear = old && old->all_rules == subscriber->all_rules ? old : NULL;
+    SCOPED(table) inherited = {0};
+    for (size_t i = 0; added && old && old->all_rules == subscriber->all_rules && i < old->entry_count; i++)
+        added = id_table_add(&inherited, &old->entries[i]);
     for (size_t i = 0; added && i < entries; i++)
-        added = entry_of(subscribers, forebear, rules[i]) || add_entry(subscribers, subscriber, rules[i]);
+        added = id_table_find(&inherited, rules[i]) || add_entry(subscribers, subscriber, rules[i]);
     if (!added || !id_table_add(&subscribers->by_id, subscriber)) {
         remove_entries(subscribers, subscriber);
         *retired = subscriber;
         return error_no_memory(error);
     }
     for (size_t i = 0; i < entries; i++) {
-        struct subscriber_entry *entry = entry_of(subscribers, forebear, rules[i]);
-        if (entry)
+        struct subscriber_entry *entry = id_table_find(&inherited, rules[i]);
+        if (entry && is_listed(entry))
             inherit_entry(subscribers, subscriber, entry);
     }
     if (old)

@@ -11,6 +11,8 @@ struct subscriber_entry {
     uint64_t rule;
     struct subscriber_entry *_Atomic next;
     struct subscriber *subscriber;
+    struct subscriber_entry
+        *before; /* for the control thread: NULL for the first, and itself once it is off its list */
 };
 
 struct subscriber {

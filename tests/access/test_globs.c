@@ -1,5 +1,7 @@
 /* Subscribing and watching by glob. */
 #include "ctl/registry/glob.h"
+#include "ctl/registry/glob_index.h"
+#include "ctl/registry/type_filter.h"
 #include "tests/access/support.h"
 
 #include <fnmatch.h>
@@ -156,4 +158,80 @@ Test(globs, nothing_is_lost_or_doubled_while_rules_are_added)
                appliance_stat(trawl, "notifications"));
     cr_assert_geq(appliance_stat(trawl, "notifications_sent"), 12);
     appliance_stop(trawl);
+}
+
+static void count_found(UNUSED void *context, void *count)
+{
+    ++*(unsigned *)count;
+}
+
+/* The `number`th of all the texts that can be spelled from these characters, shortest first. */
+static const char *spelled(unsigned number, const char *alphabet)
+{
+    char text[16] = "", *next = text;
+    for (unsigned base = (unsigned)strlen(alphabet); number; number = (number - 1) / base)
+        *next++ = alphabet[(number - 1) % base];
+    return e2e_format("%s", text);
+}
+
+Test(glob_index, finds_what_trying_every_glob_finds)
+{
+    static unsigned found[37449]; /* every glob of up to five of the characters */
+    struct glob_index index = {0};
+    for (unsigned i = 0; i < COUNT_OF(found); i++) {
+        const char *glob = spelled(i, "ab*?[]!\\");
+        cr_assert(glob_index_add(&index, (struct text){glob, strlen(glob) + 1}, &found[i]));
+    }
+    cr_assert(glob_index_build(&index));
+    for (unsigned number = 1; number < 85; number++) {
+        const char *name = spelled(number, "ab[]");
+        memset(found, 0, sizeof found);
+        glob_index_search(&index, text_of(name), count_found, NULL);
+        for (unsigned i = 0; i < COUNT_OF(found); i++)
+            if (found[i] != glob_matches(index.globs.items[i].glob, text_of(name)))
+                cr_assert_fail("%s was found %u times for %s", index.globs.items[i].glob, found[i], name);
+    }
+    glob_index_free(&index);
+}
+
+Test(glob_index, tries_only_the_globs_that_may_fit)
+{
+    static const char *const forms[][2] = {{"t%d_*", "t%d_x"},
+                                           {"*_t%d", "x_t%d"},
+                                           {"*_t%d_*", "x_t%d_x"},
+                                           {"production_*_t%d", "production_x_t%d"},
+                                           {"[a-z]?_t%d_*", "xy_t%d_x"}};
+    for (size_t form = 0; form < COUNT_OF(forms); form++) {
+        struct glob_index index = {0};
+        unsigned found = 0;
+        for (int i = 0; i < 1000; i++) {
+            const char *glob = e2e_format(forms[form][0], i);
+            cr_assert(glob_index_add(&index, (struct text){glob, strlen(glob) + 1}, &found));
+        }
+        cr_assert(glob_index_build(&index));
+        for (int i = 0; i < 2000; i++)
+            glob_index_search(&index, text_of(FORMATTED(forms[form][1], i)), count_found, NULL);
+        cr_expect_eq(found, 1000, "%s", forms[form][0]);
+        cr_expect_eq(index.tried, 1000, "%s", forms[form][0]);
+        glob_index_free(&index);
+    }
+}
+
+Test(type_filter, passes_the_rules_that_have_all_the_bits_of_some_name)
+{
+    struct type_filter filter = {0};
+    uint64_t names[500];
+    for (int i = 0; i < (int)COUNT_OF(names); i++) {
+        type_filter_add(&filter, text_of(FORMATTED("T%d", i)));
+        names[i] = rule_type_bits(text_of(FORMATTED("T%d", i)));
+    }
+    for (int i = 0; i < 2000; i++) {
+        struct rule rule = {.digest.type_bits = rule_type_bits(text_of(FORMATTED("T%d", i))) |
+                                                rule_type_bits(text_of(FORMATTED("U%d", i)))};
+        bool expected = false;
+        for (size_t name = 0; name < COUNT_OF(names); name++)
+            expected |= (rule.digest.type_bits & names[name]) == names[name];
+        cr_assert_eq(type_filter_passes(&filter, &rule), expected, "rule %d", i);
+    }
+    type_filter_free(&filter);
 }

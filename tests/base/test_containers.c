@@ -75,3 +75,32 @@ Test(arena, is_bounded_and_rewinds)
     cr_assert_eq(arena_alloc(&arena, 64), first);
     arena_destroy(&arena);
 }
+
+static size_t longest_run(const struct table *table)
+{
+    size_t longest = 0;
+    for (size_t slot = 0, run = 0; slot < table->capacity; slot++) {
+        run = table->items[slot] ? run + 1 : 0;
+        longest = GREATER(longest, run);
+    }
+    return longest;
+}
+
+/* Adding an item takes as many steps as the run of full slots that it lands in. */
+Test(table, items_do_not_pile_up_when_one_table_is_copied_to_another)
+{
+    struct table original = {0}, copy = {0};
+    for (uintptr_t i = 1; i <= 160000; i++)
+        cr_assert(table_add(&original, hash_word(i), (void *)i));
+    void *item;
+    size_t longest = 0;
+    TABLE_EACH (item, &original) {
+        table_add(&copy, hash_word((uintptr_t)item), item);
+        size_t run = copy.count % 1000 ? 0 : longest_run(&copy);
+        longest = GREATER(longest, run);
+    }
+    cr_expect_eq(copy.count, original.count);
+    cr_expect_lt(longest, 2000, "%zu", longest);
+    table_free(&original);
+    table_free(&copy);
+}

@@ -119,12 +119,13 @@ static bool make_edit(struct table_changes *changes, struct table_change *change
     edit_of(changes, change, &edit);
     if ((!change->next.store &&
          !table_apply(&table->version, &edit, edit.generation, &change->next, &(struct error){0})) ||
-        (change->is_new && !VECTOR_ADD(&tables->all, table)))
+        (change->is_new && !tables_add(tables, table, edit.name)))
         return false;
     change->is_new = false;
     /* What it takes the place of is released with the change, outside the lock. */
     struct table_version replaced = table->version;
     table->version = change->next;
+    tables->memory += table_version_memory(&table->version) - table_version_memory(&replaced);
     change->next = replaced;
     if (replaced.store != table->version.store) {
         change->next = table->previous;

@@ -1,6 +1,7 @@
 #include "ctl/registry/tables/tables.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/scope.h"
 
 /* Long enough for a cluster's partitions to get past a load. */
@@ -45,16 +46,17 @@ static bool open_table(struct tables *tables, const struct declaration *first, s
     if (!span.first)
         return true;
     struct live_table *table = NEW(struct live_table, error, first->index, .base_bytes = span.base_bytes);
-    struct table_loan loan;
-    if (!table || !(VECTOR_RESERVE(&tables->all, 1) || error_no_memory(error)) ||
-        !build(tables, table->id, &span, UINT32_MAX, &loan, &table->edit_bytes, error)) {
+    struct table_loan loan = {0};
+    if (!table || !build(tables, table->id, &span, UINT32_MAX, &loan, &table->edit_bytes, error) ||
+        !(tables_add(tables, table, first->source.name) || error_no_memory(error))) {
+        table_release(&loan.version);
         free(table);
         error_prefix(error, "cannot load the table '%.*s'", BRIEFLY(first->source.name));
         return false;
     }
     table->version = loan.version;
     table->edit_bytes -= span.base_bytes;
-    tables->all.items[tables->all.count++] = table;
+    tables->memory += table_version_memory(&table->version);
     return true;
 }
 
@@ -84,23 +86,29 @@ void tables_free(struct tables *tables)
         free(table);
     }
     free(tables->all.items);
+    table_free(&tables->by_name);
     free(tables);
+}
+
+static bool has_name(const void *item, const void *name)
+{
+    return text_equal(table_name(&((const struct live_table *)item)->version), *(const struct text *)name);
 }
 
 struct live_table *tables_find(const struct tables *tables, struct text name)
 {
-    for (size_t i = 0; i < tables->all.count; i++)
-        if (text_equal(table_name(&tables->all.items[i]->version), name))
-            return tables->all.items[i];
-    return NULL;
+    return table_find(&tables->by_name, hash_text(name), has_name, &name);
+}
+
+bool tables_add(struct tables *tables, struct live_table *table, struct text name)
+{
+    return VECTOR_RESERVE(&tables->all, 1) && table_add(&tables->by_name, hash_text(name), table) &&
+           VECTOR_ADD(&tables->all, table);
 }
 
 size_t tables_memory(const struct tables *tables, const struct live_table *except)
 {
-    size_t bytes = 0;
-    for (size_t i = 0; i < tables->all.count; i++)
-        bytes += tables->all.items[i] == except ? 0 : table_version_memory(&tables->all.items[i]->version);
-    return bytes;
+    return tables->memory - (except ? table_version_memory(&except->version) : 0);
 }
 
 struct table_version tables_latest(struct tables *tables, struct text name)

@@ -4,6 +4,7 @@
  * Any thread may call these. A change's edits go through ctl/registry/change.h, and then through changes.h here. */
 #pragma once
 
+#include "base/table.h"
 #include "base/tables/table_version.h"
 #include "base/vector.h"
 #include "storage/tables.h"
@@ -45,6 +46,8 @@ struct tables {
      * held while a change is committed to the store, so that nobody finds the store ahead of memory. */
     pthread_mutex_t lock;
     VECTOR(struct live_table *) all;
+    struct table by_name;
+    size_t memory; /* what their versions take of the limit */
 };
 
 /* Reads them from the store, which has reached this generation. */
@@ -52,6 +55,8 @@ struct tables *tables_open(struct store *store, const struct catalog *catalog, u
                            struct error *error);
 void tables_free(struct tables *tables);
 
+/* With `lock` held. The table must have its version before anything is looked for. False when out of memory. */
+bool tables_add(struct tables *tables, struct live_table *table, struct text name);
 /* With either lock held. NULL for one that has had no edit. */
 struct live_table *tables_find(const struct tables *tables, struct text name);
 /* Likewise. What all but `except`, which may be NULL, take of the limit. */
