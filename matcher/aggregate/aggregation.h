@@ -46,13 +46,14 @@ struct aggregation {
     bool reads_only_keys;               /* of the last event of a window that closes; they are all plain attributes */
     uint32_t events;                    /* of a window by count; otherwise 0 */
     uint32_t sample_size, running_size; /* of all the measures */
-    struct thresholds *_Atomic thresholds; /* of the rules that share its node; may be NULL */
-    nanos every, longest;                  /* a hopping window's step; a session's greatest length, or NANOS_MAX */
+    struct thresholds *_Atomic thresholds;        /* of the rules that share its node; may be NULL */
+    nanos every;                                  /* a hopping window's step */
+    struct measure measures[RULE_MAX_AGGREGATES]; /* their arguments are the node's `others` */
+    struct aggregate_result results[RULE_MAX_AGGREGATES];
+    nanos longest; /* a session's greatest length, or NANOS_MAX */
     /* Its node's `within`: a window's length or a session's gap. It is 0 for a window by count, and NANOS_MAX for a
      * rule that keeps one event. */
     nanos reach;
-    struct measure measures[RULE_MAX_AGGREGATES]; /* their arguments are the node's `others` */
-    struct aggregate_result results[RULE_MAX_AGGREGATES];
 
     /* The writer's, while `thresholds` is to be built again. */
     bool has_other_rules;

@@ -50,6 +50,12 @@ void heap_add(struct heap_node **heap, struct heap_node *node, enum order top)
     add_tree(heap, node, top);
 }
 
+void heap_add_below(struct heap_node *parent, struct heap_node *node, enum order top)
+{
+    node->child = NULL;
+    meld(parent, node, top);
+}
+
 void heap_remove(struct heap_node **heap, struct heap_node *node, enum order top)
 {
     if (node == *heap)

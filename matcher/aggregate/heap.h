@@ -27,6 +27,8 @@ static inline enum order heap_compare(const struct heap_node *a, const struct he
 }
 
 void heap_add(struct heap_node **heap, struct heap_node *node, enum order top);
+/* For a node that belongs below `parent`. Nodes that come in order then form a chain, and each leaves in O(1). */
+void heap_add_below(struct heap_node *parent, struct heap_node *node, enum order top);
 void heap_remove(struct heap_node **heap, struct heap_node *node, enum order top);
 /* After a change that can only have brought the node nearer to the top. */
 void heap_promote(struct heap_node **heap, struct heap_node *node, enum order top);

@@ -77,7 +77,10 @@ struct pane *pane_create(struct shard *shard, struct node *node, struct closing_
                           .first_time = NANOS_MAX,
                           .last_time = NANOS_MIN};
     memset(pane->parts, 0, node->aggregation->sample_size);
-    heap_add(&group->by_start, &pane->by_start, ORDER_LESS);
+    if (group->newest && start > group->newest->start)
+        heap_add_below(&group->newest->by_start, &pane->by_start, ORDER_LESS);
+    else
+        heap_add(&group->by_start, &pane->by_start, ORDER_LESS);
     heap_add(&group->by_recency, &pane->by_recency, ORDER_GREATER);
     if (!group->newest || start > group->newest->start)
         group->newest = pane;

@@ -66,7 +66,7 @@ void workload_hops(struct generator *g)
     buffer_add_string(&g->rules, CALL_DECLARATION);
     for (int i = 0; i < g->rule_count; i++)
         buffer_printf(&g->rules,
-                      "rule h%d onEvent Call c getData c.service, avg(c.millis) as mean, max(c.millis) as worst,"
+                      "rule h%d onEvent Call c getData c.service, sum(c.millis) as busy, max(c.millis) as worst,"
                       " first(c.millis) as oldest where c.site == %d groupBy c.service within %ds every 1s\n",
                       i, i, g->window ? g->window : 60);
     write_calls(g);
