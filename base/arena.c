@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 void *memory_reserve(size_t size, bool huge)
 {
@@ -12,6 +13,12 @@ void *memory_reserve(size_t size, bool huge)
     if (huge)
         madvise(memory, size, MADV_HUGEPAGE); /* small pages work too, only slower */
     return memory;
+}
+
+void memory_populate(void *memory, size_t size)
+{
+    size_t before = (uintptr_t)memory % (size_t)getpagesize();
+    madvise((char *)memory - before, before + size, MADV_POPULATE_WRITE);
 }
 
 void memory_release(void *memory, size_t size)

@@ -14,6 +14,8 @@ struct arena {
 /* Zeroed, lazily backed address space, in huge pages where `huge` is set and the kernel has them. NULL on failure. */
 void *memory_reserve(size_t size, bool huge);
 void memory_release(void *memory, size_t size);
+/* Takes the page faults of mapped memory now, rather than at its first use. It changes no byte. */
+void memory_populate(void *memory, size_t size);
 
 bool arena_init(struct arena *arena, size_t capacity, struct error *error);
 void arena_destroy(struct arena *arena);

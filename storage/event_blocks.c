@@ -1,6 +1,9 @@
 /* The stored forms of the event log's bursts, blocks and entries. */
 #include "storage/event_blocks.h"
+#include "storage/compression.h"
 #include "storage/internal.h"
+
+#include <stdlib.h>
 
 enum burst_flag {
     BURST_AFTER_GAP = 1,
@@ -8,6 +11,9 @@ enum burst_flag {
     BURST_PRUNED = 4,
     BURST_REPLICATED = 8,
 };
+
+/* In place of the first burst's flags. The block's length follows, and then its compressed bytes. */
+#define COMPRESSED_BLOCK 64
 
 void burst_put(struct buffer *block, const struct stored_burst *burst, nanos *previous)
 {
@@ -75,8 +81,30 @@ bool entries_get(struct store *store, uint64_t position, struct block_entry *ent
 void block_put(struct store_batch *batch, const struct block_entry *entry, const char *bytes)
 {
     struct key key = key_of(KEY_BLOCK, entry->end);
-    rocksdb_writebatch_put_cf(batch->writes, batch->store->event_family, key.bytes, sizeof key, bytes, entry->bytes);
+    struct text value = {bytes, entry->bytes};
+    PUT_FIELDS(&batch->scratch, (uint64_t)COMPRESSED_BLOCK, entry->bytes);
+    if (block_compress(&batch->store->compression, value, clock_monotonic(), &batch->scratch) && !batch->scratch.failed)
+        value = buffer_text(&batch->scratch);
+    rocksdb_writebatch_put_cf(batch->writes, batch->store->event_family, key.bytes, sizeof key, value.data,
+                              value.length);
+    buffer_clear(&batch->scratch);
     PUT_RECORD(batch, key_of(KEY_BLOCK_ENTRY, entry->end), ENTRY_FIELDS(entry));
+}
+
+static bool expand(struct text *block, struct error *error)
+{
+    struct byte_reader fields = {*block};
+    if (bytes_get_varint(&fields) != COMPRESSED_BLOCK)
+        return true;
+    size_t length = bytes_get_varint(&fields);
+    bool is_sound = !fields.failed && length && length <= block_expansion_limit(fields.rest.length);
+    char *bytes = is_sound ? malloc(length) : NULL;
+    if (is_sound && !bytes)
+        return error_no_memory(error);
+    is_sound = is_sound && block_expand(fields.rest, bytes, length);
+    free((char *)block->data);
+    *block = (struct text){bytes, length};
+    return is_sound || store_damaged("a block of events is unreadable", error);
 }
 
 bool block_get(struct store *store, const struct block_entry *entry, struct text *block, struct error *error)
@@ -86,6 +114,10 @@ bool block_get(struct store *store, const struct block_entry *entry, struct text
     *block = (struct text){0};
     block->data =
         rocksdb_get_cf(store->db, store->reading, store->event_family, key.bytes, sizeof key, &block->length, &failure);
-    return store_check(failure, "read stored events", error) &&
-           (block->data || store_damaged("a block of events is missing", error));
+    if (store_check(failure, "read stored events", error) &&
+        (block->data ? expand(block, error) : store_damaged("a block of events is missing", error)))
+        return true;
+    free((char *)block->data);
+    *block = (struct text){0};
+    return false;
 }

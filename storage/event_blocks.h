@@ -19,7 +19,7 @@ struct block_entry entry_get(struct byte_reader *fields, uint64_t end);
 bool entries_get(struct store *store, uint64_t position, struct block_entry *entries, size_t *count,
                  struct error *error);
 void block_put(struct store_batch *batch, const struct block_entry *entry, const char *bytes);
-/* The caller frees `block->data` with `rocksdb_free`. */
+/* The caller frees `block->data`. */
 bool block_get(struct store *store, const struct block_entry *entry, struct text *block, struct error *error);
 
 struct event_state events_state(struct store *store);

@@ -68,7 +68,7 @@ static bool prune_block(struct rewriting *rewriting, struct block_entry entry, s
         return false;
     bool read =
         block_get(rewriting->batch->store, &entry, &block, error) && prune_bursts(rewriting, block, &changed, error);
-    rocksdb_free((char *)block.data);
+    free((char *)block.data);
     if (read && changed) {
         rewriting->batch->events.pruned = true;
         rewriting->batch->events.pruned_bytes += entry.bytes - rewriting->block.length;

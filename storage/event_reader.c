@@ -96,7 +96,7 @@ struct event_reader *event_reader_create(struct store *store, uint64_t position,
 void event_reader_free(struct event_reader *reader)
 {
     if (reader)
-        rocksdb_free((char *)reader->block.data);
+        free((char *)reader->block.data);
     free(reader);
 }
 
@@ -149,7 +149,7 @@ static bool open_next_block(struct event_reader *reader, struct error *error)
     struct text block = {0};
     if (wanted && !block_get(reader->store, &entry, &block, error))
         return false;
-    rocksdb_free((char *)reader->block.data);
+    free((char *)reader->block.data);
     reader->next_entry++;
     reader->entry = entry;
     reader->block = block;

@@ -6,6 +6,7 @@
 #include "base/scope.h"
 #include "base/thread.h"
 #include "base/vector.h"
+#include "storage/compression.h"
 #include "storage/event_types.h"
 #include "storage/sync_mark.h"
 #include "storage/types.h"
@@ -178,6 +179,8 @@ struct store {
     uint32_t identity;
     VECTOR(struct restoration) restorations; /* oldest first; fixed once the store is open */
 
+    struct compression_budget compression;
+    _Atomic nanos followed_until; /* see `store_follow` */
     struct retention *retention;
     struct sync_mark sync_mark; /* the writer's */
     struct thread writer;

@@ -1,4 +1,5 @@
 /* The log of notifications: packing them into blocks, and the records of the sparse run before those. */
+#include "storage/compression.h"
 #include "storage/internal.h"
 #include "storage/store.h"
 
@@ -79,9 +80,12 @@ void log_put_block(struct store_batch *batch, const struct log_span *span, struc
     struct buffer head = LOCAL_BUFFER(64);
     PUT_FIELDS(&head, SPAN_FIELDS(span));
     struct key key = key_of(KEY_BLOCK, span->end.position);
+    if (block_compress(&batch->store->compression, records, clock_monotonic(), &batch->scratch))
+        records = buffer_text(&batch->scratch);
     rocksdb_writebatch_putv_cf(batch->writes, batch->store->log_family, 1, (const char *[]){key.bytes},
                                (size_t[]){sizeof key}, 2, (const char *[]){head.data, records.data},
                                (size_t[]){head.length, records.length});
+    buffer_clear(&batch->scratch);
 }
 
 void log_append(struct store_batch *batch, struct log_span *log, nanos now)
@@ -101,22 +105,36 @@ void log_append(struct store_batch *batch, struct log_span *log, nanos now)
     log_put_state(batch, log);
 }
 
+/* Records that are shorter than their span says are compressed, unless they were lost and there are none. */
+static bool copy_records(struct text stored, size_t length, struct buffer *copy, struct error *error)
+{
+    buffer_clear(copy);
+    if (!stored.length || stored.length >= length) {
+        buffer_add_text(copy, stored);
+        return !copy->failed || error_no_memory(error);
+    }
+    char *room = length <= block_expansion_limit(stored.length) ? buffer_reserve(copy, length) : NULL;
+    if (copy->failed)
+        return error_no_memory(error);
+    if (!room || !block_expand(stored, room, length))
+        return store_damaged("a block of notifications is unreadable", error);
+    copy->length = length;
+    return true;
+}
+
 bool log_get_block(struct store *store, uint64_t position, struct buffer *copy, struct block *block,
                    struct error *error)
 {
     SCOPED(scan) scan = scan_family(store, store->log_family, key_of(KEY_BLOCK, position + 1));
-    buffer_clear(copy);
-    if (scan_next(&scan))
-        buffer_add_text(copy, scan.fields.rest);
+    struct byte_reader fields = scan_next(&scan) ? scan.fields : (struct byte_reader){0};
     if (!scan_succeeded(&scan, error))
         return false;
-    if (copy->failed)
-        return error_no_memory(error);
-    struct byte_reader fields = {buffer_text(copy)};
     GET_FIELDS(&fields, SPAN_FIELDS(&block->span));
-    block->records = fields.rest;
     if (fields.failed || position < block->span.first.position || position >= block->span.end.position)
         return store_damaged("a block of notifications is missing", error);
+    if (!copy_records(fields.rest, block->span.end.offset - block->span.first.offset, copy, error))
+        return false;
+    block->records = buffer_text(copy);
     return true;
 }
 

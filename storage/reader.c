@@ -149,8 +149,19 @@ bool store_check_kept(struct store *store, struct store_place place, struct stor
                           store_token(store, place.position).text);
 }
 
+void store_follow(struct store *store)
+{
+    store->followed_until = clock_monotonic() + SECOND;
+}
+
+bool store_is_followed(const struct store *store)
+{
+    return clock_monotonic() < store->followed_until;
+}
+
 bool store_wait(struct store *store, uint64_t position, nanos timeout)
 {
+    store_follow(store);
     nanos deadline = nanos_add(clock_monotonic(), timeout);
     HOLD_LOCK(&store->lock);
     while (store->log.end.position <= position && condition_wait_until(&store->progress, &store->lock, deadline))

@@ -32,7 +32,11 @@ bool store_check_kept(struct store *store, struct store_place place, struct stor
 /* Whether it is this store's token for a position that it has yet to reach. */
 bool store_token_is_ahead(struct store *store, struct text token);
 
-/* Waits, for at most `timeout`, until there is a notification at `position`. */
+/* Says that somebody reads notifications as they are committed, which then holds for a second. */
+void store_follow(struct store *store);
+bool store_is_followed(const struct store *store);
+
+/* Follows the store, and waits, for at most `timeout`, until there is a notification at `position`. */
 bool store_wait(struct store *store, uint64_t position, nanos timeout);
 
 struct store_reader;

@@ -159,7 +159,7 @@ static bool copy_event_block(struct salvage *salvage, struct scan *scan, struct 
         if ((going = put_lost_events(salvage, entry, entry.first, error)))
             put_events(salvage, &entry, block.data);
     }
-    rocksdb_free((char *)block.data);
+    free((char *)block.data);
     return going && flush(salvage, BATCH_BYTES, error);
 }
 

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <isa-l/crc.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,6 +28,20 @@
 
 #define WRITE_BUFFER_BYTES (32 * MIB)
 #define LOG_HEADER_ONLY 5 /* RocksDB's HEADER_LEVEL, which its C API does not name */
+
+/* Debian's RocksDB is built for any processor, so it computes CRC-32C from tables, which takes half of the writer's
+ * time. The dynamic linker gives it this `rocksdb::crc32c::Extend` in place of its own. */
+__attribute__((visibility("default"), used)) uint32_t
+extend_checksum(uint32_t crc, const char *bytes, size_t length) __asm__("_ZN7rocksdb6crc32c6ExtendEjPKcm");
+
+uint32_t extend_checksum(uint32_t crc, const char *bytes, size_t length)
+{
+    for (size_t part; length; bytes += part, length -= part) {
+        part = LESSER(length, INT_MAX);
+        crc = ~crc32_iscsi((unsigned char *)bytes, (int)part, ~crc);
+    }
+    return crc;
+}
 
 bool store_check(char *failure, const char *doing, struct error *error)
 {
@@ -69,12 +84,22 @@ static rocksdb_options_t *common_options(enum opening how)
     return options;
 }
 
+/* Not every file system can. */
+static bool can_bypass_page_cache(const char *path)
+{
+    AUTO_CLOSE int file = open(FORMATTED("%s/" FORMAT_FILE, path), O_RDONLY | O_DIRECT | O_CLOEXEC);
+    return file >= 0;
+}
+
 bool store_open_database(struct store *store, const char *path, enum opening how, struct error *error)
 {
     rocksdb_options_t *options = common_options(how), *log_options = common_options(how);
+    /* Most of the log is never read. Filling the page cache with it takes more than half of a flush's time. */
+    rocksdb_options_set_use_direct_io_for_flush_and_compaction(options, can_bypass_page_cache(path));
     /* Blocks are written in key order and never overwritten, so a file leaves level 0 without being rewritten. Only
      * then can retention delete it. */
     rocksdb_options_set_level0_file_num_compaction_trigger(log_options, 1);
+    rocksdb_options_set_compression(log_options, rocksdb_no_compression); /* see compression.h */
     const char *names[] = {"default", "notifications", "events"};
     const rocksdb_options_t *family_options[] = {options, log_options, log_options};
     rocksdb_column_family_handle_t *families[COUNT_OF(names)] = {0};

@@ -229,6 +229,8 @@ static void run_scheduler(void *context)
             save_cursors(delivery);
             next_save = now + SAVE_INTERVAL;
         }
+        if (delivery->count)
+            store_follow(delivery->dispatch.store);
         bool is_idle = !delivery->count && !reply_queue_stats(delivery->replies).waiting;
         pthread_mutex_unlock(&delivery->lock);
         if (stops)

@@ -7,6 +7,7 @@
 #include "base/thread.h"
 #include "ctl/recovery/committer.h"
 #include "ctl/registry/failure.h"
+#include "storage/reader.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -16,6 +17,10 @@
 /* Under steady traffic this makes blocks large and syncs few. */
 #define GATHER_MICROSECONDS 4000
 #define AWAITED_GATHER_MICROSECONDS 200
+/* A sync disturbs every CPU, the polling cores' too, so one that nobody is waiting for is put off this long. */
+#define IDLE_GATHER (40 * MILLISECOND)
+/* After a core has asked for haste, the cut that it needs may take several passes, and more tend to follow. */
+#define HASTE (100 * MILLISECOND)
 #define CATCH_UP_PATIENCE SECOND
 #define LOG_ALL_PATIENCE (5 * SECOND)
 
@@ -25,6 +30,7 @@ struct collector {
     struct injection_log injection;
     bool keep_clock;
     struct thread thread;
+    nanos hasty_until; /* the thread's own */
 
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t progress;
@@ -196,15 +202,26 @@ static void pass_with_log(struct collector *collector, struct pass *pass)
     link_release(collector->link);
 }
 
+static void gather(struct collector *collector)
+{
+    if (collector->pass_began < collector->hasty_until || store_is_followed(collector->store))
+        usleep(GATHER_MICROSECONDS);
+    else
+        link_gather(collector->link, IDLE_GATHER);
+}
+
 static void rest(struct collector *collector, const struct pass *pass, bool awaited)
 {
+    if (link_take_hurry(collector->link) || awaited)
+        collector->hasty_until = collector->pass_began + HASTE;
     if (pass->more)
         usleep(1); /* a mutex is not fair, and others must get their turn */
     else if ((pass->commit.awaited || (collector->forwarding && pass->commit.stored)) && !awaited)
         usleep(AWAITED_GATHER_MICROSECONDS);
-    else if (pass->blocked || pass->paused ||
-             (!awaited && !collector->forwarding && (collector->committer ? pass->commit.stored : pass->records > 0)))
+    else if (pass->blocked || pass->paused)
         usleep(GATHER_MICROSECONDS);
+    else if (!awaited && !collector->forwarding && (collector->committer ? pass->commit.stored : pass->records > 0))
+        gather(collector);
     else
         link_wait(collector->link, pass->commit.next);
 }

@@ -141,6 +141,8 @@ static bool create_core(struct dataplane *dataplane, unsigned index, struct erro
         return error_set(error, "cannot set up core %u: %s", index, strerror(errno));
     if (link && !outbox_init(&core->outbox, link, index, error))
         return false;
+    if (link && dataplane->busy_poll)
+        memory_populate(core->outbox.ring, ring_footprint(LINK_RECORD_RING_BYTES));
     if (link && core->is_lane) {
         core->intake = intake_create(core, error);
         if (!core->intake)

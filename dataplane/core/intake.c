@@ -96,6 +96,8 @@ struct intake *intake_create(struct core *lane, struct error *error)
                               .ring = dataplane->settings.event_log ? link_journal_ring(memory, lane->index) : NULL,
                               .last_step = -1,
                               .capacity = capacity};
+    if (intake->ring && dataplane->busy_poll)
+        memory_populate(intake->ring, ring_footprint(JOURNAL_RING_BYTES));
     if (intake->receiver)
         return intake;
     intake_destroy(intake);
@@ -285,6 +287,7 @@ static void publish(struct intake *intake, const struct journal_record *record, 
         intake->rung_at = lane->clock.last;
         lane->outbox.urgent = true;
     }
+    lane->outbox.hurries |= record->awaited || !ring_has_room(intake->ring, JOURNAL_RING_BYTES - LINK_GATHER_BYTES);
 }
 
 static void log_burst(struct intake *intake, const struct pending_burst *pending, struct journal_record head,

@@ -21,7 +21,8 @@ enum link_fd {
 
 #define LINK_RECORD_RING_BYTES (16 * MIB)
 #define LINK_INJECT_RING_BYTES (4 * MIB)
-#define LINK_MAX_INJECTED 4096 /* messages queued and not yet matched */
+#define LINK_GATHER_BYTES (2 * MIB) /* with more than this in one of its rings, a core hurries trawld */
+#define LINK_MAX_INJECTED 4096      /* messages queued and not yet matched */
 /* trawld shows that it runs several times in this long, unless it has stalled. */
 #define LINK_STALL (500 * MILLISECOND)
 
@@ -32,6 +33,8 @@ struct link_memory {
     uint32_t size; /* of this struct, which shows a change that kept the version */
     struct dataplane_settings settings;
     CACHE_ALIGNED atomic_bool reader_asleep;
+    /* While trawld gathers records it is woken only by a core that sets `hurried`. See `link_gather`. */
+    CACHE_ALIGNED atomic_bool reader_gathers, hurried;
     CACHE_ALIGNED atomic_bool lane_asleep;
     CACHE_ALIGNED atomic_uint injected; /* while any wait, the reader is woken for each watermark */
     /* Monotonic times, or 0: when trawld last ran, came out of a stall, and refused events over HTTP. */

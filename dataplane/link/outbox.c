@@ -55,10 +55,21 @@ static bool move_overflow(struct outbox *outbox)
 
 static void publish(struct outbox *outbox)
 {
+    struct link_memory *memory = outbox->server->memory;
     ring_publish(outbox->ring);
-    if (outbox->urgent)
-        bell_ring(&outbox->server->memory->reader_asleep, outbox->server->wake_reader);
-    outbox->urgent = false;
+    /* Ringing waits for all of the core's stores, so a run of busy turns only glances, and rings when it ends. */
+    bool rings =
+        outbox->urgent ? atomic_load_explicit(&memory->reader_asleep, memory_order_relaxed) : outbox->may_have_missed;
+    if (rings)
+        bell_ring(&memory->reader_asleep, outbox->server->wake_reader);
+    outbox->may_have_missed = outbox->urgent && !rings;
+    if ((outbox->hurries ||
+         (outbox->urgent && !ring_has_room(outbox->ring, LINK_RECORD_RING_BYTES - LINK_GATHER_BYTES))) &&
+        !atomic_load_explicit(&memory->hurried, memory_order_relaxed)) {
+        atomic_store_explicit(&memory->hurried, true, memory_order_relaxed);
+        bell_ring(&memory->reader_gathers, outbox->server->wake_reader);
+    }
+    outbox->urgent = outbox->hurries = false;
 }
 
 /* Waits a moment for trawld to read. False when it has gone or is stopping, and so never will. */
@@ -127,7 +138,7 @@ void outbox_numbered(struct outbox *outbox, uint64_t ticket, const struct event_
 {
     struct link_record record = {LINK_MATCHED, time, .matched = {ticket, *id}};
     add_record(outbox, &record, RECORD_BYTES_THROUGH(matched), TEXT(""), TEXT(""));
-    outbox->urgent = true;
+    outbox->urgent = outbox->hurries = true;
 }
 
 /* Watermarks wake trawld only when it is waiting for one, or now and then to keep the ring clear. */

@@ -8,7 +8,9 @@ struct outbox {
     struct link_server *server;
     struct ring *ring, *overflow;
     bool overflowing;
-    bool urgent; /* something unpublished is worth waking trawld for */
+    bool urgent;          /* something unpublished is worth waking trawld for */
+    bool hurries;         /* even while it gathers */
+    bool may_have_missed; /* trawld, if it was just falling asleep at the last urgent turn */
     struct pipeline_progress reported;
     nanos reported_at, sampled_at;
     unsigned samples;

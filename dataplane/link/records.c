@@ -139,14 +139,32 @@ static bool has_records(struct link *link)
     return oldest_is_matched(link);
 }
 
+static void await_bell(struct link *link, nanos timeout)
+{
+    struct pollfd bell = {.fd = link->wake_reader, .events = POLLIN};
+    if (ppoll(&bell, 1, &(struct timespec){timeout / SECOND, timeout % SECOND}, NULL) > 0)
+        bell_silence(link->wake_reader);
+}
+
 void link_wait(struct link *link, nanos timeout)
 {
-    timeout = GREATER(timeout, 0);
     bell_arm(&link->memory->reader_asleep);
-    struct pollfd bell = {.fd = link->wake_reader, .events = POLLIN};
-    if (!has_records(link) && ppoll(&bell, 1, &(struct timespec){timeout / SECOND, timeout % SECOND}, NULL) > 0)
-        bell_silence(link->wake_reader);
+    if (!has_records(link))
+        await_bell(link, GREATER(timeout, 0));
     atomic_store(&link->memory->reader_asleep, false);
+}
+
+void link_gather(struct link *link, nanos timeout)
+{
+    bell_arm(&link->memory->reader_gathers);
+    if (!link->memory->hurried)
+        await_bell(link, timeout);
+    atomic_store(&link->memory->reader_gathers, false);
+}
+
+bool link_take_hurry(struct link *link)
+{
+    return link->memory->hurried && atomic_exchange(&link->memory->hurried, false);
 }
 
 void link_interrupt(struct link *link)

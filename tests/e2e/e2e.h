@@ -35,6 +35,8 @@ uint64_t e2e_setting(const char *name, uint64_t otherwise);
 /* ---- Files ---- */
 
 const char *e2e_format(const char *format, ...) PRINTF_LIKE(1);
+/* Letters that the store cannot compress, and that differ with the seed. */
+const char *e2e_noise(size_t length, unsigned seed);
 /* A path in this test's temporary folder. */
 const char *e2e_path(const char *name);
 /* Writes a file there and returns its path. */

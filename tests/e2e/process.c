@@ -29,6 +29,14 @@ const char *e2e_format(const char *format, ...)
     return cleanup_keep(out.data);
 }
 
+const char *e2e_noise(size_t length, unsigned seed)
+{
+    char *letters = (char *)e2e_format("%*s", (int)length, "");
+    for (size_t i = 0; i < length; i++)
+        letters[i] = (char)('a' + rand_r(&seed) % 26);
+    return letters;
+}
+
 const char *e2e_path(const char *name)
 {
     return e2e_format("%s/%s", cleanup_folder(), name);

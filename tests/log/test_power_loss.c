@@ -76,7 +76,7 @@ Test(power_loss, leaves_all_that_was_acknowledged)
     cr_assert_eq(mkdir(e2e_path("synced"), 0700), 0);
     struct appliance *trawl = start_on_slow_disk(NULL);
     appliance_add_rules(trawl, PAIR_RULE);
-    const char *unanswered = e2e_format("(heat 99 :padding \"%0100000d\")", 0), *expected = "";
+    const char *unanswered = e2e_format("(heat 99 :padding \"%s\")", e2e_noise(100000, 0)), *expected = "";
     int rounds = 0;
     /* A round is repeated when the cut fell in some smaller write than that one. */
     for (enum fate fate = 0; fate < FATES; rounds++) {
@@ -105,7 +105,7 @@ Test(power_loss, damage_further_back_stops_start_up_and_can_be_salvaged)
     publish(trawl, "(A 1)");
     /* Each write spans blocks of the write-ahead log, so that one fault costs just that write. */
     for (int value = 30; value < 35; value++)
-        publish(trawl, e2e_format("(heat %d :padding \"%0100000d\")", value, 0));
+        publish(trawl, e2e_format("(heat %d :padding \"%s\")", value, e2e_noise(100000, 0)));
     const char *token = e2e_string(appliance_notifications(trawl, ""), "0.token");
     appliance_kill(trawl);
     glob_t logs;

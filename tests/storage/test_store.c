@@ -56,6 +56,17 @@ static struct store_batch *batch_of(struct store *store, uint64_t first, uint64_
     return batch;
 }
 
+/* Likewise, but each takes about 1,000 bytes in the store's files too. */
+static struct store_batch *incompressible_batch(struct store *store, uint64_t first, uint64_t count)
+{
+    struct store_batch *batch = store_batch_create(store);
+    for (uint64_t n = first; n < first + count; n++) {
+        struct text record = text_of(e2e_format("%s%lu", e2e_noise(1000, (unsigned)n), n));
+        store_add_notification(batch, &(struct stored_notification){n, 7, TEXT("agent"), record});
+    }
+    return batch;
+}
+
 static struct store_reader *read_all_from(struct store *store, uint64_t position)
 {
     return store_reader_open(store, (struct store_place){position}, (struct store_filter){0}, &error);
@@ -338,7 +349,7 @@ Test(store, refuses_a_damaged_write_ahead_log)
 {
     struct store *store = open_store();
     for (uint64_t n = 0; n < 10; n++)
-        commit(batch_of(store, n, 1, 1000));
+        commit(incompressible_batch(store, n, 1));
     store_close(store);
     damage("data/store/*.log", 3000);
     assert_refused("data", "Corruption");
@@ -395,7 +406,7 @@ Test(store, refuses_a_write_ahead_log_that_has_lost_its_end)
 {
     struct store *store = open_store();
     for (uint64_t n = 0; n < 10; n++)
-        commit(batch_of(store, n, 1, 1000));
+        commit(incompressible_batch(store, n, 1));
     store_close(store);
     cr_assert_eq(truncate(last_file("data/store/*.log"), 3000), 0);
     assert_refused("data", "acknowledged");
@@ -429,7 +440,7 @@ static uint64_t salvage_and_read(uint64_t count)
 static void write_a_table(void)
 {
     struct store *store = open_store();
-    commit(batch_of(store, 0, 3000, 1000));
+    commit(incompressible_batch(store, 0, 3000));
     store_close(reopen(store));
 }
 
