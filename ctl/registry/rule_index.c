@@ -36,6 +36,8 @@ struct rule_digest rule_digest_of(const struct program *program)
                                  .has_state = program_has_state(program),
                                  .has_deadlines = program_has_deadlines(program)};
     digest.reach = nanos_add(GREATER(GREATER(program->within, program->session), 0), GREATER(program->suppress, 0));
+    if (program_is_counted(program, 0) && program_has_deadlines(program))
+        digest.reach = nanos_add(digest.reach, program->within); /* a span before the match, and another after */
     for (unsigned variable = 0; variable < program->variable_count; variable++)
         digest.type_bits |= rule_type_bits(program_type(program, variable));
     if (program->emit.count)

@@ -156,8 +156,8 @@ void queue_flush(struct shard *shard)
 {
     struct arena *scratch = &shard->options.evaluator->scratch;
     size_t mark = scratch->used;
-    struct usage usage = {0};
     struct queued_tuple *queued = sort(shard->queue);
+    struct usage usage = {queued->terminal};
     shard->queue = NULL;
     for (struct queued_tuple *next; queued; queued = next) {
         next = queued->next;

@@ -82,7 +82,7 @@ static bool count_range(struct shard *shard, struct node *span, struct scope *sc
         *count += range->to - range->from;
         return true;
     }
-    for (uint32_t at = range->from; at < range->to && *count < enough; at++) {
+    for (uint32_t at = range->from; range->series && at < range->to && *count < enough; at++) {
         bind_event(scope, span, range->series, at);
         enum verdict verdict = work_step(shard, span, 1) ? node_test(shard, span, scope) : VERDICT_FAULTED;
         if (verdict == VERDICT_FAULTED)

@@ -1,7 +1,6 @@
 #include "perf/workload/sequences.h"
 
 #include "base/vector.h"
-#include "perf/common/options.h"
 
 #define START_MICROS 1700000000000000
 
@@ -45,7 +44,7 @@ void workload_logins(struct generator *g)
         {"Failure f{20,} -> Success s getData s.user, count(f) as tries", " consume f"},
         {"Failure f -> Success s getData s.user, f.ip", " consume f, s"},
     };
-    int seconds = OR_DEFAULT(g->window, 10), sites = GREATER(g->rule_count / LOGIN_FORMS, 1);
+    int seconds = g->window ? g->window : 10, sites = GREATER(g->rule_count / LOGIN_FORMS, 1);
     buffer_add_string(&g->rules, "event Failure (ts int, site int, user int, ip int)\n"
                                  "event Success (ts int, site int, user int, ip int)\n");
     for (int i = 0; i < g->rule_count; i++) {
@@ -128,7 +127,7 @@ static void write_jump_rule(struct generator *g, int number, int millis)
 /* Prices that barely move, but for one in 10,000 that jumps far enough for the first few rules of each form. */
 void workload_jumps(struct generator *g)
 {
-    int millis = OR_DEFAULT(g->window, 10);
+    int millis = g->window ? g->window : 10;
     buffer_add_string(&g->rules, "event Tick (ts int, symbol int, price int)\n"
                                  "event Close (ts int, symbol int, price int)\n");
     for (int i = 0; i < g->rule_count; i++)
