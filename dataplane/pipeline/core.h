@@ -37,8 +37,9 @@ struct lane {
     bool replays;        /* its datagrams have their repeats marked already */
     bool has_new_rules;  /* with counted variables, which have yet to be told when they began */
     bool owes_tick;
-    uint32_t begun;       /* the rules up to this generation have been told */
-    nanos beginning_sent; /* on a cluster's node: an event before this is the first that its new rules have seen */
+    uint32_t begun;         /* the rules up to this generation have been told */
+    uint32_t last_snapshot; /* that it has marked */
+    nanos beginning_sent;   /* on a cluster's node: an event before this is the first that its new rules have seen */
     struct event_id next;
     nanos clock;
     nanos burst_earliest, burst_latest;

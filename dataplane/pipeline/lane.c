@@ -72,7 +72,7 @@ void lane_begin_rules(struct pipeline_core *core, nanos time)
     bool is_live = options->epoch && options->clock == CLOCK_KIND_ARRIVAL;
     if (time <= (is_live ? options->start_time : NANOS_MIN))
         return;
-    warm_up_begin(core->pipeline->ruleset, lane->begun, lane->view->generation, time);
+    warm_up_begin(core->pipeline->ruleset, lane->begun, lane->view->generation, time, lane->last_snapshot);
     lane->begun = lane->view->generation;
     lane->has_new_rules = false;
     lane->owes_tick = is_live && !options->partitions;

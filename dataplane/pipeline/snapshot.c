@@ -141,6 +141,7 @@ void pipeline_mark_snapshot(struct pipeline_core *lane)
     ordering->unsaved = ordering->reorder.oldest;
     ordering->unsaved_end = ordering->reorder.arrivals;
     lane->saves_lane = lane->in_snapshot = true;
+    lane->lane->last_snapshot = lane->pipeline->snapshots;
     exchange_mark_snapshot(lane);
 }
 

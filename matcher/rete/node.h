@@ -130,6 +130,7 @@ struct node {
             /* What lanes have said, or NANOS_MIN; and what imported state has said, or NANOS_MAX. */
             _Atomic nanos began, imported;
             struct aggregation *aggregation; /* what slides, or NULL; the arguments are its `dimensions` */
+            _Atomic uint32_t began_after;    /* the last snapshot that had been marked when a lane first said so */
             bool holds_twice; /* it leads a sequence that waits for a deadline, a second `within` later */
         } counter;
         struct {

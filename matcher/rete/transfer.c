@@ -187,12 +187,15 @@ void export_silence(struct buffer *out, const struct moment *moment, const struc
 {
     nanos until = incomplete_until(moment, node);
     bool is_counter = node->outlet.kind == OUTLET_COUNTER;
-    if (!until && !(is_counter && counter_began(node) != NANOS_MAX))
+    nanos began = is_counter ? counter_began(node) : NANOS_MAX;
+    if (began != NANOS_MAX && moment->snapshot && node->counter.began_after == moment->snapshot)
+        began = node->counter.imported;
+    if (!until && began == NANOS_MAX)
         return;
     size_t record = saved_record_open(out, node->content, EVERY_PARTITION);
     bytes_put_u64(out, (uint64_t)until);
     if (is_counter)
-        bytes_put_u64(out, (uint64_t)counter_began(node));
+        bytes_put_u64(out, (uint64_t)began);
     bytes_close_text64(out, record);
 }
 

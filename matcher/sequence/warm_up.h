@@ -11,5 +11,6 @@ struct ruleset;
 /* Whether any rule with a counted variable was installed after this generation. */
 bool warm_up_is_due(const struct ruleset *ruleset, uint32_t after);
 
-/* For each lane, once: it has been matching the rules of the generations after `after`, up to `until`, since `time`. */
-void warm_up_begin(const struct ruleset *ruleset, uint32_t after, uint32_t until, nanos time);
+/* For each lane, once: it has been matching the rules of the generations after `after`, up to `until`, since `time`.
+ * That is news to the snapshot with this number, which has been marked already. */
+void warm_up_begin(const struct ruleset *ruleset, uint32_t after, uint32_t until, nanos time, uint32_t snapshot);
