@@ -6,7 +6,7 @@
 #include "base/number.h"
 #include "base/utf8.h"
 #include "codec/formats.h"
-#include "codec/json_internal.h"
+#include "codec/json/internal.h"
 
 #define HEADER_BYTES 5 /* the version and the fingerprint */
 #define MAX_EXPONENT 999
@@ -371,29 +371,34 @@ static ALWAYS_INLINE size_t take_marked_fields(struct text bytes, const struct r
     return at;
 }
 
-/* `rest` has a usual header. Where its type has no plan, or the event has extras, this fails. */
-static ALWAYS_INLINE size_t take_row(const struct row_plans *plans, struct arena *arena, struct text rest,
-                                     struct event *event, bool has_pext)
+/* NULL unless the event has a usual header, is long enough to load words from, and is of a type that has a plan. */
+static ALWAYS_INLINE const struct row_plan *find_plan(const struct row_plans *plans, struct text rest)
 {
-    const struct row_plan *plan = *row_plans_cell(plans, read_fingerprint(rest.data));
-    struct value *row = plan && rest.length >= WORD_BYTES ? arena_alloc(arena, row_plan_bytes(plan)) : NULL;
-    if (UNLIKELY(!row))
-        return rest.length + 1;
-    event->plan = plan;
-    event->row = row;
-    size_t count = plan->field_count, at = HEADER_BYTES + 1;
-    if (UNLIKELY(count >= 8 || (unsigned char)rest.data[HEADER_BYTES] + 1U != 1U << count))
+    if (UNLIKELY(rest.length - WORD_BYTES > EVENT_MAX_BYTES - WORD_BYTES ||
+                 (unsigned char)*rest.data != BINARY_VERSION_1))
+        return NULL;
+    return *row_plans_cell(plans, read_fingerprint(rest.data));
+}
+
+/* It fails on an event that has extras. */
+static ALWAYS_INLINE size_t take_row(const struct row_plan *plan, struct text rest, struct value *row, bool has_pext)
+{
+    if (UNLIKELY((unsigned char)rest.data[HEADER_BYTES] != plan->full_bitmap))
         return take_marked_fields(rest, plan, row, has_pext);
-    if (UNLIKELY(plan->has_gaps))
-        row_plan_clear(plan, row);
-    for (const struct row_field *field = plan->fields, *end = field + count; field < end; field++)
+    size_t at = HEADER_BYTES + 1;
+    const struct row_field *field = plan->fields, *end = field + plan->field_count;
+    do
         at = take_field(rest, at, field, row, has_pext);
+    while (++field < end);
     return at;
 }
 
 static const char *read_into_row(struct decoder *decoder, struct text rest, struct event *event)
 {
-    size_t mark = decoder->arena->used, size = take_row(decoder->plans, decoder->arena, rest, event, false);
+    size_t mark = decoder->arena->used;
+    event->plan = find_plan(decoder->plans, rest);
+    event->row = event->plan ? arena_alloc(decoder->arena, row_plan_bytes(event->plan)) : NULL;
+    size_t size = event->row ? take_row(event->plan, rest, event->row, false) : SIZE_MAX;
     if (LIKELY(size <= rest.length))
         return rest.data + size;
     arena_rewind(decoder->arena, mark);
@@ -417,16 +422,24 @@ enum decode_result binary_decode(struct decoder *decoder, struct event *event, s
 static ALWAYS_INLINE size_t take_rows(struct decoder *decoder, const struct datagram *datagrams, size_t count,
                                       struct event *events, bool has_pext)
 {
-    const struct row_plans plans = *decoder->plans;
-    struct arena arena = *decoder->arena;
-    const struct datagram *datagram = datagrams;
-    for (; datagram < datagrams + count; datagram++, events++) {
+    struct arena *arena = decoder->arena;
+    const struct row_plans *plans = decoder->plans;
+    const struct datagram *datagram = datagrams, *end = datagrams + count;
+    if (count * ROW_PLAN_MAX_BYTES > arena->capacity - arena->used)
+        return 0;
+    struct value *row = (struct value *)(arena->base + arena->used);
+    for (; datagram < end; datagram++, events++) {
         struct text message = {datagram->bytes, datagram->length};
-        if (UNLIKELY(!has_usual_header(message) ||
-                     take_row(&plans, &arena, message, events, has_pext) != message.length))
+        const struct row_plan *plan = find_plan(plans, message);
+        if (UNLIKELY(!plan))
             break;
+        events->plan = plan;
+        events->row = row;
+        if (UNLIKELY(take_row(plan, message, row, has_pext) != message.length))
+            break;
+        row += plan->spare; /* the next row may take the spare slot */
     }
-    decoder->arena->used = arena.used;
+    arena->used = (size_t)((char *)(row + 1) - arena->base);
     return (size_t)(datagram - datagrams);
 }
 

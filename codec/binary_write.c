@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/number.h"
-#include "codec/json_internal.h"
+#include "codec/json/internal.h"
 
 static void write_integer(struct buffer *out, int64_t integer)
 {

@@ -1,12 +1,11 @@
 /* Walks a message: tells each event's encoding, steps into arrays and ACL content, and steps over what is bad. */
 #include "codec/decode.h"
 
-#include "base/events/row_plan.h"
 #include "codec/binary.h"
 #include "codec/fipa/acl_internal.h"
 #include "codec/formats.h"
-#include "codec/json_internal.h"
-#include "codec/json_row.h"
+#include "codec/json/internal.h"
+#include "codec/json/row.h"
 #include "codec/resync.h"
 #include "codec/xml/xml.h"
 
@@ -106,8 +105,8 @@ static ALWAYS_INLINE bool read_event(struct decoder *decoder, struct decode_curs
         return skip_bad_event(cursor, &reader);
     cursor->at = after;
     event->acl = decoder->acl;
-    if (UNLIKELY(decoder->wants_last_plan))
-        decoder->last_plan = row_plans_find(decoder->plans, event->type);
+    if (is_json && decoder->plans)
+        json_note_type(decoder, event->type);
     return LIKELY(conform_quickly(event, decoder->catalog)) || event_conform(event, decoder->catalog, error) ||
            error_recode(error, REJECT_WRONG_KIND);
 }

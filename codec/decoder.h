@@ -26,23 +26,40 @@ enum decode_result {
     DECODE_END,
 };
 
+#define JSON_MEMO_MEMBERS 64
+
+/* What the last JSON event was like. The next is likely to spell the same names in the same order, and is guessed to
+ * have the same type if it does not begin with one. */
+struct json_memo {
+    const struct named_plan *type;
+    bool guesses_type;
+    unsigned misses; /* events that a plan began and could not finish */
+    unsigned count;
+    struct json_memo_member {
+        const struct row_names *names; /* among which it was looked up */
+        const struct row_name *name;
+        struct text spelling; /* up to its value */
+    } members[JSON_MEMO_MEMBERS];
+};
+
 struct decoder;
 typedef enum decode_result decode_fn(struct decoder *decoder, struct event *event, struct error *error);
 
-/* The caller sets the first seven fields, and may keep them from message to message. */
+/* The caller sets the first six fields, and may keep them from message to message. */
 struct decoder {
     const struct catalog *catalog;
     struct arena *arena;
-    struct text forced_type;       /* when not empty, every event has this type, and JSON's `type` is an attribute */
-    nanos arrived;                 /* gives its year to a syslog time that has none */
-    bool reads_file;               /* messages are the lines of a log, so each syslog time follows on from the last */
-    bool converted;                /* the caller has made the messages UTF-8, whatever they say of themselves */
-    const struct row_plans *plans; /* NULL when every event must have its members */
+    struct text forced_type; /* when not empty, every event has this type, and JSON's `type` is an attribute */
+    nanos arrived;           /* gives its year to a syslog time that has none */
+    bool reads_file;         /* messages are the lines of a log, so each syslog time follows on from the last */
+    bool converted;          /* the caller has made the messages UTF-8, whatever they say of themselves */
 
     uint64_t slow_xml_count; /* messages that went through libxml2 */
     uint64_t ignored_count;  /* messages that their layout ignores */
 
     /* The decoder's own. */
+    const struct row_plans *plans; /* NULL when every event must have its members */
+    struct json_memo *memo;
     const struct message_format *format; /* NULL when the first bytes tell the encoding */
     decode_fn *read_format;
     decode_fn *read_converted; /* what `read_format` goes on to, when the format has a character set */
@@ -56,11 +73,17 @@ struct decoder {
     const struct fixed_layout *layout;
     uint32_t messages_passed;
     uint16_t repeats; /* as in `struct datagram` */
-    /* For JSON that does not begin with its type, which is then guessed to be the last event's. */
-    const struct row_plan *last_plan;
-    bool wants_last_plan;
-    unsigned row_misses;
 };
+
+/* Lets events be rows. The decoder then borrows the memo, and every message from now on, for as long as it is used. */
+static inline void decoder_use_plans(struct decoder *decoder, const struct row_plans *plans, struct json_memo *memo)
+{
+    memo->type = NULL;
+    memo->guesses_type = false;
+    memo->misses = memo->count = 0;
+    decoder->plans = plans;
+    decoder->memo = memo;
+}
 
 /* The message that is being read. After its first result, it is in UTF-8 if the format has a character set. */
 static inline struct text decoder_message(const struct decoder *decoder)

@@ -2,8 +2,8 @@
 
 #include "codec/binary.h"
 #include "codec/fipa/acl_internal.h"
-#include "codec/json_internal.h"
-#include "codec/json_match.h"
+#include "codec/json/internal.h"
+#include "codec/json/match.h"
 #include "codec/syslog/write.h"
 
 static enum acl_representation representation_of(enum encoding encoding)

@@ -51,12 +51,17 @@ static void link_implied_tests(struct construction *construction, unsigned varia
     }
 }
 
-static struct alpha *create_alpha(struct event_type *type, const struct expr *tests)
+static size_t alpha_size(const struct expr *tests, bool has_budget)
+{
+    return sizeof(struct alpha) + expr_size(tests) + has_budget * sizeof(struct work_budget);
+}
+
+static struct alpha *create_alpha(struct slab *slab, struct event_type *type, const struct expr *tests)
 {
     bool has_budget = code_needs_budget(tests);
-    struct alpha *alpha = calloc(1, sizeof *alpha + expr_size(tests) + has_budget * sizeof(struct work_budget));
+    struct alpha *alpha = slab_alloc(slab, alpha_size(tests, has_budget));
     if (!alpha || !VECTOR_RESERVE(&type->fresh, 1) || !table_add(&type->alphas, hash_of_tests(tests), alpha)) {
-        free(alpha);
+        slab_free(slab, alpha, alpha_size(tests, has_budget));
         return NULL;
     }
     uint32_t work = code_fixed_work(tests);
@@ -90,7 +95,7 @@ struct alpha *network_require_alpha(struct construction *construction, unsigned 
     const struct expr *tests = linker_code(linker);
     struct alpha *alpha = table_find(&type->alphas, hash_of_tests(tests), has_tests, tests);
     if (!alpha)
-        alpha = create_alpha(type, tests);
+        alpha = create_alpha(&construction->network->slab, type, tests);
     if (alpha)
         alpha->users++;
     else
@@ -109,7 +114,7 @@ void network_release_alpha(struct alpha *alpha)
 void network_free_alpha(struct rete *network, struct alpha *alpha)
 {
     code_release(alpha->tests, &network->patterns);
-    free(alpha);
+    slab_free(&network->slab, alpha, alpha_size(alpha->tests, alpha->has_budget));
 }
 
 static bool same_output(const void *item, const void *key)
@@ -244,7 +249,7 @@ static bool construct(struct construction *construction, const struct program *p
 
 struct rule *network_add_rule(struct rete *network, const struct rule_install *install, struct error *error)
 {
-    struct rule *rule = malloc(sizeof *rule + install->name.length);
+    struct rule *rule = slab_alloc(&network->slab, sizeof *rule + install->name.length);
     if (!rule) {
         error_no_memory(error);
         return NULL;
@@ -274,7 +279,8 @@ struct rule *network_add_rule(struct rete *network, const struct rule_install *i
         network_release_nodes(network, construction.terminal);
     else
         emitter_free(network, construction.emitter);
-    free(rule); /* no reader gets as far as a rule that was never live */
+    /* No reader gets as far as a rule that was never live. */
+    slab_free(&network->slab, rule, sizeof *rule + rule->name_length);
     return NULL;
 }
 
@@ -291,7 +297,7 @@ void network_free_rule(struct rete *network, struct rule *rule)
 {
     release_output(network, rule);
     free(rule->budget);
-    free(rule);
+    slab_free(&network->slab, rule, sizeof *rule + rule->name_length);
 }
 
 void network_free_type(struct rete *network, struct event_type *type)

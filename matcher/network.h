@@ -4,6 +4,7 @@
 
 #include "matcher/aggregate/layout.h"
 #include "matcher/alpha/index.h"
+#include "matcher/alpha/slab.h"
 #include "matcher/plan.h"
 #include "matcher/rete/node.h"
 
@@ -30,6 +31,7 @@ struct rete {
     uint32_t generation; /* of the change being made */
     struct table types, outputs, nodes, stages;
     struct pattern_set patterns;
+    struct slab slab; /* of the rules and alphas */
     struct linker linker;
     struct plan plan;
     struct outlet *_Atomic counters; /* the `listed` of each COUNTER, newest first; lanes read it */

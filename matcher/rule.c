@@ -26,8 +26,17 @@ static void drop_transport(struct value *event, struct arena *scratch)
 static void evaluate_items(const struct output *output, const struct scope *scope, struct member *members)
 {
     const struct expr *name = output->names + 1, *item = output->items + 1;
-    for (uint32_t i = 0; i < output->item_count; i++, name = expr_next(name), item = expr_next(item))
-        members[i] = member_of(expr_text(name), eval_value(scope, item));
+    for (uint32_t i = 0; i < output->item_count; i++, name = expr_next(name), item = expr_next(item)) {
+        /* In place, since copying a member that was just written in parts stalls the processor. */
+        struct text text = expr_text(name);
+        members[i].name = text.data;
+        members[i].name_length = (uint32_t)text.length;
+        members[i].field = MEMBER_UNDECLARED;
+        if (LIKELY(item->op == CODE_SLOT))
+            members[i].value = scope->rows[code_variable(item)][item->detail];
+        else
+            members[i].value = eval_operation(scope, item);
+    }
     for (uint32_t i = 0; output->whole_events && i < output->item_count; i++)
         drop_transport(&members[i].value, &scope->evaluator->scratch);
 }

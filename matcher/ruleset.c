@@ -321,6 +321,7 @@ void ruleset_destroy(struct ruleset *ruleset)
     view_free((struct view *)ruleset_view(ruleset));
     prefilter_free(ruleset->prefilter);
     catalog_free(ruleset->catalog);
+    slab_destroy(&network->slab);
     linker_free(&network->linker);
     plan_free(&network->plan);
     pattern_set_free(&network->patterns);

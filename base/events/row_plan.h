@@ -5,6 +5,7 @@
  * decoded into members, so a plan never decides whether, or why, an event is rejected. */
 #pragma once
 
+#include "base/bounds.h"
 #include "base/events/declaration.h"
 #include "base/table.h"
 
@@ -36,10 +37,11 @@ struct row_plan {
     uint32_t field_count;           /* 0 for an undeclared type */
     const struct row_field *fields; /* in the declaration's order */
     const struct row_names *names;
-    uint16_t spare;     /* the row's last slot, which takes whatever no rule reads */
-    uint16_t time_slot; /* under the event clock */
-    bool has_gaps;      /* some slots are not those of a declared attribute */
-    bool has_paths;     /* so a key with a dot in it may stand for one */
+    uint16_t full_bitmap; /* of a binary event that fills every slot, if that is one byte; otherwise no byte's value */
+    uint16_t spare;       /* the row's last slot, which takes whatever no rule reads */
+    uint16_t time_slot;   /* under the event clock */
+    bool has_gaps;        /* some slots are not those of a declared attribute */
+    bool has_paths;       /* so a key with a dot in it may stand for one */
 };
 
 struct named_plan {
@@ -54,6 +56,8 @@ struct row_plans {
     uint32_t fingerprint_mask;
     struct table by_name; /* of struct named_plan */
 };
+
+#define ROW_PLAN_MAX_BYTES ((TYPE_MAX_USED_ATTRIBUTES + 2) * sizeof(struct value))
 
 static inline size_t row_plan_bytes(const struct row_plan *plan)
 {
@@ -81,10 +85,9 @@ static inline bool named_plan_is_for(const void *named, const void *type)
     return text_equal(((const struct named_plan *)named)->type, *(const struct text *)type);
 }
 
-static ALWAYS_INLINE const struct row_plan *row_plans_find(const struct row_plans *plans, struct text type)
+static ALWAYS_INLINE const struct named_plan *row_plans_find(const struct row_plans *plans, struct text type)
 {
-    const struct named_plan *named = table_find(&plans->by_name, hash_text(type), named_plan_is_for, &type);
-    return named ? named->plan : NULL;
+    return table_find(&plans->by_name, hash_text(type), named_plan_is_for, &type);
 }
 
 /* Different for names of one length, up to ROW_NAME_EXACT_BYTES. */

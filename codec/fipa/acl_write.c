@@ -1,6 +1,6 @@
 #include "base/number.h"
 #include "codec/fipa/acl_internal.h"
-#include "codec/json_internal.h"
+#include "codec/json/internal.h"
 #include "codec/xml/xml.h"
 
 struct writer {

@@ -114,20 +114,20 @@ static NO_INLINE bool take_other(const struct fixed_field *field, const char *ba
 }
 
 /* False for text that is not UTF-8, and for an integer that is too large. */
-static ALWAYS_INLINE bool take_field(const struct fixed_field *field, const char *base, const char *loadable,
-                                     struct value *value)
+static ALWAYS_INLINE bool take_field(const struct fixed_field *field, enum fixed_step step, const char *base,
+                                     const char *loadable, struct value *value)
 {
     const struct wire_place *place = &field->place;
     uint64_t window = wire_window(place, loadable);
-    if (field->step == STEP_BIG_UNSIGNED)
+    if (step == STEP_BIG_UNSIGNED)
         return take_unsigned(field, be64toh(window) << place->left >> place->right, value);
-    if (field->step == STEP_LITTLE_UNSIGNED)
+    if (step == STEP_LITTLE_UNSIGNED)
         return take_unsigned(field, le64toh(window) << place->left >> place->right, value);
-    if (field->step == STEP_SHORT_TEXT)
+    if (step == STEP_SHORT_TEXT)
         return take_short_text(place, base, window, value);
-    if (field->step == STEP_BIG_SIGNED)
+    if (step == STEP_BIG_SIGNED)
         return take_signed(field, be64toh(window) << place->left, value);
-    if (field->step == STEP_LITTLE_SIGNED)
+    if (step == STEP_LITTLE_SIGNED)
         return take_signed(field, le64toh(window) << place->left, value);
     return take_other(field, base, loadable, value);
 }
@@ -164,7 +164,7 @@ static NO_INLINE const struct fixed_field *read_header(const struct fixed_layout
     for (const struct fixed_field *end = field + layout->header_fields; field < end; field++) {
         struct value *value = place_of(&to, field);
         if (field->place.kind != WIRE_SEQUENCE) {
-            if (!take_field(field, packet.data, loadable, value))
+            if (!take_field(field, field->step, packet.data, loadable, value))
                 return field;
             continue;
         }
@@ -192,7 +192,7 @@ static ALWAYS_INLINE const struct fixed_field *read_fields(const struct fixed_la
     uint64_t spare;
     const char *loadable = wire_loadable(start, packet.data + packet.length, &spare);
     for (; field < end; field++)
-        if (UNLIKELY(!take_field(field, start, loadable, place_of(&to, field))))
+        if (UNLIKELY(!take_field(field, field->step, start, loadable, place_of(&to, field))))
             return field;
     return NULL;
 }
@@ -212,6 +212,9 @@ struct fixed_output {
     struct event *events;
     struct arena arena;
     const struct row_plan *const *plans; /* by declaration; NULL for none */
+    /* Of the last event. */
+    const struct fixed_message *message;
+    const char *start;
 };
 
 static ALWAYS_INLINE bool read_event(const struct fixed_layout *layout, const struct fixed_message *message,
@@ -219,6 +222,8 @@ static ALWAYS_INLINE bool read_event(const struct fixed_layout *layout, const st
 {
     const struct row_plan *plan = out->plans ? out->plans[message->declaration->index] : NULL;
     struct event *event = out->events++;
+    out->message = message;
+    out->start = start;
     if (UNLIKELY(!plan)) {
         struct member *members = arena_alloc(&out->arena, message->field_count * sizeof *members);
         *event = (struct event){message->name, message->declaration, members, message->field_count};
@@ -260,6 +265,114 @@ static ALWAYS_INLINE bool read_usual(const struct fixed_layout *layout, struct t
     return fixed_count_agrees(layout, packet, index);
 }
 
+/* ---- Datagrams that are framed just as the one before them, which held one event. A field is read from all of them
+ * before the next is. ---- */
+
+/* The bits of a datagram that a place covers. */
+struct framing_word {
+    size_t offset;
+    uint64_t mask, bits;
+};
+
+static ALWAYS_INLINE struct framing_word framing_word_of(const struct wire_place *place, const char *packet,
+                                                         size_t base)
+{
+    if (!place->kind)
+        return (struct framing_word){0};
+    uint64_t mask = UINT64_MAX >> place->right << place->right >> place->left;
+    mask = place->big_endian ? htobe64(mask) : htole64(mask);
+    return (struct framing_word){base + place->window, mask, wire_window(place, packet + base) & mask};
+}
+
+static ALWAYS_INLINE uint64_t framing_difference(struct framing_word framing, const char *packet)
+{
+    uint64_t word;
+    memcpy(&word, packet + framing.offset, sizeof word);
+    return (word & framing.mask) ^ framing.bits;
+}
+
+/* Of the `count` that follow `model`, whose message begins at `start`. */
+static size_t count_alike(const struct fixed_layout *layout, const struct datagram *model, size_t count, size_t start)
+{
+    struct framing_word type = framing_word_of(&layout->type, model->bytes, start);
+    struct framing_word length = framing_word_of(&layout->length, model->bytes, layout->header_size);
+    struct framing_word messages = framing_word_of(&layout->count, model->bytes, 0);
+    const struct datagram *next = model + 1;
+    for (; next <= model + count; next++)
+        if (next->length != model->length || next->repeats || next->origin.listener != model->origin.listener ||
+            !origin_is_udp(next->origin) || framing_difference(type, next->bytes) ||
+            (length.mask | messages.mask &&
+             framing_difference(length, next->bytes) | framing_difference(messages, next->bytes)))
+            break;
+    return (size_t)(next - model - 1);
+}
+
+struct column {
+    const struct datagram *datagrams;
+    size_t start; /* of the message in each */
+    struct value *values;
+    size_t stride;
+};
+
+/* Returns how many of the first values were good. */
+static ALWAYS_INLINE size_t take_column(struct fixed_field field, enum fixed_step step, struct column column,
+                                        size_t count)
+{
+    for (size_t i = 0; i < count; i++, column.values += column.stride) {
+        const char *start = column.datagrams[i].bytes + column.start;
+        if (UNLIKELY(!take_field(&field, step, start, start, column.values)))
+            return i;
+    }
+    return count;
+}
+
+static ALWAYS_INLINE size_t read_column(const struct fixed_field *field, struct column column, size_t count)
+{
+    switch ((enum fixed_step)field->step) {
+    case STEP_BIG_UNSIGNED:
+        return take_column(*field, STEP_BIG_UNSIGNED, column, count);
+    case STEP_LITTLE_UNSIGNED:
+        return take_column(*field, STEP_LITTLE_UNSIGNED, column, count);
+    case STEP_BIG_SIGNED:
+        return take_column(*field, STEP_BIG_SIGNED, column, count);
+    case STEP_LITTLE_SIGNED:
+        return take_column(*field, STEP_LITTLE_SIGNED, column, count);
+    case STEP_SHORT_TEXT:
+        return take_column(*field, STEP_SHORT_TEXT, column, count);
+    default:
+        return take_column(*field, STEP_OTHER, column, count);
+    }
+}
+
+/* Returns how many of the `count` that follow `model` it has read. */
+static NO_INLINE size_t read_alike(const struct fixed_layout *layout, const struct datagram *model, size_t count,
+                                   struct fixed_output *out)
+{
+    const struct row_plan *plan = out->events[-1].plan;
+    const struct fixed_message *message = out->message;
+    size_t start = (size_t)(out->start - model->bytes), stride = row_plan_bytes(plan) / sizeof(struct value);
+    count = model->length - start >= sizeof(uint64_t) ? count_alike(layout, model, count, start) : 0;
+    struct value *rows = arena_alloc(&out->arena, count * row_plan_bytes(plan));
+    if (!rows)
+        return 0;
+    for (size_t i = 0; (plan->has_gaps || message->field_count < plan->field_count) && i < count; i++)
+        row_plan_clear(plan, rows + i * stride);
+    for (size_t i = 0; layout->header_fields && i < count; i++)
+        if (read_header(layout, message->fields, (struct text){model[i + 1].bytes, model->length}, 0,
+                        (struct destination){plan->fields, {rows + i * stride}}))
+            count = i;
+    for (uint32_t i = layout->header_fields; count && i < message->field_count; i++) {
+        struct value *values = rows + plan->fields[message->fields[i].position].slot;
+        count = read_column(&message->fields[i], (struct column){model + 1, start, values, stride}, count);
+    }
+    struct event *event = out->events;
+    for (out->events += count; event < out->events; event++, rows += stride) {
+        event->plan = plan;
+        event->row = rows;
+    }
+    return count;
+}
+
 size_t fixed_decode_run(struct layout_finder *finder, struct decoder *decoder, const struct datagram *datagrams,
                         size_t count, size_t event_goal, struct event *events, struct fixed_yield *yields)
 {
@@ -277,6 +390,12 @@ size_t fixed_decode_run(struct layout_finder *finder, struct decoder *decoder, c
         else if (UNLIKELY(datagram->repeats ||
                           !read_usual(layout, (struct text){datagram->bytes, datagram->length}, &out, &yields[done])))
             break;
+        if (done + 1 == count || datagram[1].length != datagram->length || yields[done].events != 1 ||
+            yields[done].ignored || !out.events[-1].plan)
+            continue;
+        size_t alike = read_alike(layout, datagram, LESSER(count - done - 1, (size_t)(goal - out.events)), &out);
+        for (datagram += alike; alike; alike--)
+            yields[++done] = (struct fixed_yield){1};
     }
     decoder->arena->used = out.arena.used;
     return done;

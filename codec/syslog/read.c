@@ -3,7 +3,7 @@
 #include "base/address.h"
 #include "base/number.h"
 #include "codec/formats.h"
-#include "codec/json_internal.h"
+#include "codec/json/internal.h"
 #include "codec/syslog/parts.h"
 
 #define MAX_MEMBERS 13

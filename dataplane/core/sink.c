@@ -2,7 +2,7 @@
 #include "base/events/match_record.h"
 #include "base/events/rule_id.h"
 #include "codec/encode.h"
-#include "codec/json_match.h"
+#include "codec/json/match.h"
 #include "dataplane/core/core.h"
 #include "dataplane/core/forwarding.h"
 #include "dataplane/core/intake.h"

@@ -245,9 +245,10 @@ static void decode_more(struct batch *batch, struct evaluator *evaluator, struct
     struct decoder decoder = {.catalog = batch->view->catalog, .arena = &batch->arena, .arrived = batch->now};
     const struct message_format *format = NULL;
     const bool has_formats = batch->options->formats->count;
+    struct json_memo memo;
     /* An event that is held or forwarded may meet other rules, so it needs all its attributes. */
     if (!options_hold(batch->options) && !batch->options->partitions)
-        decoder.plans = &batch->view->plans;
+        decoder_use_plans(&decoder, &batch->view->plans, &memo);
     arena_rewind(&batch->arena, 0);
     batch->event_count = batch->events_done = 0;
     decode_simple_run(batch, &decoder, stats);

@@ -64,8 +64,10 @@ static ALWAYS_INLINE void follow(struct tails *tails, index_ref ref, const struc
         }
         *tails->boxes++ = (struct step){ref, binding};
     } else if (kind <= REF_PROVEN_ALPHA) {
-        __builtin_prefetch(ref_pointer(ref));
-        __builtin_prefetch((const char *)ref_pointer(ref) + CACHE_LINE);
+        /* A filter is most often made, and so lies, just before its alpha. */
+#pragma GCC unroll 4
+        for (int line = -2; line < 2; line++)
+            __builtin_prefetch((const char *)ref_pointer(ref) + (ptrdiff_t)line * CACHE_LINE);
         *tails->candidates++ = (struct step){ref, binding};
     } else {
         __builtin_prefetch(ref_pointer(ref));

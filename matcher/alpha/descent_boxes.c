@@ -33,9 +33,13 @@ static ALWAYS_INLINE bool test_boxes(struct box_node *node, unsigned dimensions,
         if (UNLIKELY(axis->slot == BOX_COMPUTED))
             return false;
         const struct value *value = &row[axis->slot];
-        if (value->kind != VALUE_INT && UNLIKELY(value->kind != VALUE_DOUBLE))
-            return false;
-        int16_t scaled = box_scale(axis, value_as_double(value));
+        double key = (double)value->integer;
+        if (UNLIKELY(value->kind != VALUE_INT)) {
+            if (value->kind != VALUE_DOUBLE)
+                return false;
+            key = value->real;
+        }
+        int16_t scaled = box_scale(axis, key);
         box_lanes lows = *(const box_lanes *)low, highs = *(const box_lanes *)(low + count);
         marks |= strictly ? ~((scaled > lows) & (highs > scaled)) : (lows > scaled) | (scaled > highs);
     }
@@ -68,6 +72,10 @@ static ALWAYS_INLINE void visit_boxes(struct descent *descent, const struct step
             holding = descent_boxes_holding(descent, step->ref, step->binding);
         *end = (struct finding){step, holding};
         end += holding != 0;
+        /* About where the first child to follow is; or the node again, which costs less than a branch. */
+        size_t child = (step->ref >> REF_REACH_SHIFT) * 2 +
+                       sizeof(index_ref) * (1 + (size_t)__builtin_ctz(holding | 1U << BOX_FANOUT));
+        __builtin_prefetch((const char *)ref_boxes(step->ref) + (child & (0 - (size_t)(holding != 0))));
     }
     struct tails tails = descent->tails;
     for (const struct finding *found = findings; found < end; found++) {

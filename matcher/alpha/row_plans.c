@@ -102,10 +102,12 @@ bool row_plan_compile(struct region *region, const struct binder *binder, const 
         fields[i] = (struct row_field){name->slot, (uint8_t)field->kind};
         filled += name->slot != spare;
     }
+    bool is_short = field_count && field_count < 8 && filled == spare;
     *plan = (struct row_plan){.fingerprint = declaration ? declaration->fingerprint : 0,
                               .field_count = field_count,
                               .fields = fields,
                               .names = names,
+                              .full_bitmap = (uint16_t)(is_short ? (1U << field_count) - 1 : UINT16_MAX),
                               .spare = spare,
                               .time_slot = time ? time->slot : spare,
                               .has_gaps = filled < spare,

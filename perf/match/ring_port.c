@@ -8,6 +8,8 @@
 #define TRANSMIT_SLOTS 16384
 #define COPY_UNIT CACHE_LINE /* as a NIC writes them */
 #define STORED_UNIT 16
+#define PREFETCH_BYTES                                                                                                 \
+    (4 * KIB) /* where a frame lies depends on the last one's length, so only this overlaps the misses */
 #define STANDARD_MTU 1500
 
 static size_t stored_size(uint32_t frame_length)
@@ -86,10 +88,11 @@ bool ring_port_feed(struct ring_port *port, unsigned count)
     for (unsigned i = 0; i < count; i++) {
         uint32_t length;
         memcpy(&length, next, sizeof length);
-        __builtin_prefetch(next + 16 * CACHE_LINE, 0, 0);
         char *frame = rte_pktmbuf_mtod(mbufs[i], char *);
-        for (size_t done = 0; done < length; done += COPY_UNIT)
+        for (size_t done = 0; done < length; done += COPY_UNIT) {
+            __builtin_prefetch(next + done + PREFETCH_BYTES, 0, 0);
             rte_mov64((uint8_t *)frame + done, (const uint8_t *)next + sizeof length + done);
+        }
         mbufs[i]->pkt_len = mbufs[i]->data_len = (uint16_t)length;
         next += stored_size(length);
     }

@@ -1,4 +1,4 @@
-#include "base/tzif.h"
+#include "base/zone/tzif.h"
 
 #include "base/calendar.h"
 

@@ -1,7 +1,7 @@
 /* JSON's strings and scalars, inline for the readers of members and of rows; private to codec/. */
 #pragma once
 
-#include "codec/json_internal.h"
+#include "codec/json/internal.h"
 
 static ALWAYS_INLINE block json_string_stops(block bytes)
 {

@@ -1,6 +1,6 @@
 #include "base/number.h"
 #include "base/utf8.h"
-#include "codec/json_scan.h"
+#include "codec/json/scan.h"
 
 static bool read_code_unit(const char *at, const char *end, uint32_t *unit)
 {

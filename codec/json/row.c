@@ -1,14 +1,19 @@
 /* JSON events, read by their type's plan. Whatever fails here is read again into members, which says what is wrong. */
-#include "codec/json_row.h"
+#include "codec/json/row.h"
 
+#include "base/bytes.h"
 #include "base/events/row_plan.h"
-#include "codec/json_scan.h"
+#include "codec/json/scan.h"
 
 /* After this many events that it began and could not finish, a decoder no longer tries. */
 #define MOST_MISSES 4
 
+#define EACH_BYTE(byte) (0x0101010101010101U * (byte))
+
 struct row_reading {
     const struct row_plans *plans;
+    struct json_memo *memo;
+    unsigned members; /* so far, at all levels */
     const struct row_plan *plan;
     struct value *row;
     bool states_type, has_type; /* the event must; and it has */
@@ -31,14 +36,41 @@ static ALWAYS_INLINE const char *skip_string(struct reader *reader, const char *
     return stop + 1;
 }
 
-static ALWAYS_INLINE const char *read_type(struct reader *reader, const char *at, const struct row_plans *plans,
+static ALWAYS_INLINE const struct row_plan *find_plan(const struct row_reading *reading, struct text type)
+{
+    const struct named_plan *named = reading->memo->type;
+    if (UNLIKELY(!named || !text_equal(named->type, type)))
+        named = reading->memo->type = row_plans_find(reading->plans, type);
+    return named ? named->plan : NULL;
+}
+
+static ALWAYS_INLINE const char *read_type(struct reader *reader, const char *at, const struct row_reading *reading,
                                            const struct row_plan **plan)
 {
     struct text type;
     if (!reader_sees(reader, at, '"') || !(at = json_read_string(reader, at, &type)))
         return NULL;
-    *plan = row_plans_find(plans, type);
+    *plan = find_plan(reading, type);
     return at;
+}
+
+/* A whole number of up to seven digits, with no branch on how many. The text has at least eight bytes. */
+static ALWAYS_INLINE const char *read_scalar(struct reader *reader, const char *at, struct value *value)
+{
+    if (at == reader->end || *at < '1' || *at > '9')
+        return json_read_value(reader, at, value);
+    const char *from = LESSER(at, reader->end - sizeof(uint64_t));
+    uint64_t word = le_load(from, sizeof word) >> 8 * (at - from), digits = word ^ EACH_BYTE('0');
+    uint64_t others = ((digits + EACH_BYTE(0x76)) | digits) & EACH_BYTE(0x80);
+    unsigned bits = others ? (unsigned)__builtin_ctzll(others) & ~7U : 0;
+    char next = (char)(word >> bits);
+    if (UNLIKELY(!bits || next == '.' || (next | 0x20) == 'e'))
+        return json_read_value(reader, at, value);
+    digits <<= 64 - bits;
+    digits = (digits * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ffU;
+    digits = (digits * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffffU;
+    *value = value_int((int64_t)((digits * ((uint64_t)10000 << 32 | 1)) >> 32));
+    return at + bits / 8;
 }
 
 static const char *read_inside(struct reader *reader, const char *at, struct row_reading *reading,
@@ -49,8 +81,7 @@ static ALWAYS_INLINE const char *read_member(struct reader *reader, const char *
 {
     uint16_t spare = reading->plan->spare;
     if (!name->name)
-        return reader_sees(reader, at, '"') ? skip_string(reader, at)
-                                            : json_read_value(reader, at, &reading->row[spare]);
+        return reader_sees(reader, at, '"') ? skip_string(reader, at) : read_scalar(reader, at, &reading->row[spare]);
     if (UNLIKELY(name->inside)) {
         if (*entered >> name->number & 1 || reader_sees(reader, at, '['))
             return NULL; /* a repeated name replaces all that was inside it, and paths go through lists */
@@ -62,31 +93,59 @@ static ALWAYS_INLINE const char *read_member(struct reader *reader, const char *
     if (name->slot == spare && reader_sees(reader, at, '"'))
         return name->kinds >> VALUE_STRING & 1 ? skip_string(reader, at) : NULL;
     struct value *value = &reading->row[name->slot];
-    at = json_read_value(reader, at, value);
+    at = read_scalar(reader, at, value);
     return at && LIKELY(name->kinds >> value->kind & 1) ? at : NULL;
+}
+
+/* Reads a name and its colon, and remembers them. For the event's type, `*found` is NULL. */
+static NO_INLINE const char *read_name(struct reader *reader, const char *at, struct row_reading *reading,
+                                       const struct row_names *names, const struct row_name **found)
+{
+    const char *start = at;
+    struct text name;
+    if (!reader_sees(reader, at, '"') || !(at = json_read_string(reader, at, &name)) || !json_accept(reader, &at, ':'))
+        return NULL;
+    bool is_event = names == reading->plan->names, is_type = is_event && text_equal(name, TEXT("type"));
+    if ((is_event && text_equal(name, TEXT(JSON_TYPE_ESCAPE))) ||
+        (reading->plan->has_paths && memchr(name.data, '.', name.length)))
+        return NULL;
+    *found = is_type && reading->states_type ? NULL : row_names_find(names, name);
+    struct json_memo *memo = reading->memo;
+    if (reading->members <= memo->count && reading->members < JSON_MEMO_MEMBERS) {
+        memo->members[reading->members] =
+            (struct json_memo_member){is_type ? NULL : names, *found, text_between(start, at)};
+        memo->count += reading->members == memo->count;
+    }
+    return at;
 }
 
 /* From the name of a member, if there are `more`, to the end of the object. */
 static ALWAYS_INLINE const char *read_members(struct reader *reader, const char *at, struct row_reading *reading,
-                                              const struct row_names *names, bool is_event, bool more)
+                                              const struct row_names *names, bool more)
 {
+    const struct json_memo *memo = reading->memo;
     uint64_t entered = 0;
     for (; more; more = json_accept(reader, &at, ',')) {
-        struct text name;
-        if (UNLIKELY(!reader_sees(reader, at, '"') || !(at = json_read_string(reader, at, &name)) ||
-                     !json_accept(reader, &at, ':')))
+        const struct json_memo_member *last = &memo->members[LESSER(reading->members, JSON_MEMO_MEMBERS)];
+        const struct row_name *name, *found;
+        if (LIKELY(reading->members < memo->count && last->names == names &&
+                   text_starts_with(text_between(at, reader->end), last->spelling))) {
+            name = last->name;
+            at = reader_skip_space(reader, at + last->spelling.length);
+        } else if ((at = read_name(reader, at, reading, names, &found))) {
+            name = found;
+        } else {
             return NULL;
-        if (is_event && UNLIKELY(text_equal(name, TEXT("type"))) && reading->states_type) {
+        }
+        reading->members++;
+        if (UNLIKELY(!name)) {
             const struct row_plan *stated;
-            if (!(at = read_type(reader, at, reading->plans, &stated)) || stated != reading->plan)
+            if (!(at = read_type(reader, at, reading, &stated)) || stated != reading->plan)
                 return NULL;
             reading->has_type = true;
-            continue;
-        }
-        if (UNLIKELY(!reader->attributes_left-- || (is_event && text_equal(name, TEXT(JSON_TYPE_ESCAPE))) ||
-                     (reading->plan->has_paths && memchr(name.data, '.', name.length)) ||
-                     !(at = read_member(reader, at, reading, row_names_find(names, name), &entered))))
+        } else if (UNLIKELY(!reader->attributes_left-- || !(at = read_member(reader, at, reading, name, &entered)))) {
             return NULL;
+        }
     }
     return reader_sees(reader, at, '}') ? at + 1 : NULL;
 }
@@ -97,7 +156,7 @@ static const char *read_inside(struct reader *reader, const char *at, struct row
     if (!reader_descend(reader, at))
         return NULL;
     at = reader_skip_space(reader, at + 1);
-    at = read_members(reader, at, reading, name->inside, false, !reader_sees(reader, at, '}'));
+    at = read_members(reader, at, reading, name->inside, !reader_sees(reader, at, '}'));
     reader_ascend(reader);
     return at;
 }
@@ -105,27 +164,28 @@ static const char *read_inside(struct reader *reader, const char *at, struct row
 static ALWAYS_INLINE const char *read_event(struct decoder *decoder, struct reader *reader, const char *at,
                                             struct event *event)
 {
-    struct row_reading reading = {decoder->plans, decoder->last_plan, .states_type = !decoder->forced_type.length};
+    struct row_reading reading = {decoder->plans, decoder->memo, .states_type = !decoder->forced_type.length};
     reader->levels_left--;
     at = reader_skip_space(reader, at + 1);
     bool more = !reader_sees(reader, at, '}');
     if (!reading.states_type) {
-        reading.plan = row_plans_find(reading.plans, decoder->forced_type);
+        reading.plan = find_plan(&reading, decoder->forced_type);
     } else if (LIKELY(reader_sees_text(reader, at, TEXT("\"type\"")))) {
         at += TEXT("\"type\"").length;
-        if (!json_accept(reader, &at, ':') || !(at = read_type(reader, at, reading.plans, &reading.plan)))
+        if (!json_accept(reader, &at, ':') || !(at = read_type(reader, at, &reading, &reading.plan)))
             return NULL;
         reading.has_type = true;
         more = json_accept(reader, &at, ',');
     } else {
-        decoder->wants_last_plan = true;
+        reading.memo->guesses_type = true;
+        reading.plan = reading.memo->type ? reading.memo->type->plan : NULL;
     }
     if (!reading.plan || !(reading.row = arena_alloc(reader->arena, row_plan_bytes(reading.plan))))
         return NULL;
     row_plan_clear(reading.plan, reading.row);
-    at = read_members(reader, at, &reading, reading.plan->names, true, more);
+    at = read_members(reader, at, &reading, reading.plan->names, more);
     if (UNLIKELY(!at || reading.has_type != reading.states_type)) {
-        decoder->row_misses++;
+        reading.memo->misses++;
         return NULL;
     }
     event->plan = reading.plan;
@@ -135,7 +195,7 @@ static ALWAYS_INLINE const char *read_event(struct decoder *decoder, struct read
 
 const char *json_read_row(struct decoder *decoder, struct text text, struct event *event)
 {
-    if (decoder->row_misses >= MOST_MISSES)
+    if (decoder->memo->misses >= MOST_MISSES || text.length < sizeof(uint64_t))
         return NULL;
     size_t mark = decoder->arena->used;
     struct reader reader;
@@ -145,6 +205,12 @@ const char *json_read_row(struct decoder *decoder, struct text text, struct even
     if (UNLIKELY(!after))
         arena_rewind(decoder->arena, mark);
     return after;
+}
+
+void json_note_type(const struct decoder *decoder, struct text type)
+{
+    if (decoder->memo->guesses_type)
+        decoder->memo->type = row_plans_find(decoder->plans, type);
 }
 
 size_t decode_json_run(struct decoder *decoder, const struct datagram *datagrams, size_t count, struct event *events)

@@ -3,7 +3,7 @@
 #include "base/calendar.h"
 #include "base/file.h"
 #include "base/scope.h"
-#include "base/tzif.h"
+#include "base/zone/tzif.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

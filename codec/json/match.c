@@ -1,8 +1,8 @@
 /* Each piece whose length has a bound is written through a bare pointer, with one check of the room. */
-#include "codec/json_match.h"
+#include "codec/json/match.h"
 
 #include "base/number.h"
-#include "codec/json_plain.h"
+#include "codec/json/plain.h"
 
 #define SHORT_TEXT 64
 #define PIECE_BYTES 192 /* holds two short texts, or an event's id, with all that goes around them */

@@ -1,6 +1,6 @@
 #include "base/number.h"
 #include "base/utf8.h"
-#include "codec/json_plain.h"
+#include "codec/json/plain.h"
 
 /* Returns the length of the character. */
 static size_t write_character(struct buffer *out, struct text text)

@@ -1,7 +1,7 @@
 /* Copying text that JSON need not escape, inline for its writers; private to codec/. */
 #pragma once
 
-#include "codec/json_internal.h"
+#include "codec/json/internal.h"
 
 static ALWAYS_INLINE bool is_plain(char c)
 {
