@@ -1,5 +1,6 @@
 #include "rdl/patterns.h"
 
+#include "base/hyperscan/database.h"
 #include "rdl/pattern_flags.h"
 
 #include <stdlib.h>
@@ -27,18 +28,17 @@ static const char *advice_for(const char *fault)
 
 static bool check_for_matches(const struct node *pattern, struct diagnostics *diagnostics)
 {
-    hs_database_t *database = NULL;
-    hs_compile_error_t *fault = NULL;
-    if (hs_compile(pattern->text.data, pattern_hyperscan_flags(pattern->variable), HS_MODE_BLOCK, NULL, &database,
-                   &fault) == HS_SUCCESS) {
+    struct error fault;
+    hs_database_t *database =
+        database_compile_pattern(pattern->text.data, pattern_hyperscan_flags(pattern->variable), &fault);
+    if (database) {
         hs_free_database(database);
         return true;
     }
-    struct text why = text_of(fault ? fault->message : "Hyperscan cannot run here");
+    struct text why = text_of(fault.message);
     const char *advice = advice_for(why.data);
     why.length -= text_ends_with(why, TEXT("."));
     diagnostics_add(diagnostics, pattern->start, "'matches' cannot use this pattern: %.*s. %s", TEXT_ARGS(why), advice);
-    hs_free_compile_error(fault);
     return false;
 }
 

@@ -1,9 +1,11 @@
 #include "ctl/daemon/daemon.h"
 
+#include "base/hyperscan/folder_cache.h"
 #include "ctl/cluster/cluster.h"
 #include "ctl/delta/edge_server.h"
 #include "ctl/registry/tables/tables.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* A partition that this node takes over may be this far behind. */
@@ -28,6 +30,16 @@ static bool open_cluster(struct daemon *daemon, struct error *error)
     return daemon->cluster;
 }
 
+/* Both processes use it, so a new pattern is compiled once, when its rule is checked. */
+static void open_cache(struct options *options)
+{
+    char *folder = options->dataplane.cache_folder;
+    if (snprintf(folder, PATH_MAX, "%s/cache", options->data) < PATH_MAX)
+        folder_cache_use(folder);
+    else
+        folder[0] = '\0';
+}
+
 bool daemon_open(struct daemon *daemon, struct error *error)
 {
     const struct options *options = &daemon->options;
@@ -36,6 +48,7 @@ bool daemon_open(struct daemon *daemon, struct error *error)
     struct store *store = daemon->store = store_open(options->data, &options->store, error);
     if (!store || !open_cluster(daemon, error))
         return false;
+    open_cache(&daemon->options);
     if (store_stats(store).was_torn)
         log_line("the store's last write was torn, as by a power cut; it had not been acknowledged, and is dropped");
     daemon->registry = registry_open(store, &options->dataplane, &options->allow_deliver, error);

@@ -5,6 +5,7 @@
 #include "codec/packet.h"
 #include "dataplane/pipeline/pipeline.h"
 
+#include <limits.h>
 #include <net/if.h>
 
 #define DATAPLANE_MAX_LISTENERS MAX_LISTENERS
@@ -79,6 +80,7 @@ struct dataplane_settings {
     uint8_t node;
     unsigned partitions; /* of the cluster; 0 on a single appliance */
     uint32_t epoch;
+    char cache_folder[PATH_MAX]; /* for compiled patterns; "" for none */
 };
 
 /* A socket port with no listener yet, one core, the arrival clock, default limits, and epoch 1. */

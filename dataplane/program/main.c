@@ -1,5 +1,6 @@
 /* trawl-dataplane: a thread for each core, with the main thread left as the control thread. */
 #include "base/command_line.h"
+#include "base/hyperscan/folder_cache.h"
 #include "base/thread.h"
 #include "dataplane/port/eal.h"
 #include "dataplane/program/control.h"
@@ -98,6 +99,8 @@ static int serve(void)
     if (!listener_formats_load_zones(&settings->formats, &error) || !reserve_cpus(&settings->cores, &error) ||
         (uses_dpdk && !eal_start(&(struct eal_options){&settings->port, dpdk_memory(settings)}, &error)))
         fail(&link, &error);
+    if (settings->cache_folder[0])
+        folder_cache_use(settings->cache_folder);
     struct dataplane *dataplane = dataplane_create(&(struct dataplane_options){settings, NULL, &link, true}, &error);
     if (!dataplane)
         fail(&link, &error);

@@ -56,8 +56,8 @@ uint64_t atom_key(const struct atom *atom, unsigned length)
     case ATOM_NETWORK4:
     case ATOM_NETWORK6:
         return hash_of_network(*atom->network, length);
-    case ATOM_PATTERN:
-        return hash_word((uintptr_t)atom->pattern);
+    case ATOM_PATTERN: /* by its text, so that the same rules make the same database in any process */
+        return hash_text(atom->pattern->source) + atom->pattern->caseless;
     case ATOM_SUBSTRING:
         return value_hash(&atom->value) + atom->caseless;
     default:

@@ -1,6 +1,7 @@
 /* Builds the nodes that branch on a key: hash tables and Hyperscan databases. */
 #include "matcher/alpha/builder.h"
 
+#include "base/hyperscan/database.h"
 #include "matcher/alpha/literals.h"
 
 #define LEAST_SCANNED 3       /* terms that are worth a Hyperscan database at the root */
@@ -82,25 +83,20 @@ static hs_database_t *compile_scan(const keyed_terms *keyed, size_t keys, bool p
 {
     const char **texts = calloc(keys, sizeof *texts);
     size_t *lengths = calloc(keys, sizeof *lengths);
-    unsigned *flags = calloc(keys, 2 * sizeof *flags), *ids = flags ? flags + keys : NULL;
+    unsigned *flags = calloc(keys, sizeof *flags);
     hs_database_t *database = NULL;
-    hs_compile_error_t *problem = NULL;
     if (texts && lengths && flags) {
         for (size_t start = 0, id = 0; start < keyed->count; start = end_of_key(keyed, start), id++) {
             const struct atom *atom = keyed->items[start].atom;
             struct text text = patterns ? atom->pattern->source : value_text(&atom->value);
             texts[id] = text.data;
             lengths[id] = text.length;
-            ids[id] = (unsigned)id;
             flags[id] = patterns ? pattern_hyperscan_flags(atom->pattern->caseless)
                                  : HS_FLAG_SINGLEMATCH | (atom->caseless ? HS_FLAG_CASELESS : 0);
         }
-        if (patterns)
-            hs_compile_multi(texts, flags, ids, (unsigned)keys, HS_MODE_BLOCK, NULL, &database, &problem);
-        else
-            hs_compile_lit_multi(texts, flags, ids, lengths, (unsigned)keys, HS_MODE_BLOCK, NULL, &database, &problem);
+        struct database_source source = {texts, patterns ? NULL : lengths, flags, (unsigned)keys};
+        database = database_compile(&source, IGNORE_ERROR);
     }
-    hs_free_compile_error(problem);
     free(texts);
     free(lengths);
     free(flags);
@@ -112,8 +108,10 @@ static bool keys_are_exact(const keyed_terms *keyed)
 {
     for (size_t i = 1; i < keyed->count; i++) {
         const struct atom *a = keyed->items[i - 1].atom, *b = keyed->items[i].atom;
-        if (keyed->items[i - 1].key == keyed->items[i].key && a->kind == ATOM_SUBSTRING &&
-            (a->caseless != b->caseless || !text_equal(value_text(&a->value), value_text(&b->value))))
+        if (keyed->items[i - 1].key == keyed->items[i].key &&
+            (a->kind == ATOM_PATTERN
+                 ? a->pattern != b->pattern
+                 : a->caseless != b->caseless || !text_equal(value_text(&a->value), value_text(&b->value))))
             return false;
     }
     return true;

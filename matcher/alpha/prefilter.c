@@ -1,5 +1,6 @@
 #include "matcher/alpha/prefilter.h"
 
+#include "base/hyperscan/database.h"
 #include "matcher/alpha/literals.h"
 #include "matcher/alpha/terms.h"
 
@@ -135,9 +136,9 @@ static hs_database_t *compile_sorted(const struct text *literals, size_t literal
     size_t total = COUNT_OF(fixed) + literal_count;
     const char **texts = calloc(total, sizeof *texts);
     size_t *lengths = calloc(total, sizeof *lengths);
-    unsigned *flags = calloc(total, sizeof *flags), *ids = calloc(total, sizeof *ids), count = 0;
+    unsigned *flags = calloc(total, sizeof *flags), count = 0;
     hs_database_t *database = NULL;
-    if (texts && lengths && flags && ids) {
+    if (texts && lengths && flags) {
         for (size_t i = 0; i < total; i++) {
             bool is_fixed = i < COUNT_OF(fixed);
             const struct text *text = is_fixed ? &fixed[i].text : &literals[i - COUNT_OF(fixed)];
@@ -146,17 +147,13 @@ static hs_database_t *compile_sorted(const struct text *literals, size_t literal
             texts[count] = text->data;
             lengths[count] = text->length;
             flags[count] = is_fixed ? fixed[i].flags : 0;
-            ids[count] = count;
             count++;
         }
-        hs_compile_error_t *problem = NULL;
-        hs_compile_lit_multi(texts, flags, ids, lengths, count, HS_MODE_BLOCK, NULL, &database, &problem);
-        hs_free_compile_error(problem);
+        database = database_compile(&(struct database_source){texts, lengths, flags, count}, IGNORE_ERROR);
     }
     free(texts);
     free(lengths);
     free(flags);
-    free(ids);
     return database;
 }
 

@@ -1,6 +1,7 @@
 #include "matcher/expr/pattern.h"
 
 #include "base/hash.h"
+#include "base/hyperscan/database.h"
 
 #include <stdlib.h>
 
@@ -19,15 +20,10 @@ bool pattern_set_admit(struct pattern_set *set, const hs_database_t *database, s
 
 static bool compile_matcher(struct pattern_set *set, struct pattern *pattern, struct error *error)
 {
-    hs_compile_error_t *problem = NULL;
-    if (hs_compile(pattern->source.data, pattern_hyperscan_flags(pattern->caseless), HS_MODE_BLOCK, NULL,
-                   &pattern->database, &problem) != HS_SUCCESS) {
-        error_format(error, 0, "Hyperscan refuses /%.100s/: %s", pattern->source.data,
-                     problem ? problem->message : "no reason given");
-        hs_free_compile_error(problem);
-        return false;
-    }
-    return pattern_set_admit(set, pattern->database, error);
+    pattern->database =
+        database_compile_pattern(pattern->source.data, pattern_hyperscan_flags(pattern->caseless), error);
+    return pattern->database ? pattern_set_admit(set, pattern->database, error)
+                             : error_wrap(error, "Hyperscan refuses /%.100s/", pattern->source.data);
 }
 
 static bool compile_extract(const struct pattern *pattern, uint32_t flags, struct compiled_extract *compiled,

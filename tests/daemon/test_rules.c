@@ -142,6 +142,23 @@ Test(rules, a_long_list_is_whole_and_in_order_after_a_restart)
     appliance_stop(trawl);
 }
 
+Test(rules, compiled_patterns_are_kept_across_restarts_and_may_be_lost)
+{
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, "rule code onEvent Log l getData l.text where l.text matches /code=[45][0-9]+/");
+    const char *const damages[] = {"test -s *", "truncate --size=-1 *", "rm * && rmdir $PWD && touch $PWD"};
+    for (size_t i = 0; i < COUNT_OF(damages); i++) {
+        appliance_kill(trawl);
+        struct run run = e2e_run(ARGS("sh", "-c", e2e_format("cd '%s/cache' && %s", trawl->data, damages[i])), NULL);
+        cr_assert_eq(run.status, 0, "%s: %s", damages[i], run.err);
+        appliance_restart(trawl);
+        appliance_request(trawl, "POST", "/v1/events",
+                          "{\"type\":\"Log\",\"text\":\"code=200\"}\n{\"type\":\"Log\",\"text\":\"code=503\"}");
+        cr_expect_eq(json_array_size(appliance_notifications(trawl, "")), i + 1);
+    }
+    appliance_stop(trawl);
+}
+
 static atomic_bool churning;
 static atomic_int changes, failed_changes;
 

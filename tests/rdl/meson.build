@@ -1,1 +1,2 @@
-suites += {'rdl': {'sources': files('errors.c', 'programs.c', 'warnings.c'), 'dependencies': rdl_dep}}
+suites += {'rdl': {'sources': files('databases.c', 'errors.c', 'programs.c', 'warnings.c'),
+                   'dependencies': [rdl_dep, e2e_dep]}}
