@@ -38,3 +38,27 @@ static ALWAYS_INLINE uint64_t cpu_pext(uint64_t word, uint64_t mask)
 #define cpu_pext(word, mask) 0
 
 #endif
+
+/* ---- Hints for memory that another core has had. They never fault. ---- */
+
+/* Takes the line from the other cores' caches now, so that a store need not wait for that. */
+static ALWAYS_INLINE void prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw (%0)" : : "r"(address)); /* the builtin asks only to read, without -mprfchw */
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
+static ALWAYS_INLINE void prefetch_range(const void *start, size_t size)
+{
+    for (size_t at = 0; at < size + (uintptr_t)start % CACHE_LINE; at += CACHE_LINE)
+        __builtin_prefetch((const char *)start + at);
+}
+
+static ALWAYS_INLINE void prefetch_range_to_write(const void *start, size_t size)
+{
+    for (size_t at = 0; at < size + (uintptr_t)start % CACHE_LINE; at += CACHE_LINE)
+        prefetch_to_write((const char *)start + at);
+}

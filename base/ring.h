@@ -46,6 +46,12 @@ void *ring_peek(struct ring *ring, size_t *size);
 void ring_consume(struct ring *ring);
 void ring_release(struct ring *ring);
 
+/* Consumer: how many bytes, from the record that it has just peeked at on, are known to be published. */
+static inline size_t ring_unconsumed(const struct ring *ring)
+{
+    return ring->seen_published - ring->consumed;
+}
+
 /* Consumer: its place, and going back to one that has not been released, to read the same records again. */
 static inline uint64_t ring_tell(const struct ring *ring)
 {

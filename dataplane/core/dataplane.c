@@ -84,7 +84,8 @@ static bool open_port(struct dataplane *dataplane, const struct device *device, 
     dataplane->port = device || settings->port.kind != PORT_SOCKET ? device_port_open(&options, device, error)
                                                                    : socket_port_open(&options, error);
     if (dataplane->port)
-        dataplane->port->facts.shards = settings->shards ? settings->shards : dataplane->core_count;
+        dataplane->port->facts.shards =
+            settings->shards ? settings->shards : pipeline_default_shards(options.cores, dataplane->port->facts.lanes);
     return dataplane->port != NULL;
 }
 

@@ -26,6 +26,12 @@ struct prefilter_stats {
     nanos audited_until;
 };
 
+enum batch_turn {
+    BATCH_PREPARED,  /* the lane's */
+    BATCH_UNCHECKED, /* the first lane's, for its sequence numbers */
+    BATCH_QUEUED,    /* for the core whose batch it is to prepare */
+};
+
 struct batch {
     /* Set by the lane. */
     const struct datagram *datagrams;
@@ -51,11 +57,10 @@ struct batch {
     struct arena arena;
     struct datagram kept[PIPELINE_BURST]; /* the lane's copy, for a helper or with repeats marked */
     struct arena copies;                  /* of the datagrams that repeat in part */
-    CACHE_ALIGNED _Atomic enum {
-        BATCH_FREE,
-        BATCH_QUEUED,
-        BATCH_PREPARED
-    } turn;
+    /* Each store of a turn is a release, and passes the batch to the core that it names. */
+    CACHE_ALIGNED _Atomic enum batch_turn turn;
+    unsigned result_line_count;
+    const void *result_lines[191]; /* that a helper has written, and the lane will read */
 };
 
 bool batch_init(struct batch *batch, const struct pipeline_options *options, struct error *error);

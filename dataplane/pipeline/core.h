@@ -3,6 +3,8 @@
 
 #include "base/ring.h"
 #include "dataplane/pipeline/chain.h"
+#include "dataplane/pipeline/lending.h"
+#include "dataplane/pipeline/parcel.h"
 #include "dataplane/pipeline/reorder.h"
 #include "dataplane/pipeline/shared_sequencer.h"
 #include "dataplane/pipeline/watermarks.h"
@@ -15,6 +17,12 @@ struct watermark {
     _Atomic uint32_t generation;
     _Atomic uint64_t datagrams; /* that it has finished */
 } CACHE_ALIGNED;
+
+struct promise {
+    nanos time;
+    uint32_t generation;
+    uint64_t datagrams;
+};
 
 /* For the event clock. */
 struct ordering {
@@ -49,10 +57,14 @@ struct lane {
 
     struct batch own;
     const struct batch *finishing;
-    /* Helpers take these in turn, so the lane finishes them in the order that it gave them out. */
-    struct batch *lent;
-    size_t lent_count, lent_total, finished_total;
-    unsigned helper_count;
+    struct lending lending;
+
+    struct parcel_writer parcels[PIPELINE_MAX_CORES];
+    struct promise promised; /* the watermark, which may lag this */
+    bool is_unpublished;
+    /* While its bursts are full, the lane writes and reads what it shares with other cores only on some turns. */
+    bool defers;
+    unsigned full_bursts;
 
     struct marking marking;
     bool changed_chains;
@@ -78,10 +90,10 @@ struct pipeline_core {
     struct evaluator *evaluator;
     struct prefilter_stats prefilter_stats;
 
-    struct lane *lane;   /* NULL for a helper */
-    struct lane *helped; /* NULL for a lane */
-    size_t next_lent;
+    struct helper helper; /* unless it is a lane */
 
+    /* Other cores read these two, so nothing near them changes. */
+    CACHE_ALIGNED struct lane *lane; /* NULL for a helper */
     /* From each lane. All NULL when the core has no shards, or is the only lane and calls them directly. */
     struct ring *inboxes[PIPELINE_MAX_CORES];
     struct shard *shards[PIPELINE_MAX_SHARDS];
@@ -149,7 +161,6 @@ void snapshot_poll(struct pipeline_core *core);
 bool lane_init(struct pipeline_core *core, struct error *error);
 void lane_destroy(struct lane *lane);
 bool lane_poll(struct pipeline_core *core, nanos now);
-bool helper_poll(struct pipeline_core *core);
 /* Searches for one event, which has been conformed, and finishes it. */
 void lane_match_event(struct pipeline_core *core, const struct event *event, const struct event_origin *origin);
 
@@ -188,8 +199,10 @@ void exchange_deliver(void *context, unsigned shard, const struct arrival *arriv
 /* Tells every partition the time of the batch's first event, which is when new rules began under the event clock. */
 void partition_send_beginning(struct pipeline_core *core, const struct batch *batch);
 void partition_deliver(void *context, unsigned partition, const struct arrival *arrival);
-/* Sends what the lane has delivered, with its promise about what is to come. */
+/* Sends what the lane has delivered, with its promise about what is to come; or leaves that for later, if it `defers`.
+ */
 void exchange_publish(struct pipeline_core *lane, nanos time, uint64_t datagrams);
+void exchange_publish_deferred(struct pipeline_core *lane);
 /* Under the event clock, has every shard's core note the end of a burst, which a watermark could skip. */
 void exchange_end_burst(struct pipeline_core *lane, nanos time, uint64_t datagrams);
 /* Has every shard begin the snapshot, after all that the lane has finished. */
@@ -200,6 +213,13 @@ bool exchange_has_credit(struct pipeline_core *lane);
 bool exchange_poll(struct pipeline_core *core);
 
 void core_advance_shards(struct pipeline_core *core, nanos time);
+
+/* The first lane does this on each turn, and wherever it waits for another. */
+static inline bool core_serve_sequencer(struct pipeline_core *core)
+{
+    struct shared_sequencer *feeds = &core->pipeline->feeds;
+    return UNLIKELY(feeds->other_lanes) && !core->number && shared_sequencer_serve(feeds, core->counters);
+}
 
 static inline bool core_calls_own_shards(const struct pipeline_core *core)
 {

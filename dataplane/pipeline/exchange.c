@@ -3,6 +3,8 @@
 #include "dataplane/pipeline/pipeline.h"
 
 #define CREDIT_BYTES (INBOX_BYTES / 4)
+/* More than the lanes send in a turn, with what they have deferred. */
+#define EVENTS_PER_POLL 1024
 
 void core_advance_shards(struct pipeline_core *core, nanos time)
 {
@@ -44,35 +46,56 @@ void message_write(struct message *message, unsigned shard, const struct arrival
         (struct message){{arrival->stamp, rows, activations, arrival->row_count, arrival->activation_count}, shard};
 }
 
-static void publish_rings(struct pipeline_core *lane)
+static void close_parcels(struct pipeline_core *lane)
 {
     struct pipeline *pipeline = lane->pipeline;
     for (unsigned core = 0; core < pipeline->options.cores; core++)
+        if (lane->lane->parcels[core].head)
+            parcel_close(&lane->lane->parcels[core], pipeline->cores[core].inboxes[lane->number]);
+}
+
+void exchange_publish_deferred(struct pipeline_core *lane)
+{
+    struct pipeline *pipeline = lane->pipeline;
+    close_parcels(lane);
+    for (unsigned core = 0; core < pipeline->options.cores; core++)
         if (pipeline->cores[core].inboxes[lane->number])
             ring_publish(pipeline->cores[core].inboxes[lane->number]);
+    if (!lane->lane->is_unpublished)
+        return;
+    /* Release: a shard that reads the promise then finds in its ring everything that came before it. */
+    struct watermark *watermark = &lane->lane->watermark;
+    const struct promise *promised = &lane->lane->promised;
+    atomic_store_explicit(&watermark->time, promised->time, memory_order_release);
+    atomic_store_explicit(&watermark->generation, promised->generation, memory_order_release);
+    atomic_store_explicit(&watermark->datagrams, promised->datagrams, memory_order_release);
+    lane->lane->is_unpublished = false;
 }
 
 static bool drain_inboxes(struct pipeline_core *core);
 
-static struct message *reserve_message(struct pipeline_core *lane, struct ring *ring, size_t size)
+static struct message *reserve_message(struct pipeline_core *lane, unsigned core, size_t size)
 {
+    struct ring *ring = lane->pipeline->cores[core].inboxes[lane->number];
+    parcel_close(&lane->lane->parcels[core], ring);
     /* Credit makes this wait rare: one burst has outgrown it. The lane with the lowest watermark can always go on. */
     struct message *message;
     while (UNLIKELY(!(message = ring_reserve(ring, size)))) {
-        publish_rings(lane);
+        exchange_publish_deferred(lane);
+        core_serve_sequencer(lane);
         if (lane->inboxes[0])
             drain_inboxes(lane);
     }
     return message;
 }
 
-static void send_message(struct pipeline_core *lane, struct ring *ring, unsigned shard, const struct arrival *arrival,
+static void send_message(struct pipeline_core *lane, unsigned core, unsigned shard, const struct arrival *arrival,
                          size_t size)
 {
-    struct message *message = reserve_message(lane, ring, size);
+    struct message *message = reserve_message(lane, core, size);
     message_write(message, shard, arrival);
     message->received = lane->received;
-    ring_commit(ring, size);
+    ring_commit(lane->pipeline->cores[core].inboxes[lane->number], size);
 }
 
 void exchange_end_burst(struct pipeline_core *lane, nanos time, uint64_t datagrams)
@@ -81,7 +104,7 @@ void exchange_end_burst(struct pipeline_core *lane, nanos time, uint64_t datagra
     struct arrival end = {{.id.number = datagrams, .time = time, .generation = lane->lane->view->generation}};
     for (unsigned core = 0; core < pipeline->options.cores && !lane->lane->marking.is_on; core++)
         if (pipeline->cores[core].inboxes[0])
-            send_message(lane, pipeline->cores[core].inboxes[0], END_OF_BURST, &end, sizeof(struct message));
+            send_message(lane, core, END_OF_BURST, &end, sizeof(struct message));
 }
 
 static void take_notice(struct pipeline_core *core, enum notice_kind kind, nanos time, const union notice *notice)
@@ -111,7 +134,7 @@ void exchange_send_notice(struct pipeline_core *lane, enum notice_kind kind, con
         struct ring *ring = pipeline->cores[core].inboxes[lane->number];
         if (!ring)
             continue;
-        struct message *message = reserve_message(lane, ring, sizeof *message + sizeof *notice);
+        struct message *message = reserve_message(lane, core, sizeof *message + sizeof *notice);
         *message = (struct message){{*stamp}, kind, lane->received};
         memcpy(message + 1, notice, sizeof *notice);
         ring_commit(ring, sizeof *message + sizeof *notice);
@@ -120,7 +143,7 @@ void exchange_send_notice(struct pipeline_core *lane, enum notice_kind kind, con
 
 void exchange_tell_shards(struct pipeline_core *lane, enum notice_kind kind, const union notice *notice)
 {
-    struct stamp stamp = {.id.number = lane->lane->watermark.datagrams + 1,
+    struct stamp stamp = {.id.number = lane->lane->promised.datagrams + 1,
                           .time = lane->lane->clock,
                           .generation = lane->lane->view->generation};
     if (core_calls_own_shards(lane) && (lane->shard_count || kind != CHANGE))
@@ -139,7 +162,7 @@ void pipeline_add_outage(struct pipeline_core *lane, const struct outage *outage
 void exchange_mark_snapshot(struct pipeline_core *lane)
 {
     exchange_tell_shards(lane, SNAPSHOT, &(union notice){0});
-    publish_rings(lane);
+    exchange_publish_deferred(lane);
 }
 
 static bool may_send(struct pipeline_core *lane, const struct ring *ring, unsigned shard, size_t size, bool is_lost)
@@ -153,6 +176,7 @@ static bool may_send(struct pipeline_core *lane, const struct ring *ring, unsign
 static NO_INLINE void send_arrival(struct pipeline_core *lane, struct ring *ring, unsigned shard,
                                    const struct arrival *arrival)
 {
+    unsigned core = lane->pipeline->shard_owners[shard]->number;
     size_t size = message_size(arrival);
     if (UNLIKELY(!may_send(lane, ring, shard, size, false))) {
         counter_add(&lane->counters->event_too_costly, 1);
@@ -160,20 +184,29 @@ static NO_INLINE void send_arrival(struct pipeline_core *lane, struct ring *ring
         struct arrival lost = *arrival;
         lost.row_count = 0;
         if (may_send(lane, ring, shard, message_size(&lost), true))
-            send_message(lane, ring, shard, &lost, message_size(&lost));
+            send_message(lane, core, shard, &lost, message_size(&lost));
         return;
     }
-    send_message(lane, ring, shard, arrival, size);
+    send_message(lane, core, shard, arrival, size);
+}
+
+static NO_INLINE bool add_to_new_parcel(struct pipeline_core *lane, unsigned core, const struct arrival *arrival)
+{
+    struct parcel_writer *parcel = &lane->lane->parcels[core];
+    parcel_open(parcel, reserve_message(lane, core, PARCEL_BYTES), &arrival->stamp, lane->received);
+    return parcel_add(parcel, arrival);
 }
 
 void exchange_deliver(void *context, unsigned shard, const struct arrival *arrival)
 {
     struct pipeline_core *lane = context;
-    struct ring *ring = lane->pipeline->shard_owners[shard]->inboxes[lane->number];
-    if (ring)
-        send_arrival(lane, ring, shard, arrival);
-    else
+    unsigned core = (unsigned)(lane->pipeline->shard_owners[shard] - lane->pipeline->cores);
+    struct ring *ring = lane->pipeline->cores[core].inboxes[lane->number];
+    if (!ring)
         match_on_shard(lane, lane->pipeline->shards[shard], arrival);
+    else if (UNLIKELY(lane->lane->marking.is_on || !parcel_takes(arrival)) ||
+             !(parcel_add(&lane->lane->parcels[core], arrival) || add_to_new_parcel(lane, core, arrival)))
+        send_arrival(lane, ring, shard, arrival);
 }
 
 void exchange_publish(struct pipeline_core *lane, nanos time, uint64_t datagrams)
@@ -193,12 +226,14 @@ void exchange_publish(struct pipeline_core *lane, nanos time, uint64_t datagrams
         return;
     if (UNLIKELY(lane->lane->marking.is_on))
         rounds_mark(lane, time, datagrams);
-    publish_rings(lane);
-    /* Release: a shard that reads the promise then finds in its ring everything that came before it. */
-    struct watermark *watermark = &lane->lane->watermark;
-    atomic_store_explicit(&watermark->time, time, memory_order_release);
-    atomic_store_explicit(&watermark->generation, generation, memory_order_release);
-    atomic_store_explicit(&watermark->datagrams, datagrams, memory_order_release);
+    struct promise *promised = &lane->lane->promised;
+    lane->lane->is_unpublished |=
+        time != promised->time || generation != promised->generation || datagrams != promised->datagrams;
+    *promised = (struct promise){time, generation, datagrams};
+    if (lane->lane->defers)
+        close_parcels(lane); /* so that none spans two bursts */
+    else
+        exchange_publish_deferred(lane);
 }
 
 bool exchange_has_credit(struct pipeline_core *lane)
@@ -272,7 +307,6 @@ const struct message *exchange_peek(struct pipeline_core *core, unsigned *lane)
 static void take_message(struct pipeline_core *core, const struct message *message)
 {
     const struct stamp *stamp = &message->arrival.stamp;
-    core->received = message->received;
     if (LIKELY(message->shard < END_OF_BURST)) {
         match_on_shard(core, core->pipeline->shards[message->shard], &message->arrival);
         return;
@@ -294,15 +328,21 @@ static bool merge_lanes(struct pipeline_core *core)
     fronts[0] = read_front(core, 0);
     for (unsigned lane = 1; lane < lanes; lane++)
         fronts[lane] = read_front(core, lane);
-    for (;; matched++) {
+    for (;;) {
         first = 0;
         for (unsigned lane = 1; lane < lanes; lane++)
             if (fronts[lane].time < fronts[first].time)
                 first = lane;
         const struct message *message = fronts[first].message;
-        if (!message || matched == MESSAGES_PER_POLL)
+        if (!message || matched >= EVENTS_PER_POLL)
             break;
-        take_message(core, message);
+        core->received = message->received;
+        if (message->shard == PARCEL) {
+            matched += (unsigned)parcel_match(core, message, ring_unconsumed(core->inboxes[first]));
+        } else {
+            take_message(core, message);
+            matched++;
+        }
         ring_consume(core->inboxes[first]);
         if (UNLIKELY(core->is_chained))
             return true;
@@ -340,7 +380,7 @@ static bool drain_inboxes(struct pipeline_core *core)
 uint64_t pipeline_datagrams_before(const struct pipeline_core *core)
 {
     if (UNLIKELY(uses_own_inbox(core)) && !core->chaining->is_draining)
-        return atomic_load_explicit(&core->lane->watermark.datagrams, memory_order_relaxed);
+        return core->lane->promised.datagrams;
     return pipeline_progress(core).datagrams;
 }
 
@@ -374,7 +414,11 @@ nanos pipeline_earliest_due(const struct pipeline *pipeline)
 
 bool exchange_poll(struct pipeline_core *core)
 {
-    bool busy = core->inboxes[0] && drain_inboxes(core);
+    bool busy = core->lane && core->lane->defers;
+    if (busy)
+        core->lane->defers = false;
+    else if (core->inboxes[0])
+        busy = drain_inboxes(core);
     if (UNLIKELY(core->lane && core->inboxes[0]) && core->lane->has_left_rounds && !core->is_chained &&
         !ring_depth(core->inboxes[0]))
         __atomic_store_n(&core->inboxes[0], NULL, __ATOMIC_RELEASE);

@@ -1,4 +1,4 @@
-/* The messages from lanes to shards, for the two files that read them: exchange.c and rounds.c. */
+/* The messages from lanes to shards, for the files that read them: exchange.c, parcel.c and rounds.c. */
 #pragma once
 
 #include "dataplane/pipeline/core.h"
@@ -19,6 +19,7 @@ enum notice_kind {
     OUTAGE,
     SNAPSHOT, /* they begin one */
     CHANGE,   /* of rules, when some emit before or after it */
+    PARCEL,   /* of events for any of them; see parcel.h */
 };
 
 /* What follows the message of an OUTAGE, SNAPSHOT or CHANGE. */

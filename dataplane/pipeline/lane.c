@@ -4,8 +4,8 @@
 #include "dataplane/pipeline/pipeline.h"
 #include "matcher/sequence/warm_up.h"
 
-/* A smaller burst is done sooner on the spot than on a helper. */
-#define LEAST_LENT_BURST 16
+/* A lane that has more input than it can take exchanges with the other cores once in so many bursts. */
+#define BURSTS_PER_EXCHANGE 8
 
 static const struct pipeline_options *options_of(const struct pipeline_core *core)
 {
@@ -21,36 +21,29 @@ bool lane_init(struct pipeline_core *core, struct error *error)
     lane->next =
         (struct event_id){.number = 1, .epoch = options->epoch, .lane = (uint8_t)core->number, .node = options->node};
     lane->beginning_sent = NANOS_MIN;
-    lane->watermark.time = lane->clock = options->start_time;
+    lane->watermark.time = lane->promised.time = lane->clock = options->start_time;
     lane->change_at = lane->last_burst = NANOS_MAX;
     lane->router = (struct router){core->evaluator, &core->match_sink, options->shards, exchange_deliver, core};
     if (options->partitions) {
         lane->router.shard_count = options->partitions;
         lane->router.deliver = partition_deliver;
     }
-    lane->helper_count = (options->cores - 1 - core->number) / options->lanes;
 
     for (unsigned shard = 0; shard < options->shards; shard++)
         if (core->pipeline->shard_owners[shard] == core && core_calls_own_shards(core) && !options->partitions)
             lane->called_directly[shard] = core->pipeline->shards[shard];
 
-    size_t lent = lane->helper_count * PIPELINE_BURSTS_IN_FLIGHT;
-    lane->lent = lent ? memory_reserve(lent * sizeof *lane->lent, false) : NULL;
-    if (lent && !lane->lent)
-        return error_no_memory(error);
-    lane->lent_count = lent;
-    for (size_t i = 0; i < lent; i++)
-        if (!batch_init(&lane->lent[i], options, error))
-            return false;
+    unsigned helpers = (options->cores - 1 - core->number) / options->lanes;
+    if ((helpers || (core->number && core->pipeline->feeds.sequencer)) &&
+        !lending_init(&lane->lending, helpers, options, error))
+        return false;
     return batch_init(&lane->own, options, error) && arena_init(&lane->router.activations, ROUTER_ARENA_BYTES, error) &&
            ordering_init(&lane->ordering, options, error);
 }
 
 void lane_destroy(struct lane *lane)
 {
-    for (size_t i = 0; i < lane->lent_count; i++)
-        batch_destroy(&lane->lent[i]);
-    memory_release(lane->lent, lane->lent_count * sizeof *lane->lent);
+    lending_destroy(&lane->lending);
     batch_destroy(&lane->own);
     arena_destroy(&lane->router.activations);
     ordering_destroy(&lane->ordering);
@@ -271,6 +264,8 @@ static void finish_batch(struct pipeline_core *core, struct batch *batch)
         exchange_end_burst(core, lane->clock, finished);
     exchange_publish(core, lane->clock, finished);
 
+    if (lane->lending.batches)
+        lending_review(&lane->lending, batch);
     counter_add(&core->counters->events_received, batch->received);
     counter_add(&core->counters->events_prefiltered, batch->prefiltered);
     counter_add(&core->counters->slow_xml_messages, batch->slow_xml);
@@ -282,7 +277,7 @@ static void finish_batch(struct pipeline_core *core, struct batch *batch)
 
 static size_t in_flight(const struct lane *lane)
 {
-    return lane->lent_total - lane->finished_total;
+    return lane->lending.count;
 }
 
 void lane_show_oldest_tables(struct lane *lane)
@@ -309,6 +304,7 @@ static bool take_up_view(struct pipeline_core *core, nanos now, bool may_pause)
     bool of_chains = changed && (view->shape.depth || lane->view->shape.depth);
     if (of_chains && options_of(core)->lanes > 1 && !chain_may_change(core, view->generation, now, may_pause))
         return true;
+    lane->defers = false;
     lane->view = view;
     lane->generation = view->generation;
     lane->has_new_rules = view->generation > lane->begun && warm_up_is_due(core->pipeline->ruleset, lane->begun);
@@ -329,80 +325,105 @@ static bool take_up_view(struct pipeline_core *core, nanos now, bool may_pause)
     return true;
 }
 
-static bool finish_lent(struct pipeline_core *core)
+/* What a helper has prepared is finished a turn after it is seen, by when its memory has come. */
+static void finish_prepared(struct pipeline_core *core)
 {
-    struct lane *lane = core->lane;
-    struct batch *batch = &lane->lent[lane->finished_total % lane->lent_count];
-    if (atomic_load_explicit(&batch->turn, memory_order_acquire) != BATCH_PREPARED)
-        return false;
-    finish_batch(core, batch);
-    atomic_store_explicit(&batch->turn, BATCH_FREE, memory_order_relaxed);
-    lane->finished_total++;
-    return true;
+    struct lending *lending = &core->lane->lending;
+    for (struct batch *batch; (batch = lending_oldest(lending)); lending_remove(lending))
+        finish_batch(core, batch);
+    lending_fetch(lending, core->evaluator, &core->prefilter_stats);
+}
+
+static void await_prepared(struct pipeline_core *core)
+{
+    core_serve_sequencer(core);
+    finish_prepared(core);
+    exchange_publish_deferred(core);
+    exchange_poll(core);
 }
 
 bool pipeline_ready(struct pipeline_core *core)
 {
     struct lane *lane = core->lane;
-    if (in_flight(lane) && (in_flight(lane) == lane->lent_count || ruleset_view(core->pipeline->ruleset) != lane->view))
+    if (in_flight(lane) && (lending_is_full(&lane->lending) || ruleset_view(core->pipeline->ruleset) != lane->view))
         return false;
     return !lane->is_paused && exchange_has_credit(core);
 }
 
-void pipeline_submit(struct pipeline_core *core, const struct datagram *datagrams, size_t count, nanos now)
+static void begin_batch(struct pipeline_core *core, struct batch *batch, const struct datagram *datagrams, size_t count,
+                        nanos now)
 {
     struct lane *lane = core->lane;
-    while (UNLIKELY(lane->lent_count && in_flight(lane) == lane->lent_count)) /* the caller did not ask for credit */
-        if (!finish_lent(core))
-            exchange_poll(core);
-    do
-        take_up_view(core, now, false);
-    while (UNLIKELY(lane->is_paused));
-    lane->owes_tick = false;
-    bool lends = in_flight(lane) || (lane->lent_count && count >= LEAST_LENT_BURST);
-    struct batch *batch = lends ? &lane->lent[lane->lent_total++ % lane->lent_count] : &lane->own;
-    batch->datagrams = lends ? memcpy(batch->kept, datagrams, count * sizeof *datagrams) : datagrams;
+    batch->datagrams = batch == &lane->own ? datagrams : memcpy(batch->kept, datagrams, count * sizeof *datagrams);
     batch->datagram_count = count;
     batch->first = lane->next;
     batch->now = now;
     batch->view = lane->view;
     batch->search->tables_at = lane->tables_at;
-    batch->datagrams_decoded = batch->event_count = batch->events_done = 0;
+    batch->datagrams_decoded = is_control(batch) ? count : 0;
+    batch->event_count = batch->events_done = 0;
     batch->received = batch->prefiltered = batch->slow_xml = batch->ignored = 0;
-    if (is_control(batch))
-        batch->datagrams_decoded = count;
-    else if (core->pipeline->feeds.sequencer && !lane->replays)
-        shared_sequencer_mark_repeats(&core->pipeline->feeds, batch, lane->clock, core->counters);
     lane->next.number += numbers_used(core, batch);
-    if (lends) {
+}
+
+/* Rounds need each burst's mark at once, and a lane that has left them must see its own ring run empty. */
+static bool may_defer(const struct pipeline_core *core)
+{
+    return options_of(core)->cores > 1 && !core->lane->marking.is_on && !core->is_chained &&
+           (options_of(core)->lanes > 1 || core_calls_own_shards(core));
+}
+
+void pipeline_submit(struct pipeline_core *core, const struct datagram *datagrams, size_t count, nanos now)
+{
+    struct lane *lane = core->lane;
+    struct shared_sequencer *feeds = &core->pipeline->feeds;
+    while (UNLIKELY(lending_is_full(&lane->lending))) /* the caller did not ask for credit */
+        await_prepared(core);
+    do {
+        core_serve_sequencer(core);
+        take_up_view(core, now, false);
+    } while (UNLIKELY(lane->is_paused));
+    lane->owes_tick = false;
+    lane->defers = count == PIPELINE_BURST && may_defer(core) && ++lane->full_bursts % BURSTS_PER_EXCHANGE;
+
+    bool is_sequenced = feeds->sequencer && !lane->replays && count && !datagram_is_control(datagrams) &&
+                        shared_sequencer_applies(lane->view, options_of(core), datagrams, count);
+    if (is_sequenced && options_of(core)->clock == CLOCK_KIND_ARRIVAL)
+        now = GREATER(now, lane->clock);
+    bool asks = is_sequenced && core->number;
+    struct batch *queued = lane->lending.batches ? lending_add(&lane->lending, count, asks) : NULL;
+    struct batch *batch = queued ? queued : &lane->own;
+    begin_batch(core, batch, datagrams, count, now);
+    if (asks) {
+        shared_sequencer_ask(feeds, core->number, batch);
+        return;
+    }
+    if (is_sequenced)
+        shared_sequencer_check(feeds, batch, core->counters);
+    if (queued && lending_is_lent(&lane->lending, batch)) {
         atomic_store_explicit(&batch->turn, BATCH_QUEUED, memory_order_release);
         return;
     }
     batch_prepare(batch, core->evaluator, &core->prefilter_stats, SEARCH_MAX_EVENTS);
-    finish_batch(core, batch);
+    if (queued)
+        atomic_store_explicit(&batch->turn, BATCH_PREPARED, memory_order_relaxed);
+    else
+        finish_batch(core, batch);
 }
 
 bool lane_poll(struct pipeline_core *core, nanos now)
 {
     struct lane *lane = core->lane;
-    bool busy = in_flight(lane);
-    while (in_flight(lane) && finish_lent(core))
-        continue;
+    bool busy = core_serve_sequencer(core) || in_flight(lane);
+    if (in_flight(lane))
+        finish_prepared(core);
     if (!in_flight(lane) && !lane->is_paused && (now < lane->change_at || lane->change_at == NANOS_MAX))
         move_arrival_clock(core, now, lane->next.number - 1);
+    if (lane->is_unpublished && !lane->defers) {
+        exchange_publish_deferred(core);
+        busy = true;
+    }
     return take_up_view(core, now, true) || busy;
-}
-
-bool helper_poll(struct pipeline_core *core)
-{
-    struct lane *lane = core->helped;
-    struct batch *batch = &lane->lent[core->next_lent];
-    if (atomic_load_explicit(&batch->turn, memory_order_acquire) != BATCH_QUEUED)
-        return false;
-    batch_prepare(batch, core->evaluator, &core->prefilter_stats, BATCH_MAX_EVENT_GOAL);
-    atomic_store_explicit(&batch->turn, BATCH_PREPARED, memory_order_release);
-    core->next_lent = (core->next_lent + lane->helper_count) % lane->lent_count;
-    return true;
 }
 
 void lane_match_event(struct pipeline_core *core, const struct event *event, const struct event_origin *origin)
@@ -428,9 +449,9 @@ void pipeline_submit_event(struct pipeline_core *core, const struct event *event
 void pipeline_finish(struct pipeline_core *core, bool drain)
 {
     struct lane *lane = core->lane;
+    lane->defers = false;
     while (in_flight(lane))
-        if (!finish_lent(core))
-            exchange_poll(core);
+        await_prepared(core);
     ordering_release(core, NANOS_MAX);
     if (drain)
         lane->clock = NANOS_MAX;

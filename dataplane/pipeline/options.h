@@ -15,7 +15,7 @@ struct stamp;
 #define PIPELINE_BURST BURST_MAX_DATAGRAMS
 #define PIPELINE_MAX_CORES 64
 #define PIPELINE_MAX_SHARDS MATCHER_PARTITIONS
-/* A lane with helpers keeps up to this many bursts for each of them before it releases one. */
+/* With several cores, a lane may keep this many bursts for itself and for each helper before it releases one. */
 #define PIPELINE_BURSTS_IN_FLIGHT 4
 
 enum clock_kind {

@@ -84,8 +84,7 @@ static bool give_role(struct pipeline_core *core, struct error *error)
     unsigned lanes = core->pipeline->options.lanes;
     assert(lanes > 0);
     if (core->number >= lanes) {
-        core->helped = core->pipeline->cores[core->number % lanes].lane;
-        core->next_lent = core->number / lanes - 1;
+        core->helper = helper_of(&core->pipeline->cores[core->number % lanes].lane->lending, core->number / lanes);
         if (!core->shard_count)
             core->progress = (struct pipeline_progress){NANOS_MAX, UINT64_MAX}; /* it never notifies */
         return true;
@@ -184,7 +183,7 @@ struct pipeline_core *pipeline_attach(struct pipeline *pipeline, unsigned number
 
 bool pipeline_poll(struct pipeline_core *core, nanos now)
 {
-    bool busy = core->lane ? lane_poll(core, now) : helper_poll(core);
+    bool busy = core->lane ? lane_poll(core, now) : helper_poll(&core->helper, core->evaluator, &core->prefilter_stats);
     busy |= exchange_poll(core);
     if (UNLIKELY(core->in_snapshot))
         snapshot_poll(core);

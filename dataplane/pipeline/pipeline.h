@@ -3,7 +3,7 @@
  * time in.
  *
  * The first `lanes` cores are lanes, which number and stamp input. Any other core helps a lane: it decodes and
- * searches whole bursts, which the lane then finishes in order. Shards are dealt to the cores from the last one
+ * searches some of its bursts, which the lane then finishes in order. Shards are dealt to the cores from the last one
  * backwards. With one lane, a core calls its own shards directly; all else goes through rings, merged by time. */
 #pragma once
 
@@ -15,6 +15,12 @@
 
 /* One core, lane and shard; the arrival clock; the pre-filter on; default limits; offline ids. */
 struct pipeline_options pipeline_default_options(void);
+
+/* One for each lane and two for each helper, since a lane has the input to see to as well. */
+static inline unsigned pipeline_default_shards(unsigned cores, unsigned lanes)
+{
+    return 2 * cores - lanes;
+}
 
 struct pipeline *pipeline_create(const struct pipeline_options *options, struct error *error);
 void pipeline_destroy(struct pipeline *pipeline);
@@ -29,7 +35,7 @@ struct pipeline_core *pipeline_attach(struct pipeline *pipeline, unsigned number
 bool pipeline_ready(struct pipeline_core *lane);
 
 /* A lane takes up to PIPELINE_BURST datagrams that were received at `now`, or control messages. Their bytes must last
- * until they are released. With no helpers, that is before this returns. */
+ * until they are released. With one core, that is before this returns. */
 void pipeline_submit(struct pipeline_core *core, const struct datagram *datagrams, size_t count, nanos now);
 
 /* Does whatever else is due: helping, finishing bursts, running shards, firing deadlines and taking up rule changes.

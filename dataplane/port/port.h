@@ -87,7 +87,7 @@ struct port_options {
 /* The most bursts that one lane can have received and not yet released. */
 static inline unsigned port_bursts_in_flight(const struct port_options *options)
 {
-    return (options->cores - options->lanes) * PIPELINE_BURSTS_IN_FLIGHT + 1;
+    return options->cores > 1 ? (options->cores - options->lanes + 1) * PIPELINE_BURSTS_IN_FLIGHT + 1 : 1;
 }
 
 struct port *socket_port_open(const struct port_options *options, struct error *error);

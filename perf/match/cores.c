@@ -1,6 +1,7 @@
-/* `cores`: what it costs to spread the pipeline over cores, and how evenly shards share the work. It drives the
- * pipeline with no port, so that the one difference between its runs is the hop. */
+/* `cores`: what a second core gains, and how evenly shards share the work. It drives the pipeline with no port, so that
+ * the one difference between its runs is how the cores are arranged. */
 #include "base/ring.h"
+#include "base/scope.h"
 #include "base/thread.h"
 #include "dataplane/port/eal.h"
 #include "perf/common/figures.h"
@@ -14,16 +15,32 @@
 #define PING_TIME (200 * MILLISECOND)
 #define PATIENCE (60 * SECOND)
 
+struct arrangement {
+    const char *name;
+    unsigned pipelines, cores, lanes; /* the last two of each pipeline */
+    unsigned shards;                  /* 0 for as many as trawld would have */
+};
+
+/* One core of a pipeline. */
+struct worker {
+    struct counters counters;
+    const struct workload *workload;
+    struct pipeline_core *core;
+    unsigned lanes;
+    size_t next; /* event, for a lane; the lanes take the bursts in turn */
+    bool has_finished;
+    nanos progressed;
+    CACHE_ALIGNED atomic_bool is_done;
+};
+
 struct team {
     const struct options *options;
     const struct workload *workload;
     struct cpu_plan cpus;
-    struct pipeline *pipeline;
+    struct pipeline *pipelines[2];
     unsigned size;
-    unsigned turned_here; /* the first cores are turned by the calling thread, and the rest by `run_second_core` */
-    struct pipeline_core *cores[PIPELINE_MAX_CORES];
-    struct counters counters[PIPELINE_MAX_CORES];
-    CACHE_ALIGNED atomic_bool second_done, stop;
+    struct worker workers[PIPELINE_MAX_CORES];
+    CACHE_ALIGNED atomic_bool is_ready, stop;
 };
 
 static void encode_match(void *context UNUSED, const struct notification *notification)
@@ -37,78 +54,117 @@ static void poll_cores(void *context)
 {
     struct team *team = context;
     nanos now = clock_wall();
-    for (unsigned i = 0; i < team->turned_here; i++)
-        pipeline_poll(team->cores[i], now);
+    for (unsigned i = 0; i < team->size; i++)
+        pipeline_poll(team->workers[i].core, now);
 }
 
-static bool team_start(struct team *team, unsigned cores, unsigned shards, struct error *error)
+static void team_clear(struct team *team)
 {
+    for (size_t i = 0; i < COUNT_OF(team->pipelines); i++) {
+        pipeline_destroy(team->pipelines[i]);
+        team->pipelines[i] = NULL;
+    }
+    team->size = 0;
+    team->is_ready = team->stop = false;
+}
+
+static bool add_pipeline(struct team *team, const struct arrangement *arrangement, struct pipeline **pipeline,
+                         struct error *error)
+{
+    const struct workload *workload = team->workload;
     struct pipeline_options options = pipeline_default_options();
-    options.cores = team->size = team->turned_here = cores;
-    options.shards = shards;
+    options.cores = arrangement->cores;
+    options.lanes = arrangement->lanes;
+    options.shards = OR_DEFAULT(arrangement->shards, pipeline_default_shards(options.cores, options.lanes));
     options.prefilter = !team->options->no_prefilter;
-    options.clock = team->workload->time_path ? CLOCK_KIND_EVENT : CLOCK_KIND_ARRIVAL;
-    options.time_path = team->workload->time_path;
+    options.clock = workload->time_path ? CLOCK_KIND_EVENT : CLOCK_KIND_ARRIVAL;
+    options.time_path = workload->time_path;
     options.max_ahead = NANOS_MAX;
     options.synchronize = poll_cores;
     options.synchronize_context = team;
-    if (team->pipeline)
-        pipeline_destroy(team->pipeline);
-    team->pipeline = pipeline_create(&options, error);
-    if (!team->pipeline)
+    if (!(*pipeline = pipeline_create(&options, error)))
         return false;
     static const struct pipeline_sink sink = {.notify = encode_match};
-    memset(team->counters, 0, sizeof team->counters);
-    for (unsigned i = 0; i < cores; i++)
-        team->cores[i] = pipeline_attach(team->pipeline, i, &sink, &team->counters[i]);
-    if (!pipeline_change(team->pipeline, &team->workload->change, error))
+    for (unsigned i = 0; i < options.cores; i++) {
+        struct worker *worker = &team->workers[team->size++];
+        *worker = (struct worker){.workload = workload,
+                                  .lanes = options.lanes,
+                                  .next = i < options.lanes ? (size_t)i * PIPELINE_BURST : workload->event_count};
+        worker->core = pipeline_attach(*pipeline, i, &sink, &worker->counters);
+    }
+    if (!pipeline_change(*pipeline, &workload->change, error))
         return false;
-    pipeline_compact(team->pipeline);
-    team->second_done = team->stop = false;
+    pipeline_compact(*pipeline);
     return true;
 }
 
-static bool core_is_done(const struct team *team, unsigned core)
+static bool team_start(struct team *team, const struct arrangement *arrangement, struct error *error)
 {
-    return pipeline_progress(team->cores[core]).datagrams >= team->workload->event_count;
+    team_clear(team);
+    for (unsigned i = 0; i < arrangement->pipelines; i++)
+        if (!add_pipeline(team, arrangement, &team->pipelines[i], error))
+            return false;
+    return true;
+}
+
+static void submit_burst(struct worker *worker, nanos now)
+{
+    struct datagram burst[PIPELINE_BURST];
+    size_t count = LESSER(PIPELINE_BURST, worker->workload->event_count - worker->next);
+    for (size_t i = 0; i < count; i++) {
+        struct text message = workload_message(worker->workload, worker->next + i);
+        burst[i] = (struct datagram){message.data, (uint32_t)message.length};
+    }
+    pipeline_submit(worker->core, burst, count, now);
+    worker->next += (size_t)worker->lanes * PIPELINE_BURST;
+    worker->progressed = now;
+}
+
+static void take_turn(struct worker *worker, nanos now)
+{
+    size_t total = worker->workload->event_count;
+    bool has_input = worker->next < total;
+    if (has_input && pipeline_ready(worker->core))
+        submit_burst(worker, now);
+    /* Progress counts the datagrams of one lane only, so several show their end by their clocks. */
+    if (!has_input && worker->lanes > 1 && !worker->has_finished) {
+        pipeline_finish(worker->core, true);
+        worker->has_finished = true;
+    }
+    pipeline_poll(worker->core, now);
+    if (has_input || worker->is_done)
+        return;
+    struct pipeline_progress progress = pipeline_progress(worker->core);
+    if (worker->lanes > 1 ? progress.time == NANOS_MAX : progress.datagrams >= total)
+        worker->is_done = true;
 }
 
 static void run_second_core(void *context)
 {
     struct team *team = context;
-    while (!team->stop) {
-        pipeline_poll(team->cores[1], clock_wall());
-        if (!team->second_done && core_is_done(team, 1))
-            team->second_done = true;
-    }
+    team->is_ready = true;
+    while (!team->stop)
+        take_turn(&team->workers[1], clock_wall());
 }
 
 static bool team_is_done(const struct team *team)
 {
-    for (unsigned i = 0; i < team->turned_here; i++)
-        if (!core_is_done(team, i))
+    for (unsigned i = 0; i < team->size; i++)
+        if (!team->workers[i].is_done)
             return false;
-    return team->turned_here == team->size || team->second_done;
+    return true;
 }
 
-static bool submit_all(struct team *team, struct error *error)
+/* This thread turns the first `turned` cores. */
+static bool run_to_end(struct team *team, unsigned turned, struct error *error)
 {
-    const struct workload *workload = team->workload;
-    struct datagram burst[PIPELINE_BURST];
-    nanos progressed = clock_wall();
-    for (size_t next = 0; next < workload->event_count || !team_is_done(team); poll_cores(team)) {
+    struct worker *first = team->workers;
+    for (first->progressed = clock_wall(); !team_is_done(team);) {
         nanos now = clock_wall();
-        size_t count = LESSER(PIPELINE_BURST, workload->event_count - next);
-        if (count && pipeline_ready(team->cores[0])) {
-            for (size_t i = 0; i < count; i++) {
-                struct text message = workload_message(workload, next++);
-                burst[i] = (struct datagram){message.data, (uint32_t)message.length};
-            }
-            pipeline_submit(team->cores[0], burst, count, now);
-            progressed = now;
-        } else if (now - progressed > PATIENCE) {
-            return error_set(error, "the pipeline stalled after %zu events", next);
-        }
+        for (unsigned i = 0; i < turned; i++)
+            take_turn(&team->workers[i], now);
+        if (now - first->progressed > PATIENCE)
+            return error_set(error, "the pipeline stalled after %zu events", first->next);
     }
     return true;
 }
@@ -124,59 +180,83 @@ static bool start_partner(const struct cpu_plan *cpus, void (*run)(void *), void
     return true;
 }
 
-/* Every arrangement must find the same matches as the first. */
-static bool check_matches(const struct team *team, json_t *result, struct error *error)
+/* Every arrangement must find the same matches as the first, unless they depend on when or in what order events come.
+ */
+static bool check_matches(const struct team *team, const struct arrangement *arrangement, json_t *result,
+                          struct error *error)
 {
-    uint64_t total = 0;
-    for (unsigned i = 0; i < team->size; i++)
-        total += counter_read(&team->counters[i].notifications);
+    uint64_t total = 0, to_shards = 0;
+    for (unsigned i = 0; i < team->size; i++) {
+        total += counter_read(&team->workers[i].counters.notifications);
+        to_shards += counter_read(&team->workers[i].counters.shard_messages);
+    }
     if (!json_object_get(result, "notifications"))
         figures_set_count(result, "notifications", total);
-    bool repeatable = team->workload->time_path || !team->workload->uses_time;
-    return !repeatable || (double)total == figures_get(result, "notifications") ||
+    bool repeatable = arrangement->lanes > 1 ? !to_shards : team->workload->time_path || !team->workload->uses_time;
+    return !repeatable || (double)total == arrangement->pipelines * figures_get(result, "notifications") ||
            error_set(error, "%u cores made %" PRIu64 " notifications, which is not what one core made", team->size,
                      total);
 }
 
-static bool time_pass(struct team *team, unsigned cores, double *rate, struct error *error)
+static bool time_pass(struct team *team, const struct arrangement *arrangement, double *rate, struct error *error)
 {
     struct thread second = {0};
-    if (!team_start(team, cores, 1, error))
+    if (!team_start(team, arrangement, error) ||
+        (team->size == 2 && !start_partner(&team->cpus, run_second_core, team, &second, error)))
         return false;
-    team->turned_here = 1;
-    if (cores == 2 && !start_partner(&team->cpus, run_second_core, team, &second, error))
-        return false;
+    while (team->size == 2 && !team->is_ready)
+        continue;
     nanos start = clock_monotonic();
-    bool ok = submit_all(team, error);
-    *rate = (double)team->workload->event_count / seconds_since(start);
+    bool ok = run_to_end(team, 1, error);
+    *rate = (double)(arrangement->pipelines * team->workload->event_count) / seconds_since(start);
     team->stop = true;
     thread_stop(&second);
     return ok;
 }
 
-static bool measure_rate(struct team *team, unsigned cores, const char *name, json_t *result, struct error *error)
+static void set_ratio(json_t *result, const char *name, const char *rate, const char *base)
 {
+    if (json_object_get(result, rate))
+        figures_set(result, name, figures_get(result, rate) / figures_get(result, base));
+}
+
+/* The arrangements take turns, so that a change in the machine's speed falls on all alike. */
+static bool measure_rates(struct team *team, json_t *result, struct error *error)
+{
+    static const struct arrangement arrangements[] = {{"one_core_events_per_s", 1, 1, 1},
+                                                      {"two_cores_events_per_s", 1, 2, 1},
+                                                      {"independent_events_per_s", 2, 1, 1},
+                                                      {"two_lanes_events_per_s", 1, 2, 2}};
+    size_t count = COUNT_OF(arrangements) - (team->workload->time_path != NULL); /* the event clock needs one lane */
     size_t passes = OR_DEFAULT(team->options->passes, 5);
-    double *rates = calloc(passes, sizeof *rates);
-    bool ok = rates || error_no_memory(error);
-    for (size_t i = 0; ok && i < passes; i++)
-        ok = time_pass(team, cores, &rates[i], error) && check_matches(team, result, error);
-    if (ok)
-        figures_set(result, name, figures_median(rates, passes));
-    free(rates);
-    return ok;
+    AUTO_FREE double *rates = calloc(count * passes, sizeof *rates);
+    if (!rates)
+        return error_no_memory(error);
+    for (size_t pass = 0; pass < passes; pass++)
+        for (size_t i = 0; i < count; i++)
+            if (!time_pass(team, &arrangements[i], &rates[i * passes + pass], error) ||
+                !check_matches(team, &arrangements[i], result, error))
+                return false;
+    for (size_t i = 0; i < count; i++)
+        figures_set(result, arrangements[i].name, figures_median(rates + i * passes, passes));
+    set_ratio(result, "two_cores_over_one", "two_cores_events_per_s", "one_core_events_per_s");
+    set_ratio(result, "two_cores_over_independent", "two_cores_events_per_s", "independent_events_per_s");
+    set_ratio(result, "two_lanes_over_independent", "two_lanes_events_per_s", "independent_events_per_s");
+    return true;
 }
 
 /* One core for each shard, all turned by this thread, so that each shard's work is counted apart. */
 static bool measure_balance(struct team *team, json_t *result, struct error *error)
 {
     unsigned shards = OR_DEFAULT(team->options->shards, 8);
-    if (!team_start(team, shards, shards, error) || !submit_all(team, error) || !check_matches(team, result, error))
+    struct arrangement spread = {.pipelines = 1, shards, 1, shards};
+    if (!team_start(team, &spread, error) || !run_to_end(team, shards, error) ||
+        !check_matches(team, &spread, result, error))
         return false;
     json_t *each = json_array();
     uint64_t total = 0, most = 0;
     for (unsigned i = 0; i < shards; i++) {
-        uint64_t messages = counter_read(&team->counters[i].shard_messages);
+        uint64_t messages = counter_read(&team->workers[i].counters.shard_messages);
         json_array_append_new(each, json_integer((json_int_t)messages));
         total += messages;
         most = GREATER(most, messages);
@@ -249,10 +329,8 @@ bool measure_cores(const struct options *options, const struct workload *workloa
         return error_set(error, "a hop between cores needs two CPUs");
     workload_describe(workload, result);
     figures_set_count(result, "events", workload->event_count);
-    bool ok = measure_ring(&team.cpus, result, error) &&
-              measure_rate(&team, 1, "one_core_events_per_s", result, error) &&
-              measure_rate(&team, 2, "two_cores_events_per_s", result, error) && measure_balance(&team, result, error);
-    if (team.pipeline)
-        pipeline_destroy(team.pipeline);
+    bool ok = measure_ring(&team.cpus, result, error) && measure_rates(&team, result, error) &&
+              measure_balance(&team, result, error);
+    team_clear(&team);
     return ok;
 }

@@ -5,13 +5,14 @@
 #include "dataplane/pipeline/snapshot.h"
 #include "rdl/rdl.h"
 
+#include <endian.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define BURSTS 300
-#define EVENT_BYTES 96
+#define EVENT_BYTES 320
 #define MAX_CORES 4
 #define LEAST_CHANGES 30
 #define FIRST_PASSING_ID 100
@@ -157,7 +158,9 @@ static void change_rules(struct run *run, const char *source, uint64_t first_id,
     run->generation++;
     for (size_t i = 0; i < unit->rule_count; i++)
         installs[i] = (struct rule_install){first_id + i, run->generation, unit->rules[i].name, unit->rules[i].program};
-    struct ruleset_change change = {run->generation, NULL, installs, unit->rule_count, removal, removal != NULL};
+    struct ruleset_change change = {run->generation, unit->declaration_count ? unit->catalog : NULL,
+                                    installs,        unit->rule_count,
+                                    removal,         removal != NULL};
     struct error error;
     require(pipeline_change(run->pipeline, &change, &error), error.message);
     rdl_unit_free(unit);
@@ -288,12 +291,103 @@ static struct worker run_with(unsigned cores, unsigned lanes, unsigned shards, e
     return total;
 }
 
+/* ---- Two lines of one feed ---- */
+
+#define FEED_BURSTS 300
+#define FEED_NUMBERS (FEED_BURSTS * PIPELINE_BURST)
+
+/* Each has its sequence number, and then that again as an attribute. */
+static uint32_t feed_messages[FEED_NUMBERS][16];
+
+/* Every lane is sent the whole feed. */
+static void *take_feed(void *context)
+{
+    struct worker *worker = context;
+    struct run *run = worker->run;
+    unsigned burst = worker->number < run->options.lanes ? 0 : FEED_BURSTS;
+    for (bool drained = burst, finished = false; !run->stopping; worker->turns++) {
+        if (burst < FEED_BURSTS && run->started && pipeline_ready(worker->core)) {
+            struct datagram datagrams[PIPELINE_BURST];
+            for (unsigned i = 0; i < PIPELINE_BURST; i++)
+                datagrams[i] = (struct datagram){(const char *)feed_messages[burst * PIPELINE_BURST + i],
+                                                 sizeof *feed_messages,
+                                                 {1, (uint16_t)(worker->number + 1)}};
+            pipeline_submit(worker->core, datagrams, PIPELINE_BURST, time_of_burst(burst++));
+        } else if (burst == FEED_BURSTS && !drained) {
+            pipeline_finish(worker->core, true);
+            drained = true;
+        }
+        if (!pipeline_poll(worker->core, run->started ? time_of_burst(burst) : NANOS_MIN))
+            sched_yield();
+        if (!finished && pipeline_progress(worker->core).time == NANOS_MAX) {
+            run->finished_cores++;
+            finished = true;
+        }
+    }
+    return NULL;
+}
+
+static void note_feed_match(void *context, const struct notification *notification)
+{
+    struct worker *worker = context;
+    worker->matches[notification->rule_id]++;
+    worker->digest += hash_word((uint64_t)notification->data.members[0].value.integer);
+}
+
+/* A count that goes up by one with each number shows that the shards have the lanes' bursts in the order of the check.
+ */
+static void run_feed(unsigned cores, unsigned lanes)
+{
+    static struct run run;
+    static struct listener_formats formats = {1};
+    struct error error;
+    require(message_format_parse(TEXT("format=feed"), formats.of, &error), error.message);
+    run = (struct run){.options = pipeline_default_options()};
+    run.options.cores = run.options.shards = cores, run.options.lanes = lanes, run.options.formats = &formats;
+    run.options.synchronize = synchronize, run.options.synchronize_context = &run;
+    require((run.pipeline = pipeline_create(&run.options, &error)), error.message);
+    for (struct worker *worker = run.workers; worker < run.workers + cores; worker++) {
+        worker->run = &run, worker->number = (unsigned)(worker - run.workers);
+        worker->core = pipeline_attach(run.pipeline, worker->number, &(struct pipeline_sink){worker, note_feed_match},
+                                       &worker->counters);
+    }
+    for (struct worker *worker = run.workers; worker < run.workers + cores; worker++)
+        require(pthread_create(&worker->thread, NULL, take_feed, worker) == 0, "no thread");
+    change_rules(&run,
+                 "layout feed littleEndian header 4 sequence u32 at 0 per packet message Tick size 60 (n u32 at 0)\n"
+                 "rule each onEvent Tick t getData t.n\n"
+                 "rule ordered onEvent Tick t getData last(t.n) as n within 1h having count() == last(t.n)\n",
+                 0, NULL);
+    for (run.started = true; run.finished_cores < cores;)
+        sched_yield();
+    run.stopping = true;
+
+    uint64_t each = 0, ordered = 0, duplicates = 0, digest = 0;
+    for (struct worker *worker = run.workers; worker < run.workers + cores; worker++) {
+        pthread_join(worker->thread, NULL);
+        each += worker->matches[0], ordered += worker->matches[1], digest += worker->digest;
+        duplicates += counter_read(&worker->counters.sequence_duplicates);
+    }
+    pipeline_destroy(run.pipeline);
+    for (unsigned n = 1; n <= FEED_NUMBERS; n++)
+        digest -= 2 * hash_word(n);
+    require(each == FEED_NUMBERS && duplicates == (lanes - 1) * each, "a number is not matched just once");
+    require(ordered == FEED_NUMBERS && !digest, "the numbers reach a shard out of order");
+}
+
 int main(void)
 {
+    for (uint32_t n = 0; n < FEED_NUMBERS; n++)
+        feed_messages[n][0] = feed_messages[n][1] = htole32(n + 1);
+    run_feed(2, 2);
+    run_feed(4, 2);
+    run_feed(3, 3);
+
     for (unsigned n = 0; n < COUNT_OF(events); n++) {
         unsigned random = (unsigned)hash_word(n + 1);
-        snprintf(events[n], EVENT_BYTES, "(%c :ts 1.%06u :n %u :k %u :text word%u)", "AB"[random % 2], n, n,
-                 random / 2 % 50, random / 100 % 10);
+        int padding = n / (20 * PIPELINE_BURST) % 2 ? 0 : 240; /* only long events are worth lending to a helper */
+        snprintf(events[n], EVENT_BYTES, "(%c :ts 1.%06u :n %u :k %u :text word%u%*s)", "AB"[random % 2], n, n,
+                 random / 2 % 50, random / 100 % 10, padding, "");
     }
     static const unsigned layouts[][3] = {{2, 1, 1}, {3, 1, 7}, {2, 2, 2}, {4, 2, 5}, {3, 3, 1}};
     unsigned passed = 0;
