@@ -81,15 +81,18 @@ static bool list_feeders(struct answer *answer, struct error *error)
 {
     struct registry *registry = answer->api->registry;
     const struct rdl_unit *unit = answer->unit;
-    AUTO_FREE struct rule_install *readers = calloc(unit->rule_count + 1, sizeof *readers);
+    struct rule_install *readers = calloc(unit->rule_count + 1, sizeof *readers);
+    bool whole = readers;
     HOLD_READ_LOCK(&registry->state);
-    for (size_t i = 0; readers && i < unit->rule_count; i++) {
+    for (size_t i = 0; whole && i < unit->rule_count; i++) {
         readers[i].program = unit->rules[i].program;
-        if (!feeders_leave_out(&answer->feeders, rule_index_find(&registry->rules, unit->rules[i].name, TEXT(""))))
-            return error_no_memory(error);
+        whole = feeders_leave_out(&answer->feeders, rule_index_find(&registry->rules, unit->rules[i].name, TEXT("")));
     }
-    return readers ? feeders_list(&answer->feeders, &registry->rules, unit->catalog, readers, unit->rule_count, error)
-                   : error_no_memory(error);
+    bool listed =
+        whole ? feeders_list(&answer->feeders, &registry->rules, unit->catalog, readers, unit->rule_count, error)
+              : error_no_memory(error);
+    free(readers);
+    return listed;
 }
 
 static bool compile(struct answer *answer, const struct request *request, struct history_query *query,

@@ -77,20 +77,20 @@ static nanos span_of(const struct rule_install *rule)
 static bool find_reach(struct feeders *feeders, const struct catalog *catalog, struct error *error)
 {
     size_t count = feeders->installs.count;
-    AUTO_FREE struct chain_link *links = calloc(count, sizeof *links), **pointers = calloc(count, sizeof *pointers);
-    if (!links || !pointers)
-        return error_no_memory(error);
-    for (size_t i = 0; i < count; i++) {
+    struct chain_link *links = calloc(count + 1, sizeof *links), **pointers = calloc(count + 1, sizeof *pointers);
+    for (size_t i = 0; links && pointers && i < count; i++) {
         const struct rule_install *rule = &feeders->installs.items[i];
         *(pointers[i] = &links[i]) = program_chain_link(rule->program, rule->name);
         links[i].span = span_of(rule);
     }
     struct chain_graph graph = {catalog};
-    bool solved = chain_solve(&graph, pointers, count, error);
+    bool solved = links && pointers ? chain_solve(&graph, pointers, count, error) : error_no_memory(error);
     const struct chain_feed *feed;
     TABLE_EACH (feed, &graph.feeds)
         feeders->reach = GREATER(feeders->reach, feed->reach);
     chain_free(&graph);
+    free(links);
+    free(pointers);
     return solved;
 }
 

@@ -12,43 +12,49 @@
 
 /* ---- Depths ---- */
 
-/* Takes the links of the live rules but those in `ending`, then those of the file, whose rules it lists in `rules`. */
+/* The first of the file's rules that is at fault, or NULL. */
+static const struct rdl_rule *find_culprit(const struct chain_graph *graph, const struct rdl_unit *unit)
+{
+    for (const struct rdl_rule *rule = unit->rules; rule && rule < unit->rules + unit->rule_count; rule++)
+        for (size_t i = 0; i < graph->culprit_count; i++)
+            if (graph->culprits[i]->name.data == rule->name.data)
+                return rule;
+    return NULL;
+}
+
+/* Takes the links of the live rules but those in `ending`, and then those of the file. */
 static bool solve(struct chain_plan *plan, const struct rule_index *live, const struct rule_index *ending,
-                  const struct rdl_unit *unit, const struct rdl_rule **culprit, struct error *error)
+                  const struct rdl_unit *unit, struct error *error)
 {
     size_t count = 0, most = live->links.count;
     for (size_t i = 0; i < unit->rule_count; i++)
         most += unit->rules[i].program->emit.count > 0;
     if (!most)
         return true;
-    AUTO_FREE struct chain_link **links = calloc(most, sizeof *links);
-    AUTO_FREE const struct rdl_rule **rules = calloc(most, sizeof *rules);
-    if (!links || !rules || !(plan->links = calloc(most, sizeof *plan->links)))
+    struct chain_link **links = calloc(most, sizeof *links);
+    if (!links || !(plan->links = calloc(most, sizeof *plan->links))) {
+        free(links);
         return error_no_memory(error);
+    }
     const struct rule_link *link;
     TABLE_EACH (link, &live->links)
         if (!rule_index_find_id(ending, link->id))
             plan->links[count++] = *link->link;
-    for (const struct rdl_rule *rule = unit->rules; rule < unit->rules + unit->rule_count; rule++) {
-        if (rule->program->emit.count) {
-            rules[count] = rule;
-            plan->links[count++] = program_chain_link(rule->program, rule->name);
-        }
-    }
+    for (size_t i = 0; i < unit->rule_count; i++)
+        if (unit->rules[i].program->emit.count)
+            plan->links[count++] = program_chain_link(unit->rules[i].program, unit->rules[i].name);
     for (size_t i = 0; i < count; i++)
         links[i] = &plan->links[i];
-    if (chain_solve(&plan->graph, links, count, error))
-        return true;
-    for (size_t i = 0; i < plan->graph.culprit_count && !*culprit; i++)
-        *culprit = rules[plan->graph.culprits[i] - plan->links];
-    return false;
+    bool solved = chain_solve(&plan->graph, links, count, error);
+    free(links);
+    return solved;
 }
 
 bool chains_describe(const struct rule_index *rules, const struct catalog *catalog, const struct program *program,
                      struct buffer *feeders, unsigned *depth, struct error *error)
 {
     SCOPED(chain_plan) plan = {{catalog}};
-    if (!solve(&plan, rules, &(struct rule_index){0}, &(struct rdl_unit){0}, &(const struct rdl_rule *){0}, error))
+    if (!solve(&plan, rules, &(struct rule_index){0}, &(struct rdl_unit){0}, error))
         return false;
     *depth = 1;
     size_t named = 0;
@@ -184,12 +190,12 @@ static bool find_homes(struct change *change, struct error *error)
 bool change_plan_chains(struct change *change, struct error *error)
 {
     struct chain_plan *plan = &change->chains;
-    const struct rdl_rule *culprit = NULL;
     plan->graph.catalog = change->unit->catalog;
-    if (solve(plan, &change->registry->rules, &change->rewritten, change->unit, &culprit, error))
+    if (solve(plan, &change->registry->rules, &change->rewritten, change->unit, error))
         return !plan->graph.depth || !change->registry->replication || find_homes(change, error);
     if (!plan->graph.culprit_count)
         return false;
+    const struct rdl_rule *culprit = find_culprit(&plan->graph, change->unit);
     error_prefix(error, culprit ? "with the live rules" : "with these declarations");
     error->code = FAILURE_CONFLICT;
     if (culprit) {
