@@ -7,7 +7,7 @@
 /* Events leave this much of a core's emissions free, so that there is always room to say that some were lost. */
 #define LOSS_ROOM_BYTES (256 * MIB)
 
-static struct event_position trigger_of(const struct shard *shard)
+static ALWAYS_INLINE struct event_position trigger_of(const struct shard *shard)
 {
     const struct stamp *stamp = shard->stamp;
     if (shard->in_deadlines)
@@ -15,7 +15,7 @@ static struct event_position trigger_of(const struct shard *shard)
     return (struct event_position){shard->now, stamp->id, stamp->lineage ? stamp->lineage->rank : 0};
 }
 
-static struct emission draft_emission(const struct shard *shard, const struct chain_stage *stage)
+static ALWAYS_INLINE struct emission draft_emission(const struct shard *shard, const struct chain_stage *stage)
 {
     return (struct emission){NULL, shard->emissions->segment, shard->generation, trigger_of(shard), stage};
 }
@@ -43,18 +43,18 @@ void note_missed_emission(const struct shard *shard, const struct node *node, na
 }
 
 /* As with state, no rule may outgrow the room that is left. NULL, and counted, at a limit. */
-static void *allocate_emission(struct shard *shard, const struct node *terminal, const struct event_position *trigger,
-                               size_t size)
+static void *allocate_emission(struct shard *shard, const struct node *terminal, size_t size)
 {
+    const struct event_id *step = shard->in_deadlines ? &DEADLINE_STEP : &shard->stamp->id;
     const struct matcher_limits *limits = &shard->options.limits;
     struct emissions *emissions = shard->emissions;
     struct emitter_use *use = &terminal->terminal.emitter->uses[shard->options.index];
     if (use->round != emissions->round)
-        *use = (struct emitter_use){trigger->step, emissions->round};
-    if (!event_id_equal(&use->step, &trigger->step))
-        use->step = trigger->step, use->events = 0;
+        *use = (struct emitter_use){*step, emissions->round};
+    if (!event_id_equal(&use->step, step))
+        use->step = *step, use->events = 0;
     /* A deadline was paid for when it was set, and all that it emits may come at one instant. */
-    if (UNLIKELY(use->events++ >= limits->rule_matches) && !event_id_equal(&trigger->step, &DEADLINE_STEP)) {
+    if (UNLIKELY(use->events++ >= limits->rule_matches) && !event_id_equal(step, &DEADLINE_STEP)) {
         note_limit(shard, terminal, RULE_LIMIT_MATCHES);
         return NULL;
     }
@@ -75,6 +75,11 @@ struct outgoing {
     const struct tuple *tuple;
 };
 
+static size_t borrowed_size(const struct value *value)
+{
+    return value->kind == VALUE_STRING ? round_up(value->length, 8) : value_borrowed_size(value);
+}
+
 static void fill_emission(struct emission *emission, const struct tuple *tuple, const struct notification *match)
 {
     emission->width = tuple->width;
@@ -94,8 +99,14 @@ static void fill_emission(struct emission *emission, const struct tuple *tuple, 
     const struct expr *attribute = emission->emitter->attributes;
     for (uint32_t i = 0; i < emission->member_count; i++, attribute = expr_next(attribute)) {
         const struct value *value = &match->data.members[i].value;
-        emission->members[i] =
-            member_of(expr_text(attribute), value->kind >= VALUE_STRING ? value_copy(value, &room) : *value);
+        struct member *member = &emission->members[i];
+        *member = member_of(expr_text(attribute), *value);
+        if (value->kind == VALUE_STRING) {
+            member->value.string = value->length ? memcpy(room, value->string, value->length) : room;
+            room += borrowed_size(value);
+        } else if (value->kind > VALUE_STRING) {
+            member->value = value_copy(value, &room);
+        }
     }
 }
 
@@ -118,12 +129,11 @@ static void emit_match(void *context, const struct notification *match)
                   match->data.length * sizeof(struct member);
     for (uint32_t i = 0; i < match->data.length; i++)
         if (match->data.members[i].value.kind >= VALUE_STRING)
-            size += value_borrowed_size(&match->data.members[i].value);
-    struct emission draft = draft_emission(shard, emitter->stage);
-    struct emission *emission = allocate_emission(shard, outgoing->terminal, &draft.trigger, size);
+            size += borrowed_size(&match->data.members[i].value);
+    struct emission *emission = allocate_emission(shard, outgoing->terminal, size);
     if (!emission)
         return;
-    *emission = draft;
+    *emission = draft_emission(shard, emitter->stage);
     emission->emitter = emitter;
     fill_emission(emission, outgoing->tuple, match);
     emissions_add(shard->emissions, emission);
@@ -134,12 +144,20 @@ void send_chained_match(struct shard *shard, struct node *terminal, const struct
 {
     struct rule *rule = terminal->terminal.rule;
     const struct lineage *lineages[RULE_MAX_VARIABLES];
-    for (unsigned i = 0; i < tuple->width; i++)
+    bool is_plain = !terminal->terminal.closes_windows;
+    for (unsigned i = 0; i < tuple->width; i++) {
         lineages[i] = tuple->events[i]->emitted ? held_lineage(tuple->events[i]) : NULL;
+        is_plain &= !lineages[i];
+    }
     struct traced_match traced;
     match->rule_id = rule->id;
     match->rule_version = rule->version;
-    lineage_trace(match, lineages, terminal->terminal.closes_windows, &traced);
+    if (is_plain) {
+        traced.id = notification_id(match);
+        match->known_id = &traced.id;
+    } else {
+        lineage_trace(match, lineages, terminal->terminal.closes_windows, &traced);
+    }
 
     struct match_sink sink = *shard->options.sink;
     struct outgoing outgoing = {shard, terminal, tuple};

@@ -35,6 +35,9 @@ static inline int position_compare(const struct event_position *a, const struct 
 {
     if (a->time != b->time)
         return a->time < b->time ? -1 : 1;
+    bool of_one_lane = a->step.epoch == b->step.epoch && a->step.lane == b->step.lane && a->step.node == b->step.node;
+    if (LIKELY(of_one_lane && a->step.number != b->step.number))
+        return a->step.number < b->step.number ? -1 : 1;
     if (!event_id_equal(&a->step, &b->step))
         return event_id_compare(&a->step, &b->step);
     return (a->rank > b->rank) - (a->rank < b->rank);
