@@ -41,8 +41,22 @@ bool utf8_is_control(uint32_t code_point)
            (code_point >= 0x2028 && code_point <= 0x202e) || (code_point >= 0x2066 && code_point <= 0x2069);
 }
 
+typedef uint64_t word_pair __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* For a text at least as long as a pair. The last pair overlaps the one before. */
+static bool is_long_ascii(struct text text)
+{
+    const char *last = text_end(text) - sizeof(word_pair);
+    word_pair all = *(const word_pair *)last;
+    for (const char *at = text.data; at < last; at += sizeof all)
+        all |= *(const word_pair *)at;
+    return !((all[0] | all[1]) & 0x8080808080808080U);
+}
+
 size_t utf8_valid_length(struct text text)
 {
+    if (text.length >= sizeof(word_pair) && is_long_ascii(text))
+        return text.length;
     size_t at = 0;
     while (at < text.length) {
         uint64_t word;

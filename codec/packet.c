@@ -255,29 +255,46 @@ static inline size_t pad(uint8_t *frame, uint8_t *end)
     return PACKET_MIN_FRAME;
 }
 
-/* Headers are summed from their parts, since reading back what has just been written in pieces stalls the processor. */
-static ALWAYS_INLINE size_t build_udp(uint8_t *frame, const struct packet_route *route, size_t payload_length)
+/* Reading back what has just been written stalls the processor. So a payload is summed where it came from, and the
+ * headers from their parts. */
+static ALWAYS_INLINE uint64_t copy_and_sum(uint8_t *to, const uint8_t *from, size_t length)
 {
-    uint32_t length = (uint32_t)(UDP_HEADER + payload_length),
+    if (UNLIKELY(length <= CHECKSUM_BLOCK))
+        return length ? sum_bytes(memmove(to, from, length), length) : 0;
+    uint64_t sum = checksum_sum(from, CHECKSUM_BLOCK) + checksum_sum(from + CHECKSUM_BLOCK, length - CHECKSUM_BLOCK);
+    if (to != from)
+        memcpy(to, from, length);
+    return sum;
+}
+
+static ALWAYS_INLINE size_t build_udp(uint8_t *frame, const struct packet_route *route, struct text data)
+{
+    uint32_t length = (uint32_t)(UDP_HEADER + data.length),
              ports = (uint32_t)route->source.port << 16 | route->destination.port;
     uint8_t *payload = frame + packet_udp_payload_offset(route->vlan);
-    uint64_t sum = payload_length ? be16toh(checksum_fold(checksum_sum(payload, payload_length))) : 0;
+    uint64_t sum = be16toh(checksum_fold(copy_and_sum(payload, (const uint8_t *)data.data, data.length)));
     sum += (uint64_t)route->source.address + route->destination.address + IPPROTO_UDP + ports + length + length;
     uint16_t checksum = (uint16_t)~checksum_fold(sum);
     uint8_t *udp = write_ip(write_ethernet(frame, route, TYPE_IPV4), route, IPPROTO_UDP, length);
     write32(udp, ports);
     write32(udp + 4, length << 16 | (checksum ? checksum : UINT16_MAX)); /* 0 would mean that there is none */
-    return pad(frame, payload + payload_length);
+    return pad(frame, payload + data.length);
 }
 
-AVX2_TARGET static size_t build_udp_with_avx2(uint8_t *frame, const struct packet_route *route, size_t payload_length)
+AVX2_TARGET static size_t build_udp_with_avx2(uint8_t *frame, const struct packet_route *route, struct text payload)
 {
-    return build_udp(frame, route, payload_length);
+    return build_udp(frame, route, payload);
+}
+
+size_t packet_write_udp(void *frame, const struct packet_route *route, struct text payload)
+{
+    return cpu_has_avx2() ? build_udp_with_avx2(frame, route, payload) : build_udp(frame, route, payload);
 }
 
 size_t packet_build_udp(void *frame, const struct packet_route *route, size_t payload_length)
 {
-    return cpu_has_avx2() ? build_udp_with_avx2(frame, route, payload_length) : build_udp(frame, route, payload_length);
+    return packet_write_udp(frame, route,
+                            (struct text){(char *)frame + packet_udp_payload_offset(route->vlan), payload_length});
 }
 
 size_t packet_build_arp(void *frame, const struct packet_route *route, enum packet_kind kind)

@@ -97,6 +97,8 @@ static inline size_t packet_udp_payload_offset(uint16_t vlan)
 
 /* Writes the headers and checksums around a payload that is already at `packet_udp_payload_offset`. */
 size_t packet_build_udp(void *frame, const struct packet_route *route, size_t payload_length);
+/* The same, with a copy of a payload that is elsewhere. */
+size_t packet_write_udp(void *frame, const struct packet_route *route, struct text payload);
 /* A request is broadcast, whatever the route's `destination_mac`. */
 size_t packet_build_arp(void *frame, const struct packet_route *route, enum packet_kind kind);
 /* The answer to a PACKET_PING, in a frame other than the ping's own. */

@@ -60,7 +60,10 @@ bool rule_notify(struct rule *rule, const struct scope *scope, struct notificati
     match->tag = atomic_load_explicit(&rule->tag, memory_order_acquire);
     match->data = value_object(members, output->item_count);
     match->labels = output->labels;
-    atomic_fetch_add_explicit(&rule->matches, 1, memory_order_relaxed);
+    if (sink->is_only)
+        tally(&rule->matches, 1);
+    else
+        atomic_fetch_add_explicit(&rule->matches, 1, memory_order_relaxed);
     sink->notify(sink->context, match);
     arena_rewind(scratch, mark);
     return true;

@@ -45,6 +45,7 @@ struct match_sink {
     void *context;
     void (*notify)(void *context, const struct notification *notification);
     _Atomic uint64_t *limit_drops, *late_drops; /* only this thread writes them */
+    bool is_only;                               /* no other thread matches these rules */
 };
 
 /* For a counter that one thread writes and others read. */

@@ -169,9 +169,10 @@ static void decode_simple_run(struct batch *batch, struct decoder *decoder, stru
     for (size_t i = 0; batch->options->clock == CLOCK_KIND_EVENT && i < count; i++)
         if (!batch_read_time(batch, &events[i], &origins[i].time, &error))
             count = i;
-    struct event_id id = next_id(batch);
-    for (size_t i = 0; i < count; i++, id.number++) {
-        origins[i].id = id;
+    uint64_t number = next_id(batch).number;
+    for (size_t i = 0; i < count; i++) {
+        origins[i].id = batch->first;
+        origins[i].id.number = number + i;
         origins[i].identity = datagrams[i].identity;
     }
     batch->received += count;

@@ -74,9 +74,7 @@ void device_send(struct port_queue *base, struct endpoint4 to, struct neighbour 
     struct packet_route route = port->route;
     route.destination = to;
     bool ready = neighbour_ready(next_hop, &route.destination_mac);
-    char *bytes = rte_pktmbuf_mtod(frame, char *);
-    memcpy(bytes + packet_udp_payload_offset(route.vlan), payload.data, payload.length);
-    set_length(frame, packet_build_udp(bytes, &route, payload.length));
+    set_length(frame, packet_write_udp(rte_pktmbuf_mtod(frame, void *), &route, payload));
     dispatch(queue, (struct handover){frame, ready ? 0 : neighbour_address(next_hop)});
 }
 
@@ -157,10 +155,8 @@ bool device_reply(struct port_queue *base, const struct return_path *path, struc
     struct packet_route route = {
         port->route.source_mac, path->mac, path->vlan, local, {path->origin.address, path->origin.port}};
     /* Only the sentence at the end of a rejection can be too long for the smallest MTU. */
-    size_t length = LESSER(payload.length, port->base.facts.max_datagram);
-    char *bytes = rte_pktmbuf_mtod(frame, char *);
-    memcpy(bytes + packet_udp_payload_offset(route.vlan), payload.data, length);
-    set_length(frame, packet_build_udp(bytes, &route, length));
+    payload = text_first(payload, port->base.facts.max_datagram);
+    set_length(frame, packet_write_udp(rte_pktmbuf_mtod(frame, void *), &route, payload));
     if (rte_eth_tx_burst(port->device.id, queue->index, &frame, 1))
         return true;
     rte_pktmbuf_free(frame);

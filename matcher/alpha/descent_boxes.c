@@ -72,27 +72,22 @@ static ALWAYS_INLINE void visit_boxes(struct descent *descent, const struct step
             holding = descent_boxes_holding(descent, step->ref, step->binding);
         *end = (struct finding){step, holding};
         end += holding != 0;
-        /* About where the first child to follow is; or the node again, which costs less than a branch. */
-        size_t child = (step->ref >> REF_REACH_SHIFT) * 2 +
-                       sizeof(index_ref) * (1 + (size_t)__builtin_ctz(holding | 1U << BOX_FANOUT));
-        __builtin_prefetch((const char *)ref_boxes(step->ref) + (child & (0 - (size_t)(holding != 0))));
+        /* The first children; or the node again, which costs less than a branch. */
+        size_t children = (step->ref >> REF_REACH_SHIFT) * 2 + CACHE_LINE / 2;
+        __builtin_prefetch((const char *)ref_boxes(step->ref) + (children & (0 - (size_t)(holding != 0))));
     }
     struct tails tails = descent->tails;
     for (const struct finding *found = findings; found < end; found++) {
         const struct step *step = found->step;
         const index_ref *children = box_children(ref_boxes(step->ref), ref_dimensions(step->ref));
-        unsigned holding = found->holding, within = 0;
-        bool knows_within = false;
+        unsigned holding = found->holding, within;
         do {
             unsigned lane = (unsigned)__builtin_ctz(holding);
             index_ref child = children[lane];
-            if ((child & REF_KIND_MASK) == REF_PROVEN_ALPHA) {
-                if (!knows_within)
-                    test_step(step, true, &within);
-                knows_within = true;
-                child ^= within >> lane & 1 ? 0 : REF_PROVEN_ALPHA ^ REF_ALPHA;
-            }
             follow(&tails, child, step->binding);
+            if ((child & REF_KIND_MASK) == REF_PROVEN_ALPHA &&
+                UNLIKELY(!test_step(step, true, &within) || !(within >> lane & 1)))
+                tails.candidates[-1].ref ^= REF_PROVEN_ALPHA ^ REF_ALPHA;
         } while ((holding &= holding - 1));
     }
     descent->tails = tails;

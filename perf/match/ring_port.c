@@ -82,15 +82,18 @@ void ring_port_rewind(struct ring_port *port)
 bool ring_port_feed(struct ring_port *port, unsigned count)
 {
     struct rte_mbuf *mbufs[RING_PORT_BATCH];
-    if (rte_pktmbuf_alloc_bulk(port->device.pool, mbufs, count) != 0)
+    /* As a driver does, it takes them raw and sets only what a received frame needs. */
+    if (rte_mempool_get_bulk(port->device.pool, (void **)mbufs, count) != 0)
         return false;
     const char *next = port->next;
     for (unsigned i = 0; i < count; i++) {
         uint32_t length;
         memcpy(&length, next, sizeof length);
+        mbufs[i]->data_off = RTE_PKTMBUF_HEADROOM;
+        mbufs[i]->ol_flags = 0;
         char *frame = rte_pktmbuf_mtod(mbufs[i], char *);
         for (size_t done = 0; done < length; done += COPY_UNIT) {
-            __builtin_prefetch(next + done + PREFETCH_BYTES, 0, 0);
+            __builtin_prefetch(next + done + PREFETCH_BYTES, 0, 2);
             rte_mov64((uint8_t *)frame + done, (const uint8_t *)next + sizeof length + done);
         }
         mbufs[i]->pkt_len = mbufs[i]->data_len = (uint16_t)length;
