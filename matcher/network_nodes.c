@@ -3,6 +3,8 @@
 #include "matcher/aggregate/aggregation.h"
 #include "matcher/stages.h"
 
+#define USES_AT_ONCE 4
+
 static const struct expr empty_list = {.op = EXPR_AND, .words = 1};
 
 XXH128_hash_t lineage_of_pair(XXH128_hash_t first, XXH128_hash_t second)
@@ -97,9 +99,9 @@ static struct node *create_node(struct rete *network, const struct node *draft)
     bool has_tests = code->length && expr_size(keys) < code->length;
     size_t comparison_bytes = has_tests ? comparisons_make(expr_next(keys), comparisons) * sizeof *comparisons : 0;
     size_t head_bytes = round_up(sizeof *draft + comparison_bytes + code->length, CACHE_LINE);
-    struct node *node = aligned_alloc(CACHE_LINE, head_bytes + state_bytes);
+    struct node *node = node_memory_alloc(&network->node_memory, head_bytes + state_bytes);
     if (!node || (draft->shared && !table_add(&network->nodes, draft->identity.low64, node))) {
-        free(node);
+        node_memory_free(&network->node_memory, node);
         return NULL;
     }
     memcpy(node, draft, sizeof *node);
@@ -146,6 +148,21 @@ static struct node_use *find_use(const struct node *terminal, const struct node 
     return NULL;
 }
 
+/* The uses of a terminal, which may be NULL, with room for one more. If that fails they stay as they were. */
+static struct node_use *make_room_for_use(struct rete *network, const struct node *terminal)
+{
+    size_t count = terminal ? terminal->use_count : 0;
+    if (count % USES_AT_ONCE)
+        return terminal->uses;
+    struct node_use *uses =
+        node_memory_alloc(&network->node_memory, round_up((count + USES_AT_ONCE) * sizeof *uses, CACHE_LINE));
+    if (uses && count) {
+        memcpy(uses, terminal->uses, count * sizeof *uses);
+        node_memory_free(&network->node_memory, terminal->uses);
+    }
+    return uses;
+}
+
 struct node *node_require(struct construction *construction, struct node *draft, const XXH128_hash_t *lineage,
                           struct outlet *_Atomic *parent)
 {
@@ -159,15 +176,14 @@ struct node *node_require(struct construction *construction, struct node *draft,
     if (node && find_use(terminal, node))
         return node;
 
-    struct node_use *uses =
-        realloc(terminal ? terminal->uses : NULL, ((terminal ? terminal->use_count : 0) + 1) * sizeof *uses);
+    struct node_use *uses = make_room_for_use(network, terminal);
     if (uses && terminal)
         terminal->uses = uses;
     if (uses && !node && (node = create_node(network, draft)) && parent)
         outlet_link(&node->outlet, parent);
     if (!uses || !node) {
         if (!terminal)
-            free(uses);
+            node_memory_free(&network->node_memory, uses);
         construction->linker->failed = !error_no_memory(construction->linker->error);
         return NULL;
     }
@@ -241,7 +257,7 @@ void network_free_dead_nodes(struct rete *network)
             free(node->counter.aggregation);
         else if (node->outlet.kind == OUTLET_FAMILY)
             free(node->family.table);
-        free(node->uses);
-        free(node);
+        node_memory_free(&network->node_memory, node->uses);
+        node_memory_free(&network->node_memory, node);
     }
 }

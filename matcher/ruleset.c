@@ -328,6 +328,7 @@ void ruleset_destroy(struct ruleset *ruleset)
     table_free(&network->types);
     table_free(&network->outputs);
     table_free(&network->nodes);
+    node_memory_destroy(&network->node_memory);
     table_free(&network->stages);
     table_free(&ruleset->rules);
     free(ruleset->garbage.items);

@@ -23,8 +23,8 @@ bool batch_init(struct batch *batch, const struct pipeline_options *options, str
     batch->rejections = memory_reserve(MAX_RESULTS * sizeof *batch->rejections, false);
     if (!batch->events || !batch->origins || !batch->rejections)
         return error_no_memory(error);
-    batch->search = search_create(error);
-    return batch->search && arena_init(&batch->arena, 2 * DECODE_ARENA_BYTES, error) &&
+    batch->search = options->is_offline ? search_create_growing(error) : search_create(error);
+    return batch->search && arena_init(&batch->arena, options->is_offline ? MIB : 2 * DECODE_ARENA_BYTES, error) &&
            arena_init(&batch->copies, PIPELINE_BURST * SEQUENCE_COPY_BYTES, error);
 }
 

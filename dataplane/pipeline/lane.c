@@ -37,7 +37,8 @@ bool lane_init(struct pipeline_core *core, struct error *error)
     if ((helpers || (core->number && core->pipeline->feeds.sequencer)) &&
         !lending_init(&lane->lending, helpers, options, error))
         return false;
-    return batch_init(&lane->own, options, error) && arena_init(&lane->router.activations, ROUTER_ARENA_BYTES, error) &&
+    return batch_init(&lane->own, options, error) &&
+           arena_init(&lane->router.activations, options->is_stateless ? MIB : ROUTER_ARENA_BYTES, error) &&
            ordering_init(&lane->ordering, options, error);
 }
 

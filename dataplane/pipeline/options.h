@@ -53,6 +53,9 @@ struct pipeline_options {
     /* NULL when all have the default. It is borrowed, and with one core may change between calls. */
     const struct listener_formats *formats;
     bool prefilter;
+    /* These two spare gigabytes of address space. */
+    bool is_offline;   /* its one core may allocate, and takes events only through `pipeline_submit_event` */
+    bool is_stateless; /* it will be given no rule with state */
     struct matcher_limits limits;
     uint8_t node;
     uint32_t epoch;

@@ -57,7 +57,8 @@ static bool create_shards(struct pipeline *pipeline, struct error *error)
     for (unsigned shard = 0, owner = 0; shard < options->shards; shard++) {
         owner = (owner ? owner : options->cores) - 1;
         struct pipeline_core *core = &pipeline->cores[owner];
-        struct shard_options wanted = {shard, options->shards, options->limits, core->evaluator, &core->match_sink};
+        struct shard_options wanted = {shard,           options->shards,   options->limits,
+                                       core->evaluator, &core->match_sink, options->is_stateless};
         pipeline->shards[shard] = core->shards[core->shard_count++] = shard_create(&wanted, error);
         pipeline->shard_owners[shard] = core;
         if (!pipeline->shards[shard])

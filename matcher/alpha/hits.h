@@ -40,6 +40,7 @@ struct search {
     size_t candidate_count; /* how many alphas the index offered */
 
     struct value *rows;
+    size_t capacity; /* of each queue */
     struct step *branches, *boxes, *candidates;
     struct probe *probes;
     struct arena lists; /* that paths and tables have made for the bindings */

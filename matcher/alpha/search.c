@@ -4,27 +4,72 @@
 /* A burst that has queued this much is cut short, to stay in the cache. */
 #define BURST_LIMIT ((size_t)1 << 16)
 #define FEW_CANDIDATES 24
+/* Of a search that grows. It doubles to QUEUE_CAPACITY. */
+#define FIRST_CAPACITY (2 * BURST_LIMIT)
 
-struct search *search_create(struct error *error)
+/* The memory that depends on the capacity. */
+struct search_queues {
+    size_t capacity;
+    struct step *branches;
+    struct probe *probes;
+    struct hit *hits;
+    struct arena lists;
+};
+
+#define QUEUES_OF(s) ((struct search_queues){(s)->capacity, (s)->branches, (s)->probes, (s)->hits, (s)->lists})
+
+static void release_queues(struct search_queues *queues)
+{
+    memory_release(queues->branches, 3 * queues->capacity * sizeof(struct step));
+    memory_release(queues->probes, queues->capacity * sizeof *queues->probes);
+    memory_release(queues->hits, queues->capacity * sizeof *queues->hits);
+    arena_destroy(&queues->lists);
+}
+
+/* In place of the present ones, which stay if it fails. */
+static bool reserve_queues(struct search *search, size_t capacity)
+{
+    struct search_queues queues = {capacity, memory_reserve(3 * capacity * sizeof(struct step), false),
+                                   memory_reserve(capacity * sizeof *queues.probes, false),
+                                   memory_reserve(capacity * sizeof *queues.hits, false)};
+    if (!queues.branches || !queues.probes || !queues.hits ||
+        !arena_init(&queues.lists, LIST_BYTES / QUEUE_CAPACITY * capacity, IGNORE_ERROR)) {
+        release_queues(&queues);
+        return false;
+    }
+    release_queues(&QUEUES_OF(search));
+    search->capacity = capacity;
+    search->branches = queues.branches;
+    /* Not a multiple of a page apart, or their starts would compete for the same sets of the cache. */
+    search->boxes = search->branches + capacity - SEARCH_MAX_EVENTS;
+    search->candidates = search->boxes + capacity - SEARCH_MAX_EVENTS;
+    search->probes = queues.probes;
+    search->hits = queues.hits;
+    search->lists = queues.lists;
+    return true;
+}
+
+static struct search *create(size_t capacity, struct error *error)
 {
     struct search *search = calloc(1, sizeof *search);
     if (search) {
         search->rows = memory_reserve(ROW_BYTES, false);
-        search->branches = memory_reserve(3 * QUEUE_CAPACITY * sizeof(struct step), false);
-        search->probes = memory_reserve(QUEUE_CAPACITY * sizeof *search->probes, false);
-        search->hits = memory_reserve(QUEUE_CAPACITY * sizeof *search->hits, false);
         search->followed = memory_reserve(sizeof *search->followed << FOLLOWED_BITS, false);
     }
-    if (search && search->rows && search->branches && search->probes && search->hits && search->followed &&
-        arena_init(&search->lists, LIST_BYTES, error)) {
-        /* Not a multiple of a page apart, or their starts would compete for the same sets of the cache. */
-        search->boxes = search->branches + QUEUE_CAPACITY - SEARCH_MAX_EVENTS;
-        search->candidates = search->boxes + QUEUE_CAPACITY - SEARCH_MAX_EVENTS;
+    if (search && search->rows && search->followed && reserve_queues(search, capacity))
         return search;
-    }
     search_destroy(search);
-    error_no_memory(error);
-    return NULL;
+    return error_set_null(error, "out of memory");
+}
+
+struct search *search_create(struct error *error)
+{
+    return create(QUEUE_CAPACITY, error);
+}
+
+struct search *search_create_growing(struct error *error)
+{
+    return create(FIRST_CAPACITY, error);
 }
 
 void search_destroy(struct search *search)
@@ -32,11 +77,8 @@ void search_destroy(struct search *search)
     if (!search)
         return;
     memory_release(search->rows, ROW_BYTES);
-    memory_release(search->branches, 3 * QUEUE_CAPACITY * sizeof(struct step));
-    memory_release(search->probes, QUEUE_CAPACITY * sizeof *search->probes);
-    memory_release(search->hits, QUEUE_CAPACITY * sizeof *search->hits);
     memory_release(search->followed, sizeof *search->followed << FOLLOWED_BITS);
-    arena_destroy(&search->lists);
+    release_queues(&QUEUES_OF(search));
     free(search);
 }
 
@@ -145,12 +187,13 @@ static void test_candidates(const struct descent *descent, const struct step *ca
 size_t search_run(struct search *search, const struct view *view, struct evaluator *evaluator,
                   const struct event *events, size_t count)
 {
+    size_t asked = count;
     search->hit_count = 0;
     for (count = LESSER(count, SEARCH_MAX_EVENTS); count; count = count > 1 ? (count + 7) / 8 : 0) {
         struct descent descent = {search,
                                   evaluator,
                                   {search->branches, search->probes, search->boxes, search->candidates},
-                                  count == 1 ? QUEUE_CAPACITY - QUEUE_SLACK : BURST_LIMIT};
+                                  count == 1 ? search->capacity - QUEUE_SLACK : BURST_LIMIT};
         arena_rewind(&search->lists, 0);
         count = descend(&descent, view, events, count);
         arena_rewind(&evaluator->scratch, 0);
@@ -159,7 +202,8 @@ size_t search_run(struct search *search, const struct view *view, struct evaluat
             continue;
         search->candidate_count = (size_t)(descent.tails.candidates - search->candidates);
         test_candidates(&descent, order_candidates(&descent, search->candidate_count));
-        break;
+        return count;
     }
-    return count;
+    bool has_grown = asked && search->capacity < QUEUE_CAPACITY && reserve_queues(search, 2 * search->capacity);
+    return has_grown ? search_run(search, view, evaluator, events, 1) : 0;
 }

@@ -5,6 +5,8 @@
 #include "matcher/alpha/hits.h"
 
 struct search *search_create(struct error *error);
+/* For a thread that may allocate. It reserves 40 MiB instead of 6 GiB, and more when an event needs it. */
+struct search *search_create_growing(struct error *error);
 void search_destroy(struct search *search);
 
 /* Searches the first of `count` events, and as many of the others as fit, and returns how many that was. Returns 0,

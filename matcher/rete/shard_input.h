@@ -43,6 +43,7 @@ struct shard_options {
     struct matcher_limits limits;
     struct evaluator *evaluator;
     const struct match_sink *sink;
+    bool is_unused; /* no rule will have state, so it reserves next to nothing */
 };
 
 static inline bool row_holds(const struct row *row, size_t slot)

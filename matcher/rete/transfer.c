@@ -18,6 +18,7 @@
 /* In place of a partition: the record is the node's `incomplete_until`, which concerns them all. A COUNTER's is the
  * time of its last loss, and then when it began. */
 #define EVERY_PARTITION MATCHER_PARTITIONS
+#define NODES_IN_PART 16
 
 static int by_content_then_age(const void *first, const void *second)
 {
@@ -39,10 +40,33 @@ static bool add_nodes(const struct rule *rule, node_list *nodes)
     return true;
 }
 
+/* Contents are hashes, so their top bits part the nodes evenly. A sort of millions at once would miss the cache at
+ * every comparison. False when out of memory. */
+static bool sort_in_parts(node_list *nodes)
+{
+    unsigned shift = (unsigned)__builtin_clzll(nodes->count / NODES_IN_PART);
+    size_t parts = (UINT64_MAX >> shift) + 1, *ends = calloc(parts + 1, sizeof *ends);
+    struct node **sorted = ends ? malloc(nodes->capacity * sizeof *sorted) : NULL;
+    if (sorted) {
+        for (size_t i = 0; i < nodes->count; i++)
+            ends[(nodes->items[i]->content >> shift) + 1]++;
+        for (size_t part = 1; part < parts; part++)
+            ends[part] += ends[part - 1];
+        for (size_t i = 0; i < nodes->count; i++)
+            sorted[ends[nodes->items[i]->content >> shift]++] = nodes->items[i];
+        for (size_t part = 0, start = 0; part < parts; start = ends[part++])
+            qsort(sorted + start, ends[part] - start, sizeof *sorted, by_content_then_age);
+        free(nodes->items);
+        nodes->items = sorted;
+    }
+    free(ends);
+    return sorted;
+}
+
 /* Leaves each node once. Of several feeders with one content, the oldest has all that the others do. */
 static void sort_nodes(node_list *nodes)
 {
-    if (nodes->count)
+    if (nodes->count && (nodes->count < NODES_IN_PART || !sort_in_parts(nodes)))
         qsort(nodes->items, nodes->count, sizeof *nodes->items, by_content_then_age);
     size_t kept = 0;
     for (size_t i = 0; i < nodes->count; i++)
@@ -491,7 +515,8 @@ bool shard_import(struct shard *shard, const struct ruleset *ruleset, struct tex
     take_outages(&outages, &shard->outages.losses);
 
     node_list nodes = {0};
-    bool ready = arena_init(&arena, GIB, error) && (export_list_nodes(ruleset, &nodes) || error_no_memory(error));
+    bool ready = arena_init(&arena, GIB, error) &&
+                 (!in.rest.length || export_list_nodes(ruleset, &nodes) || error_no_memory(error));
     /* The work on these entries was paid for when they were made. */
     struct work_terms *terms = &shard->options.evaluator->turn.terms, usual = *terms;
     terms->allowance = UINT32_MAX;

@@ -96,6 +96,9 @@ static bool start_pipeline(struct run *run)
     if (!run_clock_choose(&run->clock, &run->feed, run->unit, &run->options))
         return false;
     run->options.prefilter = false; /* it spares decoding, which the reader has already done */
+    run->options.is_offline = run->options.is_stateless = true;
+    for (const struct rdl_rule *rule = run->unit->rules; rule < run->unit->rules + run->unit->rule_count; rule++)
+        run->options.is_stateless &= !program_has_state(rule->program);
     if (!(run->pipeline = pipeline_create(&run->options, &error)))
         return say_error("%s", error.message);
     struct pipeline_sink sink = {.context = run, .notify = on_match};
