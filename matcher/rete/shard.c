@@ -25,12 +25,14 @@ struct shard *shard_create(const struct shard_options *options, struct error *er
     shard->options = *options;
     shard->now = NANOS_MIN;
     shard->key_room = buffer_fixed(key_room, KEY_ROOM_BYTES);
-    size_t capacity = GREATER(options->limits.total_state / options->count, SHARD_LEAST_POOL_BYTES);
+    size_t most = options->is_unused ? SHARD_LEAST_POOL_BYTES : SIZE_MAX;
+    size_t capacity = GREATER(LESSER(options->limits.total_state / options->count, most), SHARD_LEAST_POOL_BYTES);
     shard->sorted_until = NANOS_MIN;
     shard->depth_wheels = memory_reserve(DEPTH_WHEELS_BYTES, false);
     if ((shard->depth_wheels || error_no_memory(error)) && pool_init(&shard->pool, capacity, error) &&
         records_init(&shard->records, capacity / CACHE_LINE, error) &&
-        arena_init(&shard->candidates, CANDIDATE_BYTES, error) && arena_init(&shard->found, FOUND_BYTES, error))
+        arena_init(&shard->candidates, LESSER(CANDIDATE_BYTES, most), error) &&
+        arena_init(&shard->found, LESSER(FOUND_BYTES, most), error))
         return shard;
     shard_destroy(shard);
     return NULL;
