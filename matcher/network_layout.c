@@ -395,6 +395,9 @@ static void lay_out_aggregate(struct construction *construction, struct node *so
     *draft.aggregation = *aggregation;
     draft.shape = lineage_of_pair(draft.shape, aggregation_shape(aggregation));
     XXH128_hash_t lineage = lineage_of_pair(source->identity, aggregation_lineage(aggregation, draft.version));
+    /* Rules that are replaced together may each bring windows with edges of their own. */
+    if (construction->seeded && program_has_phase(plan->program))
+        lineage = lineage_of_pair(lineage, (XXH128_hash_t){construction->rule->id, 0});
     struct node *aggregate = node_require(construction, &draft, &lineage, &source->outlets);
     if (!aggregate || aggregate->aggregation != draft.aggregation)
         free(draft.aggregation);

@@ -30,11 +30,18 @@ typedef void waiting_match_fn(void *context, size_t edit, const struct event_id 
 bool takeover_each_waiting(const struct takeover *takeover, struct text held, waiting_match_fn *visit, void *context,
                            struct error *error);
 
+/* The replay that one new rule was in. */
+struct takeover_replay {
+    unsigned index; /* in `rebuilt`, or past its end for none */
+    bool is_whole;  /* it had every event that the rule needs */
+};
+
 struct takeover_input {
-    struct text held;    /* what `pipeline_export` wrote for the old rules */
-    struct text rebuilt; /* the same for the new rules after a replay; may be empty */
-    bool is_whole;       /* the replay had every event that the new rules need */
-    bool adds_past;      /* the replay's own matches count as sent, so its deadlines and `suppress` times count too */
+    struct text held;           /* what `pipeline_export` wrote for the old rules */
+    const struct text *rebuilt; /* the same for the new rules after each replay */
+    unsigned rebuilt_count;
+    const struct takeover_replay *replays; /* one for each edit, unless `rebuilt_count` is 0 */
+    bool adds_past; /* the replay's own matches count as sent, so its deadlines and `suppress` times count too */
     bool has_clock;
     nanos clock; /* at the moment of the change, which a shard's own may lag */
     /* May be NULL. A deadline is left out when its match has been sent already. */

@@ -268,6 +268,13 @@ static inline bool program_has_deadlines(const struct program *program)
            program->window == WINDOW_SESSION;
 }
 
+/* Whether each window begins where the one before ended, so that all depend on the rule's first event. */
+static inline bool program_has_phase(const struct program *program)
+{
+    return program->window == WINDOW_BATCH ||
+           (program->window == WINDOW_SESSION && program->within != PROGRAM_NO_DURATION);
+}
+
 /* Empty when the rule has no `emit`. */
 static inline struct text program_emitted_type(const struct program *program)
 {

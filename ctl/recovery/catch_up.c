@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/events/value_bytes.h"
+#include "base/scope.h"
 #include "ctl/recovery/past_matches.h"
 #include "ctl/recovery/replayer.h"
 #include "ctl/registry/replication.h"
@@ -15,6 +16,13 @@
 #define LONGEST_LAST_ROUND (500 * MILLISECOND)
 #define BURSTS_BETWEEN_LOOKS 256
 
+struct replay {
+    VECTOR(struct rule_install) rules;
+    struct feeders feeders;
+    struct replayer *replayer; /* NULL when nothing is replayed */
+    struct checkpoint rebuilt;
+};
+
 struct past {
     struct collector *collector;
     const struct type_retention *type_retention;
@@ -23,8 +31,8 @@ struct past {
     struct recompiler recompiler; /* of the old versions */
     struct past_matches matches;
     VECTOR(uint64_t) replaced; /* the rules whose old versions have state */
-    VECTOR(struct rule_install) replayed;
-    struct replayer *replayer; /* NULL when nothing is replayed */
+    struct replay replays[EDITS_MAX_REPLAYS];
+    bool is_replaying;
     struct log_cut end;
     struct buffer held, seed;
     unsigned bursts;
@@ -80,7 +88,8 @@ static bool plan_edits(struct past *past, struct error *error)
     if (!past->edits.rules.count)
         return true;
     edits_sort(&past->edits);
-    return compile_old_versions(past, error) && edits_plan(&past->edits, error);
+    return compile_old_versions(past, error) && edits_plan(&past->edits, error) &&
+           edits_assign_replays(&past->edits, &registry->rules, past->change->unit->catalog, error);
 }
 
 static bool has_log(const struct past *past)
@@ -133,31 +142,33 @@ static bool list_rules(struct past *past)
         struct rule_edit edit = past->edits.rules.items[i].versions;
         if (edit_had_state(&past->edits.rules.items[i]))
             listed = VECTOR_ADD(&past->replaced, edit.after.id);
-        if (past->edits.rules.items[i].since != NANOS_MAX || edits_need_earlier_events(&past->edits, i))
-            listed = listed && VECTOR_ADD(&past->replayed, edit.after);
+        unsigned replay = past->edits.rules.items[i].replay;
+        if (replay == NO_REPLAY)
+            continue;
+        listed = listed && VECTOR_ADD(&past->replays[replay].rules, edit.after);
         edit.after.id |= OLD_VERSION_ID;
         edit.after.program = edit.before.program;
         edit.after.never_emits = true;
         if (asked && store_forgets && edit.before.program && !edit.before.program->emit_only)
-            listed = listed && VECTOR_ADD(&past->replayed, edit.after);
+            listed = listed && VECTOR_ADD(&past->replays[replay].rules, edit.after);
     }
     return listed;
 }
 
-/* A rule that is replaced and not replayed feeds the others in its old version, as it did live. */
-static bool add_feeders(struct past *past, struct error *error)
+/* A rule that is replaced and not in this replay feeds it in its old version, as it did live. */
+static bool add_feeders(struct past *past, struct replay *replay, struct error *error)
 {
     const struct registry *registry = past->change->registry;
-    struct feeders *feeders = &past->edits.feeders;
-    for (size_t i = 0; i < past->replayed.count; i++)
-        if (!feeders_leave_out(feeders, rule_index_find_id(&registry->rules, past->replayed.items[i].id)))
+    struct feeders *feeders = &replay->feeders;
+    for (size_t i = 0; i < replay->rules.count; i++)
+        if (!feeders_leave_out(feeders, rule_index_find_id(&registry->rules, replay->rules.items[i].id)))
             return error_no_memory(error);
-    if (!feeders_list(feeders, &registry->rules, past->change->unit->catalog, past->replayed.items,
-                      past->replayed.count, error) ||
+    if (!feeders_list(feeders, &registry->rules, past->change->unit->catalog, replay->rules.items, replay->rules.count,
+                      error) ||
         !feeders_compile(feeders, registry->store, registry->catalog, error))
         return false;
     for (size_t i = 0; i < feeders->installs.count; i++)
-        if (!VECTOR_ADD(&past->replayed, feeders->installs.items[i]))
+        if (!VECTOR_ADD(&replay->rules, feeders->installs.items[i]))
             return error_no_memory(error);
     return true;
 }
@@ -182,20 +193,21 @@ static bool look_at_deadlines(struct past *past, struct error *error)
     return read && past_matches_note_waiting(&past->matches, buffer_text(&past->held), past->end.clock, error);
 }
 
-static bool open_replay(struct past *past, struct error *error)
+static bool open_replay(struct past *past, unsigned index, struct error *error)
 {
+    struct replay *replay = &past->replays[index];
     struct change *change = past->change;
     struct registry *registry = past->change->registry;
     struct replay_start from;
-    if (!look_at_deadlines(past, error) || !edits_find_start(&past->edits, past->end.clock, &from, error) ||
-        !past_matches_read_store(&past->matches, error))
+    if (!add_feeders(past, replay, error) ||
+        !edits_find_start(&past->edits, index, &replay->feeders, past->end.clock, &from, error))
         return false;
     struct replay_options options = {
         .store = registry->store,
         .catalog = change->unit->catalog,
         .stored_types = catalog_count(registry->catalog),
-        .rules = past->replayed.items,
-        .rule_count = past->replayed.count,
+        .rules = replay->rules.items,
+        .rule_count = replay->rules.count,
         .hindsight = true,
         .range = {from.since, NANOS_MAX},
         .limits = replay_limits_of(registry->settings),
@@ -209,14 +221,24 @@ static bool open_replay(struct past *past, struct error *error)
             type_retention_spares(past->type_retention, options.catalog, options.rules[i].program);
     struct checkpoint start = {LOG_CUT_START};
     start.cut.position = from.position;
-    past->replayer = replayer_create(&options, &start, error);
-    return past->replayer;
+    replay->replayer = replayer_create(&options, &start, error);
+    return replay->replayer;
+}
+
+static bool open_replays(struct past *past, struct error *error)
+{
+    past->is_replaying = look_at_deadlines(past, error) && past_matches_read_store(&past->matches, error);
+    for (unsigned i = 0; past->is_replaying && i < past->edits.replay_count; i++)
+        past->is_replaying = !past->replays[i].rules.count || open_replay(past, i, error);
+    return past->is_replaying;
 }
 
 static bool replay_to_end(struct past *past, struct error *error)
 {
-    return log_cut_update(past->change->registry->store, &past->end, error) &&
-           replayer_run(past->replayer, past->end, may_go_on, error);
+    bool going = log_cut_update(past->change->registry->store, &past->end, error);
+    for (unsigned i = 0; going && i < past->edits.replay_count; i++)
+        going = !past->replays[i].replayer || replayer_run(past->replays[i].replayer, past->end, may_go_on, error);
+    return going;
 }
 
 static bool catch_up(struct past *past, struct error *error)
@@ -239,39 +261,55 @@ static bool catch_up(struct past *past, struct error *error)
 
 /* ---- While input is held ---- */
 
-static bool finish_replay(struct past *past, struct checkpoint *rebuilt, struct error *error)
+static bool save_replay(struct past *past, unsigned index, struct error *error)
 {
+    struct replay *replay = &past->replays[index];
     struct change *change = past->change;
     struct clock_settings settings = clock_settings_of(change->registry->settings);
-    if (!replay_to_end(past, error) || !replayer_set_clock(past->replayer, &settings, error))
+    if (!replayer_set_clock(replay->replayer, &settings, error))
         return false;
-    struct replay_facts facts = replayer_facts(past->replayer);
-    change->catch_up.after_gap = facts.after_gap;
-    change->catch_up.limited = facts.limit_hits;
+    struct replay_facts facts = replayer_facts(replay->replayer);
+    change->catch_up.after_gap |= facts.after_gap;
+    change->catch_up.limited |= facts.limit_hits > 0;
     if (facts.after_gap)
-        edits_fall_short(&past->edits, "some of the events are missing from the log");
+        edits_fall_short(&past->edits, index, "some of the events are missing from the log");
     if (facts.limit_hits)
-        edits_fall_short(&past->edits, "the replay ran into a limit on state, work or matches");
-    replayer_save(past->replayer, SAVE_RULES, rebuilt);
-    return (!rebuilt->state.failed || error_no_memory(error)) && may_go_on(past, error) &&
-           past_matches_read_store(&past->matches, error) &&
-           past_matches_store(&past->matches, past->end.clock, change->batch, error);
+        edits_fall_short(&past->edits, index, "the replay ran into a limit on state, work or matches");
+    replayer_save(replay->replayer, SAVE_RULES, &replay->rebuilt);
+    return !replay->rebuilt.state.failed || error_no_memory(error);
 }
 
-static bool merge_state(struct past *past, struct text rebuilt, struct error *error)
+static bool finish_replays(struct past *past, struct error *error)
 {
-    struct byte_reader saved = {rebuilt};
-    bytes_get_text64(&saved); /* the lane's part, which is empty */
+    bool going = replay_to_end(past, error);
+    for (unsigned i = 0; going && i < past->edits.replay_count; i++)
+        going = !past->replays[i].replayer || save_replay(past, i, error);
+    return going && may_go_on(past, error) && past_matches_read_store(&past->matches, error) &&
+           past_matches_store(&past->matches, past->end.clock, past->change->batch, error);
+}
+
+static bool merge_state(struct past *past, struct error *error)
+{
+    struct text states[EDITS_MAX_REPLAYS];
+    for (unsigned i = 0; i < past->edits.replay_count; i++) {
+        struct byte_reader saved = {buffer_text(&past->replays[i].rebuilt.state)};
+        bytes_get_text64(&saved); /* the lane's part, which is empty */
+        states[i] = saved.rest;
+    }
+    AUTO_FREE struct takeover_replay *replays = calloc(past->edits.rules.count, sizeof *replays);
+    if (!replays)
+        return error_no_memory(error);
+    for (size_t i = 0; i < past->edits.rules.count; i++)
+        replays[i] = (struct takeover_replay){past->edits.rules.items[i].replay, !past->edits.rules.items[i].shortfall};
     struct takeover_input input = {.held = buffer_text(&past->held),
-                                   .rebuilt = saved.rest,
-                                   .is_whole = true,
+                                   .rebuilt = states,
+                                   .rebuilt_count = past->is_replaying ? past->edits.replay_count : 0,
+                                   .replays = replays,
                                    .adds_past = past->change->catch_up.has_since,
                                    .has_clock = true,
                                    .clock = past->end.clock,
                                    .was_sent = past_matches_was_sent,
                                    .context = &past->matches};
-    for (size_t i = 0; i < past->edits.rules.count; i++)
-        input.is_whole &= !past->edits.rules.items[i].shortfall;
     bytes_put_text64(&past->seed, TEXT(""));
     return takeover_merge(past->edits.takeover, &input, &past->seed, error);
 }
@@ -279,10 +317,10 @@ static bool merge_state(struct past *past, struct text rebuilt, struct error *er
 static bool make_seed(struct past *past, struct error *error)
 {
     struct change *change = past->change;
-    struct checkpoint rebuilt = {0};
-    bool made = read_present(past, error) && (!past->replayer || finish_replay(past, &rebuilt, error)) &&
-                merge_state(past, buffer_text(&rebuilt.state), error);
-    buffer_free(&rebuilt.state);
+    bool made =
+        read_present(past, error) && (!past->is_replaying || finish_replays(past, error)) && merge_state(past, error);
+    for (unsigned i = 0; i < past->edits.replay_count; i++)
+        buffer_free(&past->replays[i].rebuilt.state);
     if (!made)
         return false;
     edits_report(&past->edits, false, &change->catch_up.state);
@@ -319,6 +357,12 @@ static bool needs_present(const struct past *past)
     return past->edits.rules.count && !past->change->registry->replication;
 }
 
+static void do_without_replays(struct past *past, const char *reason)
+{
+    for (unsigned i = 0; i < past->edits.replay_count; i++)
+        edits_fall_short(&past->edits, i, reason);
+}
+
 static bool prepare(struct past *past, struct error *error)
 {
     if (!plan_edits(past, error))
@@ -326,7 +370,7 @@ static bool prepare(struct past *past, struct error *error)
     if (!needs_present(past)) {
         /* In a cluster each partition takes over its own state, so the plan is all that this node knows. */
         if (past->edits.rules.count) {
-            edits_fall_short(&past->edits, "a cluster replays no events for an edit");
+            do_without_replays(past, "a cluster replays no events for an edit");
             edits_report(&past->edits, true, &past->change->catch_up.state);
         }
         return announce(past->change, error);
@@ -334,8 +378,8 @@ static bool prepare(struct past *past, struct error *error)
     if (!list_rules(past))
         return error_no_memory(error);
     if (!has_log(past))
-        edits_fall_short(&past->edits, "the event log is off");
-    return !has_log(past) || !past->replayed.count || (add_feeders(past, error) && open_replay(past, error));
+        do_without_replays(past, "the event log is off");
+    return !has_log(past) || !past->edits.replay_count || open_replays(past, error);
 }
 
 struct past *catch_up_begin(struct collector *collector, const struct type_retention *type_retention,
@@ -358,7 +402,7 @@ bool catch_up_send(struct past *past, change_send_fn *send, struct error *error)
         return send(past->change, error);
     if (!past->change->registry->link)
         return failure_no_dataplane(error);
-    return (!past->replayer || catch_up(past, error)) && join_present(past, send, error);
+    return (!past->is_replaying || catch_up(past, error)) && join_present(past, send, error);
 }
 
 void catch_up_end(struct past *past)
@@ -372,12 +416,15 @@ void catch_up_end(struct past *past)
                  state->losses[i].why.message);
     change->catch_up.matches = past->matches.stored;
     change->catch_up.repeats = past->matches.repeats;
-    replayer_free(past->replayer);
+    for (struct replay *replay = past->replays; replay < past->replays + past->edits.replay_count; replay++) {
+        replayer_free(replay->replayer);
+        feeders_free(&replay->feeders);
+        free(replay->rules.items);
+    }
     past_matches_free(&past->matches);
     edits_free(&past->edits);
     recompiler_free(&past->recompiler);
     free(past->replaced.items);
-    free(past->replayed.items);
     buffer_free(&past->held);
     buffer_free(&past->seed);
     free(past);

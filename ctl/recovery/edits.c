@@ -1,5 +1,7 @@
 #include "ctl/recovery/edits.h"
 
+#include "base/bounds.h"
+
 #include <inttypes.h>
 
 void edits_sort(struct edits *edits)
@@ -22,6 +24,7 @@ bool edits_plan(struct edits *edits, struct error *error)
     for (size_t i = 0; i < edits->rules.count; i++) {
         versions[i] = edits->rules.items[i].versions;
         edits->rules.items[i].oldest_waiting = NANOS_MAX;
+        edits->rules.items[i].replay = NO_REPLAY;
     }
     edits->takeover = takeover_plan(versions, edits->rules.count, error);
     free(versions);
@@ -31,11 +34,10 @@ bool edits_plan(struct edits *edits, struct error *error)
 void edits_free(struct edits *edits)
 {
     takeover_free(edits->takeover);
-    feeders_free(&edits->feeders);
     free(edits->rules.items);
 }
 
-/* ---- How far back a replay must begin ---- */
+/* ---- Which rules are replayed together ---- */
 
 /* With --since, a replaced rule must know what the old version knew at that time, or it would match differently. */
 bool edits_need_earlier_events(const struct edits *edits, size_t index)
@@ -44,6 +46,90 @@ bool edits_need_earlier_events(const struct edits *edits, size_t index)
     return takeover_needs_replay(edits->takeover, index) || rule->misses_held ||
            (rule->since != NANOS_MAX && edit_had_state(rule));
 }
+
+/* One event more at the start would change which events go together from then on. */
+static bool hangs_on_its_start(const struct edited_rule *rule)
+{
+    return program_has_phase(rule->versions.after.program) || rule->versions.after.program->consumed;
+}
+
+static bool same_start(struct rule_start a, struct rule_start b)
+{
+    return a.generation == b.generation && a.since == b.since;
+}
+
+/* Moves on to the next replay those of this one's rules that feed others of it. */
+static bool move_feeders_on(struct edits *edits, unsigned replay, const struct rule_index *live,
+                            const struct catalog *catalog, struct error *error)
+{
+    VECTOR(struct rule_install) readers = {0};
+    struct feeders feeders = {0};
+    bool listed = true;
+    for (size_t i = 0; listed && i < edits->rules.count; i++)
+        if (edits->rules.items[i].replay == replay)
+            listed = VECTOR_ADD(&readers, edits->rules.items[i].versions.after) || error_no_memory(error);
+    listed = listed && feeders_list(&feeders, live, catalog, readers.items, readers.count, error);
+    for (size_t i = 0; listed && i < edits->rules.count; i++) {
+        struct edited_rule *rule = &edits->rules.items[i];
+        if (rule->replay == replay && rule_index_find_id(&feeders.rules, rule->id)) {
+            rule->replay++;
+            edits->replay_count = replay + 2;
+        }
+    }
+    feeders_free(&feeders);
+    free(readers.items);
+    return listed;
+}
+
+static void part_by_start(struct edits *edits)
+{
+    struct {
+        unsigned parted_from;
+        struct rule_start start;
+    } keys[EDITS_MAX_REPLAYS];
+    unsigned first = edits->replay_count;
+    for (size_t i = 0; i < edits->rules.count; i++) {
+        struct edited_rule *rule = &edits->rules.items[i];
+        if (!edits_need_earlier_events(edits, i) || !hangs_on_its_start(rule))
+            continue;
+        unsigned replay = first;
+        while (replay < edits->replay_count &&
+               !(keys[replay].parted_from == rule->replay && same_start(keys[replay].start, rule->start)))
+            replay++;
+        if (replay == EDITS_MAX_REPLAYS)
+            continue;
+        keys[replay].parted_from = rule->replay;
+        keys[replay].start = rule->start;
+        edits->replay_count = GREATER(edits->replay_count, replay + 1);
+        rule->replay = replay;
+    }
+}
+
+/* A rule's state is rebuilt from what was really emitted, so a rule that feeds it does that in its old version, and has
+ * its own state rebuilt in another replay. With --since, the past is matched by the new versions all along the chain.
+ */
+bool edits_assign_replays(struct edits *edits, const struct rule_index *live, const struct catalog *catalog,
+                          struct error *error)
+{
+    bool has_since = false, emits = false;
+    for (size_t i = 0; i < edits->rules.count; i++) {
+        struct edited_rule *rule = &edits->rules.items[i];
+        if (rule->since == NANOS_MAX && !edits_need_earlier_events(edits, i))
+            continue;
+        rule->replay = 0;
+        edits->replay_count = 1;
+        has_since |= rule->since != NANOS_MAX;
+        emits |= rule->versions.after.program->emit.count > 0;
+    }
+    for (unsigned replay = 0; !has_since && replay < LESSER(edits->replay_count, CHAIN_MAX_DEPTH); replay++)
+        if (!move_feeders_on(edits, replay, live, catalog, error))
+            return false;
+    if (!has_since || !emits)
+        part_by_start(edits);
+    return true;
+}
+
+/* ---- How far back a replay must begin ---- */
 
 /* No event that was matched before this can still matter to the rule. */
 static nanos needed_since(const struct edits *edits, size_t index, nanos clock)
@@ -108,22 +194,61 @@ static bool find_beginning(struct store *store, struct rule_start began, struct 
 }
 
 /* A replay runs the rules that feed these as they are now, and with nothing in their own memories at first. */
-static bool check_feeders(struct edits *edits, uint64_t position, bool starts_cold, struct error *error)
+static bool check_feeders(struct edits *edits, unsigned replay, const struct feeders *feeders, uint64_t position,
+                          bool starts_cold, struct error *error)
 {
     struct logged_burst first = {0};
-    if (edits->feeders.installs.count && !peek_burst(edits->store, position, &first, error))
+    if (feeders->installs.count && !peek_burst(edits->store, position, &first, error))
         return false;
-    if (first.count && first.generation < edits->feeders.newest)
-        edits_fall_short(edits, "a rule that feeds it has been added or changed since");
+    if (first.count && first.generation < feeders->newest)
+        edits_fall_short(edits, replay, "a rule that feeds it has been added or changed since");
     else if (first.count && starts_cold)
-        edits_fall_short(edits, "a rule that feeds it remembers events from before it was added");
+        edits_fall_short(edits, replay, "a rule that feeds it remembers events from before it was added");
     return true;
 }
 
-/* As far back as any of the replaced rules needs, but not to before the first of them began. */
-static bool find_needed(struct edits *edits, struct store *store, nanos clock, struct replay_start *start,
-                        struct error *error)
+/* With --since, a rule may be fed by another of its replay, which must have its own earlier events by then. */
+static bool has_chain_with_state(const struct edits *edits, unsigned replay)
 {
+    size_t members = 0;
+    bool found = false;
+    for (size_t i = 0; i < edits->rules.count; i++) {
+        const struct edited_rule *rule = &edits->rules.items[i];
+        const struct program *program = rule->versions.after.program;
+        members += rule->replay == replay;
+        found |= rule->replay == replay && rule->since != NANOS_MAX && program->emit.count &&
+                 (program->kind != RULE_FILTER || program->suppress > 0);
+    }
+    return found && members > 1;
+}
+
+static bool has_other_sessions(const struct rule_edit *versions)
+{
+    const struct program *before = versions->before.program, *after = versions->after.program;
+    return before && before->window == WINDOW_SESSION && after->window == WINDOW_SESSION &&
+           (before->session != after->session || before->within != after->within);
+}
+
+static void check_edges(struct edits *edits, unsigned replay, struct rule_start began)
+{
+    for (size_t i = 0; i < edits->rules.count; i++) {
+        struct edited_rule *rule = &edits->rules.items[i];
+        if (rule->replay != replay || rule->shortfall || !edits_need_earlier_events(edits, i))
+            continue;
+        if (hangs_on_its_start(rule) && !same_start(rule->start, began))
+            rule->shortfall = "it was replayed from where an older rule began; replace it by itself";
+        else if (rule->since == NANOS_MAX && has_other_sessions(&rule->versions))
+            rule->shortfall = "its sessions now end at other times, so the latest may be repeated or missed; change "
+                              "their length in an edit of its own";
+    }
+}
+
+/* As far back as any of the replay's rules needs, but not to before the first of them began. */
+static bool find_needed(struct edits *edits, unsigned replay, const struct feeders *feeders, nanos clock,
+                        struct replay_start *start, struct error *error)
+{
+    struct store *store = edits->store;
+    nanos reach = has_chain_with_state(edits, replay) ? NANOS_MAX : feeders->reach;
     nanos time = NANOS_MAX, expired = event_log_expired_until(store);
     struct rule_start began = {UINT32_MAX, NANOS_MAX};
     struct logged_burst oldest;
@@ -131,9 +256,8 @@ static bool find_needed(struct edits *edits, struct store *store, nanos clock, s
         return false;
     for (size_t i = 0; i < edits->rules.count; i++) {
         struct edited_rule *rule = &edits->rules.items[i];
-        if (!edits_need_earlier_events(edits, i))
+        if (rule->replay != replay || !edits_need_earlier_events(edits, i))
             continue;
-        nanos reach = edits->feeders.reach;
         nanos needed = reach == NANOS_MAX ? NANOS_MIN : nanos_add(needed_since(edits, i, clock), -reach);
         bool began_in_log = oldest.count && oldest.generation < rule->start.generation && rule->start.since > expired;
         if (expired != NANOS_MIN && expired >= needed && !began_in_log)
@@ -145,31 +269,34 @@ static bool find_needed(struct edits *edits, struct store *store, nanos clock, s
     uint64_t position;
     if (began.generation == UINT32_MAX)
         return true;
+    check_edges(edits, replay, began);
     if (!find_beginning(store, began, start, error) || !event_log_find_time(store, time, &position, error))
         return false;
-    bool starts_cold = start->position > position && edits->feeders.reach && edits->feeders.oldest < began.generation;
+    bool starts_cold = start->position > position && feeders->reach && feeders->oldest < began.generation;
     start->position = GREATER(start->position, position);
-    return check_feeders(edits, start->position, starts_cold, error);
+    return check_feeders(edits, replay, feeders, start->position, starts_cold, error);
 }
 
-static bool adds_rule_with_state(const struct edits *edits)
+static bool adds_rule_with_state(const struct edits *edits, unsigned replay)
 {
     for (size_t i = 0; i < edits->rules.count; i++)
-        if (!edits->rules.items[i].versions.before.program &&
+        if (edits->rules.items[i].replay == replay && !edits->rules.items[i].versions.before.program &&
             program_has_state(edits->rules.items[i].versions.after.program))
             return true;
     return false;
 }
 
-bool edits_find_start(struct edits *edits, nanos clock, struct replay_start *start, struct error *error)
+bool edits_find_start(struct edits *edits, unsigned replay, const struct feeders *feeders, nanos clock,
+                      struct replay_start *start, struct error *error)
 {
     struct store *store = edits->store;
     *start = (struct replay_start){UINT64_MAX, NANOS_MAX};
-    if (!find_needed(edits, store, clock, start, error))
+    if (!find_needed(edits, replay, feeders, clock, start, error))
         return false;
     struct replay_start asked = {.since = NANOS_MAX};
     for (size_t i = 0; i < edits->rules.count; i++)
-        asked.since = LESSER(asked.since, edits->rules.items[i].since);
+        if (edits->rules.items[i].replay == replay)
+            asked.since = LESSER(asked.since, edits->rules.items[i].since);
     if (asked.since == NANOS_MAX)
         return true;
     struct logged_burst first = {0};
@@ -177,20 +304,22 @@ bool edits_find_start(struct edits *edits, nanos clock, struct replay_start *sta
         (start->since < asked.since && !peek_burst(store, start->position, &first, error)))
         return false;
     bool needs_earlier = first.count && first.earliest < asked.since;
-    if (needs_earlier && !adds_rule_with_state(edits)) {
+    if (needs_earlier && !adds_rule_with_state(edits, replay)) {
         start->position = LESSER(start->position, asked.position);
         return true;
     }
     if (needs_earlier)
-        edits_fall_short(edits, "--since is later than some of the events, and holds for the file's new rules too");
+        edits_fall_short(edits, replay,
+                         "--since is later than some of the events, and holds for the file's new rules too");
     *start = asked;
     return true;
 }
 
-void edits_fall_short(struct edits *edits, const char *reason)
+void edits_fall_short(struct edits *edits, unsigned replay, const char *reason)
 {
     for (size_t i = 0; i < edits->rules.count; i++)
-        if (edits_need_earlier_events(edits, i) && !edits->rules.items[i].shortfall)
+        if (edits->rules.items[i].replay == replay && edits_need_earlier_events(edits, i) &&
+            !edits->rules.items[i].shortfall)
             edits->rules.items[i].shortfall = reason;
 }
 

@@ -8,6 +8,12 @@
 #include "ctl/registry/change.h"
 #include "matcher/takeover.h"
 
+#include <limits.h>
+
+/* Rules that cannot share a replay have several, side by side. */
+#define EDITS_MAX_REPLAYS 64
+#define NO_REPLAY UINT_MAX
+
 struct edited_rule {
     uint64_t id;
     struct rule_edit versions;
@@ -17,6 +23,7 @@ struct edited_rule {
     /* It becomes a filter, and the events that wait for their watermark are past the filters already. */
     bool misses_held;
 
+    unsigned replay;       /* the one that it is in, or NO_REPLAY */
     nanos oldest_waiting;  /* when the first of its waiting matches began; NANOS_MAX with none */
     const char *shortfall; /* why a replay does not give it all that it needs, or NULL */
 };
@@ -27,7 +34,7 @@ struct edits {
     struct store *store;
     VECTOR(struct edited_rule) rules;
     struct takeover *takeover;
-    struct feeders feeders; /* of those that are replayed */
+    unsigned replay_count; /* some may have no rule */
 };
 
 /* Whether its matches wait one by one for a deadline, as an absence's do. */
@@ -51,6 +58,10 @@ size_t edits_find(const struct edits *edits, uint64_t id);
 /* Whether a replaced rule needs a replay for more than its --since. */
 bool edits_need_earlier_events(const struct edits *edits, size_t index);
 
+/* Gives each rule that needs one its replay. The live rules are those from before the change. */
+bool edits_assign_replays(struct edits *edits, const struct rule_index *live, const struct catalog *catalog,
+                          struct error *error);
+
 /* Where a replay begins, and the events that it leaves out. */
 struct replay_start {
     uint64_t position;
@@ -58,9 +69,10 @@ struct replay_start {
 };
 
 /* With the clock at `clock`. Notes the shortfall of each rule for which the log has too little. */
-bool edits_find_start(struct edits *edits, nanos clock, struct replay_start *start, struct error *error);
-/* Notes a shortfall for each rule that needs a replay and has none yet. */
-void edits_fall_short(struct edits *edits, const char *reason);
+bool edits_find_start(struct edits *edits, unsigned replay, const struct feeders *feeders, nanos clock,
+                      struct replay_start *start, struct error *error);
+/* Notes a shortfall for each rule of the replay that needs earlier events and has none yet. */
+void edits_fall_short(struct edits *edits, unsigned replay, const char *reason);
 
 /* After the merge; or with `from_plan`, what a merge without a replay loses of whatever state there is. */
 void edits_report(const struct edits *edits, bool from_plan, struct state_report *report);

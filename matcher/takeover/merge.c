@@ -2,6 +2,7 @@
 #include "matcher/takeover/plan.h"
 
 #include "base/hash.h"
+#include "base/scope.h"
 #include "base/vector.h"
 #include "matcher/rete/lineage.h"
 
@@ -12,13 +13,20 @@ struct item {
     uint64_t key;                  /* equal for the same entry, whichever side it comes from */
     uint64_t partition;
     struct text held, rebuilt; /* its body on each side; `data` is NULL where it has none */
+    bool is_repeat;            /* of one that the old version held under another key */
 };
 
-/* An event's place in the order in which the events were matched. */
+/* The items up to `end` that the one before does not have. */
+struct replayed {
+    struct saved_head head;
+    size_t end;
+};
+
 struct merge {
     struct takeover *takeover;
     const struct takeover_input *input;
-    struct saved_head held, rebuilt;
+    struct saved_head held;
+    unsigned replay; /* the one that is being read */
     unsigned format;
     VECTOR(struct item) items;
     struct table by_key; /* of 1 more than an item's index */
@@ -117,7 +125,7 @@ bool takeover_each_waiting(const struct takeover *takeover, struct text held, wa
                        error);
 }
 
-/* ---- Pairing the entries of the two sides ---- */
+/* ---- Pairing the entries of the two replayed ---- */
 
 /* A `suppress` entry ends with its time. */
 static struct text group_of(struct text body)
@@ -170,11 +178,26 @@ static struct item *require_item(struct merge *merge, struct target *target, uin
     return &merge->items.items[merge->items.count - 1];
 }
 
-/* The two sides' windows cannot be told apart event by event, so an aggregate takes all from one of them. */
+/* The two replayed' windows cannot be told apart event by event, so an aggregate takes all from one of them. */
 static bool takes_rebuilt_windows(const struct merge *merge, const struct target *target)
 {
     const struct takeover_input *input = merge->input;
-    return input->rebuilt.length && (!target->first || (input->is_whole && (!target->covered || input->adds_past)));
+    return target->replay && (!target->first || (target->replay->is_whole && (!target->covered || input->adds_past)));
+}
+
+/* Of the rules that share a target, the first that was replayed speaks for it. */
+static void choose_replays(const struct merge *merge)
+{
+    const struct takeover_input *input = merge->input;
+    for (size_t edit = 0; input->rebuilt_count && edit < merge->takeover->count; edit++) {
+        const struct node *terminal = terminal_of(merge->takeover->after, merge->takeover->edits[edit].after.id);
+        for (size_t i = 0; terminal && input->replays[edit].index < input->rebuilt_count && i < terminal->use_count;
+             i++) {
+            struct target *target = find_by_content(&merge->takeover->targets, terminal->uses[i].node->content);
+            if (target && !target->replay)
+                target->replay = &input->replays[edit];
+        }
+    }
 }
 
 static bool was_sent(const struct merge *merge, const struct target *target, const struct saved_record *record)
@@ -267,7 +290,7 @@ static bool take_rebuilt(void *context, const struct saved_record *record, unsig
 {
     struct merge *merge = context;
     struct target *target = find_by_content(&merge->takeover->targets, record->content);
-    if (!target)
+    if (!target || !target->replay || target->replay->index != merge->replay)
         return true;
     merge->format = format;
     uint32_t generation;
@@ -281,6 +304,59 @@ static bool take_rebuilt(void *context, const struct saved_record *record, unsig
     if (item)
         item->rebuilt = record->body;
     return item;
+}
+
+/* An emitted event is known by its match's id, which changes with the version of every rule that led to it. This key
+ * goes by times and input events instead, so several items may have it. It is 0 for an item with no emitted event. */
+static uint64_t loose_key_of(const struct merge *merge, const struct item *item)
+{
+    const struct node *node = item->target->node;
+    if (!is_entry(item->partition) || !holds_events(node))
+        return 0;
+    struct saved_event events[RULE_MAX_VARIABLES];
+    struct event_id inputs[CHAIN_MAX_EVENTS];
+    uint64_t key = item->target->content;
+    bool has_emitted = false;
+    read_tuple(node, item->handoff ? item->held : item->rebuilt, merge->format, events);
+    for (const struct saved_event *event = events; event < events + node->width; event++) {
+        inputs[0] = event->id;
+        unsigned count = event->lineage.length ? lineage_saved_events(event->lineage, inputs) : 1;
+        key = hash_combine(hash_combine(key, (uint64_t)event->time), hash_bytes(inputs, count * sizeof *inputs));
+        has_emitted |= event->lineage.length > 0;
+    }
+    return has_emitted ? key | 1 : 0;
+}
+
+struct twins {
+    uint64_t key, unpaired;
+};
+
+/* Pairs what only the old version has with what only a replay has, where just the emitting rules' versions differ. */
+static bool mark_repeats(struct merge *merge, size_t held_count)
+{
+    VECTOR(struct twins) twins = {0};
+    SCOPED(table) by_key = {0};
+    bool whole = true;
+    for (size_t i = 0; whole && held_count < merge->items.count && i < held_count; i++) {
+        uint64_t key = merge->items.items[i].rebuilt.data ? 0 : loose_key_of(merge, &merge->items.items[i]);
+        whole = !key || VECTOR_ADD(&twins, (struct twins){key, 1});
+    }
+    for (size_t i = 0; whole && i < twins.count; i++) {
+        struct twins *known = find_by_content(&by_key, twins.items[i].key);
+        if (known)
+            known->unpaired++;
+        else
+            whole = table_add(&by_key, twins.items[i].key, &twins.items[i]);
+    }
+    for (size_t i = held_count; whole && twins.count && i < merge->items.count; i++) {
+        struct twins *known = find_by_content(&by_key, loose_key_of(merge, &merge->items.items[i]));
+        if (known && known->unpaired) {
+            known->unpaired--;
+            merge->items.items[i].is_repeat = true;
+        }
+    }
+    free(twins.items);
+    return whole;
 }
 
 /* ---- The order of events ---- */
@@ -394,7 +470,8 @@ static void put_side(struct buffer *out, const struct merge *merge, struct saved
     size_t shard = bytes_open_text64(out);
     saved_head_put(out, &head);
     for (size_t i = first; i < end; i++)
-        put_item(out, merge, &merge->items.items[i]);
+        if (!merge->items.items[i].is_repeat)
+            put_item(out, merge, &merge->items.items[i]);
     bytes_close_text64(out, shard);
 }
 
@@ -402,13 +479,21 @@ bool takeover_merge(struct takeover *takeover, const struct takeover_input *inpu
                     struct error *error)
 {
     struct merge merge = {takeover, input};
+    AUTO_FREE struct replayed *replayed = calloc(input->rebuilt_count + 1, sizeof *replayed);
+    if (!replayed)
+        return error_no_memory(error);
+    choose_replays(&merge);
     bool merged = each_record(input->held, &merge.held, take_held, &merge, error);
     size_t held_count = merge.items.count;
-    merged = merged && each_record(input->rebuilt, &merge.rebuilt, take_rebuilt, &merge, error) &&
-             (number_events(&merge) || error_no_memory(error));
+    for (; merged && merge.replay < input->rebuilt_count; merge.replay++) {
+        merged = each_record(input->rebuilt[merge.replay], &replayed[merge.replay].head, take_rebuilt, &merge, error);
+        replayed[merge.replay].end = merge.items.count;
+    }
+    merged = merged && ((mark_repeats(&merge, held_count) && number_events(&merge)) || error_no_memory(error));
     if (merged) {
         /* In this order, so that a current value that the old version held replaces the replay's. */
-        put_side(out, &merge, merge.rebuilt, held_count, merge.items.count);
+        for (unsigned i = 0; i < input->rebuilt_count; i++)
+            put_side(out, &merge, replayed[i].head, i ? replayed[i - 1].end : held_count, replayed[i].end);
         put_side(out, &merge, merge.held, 0, held_count);
     }
     free(merge.items.items);

@@ -145,7 +145,7 @@ static struct handoff *require_handoff(struct old_node *old_node, struct target 
     return handoff;
 }
 
-static const struct node *terminal_of(const struct ruleset *ruleset, uint64_t id)
+const struct node *terminal_of(const struct ruleset *ruleset, uint64_t id)
 {
     const struct rule *rule = ruleset_find(ruleset, id);
     return rule && rule->outlet.kind == OUTLET_TERMINAL ? rule->terminal : NULL;

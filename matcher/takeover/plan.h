@@ -12,6 +12,7 @@ struct target {
     size_t edit;  /* the first that uses it */
     bool covered; /* for each of its rules, an old node has all the entries that it should have */
     const struct handoff *first;
+    const struct takeover_replay *replay; /* that it is rebuilt from, or NULL */
     uint64_t kept, rebuilt, incomplete, dropped;
 };
 
@@ -47,3 +48,5 @@ struct takeover {
 
 /* Both start with their content. NULL when there is none. */
 void *find_by_content(const struct table *table, uint64_t content);
+/* NULL for a rule that has no state. */
+const struct node *terminal_of(const struct ruleset *ruleset, uint64_t id);

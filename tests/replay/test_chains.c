@@ -158,3 +158,38 @@ Test(chains, explain_gives_a_rule_its_place)
     ASSERT_HAS(text, "Fed: by high, so its depth is 2.\nEmits: Lone (n, k), beside each notification.\n");
     appliance_stop(trawl);
 }
+
+#define BARS(more) "rule bar onEvent A a getData count() as n" more " every 2s emit only Bar\n"
+#define ASKED(within) "rule asked onEvent Bar b -> C c getData b.n within " within "\n"
+#define BARS_SEEN(more) "rule seen onEvent Bar b getData collect(b.n) as ns" more " within 5s\n"
+#define QUESTION "{\"type\":\"C\",\"ts\":1700000021}\n"
+
+/* The edits, which are separate commands, must leave no trace in the matches. */
+static void edit_chain(const char *const *edits, const char *since)
+{
+    struct appliance *trawl = appliance_start(ARGS(EVENT_CLOCK));
+    appliance_add_rules(trawl, BARS("") ASKED("7s") BARS_SEEN(""));
+    publish(trawl, story(0, 200));
+    for (; *edits; edits++)
+        add(trawl, *edits, "--replace", since);
+    publish(trawl, QUESTION);
+    assert_same_matches(appliance_notifications(trawl, ""),
+                        run_offline(BARS("") ASKED("8s") BARS_SEEN(""), e2e_format("%s" QUESTION, story(0, 200)), "0s"),
+                        2);
+    appliance_stop(trawl);
+}
+
+Test(chains, a_chain_that_is_rebuilt_together_has_each_emitted_event_once_and_whole)
+{
+    edit_chain(ARGS(BARS(", max(a.v) as m") ASKED("8s") BARS_SEEN(" where b.n > 0")), NULL);
+}
+
+Test(chains, and_so_has_one_that_is_rebuilt_rule_by_rule)
+{
+    edit_chain(ARGS(BARS(", max(a.v) as m"), ASKED("8s")), NULL);
+}
+
+Test(chains, and_one_that_is_rebuilt_with_since)
+{
+    edit_chain(ARGS(BARS(", max(a.v) as m") ASKED("8s") BARS_SEEN(" where b.n > 0")), "--since=1700000018");
+}

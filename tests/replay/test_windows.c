@@ -80,3 +80,42 @@ Test(windows, one_that_ended_while_the_appliance_was_down_keeps_its_own_time)
     cr_assert(timestamp_parse(text_of(e2e_string(bar, "time")), &time) && time == end - 1);
     cr_assert(json_is_true(e2e_at(bar, "gap")) && json_is_true(e2e_at(bar, "overdue")));
 }
+
+#define BATCH(name, more) "rule " name " onEvent A a getData sum(a.v) as s, first(a.n) as f" more " every 4 events\n"
+
+/* The second rule begins one event after the first, so their batches never end together. */
+static void replace_together(const char *rules, const char *outcome)
+{
+    struct appliance *trawl = appliance_start(ARGS(EVENT_CLOCK));
+    static const char first[] = "{\"type\":\"A\",\"ts\":1,\"n\":-1,\"v\":1}\n";
+    appliance_add_rules(trawl, BATCH("old", ""));
+    publish(trawl, first);
+    appliance_add_rules(trawl, BATCH("young", ""));
+    publish(trawl, story(0, 50));
+    expect_replaced(trawl, rules, outcome, 2);
+    publish(trawl, story(50, 70));
+    kill_dataplane(trawl);
+    publish(trawl, story(70, 100));
+    assert_same_matches(appliance_notifications(trawl, "rule=old"),
+                        run_offline(BATCH("old", ""), e2e_format("%s%s", first, story(0, 100)), NULL), 1);
+    assert_same_matches(appliance_notifications(trawl, "rule=young"),
+                        run_offline(BATCH("young", ""), story(0, 100), NULL), 1);
+}
+
+Test(windows, batches_that_are_kept_together_keep_their_own_edges)
+{
+    replace_together(BATCH("old", " having count() > 0") BATCH("young", " having count() > 0"), "state.kept");
+}
+
+Test(windows, batches_that_are_rebuilt_together_keep_their_own_edges)
+{
+    replace_together(BATCH("old", " where a.v >= 0") BATCH("young", " where a.v >= 0"), "state.rebuilt");
+}
+
+Test(windows, a_rebuild_that_moves_the_ends_of_sessions_says_so)
+{
+    struct appliance *trawl = appliance_start(ARGS(EVENT_CLOCK));
+    appliance_add_rules(trawl, "rule visit onEvent A a getData count() as n session 5s");
+    publish(trawl, story(0, 10));
+    expect_replaced(trawl, "rule visit onEvent A a getData max(a.v) as m session 9s", "state.lost", 1);
+}
