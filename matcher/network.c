@@ -247,6 +247,13 @@ static bool construct(struct construction *construction, const struct program *p
     return true;
 }
 
+static void free_rule(struct rete *network, struct rule *rule)
+{
+    if (network->match_counts.cores > 1 && rule->matches_by_core)
+        match_counts_give_back(&network->match_counts, rule->matches_by_core);
+    slab_free(&network->slab, rule, sizeof *rule + rule->name_length);
+}
+
 struct rule *network_add_rule(struct rete *network, const struct rule_install *install, struct error *error)
 {
     struct rule *rule = slab_alloc(&network->slab, sizeof *rule + install->name.length);
@@ -259,6 +266,11 @@ struct rule *network_add_rule(struct rete *network, const struct rule_install *i
                           .version = install->version,
                           .name_length = (uint32_t)install->name.length};
     memcpy(rule->name, install->name.data, install->name.length);
+    if (network->match_counts.cores > 1 && !(rule->matches_by_core = match_counts_take(&network->match_counts))) {
+        free_rule(network, rule);
+        error_no_memory(error);
+        return NULL;
+    }
 
     struct linker *linker = &network->linker;
     linker->patterns = &network->patterns;
@@ -280,7 +292,7 @@ struct rule *network_add_rule(struct rete *network, const struct rule_install *i
     else
         emitter_free(network, construction.emitter);
     /* No reader gets as far as a rule that was never live. */
-    slab_free(&network->slab, rule, sizeof *rule + rule->name_length);
+    free_rule(network, rule);
     return NULL;
 }
 
@@ -297,7 +309,7 @@ void network_free_rule(struct rete *network, struct rule *rule)
 {
     release_output(network, rule);
     free(rule->budget);
-    slab_free(&network->slab, rule, sizeof *rule + rule->name_length);
+    free_rule(network, rule);
 }
 
 void network_free_type(struct rete *network, struct event_type *type)

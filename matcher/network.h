@@ -5,6 +5,7 @@
 #include "matcher/aggregate/layout.h"
 #include "matcher/alpha/index.h"
 #include "matcher/alpha/slab.h"
+#include "matcher/match_counts.h"
 #include "matcher/node_memory.h"
 #include "matcher/plan.h"
 #include "matcher/rete/node.h"
@@ -31,6 +32,7 @@ struct rete {
     bool never_emits;
     uint32_t generation; /* of the change being made */
     struct table types, outputs, nodes, stages;
+    struct match_counts match_counts;
     struct node_memory node_memory;
     struct pattern_set patterns;
     struct slab slab; /* of the rules and alphas */

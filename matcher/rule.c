@@ -1,5 +1,7 @@
 #include "matcher/rule.h"
 
+#include "matcher/match_counts.h"
+
 bool rule_group_is_known(struct rule *rule, const struct scope *scope)
 {
     uint64_t hash;
@@ -60,10 +62,7 @@ bool rule_notify(struct rule *rule, const struct scope *scope, struct notificati
     match->tag = atomic_load_explicit(&rule->tag, memory_order_acquire);
     match->data = value_object(members, output->item_count);
     match->labels = output->labels;
-    if (sink->is_only)
-        tally(&rule->matches, 1);
-    else
-        atomic_fetch_add_explicit(&rule->matches, 1, memory_order_relaxed);
+    tally(sink->core ? rule->matches_by_core + (size_t)(sink->core - 1) * MATCH_COUNT_STRIDE : &rule->matches, 1);
     sink->notify(sink->context, match);
     arena_rewind(scratch, mark);
     return true;

@@ -28,7 +28,10 @@ struct rule {
     struct outlet outlet; /* on its alpha for OUTLET_FILTER; in no list for OUTLET_TERMINAL */
     const struct output *output;
     void *_Atomic tag;
-    _Atomic uint64_t matches;
+    union {
+        _Atomic uint64_t matches;
+        _Atomic uint64_t *matches_by_core; /* where there are several; see match_counts.h */
+    };
     uint64_t id;
     union {
         struct alpha *alpha;
@@ -45,7 +48,7 @@ struct match_sink {
     void *context;
     void (*notify)(void *context, const struct notification *notification);
     _Atomic uint64_t *limit_drops, *late_drops; /* only this thread writes them */
-    bool is_only;                               /* no other thread matches these rules */
+    unsigned core;                              /* which of several it is, from 1; 0 for the only one */
 };
 
 /* For a counter that one thread writes and others read. */

@@ -53,6 +53,7 @@ struct ruleset *ruleset_create(const struct ruleset_options *options, struct err
         return NULL;
     }
     *ruleset = (struct ruleset){.options = *options, .network = {options->shard_count, options->never_emits}};
+    ruleset->network.match_counts.cores = options->evaluator_count;
     if (ruleset_publish(ruleset, error))
         return ruleset;
     ruleset_destroy(ruleset);
@@ -322,6 +323,7 @@ void ruleset_destroy(struct ruleset *ruleset)
     prefilter_free(ruleset->prefilter);
     catalog_free(ruleset->catalog);
     slab_destroy(&network->slab);
+    match_counts_free(&network->match_counts);
     linker_free(&network->linker);
     plan_free(&network->plan);
     pattern_set_free(&network->patterns);

@@ -73,7 +73,9 @@ static void add_node(struct rule_stats *stats, const struct node_use *use, unsig
 
 static struct rule_stats read_stats(const struct ruleset *ruleset, const struct rule *rule)
 {
-    struct rule_stats stats = {.id = rule->id, .matches = peek(&rule->matches), .skipped = peek(&rule->skipped)};
+    const struct match_counts *counts = &ruleset->network.match_counts;
+    struct rule_stats stats = {.id = rule->id, .skipped = peek(&rule->skipped)};
+    stats.matches = counts->cores > 1 ? match_counts_sum(counts, rule->matches_by_core) : peek(&rule->matches);
     stats.unfit = emitter_of(rule) ? peek(&emitter_of(rule)->unfit) : 0;
     stats.misused_lists = peek(&rule->outlet.misused_lists);
     stats.limited[RULE_LIMIT_EVALUATION] = atomic_load_explicit(&rule->outlet.faults, memory_order_relaxed);

@@ -330,6 +330,7 @@ static bool take_up_view(struct pipeline_core *core, nanos now, bool may_pause)
 static void finish_prepared(struct pipeline_core *core)
 {
     struct lending *lending = &core->lane->lending;
+    lending_look_ahead(lending);
     for (struct batch *batch; (batch = lending_oldest(lending)); lending_remove(lending))
         finish_batch(core, batch);
     lending_fetch(lending, core->evaluator, &core->prefilter_stats);
@@ -392,7 +393,7 @@ void pipeline_submit(struct pipeline_core *core, const struct datagram *datagram
     if (is_sequenced && options_of(core)->clock == CLOCK_KIND_ARRIVAL)
         now = GREATER(now, lane->clock);
     bool asks = is_sequenced && core->number;
-    struct batch *queued = lane->lending.batches ? lending_add(&lane->lending, count, asks) : NULL;
+    struct batch *queued = lane->lending.batches ? lending_add(&lane->lending, datagrams, count, asks) : NULL;
     struct batch *batch = queued ? queued : &lane->own;
     begin_batch(core, batch, datagrams, count, now);
     if (asks) {

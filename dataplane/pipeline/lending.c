@@ -46,9 +46,16 @@ static struct batch **place_in_queue(struct lending *lending, unsigned place)
     return &lending->queue[(lending->oldest + place) % COUNT_OF(lending->queue)];
 }
 
-struct batch *lending_add(struct lending *lending, size_t datagrams, bool must_wait)
+struct batch *lending_add(struct lending *lending, const struct datagram *datagrams, size_t count, bool must_wait)
 {
-    unsigned pool = lending->pays && datagrams >= LEAST_LENT_BURST ? choose_pool(lending) : 0;
+    unsigned pool = 0;
+    if (count >= LEAST_LENT_BURST) {
+        size_t bytes = 0;
+        for (size_t i = 0; i < LEAST_LENT_BURST; i++)
+            bytes += datagrams[i].length;
+        lending->datagram_bytes = bytes / LEAST_LENT_BURST;
+        pool = lending->pays ? choose_pool(lending) : 0;
+    }
     if (!pool && !lending->count && !must_wait)
         return NULL;
     struct batch *batch = &lending->batches[pool * POOL + lending->pools[pool].next];
@@ -64,7 +71,6 @@ static size_t pool_of(const struct lending *lending, const struct batch *batch)
 
 static bool fetch_lent(struct batch *batch)
 {
-    prefetch_range(&batch->turn, 4 * CACHE_LINE);
     if (atomic_load_explicit(&batch->turn, memory_order_acquire) != BATCH_PREPARED)
         return false;
     prefetch_range_to_write(batch, offsetof(struct batch, options));
@@ -73,13 +79,22 @@ static bool fetch_lent(struct batch *batch)
     return true;
 }
 
+void lending_look_ahead(const struct lending *lending)
+{
+    for (unsigned place = lending->fetched, lent = 0; place < lending->count && lent < 2; place++) {
+        const struct batch *batch = lending->queue[(lending->oldest + place) % COUNT_OF(lending->queue)];
+        if (lending_is_lent(lending, batch) && ++lent)
+            prefetch_range(&batch->turn, (size_t)4 * CACHE_LINE);
+    }
+}
+
 void lending_fetch(struct lending *lending, struct evaluator *evaluator, struct prefilter_stats *stats)
 {
     for (; lending->fetched < lending->count; lending->fetched++) {
         struct batch *batch = *place_in_queue(lending, lending->fetched);
         if (lending_is_lent(lending, batch)) {
             if (!fetch_lent(batch))
-                return;
+                break;
             continue;
         }
         enum batch_turn turn = atomic_load_explicit(&batch->turn, memory_order_acquire);
@@ -106,13 +121,11 @@ void lending_review(struct lending *lending, const struct batch *batch)
 {
     if (lending->pool_count < 2 || batch->datagram_count < LEAST_LENT_BURST)
         return;
-    size_t bytes = 0, hits = batch->event_count;
-    for (size_t i = 0; i < LEAST_LENT_BURST; i++)
-        bytes += batch->datagrams[i].length;
+    size_t hits = batch->event_count;
     /* Events that are held cross whether or not they have hits. The last search stands for any before it. */
     if (!options_hold(batch->options) && batch->events_searched)
         hits = batch->search->hit_count * batch->event_count / batch->events_searched;
-    lending->pays = bytes * batch->datagram_count / LEAST_LENT_BURST >= hits * BYTES_PER_HIT;
+    lending->pays = hits * BYTES_PER_HIT <= lending->datagram_bytes * batch->datagram_count;
 }
 
 /* ---- A helper ---- */

@@ -11,7 +11,8 @@
 struct lending {
     struct batch *batches; /* PIPELINE_BURSTS_IN_FLIGHT for the lane, and then as many for each helper */
     unsigned pool_count, next_helper;
-    bool pays; /* as the last burst showed */
+    bool pays;             /* as the last burst showed */
+    size_t datagram_bytes; /* the mean of a recent few */
     struct {
         uint8_t next, used;
     } pools[PIPELINE_MAX_CORES];
@@ -30,15 +31,17 @@ static inline bool lending_is_full(const struct lending *lending)
     return lending->pools[0].used == PIPELINE_BURSTS_IN_FLIGHT;
 }
 
-/* Queues a batch for a burst of so many datagrams. NULL when the lane should finish the burst at once, which it cannot
+/* Queues a batch for a burst. NULL when the lane should finish the burst at once, which it cannot
  * if it `must_wait`. */
-struct batch *lending_add(struct lending *lending, size_t datagrams, bool must_wait);
+struct batch *lending_add(struct lending *lending, const struct datagram *datagrams, size_t count, bool must_wait);
 
 static inline bool lending_is_lent(const struct lending *lending, const struct batch *batch)
 {
     return batch >= lending->batches + PIPELINE_BURSTS_IN_FLIGHT;
 }
 
+/* Starts to fetch what `lending_fetch` will read first. */
+void lending_look_ahead(const struct lending *lending);
 /* Notes which batches have been prepared, and prepares those of the lane's own that have had to wait for that. */
 void lending_fetch(struct lending *lending, struct evaluator *evaluator, struct prefilter_stats *stats);
 /* The oldest batch, if it has been fetched. It stays in the queue until `lending_remove`. */

@@ -178,8 +178,8 @@ struct pipeline_core *pipeline_attach(struct pipeline *pipeline, unsigned number
     struct pipeline_core *core = &pipeline->cores[number];
     core->sink = *sink;
     core->counters = counters;
-    core->match_sink =
-        (struct match_sink){core, notify, &counters->rule_limit, &counters->rule_late, pipeline->options.cores == 1};
+    core->match_sink = (struct match_sink){core, notify, &counters->rule_limit, &counters->rule_late,
+                                           pipeline->options.cores > 1 ? number + 1 : 0};
     return core;
 }
 

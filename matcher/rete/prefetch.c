@@ -19,7 +19,7 @@ struct lead {
 
 bool shard_is_large(const struct shard *shard)
 {
-    return shard->records.count >= LEAST_RECORDS;
+    return shard->records.count * shard->options.count >= LEAST_RECORDS;
 }
 
 static ALWAYS_INLINE void fetch_lines(const void *start, ptrdiff_t from, ptrdiff_t to)
