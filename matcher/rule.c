@@ -46,6 +46,9 @@ static void evaluate_items(const struct output *output, const struct scope *scop
 bool rule_notify(struct rule *rule, const struct scope *scope, struct notification *match,
                  const struct match_sink *sink)
 {
+    _Atomic uint64_t *matches =
+        sink->core ? rule->matches_by_core + (size_t)(sink->core - 1) * MATCH_COUNT_STRIDE : &rule->matches;
+    __builtin_prefetch(matches);
     const struct output *output = rule->output;
     struct arena *scratch = &scope->evaluator->scratch;
     size_t mark = scratch->used;
@@ -62,8 +65,8 @@ bool rule_notify(struct rule *rule, const struct scope *scope, struct notificati
     match->tag = atomic_load_explicit(&rule->tag, memory_order_acquire);
     match->data = value_object(members, output->item_count);
     match->labels = output->labels;
-    tally(sink->core ? rule->matches_by_core + (size_t)(sink->core - 1) * MATCH_COUNT_STRIDE : &rule->matches, 1);
     sink->notify(sink->context, match);
+    tally(matches, 1);
     arena_rewind(scratch, mark);
     return true;
 }

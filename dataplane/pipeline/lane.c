@@ -266,7 +266,7 @@ static void finish_batch(struct pipeline_core *core, struct batch *batch)
     exchange_publish(core, lane->clock, finished);
 
     if (lane->lending.batches)
-        lending_review(&lane->lending, batch);
+        lending_review(&lane->lending, batch, lane->router.plan.activation_count);
     counter_add(&core->counters->events_received, batch->received);
     counter_add(&core->counters->events_prefiltered, batch->prefiltered);
     counter_add(&core->counters->slow_xml_messages, batch->slow_xml);

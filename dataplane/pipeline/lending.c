@@ -7,6 +7,8 @@
 #define LEAST_LENT_BURST 16
 /* Fetching what a helper has made of a hit takes about as long as decoding and searching this many bytes. */
 #define BYTES_PER_HIT 40
+/* A hit for a shard also keeps the helpers busy, and may have to cross back. */
+#define BYTES_PER_ACTIVATION 200
 
 bool lending_init(struct lending *lending, unsigned helpers, const struct pipeline_options *options,
                   struct error *error)
@@ -117,15 +119,16 @@ void lending_remove(struct lending *lending)
     lending->fetched--;
 }
 
-void lending_review(struct lending *lending, const struct batch *batch)
+void lending_review(struct lending *lending, const struct batch *batch, size_t activations)
 {
     if (lending->pool_count < 2 || batch->datagram_count < LEAST_LENT_BURST)
         return;
-    size_t hits = batch->event_count;
     /* Events that are held cross whether or not they have hits. The last search stands for any before it. */
+    size_t cost = batch->event_count * BYTES_PER_ACTIVATION;
     if (!options_hold(batch->options) && batch->events_searched)
-        hits = batch->search->hit_count * batch->event_count / batch->events_searched;
-    lending->pays = hits * BYTES_PER_HIT <= lending->datagram_bytes * batch->datagram_count;
+        cost = (batch->search->hit_count * BYTES_PER_HIT + activations * BYTES_PER_ACTIVATION) * batch->event_count /
+               batch->events_searched;
+    lending->pays = cost <= lending->datagram_bytes * batch->datagram_count;
 }
 
 /* ---- A helper ---- */

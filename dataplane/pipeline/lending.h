@@ -51,8 +51,8 @@ static inline struct batch *lending_oldest(const struct lending *lending)
 }
 
 void lending_remove(struct lending *lending);
-/* Learns from a finished burst whether the next is worth lending. */
-void lending_review(struct lending *lending, const struct batch *batch);
+/* Learns whether the next burst is worth lending from one that is finished, and its last search's activations. */
+void lending_review(struct lending *lending, const struct batch *batch, size_t activations);
 
 struct helper {
     struct batch *batches;

@@ -16,7 +16,7 @@ struct stamp;
 #define PIPELINE_MAX_CORES 64
 #define PIPELINE_MAX_SHARDS MATCHER_PARTITIONS
 /* With several cores, a lane may keep this many bursts for itself and for each helper before it releases one. */
-#define PIPELINE_BURSTS_IN_FLIGHT 4
+#define PIPELINE_BURSTS_IN_FLIGHT 8
 
 enum clock_kind {
     CLOCK_KIND_ARRIVAL,

@@ -2,7 +2,7 @@
 
 #include "base/cpu.h"
 
-#define RING_BYTES (8 * KIB)
+#define RING_BYTES (16 * KIB)
 
 _Static_assert(PIPELINE_MAX_CORES *PIPELINE_BURSTS_IN_FLIGHT *(sizeof(uint64_t) + sizeof(void *)) < RING_BYTES,
                "a ring has room for all of a lane's batches");

@@ -21,13 +21,19 @@ struct arrangement {
     unsigned shards;                  /* 0 for as many as trawld would have */
 };
 
+/* Of the workload's events. */
+static unsigned copies_of(const struct arrangement *arrangement)
+{
+    return arrangement->pipelines * arrangement->lanes;
+}
+
 /* One core of a pipeline. */
 struct worker {
     struct counters counters;
     const struct workload *workload;
     struct pipeline_core *core;
     unsigned lanes;
-    size_t next; /* event, for a lane; the lanes take the bursts in turn */
+    size_t next; /* event; each lane is given them all */
     bool has_finished;
     nanos progressed;
     CACHE_ALIGNED atomic_bool is_done;
@@ -87,9 +93,8 @@ static bool add_pipeline(struct team *team, const struct arrangement *arrangemen
     static const struct pipeline_sink sink = {.notify = encode_match};
     for (unsigned i = 0; i < options.cores; i++) {
         struct worker *worker = &team->workers[team->size++];
-        *worker = (struct worker){.workload = workload,
-                                  .lanes = options.lanes,
-                                  .next = i < options.lanes ? (size_t)i * PIPELINE_BURST : workload->event_count};
+        *worker = (struct worker){
+            .workload = workload, .lanes = options.lanes, .next = i < options.lanes ? 0 : workload->event_count};
         worker->core = pipeline_attach(*pipeline, i, &sink, &worker->counters);
     }
     if (!pipeline_change(*pipeline, &workload->change, error))
@@ -116,7 +121,7 @@ static void submit_burst(struct worker *worker, nanos now)
         burst[i] = (struct datagram){message.data, (uint32_t)message.length};
     }
     pipeline_submit(worker->core, burst, count, now);
-    worker->next += (size_t)worker->lanes * PIPELINE_BURST;
+    worker->next += count;
     worker->progressed = now;
 }
 
@@ -193,7 +198,7 @@ static bool check_matches(const struct team *team, const struct arrangement *arr
     if (!json_object_get(result, "notifications"))
         figures_set_count(result, "notifications", total);
     bool repeatable = arrangement->lanes > 1 ? !to_shards : team->workload->time_path || !team->workload->uses_time;
-    return !repeatable || (double)total == arrangement->pipelines * figures_get(result, "notifications") ||
+    return !repeatable || (double)total == copies_of(arrangement) * figures_get(result, "notifications") ||
            error_set(error, "%u cores made %" PRIu64 " notifications, which is not what one core made", team->size,
                      total);
 }
@@ -208,7 +213,7 @@ static bool time_pass(struct team *team, const struct arrangement *arrangement, 
         continue;
     nanos start = clock_monotonic();
     bool ok = run_to_end(team, 1, error);
-    *rate = (double)(arrangement->pipelines * team->workload->event_count) / seconds_since(start);
+    *rate = (double)(copies_of(arrangement) * team->workload->event_count) / seconds_since(start);
     team->stop = true;
     thread_stop(&second);
     return ok;

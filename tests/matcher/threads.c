@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 #define BURSTS 300
-#define EVENT_BYTES 320
+#define EVENT_BYTES 1200
 #define MAX_CORES 4
 #define LEAST_CHANGES 30
 #define FIRST_PASSING_ID 100
@@ -385,7 +385,7 @@ int main(void)
 
     for (unsigned n = 0; n < COUNT_OF(events); n++) {
         unsigned random = (unsigned)hash_word(n + 1);
-        int padding = n / (20 * PIPELINE_BURST) % 2 ? 0 : 240; /* only long events are worth lending to a helper */
+        int padding = n / (20 * PIPELINE_BURST) % 2 ? 0 : 1100; /* only long events are worth lending to a helper */
         snprintf(events[n], EVENT_BYTES, "(%c :ts 1.%06u :n %u :k %u :text word%u%*s)", "AB"[random % 2], n, n,
                  random / 2 % 50, random / 100 % 10, padding, "");
     }
