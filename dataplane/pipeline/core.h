@@ -60,6 +60,7 @@ struct lane {
     struct lending lending;
 
     struct parcel_writer parcels[PIPELINE_MAX_CORES];
+    uint8_t core_of_shard[PIPELINE_MAX_SHARDS];
     struct promise promised; /* the watermark, which may lag this */
     bool is_unpublished;
     /* While its bursts are full, the lane writes and reads what it shares with other cores only on some turns. */

@@ -169,14 +169,13 @@ static bool may_send(struct pipeline_core *lane, const struct ring *ring, unsign
 {
     struct marking *marking = &lane->lane->marking;
     return size <= ring_max_record(ring) &&
-           (LIKELY(!marking->is_on) ||
-            rounds_admit(marking, lane->pipeline->shard_owners[shard]->number, size, is_lost));
+           (LIKELY(!marking->is_on) || rounds_admit(marking, lane->lane->core_of_shard[shard], size, is_lost));
 }
 
 static NO_INLINE void send_arrival(struct pipeline_core *lane, struct ring *ring, unsigned shard,
                                    const struct arrival *arrival)
 {
-    unsigned core = lane->pipeline->shard_owners[shard]->number;
+    unsigned core = lane->lane->core_of_shard[shard];
     size_t size = message_size(arrival);
     if (UNLIKELY(!may_send(lane, ring, shard, size, false))) {
         counter_add(&lane->counters->event_too_costly, 1);
@@ -190,23 +189,30 @@ static NO_INLINE void send_arrival(struct pipeline_core *lane, struct ring *ring
     send_message(lane, core, shard, arrival, size);
 }
 
-static NO_INLINE bool add_to_new_parcel(struct pipeline_core *lane, unsigned core, const struct arrival *arrival)
+/* When the arrival does not go in a parcel that is open. */
+static NO_INLINE void deliver_otherwise(struct pipeline_core *lane, unsigned shard, const struct arrival *arrival)
 {
+    unsigned core = lane->lane->core_of_shard[shard];
+    struct ring *ring = lane->pipeline->cores[core].inboxes[lane->number];
     struct parcel_writer *parcel = &lane->lane->parcels[core];
-    parcel_open(parcel, reserve_message(lane, core, PARCEL_BYTES), &arrival->stamp, lane->received);
-    return parcel_add(parcel, arrival);
+    if (!ring) {
+        match_on_shard(lane, lane->pipeline->shards[shard], arrival);
+        return;
+    }
+    if (!lane->lane->marking.is_on && parcel_takes(arrival)) {
+        parcel_open(parcel, reserve_message(lane, core, PARCEL_BYTES), &arrival->stamp, lane->received);
+        if (parcel_add(parcel, arrival))
+            return;
+    }
+    send_arrival(lane, ring, shard, arrival);
 }
 
 void exchange_deliver(void *context, unsigned shard, const struct arrival *arrival)
 {
     struct pipeline_core *lane = context;
-    unsigned core = (unsigned)(lane->pipeline->shard_owners[shard] - lane->pipeline->cores);
-    struct ring *ring = lane->pipeline->cores[core].inboxes[lane->number];
-    if (!ring)
-        match_on_shard(lane, lane->pipeline->shards[shard], arrival);
-    else if (UNLIKELY(lane->lane->marking.is_on || !parcel_takes(arrival)) ||
-             !(parcel_add(&lane->lane->parcels[core], arrival) || add_to_new_parcel(lane, core, arrival)))
-        send_arrival(lane, ring, shard, arrival);
+    struct parcel_writer *parcel = &lane->lane->parcels[lane->lane->core_of_shard[shard]];
+    if (!parcel->head || !parcel_takes(arrival) || !parcel_add(parcel, arrival))
+        deliver_otherwise(lane, shard, arrival);
 }
 
 void exchange_publish(struct pipeline_core *lane, nanos time, uint64_t datagrams)

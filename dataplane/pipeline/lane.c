@@ -33,6 +33,9 @@ bool lane_init(struct pipeline_core *core, struct error *error)
         if (core->pipeline->shard_owners[shard] == core && core_calls_own_shards(core) && !options->partitions)
             lane->called_directly[shard] = core->pipeline->shards[shard];
 
+    for (unsigned shard = 0; shard < options->shards; shard++)
+        lane->core_of_shard[shard] = (uint8_t)core->pipeline->shard_owners[shard]->number;
+
     unsigned helpers = (options->cores - 1 - core->number) / options->lanes;
     if ((helpers || (core->number && core->pipeline->feeds.sequencer)) &&
         !lending_init(&lane->lending, helpers, options, error))

@@ -3,7 +3,6 @@
 #include "base/cpu.h"
 #include "dataplane/pipeline/exchange.h"
 
-#define MOST_ACTIVATIONS 128
 /* How far ahead of its place in the ring each side asks for lines. */
 #define WRITE_AHEAD KIB
 #define READ_AHEAD (4 * KIB)
@@ -33,12 +32,6 @@ void parcel_close(struct parcel_writer *writer, struct ring *ring)
     writer->head = NULL;
 }
 
-bool parcel_takes(const struct arrival *arrival)
-{
-    return arrival->row_count == 1 && !arrival->stamp.lateness && !arrival->stamp.lineage &&
-           arrival->activation_count <= MOST_ACTIVATIONS;
-}
-
 static bool fits_32_bits(int64_t number)
 {
     return number == (int32_t)number;
@@ -46,8 +39,6 @@ static bool fits_32_bits(int64_t number)
 
 bool parcel_add(struct parcel_writer *writer, const struct arrival *arrival)
 {
-    if (!writer->head)
-        return false;
     struct arrival *head = &writer->head->arrival;
     const struct stamp *stamp = &arrival->stamp, *first = &head->stamp;
     int64_t number = (int64_t)(stamp->id.number - first->id.number), time;
@@ -57,7 +48,7 @@ bool parcel_add(struct parcel_writer *writer, const struct arrival *arrival)
                  !fits_32_bits(number) || stamp->id.epoch != first->id.epoch || stamp->id.lane != first->id.lane ||
                  stamp->id.node != first->id.node || stamp->generation != first->generation ||
                  stamp->arrived_in != first->arrived_in ||
-                 head->activation_count + arrival->activation_count > MOST_ACTIVATIONS ||
+                 head->activation_count + arrival->activation_count > PARCEL_ACTIVATIONS ||
                  size > PARCEL_BYTES - (size_t)(writer->next - (char *)writer->head)))
         return false;
 
@@ -91,7 +82,7 @@ static const struct packed_event *event_after(const struct packed_event *event)
 
 static void prefetch_state(struct pipeline_core *core, const struct message *head)
 {
-    struct activation all[MOST_ACTIVATIONS], *next = all;
+    struct activation all[PARCEL_ACTIVATIONS], *next = all;
     for (const struct packed_event *event = (const struct packed_event *)(head + 1);
          next < all + head->arrival.activation_count; event = event_after(event))
         for (unsigned i = 0; i < event->activation_count; i++)

@@ -10,6 +10,7 @@ struct message;
 
 /* The room that a lane reserves for one. */
 #define PARCEL_BYTES (32 * KIB)
+#define PARCEL_ACTIVATIONS 128 /* at most */
 
 /* Zeroed, it has no parcel open. */
 struct parcel_writer {
@@ -23,8 +24,13 @@ void parcel_open(struct parcel_writer *writer, struct message *room, const struc
 void parcel_close(struct parcel_writer *writer, struct ring *ring);
 
 /* Whether a parcel can hold the arrival at all. */
-bool parcel_takes(const struct arrival *arrival);
-/* False when no parcel is open, or the arrival does not belong in it. */
+static inline bool parcel_takes(const struct arrival *arrival)
+{
+    return arrival->row_count == 1 && !arrival->stamp.lateness && !arrival->stamp.lineage &&
+           arrival->activation_count <= PARCEL_ACTIVATIONS;
+}
+
+/* False when the arrival does not belong in the open parcel. */
 bool parcel_add(struct parcel_writer *writer, const struct arrival *arrival);
 
 struct pipeline_core;

@@ -51,12 +51,25 @@ static void *zeroed_lines(size_t size)
     return memory ? memset(memory, 0, size) : NULL;
 }
 
+unsigned pipeline_default_shards(unsigned cores, unsigned lanes)
+{
+    unsigned helpers = cores - lanes;
+    return helpers == 1 || helpers == 2 ? cores + 2 : cores;
+}
+
+static unsigned owner_of_shard(const struct pipeline_options *options, unsigned shard)
+{
+    unsigned place = shard % pipeline_default_shards(options->cores, options->lanes);
+    if (place >= options->cores)
+        place = options->cores - options->lanes == 1 ? 0 : place - options->cores;
+    return options->cores - 1 - place;
+}
+
 static bool create_shards(struct pipeline *pipeline, struct error *error)
 {
     const struct pipeline_options *options = &pipeline->options;
-    for (unsigned shard = 0, owner = 0; shard < options->shards; shard++) {
-        owner = (owner ? owner : options->cores) - 1;
-        struct pipeline_core *core = &pipeline->cores[owner];
+    for (unsigned shard = 0; shard < options->shards; shard++) {
+        struct pipeline_core *core = &pipeline->cores[owner_of_shard(options, shard)];
         struct shard_options wanted = {shard,           options->shards,   options->limits,
                                        core->evaluator, &core->match_sink, options->is_stateless};
         pipeline->shards[shard] = core->shards[core->shard_count++] = shard_create(&wanted, error);

@@ -4,7 +4,8 @@
  *
  * The first `lanes` cores are lanes, which number and stamp input. Any other core helps a lane: it decodes and
  * searches some of its bursts, which the lane then finishes in order. Shards are dealt to the cores from the last one
- * backwards. With one lane, a core calls its own shards directly; all else goes through rings, merged by time. */
+ * backwards, in the shares of `pipeline_default_shards`. With one lane, a core calls its own shards directly; all else
+ * goes through rings, merged by time. */
 #pragma once
 
 #include "dataplane/pipeline/counters.h"
@@ -16,11 +17,8 @@
 /* One core, lane and shard; the arrival clock; the pre-filter on; default limits; offline ids. */
 struct pipeline_options pipeline_default_options(void);
 
-/* One for each lane and two for each helper, since a lane has the input to see to as well. */
-static inline unsigned pipeline_default_shards(unsigned cores, unsigned lanes)
-{
-    return 2 * cores - lanes;
-}
+/* One for each core. A lane has the input to see to as well, so one or two helpers get three or four between them. */
+unsigned pipeline_default_shards(unsigned cores, unsigned lanes);
 
 struct pipeline *pipeline_create(const struct pipeline_options *options, struct error *error);
 void pipeline_destroy(struct pipeline *pipeline);
