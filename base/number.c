@@ -58,9 +58,17 @@ static ALWAYS_INLINE struct value remember_digits(double magnitude, struct decim
     return number;
 }
 
-struct value number_from_decimal(struct decimal decimal)
+static NO_INLINE struct value from_any_decimal(struct decimal decimal)
 {
     return remember_digits(decimal_magnitude(decimal.digits, decimal.exponent), decimal);
+}
+
+struct value number_from_decimal(struct decimal decimal)
+{
+    if (UNLIKELY(decimal.digits > EXACT_INTEGERS || 0U - (unsigned)decimal.exponent > MAX_POWER || decimal.negative))
+        return from_any_decimal(decimal);
+    return (struct value){VALUE_DOUBLE, true, (int16_t)decimal.exponent, (uint32_t)decimal.digits,
+                          .real = (double)(int64_t)decimal.digits / powers[-decimal.exponent]};
 }
 
 /* For more digits than 64 bits hold. `mantissa` is the digits with any point, and `exponent` is as written. */

@@ -146,9 +146,10 @@ bool timestamp_from_compact_date(int64_t digits, nanos *time)
     return false;
 }
 
-bool timestamp_from_value(const struct value *value, nanos *time)
+static const nanos steps[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000};
+
+static NO_INLINE bool time_of_any_value(const struct value *value, nanos *time)
 {
-    static const nanos steps[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000};
     struct value spelt;
     if (value->kind == VALUE_STRING) {
         if (timestamp_parse(value_text(value), time))
@@ -168,6 +169,18 @@ bool timestamp_from_value(const struct value *value, nanos *time)
     if (LIKELY(decimal.exponent >= 0 && decimal.exponent < (int)COUNT_OF(steps) && !decimal.negative))
         return narrow((__int128)decimal.digits * steps[decimal.exponent], time);
     return scale(decimal, 1, time);
+}
+
+bool timestamp_from_value(const struct value *value, nanos *time)
+{
+    /* The usual time is seconds with up to nine decimals, whose digits are found as `number_digits` does. */
+    unsigned decimals = 0U - (unsigned)value->exponent;
+    if (value->kind != VALUE_DOUBLE || !value->has_digits || decimals >= COUNT_OF(steps) ||
+        !(value->real > 0 && value->real < 9e9))
+        return time_of_any_value(value, time);
+    int64_t near = (int64_t)(value->real * (double)steps[decimals]);
+    *time = (near + (int32_t)(value->length - (uint32_t)near)) * steps[COUNT_OF(steps) - 1 - decimals];
+    return true;
 }
 
 static void spell_padded(char *out, int count, unsigned number)

@@ -68,11 +68,12 @@ static inline bool evaluate_arguments(struct shard *shard, struct node *node, co
     const struct expr *end = expr_next(node->others);
     struct value *value = shard->arguments;
     for (const struct expr *argument = node->others + 1; argument < end; argument = expr_next(argument), value++) {
+        const struct value *read = value;
         if (LIKELY(argument->op == CODE_SLOT))
-            memcpy(value, &scope->rows[code_variable(argument)][argument->detail], sizeof *value);
+            memcpy(value, read = &scope->rows[code_variable(argument)][argument->detail], sizeof *value);
         else
             *value = eval_operation(scope, argument);
-        if (UNLIKELY(value->kind == VALUE_LIST) &&
+        if (UNLIKELY(read->kind == VALUE_LIST) &&
             !measure_takes_lists(&node->aggregation->measures[value - shard->arguments]))
             evaluator_want_one(scope->evaluator, value);
     }

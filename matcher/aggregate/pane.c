@@ -27,7 +27,7 @@ static enum order top_of(const struct measure *extreme)
 }
 
 /* Equal keys may be spelt differently only if one has a double, as 30.0 is for 30. */
-static bool stands_for_its_group(const struct node *node, const struct held *event)
+static ALWAYS_INLINE bool stands_for_its_group(const struct node *node, const struct held *event)
 {
     bool stands = node->aggregation->reads_only_keys && !event->emitted;
     for (const struct expr *key = node->keys + 1; stands && key < expr_next(node->keys); key++)
@@ -60,8 +60,7 @@ struct pane *pane_create(struct shard *shard, struct node *node, struct closing_
         note_limit(shard, node, RULE_LIMIT_STATE);
         return NULL;
     }
-    struct pane *pane =
-        state_alloc(shard, node, sizeof *pane + node->aggregation->sample_size, pool_block_size(&shard->pool, last));
+    struct pane *pane = state_alloc(shard, node, sizeof *pane + node->aggregation->sample_size, last->size);
     if (!pane) {
         held_release(shard, last);
         return NULL;
@@ -234,8 +233,7 @@ static NO_INLINE bool replace_copy(struct shard *shard, struct node *node, struc
 {
     struct node_state *state = state_of(shard, node);
     struct held *last = retain_copy(shard, node, event), *old = pane->copy;
-    int64_t growth =
-        last ? (int64_t)pool_block_size(&shard->pool, last) - (int64_t)pool_block_size(&shard->pool, old) : 0;
+    int64_t growth = last ? (int64_t)last->size - (int64_t)old->size : 0;
     bool fits = last && (LIKELY(growth <= 0) || state->bytes + (uint64_t)growth <= shard->options.limits.rule_state);
     if (last)
         held_release(shard, fits ? old : last);
@@ -343,7 +341,7 @@ static void drop_oldest(struct shard *shard, struct node *node, struct closing_g
     if (aggregation->has_many_panes)
         records_remove(&shard->records, &pane->record);
     group->count -= pane->count;
-    size_t event_bytes = pool_block_size(&shard->pool, pane->copy);
+    size_t event_bytes = pane->copy->size;
     held_release(shard, pane->copy);
     tally(&state_of(shard, node)->held, -1);
     state_free(shard, node, pane, event_bytes);

@@ -72,6 +72,22 @@ static size_t take_due(struct expiry_chunk *chunk, nanos due, struct token **tok
     return count;
 }
 
+/* Inline, or gcc would drop the call for having no effect. */
+static ALWAYS_INLINE void prefetch_for_dropping(const struct shard *shard, struct token *const *tokens, size_t count)
+{
+    struct record **chains[EXPIRY_CELLS];
+    for (size_t i = 0; i < count; i++) {
+        const struct bucket *bucket = tokens[i]->bucket;
+        __builtin_prefetch(chains[i] = records_chain(&shard->records, bucket->record.owner, bucket->record.key), 1);
+        __builtin_prefetch(bucket->feeder);
+        __builtin_prefetch(&bucket->feeder->consumer);
+    }
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(*chains[i], 1);
+        __builtin_prefetch(state_of(shard, tokens[i]->bucket->feeder), 1);
+    }
+}
+
 void expiry_fire(struct shard *shard, struct timer *timer)
 {
     struct expiry_queue *queue = CONTAINER_OF(timer, struct expiry_queue, timer);
@@ -80,11 +96,7 @@ void expiry_fire(struct shard *shard, struct timer *timer)
         struct expiry_chunk *chunk = queue->earliest;
         struct token *tokens[EXPIRY_CELLS];
         size_t count = take_due(chunk, due, tokens);
-        for (size_t i = 0; i < count; i++) {
-            const struct bucket *bucket = tokens[i]->bucket;
-            __builtin_prefetch(records_chain(&shard->records, bucket->record.owner, bucket->record.key), 1);
-            __builtin_prefetch(state_of(shard, bucket->feeder), 1);
-        }
+        prefetch_for_dropping(shard, tokens, count);
         /* A chunk goes with its last token, and the queue with its last chunk. */
         goes_on = count == chunk->live && chunk->later;
         if (count < chunk->live)

@@ -42,20 +42,37 @@ static ALWAYS_INLINE void fetch_pane(const struct node *node, const struct pane 
     __builtin_prefetch(end - 1, 1);
 }
 
+/* The record if it has the key, and otherwise the next. That nearly always ends the search, and takes no branch, whose
+ * misprediction would stop the misses of other events from overlapping. */
+static ALWAYS_INLINE const struct record *step_in_chain(const struct record *record, uint64_t key)
+{
+    static const struct record none;
+    const struct record *either[] = {&none, record};
+    record = either[record != NULL];
+    either[0] = record->next;
+    return either[record->key == key];
+}
+
+static ALWAYS_INLINE bool has_found(const struct lead *lead)
+{
+    const struct record *record = lead->next;
+    return record && record->key == lead->key && record->owner == lead->owner;
+}
+
 static void follow_to_groups(struct lead *leads, const struct lead *end)
 {
     for (struct lead *lead = leads; lead < end; lead++) {
         const struct node *node = lead->node, *terminal = first_below(node);
-        lead->next = *(struct record *const *)lead->next;
+        lead->next = step_in_chain(*(struct record *const *)lead->next, lead->key);
         fetch_lines(lead->next, 0, 3);
         fetch_lines(node->aggregation, 0, 2);
         __builtin_prefetch(node->aggregation->results);
-        __builtin_prefetch(node->others);
+        fetch_lines(node->others, 0, 2);
         fetch_lines(terminal, 0, 2);
-        __builtin_prefetch((const char *)terminal + sizeof *terminal);
+        fetch_lines((const char *)terminal + sizeof *terminal, 0, 2);
     }
     for (const struct lead *lead = leads; lead < end; lead++) {
-        const struct record *record = records_seek((struct record *)lead->next, lead->owner, lead->key);
+        const struct record *record = has_found(lead) ? lead->next : NULL;
         if (record && lead->node->outlet.kind == OUTLET_AGGREGATE) {
             const struct group *group = CONTAINER_OF(record, struct group, keyed.record);
             __builtin_prefetch(group->samples.oldest, 1);
@@ -70,13 +87,13 @@ static void follow_to_groups(struct lead *leads, const struct lead *end)
 static void follow_to_joins(struct lead *leads, const struct lead *end)
 {
     for (struct lead *lead = leads; lead < end; lead++) {
-        lead->next = *(struct record *const *)lead->next;
+        lead->next = step_in_chain(*(struct record *const *)lead->next, lead->key);
         fetch_lines(lead->next, -1, 3); /* a bucket mostly lies between its event and its token */
     }
     struct lead *kept = leads;
     for (const struct lead *lead = leads; lead < end; lead++) {
-        const struct bucket *bucket = (const void *)records_seek((struct record *)lead->next, lead->owner, lead->key);
-        if (!bucket || bucket->is_indexed)
+        const struct bucket *bucket = lead->next;
+        if (!has_found(lead) || bucket->is_indexed)
             continue;
         kept->shard = lead->shard;
         kept->node = lead->node->host ? lead->node : bucket->feeder;
@@ -94,7 +111,7 @@ static void follow_to_joins(struct lead *leads, const struct lead *end)
     for (struct lead *lead = leads; lead < kept; lead++) {
         lead->node = lead->node ? lead->node->target : NULL;
         fetch_lines(lead->node, 0, 2);
-        __builtin_prefetch((const char *)lead->node + sizeof *lead->node);
+        fetch_lines((const char *)lead->node + sizeof *lead->node, 0, 2);
     }
     for (const struct lead *lead = leads; lead < kept; lead++)
         if (lead->node)

@@ -6,21 +6,36 @@
 
 #define FIRST_CHAINS 512
 #define CHAINS_AT_ONCE 64
-#define SMALL_PAGED_START (256 * KIB)
+/* A small table costs little memory. Past this it moves, once, to huge pages, since its reads are all at random. */
+#define SMALL_PAGED_CHAINS 16384
+#define HUGE_PAGE_BYTES (2 * MIB)
+
+static size_t reserved_bytes(const struct records *records)
+{
+    return SMALL_PAGED_CHAINS * sizeof *records->chains + HUGE_PAGE_BYTES +
+           round_up(records->capacity * sizeof *records->chains, HUGE_PAGE_BYTES);
+}
+
+static struct record **huge_paged_chains(const struct records *records)
+{
+    char *after = (char *)((struct record **)records->memory + SMALL_PAGED_CHAINS);
+    return (struct record **)(after + (round_up((uintptr_t)after, HUGE_PAGE_BYTES) - (uintptr_t)after));
+}
 
 bool records_init(struct records *records, size_t most, struct error *error)
 {
     *records = (struct records){.capacity = most * CHAINS_PER_RECORD + FIRST_CHAINS, .round = FIRST_CHAINS};
-    size_t bytes = records->capacity * sizeof *records->chains;
-    records->chains = memory_reserve(bytes, false);
-    if (records->chains && bytes > SMALL_PAGED_START)
-        madvise((char *)records->chains + SMALL_PAGED_START, bytes - SMALL_PAGED_START, MADV_HUGEPAGE);
-    return records->chains || error_no_memory(error);
+    records->chains = records->memory = memory_reserve(reserved_bytes(records), false);
+    if (!records->memory)
+        return error_no_memory(error);
+    madvise(huge_paged_chains(records), round_up(records->capacity * sizeof *records->chains, HUGE_PAGE_BYTES),
+            MADV_HUGEPAGE);
+    return true;
 }
 
 void records_destroy(struct records *records)
 {
-    memory_release(records->chains, records->capacity * sizeof *records->chains);
+    memory_release(records->memory, reserved_bytes(records));
     *records = (struct records){0};
 }
 
@@ -28,6 +43,9 @@ void records_destroy(struct records *records)
 void records_grow(struct records *records)
 {
     size_t wanted = LESSER(records->count * CHAINS_PER_RECORD + CHAINS_AT_ONCE, records->capacity);
+    if (UNLIKELY(wanted > SMALL_PAGED_CHAINS && records->chains == records->memory))
+        records->chains =
+            memcpy(huge_paged_chains(records), records->chains, SMALL_PAGED_CHAINS * sizeof *records->chains);
     while (records->round + records->split < wanted) {
         struct record **chain = &records->chains[records->split++], *record = *chain;
         if (UNLIKELY(records->split == records->round)) {

@@ -20,6 +20,7 @@ struct records {
     size_t round;    /* a power of two: the chains below `split` have been split since there were this many */
     size_t split;
     size_t count;
+    void *memory;
 };
 
 bool records_init(struct records *records, size_t most, struct error *error);

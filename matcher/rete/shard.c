@@ -265,7 +265,8 @@ static NO_INLINE void match_any(struct shard *shard, const struct arrival *arriv
 nanos shard_match(struct shard *shard, const struct arrival *arrival)
 {
     struct arriving event;
-    if (LIKELY(arrival->row_count == 1 && arrival->activation_count == 1))
+    /* A product, since two comparisons become one wide load, which waits for the two narrow stores. */
+    if (LIKELY((uint64_t)arrival->row_count * arrival->activation_count == 1))
         match(shard, arrival, &event, 1, 1);
     else
         match_any(shard, arrival);

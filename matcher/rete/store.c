@@ -188,7 +188,7 @@ FLATTEN struct token *token_store(struct shard *shard, struct node *feeder, cons
 static void unfile(struct shard *shard, struct token *token)
 {
     struct bucket *bucket = token->bucket;
-    bucket->count--;
+    bool is_unused = bucket->count-- + bucket->visitors == 1;
     if (UNLIKELY(bucket->is_indexed)) {
         bucket_index_remove(shard, bucket, token);
         bucket->is_indexed = bucket->count;
@@ -197,7 +197,7 @@ static void unfile(struct shard *shard, struct token *token)
         if (token->next)
             token->next->link = token->link;
     }
-    if (!bucket->count && !bucket->visitors)
+    if (is_unused)
         bucket_free(shard, bucket);
 }
 
