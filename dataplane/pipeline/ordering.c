@@ -177,8 +177,27 @@ static void take_searched(struct pipeline_core *core, const struct batch *batch,
     take_until(core, mark);
 }
 
+/* True when the searched events are in order and none would be held, and the watermarks have then noted them all. */
+static bool passes_in_order(struct pipeline_core *core, const struct batch *batch)
+{
+    struct ordering *ordering = &core->lane->ordering;
+    const struct event_origin *first = batch->origins + batch->events_done;
+    size_t count = batch->events_searched;
+    if (!count || ordering->reorder.count || ordering->released_count || core->pipeline->options.partitions ||
+        first[count - 1].time > ordering->limit)
+        return false;
+    for (size_t i = 1; i < count; i++)
+        if (first[i].time < first[i - 1].time)
+            return false;
+    const struct datagram *datagrams = batch_datagram(batch, &first->id);
+    return watermarks_note_run(&ordering->marks, datagrams, first[count - 1].id.number - first->id.number + 1, count,
+                               first->time, first[count - 1].time, released_until(core->lane));
+}
+
 size_t ordering_take_searched(struct pipeline_core *core, const struct batch *batch)
 {
+    if (passes_in_order(core, batch))
+        return lane_dispatch(core, batch->search, batch->origins + batch->events_done, batch->events_searched);
     const struct search *search = batch->search;
     size_t count = GREATER(batch->events_searched, 1), hit = 0;
     if (UNLIKELY(!batch->events_searched))

@@ -48,6 +48,16 @@ static uint64_t sender_of(const struct datagram *datagram, enum source_kind kind
                                    : datagram->publisher;
 }
 
+bool source_sent_all(const struct datagram *datagrams, size_t count)
+{
+    enum source_kind kind = kind_of(datagrams, NULL);
+    uint64_t sender = sender_of(datagrams, kind);
+    for (size_t i = 1; i < count; i++)
+        if (kind_of(&datagrams[i], NULL) != kind || sender_of(&datagrams[i], kind) != sender)
+            return false;
+    return true;
+}
+
 static void write_name(struct buffer *out, enum source_kind kind, uint64_t sender, const struct value *name)
 {
     if (name && name->kind == VALUE_STRING) {

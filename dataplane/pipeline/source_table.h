@@ -62,6 +62,8 @@ void source_table_destroy(struct source_table *table);
 /* The source of an event: by `name` unless that is NULL, and otherwise by its datagram. NULL when there is no room. */
 struct tracked_source *source_table_find(struct source_table *table, const struct datagram *datagram,
                                          const struct value *name);
+/* Whether one source sent them all, going by the datagrams alone. */
+bool source_sent_all(const struct datagram *datagrams, size_t count);
 /* The place for a source that was saved, or NULL. */
 struct tracked_source *source_table_restore(struct source_table *table, uint64_t key);
 

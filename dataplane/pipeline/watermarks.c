@@ -112,6 +112,22 @@ void watermarks_note_event(struct watermarks *marks, const struct datagram *data
         source_table_hold(&marks->table, source);
 }
 
+bool watermarks_note_run(struct watermarks *marks, const struct datagram *datagrams, size_t datagram_count,
+                         size_t count, nanos first, nanos last, nanos clock)
+{
+    if (marks->table.holding != 1 || marks->settings->source_path[0] || marks->allowance ||
+        marks->now < marks->warm_until || watermarks_all_silent(marks) || first < GREATER(marks->newest, clock) ||
+        !source_sent_all(datagrams, datagram_count))
+        return false;
+    struct tracked_source *source = source_table_find(&marks->table, datagrams, NULL);
+    if (!source || !source->holds)
+        return false;
+    watermarks_note_event(marks, datagrams, NULL, last, clock);
+    source->facts.events += count - 1;
+    watermarks_read(marks, clock); /* for `changes_at` */
+    return true;
+}
+
 /* It trails the wall clock as far as a source that comes back may, and waits for them after a delay. */
 static nanos run_on(const struct watermarks *marks, nanos arrived)
 {

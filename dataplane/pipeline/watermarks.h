@@ -55,6 +55,10 @@ void watermarks_note_time(struct watermarks *marks, nanos time);
 /* Notes an event and its source. `clock` is how far events have been released. */
 void watermarks_note_event(struct watermarks *marks, const struct datagram *datagram, const struct event *event,
                            nanos time, nanos clock);
+/* Notes `count` events at once, whose times rise from `first` to `last`, if the watermark would follow each of them:
+ * the one source that holds the clock sent all the datagrams, and nothing has been late. Otherwise it is false. */
+bool watermarks_note_run(struct watermarks *marks, const struct datagram *datagrams, size_t datagram_count,
+                         size_t count, nanos first, nanos last, nanos clock);
 
 nanos watermarks_read(struct watermarks *marks, nanos clock);
 bool watermarks_all_silent(const struct watermarks *marks);

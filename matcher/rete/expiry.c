@@ -65,7 +65,7 @@ static size_t take_due(struct expiry_chunk *chunk, nanos due, struct token **tok
         tokens[count++] = token;
         __builtin_prefetch(token->bucket, 1);
         __builtin_prefetch(token->events[0], 1);
-        __builtin_prefetch(token + 1, 1);
+        __builtin_prefetch(&token->events[1], 1);
         __builtin_prefetch(token->entry.newer, 1);
     }
     chunk->begin = (uint16_t)at;

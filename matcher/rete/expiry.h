@@ -33,6 +33,20 @@ void expiry_free_chunk(struct shard *shard, struct expiry_chunk *chunk);
 /* For a timer with no owner. */
 void expiry_fire(struct shard *shard, struct timer *timer);
 
+/* Tokens go about as fast as they come, so each that comes fetches one that is soon to go, with the event and the
+ * bucket that it may lodge with. Those misses then overlap with the matching. */
+static ALWAYS_INLINE void expiry_look_ahead(const struct expiry_queue *queue, unsigned cell)
+{
+    const struct expiry_chunk *soon = queue->earliest->later;
+    if (!soon || cell >= soon->end)
+        return;
+    uintptr_t token = (uintptr_t)soon->cells[cell];
+#pragma GCC unroll 4
+    for (ptrdiff_t line = -2; line < 2; line++)
+        __builtin_prefetch((const void *)(token + (uintptr_t)(line * CACHE_LINE)), 1);
+    __builtin_prefetch((const void *)((uintptr_t)soon->later + cell * sizeof *soon->cells));
+}
+
 /* Puts a filed token in its feeder's list, and has it dropped a window from now. False, and counted, at a limit. */
 static inline bool expiry_add(struct shard *shard, struct node *feeder, struct token *token)
 {
@@ -41,6 +55,7 @@ static inline bool expiry_add(struct shard *shard, struct node *feeder, struct t
     struct expiry_chunk *chunk = LIKELY(has_room) ? queue->latest : expiry_make_room(shard, feeder);
     if (!chunk)
         return false;
+    expiry_look_ahead(chunk->queue, chunk->end);
     struct token **cell = *expiry_cell(feeder, token) = &chunk->cells[chunk->end++];
     *cell = token;
     chunk->live++;

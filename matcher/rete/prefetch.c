@@ -7,6 +7,7 @@
 /* A smaller table is in the cache anyway. */
 #define LEAST_RECORDS 4096
 #define MOST_AT_ONCE 64
+#define MOST_GROUPS_AT_ONCE 16 /* each needs so many lines that more would push the first out of the nearest cache */
 
 /* How far one activation has been followed. */
 struct lead {
@@ -26,7 +27,14 @@ static ALWAYS_INLINE void fetch_lines(const void *start, ptrdiff_t from, ptrdiff
 {
 #pragma GCC unroll 4
     for (ptrdiff_t line = from; line < to; line++)
-        __builtin_prefetch((const char *)start + line * CACHE_LINE);
+        __builtin_prefetch((const void *)((uintptr_t)start + (uintptr_t)(line * CACHE_LINE)));
+}
+
+/* Of a node, which may be NULL: what every event reads, and its comparisons. */
+static ALWAYS_INLINE void fetch_tests(const struct node *node)
+{
+    __builtin_prefetch(node);
+    fetch_lines((const void *)((uintptr_t)node + sizeof *node), 0, 2);
 }
 
 static ALWAYS_INLINE const struct node *first_below(const struct node *node)
@@ -68,8 +76,7 @@ static void follow_to_groups(struct lead *leads, const struct lead *end)
         fetch_lines(node->aggregation, 0, 2);
         __builtin_prefetch(node->aggregation->results);
         fetch_lines(node->others, 0, 2);
-        fetch_lines(terminal, 0, 2);
-        fetch_lines((const char *)terminal + sizeof *terminal, 0, 2);
+        fetch_tests(terminal);
     }
     for (const struct lead *lead = leads; lead < end; lead++) {
         const struct record *record = has_found(lead) ? lead->next : NULL;
@@ -110,21 +117,21 @@ static void follow_to_joins(struct lead *leads, const struct lead *end)
     }
     for (struct lead *lead = leads; lead < kept; lead++) {
         lead->node = lead->node ? lead->node->target : NULL;
-        fetch_lines(lead->node, 0, 2);
-        fetch_lines((const char *)lead->node + sizeof *lead->node, 0, 2);
+        fetch_tests(lead->node);
     }
     for (const struct lead *lead = leads; lead < kept; lead++)
         if (lead->node)
             __builtin_prefetch(state_of(lead->shard, lead->node), 1);
 }
 
-static void prefetch_some(struct shard *const *shards, const struct activation *activations, size_t count)
+size_t shards_prefetch_some(struct shard *const *shards, const struct activation *activations, size_t count)
 {
-    struct lead probes[MOST_AT_ONCE + 1], groups[MOST_AT_ONCE + 1];
+    struct lead probes[MOST_AT_ONCE + 1], groups[MOST_GROUPS_AT_ONCE];
     struct lead *probes_end = probes, *groups_end = groups;
     const void *chains[MOST_AT_ONCE];
     size_t chain_count = 0;
-    for (const struct activation *activation = activations; activation < activations + count; activation++) {
+    const struct activation *activation = activations, *end = activations + LESSER(count, MOST_AT_ONCE);
+    for (; activation < end && groups_end < groups + MOST_GROUPS_AT_ONCE; activation++) {
         const struct shard *shard = shards[activation->shard];
         const struct node *node = first_below(activation->source);
         if (!shard || !node)
@@ -142,10 +149,11 @@ static void prefetch_some(struct shard *const *shards, const struct activation *
         __builtin_prefetch(*(struct record *const *)chains[i]);
     follow_to_groups(groups, groups_end);
     follow_to_joins(probes, probes_end);
+    return (size_t)(activation - activations);
 }
 
 void shards_prefetch(struct shard *const *shards, const struct activation *activations, size_t count)
 {
-    for (size_t done = 0; done < count; done += MOST_AT_ONCE)
-        prefetch_some(shards, activations + done, LESSER(count - done, MOST_AT_ONCE));
+    for (size_t done = 0; done < count;)
+        done += shards_prefetch_some(shards, activations + done, count - done);
 }

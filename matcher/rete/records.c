@@ -46,6 +46,8 @@ void records_grow(struct records *records)
     if (UNLIKELY(wanted > SMALL_PAGED_CHAINS && records->chains == records->memory))
         records->chains =
             memcpy(huge_paged_chains(records), records->chains, SMALL_PAGED_CHAINS * sizeof *records->chains);
+    for (size_t ahead = 0; ahead < CHAINS_AT_ONCE; ahead++)
+        __builtin_prefetch(records->chains[(records->split + ahead) & (records->round - 1)], 1);
     while (records->round + records->split < wanted) {
         struct record **chain = &records->chains[records->split++], *record = *chain;
         if (UNLIKELY(records->split == records->round)) {

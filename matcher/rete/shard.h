@@ -31,6 +31,8 @@ bool shard_is_large(const struct shard *shard);
 /* Brings what some activations will soon need into the cache. `shards` are by number, and NULL unless this thread runs
  * them. */
 void shards_prefetch(struct shard *const *shards, const struct activation *activations, size_t count);
+/* The same for as many of them as the nearest cache holds well, and returns how many. Match those before going on. */
+size_t shards_prefetch_some(struct shard *const *shards, const struct activation *activations, size_t count);
 
 /* Frees a little of the state of a list of dead nodes. Call it with the same list until it returns true. */
 bool shard_reclaim(struct shard *shard, struct node *dead_nodes);
