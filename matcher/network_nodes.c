@@ -77,6 +77,16 @@ static bool needs_states(enum outlet_kind kind)
     return kind != OUTLET_SOURCE && kind != OUTLET_ARM;
 }
 
+static void note_argument_slots(struct aggregation *aggregation, const struct expr *arguments)
+{
+    struct measure *measure = aggregation->measures;
+    aggregation->takes_attributes = true;
+    OPERAND_EACH (argument, arguments) {
+        aggregation->takes_attributes &= argument->op == CODE_SLOT;
+        measure++->slot = argument->detail;
+    }
+}
+
 /* They skip the evaluator, and so are only for code that has no fixed cost to charge. */
 static void add_shortcuts(struct node *node, size_t comparison_bytes)
 {
@@ -88,6 +98,8 @@ static void add_shortcuts(struct node *node, size_t comparison_bytes)
     node->comparison_count =
         comparison_bytes && !node->fixed_work ? (uint8_t)comparisons_make(node->tests, comparisons) : 0;
     memcpy(node + 1, comparisons, node->comparison_count * sizeof *comparisons);
+    if (node_has_windows(node))
+        note_argument_slots(node->aggregation, node->others);
 }
 
 static struct node *create_node(struct rete *network, const struct node *draft)

@@ -127,6 +127,17 @@ static ALWAYS_INLINE void route_event(struct pipeline_core *core, const struct s
     }
 }
 
+/* Fetches for some more activations once the event's turn has reached the first that is `unfetched`. */
+static ALWAYS_INLINE const struct activation *prefetch_for(const struct lane *lane, const struct planned_event *planned,
+                                                           const struct activation *unfetched)
+{
+    if (LIKELY(planned->activations < unfetched))
+        return unfetched;
+    const struct burst_plan *plan = &lane->router.plan;
+    size_t left = (size_t)(plan->activations + plan->activation_count - planned->activations);
+    return planned->activations + shards_prefetch_some(lane->called_directly, planned->activations, left);
+}
+
 size_t lane_dispatch(struct pipeline_core *core, const struct search *search, const struct event_origin *origins,
                      size_t searched)
 {
@@ -139,14 +150,15 @@ size_t lane_dispatch(struct pipeline_core *core, const struct search *search, co
         counter_add(&core->counters->event_too_costly, 1);
     router_plan(&lane->router, search, stamp->generation);
     bool calls_shards = core_calls_own_shards(core);
-    if (plan->activation_count && calls_shards && core->shard_count && shard_is_large(core->shards[0]))
-        shards_prefetch(lane->called_directly, plan->activations, plan->activation_count);
+    bool prefetches = plan->activation_count && calls_shards && core->shard_count && shard_is_large(core->shards[0]);
+    const struct activation *unfetched = plan->activations + (prefetches ? 0 : ROUTER_PLANNED_ACTIVATIONS);
     size_t count = GREATER(searched, 1);
     const struct planned_event *planned = plan->events;
     if (options_of(core)->clock == CLOCK_KIND_ARRIVAL) {
         for (; planned->event < count; planned++) {
             stamp->id = origins[planned->event].id;
             stamp->identity = origins[planned->event].identity;
+            unfetched = prefetch_for(lane, planned, unfetched);
             route_event(core, search, planned, &arrival, calls_shards);
         }
         return count;
@@ -158,6 +170,7 @@ size_t lane_dispatch(struct pipeline_core *core, const struct search *search, co
             stamp->id = origins[event].id;
             stamp->identity = origins[event].identity;
             stamp->time = lane->clock;
+            unfetched = prefetch_for(lane, planned, unfetched);
             route_event(core, search, planned++, &arrival, calls_shards);
         }
     }

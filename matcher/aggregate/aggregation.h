@@ -27,6 +27,7 @@ struct measure {
     uint8_t kind;
     uint16_t in_sample; /* the offset of its state in a sample, or in a pane */
     uint16_t in_group;  /* likewise; for MEASURE_PREVIOUS, its place among those */
+    uint16_t slot;      /* of its argument, where the aggregation `takes_attributes` */
     uint64_t parameter;
 };
 
@@ -44,6 +45,7 @@ struct aggregation {
     bool has_many_panes;                /* a hopping window that is longer than its step */
     bool tests_position;                /* `having` may differ between two windows with the same events */
     bool reads_only_keys;               /* of the last event of a window that closes; they are all plain attributes */
+    bool takes_attributes;              /* each argument is a plain attribute */
     uint32_t events;                    /* of a window by count; otherwise 0 */
     uint32_t sample_size, running_size; /* of all the measures */
     struct thresholds *_Atomic thresholds;        /* of the rules that share its node; may be NULL */

@@ -40,7 +40,7 @@ struct closing_group *closing_group_create(struct shard *shard, struct node *nod
 }
 
 /* For one that is not in the heap. */
-static void free_group(struct shard *shard, struct node *node, struct closing_group *group)
+static NO_INLINE void free_group(struct shard *shard, struct node *node, struct closing_group *group)
 {
     entry_unlink(shard, node, &group->part.entry);
     panes_free(shard, node, group);
@@ -67,7 +67,8 @@ void closing_mark_incomplete(struct shard *shard, struct node *node, struct clos
 /* ---- Firing ---- */
 
 /* `start` is the earliest time at which an event could have changed the window. Returns whether a rule wanted it. */
-static bool fire(struct shard *shard, struct node *node, struct closing_group *group, nanos start, bool overdue)
+static NO_INLINE bool fire(struct shard *shard, struct node *node, struct closing_group *group, nanos start,
+                           bool overdue)
 {
     nanos reach = nanos_add(start, node->within), lost_at = state_of(shard, node)->lost_at;
     if (UNLIKELY(reach <= closing_incomplete_until(node, group, lost_at))) {
@@ -140,6 +141,16 @@ static void hop(struct shard *shard, struct node *node, struct closing_group *gr
     schedule(state_of(shard, node), group, next, last_entered(group)->sequence);
 }
 
+/* The parts that events do not touch. Most groups are put in their places before the first of them fires. */
+static ALWAYS_INLINE void prefetch_for_firing(const struct pane *pane)
+{
+    __builtin_prefetch(pane, 1);
+    __builtin_prefetch(&pane->by_start, 1);
+    __builtin_prefetch(pane->copy, 1);
+    __builtin_prefetch(pane->last.values);
+    __builtin_prefetch(pane->last.values + pane->last.width);
+}
+
 void closing_fire(struct shard *shard, struct node *node, nanos due)
 {
     struct node_state *state = state_of(shard, node);
@@ -156,6 +167,7 @@ void closing_fire(struct shard *shard, struct node *node, nanos due)
         uint64_t sequence = last_entered(group)->sequence;
         if (deadline > group->turn.value.integer || sequence > (uint64_t)group->turn.order) {
             schedule(state, group, deadline, sequence);
+            prefetch_for_firing(group->newest);
             continue;
         }
         if (is_session)
@@ -200,7 +212,7 @@ static void enter(struct shard *shard, struct node *node, struct closing_group *
         wake(shard, node, group);
     nanos time = UNLIKELY(shard->lateness) && aggregation->every ? own_time(shard, event) : shard->now;
     struct pane *pane = require_pane(shard, node, group, event, time);
-    if (!pane || !pane_enter(shard, node, pane, event, time, shard->arguments))
+    if (!pane || !pane_enter(shard, node, pane, event, time))
         closing_mark_incomplete(shard, node, group);
     if (pane && ++group->count == aggregation->events) {
         fire(shard, node, group, pane->first_time, false);
@@ -248,7 +260,8 @@ void closing_take(struct shard *shard, struct node *node, const struct tuple *tu
     struct closing_group *group =
         LIKELY(found) ? CONTAINER_OF(found, struct closing_group, keyed) : require_group(shard, node, &scope);
     if (group) {
-        evaluate_arguments(shard, node, &scope);
+        if (!node->aggregation->takes_attributes)
+            evaluate_arguments(shard, node, &scope);
         enter(shard, node, group, tuple->events[0]);
     }
     note_fault(shard, node);

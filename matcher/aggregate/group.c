@@ -123,11 +123,41 @@ static void report(struct shard *shard, struct node *node, struct group *group, 
     shard->marks.gap = false;
 }
 
+NO_INLINE bool evaluate_arguments(struct shard *shard, struct node *node, const struct scope *scope)
+{
+    const struct measure *measure = node->aggregation->measures;
+    struct value *value = shard->arguments;
+    OPERAND_EACH (argument, node->others) {
+        *value = eval_value(scope, argument);
+        if (!measure_takes_lists(measure++))
+            evaluator_want_one(scope->evaluator, value);
+        value++;
+    }
+    if (!note_fault(shard, node))
+        return true;
+    note_loss(shard, node);
+    return false;
+}
+
+/* The same for attributes that are not lists, which leave nothing to count. False for any others. */
+static bool copy_arguments(struct shard *shard, const struct aggregation *aggregation, const struct value *row)
+{
+    if (!aggregation->takes_attributes)
+        return false;
+    for (size_t i = 0, count = aggregation->measure_count; i < count; i++) {
+        const struct value *value = &row[aggregation->measures[i].slot];
+        if (UNLIKELY(value->kind == VALUE_LIST))
+            return false;
+        memcpy(&shard->arguments[i], value, sizeof *value);
+    }
+    return true;
+}
+
 static void enter(struct shard *shard, struct node *node, struct group *group, const struct tuple *tuple,
                   struct scope *scope)
 {
     const struct aggregation *aggregation = node->aggregation;
-    bool faulted = !evaluate_arguments(shard, node, scope);
+    bool faulted = !copy_arguments(shard, aggregation, scope->rows[0]) && !evaluate_arguments(shard, node, scope);
     if (UNLIKELY(shard->snapshot))
         snapshot_keep_entry(shard, node, &group->entry);
     if (!aggregation->events)

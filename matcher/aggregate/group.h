@@ -63,22 +63,4 @@ static inline bool group_key_of(struct shard *shard, struct node *node, const st
 }
 
 /* Into `shard->arguments`. False, and counted as a loss, when that faults. */
-static inline bool evaluate_arguments(struct shard *shard, struct node *node, const struct scope *scope)
-{
-    const struct expr *end = expr_next(node->others);
-    struct value *value = shard->arguments;
-    for (const struct expr *argument = node->others + 1; argument < end; argument = expr_next(argument), value++) {
-        const struct value *read = value;
-        if (LIKELY(argument->op == CODE_SLOT))
-            memcpy(value, read = &scope->rows[code_variable(argument)][argument->detail], sizeof *value);
-        else
-            *value = eval_operation(scope, argument);
-        if (UNLIKELY(read->kind == VALUE_LIST) &&
-            !measure_takes_lists(&node->aggregation->measures[value - shard->arguments]))
-            evaluator_want_one(scope->evaluator, value);
-    }
-    if (!note_fault(shard, node))
-        return true;
-    note_loss(shard, node);
-    return false;
-}
+bool evaluate_arguments(struct shard *shard, struct node *node, const struct scope *scope);

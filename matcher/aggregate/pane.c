@@ -30,6 +30,8 @@ static enum order top_of(const struct measure *extreme)
 static ALWAYS_INLINE bool stands_for_its_group(const struct node *node, const struct held *event)
 {
     bool stands = node->aggregation->reads_only_keys && !event->emitted;
+    if (LIKELY(node->key_slot != NO_KEY_SLOT))
+        return stands && event->values[node->key_slot].kind != VALUE_DOUBLE;
     for (const struct expr *key = node->keys + 1; stands && key < expr_next(node->keys); key++)
         stands = event->values[key->detail].kind != VALUE_DOUBLE;
     return stands;
@@ -251,10 +253,11 @@ static NO_INLINE bool replace_copy(struct shard *shard, struct node *node, struc
 static bool replace_last(struct shard *shard, struct node *node, struct pane *pane, struct held *event)
 {
     if (LIKELY(pane->may_keep_copy && stands_for_its_group(node, event))) {
-        const struct value *values = pane->last.values;
-        uint16_t width = pane->last.width;
-        pane->last = *event;
-        pane->last.values = values, pane->last.width = width, pane->last.arriving = false;
+        pane->last.time = event->time;
+        pane->last.id = event->id;
+        pane->last.sequence = event->sequence;
+        pane->last.generation = event->generation;
+        pane->last.identity = event->identity;
     } else if (replace_copy(shard, node, pane, event)) {
         pane->last = *pane->copy;
     } else {
@@ -267,19 +270,18 @@ static bool replace_last(struct shard *shard, struct node *node, struct pane *pa
     return true;
 }
 
-bool pane_enter(struct shard *shard, struct node *node, struct pane *pane, struct held *event, nanos time,
-                const struct value *arguments)
+/* For the measures from the `first`. */
+static NO_INLINE bool enter_measures(struct shard *shard, struct node *node, struct pane *pane,
+                                     const struct held *event, size_t first, bool is_first, bool is_last)
 {
-    if (UNLIKELY(shard->snapshot))
-        snapshot_keep_entry(shard, node, &pane->part.entry);
-    bool whole = replace_last(shard, node, pane, event);
-    bool is_first = time < pane->first_time, is_last = time >= pane->last_time;
-    pane->first_time = LESSER(pane->first_time, time);
-    pane->last_time = GREATER(pane->last_time, time);
-    pane->count++;
-
-    const struct measure *measure = node->aggregation->measures, *end = measure + node->aggregation->measure_count;
-    for (const struct value *argument = arguments; measure < end; measure++, argument++) {
+    const struct aggregation *aggregation = node->aggregation;
+    bool whole = true;
+    for (size_t i = first; i < aggregation->measure_count; i++) {
+        const struct measure *measure = &aggregation->measures[i];
+        const struct value *argument =
+            aggregation->takes_attributes ? &event->values[measure->slot] : &shard->arguments[i];
+        if (UNLIKELY(argument->kind == VALUE_LIST) && aggregation->takes_attributes && !measure_takes_lists(measure))
+            evaluator_want_one(shard->options.evaluator, argument);
         switch (measure->kind) {
         case MEASURE_SUM:
             whole &= add_to_sum(shard, node, pane, measure, argument);
@@ -303,6 +305,55 @@ bool pane_enter(struct shard *shard, struct node *node, struct pane *pane, struc
         }
     }
     return whole;
+}
+
+/* A number that goes into a summary of its own kind in a lone pane needs no memory and no heap. False, with nothing
+ * changed, for anything else. */
+static ALWAYS_INLINE bool enter_number(struct pane *pane, const struct measure *measure, const struct value *number,
+                                       uint64_t sequence, bool is_first, bool is_last)
+{
+    struct value *kept = part_of(pane, measure);
+    if (measure->kind == MEASURE_SUM) {
+        if (number->kind != VALUE_INT)
+            return false;
+        sum_change(part_of(pane, measure), number, 1);
+    } else if (measure->kind == MEASURE_MIN || measure->kind == MEASURE_MAX) {
+        bool is_least = measure->kind == MEASURE_MIN;
+        const struct value *low = is_least ? number : kept, *high = is_least ? kept : number;
+        if (number->kind != kept->kind || !value_is_number(number))
+            return false;
+        if (UNLIKELY(number->kind == VALUE_INT ? low->integer < high->integer : low->real < high->real)) {
+            *kept = *number;
+            CONTAINER_OF(kept, struct heap_node, value)->order = is_least ? (int64_t)sequence : -(int64_t)sequence;
+        }
+    } else if (measure->kind == MEASURE_FIRST) {
+        return !is_first;
+    } else {
+        if (measure->kind != MEASURE_LAST || number->kind >= VALUE_STRING || kept->kind >= VALUE_STRING || !is_last)
+            return false;
+        memcpy(kept, number, sizeof *kept);
+    }
+    return true;
+}
+
+bool pane_enter(struct shard *shard, struct node *node, struct pane *pane, struct held *event, nanos time)
+{
+    if (UNLIKELY(shard->snapshot))
+        snapshot_keep_entry(shard, node, &pane->part.entry);
+    bool whole = replace_last(shard, node, pane, event);
+    bool is_first = time < pane->first_time, is_last = time >= pane->last_time;
+    pane->first_time = LESSER(pane->first_time, time);
+    pane->last_time = GREATER(pane->last_time, time);
+    pane->count++;
+
+    const struct aggregation *aggregation = node->aggregation;
+    const struct measure *measure = aggregation->measures, *end = measure + aggregation->measure_count;
+    const struct value *row = event->values;
+    if (aggregation->takes_attributes && !aggregation->has_many_panes)
+        while (measure < end && enter_number(pane, measure, &row[measure->slot], event->sequence, is_first, is_last))
+            measure++;
+    size_t done = (size_t)(measure - aggregation->measures);
+    return (measure == end || enter_measures(shard, node, pane, event, done, is_first, is_last)) && whole;
 }
 
 /* ---- Leaving ---- */

@@ -70,9 +70,9 @@ struct pane *pane_create(struct shard *shard, struct node *node, struct closing_
                          struct held *event);
 /* NULL when there is none. */
 struct pane *pane_find(const struct shard *shard, const struct closing_group *group, nanos start);
-/* Takes one argument for each measure. `time` decides which event is the first and which the last. */
-bool pane_enter(struct shard *shard, struct node *node, struct pane *pane, struct held *event, nanos time,
-                const struct value *arguments);
+/* `time` decides which event is the first and which the last. Unless the aggregation `takes_attributes`, the shard's
+ * `arguments` must be the event's. */
+bool pane_enter(struct shard *shard, struct node *node, struct pane *pane, struct held *event, nanos time);
 /* Takes the group's oldest pane out of its results, and frees it. */
 void pane_drop_oldest(struct shard *shard, struct node *node, struct closing_group *group);
 /* Frees them all, and what the group's measures have taken. */

@@ -4,7 +4,7 @@
 #include "matcher/aggregate/pane.h"
 #include "matcher/rete/shard.h"
 
-/* A smaller table is in the cache anyway. */
+/* With fewer in all shards, they are in the cache anyway. */
 #define LEAST_RECORDS 4096
 #define MOST_AT_ONCE 64
 #define MOST_GROUPS_AT_ONCE 16 /* each needs so many lines that more would push the first out of the nearest cache */
@@ -70,13 +70,15 @@ static ALWAYS_INLINE bool has_found(const struct lead *lead)
 static void follow_to_groups(struct lead *leads, const struct lead *end)
 {
     for (struct lead *lead = leads; lead < end; lead++) {
-        const struct node *node = lead->node, *terminal = first_below(node);
+        const struct node *node = lead->node;
         lead->next = step_in_chain(*(struct record *const *)lead->next, lead->key);
-        fetch_lines(lead->next, 0, 3);
+        fetch_lines(lead->next, 0, 2);
         fetch_lines(node->aggregation, 0, 2);
+        if (node->outlet.kind == OUTLET_CLOSING)
+            continue;
+        fetch_lines(lead->next, 2, 3);
         __builtin_prefetch(node->aggregation->results);
-        fetch_lines(node->others, 0, 2);
-        fetch_tests(terminal);
+        fetch_tests(first_below(node));
     }
     for (const struct lead *lead = leads; lead < end; lead++) {
         const struct record *record = has_found(lead) ? lead->next : NULL;
