@@ -107,6 +107,37 @@ Test(watermarks, filters_never_wait_and_one_source_waits_only_at_first)
     rig_destroy(rig);
 }
 
+/* Four events with the ids from `id`, a tenth of a second apart. The last comes from `last_port`. */
+static void send_burst(struct rig *rig, int id, double time, uint16_t last_port)
+{
+    char events[4][64];
+    struct datagram burst[4];
+    for (int i = 0; i < 4; i++) {
+        int length = snprintf(events[i], sizeof events[i], "(A :id %d :ts %.3f)", id + i, WALL + time + i / 10.0);
+        burst[i] = (struct datagram){events[i], (uint32_t)length, {INADDR_LOOPBACK, i < 3 ? 1 : last_port}};
+    }
+    pipeline_submit(rig->core, burst, 4, at(time));
+}
+
+Test(watermarks, a_burst_in_order_passes_whole_only_from_the_one_source)
+{
+    struct rig *rig = rig_create(by_source(""), "rule r onEvent A a getData count() as n where a.id > 2 within 1h");
+    send_from(rig, 1, 0, "A", 1, 0);
+    send_from(rig, 1, 11, "A", 1, 11);
+    send_from(rig, 1, 13, "A", 2, 13);
+    send_burst(rig, 3, 14, 1);
+    assert_matches(rig, "r(4){'n':1} r(5){'n':2} r(6){'n':3} r(7){'n':4}");
+    send_burst(rig, 7, 15, 2);
+    assert_matches(rig, "r(10){'n':7} r(8){'n':5} r(9){'n':6}");
+    struct source_facts facts;
+    uint64_t most = 0;
+    for (size_t place = 0; place < SOURCE_TABLE_SIZE; place++)
+        if (pipeline_read_source(rig->pipeline, place, &facts))
+            most = GREATER(most, facts.events);
+    cr_assert_eq(most, 10);
+    rig_destroy(rig);
+}
+
 Test(watermarks, a_silent_source_stops_holding_the_clock)
 {
     struct rig *rig = rig_create(by_source(""), UNPAID);
