@@ -163,3 +163,29 @@ Test(run, a_full_disk_is_a_failure)
     cr_expect_eq(process_wait(ctl), 1);
     EXPECT_HAS(process_err(ctl), "cannot write the results");
 }
+
+#ifndef __SANITIZE_ADDRESS__ /* which itself reserves terabytes */
+Test(run, filters_fit_in_a_gibibyte_of_address_space)
+{
+    struct run run = e2e_run(ARGS("prlimit", "--as=1073741824", e2e_program("trawlctl"), "run",
+                                  e2e_write("r.rdl", "rule big onEvent a e getData e.v where e.v > 1"), "-"),
+                             "{\"type\":\"a\",\"v\":2}\n");
+    cr_expect_eq(run.status, 0, "%s", run.err);
+    cr_expect_eq(json_array_size(e2e_json_lines(run.out)), 1);
+}
+#endif
+
+Test(run, the_search_grows_for_an_event_that_reaches_very_many_rules)
+{
+    const int count = 140000;
+    struct buffer rules = {0};
+    for (int i = 0; i < count; i++)
+        buffer_printf(&rules, "rule r%d onEvent a e getData e.v where e.v != %d\n", i, i);
+    struct run run = CTL("{\"type\":\"a\",\"v\":7}\n", "run", e2e_write("r.rdl", buffer_string(&rules)), "-");
+    buffer_free(&rules);
+    int lines = 0;
+    for (const char *at = run.out; *at; at++)
+        lines += *at == '\n';
+    cr_expect_eq(run.status, 0, "%s", run.err);
+    cr_expect_eq(lines, count - 1);
+}
