@@ -99,13 +99,14 @@ static bool is_key(const struct program *program, const struct expr *attribute)
     return false;
 }
 
+/* A lookup is no key even when it looks one up, since each event has its own result. */
 static bool has_only_keys(const struct program *program, struct program_list list)
 {
     const struct expr *expr = program_first(program, list);
     for (uint32_t i = 0; i < list.count; i++, expr = expr_next(expr))
         for (const struct expr *node = expr; node < expr_next(expr);
              node = expr_is_aggregate(node) ? expr_next(node) : code_step(node))
-            if (node->op == EXPR_ATTRIBUTE && !is_key(program, node))
+            if (node->op == EXPR_LOOKUP || (node->op == EXPR_ATTRIBUTE && !is_key(program, node)))
                 return false;
     return true;
 }
