@@ -391,7 +391,7 @@ size_t fixed_decode_run(struct layout_finder *finder, struct decoder *decoder, c
                           !read_usual(layout, (struct text){datagram->bytes, datagram->length}, &out, &yields[done])))
             break;
         if (done + 1 == count || datagram[1].length != datagram->length || yields[done].events != 1 ||
-            yields[done].ignored || !out.events[-1].plan)
+            yields[done].ignored || !out.message || !out.events[-1].plan)
             continue;
         size_t alike = read_alike(layout, datagram, LESSER(count - done - 1, (size_t)(goal - out.events)), &out);
         for (datagram += alike; alike; alike--)

@@ -60,9 +60,9 @@ static struct row_names *name_steps(struct region *region, const struct binder *
     for (struct level *level = levels; level <= level_at(levels, binder, end - 1); level++)
         level->names = level->count ? create_names(region, level->count) : NULL;
     for (const struct binder_step *step = binder->steps; step < end && !region->failed; step++) {
-        if (!step->name.data)
-            continue;
         struct level *level = level_at(levels, binder, step->parent);
+        if (!step->name.data || !level->names)
+            continue;
         struct row_name *name = require_name(level->names, step->name, spare);
         name->slot = step->slot == NO_SLOT ? spare : step->slot;
         name->inside = level_at(levels, binder, step)->names;

@@ -1,4 +1,5 @@
-/* Runs code. This is the only place that decides what an expression means: the indexes merely narrow the search. */
+/* Runs code, and so decides what an expression means. The indexes narrow the search, and stand in for it only where
+ * they prove plain equalities and ranges (matcher/alpha/index.h). */
 #pragma once
 
 #include "base/arena.h"

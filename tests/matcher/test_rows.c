@@ -75,10 +75,10 @@ static void send_and_compare(struct trial *trial, const struct text *samples, si
 }
 
 static const char *const json[] = {
-    "{\"type\":\"T\",\"ts\":5,\"s\":\"ab\",\"n\":1234567,\"x\":2.50,\"b\":true,\"skip\":"
-    "\"a\\\\b\\n\\\"\\u00e9\u00e9\"}",
-    "{\"type\":\"T\",\"ts\":6,\"s\":\"a string of more than "
-    "sixteen\",\"n\":12345678,\"x\":-3,\"b\":false,\"skip\":\"\"}\n",
+    "{\"type\":\"T\",\"ts\":4,\"s\":\"abc\",\"n\":-300,\"x\":0.125,\"b\":true,\"skip\":\"z\"}",
+    "{\"type\":\"T\",\"ts\":4,\"s\":\"\",\"n\":72057594037927936,\"x\":7,\"b\":false,\"skip\":\"\u00e9\"}",
+    "{\"type\":\"T\",\"ts\":5,\"s\":\"ab\",\"n\":1234567,\"x\":2.50,\"skip\":\"a\\\\b\\n\\\"\\u00e9\u00e9\"}",
+    "{\"type\":\"T\",\"ts\":6,\"s\":\"more than sixteen bytes\",\"n\":12345678,\"x\":-3,\"b\":false}\n",
     "{ \"type\" : \"T\" , \"ts\" : 7 , \"n\" : 10 , \"s\" : null , \"other\" : [1, {\"n\": 2}] }",
     "{\"ts\":8,\"n\":9223372036854775807,\"type\":\"T\",\"s\":\"\\t\",\"x\":1e3}",
     "{\"type\":\"T\",\"ts\":9,\"n\":1,\"n\":2,\"s\":\"x\",\"s\":null,\"skip\":7}",
