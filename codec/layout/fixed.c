@@ -1,6 +1,7 @@
 /* Events from the messages of a fixed layout. */
 #include "codec/layout/fixed.h"
 
+#include "base/cpu.h"
 #include "base/events/row_plan.h"
 #include "base/number.h"
 #include "codec/formats.h"
@@ -328,25 +329,27 @@ static ALWAYS_INLINE size_t take_column(struct fixed_field field, enum fixed_ste
 
 static ALWAYS_INLINE size_t read_column(const struct fixed_field *field, struct column column, size_t count)
 {
-    switch ((enum fixed_step)field->step) {
+    struct fixed_field unscaled = *field;
+    unscaled.scale = 0; /* as a constant, which takes a call out of the loops */
+    switch (field->scale ? STEP_OTHER : (enum fixed_step)field->step) {
     case STEP_BIG_UNSIGNED:
-        return take_column(*field, STEP_BIG_UNSIGNED, column, count);
+        return take_column(unscaled, STEP_BIG_UNSIGNED, column, count);
     case STEP_LITTLE_UNSIGNED:
-        return take_column(*field, STEP_LITTLE_UNSIGNED, column, count);
+        return take_column(unscaled, STEP_LITTLE_UNSIGNED, column, count);
     case STEP_BIG_SIGNED:
-        return take_column(*field, STEP_BIG_SIGNED, column, count);
+        return take_column(unscaled, STEP_BIG_SIGNED, column, count);
     case STEP_LITTLE_SIGNED:
-        return take_column(*field, STEP_LITTLE_SIGNED, column, count);
+        return take_column(unscaled, STEP_LITTLE_SIGNED, column, count);
     case STEP_SHORT_TEXT:
-        return take_column(*field, STEP_SHORT_TEXT, column, count);
+        return take_column(unscaled, STEP_SHORT_TEXT, column, count);
     default:
-        return take_column(*field, STEP_OTHER, column, count);
+        return take_column(*field, field->step, column, count);
     }
 }
 
 /* Returns how many of the `count` that follow `model` it has read. */
-static NO_INLINE size_t read_alike(const struct fixed_layout *layout, const struct datagram *model, size_t count,
-                                   struct fixed_output *out)
+static ALWAYS_INLINE size_t read_alike(const struct fixed_layout *layout, const struct datagram *model, size_t count,
+                                       struct fixed_output *out)
 {
     const struct row_plan *plan = out->events[-1].plan;
     const struct fixed_message *message = out->message;
@@ -373,6 +376,18 @@ static NO_INLINE size_t read_alike(const struct fixed_layout *layout, const stru
     return count;
 }
 
+AVX2_TARGET static size_t read_alike_with_avx2(const struct fixed_layout *layout, const struct datagram *model,
+                                               size_t count, struct fixed_output *out)
+{
+    return read_alike(layout, model, count, out);
+}
+
+static NO_INLINE size_t read_any_alike(const struct fixed_layout *layout, const struct datagram *model, size_t count,
+                                       struct fixed_output *out)
+{
+    return cpu_has_avx2() ? read_alike_with_avx2(layout, model, count, out) : read_alike(layout, model, count, out);
+}
+
 size_t fixed_decode_run(struct layout_finder *finder, struct decoder *decoder, const struct datagram *datagrams,
                         size_t count, size_t event_goal, struct event *events, struct fixed_yield *yields)
 {
@@ -393,7 +408,7 @@ size_t fixed_decode_run(struct layout_finder *finder, struct decoder *decoder, c
         if (done + 1 == count || datagram[1].length != datagram->length || yields[done].events != 1 ||
             yields[done].ignored || !out.message || !out.events[-1].plan)
             continue;
-        size_t alike = read_alike(layout, datagram, LESSER(count - done - 1, (size_t)(goal - out.events)), &out);
+        size_t alike = read_any_alike(layout, datagram, LESSER(count - done - 1, (size_t)(goal - out.events)), &out);
         for (datagram += alike; alike; alike--)
             yields[++done] = (struct fixed_yield){1};
     }

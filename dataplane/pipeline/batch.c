@@ -200,7 +200,15 @@ static NO_INLINE bool decode_fixed_run(struct batch *batch, struct decoder *deco
                                     batch->events + batch->event_count, yields);
     bool timed = batch->options->clock == CLOCK_KIND_EVENT;
     struct event_origin *first = batch->origins + batch->event_count, *origin = first;
-    for (struct event_id id = next_id(batch); done < count; done++, id.number++) {
+    /* Most often each datagram is one event. */
+    for (uint64_t number = next_id(batch).number;
+         !timed && done < count && yields[done].events == 1 && !yields[done].ignored; done++, origin++) {
+        origin->id = batch->first;
+        origin->id.number = number + done;
+        origin->identity = 0;
+    }
+    struct event_id id = next_id(batch);
+    for (id.number += done; done < count; done++, id.number++) {
         if (timed && !read_times(batch, (size_t)(origin - batch->origins), yields[done].events))
             break;
         for (uint16_t index = 0; index < yields[done].events; index++, origin++) {

@@ -169,7 +169,8 @@ static void compare_layout(const char *layout, const char *more_items, const str
 }
 
 #define MESSAGES                                                                                                       \
-    "message 1 T (n i16 at 1, s text(4), skip text(2), big u64) message 2 U (k u8 at 1, pad text(15)) ignore 7"
+    "message 1 T (n i16 at 1, s text(4), skip text(2), big u64) message 2 U (k u8 at 1 scale 1, pad text(15)) ignore " \
+    "7"
 #define FIRST                                                                                                          \
     "\x01\xff\x02"                                                                                                     \
     "ab  xy\x01\0\0\0\0\0\0\x01"
