@@ -17,7 +17,9 @@ struct matcher_limits {
     X(STATE, state, "it holds more than --rule-state or its share of --total-state")                                   \
     X(WORK, work, "a join examines more held events than --rule-work allows")                                          \
     X(MATCHES, matches, "one event made more notifications than --rule-matches allows")                                \
-    X(EVALUATION, evaluation, "its patterns or expressions need more work than --rule-work allows")                    \
+    X(EVALUATION, evaluation,                                                                                          \
+      "its patterns or expressions need more work than --rule-work allows, a rule that feeds it is flagged, or a "     \
+      "notification was too large to store")                                                                           \
     X(DISK, disk, "the disk was full, and too many of its notifications were waiting for room")
 
 enum rule_limit {

@@ -5,6 +5,7 @@
  * clock or I/O of its own; dataplane/pipeline drives it. */
 #pragma once
 
+#include "base/events/notification.h"
 #include "matcher/change.h"
 #include "matcher/partitions.h"
 #include "matcher/rule_stats.h"
@@ -19,6 +20,8 @@ size_t ruleset_rule_count(const struct ruleset *ruleset);
 bool ruleset_tag(struct ruleset *ruleset, uint64_t id, void *tag);
 
 bool ruleset_rule_stats(const struct ruleset *ruleset, uint64_t id, struct rule_stats *stats);
+/* For a sink that cannot take the notification that the matcher is passing to it. */
+void ruleset_flag_rule_of(const struct notification *notification);
 
 typedef void rule_stats_fn(void *context, struct text name, const struct rule_stats *stats);
 /* In no particular order. */

@@ -126,3 +126,9 @@ bool ruleset_rule_sharing(const struct ruleset *ruleset, uint64_t id, struct rul
     }
     return rule;
 }
+
+void ruleset_flag_rule_of(const struct notification *notification)
+{
+    struct rule *rule = (struct rule *)(notification->rule.data - offsetof(struct rule, name));
+    atomic_fetch_add_explicit(&rule->outlet.faults, 1, memory_order_relaxed);
+}

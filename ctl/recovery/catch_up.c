@@ -133,6 +133,15 @@ static bool may_go_on(void *context, struct error *error)
     return (!gone && !registry->leaving) || failure_no_dataplane(error);
 }
 
+/* Whether the store may lack matches of the old version that the new one must not make again. */
+static bool needs_old_matches(const struct rule_edit *edit, bool has_since, bool store_forgets)
+{
+    if (!edit->before.program || !edit->before.program->emit_only)
+        return edit->before.program && has_since && store_forgets;
+    return version_waits(&edit->before) && version_waits(&edit->after) &&
+           (!has_since || edit->after.program->emit_only);
+}
+
 static bool list_rules(struct past *past)
 {
     const struct change *change = past->change;
@@ -146,11 +155,12 @@ static bool list_rules(struct past *past)
         if (replay == NO_REPLAY)
             continue;
         listed = listed && VECTOR_ADD(&past->replays[replay].rules, edit.after);
+        if (!needs_old_matches(&edit, asked, store_forgets))
+            continue;
         edit.after.id |= OLD_VERSION_ID;
         edit.after.program = edit.before.program;
         edit.after.never_emits = true;
-        if (asked && store_forgets && edit.before.program && !edit.before.program->emit_only)
-            listed = listed && VECTOR_ADD(&past->replays[replay].rules, edit.after);
+        listed = listed && VECTOR_ADD(&past->replays[replay].rules, edit.after);
     }
     return listed;
 }

@@ -229,6 +229,15 @@ static bool has_other_sessions(const struct rule_edit *versions)
            (before->session != after->session || before->within != after->within);
 }
 
+/* The replay fires those deadlines, and what it emits reaches no live rule. */
+static bool skips_emitting(const struct edits *edits, size_t index)
+{
+    const struct rule_edit *versions = &edits->rules.items[index].versions;
+    const struct program *before = versions->before.program, *after = versions->after.program;
+    return before && after->emit.count && version_waits(&versions->before) && version_waits(&versions->after) &&
+           after->within < before->within && takeover_outcome(edits->takeover, index).rests_on_replay;
+}
+
 static void check_edges(struct edits *edits, unsigned replay, struct rule_start began)
 {
     for (size_t i = 0; i < edits->rules.count; i++) {
@@ -240,6 +249,9 @@ static void check_edges(struct edits *edits, unsigned replay, struct rule_start 
         else if (rule->since == NANOS_MAX && has_other_sessions(&rule->versions))
             rule->shortfall = "its sessions now end at other times, so the latest may be repeated or missed; change "
                               "their length in an edit of its own";
+        else if (skips_emitting(edits, i))
+            rule->shortfall = "a waiting match whose deadline is now in the past is not emitted; shorten `within` in "
+                              "an edit of its own";
     }
 }
 

@@ -67,7 +67,8 @@ void past_matches_take(struct past_matches *past, const struct notification *mat
     size_t edit = edits_find(past->edits, match->rule_id & ~OLD_VERSION_ID);
     uint64_t key = key_of(past, edit, match->events, match->event_count, match->time);
     if (match->rule_id & OLD_VERSION_ID) {
-        if (!past->sent.has_oldest || match->time <= past->sent.oldest)
+        if (past->edits->rules.items[edit].versions.before.program->emit_only || !past->sent.has_oldest ||
+            match->time <= past->sent.oldest)
             match_set_add(&past->sent, key);
         return;
     }

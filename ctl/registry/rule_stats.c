@@ -89,7 +89,8 @@ static void raise_flags(struct registry *registry)
     struct limit_hits hits = registry->limit_hits;
     if (registry->link) {
         struct totals totals = link_totals(registry->link);
-        hits.of_link = totals.of[TOTAL_rule_limit] + totals.of[TOTAL_event_too_costly];
+        hits.of_link =
+            totals.of[TOTAL_rule_limit] + totals.of[TOTAL_event_too_costly] + totals.of[TOTAL_notification_too_large];
     }
     if (registry->replication)
         hits.of_partitions = registry->replication->limit_hits(registry->replication);

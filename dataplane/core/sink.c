@@ -66,6 +66,12 @@ static void start_timing(struct core *core, const struct notification *notificat
         latency_meter_add(&core->latency_meter, start);
 }
 
+static void drop_too_large(struct core *core, const struct notification *notification)
+{
+    counter_add(&core->counters->notification_too_large, 1);
+    ruleset_flag_rule_of(notification);
+}
+
 static void notify(void *context, const struct notification *notification)
 {
     struct core *core = context;
@@ -81,7 +87,7 @@ static void notify(void *context, const struct notification *notification)
     struct buffer record = buffer_fixed(core->scratch, OUTBOX_MAX_BYTES);
     match_record_write(&record, notification);
     if (UNLIKELY(record.failed))
-        counter_add(&core->counters->notification_too_large, 1);
+        drop_too_large(core, notification);
     else if (core->dataplane->settings.partitions)
         forward_match(core, notification, buffer_text(&record));
     else

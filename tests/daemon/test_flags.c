@@ -108,3 +108,18 @@ Test(flags, are_lowered_once_the_missed_events_have_left_the_window)
     store_close(store);
     rule_index_free(&rules);
 }
+
+Test(flags, a_notification_too_large_to_store_flags_its_rule)
+{
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, "rule all onEvent A a getData collect(a.s) as texts every 20 events\n"
+                               "rule some onEvent A a getData len(collect(a.s)) as n every 20 events");
+    for (int i = 0; i < 20; i++)
+        publish(trawl, e2e_format("{\"type\":\"A\",\"s\":\"%0*d\"}", 500000, i));
+    WAIT_UNTIL(strcmp(health(trawl), "rules_flagged") == 0);
+    json_t *stats = appliance_get(trawl, "/v1/stats");
+    cr_assert_eq(e2e_integer(stats, "rules_flagged"), 1);
+    cr_assert_str_eq(e2e_string(stats, "flagged_rules.0.name"), "all");
+    cr_assert_str_eq(matches(trawl, ""), "some=20");
+    appliance_stop(trawl);
+}

@@ -193,3 +193,17 @@ Test(chains, and_one_that_is_rebuilt_with_since)
 {
     edit_chain(ARGS(BARS(", max(a.v) as m") ASKED("8s") BARS_SEEN(" where b.n > 0")), "--since=1700000018");
 }
+
+#define DOWN(rest) "rule down onEvent Ping p -> not Pong q getData p.id where p.id == q.id " rest " emit only Down\n"
+
+Test(chains, a_rebuild_does_not_emit_again_what_was_only_emitted)
+{
+    struct appliance *trawl = appliance_start(ARGS(EVENT_CLOCK));
+    appliance_add_rules(trawl, DOWN("within 10s") "rule told onEvent Down d getData d.id");
+    publish(trawl, "(Ping :id 1 :ts 100)\n(Ping :id 2 :ts 115)");
+    cr_assert_eq(e2e_integer(add(trawl, DOWN("and p.id > 0 within 20s"), "--replace", NULL), "state.rebuilt"), 1);
+    publish(trawl, "(Ping :id 3 :ts 200)");
+    cr_assert_str_eq(matches(trawl, ""), "told=1 told=2");
+    ASSERT_HAS(json_dumps(add(trawl, DOWN("within 5s"), "--replace", NULL), 0), "is not emitted");
+    appliance_stop(trawl);
+}
