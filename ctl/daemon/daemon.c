@@ -4,6 +4,7 @@
 #include "ctl/cluster/cluster.h"
 #include "ctl/delta/edge_server.h"
 #include "ctl/registry/tables/tables.h"
+#include "storage/format.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,8 +43,9 @@ static void open_cache(struct options *options)
 
 bool daemon_open(struct daemon *daemon, struct error *error)
 {
-    const struct options *options = &daemon->options;
+    struct options *options = &daemon->options;
     core_list_avoid(&options->dataplane.cores);
+    snprintf(options->dataplane.lock_path, PATH_MAX, "%.*s/" STORE_FOLDER, PATH_MAX - 64, options->data);
     daemon->api.started = clock_monotonic();
     struct store *store = daemon->store = store_open(options->data, &options->store, error);
     if (!store || !open_cluster(daemon, error))

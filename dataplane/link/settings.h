@@ -53,9 +53,10 @@ struct dataplane_settings {
     struct listener_formats formats;
     struct allow_list sources;
     struct gateway gateway;
-    uint16_t vlan;  /* 0 for none */
-    uint16_t mtu;   /* of a DPDK port; 0 leaves it as it is */
-    bool busy_poll; /* a pci port always does, unless `idle_sleep` is set */
+    uint16_t vlan;            /* 0 for none */
+    uint16_t mtu;             /* of a DPDK port; 0 leaves it as it is */
+    char lock_path[PATH_MAX]; /* which the process locks until it ends; empty for none */
+    bool busy_poll;           /* a pci port always does, unless `idle_sleep` is set */
     bool idle_sleep;
 
     char multicast_interface[IF_NAMESIZE]; /* on a socket port; "" leaves it to the routing table */

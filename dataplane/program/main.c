@@ -5,16 +5,20 @@
 #include "dataplane/port/eal.h"
 #include "dataplane/program/control.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <rte_lcore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #define TIMER_SLACK_NANOS 5000
+#define PREDECESSOR_PATIENCE (5 * SECOND)
 
 static const char usage[] = "Usage: trawl-dataplane [--help | --version]\n"
                             "\n"
@@ -74,6 +78,15 @@ static int take_over_signals(void)
     return signalfd(-1, &stop, SFD_CLOEXEC);
 }
 
+/* The dataplane of a trawld that was killed keeps its port until it has stopped. The lock is held until the exit. */
+static void await_predecessor(const char *lock_path)
+{
+    int lock = open(lock_path, O_RDONLY | O_CLOEXEC);
+    nanos deadline = clock_monotonic() + PREDECESSOR_PATIENCE;
+    while (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && clock_monotonic() < deadline)
+        usleep(2000);
+}
+
 static _Noreturn void fail(struct link_server *link, const struct error *error)
 {
     link_server_fail(link, error);
@@ -95,6 +108,7 @@ static int serve(void)
     if (!link_server_open(&link, &error))
         fail(&link, &error);
     const struct dataplane_settings *settings = &link.memory->settings;
+    await_predecessor(settings->lock_path);
     bool uses_dpdk = settings->port.kind != PORT_SOCKET;
     if (!listener_formats_load_zones(&settings->formats, &error) || !reserve_cpus(&settings->cores, &error) ||
         (uses_dpdk && !eal_start(&(struct eal_options){&settings->port, dpdk_memory(settings)}, &error)))

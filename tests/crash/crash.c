@@ -116,7 +116,8 @@ static void play(uint64_t seed, bool layered)
     round.lateness = plot_pick(&round.plot, 3) ? "0s" : "500ms";
     round.encoding = layered ? "json" : encodings[plot_pick(&round.plot, COUNT_OF(encodings))];
     const char *shards = e2e_format("%u", 1 + plot_pick(&round.plot, 3));
-    round.trawl = appliance_start(ARGS("--clock", "event", "--lateness", round.lateness, "--shards", shards));
+    round.trawl = appliance_start(ARGS("--clock", "event", "--lateness", round.lateness, "--shards", shards,
+                                       seed % 2 ? NULL : "--cores", two_cores()));
     if (layered)
         plot_add_layers(&round.plot, round.trawl);
     else
@@ -163,4 +164,17 @@ Test(crash, every_match_of_acknowledged_events_is_stored_once)
 Test(crash, so_is_every_match_of_random_rules_in_layers)
 {
     play_rounds(true);
+}
+
+Test(crash, a_restart_waits_for_the_old_dataplane_to_give_up_the_port)
+{
+    struct appliance *trawl = appliance_start(NULL);
+    pid_t old = appliance_dataplane_pid(trawl);
+    cr_assert_eq(kill(old, SIGSTOP), 0);
+    process_stop(trawl->process, SIGKILL);
+    struct process *waker = process_start(ARGS("sh", "-c", e2e_format("sleep 1; kill -CONT %d", old)), NULL);
+    appliance_restart(trawl);
+    cr_assert_neq(appliance_dataplane_pid(trawl), old);
+    process_wait(waker);
+    appliance_stop(trawl);
 }

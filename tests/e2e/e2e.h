@@ -32,6 +32,9 @@ void e2e_pause(nanos start, const char *condition, const char *file, int line);
 /* A number from the environment, such as a seed. */
 uint64_t e2e_setting(const char *name, uint64_t otherwise);
 
+/* For --cores: up to two CPUs that this process may use. */
+const char *two_cores(void);
+
 /* ---- Files ---- */
 
 const char *e2e_format(const char *format, ...) PRINTF_LIKE(1);

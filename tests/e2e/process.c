@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -146,4 +147,15 @@ uint64_t e2e_setting(const char *name, uint64_t otherwise)
 {
     const char *given = getenv(name);
     return given ? strtoull(given, NULL, 10) : otherwise;
+}
+
+const char *two_cores(void)
+{
+    cpu_set_t allowed;
+    cr_assert_eq(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    const char *list = "";
+    for (int cpu = 0, found = 0; cpu < CPU_SETSIZE && found < 2; cpu++)
+        if (CPU_ISSET(cpu, &allowed))
+            list = e2e_format("%s%s%d", list, found++ ? "," : "", cpu);
+    return list;
 }

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 
-#include <sched.h>
 #include <signal.h>
 
 static const char *write_story(int first, int end, unsigned jitter)
@@ -93,15 +92,4 @@ void kill_dataplane(struct appliance *trawl)
     long long restarts = appliance_stat(trawl, "dataplane_restarts");
     cr_assert_eq(kill(appliance_dataplane_pid(trawl), SIGKILL), 0);
     WAIT_UNTIL(appliance_stat(trawl, "dataplane_restarts") > restarts);
-}
-
-const char *two_cores(void)
-{
-    cpu_set_t allowed;
-    cr_assert_eq(sched_getaffinity(0, sizeof allowed, &allowed), 0);
-    const char *list = "";
-    for (int cpu = 0, found = 0; cpu < CPU_SETSIZE && found < 2; cpu++)
-        if (CPU_ISSET(cpu, &allowed))
-            list = e2e_format("%s%s%d", list, found++ ? "," : "", cpu);
-    return list;
 }

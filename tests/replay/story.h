@@ -33,6 +33,3 @@ json_t *ctl_lines(struct appliance *trawl, const char *const *arguments, const c
 
 /* Kills the dataplane alone, and waits for the next. */
 void kill_dataplane(struct appliance *trawl);
-
-/* For --cores: up to two CPUs that this process may use. */
-const char *two_cores(void);
