@@ -479,7 +479,7 @@ bool takeover_merge(struct takeover *takeover, const struct takeover_input *inpu
                     struct error *error)
 {
     struct merge merge = {takeover, input};
-    AUTO_FREE struct replayed *replayed = calloc(input->rebuilt_count + 1, sizeof *replayed);
+    struct replayed *replayed = calloc(input->rebuilt_count + 1, sizeof *replayed);
     if (!replayed)
         return error_no_memory(error);
     choose_replays(&merge);
@@ -496,6 +496,7 @@ bool takeover_merge(struct takeover *takeover, const struct takeover_input *inpu
             put_side(out, &merge, replayed[i].head, i ? replayed[i - 1].end : held_count, replayed[i].end);
         put_side(out, &merge, merge.held, 0, held_count);
     }
+    free(replayed);
     free(merge.items.items);
     free(merge.positions.items);
     table_free(&merge.by_key);
