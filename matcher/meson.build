@@ -1,6 +1,6 @@
 matcher_lib = static_library('matcher',
-  files('explain.c', 'explain_dot.c', 'explain_words.c', 'network.c', 'network_layout.c', 'network_nodes.c', 'node_memory.c', 'plan.c',
-        'match_counts.c', 'region.c', 'router.c', 'rule.c', 'ruleset.c', 'stats.c', 'compaction.c', 'view.c', 'view_build.c', 'alpha/binder.c',
+  files('explain.c', 'explain_dot.c', 'explain_words.c', 'network.c', 'network_layout.c', 'network_nodes.c', 'rete/node_memory.c', 'plan.c',
+        'rete/match_counts.c', 'region.c', 'router.c', 'rule.c', 'ruleset.c', 'stats.c', 'compaction.c', 'view.c', 'view_build.c', 'alpha/binder.c',
         'alpha/build.c', 'alpha/build_boxes.c', 'alpha/build_branches.c', 'alpha/descent.c', 'alpha/literals.c',
         'alpha/prefilter.c', 'alpha/search.c', 'alpha/terms.c', 'expr/code.c', 'expr/eval.c', 'expr/pattern.c',
         'expr/pattern_literal.c', 'expr/schema.c', 'rete/current.c',

@@ -5,10 +5,10 @@
 #include "matcher/aggregate/layout.h"
 #include "matcher/alpha/index.h"
 #include "matcher/alpha/slab.h"
-#include "matcher/match_counts.h"
-#include "matcher/node_memory.h"
 #include "matcher/plan.h"
+#include "matcher/rete/match_counts.h"
 #include "matcher/rete/node.h"
+#include "matcher/rete/node_memory.h"
 
 typedef VECTOR(struct alpha *) alpha_list;
 

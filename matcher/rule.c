@@ -1,6 +1,6 @@
 #include "matcher/rule.h"
 
-#include "matcher/match_counts.h"
+#include "matcher/rete/match_counts.h"
 
 bool rule_group_is_known(struct rule *rule, const struct scope *scope)
 {

@@ -1,4 +1,4 @@
-#include "matcher/node_memory.h"
+#include "matcher/rete/node_memory.h"
 
 #define FIRST_POOL_BYTES (2 * MIB)
 #define MOST_DOUBLINGS 5

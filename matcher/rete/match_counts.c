@@ -1,4 +1,4 @@
-#include "matcher/match_counts.h"
+#include "matcher/rete/match_counts.h"
 
 #include "base/macros.h"
 
