@@ -189,14 +189,14 @@ size_t router_dispatch(struct router *router, const struct search *search, size_
     struct row rows[ROUTES_MAX];
     struct scope scope;
     scope.evaluator = router->evaluator;
-    scope.rows[0] = NULL;
     scope.times[0] = stamp->time;
     evaluator_take_turn(router->evaluator, stamp->time, ++router->events, true);
 
     size_t next = first;
     for (; next < search->hit_count && search->hits[next].binding->event == event; next++) {
         struct hit hit = search->hits[next];
-        if (scope.rows[0] != hit.binding->row)
+        /* A row with no slots starts where the next does, so only its binding tells it apart. */
+        if (next == first || hit.binding != search->hits[next - 1].binding)
             rows[row_count++] =
                 (struct row){hit.binding->row, hit.binding->binder->held, hit.binding->binder->held_width};
         scope.rows[0] = hit.binding->row;
