@@ -1,7 +1,7 @@
 #include "codec/json.h"
 #include "ctl/api/internal.h"
 #include "ctl/http/request.h"
-#include "matcher/explain.h"
+#include "matcher/explain/explain.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #include "base/scope.h"
 #include "ctl/api/internal.h"
 #include "ctl/registry/recompiler.h"
-#include "matcher/explain_graph.h"
+#include "matcher/explain/graph.h"
 
 #include <inttypes.h>
 

@@ -5,7 +5,7 @@
 #include "ctl/api/internal.h"
 #include "ctl/registry/chains.h"
 #include "ctl/registry/rule_stats.h"
-#include "matcher/explain.h"
+#include "matcher/explain/explain.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

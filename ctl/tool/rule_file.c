@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "client/api.h"
 #include "ctl/tool/output.h"
-#include "matcher/explain.h"
+#include "matcher/explain/explain.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "matcher/explain.h"
+#include "matcher/explain/explain.h"
 #include "rdl/rdl.h"
 
 #include <criterion/criterion.h>

@@ -1,5 +1,5 @@
 /* Draws a rule's network for Graphviz. */
-#include "matcher/explain_graph.h"
+#include "matcher/explain/graph.h"
 
 static const struct {
     const char *name, *shape;

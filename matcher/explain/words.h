@@ -1,7 +1,7 @@
 /* Phrases that both the text and the drawing of a rule use. */
 #pragma once
 
-#include "matcher/explain_request.h"
+#include "matcher/explain/request.h"
 #include "matcher/plan.h"
 
 struct explainer {
@@ -23,5 +23,5 @@ void say_variable(const struct explainer *explainer, unsigned variable);
 void say_keys(const struct explainer *explainer, const struct join_keys *keys);
 void say_group_by(const struct explainer *explainer);
 
-/* A paragraph on what the rule looks up in tables, if anything. In explain_tables.c. */
+/* A paragraph on what the rule looks up in tables, if anything. In tables.c. */
 void say_lookups(const struct explainer *explainer);

@@ -1,4 +1,4 @@
-#include "matcher/explain_windows.h"
+#include "matcher/explain/windows.h"
 
 #include "matcher/aggregate/builder.h"
 

@@ -1,7 +1,7 @@
-#include "matcher/explain_graph.h"
+#include "matcher/explain/graph.h"
 
 #include "base/utf8.h"
-#include "matcher/explain_counted.h"
+#include "matcher/explain/counted.h"
 #include "matcher/sequence/span_plan.h"
 
 struct walk {

@@ -1,7 +1,7 @@
 /* What `rule explain` says of counted variables and `consume`. */
 #pragma once
 
-#include "matcher/explain_words.h"
+#include "matcher/explain/words.h"
 
 /* "at least 5", "none" or "from 2 to 4". */
 void say_bounds(const struct explainer *explainer, unsigned variable);

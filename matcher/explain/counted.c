@@ -1,4 +1,4 @@
-#include "matcher/explain_counted.h"
+#include "matcher/explain/counted.h"
 
 #include "base/utf8.h"
 #include "matcher/sequence/span_plan.h"

@@ -1,4 +1,4 @@
-#include "matcher/explain_words.h"
+#include "matcher/explain/words.h"
 #include "matcher/expr/code.h"
 
 static void say_moment(const struct explainer *explainer, const struct expr *lookup)

@@ -1,10 +1,10 @@
-#include "matcher/explain_counted.h"
-#include "matcher/explain_windows.h"
-#include "matcher/explain_words.h"
+#include "matcher/explain/counted.h"
+#include "matcher/explain/windows.h"
+#include "matcher/explain/words.h"
 
 #include "base/utf8.h"
 #include "matcher/alpha/terms.h"
-#include "matcher/explain.h"
+#include "matcher/explain/explain.h"
 #include "matcher/lookup_plan.h"
 #include "matcher/partitions.h"
 

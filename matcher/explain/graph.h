@@ -1,7 +1,7 @@
 /* A rule's part of the Rete network, as nodes to draw. */
 #pragma once
 
-#include "matcher/explain.h"
+#include "matcher/explain/explain.h"
 
 /* The word for each, and what it is called and shaped like in Graphviz. */
 #define GRAPH_NODE_KINDS(X)                                                                                            \

@@ -1,4 +1,4 @@
-#include "matcher/explain_words.h"
+#include "matcher/explain/words.h"
 
 #include "base/utf8.h"
 

@@ -1,7 +1,7 @@
 /* What the matcher will do with a rule, for people. These need no ruleset. */
 #pragma once
 
-#include "matcher/explain_request.h"
+#include "matcher/explain/request.h"
 
 /* Lines of plain words: the kind of rule, what is indexed, held, sharded and shared, and any warnings. */
 void explain_rule(struct buffer *out, const struct explain_request *request);
