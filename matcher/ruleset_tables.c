@@ -44,12 +44,14 @@ static struct table_history *history_copy(const struct table_history *old, size_
 
 static struct table_update *update_of(struct table_updates *updates, struct named_table *table)
 {
-    for (size_t i = 0; i < updates->all.count; i++)
-        if (updates->all.items[i].table == table)
-            return &updates->all.items[i];
-    return table && VECTOR_ADD(&updates->all, (struct table_update){table})
-               ? &updates->all.items[updates->all.count - 1]
-               : NULL;
+    if (!table)
+        return NULL;
+    if (table->update_place >= updates->all.count || updates->all.items[table->update_place].table != table) {
+        if (!VECTOR_ADD(&updates->all, (struct table_update){table}))
+            return NULL;
+        table->update_place = updates->all.count - 1;
+    }
+    return &updates->all.items[table->update_place];
 }
 
 static const struct table_history *history_so_far(const struct table_update *update)

@@ -8,17 +8,23 @@
 #define GENERATION_PATH TEXT("table generation")
 #define LOOKUP_PATH_END 'T'
 
+static bool has_name(const void *table, const void *name)
+{
+    return text_equal(((const struct named_table *)table)->name, *(const struct text *)name);
+}
+
 struct named_table *linked_tables_require(struct linked_tables *linked, struct text name)
 {
-    for (size_t i = 0; i < linked->tables.count; i++)
-        if (text_equal(linked->tables.items[i]->name, name))
-            return linked->tables.items[i];
-    struct named_table *table = VECTOR_RESERVE(&linked->tables, 1) ? calloc(1, sizeof *table + name.length) : NULL;
-    if (table) {
-        table->name = (struct text){memcpy(table + 1, name.data, name.length), name.length};
-        linked->tables.items[linked->tables.count++] = table;
+    struct named_table *table = table_find(&linked->by_name, hash_text(name), has_name, &name);
+    if (table)
+        return table;
+    table = VECTOR_RESERVE(&linked->tables, 1) ? calloc(1, sizeof *table + name.length) : NULL;
+    if (!table || !table_add(&linked->by_name, hash_text(name), table)) {
+        free(table);
+        return NULL;
     }
-    return table;
+    table->name = (struct text){memcpy(table + 1, name.data, name.length), name.length};
+    return linked->tables.items[linked->tables.count++] = table;
 }
 
 struct table_slot *linked_tables_take_unused(struct linked_tables *linked)
@@ -50,6 +56,7 @@ void linked_tables_free(struct linked_tables *linked, struct pattern_set *patter
     }
     free(linked->slots.items);
     free(linked->tables.items);
+    table_free(&linked->by_name);
 }
 
 /* ---- Linking ---- */

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/table.h"
 #include "base/vector.h"
 #include "matcher/expr/table_history.h"
 #include "rdl/program.h"
@@ -54,6 +55,7 @@ static ALWAYS_INLINE bool lookup_read_slot(const struct expr *code, const struct
 /* Part of a linker. */
 struct linked_tables {
     VECTOR(struct named_table *) tables;
+    struct table by_name;
     VECTOR(struct table_slot *) slots;
 };
 
