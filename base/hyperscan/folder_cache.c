@@ -121,7 +121,7 @@ static void keep(struct database_cache *interface, struct text key, struct text 
     if (head.failed || on_disk > cache->limit / 2 || folder < 0 || fstatvfs(folder, &disk) != 0 ||
         disk.f_bavail * disk.f_frsize < cache->least_free + on_disk)
         return;
-    if ((cache->written += on_disk) > cache->limit / PARTS) {
+    if (atomic_fetch_add(&cache->written, on_disk) + on_disk > cache->limit / PARTS) {
         cache->written = 0;
         trim(cache, on_disk);
     }
