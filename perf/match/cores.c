@@ -1,7 +1,6 @@
 /* `cores`: what a second core gains, and how evenly shards share the work. It drives the pipeline with no port, so that
  * the one difference between its runs is how the cores are arranged. */
 #include "base/ring.h"
-#include "base/scope.h"
 #include "base/thread.h"
 #include "dataplane/port/eal.h"
 #include "perf/common/figures.h"
@@ -234,20 +233,19 @@ static bool measure_rates(struct team *team, json_t *result, struct error *error
                                                       {"two_lanes_events_per_s", 1, 2, 2}};
     size_t count = COUNT_OF(arrangements) - (team->workload->time_path != NULL); /* the event clock needs one lane */
     size_t passes = OR_DEFAULT(team->options->passes, 5);
-    AUTO_FREE double *rates = calloc(count * passes, sizeof *rates);
-    if (!rates)
-        return error_no_memory(error);
-    for (size_t pass = 0; pass < passes; pass++)
-        for (size_t i = 0; i < count; i++)
-            if (!time_pass(team, &arrangements[i], &rates[i * passes + pass], error) ||
-                !check_matches(team, &arrangements[i], result, error))
-                return false;
-    for (size_t i = 0; i < count; i++)
+    double *rates = calloc(count * passes, sizeof *rates);
+    bool ok = rates || error_no_memory(error);
+    for (size_t pass = 0; ok && pass < passes; pass++)
+        for (size_t i = 0; ok && i < count; i++)
+            ok = time_pass(team, &arrangements[i], &rates[i * passes + pass], error) &&
+                 check_matches(team, &arrangements[i], result, error);
+    for (size_t i = 0; ok && i < count; i++)
         figures_set(result, arrangements[i].name, figures_median(rates + i * passes, passes));
+    free(rates);
     set_ratio(result, "two_cores_over_one", "two_cores_events_per_s", "one_core_events_per_s");
     set_ratio(result, "two_cores_over_independent", "two_cores_events_per_s", "independent_events_per_s");
     set_ratio(result, "two_lanes_over_independent", "two_lanes_events_per_s", "independent_events_per_s");
-    return true;
+    return ok;
 }
 
 /* One core for each shard, all turned by this thread, so that each shard's work is counted apart. */

@@ -283,6 +283,11 @@ static struct worker run_with(unsigned cores, unsigned lanes, unsigned shards, e
         total.digest += run.workers[core].digest;
         total.out_of_order |= run.workers[core].out_of_order;
     }
+    struct rule_stats stats;
+    for (int rule = 0; rule < STEADY_RULES; rule++)
+        require(ruleset_rule_stats(pipeline_ruleset(run.pipeline), rule, &stats) &&
+                    stats.matches == total.matches[rule],
+                "a rule's count of matches is wrong");
     pipeline_destroy(run.pipeline);
     require(run.next_burst > 0 && run.next_burst < BURSTS, "the snapshot is not among the bursts");
     require(digest_after_snapshot(&run, true) == digest_after_snapshot(&run, false),
