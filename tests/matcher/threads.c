@@ -53,7 +53,8 @@ struct run {
     _Atomic unsigned changes, finished_cores;
 
     _Atomic bool wants_mark;
-    unsigned next_burst; /* the first after the snapshot's place */
+    _Atomic unsigned pace; /* the lanes may go as far as after this many changes */
+    unsigned next_burst;   /* the first after the snapshot's place */
     nanos marked_at;
     struct buffer snapshot;
 };
@@ -122,7 +123,7 @@ static void *work(void *context)
     unsigned burst = worker->number < run->options.lanes ? worker->number : BURSTS;
     bool drained = burst == BURSTS, finished = false;
     for (; !run->stopping; worker->turns++) {
-        if (burst < BURSTS && run->started && burst * LEAST_CHANGES <= run->changes * BURSTS &&
+        if (burst < BURSTS && run->started && burst * LEAST_CHANGES <= GREATER(run->changes, run->pace) * BURSTS &&
             pipeline_ready(worker->core)) {
             submit_burst(worker, burst);
             burst += run->options.lanes;
@@ -205,6 +206,7 @@ static void begin_snapshot(struct run *run)
     require(pipeline_prepare_snapshot(run->pipeline, &error), error.message);
     for (run->wants_mark = true; run->wants_mark;)
         sched_yield();
+    run->pace = run->changes + 1; /* the next change waits until every lane's clock has reached the mark */
 }
 
 static void read_snapshot(struct run *run)
