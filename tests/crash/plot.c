@@ -35,12 +35,12 @@ static void add_json(struct buffer *out, const struct event *event)
     cr_assert(encode_event(out, ENCODING_JSON, event, &error), "%s", error.message);
 }
 
-static const char *table_path(enum table table)
+static const char *table_path(enum table_id table)
 {
     return e2e_path(e2e_format("%s.jsonl", name_of_table(table)));
 }
 
-static void load_table(struct world *world, enum table table, struct appliance *appliance)
+static void load_table(struct world *world, enum table_id table, struct appliance *appliance)
 {
     struct buffer rows = {0};
     for (int i = 0; i < 6; i++) {
@@ -76,7 +76,7 @@ void plot_add_layers(struct plot *plot, struct appliance *appliance)
     plot->rules = world_keep(world, buffer_text(&rules));
     buffer_free(&rules);
     appliance_add_rules(appliance, plot->rules);
-    for (enum table table = 0; table < TABLE_COUNT; table++)
+    for (enum table_id table = 0; table < TABLE_COUNT; table++)
         load_table(world, table, appliance);
 }
 
@@ -148,7 +148,7 @@ static const char **describe(json_t *matches, bool by_id)
 static json_t *expected_of_layers(const struct plot *plot, const char *lateness)
 {
     const char *loads[TABLE_COUNT];
-    for (enum table table = 0; table < TABLE_COUNT; table++)
+    for (enum table_id table = 0; table < TABLE_COUNT; table++)
         loads[table] = e2e_format("--load=%s=%s", name_of_table(table), table_path(table));
     struct run run = e2e_run(ARGS(e2e_program("trawlctl"), "run", e2e_write("rules.rdl", plot->rules), plot->path,
                                   "--lateness", lateness, loads[0], loads[1], loads[2]),

@@ -189,13 +189,13 @@ bool emitted_event(struct world *world, enum type type, struct value data, struc
     return true;
 }
 
-const char *name_of_table(enum table table)
+const char *name_of_table(enum table_id table)
 {
     static const char *const names[] = {"Numbers", "Words", "Networks"};
     return names[table];
 }
 
-struct value random_row(struct world *world, enum table table)
+struct value random_row(struct world *world, enum table_id table)
 {
     static const char *const networks[] = {
         "0.0.0.0/0", "10.0.0.0/7", "10.0.0.0/8",    "10.1.0.0/16",    "10.128.0.0/9", "10.1.2.2/31",       "10.1.2.3",
@@ -210,7 +210,7 @@ struct value random_row(struct world *world, enum table table)
     return value_object(columns, 3);
 }
 
-struct value random_rows(struct world *world, enum table table)
+struct value random_rows(struct world *world, enum table_id table)
 {
     unsigned count = below(world, 8);
     struct value *rows = world_alloc(world, count * sizeof *rows);

@@ -44,7 +44,7 @@ static const struct term *indexed(struct scope scope, const char *list, const ch
 static const struct term *lookup(struct scope scope, const char *column)
 {
     struct world *world = scope.world;
-    enum table table = below(world, TABLE_COUNT);
+    enum table_id table = below(world, TABLE_COUNT);
     const struct term *key = table == TABLE_NUMBERS ? random_numeric(scope, one_in(world, 3))
                              : table == TABLE_WORDS ? random_textual(scope)
                                                     : attribute_or(scope, "ip", "ip");

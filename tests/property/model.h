@@ -134,7 +134,7 @@ bool emitted_event(struct world *world, enum type type, struct value data, struc
 
 /* ---- Tables. Each has a key, and the columns `name` and `v`. ---- */
 
-enum table {
+enum table_id {
     TABLE_NUMBERS,
     TABLE_WORDS,
     TABLE_NETWORKS,
@@ -150,10 +150,10 @@ struct tables {
     struct value rows[TABLE_COUNT]; /* lists of objects, in which a key may repeat */
 };
 
-const char *name_of_table(enum table table);
-struct value random_row(struct world *world, enum table table);
-struct value random_rows(struct world *world, enum table table);
-struct value find_row(const struct tables *tables, enum table table, struct value key);
+const char *name_of_table(enum table_id table);
+struct value random_row(struct world *world, enum table_id table);
+struct value random_rows(struct world *world, enum table_id table);
+struct value find_row(const struct tables *tables, enum table_id table, struct value key);
 
 /* ---- Rules. ---- */
 

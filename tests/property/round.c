@@ -254,7 +254,7 @@ static struct value without_key(struct world *world, struct value rows, struct v
 }
 
 /* Loads the table, or removes a row and puts some. Returns the rows that it then has. */
-static struct value edit_table(struct round *round, enum table table, struct value rows, bool load,
+static struct value edit_table(struct round *round, enum table_id table, struct value rows, bool load,
                                struct buffer *edits)
 {
     struct world *world = &round->world;
@@ -285,7 +285,7 @@ static void change_tables(struct round *round)
     struct table_change *state = &round->tables[round->table_count];
     *state = (struct table_change){state[-1].tables, this_moment(round)};
     state->tables.version = round->table_count++;
-    for (enum table table = 0; table < TABLE_COUNT; table++) {
+    for (enum table_id table = 0; table < TABLE_COUNT; table++) {
         bool load = state->tables.version == 1 || (state->tables.version < 7 && one_in(world, 3));
         if (load || one_in(world, 2))
             state->tables.rows[table] = edit_table(round, table, state->tables.rows[table], load, &edits);

@@ -21,7 +21,7 @@ static int prefix_holding(const char *network, const char *address)
     return bits;
 }
 
-struct value find_row(const struct tables *tables, enum table table, struct value key)
+struct value find_row(const struct tables *tables, enum table_id table, struct value key)
 {
     struct value found = value_unknown();
     int best = 0;
