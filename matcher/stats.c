@@ -13,7 +13,7 @@ const char *rule_limit_name(enum rule_limit limit)
 
 const char *rule_limit_advice(enum rule_limit limit)
 {
-#define X(upper, lower, advice) advice,
+#define X(upper, lower, advice) (advice),
     static const char *const advices[] = {RULE_LIMITS(X)};
 #undef X
     return advices[limit];

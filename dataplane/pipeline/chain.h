@@ -59,7 +59,7 @@ void chain_destroy(struct pipeline *pipeline);
  */
 bool chain_may_change(struct pipeline_core *lane, uint32_t generation, nanos now, bool may_pause);
 /* For a lane that has just taken up a generation, when rules emit in it or in the last. */
-void chain_announce(struct pipeline_core *lane);
+void chain_announce(struct pipeline_core *core);
 /* The core's shards go on in this shape. They have finished all steps so far. */
 void chain_reshape(struct pipeline_core *core, struct chain_shape shape);
 /* Whether what the core's shards do counts as a step. An import does not. */
@@ -81,7 +81,7 @@ void rounds_destroy(struct pipeline *pipeline);
 /* Ends the lane's burst with a mark, or sends one if the time that has passed matters. */
 void rounds_mark(struct pipeline_core *lane, nanos time, uint64_t datagrams);
 /* Between two events, so that no burst fills a ring before a round can end. The context is the lane's core. */
-void rounds_mark_if_due(void *lane);
+void rounds_mark_if_due(void *context);
 /* Whether a message of this size may go to the core within this step. It is then counted. One that only says that the
  * event is lost has more room. */
 bool rounds_admit(struct marking *marking, unsigned core, size_t size, bool is_lost);

@@ -110,7 +110,7 @@ void find_windows(struct search *search)
     struct buffer entered = search->matches;
     struct entries entries = {search, (const struct match *)entered.data, entered.length / sizeof *entries.all};
     search->matches = (struct buffer){0};
-    for (size_t i = 0; i < entries.count; i++) {
+    for (size_t i = 0; entries.all && i < entries.count; i++) {
         const struct match *entry = &entries.all[i];
         struct span group = group_until(&entries, entry);
         if (rule->kind == KIND_PERIODIC)
