@@ -45,7 +45,7 @@ export function rule({ parameters, signal }) {
       );
     if (now.warming_up)
       warnings.push(
-        `It is warming up until ${now.warming_until ?? 'a whole span after the next event'}, and withholds its matches.`,
+        `It is warming up until ${now.warming_until ?? 'a whole span after the next event'} and withholds its matches.`,
       );
     setText(limits, warnings.join(' '));
     if (now.version === version) return;

@@ -35,7 +35,7 @@ static bool start(struct shard *shard, const struct node *counter, struct series
 
 static bool enter(struct shard *shard, struct node *counter, struct sliding *sliding, const struct held *event)
 {
-    struct value arguments[RULE_MAX_AGGREGATES], *argument = arguments;
+    struct value arguments[RULE_MAX_AGGREGATES] = {0}, *argument = arguments;
     struct scope scope;
     scope.evaluator = shard->options.evaluator;
     scope_bind(&scope, 0, event);

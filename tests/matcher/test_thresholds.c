@@ -76,7 +76,7 @@ Test(thresholds, find_just_the_rules_that_hold)
         cr_assert(index && index->series_count <= 2 && index->loose.first == index->loose.end, "%s", havings[i][0]);
         compare(rigs, 0, 200, havings[i][0]);
         for (int number = 0; number < RULES * 2; number += 5) {
-            char name[8];
+            char name[16];
             snprintf(name, sizeof name, "r%d", number / 2);
             rig_remove(rigs[0], name);
             rig_remove(rigs[1], name);

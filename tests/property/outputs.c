@@ -1,7 +1,7 @@
 /* What a random rule does with its matches: items, groups, `having`, `suppress` and `emit`. */
 #include "tests/property/model.h"
 
-#define MAX_EMITTERS 4 /* of each rank, or the events would multiply */
+#define MAX_EMITTERS 8 /* of each rank, or the events would multiply */
 
 static enum op random_aggregate_op(struct scope scope, bool numeric)
 {
@@ -132,8 +132,9 @@ void consider_emitting(struct world *world, struct rule *rule)
         return;
     unsigned rank = rule_rank(world, rule), joined = (unsigned)__builtin_popcount(plain_variables(rule));
     bool sparse = joined == 1 || (joined == 2 && (rule->suppress > 0 || (!rank && rule->within <= 4 * SECOND)));
+    /* Mostly the next rank, so that chains grow long. */
     enum type type = below(world, TYPE_COUNT);
-    for (int tries = 0; tries < 3 && type_rank(world, type) <= rank; tries++)
+    for (int tries = 0; tries < 8 && type_rank(world, type) != rank + 1; tries++)
         type = below(world, TYPE_COUNT);
     unsigned *emitters = &world->emitters[type_rank(world, type)];
     rule->emits = sparse && type_rank(world, type) > rank && *emitters < MAX_EMITTERS;

@@ -5,7 +5,8 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 
-#define DEFAULT_ROUNDS 200
+#define PLAIN_ROUNDS 200
+#define LAYERED_ROUNDS 512 /* four for each set of layers */
 
 static uint64_t setting(const char *name, uint64_t otherwise)
 {
@@ -28,9 +29,9 @@ static void expect_everything_exercised(const struct coverage *coverage, enum ki
 }
 
 /* Returns whether there were enough rounds to expect everything to be exercised. */
-static bool run_rounds(unsigned layers, struct coverage *coverage)
+static bool run_rounds(unsigned layers, uint64_t enough, struct coverage *coverage)
 {
-    uint64_t seed = setting("TRAWL_PROPERTY_SEED", 1), rounds = setting("TRAWL_PROPERTY_ROUNDS", DEFAULT_ROUNDS);
+    uint64_t seed = setting("TRAWL_PROPERTY_SEED", 1), rounds = setting("TRAWL_PROPERTY_ROUNDS", enough);
     struct buffer report = {0};
     for (uint64_t i = 0; i < rounds; i++) {
         if (!round_run(seed + i, layers, PLANT_NOTHING, coverage, &report)) {
@@ -38,20 +39,20 @@ static bool run_rounds(unsigned layers, struct coverage *coverage)
             cr_assert_fail("the round with seed %llu differs", (unsigned long long)(seed + i));
         }
     }
-    return rounds >= DEFAULT_ROUNDS;
+    return rounds >= enough;
 }
 
 Test(property, the_matcher_agrees_with_a_naive_evaluator)
 {
     struct coverage coverage = {0};
-    if (run_rounds(0, &coverage))
+    if (run_rounds(0, PLAIN_ROUNDS, &coverage))
         expect_everything_exercised(&coverage, KIND_AGGREGATE);
 }
 
 Test(property, layers_of_lists_functions_tables_windows_counts_and_chains_agree)
 {
     struct coverage coverage = {0};
-    if (!run_rounds(setting("TRAWL_PROPERTY_LAYERS", LAYER_ALL), &coverage))
+    if (!run_rounds(setting("TRAWL_PROPERTY_LAYERS", LAYER_ALL), LAYERED_ROUNDS, &coverage))
         return;
     expect_everything_exercised(&coverage, KIND_COUNTED);
     for (enum op op = 0; op < OP_LIMIT; op++)

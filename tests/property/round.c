@@ -82,7 +82,8 @@ static void on_expected(void *context, const struct expected *match)
     const struct rule *rule = &match->rule->rule;
     round->coverage->matches[rule->kind]++;
     round->coverage->depths[match->depth - 1]++;
-    round->coverage->consumed += rule->variables[0].consumed;
+    for (unsigned i = 0; i < rule->variable_count; i++)
+        round->coverage->consumed += rule->variables[i].consumed;
     cover(round->coverage, rule->conjuncts, rule->conjunct_count);
     cover(round->coverage, rule->items, rule->item_count);
     outcome_add(&round->expected, &round->world, match->rule->id, match->rule->version, match->time, match->ids,

@@ -194,8 +194,8 @@ static void choose_consumed(struct world *world, struct rule *rule)
 
 static enum kind random_kind(struct world *world)
 {
-    if (sometimes(world, LAYER_WINDOWS, 3))
-        return one_in(world, 3) ? KIND_PERIODIC : KIND_PERIODIC + below(world, 4);
+    if (sometimes(world, LAYER_WINDOWS, 2))
+        return KIND_PERIODIC + below(world, 4);
     return sometimes(world, LAYER_COUNTED, 2) ? KIND_COUNTED : below(world, KIND_AGGREGATE + 1);
 }
 
