@@ -52,7 +52,7 @@ static const struct flag {
     {"passes", "N", FOR(MATCH) | FOR(CORES), FLAG_COUNT, AT(passes), "passes to take the median of (5)", 1, 1000},
     {"peer", "clips|esper", FOR(MATCH), FLAG_TEXT, AT(peer),
      "also run the rules through that engine, and compare the counts"},
-    {"seconds", "S", FOR(MATCH), FLAG_SECONDS, AT(seconds), "stop CLIPS after this long (10)"},
+    {"seconds", "S", FOR(MATCH), FLAG_SECONDS, AT(seconds), "how long the peer runs (10)"},
     {"seconds", "S", FOR(THROUGHPUT), FLAG_SECONDS, AT(seconds), "length of each trial (2)"},
     {"seconds", "S", FOR(LATENCY), FLAG_SECONDS, AT(seconds), "length of each peer's run (10)"},
     {"seconds", "S", FOR(CHURN), FLAG_SECONDS, AT(seconds), "time over which the changes are spread (5)"},

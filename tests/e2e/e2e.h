@@ -86,6 +86,8 @@ struct reply {
 struct reply e2e_http(const char *method, const char *url, const char *const *headers, struct text body);
 /* An array with one value for each line. */
 json_t *e2e_json_lines(const char *lines);
+/* On one line. */
+const char *e2e_json_text(const json_t *json);
 /* The value at a path such as "error.diagnostics.0.line". These fail the test when it is missing or of another kind. */
 json_t *e2e_at(json_t *json, const char *path);
 const char *e2e_string(json_t *json, const char *path);

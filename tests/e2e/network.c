@@ -72,7 +72,7 @@ json_t *e2e_json_lines(const char *lines)
     return array;
 }
 
-static const char *describe(const json_t *json)
+const char *e2e_json_text(const json_t *json)
 {
     return json ? cleanup_keep(json_dumps(json, JSON_ENCODE_ANY | JSON_COMPACT)) : "an answer that is not JSON";
 }
@@ -88,7 +88,7 @@ json_t *e2e_at(json_t *json, const char *path)
         step += length + (step[length] == '.');
     }
     if (!value)
-        cr_assert_fail("no %s in %.2000s", path, describe(json));
+        cr_assert_fail("no %s in %.2000s", path, e2e_json_text(json));
     return value;
 }
 
@@ -96,7 +96,7 @@ const char *e2e_string(json_t *json, const char *path)
 {
     json_t *value = e2e_at(json, path);
     if (!json_is_string(value))
-        cr_assert_fail("%s is not a string in %.2000s", path, describe(json));
+        cr_assert_fail("%s is not a string in %.2000s", path, e2e_json_text(json));
     return json_string_value(value);
 }
 
@@ -104,7 +104,7 @@ long long e2e_integer(json_t *json, const char *path)
 {
     json_t *value = e2e_at(json, path);
     if (!json_is_integer(value))
-        cr_assert_fail("%s is not an integer in %.2000s", path, describe(json));
+        cr_assert_fail("%s is not an integer in %.2000s", path, e2e_json_text(json));
     return json_integer_value(value);
 }
 

@@ -122,7 +122,7 @@ Test(chains, an_edit_rebuilds_its_state_through_the_rules_that_feed_it)
     appliance_add_rules(trawl, FEEDERS "rule after onEvent Lone l -> C c getData l.n within 5s");
     publish(trawl, story(0, 400));
     json_t *answer = add(trawl, longer, "--replace", NULL);
-    cr_assert_eq(e2e_integer(answer, "state.rebuilt"), 1, "%s", json_dumps(answer, 0));
+    cr_assert_eq(e2e_integer(answer, "state.rebuilt"), 1, "%s", e2e_json_text(answer));
     publish(trawl, last);
     assert_same_matches(appliance_notifications(trawl, ""),
                         run_offline(e2e_format("%s%s", FEEDERS, longer), e2e_format("%s%s", story(0, 400), last), "0s"),
@@ -130,7 +130,7 @@ Test(chains, an_edit_rebuilds_its_state_through_the_rules_that_feed_it)
 
     add(trawl, "rule high onEvent A a getData a.n, a.k, a.v where a.v > 90 emit only High", "--replace", NULL);
     answer = add(trawl, "rule after onEvent Lone l -> C c getData l.n, l.k within 1h", "--replace", NULL);
-    ASSERT_HAS(json_dumps(answer, 0), "a rule that feeds it has been added or changed since");
+    ASSERT_HAS(e2e_json_text(answer), "a rule that feeds it has been added or changed since");
     appliance_stop(trawl);
 }
 
@@ -204,6 +204,6 @@ Test(chains, a_rebuild_does_not_emit_again_what_was_only_emitted)
     cr_assert_eq(e2e_integer(add(trawl, DOWN("and p.id > 0 within 20s"), "--replace", NULL), "state.rebuilt"), 1);
     publish(trawl, "(Ping :id 3 :ts 200)");
     cr_assert_str_eq(matches(trawl, ""), "told=1 told=2");
-    ASSERT_HAS(json_dumps(add(trawl, DOWN("within 5s"), "--replace", NULL), 0), "is not emitted");
+    ASSERT_HAS(e2e_json_text(add(trawl, DOWN("within 5s"), "--replace", NULL)), "is not emitted");
     appliance_stop(trawl);
 }

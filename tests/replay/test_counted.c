@@ -26,7 +26,7 @@ static void expect_story(struct appliance *trawl, int end)
 static void expect_replaced(struct appliance *trawl, const char *rules, const char *outcome)
 {
     json_t *answer = e2e_at(ctl_lines(trawl, ARGS("rule", "add", "-", "--replace"), rules), "0");
-    cr_assert_eq(e2e_integer(answer, outcome), RULE_COUNT, "%s", json_dumps(answer, 0));
+    cr_assert_eq(e2e_integer(answer, outcome), RULE_COUNT, "%s", e2e_json_text(answer));
 }
 
 Test(counted, go_on_through_crashes_and_edits)

@@ -19,7 +19,7 @@ static json_t *replace_since(struct appliance *trawl, const char *rules, const c
 static json_t *expect_state(struct appliance *trawl, const char *rules, const char *outcome)
 {
     json_t *answer = replace(trawl, rules);
-    cr_assert_eq(e2e_integer(answer, e2e_format("state.%s", outcome)), 1, "%s", json_dumps(answer, 0));
+    cr_assert_eq(e2e_integer(answer, e2e_format("state.%s", outcome)), 1, "%s", e2e_json_text(answer));
     return answer;
 }
 
@@ -57,7 +57,7 @@ Test(edits, every_kind_of_rule_goes_on_through_edits_and_crashes_under_traffic)
                                               NULL);
     for (int edit = 0; edit < 4 || process_running(publisher); edit++) {
         json_t *answer = replace(trawl, story_rules_with(edit % 2 ? "n" : "ts"));
-        cr_assert_eq(e2e_integer(answer, "state.kept"), STORY_RULE_COUNT - 1, "%s", json_dumps(answer, 0));
+        cr_assert_eq(e2e_integer(answer, "state.kept"), STORY_RULE_COUNT - 1, "%s", e2e_json_text(answer));
     }
     cr_assert_eq(process_wait(publisher), 0, "%s", process_err(publisher));
     replace(trawl, story_rules_with("k"));

@@ -20,7 +20,7 @@ static void expect_story(struct appliance *trawl, const char *rules, int end)
 static void expect_replaced(struct appliance *trawl, const char *rules, const char *outcome, int count)
 {
     json_t *answer = e2e_at(ctl_lines(trawl, ARGS("rule", "add", "-", "--replace"), rules), "0");
-    cr_assert_eq(e2e_integer(answer, outcome), count, "%s", json_dumps(answer, 0));
+    cr_assert_eq(e2e_integer(answer, outcome), count, "%s", e2e_json_text(answer));
 }
 
 Test(windows, stay_open_through_crashes_and_edits)
