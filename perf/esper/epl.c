@@ -112,6 +112,32 @@ static unsigned last_variable(const struct expr *expr)
     return last;
 }
 
+/* Whether it is `attribute SIGN number`, where the sign has that order and not the opposite one. */
+static bool is_bound(const struct expr *test, enum order order)
+{
+    return test->op == EXPR_COMPARE && (test->detail & (ORDER_LESS | ORDER_GREATER)) == order &&
+           test[1].op == EXPR_ATTRIBUTE &&
+           (expr_next(test + 1)->op == EXPR_INT || expr_next(test + 1)->op == EXPR_DOUBLE);
+}
+
+/* Esper indexes a lower and an upper bound together only when they are written as a range. */
+static bool write_as_range(const struct statement *s, const struct expr *low, const struct expr *end)
+{
+    const struct expr *high = expr_next(low);
+    if (high >= end || !is_bound(low, ORDER_GREATER) || !is_bound(high, ORDER_LESS) || !expr_equal(low + 1, high + 1))
+        return false;
+    struct value from = expr_literal(expr_next(low + 1)), to = expr_literal(expr_next(high + 1));
+    if (value_as_double(&from) >= value_as_double(&to)) /* Esper would turn it round */
+        return false;
+    write_attribute(s, low + 1);
+    buffer_add_string(s->out, low->detail & ORDER_EQUAL ? " in [" : " in (");
+    write_literal(s->out, from);
+    buffer_add_char(s->out, ':');
+    write_literal(s->out, to);
+    buffer_add_char(s->out, high->detail & ORDER_EQUAL ? ']' : ')');
+    return true;
+}
+
 static bool write_filter(const struct statement *s)
 {
     const struct expr *where = program_first(s->program, s->program->where);
@@ -123,7 +149,9 @@ static bool write_filter(const struct statement *s)
             continue;
         buffer_add_string(s->out, first ? "" : ", ");
         first = false;
-        if (!write_expr(s, test))
+        if (write_as_range(s, test, expr_next(where)))
+            test = expr_next(test);
+        else if (!write_expr(s, test))
             return false;
     }
     buffer_add_char(s->out, ')');

@@ -81,6 +81,8 @@ Test(esper, agrees_on_filters_and_sequences)
         "rule r3 onEvent B b getData * where b.s startsWith 'a' and not b.s endsWith 'bc' and not exists b.n\n"
         "rule r4 onEvent B b getData * where b.s matches /^A\\w?c/i and b.geo.x / 2 < 1\n"
         "rule r5 onEvent B b getData * where b.k == 2.0 and lower(b.s) contains 'c'\n"
+        "rule r6 onEvent A a getData * where a.n >= 3 and a.n < 8 and a.k > 0 and a.k <= 2\n"
+        "rule r7 onEvent A a getData * where a.n > 8 and a.n < 3\n"
         "rule r8 onEvent A a -> B b -> A c getData * where b.k == c.k and a.k == b.k and c.on == true within 4s\n"
         "rule r9 onEvent A a -> B b getData * where a.k == b.k and b.k > 0 and b.k + b.n > 4 within 3s\n");
     struct run run = e2e_run(ARGS(e2e_program("trawl-perf"), "match", "--rules", rules, "--events", write_events(),
