@@ -220,8 +220,8 @@ const char *json_read_event(struct reader *reader, const char *at, struct text f
     if (LIKELY(event->type.length))
         return after;
     if (type.kind == VALUE_UNKNOWN)
-        return reader_reject(reader, REJECT_NO_TYPE, at, "the event has no \"type\"; add one, or give --type");
-    return reader_reject(reader, REJECT_NO_TYPE, at, "the event's \"type\" is %s; make it a name, or give --type",
+        return reader_reject(reader, REJECT_NO_TYPE, at, "the event has no \"type\"; add one");
+    return reader_reject(reader, REJECT_NO_TYPE, at, "the event's \"type\" is %s; make it a name",
                          type.kind == VALUE_STRING ? "empty" : value_kind_phrase(type.kind));
 }
 

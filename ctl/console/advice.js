@@ -6,7 +6,6 @@ const REWORDINGS = [
   [/`trawlctl table clear`/, '“Remove all rows” on the table’s page'],
   [/replace it with --replace/, 'edit that rule'],
   [/--to-ca, --to-cert and --to-key/, 'the fields under “More”'],
-  [/, or give --type/, ', or give its listener a type'],
   [/unexpected character '\?' \(U\+003F\).*/, 'something is missing where the ? is'],
   [/; name the agent with --owner/, ''],
   [/(?:;|, or) [^;`]*`trawlctl [^`]*`[^;]*/g, ''],

@@ -95,6 +95,16 @@ static void remember_rejection(struct collector *collector, const struct rejecti
     collector->rejections[collector->rejection_count++ % COLLECTOR_REJECTIONS] = *rejection;
 }
 
+/* The codec does not know how a message came. */
+static const char *advice_for(const struct link_record *record)
+{
+    if (record->rejected.reason != REJECT_NO_TYPE)
+        return "";
+    unsigned listener = record->rejected.origin.listener;
+    bool is_request = record->rejected.ticket && (!listener || listener_is_http(listener));
+    return is_request ? ", or give the request type=NAME" : ", or give its listener type=NAME";
+}
+
 static void take_rejection(struct collector *collector, const struct link_record *record)
 {
     struct injector *injector = collector->injection.injector;
@@ -106,7 +116,7 @@ static void take_rejection(struct collector *collector, const struct link_record
         .length = record->rejected.length,
         .sample_length = (uint32_t)LESSER(record->rejected.sample.length, LINK_SAMPLE_BYTES),
     };
-    error_format(&rejection.error, 0, "%.*s", TEXT_ARGS(record->rejected.message));
+    error_format(&rejection.error, 0, "%.*s%s", TEXT_ARGS(record->rejected.message), advice_for(record));
     if (rejection.sample_length)
         memcpy(rejection.sample, record->rejected.sample.data, rejection.sample_length);
     if (record->rejected.ticket)
