@@ -194,7 +194,7 @@ static struct phrase failure_of(struct evaluation *evaluation, const struct expr
     unsigned count = 0;
     json_object_foreach (values, name, value) {
         AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(15));
-        if (text && count < 2 && strlen(text) < 600)
+        if (text && count < 4 && strlen(text) < 600 && clause.length < clause.capacity / 2)
             buffer_printf(&clause, "%s %s = %s", count++ ? " and" : ", with", name, text);
     }
     return phrase_of("%s", buffer_string(&clause));

@@ -105,7 +105,7 @@ static enum partners_finding explain_pair(const struct pair *pair, struct condit
     struct phrase id = id_phrase(&nearest->bound.id);
     if (!is_in_order(pair, nearest) || !is_in_time(pair, nearest))
         *reason = phrase_of("%s; event %s came %s %s it", describe_none(pair, key.string).string, id.string,
-                            duration_phrase(distance_of(pair, nearest)).string,
+                            distance_of(pair, nearest) ? duration_phrase(distance_of(pair, nearest)).string : "just",
                             is_before(pair, nearest) ? "before" : "after");
     else if (failure.string[0])
         *reason =

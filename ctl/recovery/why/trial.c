@@ -170,11 +170,29 @@ static void take_unsuppressed(struct attempt *attempt, const struct notification
     }
 }
 
+/* An emitted event stands for several, and then it is not known which of them is whose. */
+static void note_used(struct attempt *attempt, const struct notification *match)
+{
+    struct trial *trial = attempt->trial;
+    if (trial->used.count >= MAX_SEEN_MATCHES && !trial->saw_subject) {
+        trial->used.count /= 2;
+        memmove(trial->used.items, trial->used.items + trial->used.count,
+                trial->used.count * sizeof *trial->used.items);
+    }
+    unsigned left = trial->plan->plain;
+    bool is_one_each = match->event_count == (unsigned)__builtin_popcount(left);
+    for (uint32_t i = 0; i < match->event_count && trial->used.count < 2 * MAX_SEEN_MATCHES; i++, left &= left - 1)
+        if (attempt->program->consumed & (is_one_each ? left & -left : trial->plan->plain))
+            attempt->failed |= !VECTOR_ADD(&trial->used, (struct used_event){match->events[i], match->time});
+}
+
 static void take_sent(struct attempt *attempt, const struct notification *match)
 {
     struct trial *trial = attempt->trial;
     struct seen_match seen = see(attempt->program, match);
     list_match(attempt, &trial->sent, seen);
+    if (attempt->program->consumed)
+        note_used(attempt, match);
     if (match_lists_event(match, &trial->subject.id)) {
         trial->has_match = true;
         trial->match = seen;
@@ -379,17 +397,26 @@ static bool replay(struct attempt *attempt, struct error *error)
     return !attempt->failed || error_no_memory(error);
 }
 
+uint64_t trial_group(const struct trial *trial)
+{
+    const struct program *program = trial->query->program;
+    const struct expr *key = program_first(program, program->group_by);
+    uint64_t group = 0;
+    for (uint32_t i = 0; i < program->group_by.count; i++, key = expr_next(key)) {
+        struct value value = evaluation_value(trial->evaluation, key);
+        group = key_hash_add(group, &value);
+    }
+    return group;
+}
+
 static bool make_attempt(struct trial *trial, nanos past, struct error *error)
 {
     const struct program *program = trial->query->program;
     struct attempt attempt = {trial, program};
     trial->has_measures = measures_list(&trial->measures, program);
     trial->evaluation->events[0] = &trial->subject;
-    const struct expr *key = program_first(program, program->group_by);
-    for (uint32_t i = 0; program->kind == RULE_AGGREGATE && i < program->group_by.count; i++, key = expr_next(key)) {
-        struct value value = evaluation_value(trial->evaluation, key);
-        attempt.group = key_hash_add(attempt.group, &value);
-    }
+    if (program->kind == RULE_AGGREGATE)
+        attempt.group = trial_group(trial);
     add_probes(&attempt);
     bool done =
         (!attempt.failed || error_no_memory(error)) && start_replay(&attempt, past, error) && replay(&attempt, error);
@@ -427,5 +454,6 @@ void trial_free(struct trial *trial)
         }
     free(trial->unsuppressed.items);
     free(trial->sent.items);
+    free(trial->used.items);
     free(trial->measured_memory);
 }

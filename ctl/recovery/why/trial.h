@@ -19,6 +19,12 @@ struct candidates {
     struct candidate latest;   /* before the subject */
 };
 
+/* An event that `consume` took, and the time of that match. */
+struct used_event {
+    struct event_id id;
+    nanos time;
+};
+
 struct trial {
     /* The caller sets these. */
     const struct why_query *query;
@@ -38,6 +44,7 @@ struct trial {
     bool has_match; /* with the subject, leaving `suppress` aside */
     struct seen_match match;
     seen_matches unsuppressed, sent;
+    VECTOR(struct used_event) used;
 
     bool is_cancelled, cancels;
     struct event_id canceller, cancelled;
@@ -54,6 +61,9 @@ struct trial {
 
 bool trial_run(struct trial *trial, struct error *error);
 void trial_free(struct trial *trial);
+
+/* The hash of the `groupBy` values of the evaluation's events, as in a `seen_match`. */
+uint64_t trial_group(const struct trial *trial);
 
 /* Whether a conjunct is about `other`, and no third variable. */
 static inline bool conjunct_is_of_pair(const struct conjunct *conjunct, unsigned role, unsigned other)

@@ -128,18 +128,26 @@ static bool judge_limit(struct explanation *why, const char *finding)
 }
 
 /* A match of the same group that was sent shortly before. */
-static const struct seen_match *find_suppressor(const struct explanation *why, const seen_matches *sent)
+static const struct seen_match *find_suppressor(const struct explanation *why, struct seen_match match,
+                                                const seen_matches *sent)
 {
-    const struct trial *trial = &why->trial;
-    for (size_t i = trial->unsuppressed.count; i--;) {
-        const struct seen_match *earlier = &trial->unsuppressed.items[i];
-        if (earlier->group == trial->match.group && earlier->key != trial->match.key &&
-            earlier->time <= trial->match.time &&
-            nanos_add(earlier->time, why->program->suppress) > trial->match.time &&
-            seen_matches_find(sent, earlier->key))
+    /* A suppressed match uses nothing up, so without `suppress` such a rule pairs other events. */
+    const seen_matches *all = why->program->consumed ? &why->trial.sent : &why->trial.unsuppressed;
+    for (size_t i = why->program->suppress > 0 ? all->count : 0; i--;) {
+        const struct seen_match *earlier = &all->items[i];
+        if (earlier->group == match.group && earlier->key != match.key && earlier->time <= match.time &&
+            nanos_add(earlier->time, why->program->suppress) > match.time && seen_matches_find(sent, earlier->key))
             return earlier;
     }
     return NULL;
+}
+
+static bool conclude_suppressed(struct explanation *why, nanos time, const struct seen_match *earlier)
+{
+    return CONCLUDE(why, "suppressed",
+                    "It would have matched at %s, but suppress %s dropped that, because the rule had matched%s at %s.",
+                    time_phrase(time).string, duration_phrase(why->program->suppress).string,
+                    why->program->group_by.count ? " for the same group" : "", time_phrase(earlier->time).string);
 }
 
 static bool is_held(const struct explanation *why)
@@ -160,13 +168,11 @@ static bool judge_match(struct explanation *why)
                         time.string);
     bool by_store = why->stored.is_complete && !program->emit_only;
     bool is_sent = seen_matches_find(&trial->sent, trial->match.key);
-    const struct seen_match *earlier = find_suppressor(why, by_store ? &why->stored.near : &trial->sent);
+    const struct seen_match *earlier = find_suppressor(why, trial->match, by_store ? &why->stored.near : &trial->sent);
     if (earlier && (by_store || !is_sent))
-        return CONCLUDE(
-            why, "suppressed",
-            "It would have matched at %s, but suppress %s dropped that, because the rule had matched%s at %s.",
-            time.string, duration_phrase(program->suppress).string,
-            program->group_by.count ? " for the same group" : "", time_phrase(earlier->time).string);
+        return conclude_suppressed(why, trial->match.time, earlier);
+    if (!is_sent && program->consumed)
+        return false;
     if (is_sent && why->query->given)
         return CONCLUDE(why, "matched", "It would match.");
     if (is_sent && program->emit_only)
@@ -262,6 +268,13 @@ static const char *test_measures(struct explanation *why, struct phrase *failure
     return verdict;
 }
 
+static bool judge_warm_up(struct explanation *why)
+{
+    return program_warms_up(why->program) && !why->trial.hit_limit && !why->trial.lacks_past &&
+           CONCLUDE(why, "warming_up", "The match was withheld, because the rule had not yet watched for %s.",
+                    duration_phrase(why->program->within).string);
+}
+
 static bool judge_measures(struct explanation *why)
 {
     const struct trial *trial = &why->trial;
@@ -270,11 +283,9 @@ static bool judge_measures(struct explanation *why)
     if (trial->is_measured) {
         const char *verdict = test_measures(why, &failure);
         if (!failure.string[0] && program->consumed)
-            return CONCLUDE(why, "unknown", "Its counts are within their bounds, but consume may have used events up.");
+            return false;
         if (!failure.string[0])
-            return program_warms_up(program) && !trial->hit_limit && !trial->lacks_past &&
-                   CONCLUDE(why, "warming_up", "The match was withheld, because the rule had not yet watched for %s.",
-                            duration_phrase(program->within).string);
+            return judge_warm_up(why);
         if (program->kind == RULE_COUNTED)
             return CONCLUDE(why, verdict, "Its sequence is there, but %s.", failure.string);
         if (program_closes_windows(program))
@@ -312,6 +323,34 @@ static bool judge_partners(struct explanation *why)
     return verdict && CONCLUDE(why, verdict, "%s", buffer_string(&reasons));
 }
 
+/* The evaluation has a suitable event for each plain variable. */
+static bool judge_consumed(struct explanation *why)
+{
+    const struct trial *trial = &why->trial;
+    const struct program *program = why->program;
+    nanos last = NANOS_MIN;
+    for (unsigned left = why->plan.plain; left; left &= left - 1) {
+        unsigned variable = (unsigned)__builtin_ctz(left);
+        const struct bound_event *partner = why->evaluation.events[variable];
+        last = GREATER(last, partner->time);
+        for (size_t i = 0; i < trial->used.count; i++)
+            if (event_id_equal(&trial->used.items[i].id, &partner->id))
+                return CONCLUDE(why, "consumed", "Event %s suits it as %s, but consume used that up in a match at %s.",
+                                id_phrase(&partner->id).string, variable_phrase(program, variable).string,
+                                time_phrase(trial->used.items[i].time).string);
+    }
+    struct seen_match match = {.time = last, .group = trial_group(trial)};
+    bool is_whole = trial->is_measured || (!program->counted && why->plan.positives <= 2);
+    const struct seen_match *earlier = is_whole ? find_suppressor(why, match, &trial->sent) : NULL;
+    if (earlier)
+        return conclude_suppressed(why, match.time, earlier);
+    if (!trial->is_measured)
+        return false;
+    if (!trial->sent.count || trial->sent.items->time > match.time)
+        return judge_warm_up(why);
+    return CONCLUDE(why, "consumed", "It would match, but consume had used up some of the events that it counts.");
+}
+
 /* Each variable has a suitable event, and yet there is no match. */
 static bool judge_rest(struct explanation *why)
 {
@@ -319,6 +358,8 @@ static bool judge_rest(struct explanation *why)
     const struct program *program = why->program;
     nanos deadline = nanos_add(trial->subject.time, program->within);
     if (trial->hit_limit && judge_limit(why, "It passes its conditions, and has the partners that it needs"))
+        return true;
+    if (program->consumed && judge_consumed(why))
         return true;
     if (program->kind == RULE_ABSENCE && why->plan.positives == 1 && !trial->hit_limit)
         return CONCLUDE(why, "waiting", "No %s has cancelled it so far, and its deadline, %s, %s.",
@@ -340,8 +381,7 @@ static bool judge_rest(struct explanation *why)
     if (why->plan.positives > 2 && !trial->hit_limit)
         return CONCLUDE(why, "no_partner",
                         "Each other variable has an event that suits it, but no set of them makes a match together.");
-    return CONCLUDE(why, "unknown", "It passes its conditions, but %s.",
-                    program->consumed ? "consume may have used up its partner" : "a replay makes no match of it");
+    return CONCLUDE(why, "unknown", "It passes its conditions, but a replay makes no match of it.");
 }
 
 static void note_doubts(struct explanation *why)
