@@ -84,6 +84,34 @@ Test(streams, a_receiver_that_always_hangs_up_early_still_gets_every_match)
     appliance_stop(trawl);
 }
 
+/* A stream refuses only what its template cannot write, so a retry never gets as far as the connection. */
+Test(streams, a_retry_does_not_move_the_cursor_back)
+{
+    struct appliance *trawl = start_numbered();
+    uint16_t port = e2e_free_port();
+    const char *template =
+        e2e_write("cubed", "{{#data.n}}{{#data.n}}{{#data.n}}<{{.}}>{{/data.n}}{{/data.n}}{{/data.n}}");
+    subscribe_with(trawl, ARGS("*", "--to", e2e_format("tcp://127.0.0.1:%u", port), "--template", template));
+    int listener = listen_at(port);
+    const char *list = "0";
+    for (int i = 0; i < 100; i++)
+        list = e2e_format("%s,0", list);
+    publish(trawl, e2e_format("{\"type\":\"tick\",\"n\":[%s]}", list));
+    publish_numbered(trawl, 1, 2);
+    int connection = accept_one(listener);
+    cr_assert_str_eq(read_until(connection, "\n"), "<1>\n");
+    long long failures = subscription_count(trawl, "failures");
+    cr_assert_eq(appliance_ctl(trawl, ARGS("subscription", "retry", "1"), NULL).status, 0);
+    WAIT_UNTIL(subscription_count(trawl, "failures") > failures);
+    cr_assert_str_empty(read_through_stop(trawl, connection));
+
+    appliance_restart(trawl);
+    publish_numbered(trawl, 2, 3);
+    cr_assert_str_eq(read_until(accept_one(listener), "\n"), "<2>\n");
+    cr_assert_eq(subscription_count(trawl, "failed"), 1);
+    appliance_kill(trawl);
+}
+
 Test(streams, wrong_settings_are_refused)
 {
     struct appliance *trawl = start_numbered();
