@@ -334,7 +334,22 @@ paths:
       parameters:
         - {name: prune, in: query, description: Remove the rules that the file lacks, schema: {type: boolean, default: false}}
         - {name: dry_run, in: query, description: Change nothing, schema: {type: boolean, default: false}}
-      requestBody: *rdl
+      requestBody:
+        description: RDL, or several files of it that are one set, up to 256 MiB
+        required: true
+        content:
+          text/plain: {schema: {type: string}}
+          application/json:
+            schema:
+              type: object
+              required: [files]
+              properties:
+                files:
+                  type: array
+                  items:
+                    type: object
+                    required: [name, text]
+                    properties: {name: {type: string}, text: {type: string}}
       responses:
         '200':
           description: What was done, or would be
@@ -399,8 +414,8 @@ paths:
                   verdict:
                     type: string
                     enum: [matched, other_type, condition, no_partner, cancelled, cancels, waiting, having, count,
-                           counted, warming_up, late, suppressed, unknown_key, limit, before_rule, disabled, rejected,
-                           unknown]
+                           counted, consumed, warming_up, late, suppressed, unknown_key, limit, before_rule, disabled,
+                           rejected, unknown]
                   summary: {type: string, description: The reason in plain words}
                   notes: {type: array, items: *string}
                   conditions:
@@ -869,7 +884,7 @@ components:
               items:
                 type: object
                 required: [line, column, message, excerpt]
-                properties: {line: *count, column: *count, message: *string, excerpt: *string}
+                properties: {file: *string, line: *count, column: *count, message: *string, excerpt: *string}
 
     Table:
       type: object
@@ -1128,7 +1143,7 @@ components:
           items:
             type: object
             required: [rule, line, column, message]
-            properties: {rule: *string, line: *count, column: *count, message: *string}
+            properties: {rule: *string, file: *string, line: *count, column: *count, message: *string}
         warning_count: *count
         changes:
           type: array

@@ -1,5 +1,6 @@
-/* Two passes over the file: the first gathers its declarations, which apply wherever they stand, and the second
+/* Two passes over the files: the first gathers their declarations, which apply wherever they stand, and the second
  * parses, checks and emits one rule at a time. */
+#include "base/scope.h"
 #include "rdl/check/chain.h"
 #include "rdl/check/check.h"
 #include "rdl/declarations.h"
@@ -13,7 +14,9 @@
 /* The unit, and what it points into. */
 struct compilation {
     struct rdl_unit unit;
-    struct buffer source;
+    struct buffer source; /* the files, with a NUL between them */
+    char **file_names;
+    size_t file_count;
     struct buffer rules;    /* struct rdl_rule */
     struct buffer programs; /* one after another, in the rules' order */
     struct diagnostics diagnostics, warnings;
@@ -50,7 +53,8 @@ static void gather_declarations(struct parser *parser, struct declarations *decl
     struct rule_syntax rule;
     struct declaration_syntax declaration;
     parser->diagnostics->muted = true; /* the second pass meets the same faults */
-    for (parser_restart(parser); parser->token.start < end && !parser->diagnostics->out_of_memory;) {
+    for (parser_restart(parser);
+         parser_has_more(parser) && parser->token.start < end && !parser->diagnostics->out_of_memory;) {
         uint32_t start = parser->token.start;
         bool parsed = false;
         if (parser_at(parser, "event") || parser_at(parser, "table")) {
@@ -85,16 +89,19 @@ static bool list_rule(struct rule_pass *pass, const struct rule_syntax *syntax)
     struct name_key key = {(const struct rdl_rule *)compilation->rules.data, syntax->name.text};
     uint64_t hash = hash_text(key.name);
     uintptr_t twin = (uintptr_t)table_find(&pass->names, hash, has_name, &key);
-    if (twin)
+    if (twin) {
+        const struct rdl_rule *first = &key.rules[twin - 1];
         return report(&compilation->diagnostics, syntax->name.start,
-                      "the rule name '%.*s' is repeated from line %u; give each rule its own name", QUOTED(key.name),
-                      key.rules[twin - 1].line);
+                      "the rule name '%.*s' is repeated from line %u%s%.200s; give each rule its own name",
+                      QUOTED(key.name), first->line, first->file ? " of " : "", first->file ? first->file : "");
+    }
 
     position_advance(&pass->position, source, syntax->start);
     struct rdl_rule rule = {.name = key.name,
                             .source = {source.data + syntax->start, syntax->end - syntax->start},
                             .line = pass->position.line,
-                            .column = pass->position.column};
+                            .column = pass->position.column,
+                            .file = compilation->file_names[pass->position.file]};
     buffer_add(&compilation->rules, &rule, sizeof rule);
     uintptr_t count = compilation->rules.length / sizeof rule;
     return (!compilation->rules.failed && table_add(&pass->names, hash, (void *)count)) ||
@@ -145,7 +152,7 @@ static void compile_rules(struct compilation *compilation, struct parser *parser
         .position = POSITION_START,
     };
     parser_restart(parser);
-    while (parser->token.kind != TOKEN_END && !diagnostics_closed(parser->diagnostics, parser->token.start)) {
+    while (parser_has_more(parser) && !diagnostics_closed(parser->diagnostics, parser->token.start)) {
         uint32_t start = parser->token.start;
         if (!compile_statement(&pass, parser))
             parser_recover(parser, start);
@@ -159,13 +166,6 @@ static void compile_source(struct compilation *compilation, const struct rdl_opt
     struct parser parser;
     if (!parser_init(&parser, buffer_text(&compilation->source), &compilation->diagnostics))
         return;
-    if (options->only_start) {
-        parser_restart(&parser);
-        if (parser.token.kind != TOKEN_END)
-            require_statement(&parser);
-        parser_destroy(&parser);
-        return;
-    }
     struct declarations declarations = {0};
     struct layouts layouts = {0};
     gather_declarations(&parser, &declarations, &layouts);
@@ -187,7 +187,7 @@ static void publish_rules(struct compilation *compilation)
     for (size_t i = 0, offset = 0; i < unit->rule_count; offset += unit->rules[i++].program->size)
         unit->rules[i].program = (const struct program *)(compilation->programs.data + offset);
     check_chains(unit, buffer_text(&compilation->source), &compilation->diagnostics, &compilation->warnings);
-    diagnostics_locate(&compilation->warnings, buffer_text(&compilation->source));
+    diagnostics_locate(&compilation->warnings, buffer_text(&compilation->source), compilation->file_names);
     unit->warnings = compilation->warnings.items;
     unit->warning_count = compilation->warnings.count;
     unit->warning_total = compilation->warnings.total;
@@ -196,17 +196,38 @@ static void publish_rules(struct compilation *compilation)
 static void publish_diagnostics(struct compilation *compilation)
 {
     catalog_free(compilation->unit.catalog);
-    diagnostics_locate(&compilation->diagnostics, buffer_text(&compilation->source));
+    diagnostics_locate(&compilation->diagnostics, buffer_text(&compilation->source), compilation->file_names);
     compilation->unit = (struct rdl_unit){.diagnostics = compilation->diagnostics.items,
                                           .diagnostic_count = compilation->diagnostics.count};
 }
 
+static bool take_files(struct compilation *compilation, const struct rdl_file *files, size_t count)
+{
+    if (!(compilation->file_names = calloc(count, sizeof *compilation->file_names)))
+        return report_no_memory(&compilation->diagnostics);
+    compilation->file_count = count;
+    for (size_t i = 0; i < count; i++) {
+        if (files[i].name && !(compilation->file_names[i] = strdup(files[i].name)))
+            return report_no_memory(&compilation->diagnostics);
+        if (i)
+            buffer_add_char(&compilation->source, '\0');
+        if (!source_normalize(files[i].source, &compilation->source, &compilation->diagnostics))
+            return false;
+    }
+    return true;
+}
+
 struct rdl_unit *rdl_compile(struct text source, const struct rdl_options *options)
+{
+    return rdl_compile_files(&(struct rdl_file){NULL, source}, 1, options);
+}
+
+struct rdl_unit *rdl_compile_files(const struct rdl_file *files, size_t count, const struct rdl_options *options)
 {
     struct compilation *compilation = calloc(1, sizeof *compilation);
     if (!compilation)
         return NULL;
-    if (source_normalize(source, &compilation->source, &compilation->diagnostics))
+    if (take_files(compilation, files, count))
         compile_source(compilation, options ? options : &(struct rdl_options){0});
     if (!compilation->diagnostics.count && !compilation->diagnostics.out_of_memory && !compilation->programs.failed)
         publish_rules(compilation);
@@ -228,5 +249,22 @@ void rdl_unit_free(struct rdl_unit *unit)
     buffer_free(&compilation->source);
     buffer_free(&compilation->rules);
     buffer_free(&compilation->programs);
+    while (compilation->file_count)
+        free(compilation->file_names[--compilation->file_count]);
+    free(compilation->file_names);
     free(compilation);
+}
+
+bool rdl_has_rule(struct text source)
+{
+    SCOPED(buffer) text = {0};
+    struct diagnostics diagnostics = {.muted = true};
+    struct parser parser;
+    if (!source_normalize(source, &text, &diagnostics) || !parser_init(&parser, buffer_text(&text), &diagnostics))
+        return false;
+    for (parser_restart(&parser); parser_has_more(&parser) && !parser_at(&parser, "rule");)
+        parser_recover(&parser, parser.token.start);
+    bool found = parser_at(&parser, "rule");
+    parser_destroy(&parser);
+    return found;
 }

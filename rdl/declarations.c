@@ -116,7 +116,7 @@ static bool add_to_catalog(struct declarer *declarer, struct pending *pending)
     const struct declaration *old = (source.table ? catalog_find_table : catalog_find)(declarer->catalog, source.name);
     if (old && text_equal(old->source.name, source.name) && !declaration_source_equal(&old->source, &source)) {
         if ((source.table ? find_pending_table : find_pending)(declarer->declarations, source.name) != pending)
-            return report_conflict(declarer, pending, old, "keep one declaration in the file");
+            return report_conflict(declarer, pending, old, "keep one declaration");
         if (!declarer->options->replace_types)
             return report_conflict(declarer, pending, old, declarations_conflict_advice(declarer->options));
     }

@@ -52,6 +52,8 @@ void diagnostics_add(struct diagnostics *diagnostics, uint32_t offset, const cha
 void position_advance(struct position *position, struct text source, uint32_t offset)
 {
     const char *at = source.data + position->offset, *end = source.data + offset;
+    for (const char *nul; (nul = memchr(at, '\0', (size_t)(end - at))); at = nul + 1)
+        *position = (struct position){0, 1, 1, position->file + 1};
     for (const char *newline; (newline = memchr(at, '\n', (size_t)(end - at))); at = newline + 1) {
         position->line++;
         position->column = 1;
@@ -90,15 +92,20 @@ static unsigned write_shown(struct buffer *out, struct text text)
     return width;
 }
 
+static bool ends_line(char byte)
+{
+    return byte == '\n' || !byte;
+}
+
 static void write_excerpt(struct buffer *out, struct text source, size_t offset)
 {
     size_t start = offset, end = offset;
-    while (start && source.data[start - 1] != '\n' && offset - start < EXCERPT_BYTES_BEFORE)
+    while (start && !ends_line(source.data[start - 1]) && offset - start < EXCERPT_BYTES_BEFORE)
         start--;
-    while (end < source.length && source.data[end] != '\n' && end - offset < EXCERPT_BYTES_AFTER)
+    while (end < source.length && !ends_line(source.data[end]) && end - offset < EXCERPT_BYTES_AFTER)
         end++;
-    bool cut_before = start && source.data[start - 1] != '\n';
-    bool cut_after = end < source.length && source.data[end] != '\n';
+    bool cut_before = start && !ends_line(source.data[start - 1]);
+    bool cut_after = end < source.length && !ends_line(source.data[end]);
     while (cut_before && start < offset && is_continuation(source.data[start]))
         start++;
     while (cut_after && end > offset && is_continuation(source.data[end]))
@@ -110,12 +117,13 @@ static void write_excerpt(struct buffer *out, struct text source, size_t offset)
     buffer_printf(out, "%s\n%*s^", cut_after ? "..." : "", (int)indent, "");
 }
 
-void diagnostics_locate(struct diagnostics *diagnostics, struct text source)
+void diagnostics_locate(struct diagnostics *diagnostics, struct text source, char *const *file_names)
 {
     struct position position = POSITION_START;
     for (size_t i = 0; i < diagnostics->count; i++) {
         struct rdl_diagnostic *diagnostic = &diagnostics->items[i];
         position_advance(&position, source, diagnostics->offsets[i]);
+        diagnostic->file = file_names ? file_names[position.file] : NULL;
         diagnostic->line = position.line;
         diagnostic->column = position.column;
         struct buffer excerpt = buffer_fixed(diagnostic->excerpt, sizeof diagnostic->excerpt);
@@ -125,14 +133,18 @@ void diagnostics_locate(struct diagnostics *diagnostics, struct text source)
 
 void rdl_write_diagnostic(struct buffer *out, const char *file, const struct rdl_diagnostic *diagnostic)
 {
-    utf8_write_printable(out, text_of(file));
+    utf8_write_printable(out, text_of(diagnostic->file ? diagnostic->file : file));
     buffer_printf(out, ":%u:%u: error: %s\n%s\n", diagnostic->line, diagnostic->column, diagnostic->message,
                   diagnostic->excerpt);
 }
 
-static bool stands_before(const struct rdl_diagnostic *diagnostic, const struct rdl_rule *rule)
+/* For a warning that is not of any rule before this one. */
+static bool is_of_rule(const struct rdl_diagnostic *warning, const struct rdl_rule *rule)
 {
-    return diagnostic->line < rule->line || (diagnostic->line == rule->line && diagnostic->column < rule->column);
+    const struct rdl_rule *next = rule + 1;
+    if (warning->file != rule->file || warning->file != next->file)
+        return warning->file == rule->file;
+    return warning->line < next->line || (warning->line == next->line && warning->column < next->column);
 }
 
 size_t rdl_read_warnings(const struct rdl_unit *unit, const struct rdl_warning_reader *reader)
@@ -145,16 +157,16 @@ size_t rdl_read_warnings(const struct rdl_unit *unit, const struct rdl_warning_r
         buffer_clear(&lines);
         reader->write_more(&lines, rule->program);
         for (struct text rest = buffer_text(&lines); rest.length;) {
-            struct rdl_warning warning = {rule->name, text_take_until(&rest, "\n"), rule->line, rule->column};
+            struct rdl_warning warning = {rule->name, text_take_until(&rest, "\n"), rule->line, rule->column,
+                                          rule->file};
             if (count++ < RDL_MAX_WARNINGS_LISTED)
                 reader->take(reader->context, &warning);
         }
-        for (;
-             own < unit->warnings + unit->warning_count && (i + 1 == unit->rule_count || stands_before(own, rule + 1));
+        for (; own < unit->warnings + unit->warning_count && (i + 1 == unit->rule_count || is_of_rule(own, rule));
              own++)
             if (count++ < RDL_MAX_WARNINGS_LISTED)
-                reader->take(reader->context,
-                             &(struct rdl_warning){rule->name, text_of(own->message), own->line, own->column});
+                reader->take(reader->context, &(struct rdl_warning){rule->name, text_of(own->message), own->line,
+                                                                    own->column, own->file});
     }
     return count + unit->warning_total - unit->warning_count;
 }

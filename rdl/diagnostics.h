@@ -32,16 +32,16 @@ static inline bool diagnostics_closed(const struct diagnostics *diagnostics, uin
            (diagnostics->count == DIAGNOSTICS_MAX && offset >= diagnostics->offsets[DIAGNOSTICS_MAX - 1]);
 }
 
-/* Fills in each line, column and excerpt. */
-void diagnostics_locate(struct diagnostics *diagnostics, struct text source);
+/* Fills in each file, line, column and excerpt. `file_names` may be NULL. */
+void diagnostics_locate(struct diagnostics *diagnostics, struct text source, char *const *file_names);
 
 /* As much of the user's text as a message should quote. */
 struct text diagnostics_clip(struct text text);
 #define QUOTED(text) TEXT_ARGS(diagnostics_clip(text))
 
-/* Turns rising offsets into lines and columns, reading the source once. */
+/* Turns rising offsets into lines and columns, reading the source once. A NUL ends each of its files. */
 struct position {
-    uint32_t offset, line, column;
+    uint32_t offset, line, column, file;
 };
 
 #define POSITION_START ((struct position){0, 1, 1})

@@ -25,6 +25,15 @@ void parser_restart(struct parser *parser)
     parser_take(parser);
 }
 
+bool parser_has_more(struct parser *parser)
+{
+    while (parser->token.kind == TOKEN_END && parser->token.start < parser->source.length) {
+        parser->token.end++;
+        parser_take(parser);
+    }
+    return parser->token.kind != TOKEN_END;
+}
+
 static bool starts_line(const struct parser *parser)
 {
     return memchr(parser->source.data + parser->taken_end, '\n', parser->token.start - parser->taken_end);

@@ -26,6 +26,8 @@ bool parser_init(struct parser *parser, struct text source, struct diagnostics *
 void parser_destroy(struct parser *parser);
 /* Goes back to the first token. */
 void parser_restart(struct parser *parser);
+/* Between statements. At the end of a file it goes on to the next, and it is false after the last. */
+bool parser_has_more(struct parser *parser);
 /* Skips to the next rule or declaration that starts after `start`. */
 void parser_recover(struct parser *parser, uint32_t start);
 

@@ -9,6 +9,7 @@ struct rdl_diagnostic {
     uint32_t line, column; /* from 1; the column counts characters */
     char message[512];     /* says what to write, with a "did you mean" where a name is close */
     char excerpt[512];     /* the line, cut around the column and safe for a terminal; a newline; then the caret */
+    const char *file;      /* its name, if it was given one */
 };
 
 struct rdl_rule {
@@ -16,6 +17,12 @@ struct rdl_rule {
     struct text source; /* from `rule` to its last token; compiles by itself */
     uint32_t line, column;
     const struct program *program;
+    const char *file; /* as in a diagnostic */
+};
+
+struct rdl_file {
+    const char *name; /* for messages; may be NULL */
+    struct text source;
 };
 
 struct rdl_options {
@@ -23,7 +30,6 @@ struct rdl_options {
     bool replace_types;          /* whether a declaration may differ from the known one */
     bool only_declarations;      /* rules are passed over, and so are errors of syntax */
     bool without_warnings;       /* which is quicker */
-    bool only_start;             /* just checks that it is text, and begins as a rule or a declaration does */
     const char *conflict_advice; /* what to do about a declaration that differs; NULL for "use --replace" */
 };
 
@@ -41,13 +47,19 @@ struct rdl_unit {
 
 /* The unit borrows nothing. NULL only when out of memory. */
 struct rdl_unit *rdl_compile(struct text source, const struct rdl_options *options);
+/* The files are one set: each may use what another declares, and nothing runs on from one into the next. */
+struct rdl_unit *rdl_compile_files(const struct rdl_file *files, size_t count, const struct rdl_options *options);
 void rdl_unit_free(struct rdl_unit *unit);
+
+/* Whether it is text in which a rule begins, well written or not. */
+bool rdl_has_rule(struct text source);
 
 #define RDL_MAX_WARNINGS_LISTED 100
 
 struct rdl_warning {
     struct text rule, message;
     uint32_t line, column;
+    const char *file;
 };
 
 struct rdl_warning_reader {
@@ -59,7 +71,7 @@ struct rdl_warning_reader {
 /* Gives the first warnings, rule by rule, and returns how many there are in all. */
 size_t rdl_read_warnings(const struct rdl_unit *unit, const struct rdl_warning_reader *reader);
 
-/* "FILE:LINE:COLUMN: error: MESSAGE", then the excerpt and a newline. */
+/* "FILE:LINE:COLUMN: error: MESSAGE", then the excerpt and a newline. `file` is for one that names none. */
 void rdl_write_diagnostic(struct buffer *out, const char *file, const struct rdl_diagnostic *diagnostic);
 
 /* RDL that compiles to this declaration. */

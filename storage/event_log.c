@@ -112,6 +112,11 @@ bool event_log_each_mark(struct store *store, publisher_mark_fn *visit, void *co
 {
     if (event_log_health(store, error) == LOG_BROKEN)
         return false;
+    pthread_mutex_lock(&store->lock);
+    bool is_behind = store->holds_ended_epoch;
+    pthread_mutex_unlock(&store->lock);
+    if (is_behind)
+        return error_set_code(error, STORE_DISK_FULL, "the disk is full, and events that were taken wait for room");
     SCOPED(scan) scan = scan_from(store, key_of(KEY_PUBLISHER, 0));
     while (scan_next(&scan)) {
         struct publisher_mark mark = {.slot = (uint32_t)scan.id};

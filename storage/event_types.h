@@ -42,9 +42,10 @@ struct cut {
     struct logged_epoch epoch; /* the store fills in its positions; its number is 0 when the log is off */
     uint8_t node;
     bool awaited;
-    bool last; /* of its epoch: if cuts find no room even now, they are given up, and so is this one */
+    bool last; /* of its epoch: if cuts find no room even now, they are given up, unless one of them is awaited */
 
-    /* Called on the store's thread once the cut is on disk, and before `store_settle` returns. It must be brief. */
+    /* Called on the store's thread once the cut is on disk, and before `store_settle` returns; but never after
+     * that has returned for the last cut. It must be brief. */
     void (*on_disk)(void *context, int64_t step);
     void *context;
     int64_t step;

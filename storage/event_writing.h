@@ -25,7 +25,7 @@ enum log_health {
 /* Whether more should be logged now. The error says why not, for the last two. */
 enum log_health event_log_health(struct store *store, struct error *error);
 
-/* Fails after a cut has failed for a reason other than space, since the marks may then not be on disk. */
+/* Fails when the marks may not be on disk: a cut has failed, or one of an ended epoch still waits for room. */
 typedef void publisher_mark_fn(void *context, const struct publisher_mark *mark);
 bool event_log_each_mark(struct store *store, publisher_mark_fn *visit, void *context, struct error *error);
 

@@ -185,6 +185,7 @@ struct rule_counts {
     VECTOR(uint64_t) unsaved; /* rule ids */
     nanos saved_at;
     bool lacks_position;
+    uint64_t additions, saving_additions, saved_additions; /* calls of `store_add_rule_count` */
 };
 
 struct store {
@@ -209,6 +210,7 @@ struct store {
     struct store_batch *parked; /* the writer's: cuts and notifications that found the disk full, oldest first */
     pthread_mutex_t lock;       /* guards all below */
     pthread_cond_t work, progress;
+    bool holds_ended_epoch; /* some of the parked cuts are of a dataplane that has gone */
     struct store_batch *queue, **queue_end;
     size_t queued_bytes, queued_event_bytes; /* the first leaves out the second */
     uint64_t submitted, finished;            /* batches */
@@ -294,7 +296,8 @@ void writer_stop(struct store *store);
 bool rule_counts_load(struct store *store, struct error *error);
 void rule_counts_free(struct rule_counts *counts);
 /* These are the writer's. A batch, if one is due, has the counts up to the end of the log. */
-struct store_batch *rule_counts_to_save(struct store *store);
+struct store_batch *rule_counts_to_save(struct store *store, bool closing);
+bool rule_counts_have_additions(struct store *store);
 void rule_counts_note_saved(struct store *store);
 void rule_counts_add(const struct store_batch *batch);
 

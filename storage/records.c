@@ -116,12 +116,13 @@ bool store_get_channels(struct store *store, struct buffer *record, struct error
 void store_put_rule(struct store_batch *batch, const struct stored_rule *rule)
 {
     PUT_FIELDS(&batch->scratch, rule->version, rule->name, rule->owner, rule->source, rule->seeded);
-    if (rule->start.generation || rule->disabled_source.length)
+    bool has_tail = rule->disabled_source.length || rule->counted_from;
+    if (rule->start.generation || has_tail)
         PUT_FIELDS(&batch->scratch, rule->start.generation, rule->start.since);
-    if (rule->home || rule->disabled_source.length)
+    if (rule->home || has_tail)
         bytes_put_varint(&batch->scratch, rule->home);
-    if (rule->disabled_source.length)
-        bytes_put_text(&batch->scratch, rule->disabled_source);
+    if (has_tail)
+        PUT_FIELDS(&batch->scratch, rule->disabled_source, rule->counted_from);
     store_put_scratch(batch, key_of(KEY_RULE, rule->id));
 }
 
@@ -137,6 +138,7 @@ bool store_parse_rule(uint64_t id, struct byte_reader *fields, struct stored_rul
     bytes_require(fields, home <= UINT8_MAX + 1);
     rule->home = (uint16_t)home;
     rule->disabled_source = fields->rest.length ? bytes_get_text(fields) : TEXT("");
+    rule->counted_from = fields->rest.length ? (uint32_t)bytes_get_varint(fields) : 0;
     return !fields->failed || store_damaged("a rule is missing or unreadable", error);
 }
 

@@ -7,10 +7,14 @@
 struct rule_count {
     uint64_t rule;
     uint32_t version; /* the newest that has matched */
-    uint64_t count;   /* of that version */
+    uint64_t count;   /* of that version, and of those whose count it goes on with */
     nanos latest;     /* the greatest time of any version's match; NANOS_MIN if there is none */
+    bool is_added;    /* by `store_add_rule_count`, and so in a cluster it is only this node's share */
 };
 
-struct rule_count store_rule_count(struct store *store, uint64_t rule);
+/* The count is 0 unless it is of this version, or of one that it goes on with. */
+struct rule_count store_rule_count(struct store *store, uint64_t rule, uint32_t version);
+/* Adds matches that are not stored. They reach the disk within about two seconds. */
+void store_add_rule_count(struct store *store, struct rule_count more);
 /* Frees the memory of a rule that has been deleted. */
 void store_forget_rule_count(struct store *store, uint64_t rule);

@@ -42,6 +42,7 @@ struct stored_rule {
     struct rule_start start;
     uint16_t home;               /* as in `struct rule_install`; only with a `start` */
     struct text disabled_source; /* the rule's own text while `source` is a stand-in that never matches */
+    uint32_t counted_from;       /* an earlier version whose count of matches it goes on with, or 0 */
 };
 
 struct stored_subscription {

@@ -278,11 +278,12 @@ static void place_in_order(struct store_batch *batch, struct extents *extents, s
 }
 
 /* With the lock held. Returns the batches that are the writer's to free. */
-static struct store_batch *finish_group(struct store *store, struct store_batch *group, bool give_up)
+static struct store_batch *finish_group(struct store *store, struct store_batch *group, bool ends_epoch, bool give_up)
 {
     struct store_batch *spent = NULL, **parked_end = &store->parked;
     struct store_stats *stats = &store->stats;
     stats->held = stats->held_bytes = 0;
+    store->holds_ended_epoch = false;
     for (struct store_batch *batch = group, *next; batch; batch = next) {
         next = batch->next;
         batch->next = NULL;
@@ -292,6 +293,10 @@ static struct store_batch *finish_group(struct store *store, struct store_batch 
         if (must_wait_for_room(batch) && !give_up) {
             stats->held += batch->notification_count;
             stats->held_bytes += sizeof *batch + store_batch_bytes(batch);
+            if (ends_epoch && batch->events.is_cut) {
+                store->holds_ended_epoch = true;
+                batch->events.cut.on_disk = NULL;
+            }
             *parked_end = batch;
             parked_end = &batch->next;
             continue;
@@ -342,7 +347,7 @@ static void write_group(struct store *store, struct store_batch *group, bool clo
 {
     share_reserve(group, closing);
     /* The counts travel with other writes, and so cost no sync of their own. Nobody queued them. */
-    struct store_batch *counts = rule_counts_to_save(store);
+    struct store_batch *counts = rule_counts_to_save(store, closing);
     if (counts) {
         counts->uses_reserve = counts->done = true;
         counts->next = group;
@@ -352,12 +357,13 @@ static void write_group(struct store *store, struct store_batch *group, bool clo
     struct error sync_error = {0}, obstacle = {0};
     if (store->cut_failure.code != STORE_DISK_FULL)
         obstacle = store->cut_failure;
-    bool any = false, synced = true, give_up = closing;
+    bool any = false, synced = true, ends_epoch = false, awaited_waits = false;
     size_t synced_bytes = 0;
     for (struct store_batch *batch = group, *unwritten = group; batch; batch = batch->next) {
         place_in_order(batch, &extents, &obstacle);
         any |= batch->written;
-        give_up |= batch->events.cut.last;
+        ends_epoch |= batch->events.cut.last;
+        awaited_waits |= batch->events.cut.awaited && must_wait_for_room(batch);
         if (batch->next && extents.unwritten_bytes < JOINED_BYTES)
             continue;
         synced = synced && write_and_sync(store, unwritten, batch->next, &sync_error);
@@ -379,6 +385,8 @@ static void write_group(struct store *store, struct store_batch *group, bool clo
         if (batch->written)
             rule_counts_add(batch);
 
+    /* What came over TCP or from a broker is in an awaited cut, and nobody will send it again. */
+    bool give_up = closing || (ends_epoch && !awaited_waits);
     pthread_mutex_lock(&store->lock);
     if (synced) {
         store->log = extents.log;
@@ -387,7 +395,7 @@ static void write_group(struct store *store, struct store_batch *group, bool clo
     }
     store->stats.syncs += synced && any;
     store->cut_failure = give_up && obstacle.code == STORE_DISK_FULL ? (struct error){0} : obstacle;
-    struct store_batch *spent = finish_group(store, group, give_up);
+    struct store_batch *spent = finish_group(store, group, ends_epoch, give_up);
     pthread_mutex_unlock(&store->lock);
     pthread_cond_broadcast(&store->progress);
     free_batches(spent);
@@ -411,7 +419,7 @@ static void run_writer(void *argument)
         closing = store->closing;
         pthread_mutex_unlock(&store->lock);
 
-        if (group || store->parked)
+        if (group || store->parked || rule_counts_have_additions(store))
             write_group(store, behind_parked(store, group), closing);
         if (trim_time || clock_monotonic() >= next_trim) {
             trim_events(store, trim_time ? trim_time : clock_wall());

@@ -189,6 +189,7 @@ void supervisor_stop(struct daemon *daemon)
     registry->leaving = true;
     rule_stats_review_flags(registry);
     HOLD_LOCK(&registry->changing);
+    rule_stats_count_emitted(registry, 0);
     checkpointer_begin_stop(daemon->recovery->checkpointer);
     /* The signal has the dataplane empty its port first. */
     if (registry->link && !registry->must_reload)

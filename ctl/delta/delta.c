@@ -47,7 +47,7 @@ bool delta_compile(struct delta *delta, struct text query, struct rdl_diagnostic
         return false;
     struct diagnostics diagnostics = {0};
     diagnostics_add(&diagnostics, delta->syntax.error_offset, "%s", error->message);
-    diagnostics_locate(&diagnostics, delta->syntax.source);
+    diagnostics_locate(&diagnostics, delta->syntax.source, NULL);
     *diagnostic = diagnostics.items[0];
     return false;
 }

@@ -112,9 +112,10 @@ struct committer *committer_create(struct store *store, struct forwarding *forwa
 {
     uint64_t generation, unlogged;
     bool after_gap;
-    if (!follows_gap(store, &after_gap, error) || !store_get_number(store, STORE_UNLOGGED, &unlogged, error) ||
-        !store_get_number(store, STORE_GENERATION, &generation, error) ||
-        !event_log_each_mark(store, restore_publisher, link, error))
+    /* The marks come first, since they fail until all of the last epoch is on disk. */
+    if (!event_log_each_mark(store, restore_publisher, link, error) || !follows_gap(store, &after_gap, error) ||
+        !store_get_number(store, STORE_UNLOGGED, &unlogged, error) ||
+        !store_get_number(store, STORE_GENERATION, &generation, error))
         return NULL;
     struct committer *committer = malloc(sizeof *committer);
     require_memory(committer, KEPT);

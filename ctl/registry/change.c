@@ -4,6 +4,7 @@
 #include "base/id_table.h"
 #include "base/scope.h"
 #include "ctl/registry/replication.h"
+#include "ctl/registry/rule_stats.h"
 #include "ctl/registry/udp_routes.h"
 #include "storage/rule_counts.h"
 
@@ -317,6 +318,15 @@ static bool send_through_hook(struct change *change, struct error *error)
     return send_to_dataplane(change, error);
 }
 
+/* Whether a rule that only emits gets a new version, which the matchers count afresh. */
+static bool replaces_emitter(const struct change *change)
+{
+    for (size_t i = 0; i < change->updates.count; i++)
+        if (change->updates.items[i].rule->digest.only_emits)
+            return true;
+    return false;
+}
+
 static bool make(struct change *change, struct error *error)
 {
     struct registry *registry = change->registry;
@@ -328,6 +338,8 @@ static bool make(struct change *change, struct error *error)
     /* A restart of the dataplane takes a generation, which may be the one that these rules were given. */
     if (!registry->replication && change->generation != (uint32_t)previous + 1)
         return failure_no_dataplane(error);
+    if (replaces_emitter(change))
+        rule_stats_count_emitted(registry, 0);
     /* Used up even if the change fails, since the dataplane may have seen it. */
     registry->generation = change->generation;
     if (change_keep_former_emitters(change, error) && send_through_hook(change, error) &&

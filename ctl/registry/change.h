@@ -67,6 +67,10 @@ struct change {
     struct registry *registry;
     struct catch_up catch_up; /* set before rules are added */
     enum switching switching; /* likewise */
+    /* May be NULL. It is told of each rule in the file whose text is new or differs. `before` is empty for a new one.
+     */
+    void (*note_text)(void *context, struct text name, struct text before, struct text after);
+    void *note_context;
 
     /* What became of a rule file. */
     struct rdl_unit *unit;
@@ -118,6 +122,8 @@ void change_end(struct change *change);
 
 /* A rule file is compiled, which sets `unit`, and then added. At most one for each change. */
 bool change_compile(struct change *change, struct text source, bool replace_types, struct error *error);
+bool change_compile_files(struct change *change, const struct rdl_file *files, size_t count, bool replace_types,
+                          struct error *error);
 bool change_add_rules(struct change *change, struct text owner, bool replace, struct error *error);
 /* Enables or disables live rules of one owner, in place of those two calls. The index borrows them. */
 bool change_switch_rules(struct change *change, const struct rule_index *rules, struct text owner, bool enable,

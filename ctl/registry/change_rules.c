@@ -13,13 +13,20 @@ static bool fail_with_diagnostics(struct change *change, enum failure failure, s
     if (change->diagnostics.failed)
         return error_no_memory(error);
     const struct rdl_diagnostic *first = (const struct rdl_diagnostic *)change->diagnostics.data;
-    return error_set_code(error, failure, "%u:%u: %s", first->line, first->column, first->message);
+    return error_set_code(error, failure, "%.100s%s%u:%u: %s", first->file ? first->file : "", first->file ? ":" : "",
+                          first->line, first->column, first->message);
 }
 
 bool change_compile(struct change *change, struct text source, bool replace_types, struct error *error)
 {
+    return change_compile_files(change, &(struct rdl_file){NULL, source}, 1, replace_types, error);
+}
+
+bool change_compile_files(struct change *change, const struct rdl_file *files, size_t count, bool replace_types,
+                          struct error *error)
+{
     struct rdl_unit *unit = change->unit =
-        rdl_compile(source, &(struct rdl_options){change->registry->catalog, replace_types});
+        rdl_compile_files(files, count, &(struct rdl_options){change->registry->catalog, replace_types});
     if (!unit || !change->batch)
         return error_no_memory(error);
     if (!unit->diagnostic_count)
@@ -101,7 +108,7 @@ static bool check_names_are_free(struct change *change, struct text owner, struc
         const struct rule *live = rule_index_find(&change->registry->rules, rule->name, owner);
         if (!live || (!owner.length && !change->catch_up.has_since && is_same_rule(change, live, rule)))
             continue;
-        struct rdl_diagnostic diagnostic = {rule->line, rule->column};
+        struct rdl_diagnostic diagnostic = {rule->line, rule->column, .file = rule->file};
         error_format(error, 0, "a rule named '%.*s' already exists; choose another name, or %s", TEXT_ARGS(rule->name),
                      owner.length ? "unsubscribe from it first" : "replace it with --replace");
         memcpy(diagnostic.message, error->message, strlen(error->message) + 1);
@@ -109,17 +116,6 @@ static bool check_names_are_free(struct change *change, struct text owner, struc
         taken++;
     }
     return !taken || fail_with_diagnostics(change, FAILURE_CONFLICT, error);
-}
-
-/* Where a replay for a later version of a live rule may begin. A rule without state has nothing to rebuild. */
-static bool read_start(const struct change *change, const struct rule *rule, struct rule_start *start,
-                       struct error *error)
-{
-    SCOPED(buffer) copy = {0};
-    struct stored_rule stored = {0};
-    bool read = !rule->digest.has_state || store_get_rule(change->registry->store, rule->id, &copy, &stored, error);
-    *start = stored.start;
-    return read;
 }
 
 bool change_install(struct change *change, struct rule_update update, const struct program *program,
@@ -130,47 +126,60 @@ bool change_install(struct change *change, struct rule_update update, const stru
     return (VECTOR_ADD(&change->installs, install) && VECTOR_ADD(&change->updates, update)) || error_no_memory(error);
 }
 
-/* `since` is NANOS_MAX for a rule that is to match no past events. */
-static bool install(struct change *change, struct rule *rule, const struct program *program, struct text source,
-                    struct text own_text, nanos since, struct error *error)
+/* A version of a rule that is to go live. */
+struct new_version {
+    const struct program *program;
+    struct text source, own_text;
+    nanos since;                   /* NANOS_MAX for one that is to match no past events */
+    const struct stored_rule *old; /* zeroed for a new rule */
+    bool keeps_count;
+};
+
+static bool install(struct change *change, struct rule *rule, struct new_version next, struct error *error)
 {
-    struct rule_update update = {rule, rule_digest_of(program), since != NANOS_MAX, .since = since};
-    update.home = chain_plan_home(&change->chains, rule, program);
+    struct rule_update update = {rule, rule_digest_of(next.program), next.since != NANOS_MAX, .since = next.since};
+    update.home = chain_plan_home(&change->chains, rule, next.program);
     update.digest.has_state |= update.home > 0;
-    if (!read_start(change, rule, &update.start, error))
-        return false;
-    if (update.start.generation)
-        update.start.since = LESSER(update.start.since, since);
+    /* A rule without state has nothing for a replay to rebuild. */
+    if (rule->digest.has_state && next.old->start.generation)
+        update.start = (struct rule_start){next.old->start.generation, LESSER(next.old->start.since, next.since)};
     else if (update.digest.has_state)
-        update.start = (struct rule_start){change->generation, since};
+        update.start = (struct rule_start){change->generation, next.since};
     update.seeded |= rule->digest.has_state && update.digest.has_state && !change->registry->replication;
     change->catch_up.wanted |= rule->digest.has_state;
-    store_put_rule(change->batch, &(struct stored_rule){rule->id, change->generation, rule_name(rule), rule_owner(rule),
-                                                        source, update.seeded, update.start, update.home, own_text});
-    return change_install(change, update, program, error);
+    uint32_t counted_from = next.keeps_count ? stored_rule_first_version(next.old) : 0;
+    store_put_rule(change->batch,
+                   &(struct stored_rule){rule->id, change->generation, rule_name(rule), rule_owner(rule), next.source,
+                                         update.seeded, update.start, update.home, next.own_text, counted_from});
+    return change_install(change, update, next.program, error);
 }
 
-static bool keep_rule(struct change *change, struct rule *rule, struct text source, struct error *error)
+static void keep_rule(struct change *change, struct stored_rule stored, struct text source)
 {
-    SCOPED(buffer) copy = {0};
-    struct stored_rule stored;
     change->unchanged++;
-    if (!store_get_rule(change->registry->store, rule->id, &copy, &stored, error))
-        return false;
     if (!text_equal(stored.source, source)) {
         stored.source = source;
         store_put_rule(change->batch, &stored);
     }
-    return true;
 }
 
 static bool add_rule(struct change *change, const struct rdl_rule *compiled, struct text owner, struct error *error)
 {
     struct registry *registry = change->registry;
     struct rule *rule = rule_index_find(&registry->rules, compiled->name, owner);
+    SCOPED(buffer) copy = {0};
+    struct stored_rule old = {0};
+    if (rule && !store_get_rule(registry->store, rule->id, &copy, &old, error))
+        return false;
+    struct text own_text = own_text_of(change, compiled), text = own_text.length ? own_text : compiled->source;
+    bool is_same_text = text_equal(stored_rule_text(&old), text);
+    if (!is_same_text && change->note_text)
+        change->note_text(change->note_context, compiled->name, stored_rule_text(&old), text);
     if (rule && is_same_rule(change, rule, compiled) &&
-        rule->home == chain_plan_home(&change->chains, rule, compiled->program))
-        return keep_rule(change, rule, compiled->source, error);
+        rule->home == chain_plan_home(&change->chains, rule, compiled->program)) {
+        keep_rule(change, old, compiled->source);
+        return true;
+    }
     if (rule) {
         change->replaced++;
     } else {
@@ -181,18 +190,20 @@ static bool add_rule(struct change *change, const struct rdl_rule *compiled, str
             return error_no_memory(error);
         change->added++;
     }
-    nanos since =
-        change->catch_up.has_since && !own_text_of(change, compiled).length ? change->catch_up.since : NANOS_MAX;
-    return install(change, rule, compiled->program, compiled->source, own_text_of(change, compiled), since, error);
+    nanos since = change->catch_up.has_since && !own_text.length ? change->catch_up.since : NANOS_MAX;
+    return install(change, rule,
+                   (struct new_version){compiled->program, compiled->source, own_text, since, &old, is_same_text},
+                   error);
 }
 
 /* A live rule gets a new version of the same text. */
 static bool install_again(struct change *change, struct rule *rule, const struct program *program, struct error *error)
 {
-    SCOPED(buffer) source = {0};
-    return store_get_source(change->registry->store, rule->id, &source, error) &&
+    SCOPED(buffer) copy = {0};
+    struct stored_rule old;
+    return store_get_rule(change->registry->store, rule->id, &copy, &old, error) &&
            (rule_index_add(&change->rewritten, rule) || error_no_memory(error)) &&
-           install(change, rule, program, buffer_text(&source), TEXT(""), NANOS_MAX, error);
+           install(change, rule, (struct new_version){program, old.source, TEXT(""), NANOS_MAX, &old, true}, error);
 }
 
 /* In a cluster, a live rule moves to the partition of a chain that it becomes part of. */

@@ -14,3 +14,9 @@ static inline struct text stored_rule_text(const struct stored_rule *rule)
 {
     return rule->disabled_source.length ? rule->disabled_source : rule->source;
 }
+
+/* The first of its versions with that text, since when it has at most been disabled, enabled or compiled again. */
+static inline uint32_t stored_rule_first_version(const struct stored_rule *rule)
+{
+    return rule->counted_from ? rule->counted_from : rule->version;
+}

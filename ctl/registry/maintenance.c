@@ -98,7 +98,7 @@ static void delete_old_rows(struct maintenance *maintenance)
 static void run(void *context)
 {
     struct maintenance *maintenance = context;
-    for (nanos next_review = 0, next_deletion = 0; thread_wait(&maintenance->thread, TICK);) {
+    for (nanos next_review = 0, next_count = 0, next_deletion = 0; thread_wait(&maintenance->thread, TICK);) {
         expire_leases(maintenance->registry, clock_wall());
         maintenance_expire_rows(maintenance->registry);
         if (clock_monotonic() >= next_deletion) {
@@ -107,6 +107,8 @@ static void run(void *context)
         }
         if (clock_monotonic() >= next_review)
             next_review = rule_stats_review_flags(maintenance->registry);
+        if (clock_monotonic() >= next_count)
+            next_count = rule_stats_review_emitted(maintenance->registry);
     }
 }
 

@@ -73,6 +73,7 @@ void registry_free(struct registry *registry)
     catalog_free(registry->catalog);
     rule_index_free(&registry->rules);
     id_table_free_all(&registry->subscriptions);
+    id_table_free_all(&registry->emit_counts);
     free(registry);
 }
 

@@ -73,7 +73,8 @@ struct registry {
     pthread_mutex_t flagging; /* taken after any of the others */
     struct limit_hits {
         uint64_t of_link, of_partitions;
-    } limit_hits; /* as many as the flags account for */
+    } limit_hits;             /* as many as the flags account for */
+    struct table emit_counts; /* for emit_counts.c */
 };
 
 /* Reads all that is in the store but the rules. The arguments must outlast the registry. */

@@ -34,7 +34,8 @@ struct rule_digest rule_digest_of(const struct program *program)
     struct rule_digest digest = {.hash = hash_bytes(program, program->size),
                                  .kind = program->kind,
                                  .has_state = program_has_state(program),
-                                 .has_deadlines = program_has_deadlines(program)};
+                                 .has_deadlines = program_has_deadlines(program),
+                                 .only_emits = program->emit_only};
     digest.reach = nanos_add(GREATER(GREATER(program->within, program->session), 0), GREATER(program->suppress, 0));
     if (program_is_counted(program, 0) && program_has_deadlines(program))
         digest.reach = nanos_add(digest.reach, program->within); /* a span before the match, and another after */

@@ -16,7 +16,7 @@ struct rule_digest {
                            it reads, together */
     nanos reach;        /* how long an event can go on affecting its results: its window and `suppress` together */
     enum rule_kind kind;
-    bool has_state, has_deadlines;
+    bool has_state, has_deadlines, only_emits;
     bool is_disabled; /* the program is a stand-in (disabling.h), and `kind` is that of the rule itself */
 };
 

@@ -2,9 +2,11 @@
 
 #include "base/scope.h"
 #include "base/vector.h"
+#include "ctl/registry/emit_counts.h"
 #include "ctl/registry/replication.h"
 #include "ctl/registry/rule_flags.h"
 #include "storage/event_log.h"
+#include "storage/rule_counts.h"
 
 /* Finding the flagged rules takes a walk over all, which may use one part in this many of the time. */
 #define REVIEW_SHARE 20
@@ -104,6 +106,47 @@ static void raise_flags(struct registry *registry)
     free(tally.stats.items);
 }
 
+void rule_stats_count_emitted(struct registry *registry, uint64_t id)
+{
+    emit_counts_update(registry, id, registry->rules.links.count ? time_now(registry).clock : NANOS_MIN);
+}
+
+nanos rule_stats_review_emitted(struct registry *registry)
+{
+    nanos start = clock_monotonic();
+    if (pthread_mutex_trylock(&registry->changing) != 0)
+        return start;
+    rule_stats_count_emitted(registry, 0);
+    pthread_mutex_unlock(&registry->changing);
+    return start + GREATER(SECOND, (clock_monotonic() - start) * REVIEW_SHARE);
+}
+
+static void tally_added(struct registry *registry, const struct rule *rule, struct tally *tally)
+{
+    if (!rule->digest.only_emits && !rule->digest.is_disabled)
+        return;
+    struct rule_count counted = store_rule_count(registry->store, rule->id, rule->version);
+    if (counted.is_added)
+        add_to_tally(tally, TEXT(""), &(struct rule_stats){rule->id, counted.count});
+}
+
+/* Puts the store's counts of the rules that only emit in place of the matchers'. */
+static void tally_emitted(struct registry *registry, struct tally *tally)
+{
+    rule_stats_count_emitted(registry, tally->selection == RULES_ONE ? tally->id : 0);
+    for (size_t i = 0; registry->rules.links.count && i < tally->stats.count; i++) {
+        const struct rule *rule = rule_index_find_id(&registry->rules, tally->stats.items[i].id);
+        if (rule && rule->digest.only_emits)
+            tally->stats.items[i].matches = 0;
+    }
+    const struct rule *rule = rule_index_find_id(&registry->rules, tally->id);
+    if (tally->selection == RULES_ALL)
+        TABLE_EACH (rule, &registry->rules.by_id)
+            tally_added(registry, rule, tally);
+    else if (rule)
+        tally_added(registry, rule, tally);
+}
+
 nanos rule_stats_review_flags(struct registry *registry)
 {
     nanos start = clock_monotonic();
@@ -122,6 +165,8 @@ static bool tally_this_node(struct registry *registry, struct tally *tally, stru
     raise_flags(registry);
     if (tally->selection != RULES_FLAGGED && !tally_matchers(registry, tally, error))
         return false;
+    if (tally->selection != RULES_FLAGGED)
+        tally_emitted(registry, tally);
     for (size_t i = 0; i < tally->stats.count; i++)
         memset(tally->stats.items[i].limited, 0, sizeof tally->stats.items[i].limited);
     rule_flags_each(registry->flags, add_to_tally, tally);

@@ -12,6 +12,11 @@ bool rule_stats_read(struct registry *registry, enum rule_selection selection, u
 bool rule_stats_read_own(struct registry *registry, enum rule_selection selection, uint64_t id,
                          struct rule_stats **stats, size_t *count, struct error *error);
 
+/* Brings the store's counts of emit_counts.h up to date, for one rule or with 0 for all. With either lock held. */
+void rule_stats_count_emitted(struct registry *registry, uint64_t id);
+/* The same for all, unless a change is under way. Returns the monotonic time to do it again. */
+nanos rule_stats_review_emitted(struct registry *registry);
+
 /* Raises and lowers this node's flags, unless a change is under way. Returns the monotonic time to do it again. */
 nanos rule_stats_review_flags(struct registry *registry);
 

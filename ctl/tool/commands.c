@@ -7,7 +7,7 @@ const struct command commands[] = {
      "Needs no appliance. Each file is compiled by itself.\n",
      "  trawlctl check rules.rdl\n"
      "  echo 'rule hot onEvent heat h getData h.value' | trawlctl check -\n"},
-    {"run", "RULES EVENTS...", 2, ANY, RUN_OPTIONS, command_run, "Match files of events, with no appliance",
+    {"run", "RULES... EVENTS...", 2, ANY, RUN_OPTIONS, command_run, "Match files of events, with no appliance",
      "Events may be JSON, ACL, XML, binary, CSV, TSV, syslog, Zeek logs, a capture or plain text, compressed or not.\n"
      "Files are matched in order of time, and a pipe as it comes.\n"
      "A file named - is standard input. A bad record is reported and skipped, and makes the exit status 1.\n",

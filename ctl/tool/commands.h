@@ -39,6 +39,7 @@ command_fn command_backup, command_restore;
 command_fn command_stats, command_top, command_sources, command_rejects;
 command_fn command_cluster_status, command_cluster_forget;
 
-/* `run`, for a caller that wants what it would print. `argv` has a name, and then the options and operands. One thread
- * at a time may call it. */
+/* Reads the options of `run`. `argv` has a name, and then the options and operands, which it reorders. */
+bool run_parse(int argc, char **argv, struct arguments *arguments);
+/* `run`, for a caller that wants what it would print. One thread at a time may call it. */
 enum exit_status run_captured(int argc, char **argv, struct capture *capture);

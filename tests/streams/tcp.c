@@ -125,6 +125,28 @@ Test(tcp, a_sender_waits_while_the_disk_is_full)
     appliance_stop(trawl);
 }
 
+Test(tcp, what_waits_for_room_outlasts_the_dataplane)
+{
+    const char *disk = mount_small_disk();
+    uint16_t port = e2e_free_port();
+    struct appliance *trawl =
+        start_tcp(port, "format=auto", NULL, ARGS("--data", e2e_format("%s/data", disk), "--disk-reserve", "128M"));
+    struct flood flood = {connect_to(port), .last = 100000};
+    pid_t dataplane = appliance_dataplane_pid(trawl);
+    kill(dataplane, SIGSTOP);
+    WAIT_UNTIL(flood_until_full(&flood) && e2e_integer(appliance_get(trawl, "/v1/monitor"), "stats.tcp_pauses") > 0);
+    leave_free(disk, 4 * MIB); /* less than even an awaited cut may use */
+    kill(dataplane, SIGCONT);
+    WAIT_UNTIL(appliance_stat(trawl, "notifications_held") > 0);
+    kill(dataplane, SIGKILL);
+    WAIT_UNTIL(strstr(process_err(trawl->process), "cannot start the dataplane"));
+    unlink(e2e_format("%s/filler", disk));
+    flood_through(&flood, flood.sent + 100);
+    expect_numbered(trawl, flood.sent);
+    buffer_free(&flood.unsent);
+    appliance_stop(trawl);
+}
+
 static long resident_kib(const struct appliance *trawl)
 {
     const char *status = e2e_read(e2e_format("/proc/%d/status", trawl->process->pid));
@@ -210,6 +232,21 @@ Test(tcp, bad_senders_are_counted_and_harm_no_other)
     send_text(good, ": 2\n");
     expect_numbered(trawl, 2);
     cr_expect_eq(appliance_stat(trawl, "tcp_connections_broken"), 2);
+    appliance_stop(trawl);
+}
+
+Test(tcp, an_event_with_no_type_gets_the_advice_for_the_way_that_it_came)
+{
+    uint16_t port = e2e_free_port();
+    struct appliance *trawl = start_tcp(port, "format=auto", NULL, NULL);
+    send_all(port, "{\"a\":1}\n");
+    appliance_send(trawl, "{\"a\":1}");
+    WAIT_UNTIL(json_array_size(e2e_at(appliance_get(trawl, "/v1/rejects"), "rejects")) == 2);
+    json_t *rejects = appliance_get(trawl, "/v1/rejects");
+    ASSERT_HAS(e2e_string(rejects, "rejects.0.error"), "add one, or give its listener type=NAME");
+    ASSERT_HAS(e2e_string(rejects, "rejects.1.error"), "add one, or give its listener type=NAME");
+    ASSERT_HAS(appliance_request(trawl, "POST", "/v1/events", "{\"a\":1}").body, "or give the request type=NAME");
+    ASSERT_HAS(appliance_ctl(trawl, ARGS("decode", "-"), "{\"a\":1}").err, "add one, or give --type");
     appliance_stop(trawl);
 }
 

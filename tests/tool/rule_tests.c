@@ -76,6 +76,27 @@ Test(rule_tests, a_folder_shares_its_declarations_and_each_test_has_its_options)
     EXPECT_EXIT(CTL(NULL, "test", e2e_path("rules")), 1, "../big.rdl:2:");
 }
 
+Test(rule_tests, declarations_may_rest_on_one_another_and_backups_are_left_out)
+{
+    e2e_write("a.rdl", "\xef\xbb\xbf"
+                       "event Heat extends Reading (value int)\r\n");
+    e2e_write("b.rdl", "event Reading extends Thing (room string) # no line end");
+    e2e_write("c.rdl", "event Thing (id int)");
+    e2e_write("things.rdl", "rule things onEvent Thing t getData t.id where t.id == 1");
+    const char *event = "{\"type\":\"Heat\",\"id\":1}";
+    e2e_write("things.events.jsonl", event);
+    e2e_write("things.events.jsonl.bak", event);
+    e2e_write("things.events.jsonl.orig", event);
+    const char *test = e2e_write("things.expected.jsonl", "{\"rule\":\"things\"}");
+    EXPECT_EXIT(CTL(NULL, "test", test), 0, "1 passed");
+    EXPECT_EXIT(CTL(NULL, "check", e2e_path("a.rdl"), e2e_path("b.rdl"), e2e_path("c.rdl")), 0, "");
+    struct run run =
+        CTL(event, "run", e2e_path("things.rdl"), e2e_path("a.rdl"), e2e_path("b.rdl"), e2e_path("c.rdl"), "-");
+    cr_expect_str_eq(each_member(run.out, "data"), "{\"t.id\":1}");
+    e2e_write("d.rdl", "event Broken (");
+    EXPECT_EXIT(CTL(NULL, "test", test), 1, "d.rdl:1:15: error");
+}
+
 Test(rule_tests, the_cases_are_tests)
 {
     struct run run = CTL(NULL, "test", TRAWL_SOURCE_DIR "/tests/cases");

@@ -23,7 +23,8 @@ static const char *make_folder(void)
     cr_assert(mkdir(e2e_path("rules"), 0700) == 0 && mkdir(e2e_path("rules/z"), 0700) == 0);
     e2e_write("rules/hot.rdl", "\xef\xbb\xbf" HOT(25));
     e2e_write("rules/pair.rdl", PAIR "# no line end");
-    e2e_write("rules/z/types.rdl", "event Heat as heat (value number)\r\n");
+    e2e_write("rules/hot.rdl~", "not rules");
+    e2e_write("rules/z/TYPES.RDL", "event Heat as heat (value number)\r\n");
     e2e_write("rules/.hidden.rdl", "not rules");
     e2e_write("rules/README", "not rules");
     return e2e_path("rules");
@@ -66,6 +67,13 @@ Test(apply, is_all_or_nothing_and_names_the_file)
     e2e_write("rules/z/zz.rdl", "");
     e2e_write("rules/q.rdl", "# This would go on from the rule before.\nsuppress 1h");
     EXPECT_EXIT(ON(trawl, "rule", "apply", folder, "--prune"), 1, "rules/q.rdl:2:1: error");
+    e2e_write("rules/q.rdl", "rule cut onEvent A a getData");
+    EXPECT_EXIT(ON(trawl, "rule", "apply", folder), 1, "rules/q.rdl:1:29: error: expected a value, but the text ends");
+    e2e_write("rules/q.rdl", "\n# caf\xe9");
+    EXPECT_EXIT(ON(trawl, "rule", "apply", folder), 1, "rules/q.rdl:2:6: error: byte 0xe9");
+    e2e_write("rules/q.rdl", "\nrule odd onEvent A a getData * where a.x == 1 and a.x == 2");
+    EXPECT_HAS(EXPECT_EXIT(ON(trawl, "rule", "apply", folder, "--dry-run"), 0, "rules/q.rdl:2:").err,
+               "warning: rule odd");
     cr_assert_eq(mkdir(e2e_path("empty"), 0700), 0);
     EXPECT_EXIT(ON(trawl, "rule", "apply", e2e_path("empty"), "--prune"), 1, "has no .rdl files");
     cr_assert(unlink(e2e_path("rules/q.rdl")) == 0 && symlink("gone", e2e_path("rules/q.rdl")) == 0);
@@ -104,7 +112,7 @@ Test(disabling, keeps_the_text_and_subscriptions_through_edits_and_a_kill)
     appliance_restart(trawl);
     post(trawl, "(Heat :value 31)");
     json_t *hot = appliance_get(trawl, "/v1/rules/hot");
-    cr_expect(json_is_false(json_object_get(hot, "enabled")) && e2e_integer(hot, "matches") == 1);
+    cr_expect(json_is_false(json_object_get(hot, "enabled")) && e2e_integer(hot, "matches") == 0);
     cr_expect_str_eq(e2e_format("%s\n", e2e_string(hot, "source")), HOT(30));
     cr_expect_str_eq(e2e_string(hot, "labels.team"), "a");
     EXPECT_HAS(ON(trawl, "rule", "list", "--table").out, "window, disabled");
@@ -143,6 +151,38 @@ Test(editing, a_stale_version_is_a_conflict)
     cr_expect_eq(appliance_request(trawl, "POST", route, HOT(26)).status, 200);
     cr_expect_eq(appliance_request(trawl, "POST", route, HOT(27)).status, 409);
     cr_expect_eq(appliance_request(trawl, "POST", route, PAIR).status, 409);
+    appliance_stop(trawl);
+}
+
+#define QUIET "rule quiet onEvent Heat h getData h.value as v emit only Seen\n"
+
+static void expect_counts(struct appliance *trawl, long long count)
+{
+    json_t *quiet = appliance_get(trawl, "/v1/rules/quiet");
+    cr_expect_eq(e2e_integer(quiet, "matches"), count);
+    cr_expect(json_is_string(json_object_get(quiet, "last_match")));
+    cr_expect_eq(e2e_integer(appliance_get(trawl, "/v1/rules/hot"), "matches"), count);
+}
+
+Test(counts, go_on_through_disabling_and_restarts_even_for_a_rule_that_only_emits)
+{
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, HOT(25) QUIET);
+    for (int round = 1; round <= 2; round++) {
+        post(trawl, "(Heat :value 27)");
+        EXPECT_EXIT(ON(trawl, "rule", "disable", "hot", "quiet"), 0, "");
+        post(trawl, "(Heat :value 28)");
+        EXPECT_EXIT(ON(trawl, "rule", "enable", "hot", "quiet"), 0, "");
+        expect_counts(trawl, round);
+    }
+    post(trawl, "(Heat :value 29)");
+    appliance_stop(trawl);
+    appliance_restart(trawl);
+    expect_counts(trawl, 3);
+    post(trawl, "(Heat :value 30)");
+    expect_counts(trawl, 4);
+    EXPECT_EXIT(ON(trawl, "rule", "apply", e2e_write("both.rdl", HOT(26) QUIET "where h.value > 0")), 0, "");
+    expect_counts(trawl, 0);
     appliance_stop(trawl);
 }
 

@@ -21,7 +21,7 @@ Test(usage, mistakes_say_what_to_write)
     EXPECT_EXIT(CTL(NULL, "run", "a", "b", "--lateness", "5"), 2, "a number and a unit");
     EXPECT_EXIT(CTL(NULL, "run", "a", "b", "--type"), 2, "--type needs a value");
     EXPECT_EXIT(CTL(NULL, "run", "a", "b", "--clock", "arrival", "--time", "t"), 2, "for the event clock");
-    EXPECT_EXIT(CTL(NULL, "run", "a"), 2, "RULES EVENTS...");
+    EXPECT_EXIT(CTL(NULL, "run", "a"), 2, "RULES... EVENTS...");
     EXPECT_EXIT(CTL(NULL, "check", "a", "--drain"), 2, "`check` has no option --drain");
     EXPECT_EXIT(CTL(NULL, "\033[2J"), 2, "'\\x1b[2J'");
 }
@@ -62,7 +62,7 @@ Test(check, files_share_their_declarations_and_names)
     struct run run = CTL("rule q onEvent E e getData * rule r onEvent E e getData *", "check", types, rules, "-");
     EXPECT_EXIT(run, 1, "<stdin>:1:30: error: the rule name 'r' is repeated from");
     EXPECT_HAS(run.err, "rules.rdl:2;");
-    EXPECT_EXIT(CTL("", "run", types, rules, "-", "--type", "T"), 2, "takes one rule file");
+    EXPECT_EXIT(CTL("", "run", types, "-", rules, "--type", "T"), 2, "give the rule files first");
     EXPECT_EXIT(CTL("event A (x int)", "check", types, "-"), 0, "");
     EXPECT_EXIT(CTL("event A (y int)", "check", types, "-"), 1, "make the files agree");
     EXPECT_EXIT(CTL("table T (k string)", "check", types, "-"), 1, "make the files agree");

@@ -178,7 +178,7 @@ Test(why, knows_when_the_rule_was_not_there)
     PUBLISH(trawl, "'A','k':3");
     expect(trawl, "r", 1, "before_rule", "before the rule was added");
     expect(trawl, "pair", 2, "no_partner", "");
-    expect(trawl, "r", 3, "matched", "");
+    cr_expect_eq(json_array_size(e2e_at(expect(trawl, "r", 3, "matched", ""), "notes")), 0);
     expect(trawl, "r", 4, "disabled", "");
     const char *past = "rule past onEvent A a getData count() as n within 1h having count() > 2";
     cr_assert_eq(appliance_request(trawl, "POST", "/v1/rules?since=start", past).status, 200);
@@ -223,6 +223,24 @@ Test(why, tells_counted_neighbours_apart)
             "'B','ts':6,'k':1");
     expect(trawl, "r", 3, "count", "the count of A a is 1");
     expect(trawl, "r", 6, "count", "an event that not X x rules out.");
+    appliance_stop(trawl);
+}
+
+Test(why, names_what_consume_used_up)
+{
+    struct appliance *trawl =
+        start(ARGS(EVENT_CLOCK), "rule one onEvent A a -> B b getData * within 1m consume a, b\n"
+                                 "rule many onEvent A a{2,} -> B b getData b.ts within 1m consume a\n"
+                                 "rule slow onEvent A a -> B b getData * within 1m consume a, b suppress 1m\n"
+                                 "rule back onEvent B b -> A a getData * within 1m consume a");
+    PUBLISH(trawl, "'A','ts':1", "'A','ts':2", "'B','ts':3", "'B','ts':4", "'B','ts':5", "'A','ts':6");
+    const char *second = e2e_string(expect(trawl, "one", 2, "matched", "00:00:04Z"), "event");
+    expect(trawl, "one", 5, "consumed",
+           e2e_format("Event %s suits it as A a, but consume used that up in a match at 1970-01-01T00:00:04Z", second));
+    expect(trawl, "many", 4, "consumed", "events that it counts");
+    expect(trawl, "slow", 4, "suppressed", "had matched at 1970-01-01T00:00:03Z");
+    expect(trawl, "slow", 5, "suppressed", "would have matched at 1970-01-01T00:00:05Z");
+    expect(trawl, "back", 4, "consumed", "as A a, but consume used that up in a match at 1970-01-01T00:00:06Z");
     appliance_stop(trawl);
 }
 
@@ -301,6 +319,37 @@ Test(why, works_across_a_cluster)
     struct reply reply = appliance_request(b, "GET", e2e_format("/v1/events/%s", first), NULL);
     cr_expect_eq(reply.status, 503);
     ASSERT_HAS(reply.body, "only the node that logged it");
+}
+
+static void expect_counts(struct appliance *node, long long count)
+{
+    WAIT_UNTIL(e2e_integer(appliance_get(node, "/v1/rules/last"), "matches") == count);
+    long long pair = e2e_integer(appliance_get(node, "/v1/rules/pair"), "matches");
+    long long alone = e2e_integer(appliance_get(node, "/v1/rules/alone"), "matches");
+    cr_expect(pair == count && alone == count, "%lld and %lld, not %lld", pair, alone, count);
+}
+
+Test(counts, go_on_through_disabling_and_restarts_in_a_cluster)
+{
+    const char *url = nats_start("")->url;
+    struct appliance *a = node_start(url, "a", NULL), *b = node_start(url, "b", NULL);
+    await_settled(a, 2);
+    await_settled(b, 2);
+    appliance_add_rules(a, "rule pair onEvent A a -> B b getData a.k as k where a.k == b.k within 1h emit only P\n"
+                           "rule last onEvent P p getData p.k\n"
+                           "rule alone onEvent B b getData b.k as k emit only Q");
+    PUBLISH(a, "'A','k':1", "'B','k':1");
+    PUBLISH(b, "'A','k':2", "'B','k':2");
+    expect_counts(a, 2);
+    cr_assert_eq(appliance_ctl(a, ARGS("rule", "disable", "pair", "last", "alone"), NULL).status, 0);
+    expect_counts(b, 2);
+    cr_assert_eq(appliance_ctl(b, ARGS("rule", "enable", "pair", "last", "alone"), NULL).status, 0);
+    PUBLISH(b, "'A','k':3", "'B','k':3");
+    expect_counts(a, 3);
+    appliance_stop(b);
+    appliance_restart(b);
+    await_settled(b, 2);
+    expect_counts(b, 3);
 }
 
 Test(why, follows_a_clusters_event_clock)

@@ -1,4 +1,4 @@
-/* Making the rules equal a file, and saying what differs. */
+/* Making the rules equal some files, and saying what differs. */
 #include "base/events/rule_id.h"
 #include "base/scope.h"
 #include "ctl/api/internal.h"
@@ -43,20 +43,18 @@ static void compare_declarations(const struct change *change, struct difference 
     }
 }
 
-/* `named` gets the live rules that the file has. */
-static bool compare_rules(const struct change *change, struct rule_index *named, struct difference *difference,
-                          struct error *error)
+static void note_text(void *difference, struct text name, struct text before, struct text after)
 {
-    SCOPED(buffer) copy = {0};
+    note(difference, before.length ? "change" : "add", "rule", name, before, after);
+}
+
+/* `named` gets the live rules that the files have. */
+static bool list_named(const struct change *change, struct rule_index *named, struct error *error)
+{
     for (size_t i = 0; i < change->unit->rule_count; i++) {
-        const struct rdl_rule *wanted = &change->unit->rules[i];
-        struct rule *live = rule_index_find(&change->registry->rules, wanted->name, TEXT(""));
-        struct stored_rule stored = {0};
-        if (live && !((rule_index_add(named, live) || error_no_memory(error)) &&
-                      store_get_rule(change->registry->store, live->id, &copy, &stored, error)))
-            return false;
-        if (!text_equal(stored_rule_text(&stored), wanted->source))
-            note(difference, live ? "change" : "add", "rule", wanted->name, stored_rule_text(&stored), wanted->source);
+        struct rule *live = rule_index_find(&change->registry->rules, change->unit->rules[i].name, TEXT(""));
+        if (live && !rule_index_add(named, live))
+            return error_no_memory(error);
     }
     return true;
 }
@@ -82,24 +80,51 @@ static bool take_others(struct change *change, const struct rule_index *named, b
     return true;
 }
 
+static bool compile_listed_files(struct change *change, const struct request *request, struct error *error)
+{
+    json_auto_t *body = request_json(request, "files", error);
+    if (!body)
+        return false;
+    const json_t *list = json_object_get(body, "files");
+    size_t count = json_array_size(list);
+    AUTO_FREE struct rdl_file *files = calloc(count + 1, sizeof *files);
+    if (!files)
+        return error_no_memory(error);
+    bool valid = count;
+    for (size_t i = 0; valid && i < count; i++)
+        valid = json_unpack(json_array_get(list, i), "{s:s,s:s%!}", "name", &files[i].name, "text",
+                            &files[i].source.data, &files[i].source.length) == 0;
+    if (!valid)
+        return error_set_code(error, FAILURE_BAD_REQUEST,
+                              "\"files\" must be a list of objects, each with the strings \"name\" and \"text\"");
+    return change_compile_files(change, files, count, true, error) &&
+           (!rdl_unit_is_empty(change->unit) || error_set_code(error, FAILURE_BAD_RULES, RDL_EMPTY_MESSAGE));
+}
+
 bool route_apply_rules(struct request *request, struct error *error)
 {
     bool prune = false, dry_run = false;
     if (!request_flag(request, "prune", &prune, error) || !request_flag(request, "dry_run", &dry_run, error))
         return false;
-    json_auto_t *changes = json_array();
-    struct difference difference = {changes};
+    json_auto_t *changes = json_array(), *removals = json_array();
+    struct difference difference = {changes}, removed = {removals};
     struct rule_index named = {0};
     size_t others = 0;
     struct change change;
     change_begin(&change, registry_of(request));
-    bool going = compile_posted_rules(&change, request, true, error);
+    change.note_text = note_text;
+    change.note_context = &difference;
+    bool going = request_type_is(request, JSON_TYPE) ? compile_listed_files(&change, request, error)
+                                                     : compile_posted_rules(&change, request, true, error);
     if (going)
         compare_declarations(&change, &difference);
-    going = going && compare_rules(&change, &named, &difference, error) &&
-            take_others(&change, &named, prune, &difference, &others, error) &&
-            change_add_rules(&change, TEXT(""), true, error) &&
-            (dry_run || !difference.count || change_commit(&change, error));
+    going = going && list_named(&change, &named, error) &&
+            take_others(&change, &named, prune, &removed, &others, error) &&
+            change_add_rules(&change, TEXT(""), true, error);
+    difference.count += removed.count;
+    for (size_t i = 0; i < json_array_size(removals) && json_array_size(changes) < MAX_LISTED; i++)
+        json_array_append(changes, json_array_get(removals, i));
+    going = going && (dry_run || !difference.count || change_commit(&change, error));
     json_t *more = json_pack("{s:O,s:I,s:I,s:I,s:b}", "changes", changes, "change_count", (json_int_t)difference.count,
                              "removed", (json_int_t)(prune ? others : 0), "not_in_file",
                              (json_int_t)(prune ? 0 : others), "dry_run", dry_run);

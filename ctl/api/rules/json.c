@@ -9,17 +9,17 @@ json_t *diagnostics_json(const struct rdl_diagnostic *diagnostics, size_t count)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_pack("{s:i,s:i,s:s,s:s}", "line", (int)diagnostics[i].line, "column",
-                                              (int)diagnostics[i].column, "message", diagnostics[i].message, "excerpt",
-                                              diagnostics[i].excerpt));
+        json_array_append_new(list, json_pack("{s:s*,s:i,s:i,s:s,s:s}", "file", diagnostics[i].file, "line",
+                                              (int)diagnostics[i].line, "column", (int)diagnostics[i].column, "message",
+                                              diagnostics[i].message, "excerpt", diagnostics[i].excerpt));
     return list;
 }
 
 static void add_warning(void *list, const struct rdl_warning *warning)
 {
-    json_array_append_new(list,
-                          json_pack("{s:o,s:i,s:i,s:o}", "rule", json_text(warning->rule), "line", (int)warning->line,
-                                    "column", (int)warning->column, "message", json_text(warning->message)));
+    json_array_append_new(list, json_pack("{s:o,s:s*,s:i,s:i,s:o}", "rule", json_text(warning->rule), "file",
+                                          warning->file, "line", (int)warning->line, "column", (int)warning->column,
+                                          "message", json_text(warning->message)));
 }
 
 void add_rule_warnings(json_t *answer, const struct rdl_unit *unit)

@@ -29,10 +29,9 @@ static void write_rule(struct buffer *out, const struct registry *registry, cons
                        const struct rule_stats *stats)
 {
     struct value owner = rule->owner_length ? value_string(rule_owner(rule)) : value_unknown();
-    /* The matcher's own count is only of this run, but it has what is not stored: emitted events, and the newest. */
-    struct rule_count stored = store_rule_count(registry->store, rule->id);
-    uint64_t matches =
-        GREATER(stats->matches, stored.version == rule->version || rule->digest.is_disabled ? stored.count : 0);
+    /* The matcher's own count is only of this run, but it has the newest matches, which are not yet stored. */
+    struct rule_count stored = store_rule_count(registry->store, rule->id, rule->version);
+    uint64_t matches = GREATER(stats->matches, stored.count);
     buffer_add_text(out, TEXT("{\"name\":"));
     json_write_string(out, rule_name(rule));
     buffer_add_text(out, TEXT(",\"owner\":"));

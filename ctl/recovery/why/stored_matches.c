@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "codec/stored_match.h"
 #include "ctl/recovery/match_set.h"
+#include "ctl/registry/disabling.h"
 
 #define SEARCH_TIME (3 * SECOND)
 
@@ -68,7 +69,7 @@ static bool take(struct match_search *search, const struct stored_notification *
     if (match_lists_event(match, &search->query->subject->id)) {
         found->lists_event = true;
         found->time = match->time;
-        found->is_of_other_version = stored->rule_version != search->query->rule->version;
+        found->is_of_other_version = stored->rule_version < stored_rule_first_version(search->query->rule);
     }
     return match->time < search->since || found->near.count == MAX_SEEN_MATCHES ||
            VECTOR_ADD(&found->near, seen_match_of(search->query->program, match)) || error_no_memory(error);

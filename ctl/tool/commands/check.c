@@ -50,6 +50,21 @@ static void take_declarations(struct checked_set *set, const struct checked_file
     }
 }
 
+/* If the declarations are at fault, it takes as many as it can, so that each error is found in its own file. */
+static void take_all_declarations(struct checked_set *set, size_t count)
+{
+    AUTO_FREE struct rdl_file *all = calloc(count, sizeof *all);
+    for (size_t i = 0; all && i < count; i++)
+        all[i].source = buffer_text(&set->files[i].source);
+    if (all)
+        set->catalog =
+            rule_file_take_catalog(rdl_compile_files(all, count, &(struct rdl_options){.only_declarations = true}));
+    bool is_whole = set->catalog;
+    /* Twice, since a type may extend one that a later file declares. */
+    for (size_t i = 0; !is_whole && i < 2 * count; i++)
+        take_declarations(set, &set->files[i % count]);
+}
+
 static bool has_name(const void *rule, const void *name)
 {
     return text_equal(((const struct rdl_rule *)rule)->name, *(const struct text *)name);
@@ -122,9 +137,8 @@ enum exit_status command_check(const struct arguments *arguments)
         set.files[i].path = arguments->operands[i];
         set.files[i].is_read = file_read(set.files[i].path, &set.files[i].source);
     }
-    /* Twice, since a type may extend one that a later file declares. */
-    for (size_t i = 0; count > 1 && i < 2 * count; i++)
-        take_declarations(&set, &set.files[i % count]);
+    if (count > 1)
+        take_all_declarations(&set, count);
     bool all_good = true;
     for (size_t i = 0; i < count; i++)
         all_good &= check_file(&set, &set.files[i], count == 1);

@@ -1,6 +1,7 @@
-/* `trawlctl rule apply`: joins the files, sends them as one, and shows what differs. */
+/* `trawlctl rule apply`: sends the files, and shows what differs. */
 #include "base/charset.h"
-#include "base/vector.h"
+#include "base/utf8.h"
+#include "codec/json.h"
 #include "ctl/tool/client.h"
 #include "ctl/tool/commands.h"
 #include "ctl/tool/listing.h"
@@ -11,96 +12,63 @@
 
 #define CONTEXT_LINES 2
 
-struct part {
-    char *path;
-    uint64_t lines_before;
-};
-
-struct joined {
-    VECTOR(struct part) parts;
-    struct buffer text;
-    uint64_t lines;
+struct search {
+    struct rule_files files;
     const char *operand;
 };
 
-static void joined_free(struct joined *joined)
-{
-    while (joined->parts.count)
-        free(joined->parts.items[--joined->parts.count].path);
-    free(joined->parts.items);
-    buffer_free(&joined->text);
-}
-
-/* Any other beginning would become the end of the last rule in the file before. */
-static bool begins_well(const char *path, struct text source)
-{
-    struct rdl_unit *unit = rdl_compile(source, &(struct rdl_options){.only_start = true});
-    bool good = unit && !unit->diagnostic_count;
-    if (unit && !good)
-        rule_file_say_error(path, unit->diagnostics);
-    rdl_unit_free(unit);
-    return good || (!unit && say_error("out of memory"));
-}
-
 static bool add_file(void *context, const char *path)
 {
-    struct joined *joined = context;
-    SCOPED(buffer) bytes = {0};
-    if (strcmp(path, joined->operand) != 0 && !text_ends_with(text_of(path), TEXT(".rdl")))
-        return true;
-    if (!file_read(path, &bytes) || !begins_well(path, buffer_text(&bytes)))
-        return false;
-    size_t at = joined->text.length;
-    charset_decode(buffer_text(&bytes), NULL, &joined->text, &(struct error){0});
-    buffer_add_char(&joined->text, '\n');
-    if (joined->text.failed || !VECTOR_RESERVE(&joined->parts, 1))
+    struct search *search = context;
+    return (strcmp(path, search->operand) != 0 && !is_rule_file(path)) || rule_files_add(&search->files, path);
+}
+
+static bool find_files(const struct arguments *arguments, struct search *search)
+{
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        char *path = arguments->operands[i];
+        size_t before = search->files.list.count;
+        search->operand = path;
+        bool is_walked = strcmp(path, "-") != 0 && !text_starts_with(text_of(path), TEXT("/dev/fd/")) &&
+                         strcmp(path, "/dev/stdin") != 0;
+        if (!(is_walked ? walk_files(path, TEXT(""), add_file, search) : add_file(search, path)))
+            return false;
+        /* With --prune, a wrong path would remove every rule. */
+        if (search->files.list.count == before)
+            return say_error("%s has no .rdl files", path);
+    }
+    return true;
+}
+
+static bool write_file(struct buffer *body, const struct rdl_file *file)
+{
+    SCOPED(buffer) text = {0};
+    if (!charset_decode(file->source, NULL, &text, &(struct error){0}) || text.failed)
         return say_error("out of memory");
-    joined->parts.items[joined->parts.count++] = (struct part){strdup(path), joined->lines};
-    for (const char *text = joined->text.data; at < joined->text.length; at++)
-        joined->lines += text[at] == '\n' || (text[at] == '\r' && text[at + 1] != '\n');
-    return joined->parts.items[joined->parts.count - 1].path || say_error("out of memory");
-}
-
-/* Makes `line` one of the file that it returns. */
-static const char *locate(const struct joined *joined, uint64_t *line)
-{
-    struct part found = {"-"};
-    for (size_t i = 0; i < joined->parts.count && joined->parts.items[i].lines_before < *line; i++)
-        found = joined->parts.items[i];
-    *line -= found.lines_before;
-    return found.path;
-}
-
-/* A message may name a second place, as in "repeated from line 12". */
-static void write_located(struct buffer *out, const struct joined *joined, const char *message)
-{
-    for (char *found, *end; (found = strstr(message, " line ")); message = end) {
-        uint64_t line = strtoull(found + strlen(" line "), &end, 10);
-        buffer_add_text(out, text_between(message, line ? found : end));
-        const char *path = locate(joined, &line);
-        if (line)
-            buffer_printf(out, " line %" PRIu64 " of %s", line, file_label(path));
+    /* JSON cannot carry it, and the compiler says best what is wrong. */
+    if (utf8_valid_length(buffer_text(&text)) < text.length) {
+        rdl_unit_free(rule_file_compile_source(file->name, file->source, NULL));
+        return false;
     }
-    buffer_add_string(out, message);
+    buffer_add_string(body, "{\"name\":");
+    json_write_string(body, text_of(file->name));
+    buffer_add_string(body, ",\"text\":");
+    json_write_string(body, buffer_text(&text));
+    buffer_add_char(body, '}');
+    return true;
 }
 
-static void say_remarks(const struct joined *joined, const json_t *remarks, bool are_errors)
+static bool write_body(const struct arguments *arguments, struct buffer *body)
 {
-    for (size_t i = 0; i < json_array_size(remarks); i++) {
-        const json_t *remark = json_array_get(remarks, i);
-        struct rdl_diagnostic diagnostic = rule_file_diagnostic(remark);
-        uint64_t line = diagnostic.line;
-        const char *path = locate(joined, &line);
-        diagnostic.line = (uint32_t)line;
-        SCOPED(buffer) message = {0};
-        write_located(&message, joined, member_text(remark, "message").data);
-        snprintf(diagnostic.message, sizeof diagnostic.message, "%s", buffer_string(&message));
-        if (are_errors)
-            rule_file_say_error(path, &diagnostic);
-        else
-            rule_file_say_warning(path, diagnostic.line, diagnostic.column, member_text(remark, "rule"),
-                                  buffer_text(&message));
+    struct search search = {0};
+    bool going = find_files(arguments, &search);
+    for (size_t i = 0; going && i < search.files.list.count; i++) {
+        buffer_add_string(body, i ? "," : "{\"files\":[");
+        going = write_file(body, &search.files.list.items[i]);
     }
+    buffer_add_string(body, "]}");
+    rule_files_free(&search.files);
+    return going && (!body->failed || say_error("out of memory"));
 }
 
 static void print_lines(char sign, struct text lines)
@@ -169,30 +137,19 @@ static void print_changes(const json_t *result)
 
 enum exit_status command_rule_apply(const struct arguments *arguments)
 {
-    SCOPED(joined) joined = {0};
-    for (size_t i = 0; i < arguments->operand_count; i++) {
-        char *path = arguments->operands[i];
-        size_t before = joined.parts.count;
-        joined.operand = path;
-        bool is_walked = strcmp(path, "-") != 0 && !text_starts_with(text_of(path), TEXT("/dev/"));
-        if (!(is_walked ? walk_files(path, TEXT(""), add_file, &joined) : add_file(&joined, path)))
-            return status_of(say_error("nothing was changed"));
-        /* With --prune, a wrong path would remove every rule. */
-        if (joined.parts.count == before)
-            return status_of(say_error("%s has no .rdl files; nothing was changed", path));
-    }
+    SCOPED(buffer) body = {0};
+    if (!write_body(arguments, &body))
+        return status_of(say_error("nothing was changed"));
     SCOPED(answer) answer;
     char route[64];
     snprintf(route, sizeof route, "/v1/rules/apply?prune=%s&dry_run=%s",
              arguments->options[OPTION_PRUNE] ? "true" : "false",
              arguments->options[OPTION_DRY_RUN] ? "true" : "false");
-    if (!client_send(arguments, (struct request){"POST", route, buffer_text(&joined.text), "text/plain"}, 0, &answer)) {
-        const json_t *diagnostics = json_object_get(json_object_get(answer.json, "error"), "diagnostics");
-        say_remarks(&joined, diagnostics, true);
+    const char *path = arguments->operands[0];
+    if (!client_send(arguments, (struct request){"POST", route, buffer_text(&body), "application/json"}, 0, &answer))
         return status_of(
-            say_error("%s", json_array_size(diagnostics) ? "nothing was changed" : answer.failure.message));
-    }
-    say_remarks(&joined, json_object_get(answer.json, "warnings"), false);
+            say_error("%s", rule_file_say_refusal(path, answer.json) ? "nothing was changed" : answer.failure.message));
+    rule_file_say_warnings(path, answer.json);
     warn_of_lost_state(json_object_get(answer.json, "state"));
     if (!print_if_json(answer.json))
         print_changes(answer.json);

@@ -8,15 +8,7 @@
 
 static void print_added(const char *path, const json_t *result)
 {
-    const json_t *warnings = json_object_get(result, "warnings");
-    for (size_t i = 0; i < json_array_size(warnings); i++) {
-        const json_t *warning = json_array_get(warnings, i);
-        rule_file_say_warning(path, (uint32_t)member_count(warning, "line"), (uint32_t)member_count(warning, "column"),
-                              member_text(warning, "rule"), member_text(warning, "message"));
-    }
-    if (member_count(result, "warning_count") > json_array_size(warnings))
-        say("%s: %" PRIu64 " more warning%s", file_label(path),
-            COUNTED(member_count(result, "warning_count") - json_array_size(warnings)));
+    rule_file_say_warnings(path, result);
     const json_t *state = json_object_get(result, "state");
     warn_of_lost_state(state);
     if (json_is_true(json_object_get(result, "log_gap")))

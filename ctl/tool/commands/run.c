@@ -71,7 +71,7 @@ static bool on_idle(void *context)
     return true;
 }
 
-/* A rule's id is its place in the file, from 1. */
+/* A rule's id is its place in the files, from 1. */
 static bool install_rules(struct run *run, struct error *error)
 {
     const struct rdl_unit *unit = run->unit;
@@ -257,23 +257,27 @@ static bool match_all(struct run *run, bool drain)
     return all_read && exact;
 }
 
-/* With --type, a second file of rules would be matched as lines of text. */
-static bool has_one_rule_file(const struct arguments *arguments)
+/* The first operand, and those after it that are named as rule files, leaving one for the events. 0 after saying that
+ * another is out of place: with --type, it would be matched as lines of text. */
+static size_t count_rule_files(const struct arguments *arguments)
 {
-    for (size_t i = 1; i < arguments->operand_count; i++)
-        if (text_ends_with(text_of(arguments->operands[i]), TEXT(".rdl")))
-            return say_error("%s stands where events are expected; `run` takes one rule file, and it comes first. "
-                             "Join several, as in: cat *.rdl | trawlctl run - EVENTS",
+    size_t count = 1;
+    while (count + 1 < arguments->operand_count && is_rule_file(arguments->operands[count]))
+        count++;
+    for (size_t i = count; i < arguments->operand_count; i++)
+        if (is_rule_file(arguments->operands[i]))
+            return say_error("%s stands where events are expected; give the rule files first, and then the events",
                              arguments->operands[i]);
-    return true;
+    return count;
 }
 
 enum exit_status command_run(const struct arguments *arguments)
 {
     struct run run = {0};
-    if (!has_one_rule_file(arguments) || !read_options(&run, arguments))
+    size_t rule_files = count_rule_files(arguments);
+    if (!rule_files || !read_options(&run, arguments))
         return STATUS_USAGE;
-    if (!(run.unit = rule_file_compile(arguments->operands[0])))
+    if (!(run.unit = rule_files_compile(arguments->operands, rule_files)))
         return STATUS_FAILED;
     rule_file_warn(arguments->operands[0], run.unit);
     if (!run.unit->rule_count)
@@ -283,7 +287,7 @@ enum exit_status command_run(const struct arguments *arguments)
     run.feed.options.idle = on_idle;
     run.feed.options.context = &run;
     bool success = ((run.coverage = coverage_create(run.unit)) || say_error("out of memory")) &&
-                   feed_start(&run.feed, arguments->operands + 1, arguments->operand_count - 1) &&
+                   feed_start(&run.feed, arguments->operands + rule_files, arguments->operand_count - rule_files) &&
                    run_tables_load(&run.tables, arguments, run.unit, &run.feed.options) &&
                    match_all(&run, arguments->options[OPTION_DRAIN]);
     if (run.pipeline)
@@ -295,11 +299,16 @@ enum exit_status command_run(const struct arguments *arguments)
     return status_of(success);
 }
 
+bool run_parse(int argc, char **argv, struct arguments *arguments)
+{
+    return arguments_parse(argc, argv, arguments) && arguments_check(arguments, RUN_OPTIONS, "run");
+}
+
 enum exit_status run_captured(int argc, char **argv, struct capture *capture)
 {
     struct arguments arguments;
     output_capture(capture);
-    bool valid = arguments_parse(argc, argv, &arguments) && arguments_check(&arguments, RUN_OPTIONS, "run") &&
+    bool valid = run_parse(argc, argv, &arguments) &&
                  (arguments.operand_count >= 2 || say_error("`run` takes a rule file, and then files of events"));
     enum exit_status status = valid ? command_run(&arguments) : STATUS_USAGE;
     output_capture(NULL);

@@ -1,6 +1,7 @@
 /* `trawlctl test`: finds the tests, and reports on each. */
 #include "base/utf8.h"
 #include "ctl/tool/commands.h"
+#include "ctl/tool/rule_file.h"
 #include "ctl/tool/testing/expected.h"
 #include "ctl/tool/testing/test_run.h"
 #include "ctl/tool/walk.h"
@@ -93,7 +94,7 @@ static bool visit_file(void *context, const char *path)
     struct tally *tally = context;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     const char *expected = find_part(name, "expected."), *events = find_part(name, "events.");
-    if (text_ends_with(text_of(name), TEXT(".rdl")) || text_ends_with(text_of(name), TEXT("~")))
+    if (is_rule_file(name) || is_backup_file(name))
         return true;
     if (expected && strcmp(expected, EXPECTED_NAME) == 0) {
         *(run_test(path, name) ? &tally->passed : &tally->failed) += 1;
@@ -110,7 +111,7 @@ static bool visit_file(void *context, const char *path)
 
 static bool visit_operand(char *path, struct tally *tally)
 {
-    if (!text_ends_with(text_of(path), TEXT(".rdl")) || access(path, F_OK) != 0)
+    if (!is_rule_file(path) || access(path, F_OK) != 0)
         return walk_files(path, TEXT(""), visit_file, tally);
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     char folder[PATH_MAX];

@@ -1,15 +1,12 @@
 #include "ctl/tool/testing/test_run.h"
 
-#include "base/charset.h"
 #include "base/settings_file.h"
 #include "base/vector.h"
 #include "ctl/tool/commands.h"
 #include "ctl/tool/rule_file.h"
 
-#include <errno.h>
 #include <glob.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <wordexp.h>
 
 /* Strings that it owns. */
@@ -36,11 +33,6 @@ static bool names_add(struct names *names, const char *name)
 {
     return (VECTOR_RESERVE(&names->list, 1) && (names->list.items[names->list.count++] = strdup(name))) ||
            say_error("out of memory");
-}
-
-static bool is_rule_file(const char *name)
-{
-    return text_ends_with(text_of(name), TEXT(".rdl"));
 }
 
 static bool take_words(void *words, struct text line, struct error *error)
@@ -84,10 +76,13 @@ static bool add_own_rules(const char *prefix, struct names *rules)
 static bool only_declares(const char *path)
 {
     SCOPED(buffer) source = {0};
-    struct rdl_unit *unit = file_read(path, &source) ? rdl_compile(buffer_text(&source), NULL) : NULL;
-    bool declares = unit && !unit->rule_count && unit->declaration_count;
-    rdl_unit_free(unit);
-    return declares;
+    return file_read(path, &source) && !rdl_has_rule(buffer_text(&source));
+}
+
+bool is_backup_file(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return strchr(name, '~') || name[0] == '#' || (dot && text_is_among(text_of(dot + 1), "bak old orig rej swp tmp"));
 }
 
 struct test_files {
@@ -124,7 +119,7 @@ static bool add_neighbours(const char *prefix, struct test_files *files)
             files->tested_count += !*prefix;
             added = names_add(&files->rules, name);
         } else if (!names_events && !is_rule_file(name) && text_starts_with(text_of(name), text_of(prefix)) &&
-                   text_starts_with(text_of(name + strlen(prefix)), TEXT("events.")) && !strchr(name, '~')) {
+                   text_starts_with(text_of(name + strlen(prefix)), TEXT("events.")) && !is_backup_file(name)) {
             added = names_add(&files->events, name);
         }
     }
@@ -144,30 +139,12 @@ static bool find_files(const char *prefix, const struct arguments *arguments, st
                      prefix, prefix);
 }
 
-/* `run` takes one file of rules. They are checked apart first, so that an error names the right one. */
-static bool join_rules(const struct names *rules, int file)
-{
-    SCOPED(buffer) joined = {0};
-    struct arguments apart = {.operands = rules->list.items, .operand_count = rules->list.count};
-    bool read = command_check(&apart) == STATUS_OK;
-    buffer_clear(output_buffer());
-    for (size_t i = 0; read && i < rules->list.count; i++) {
-        SCOPED(buffer) bytes = {0};
-        read = file_read(rules->list.items[i], &bytes) &&
-               charset_decode(buffer_text(&bytes), NULL, &joined, &(struct error){0});
-        buffer_add_char(&joined, '\n');
-    }
-    return read && ((!joined.failed && write(file, joined.data, joined.length) == (ssize_t)joined.length) ||
-                    say_error("cannot join the rule files: %s", strerror(joined.failed ? ENOMEM : errno)));
-}
-
 static bool run_files(struct arguments *arguments, const struct test_files *files)
 {
     SCOPED(names) operands = {0};
-    bool several = files->rules.list.count > 1;
-    AUTO_CLOSE int joined = several ? memfd_create("rules", MFD_CLOEXEC) : -1;
-    bool ready = (!several || join_rules(&files->rules, joined)) &&
-                 names_add(&operands, several ? FORMATTED("/proc/self/fd/%d", joined) : files->rules.list.items[0]);
+    bool ready = true;
+    for (size_t i = 0; ready && i < files->rules.list.count; i++)
+        ready = names_add(&operands, files->rules.list.items[i]);
     for (size_t i = 0; ready && i < files->events.list.count; i++)
         ready = names_add(&operands, files->events.list.items[i]);
     arguments->operands = operands.list.items;
@@ -185,10 +162,9 @@ bool test_run(const char *prefix, struct capture *capture)
     bool whole = read_words(prefix, &words);
     char **order = whole ? calloc(words.list.count, sizeof *order) : NULL;
     whole = order &&
-            arguments_parse((int)words.list.count, memcpy(order, words.list.items, words.list.count * sizeof *order),
-                            &arguments) &&
-            arguments_check(&arguments, RUN_OPTIONS, "run") && find_files(prefix, &arguments, &files) &&
-            run_files(&arguments, &files);
+            run_parse((int)words.list.count, memcpy(order, words.list.items, words.list.count * sizeof *order),
+                      &arguments) &&
+            find_files(prefix, &arguments, &files) && run_files(&arguments, &files);
     output_capture(NULL);
     free(order);
     return whole;
