@@ -22,7 +22,8 @@ _ERRORS: dict[str, type[Error]] = {
 def error_from(answer: Mapping[str, Any]) -> Error:
     details = [f"{each['line']}:{each['column']}: {each['message']}\n{each['excerpt']}".rstrip()
                for each in answer.get("diagnostics", [])]
-    error = _ERRORS.get(answer["code"], Error)("\n".join(details) or answer["message"])
+    message = "\n".join(details) or answer["message"]
+    error = _ERRORS.get(answer["code"], Error)(message.replace(" --replace", " replace=True"))
     error.code = answer["code"]
     return error
 

@@ -11,10 +11,11 @@ from typing import Any
 
 from ._native import library
 from .errors import BadRules, Incomplete, TrawlWarning
-from .events import Event, each, encode
+from .events import Event, each, encode, encode_rules
 from .match import Match, read_match
 
 _USAGE = 2
+_OPTION = re.compile(r"(?<![\w-])(?<!`trawlctl run )--([a-z][a-z-]*)=?")
 _one_at_a_time = threading.Lock()
 
 
@@ -64,7 +65,7 @@ def run(rules: str, events: Event | Iterable[Event], *, type: str | None = None,
     words = [f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
              for name, value in given.items() if value is not None and value is not False]
     with ExitStack() as stack:
-        paths = {"rules": _file(stack, [rules.encode()]), "events": _file(stack, map(encode, each(events)))}
+        paths = {"rules": _file(stack, [encode_rules(rules)]), "events": _file(stack, map(encode, each(events)))}
         loaded = {name: _file(stack, map(encode, rows)) for name, rows in (tables or {}).items()}
         status, output, said = _call(["run", *words, *(f"--load={name}={path}" for name, path in loaded.items()),
                                       *paths.values()])
@@ -73,7 +74,7 @@ def run(rules: str, events: Event | Iterable[Event], *, type: str | None = None,
     said = re.sub(r"(?m)^trawlctl: (warning: )?", "", said).rstrip()
     if re.match(r"rules:(\d+:\d+: error:| )", said):
         raise BadRules(said)
-    said = re.sub(r"(?<![\w-])--([a-z][a-z-]*)", lambda option: option[1].replace("-", "_") + "=", said)
+    said = _OPTION.sub(lambda option: option[1].replace("-", "_") + "=", said)
     if status == _USAGE:
         raise ValueError(said)
     matches = [read_match(line) for line in output.splitlines()]

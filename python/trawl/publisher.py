@@ -43,6 +43,8 @@ class Publisher:
     def publish(self, event: Event, *, type: str | None = None, bookmark: bytes = b"",
                 timeout: float | None = None) -> None:
         """Puts the event in the spool, and waits only while that is full. The bookmark is stored with it."""
+        if not isinstance(bookmark, bytes):
+            raise TypeError("a bookmark is bytes; for a number or a string, write str(place).encode()")
         message = encode(event, type)
         self._wait(lambda ms: self._native.trawl_publish_with_bookmark(
             self._handle, message, len(message), bookmark, len(bookmark), ms), timeout)

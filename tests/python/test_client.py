@@ -72,6 +72,40 @@ def test_every_form_of_event_keeps_its_place(client):
     assert values(client.watch(start="start", timeout=0)) == [26, 27, 28, 29, 30, 31]
 
 
+def test_the_lines_of_a_file_are_published_in_their_format(client):
+    client.add_rules("rule log onEvent Log l getData l.app as app, l.text as text")
+    assert client.publish(["<13>su: one\r\n", "\n", "<13>cron: two\n"], type="Log", format="syslog") == 2
+    assert [match.data for match in client.watch("log", start="start", timeout=0)] == [
+        {"app": "su", "text": "one"}, {"app": "cron", "text": "two"}]
+    with pytest.raises(trawl.Rejected) as raised:
+        client.publish(["", "(Heat 1)\n", " ", "{\n"])
+    assert [one.position for one in raised.value.rejections] == [4]
+
+
+def test_an_error_says_how_far_publishing_had_come(client):
+    with pytest.raises(TypeError) as raised:
+        client.publish([*heat(26), b"(Heat 27)", *heat(28, object())])
+    assert raised.value.__notes__ == ["The events up to number 2 had been published."]
+    assert values(client.watch(start="start", timeout=0)) == [26, 27]
+
+
+def test_the_events_of_a_match_are_shown_and_explained(client):
+    client.publish(heat(26))
+    [match] = client.watch(start="start", timeout=0)
+    assert client.event(match.events[0])["attributes"] == {"value": 26}
+    assert client.why("hot", match.events[0])["verdict"] == "matched"
+    assert client.why("hot", *heat(20))["conditions"][0]["values"] == {"h.value": 20}
+
+
+def test_wrong_arguments_say_what_to_give(client):
+    with pytest.raises(TypeError, match=r"\*names"):
+        client.watch(["hot"])
+    with pytest.raises(TypeError, match="read_text"):
+        client.apply_rules(Path("hot.rdl"))
+    with pytest.raises(trawl.Conflict, match="with replace=True"):
+        client.add_rules(HOT + "0")
+
+
 def test_rejected_events_are_named_and_the_rest_matched(client):
     with pytest.raises(trawl.Rejected) as raised:
         client.publish([*heat(26), {"value": 1}, b"{", *heat(27), {"value": 2}])

@@ -6,7 +6,10 @@ import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from ipaddress import ip_address
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 import trawl
@@ -40,6 +43,19 @@ def test_tables_types_and_other_formats():
     matches = trawl.run(rules, ["<13>su: user=ann"], type="Log", format="syslog",
                         tables={"Staff": [{"name": "ann", "team": "red"}]})
     assert [match.data for match in matches] == [{"team": "red"}]
+
+
+def test_values_from_databases_and_data_frames_stay_right():
+    given = [Decimal("12345678901234567"), Decimal("1.5"), float("nan"), UUID(int=1), ip_address("::1")]
+    matches = trawl.run("rule all onEvent A a getData a.n as n", [{"n": value} for value in given], type="A")
+    assert [match.data["n"] for match in matches] == [12345678901234567, 1.5, None, str(UUID(int=1)), "::1"]
+    with pytest.raises(ValueError, match="range"):
+        trawl.run(UNPAID, [{"n": float("-inf")}])
+
+
+def test_the_lines_of_a_file_keep_their_positions():
+    matches = trawl.run("rule all onEvent L l getData l.text as text", ["a\n", "b\r\n"], type="L", format="text")
+    assert [(match.events, match.data["text"]) for match in matches] == [([1], "a"), ([2], "b")]
 
 
 def test_what_is_wrong_is_raised():
