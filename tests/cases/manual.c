@@ -102,6 +102,11 @@ Test(manual, layouts)
     check_blocks("layouts.md");
 }
 
+Test(manual, costs)
+{
+    check_blocks("costs.md");
+}
+
 Test(manual, cookbook)
 {
     run_page("cookbook.md");
