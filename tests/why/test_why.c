@@ -104,10 +104,30 @@ Test(why, sees_emitted_events_as_partners)
     struct appliance *trawl =
         start(NULL, "rule clean onEvent Raw r getData r.user as k emit only A\n"
                     "rule seq onEvent A a -> B b getData * where a.k == b.k and b.v > 1 + a.k within 1h");
-    PUBLISH(trawl, "'Raw','user':1", "'B','k':1,'v':0", "'Raw','user':2");
+    PUBLISH(trawl, "'Raw','user':1", "'B','k':1,'v':0", "'Raw','user':2", "'Other'");
     expect(trawl, "clean", 1, "matched", "only emits");
     expect(trawl, "seq", 2, "no_partner", "a.k = 1");
-    ASSERT_HAS(e2e_string(expect(trawl, "seq", 3, "other_type", ""), "notes.0"), "such as clean");
+    ASSERT_HAS(e2e_string(expect(trawl, "seq", 3, "no_partner", "no B b with b.k == 2"), "notes.0"),
+               "the A that another rule emitted for the event: {\"k\":2}");
+    ASSERT_HAS(e2e_string(expect(trawl, "seq", 4, "other_type", ""), "notes.0"), "such as clean");
+    appliance_stop(trawl);
+}
+
+Test(why, follows_an_event_into_what_was_emitted_for_it)
+{
+    struct appliance *trawl =
+        start(ARGS(EVENT_CLOCK), "rule took onEvent A a -> B b getData b.v - a.v as d within 10s emit only Took\n"
+                                 "rule gone onEvent A a -> not C c getData a.v as v within 5s emit only Gone\n"
+                                 "rule slow onEvent Took t getData * where t.d > 5\n"
+                                 "rule next onEvent Took t -> Y y getData * within 1m\n"
+                                 "rule many onEvent Gone g getData count() as n within 1m having count() > 1");
+    PUBLISH(trawl, "'A','ts':1,'v':1", "'Y','ts':2", "'B','ts':2,'v':4", "'Z','ts':20");
+    expect(trawl, "slow", 1, "condition", "t.d > 5 is false, with t.d = 3");
+    expect(trawl, "slow", 3, "condition", "t.d = 3");
+    expect(trawl, "next", 1, "no_partner", "came just before it");
+    expect(trawl, "next", 2, "no_partner", "came just after it");
+    expect(trawl, "many", 1, "having", "count() = 1");
+    expect(trawl, "many", 2, "other_type", "");
     appliance_stop(trawl);
 }
 

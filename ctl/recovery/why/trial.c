@@ -1,5 +1,6 @@
 #include "ctl/recovery/why/trial.h"
 
+#include "base/events/chain.h"
 #include "base/scope.h"
 #include "ctl/recovery/replayer.h"
 #include "ctl/registry/replication.h"
@@ -24,7 +25,10 @@ struct attempt {
     VECTOR(struct rule_install) installs;
     struct burst_source *cluster_events;
     struct replayer *replayer;
-    uint64_t group; /* the subject's, in a rule with one variable */
+    uint64_t group;            /* the subject's, in a rule with one variable */
+    struct candidate *emitted; /* NULL unless that is all that is looked for */
+    uint64_t emitted_key;
+    struct event_id subject_id; /* as `latest_id` gives it */
     bool failed;
 };
 
@@ -80,13 +84,14 @@ static nanos own_time_of(const struct trial *trial, const struct bound_event *bo
 }
 
 /* A probe is given emitted events only after the rest of their burst. */
-static bool came_first(const struct trial *trial, const struct bound_event *other)
+static bool came_first(const struct attempt *attempt, const struct bound_event *other)
 {
+    const struct trial *trial = attempt->trial;
     const struct bound_event *subject = &trial->subject;
+    const struct event_id *own = &attempt->subject_id;
     if (!trial->saw_subject || other->time != subject->time)
         return !trial->saw_subject || other->time < subject->time;
-    return other->id.node == subject->id.node && other->id.lane == subject->id.lane &&
-           event_id_compare(&other->id, &subject->id) < 0;
+    return other->id.node == own->node && other->id.lane == own->lane && event_id_compare(&other->id, own) < 0;
 }
 
 static void consider(struct attempt *attempt, unsigned role, unsigned other, const struct bound_event *bound)
@@ -96,7 +101,7 @@ static void consider(struct attempt *attempt, unsigned role, unsigned other, con
     trial->evaluation->events[other] = bound;
     if (!has_same_key(trial, role, other))
         return;
-    struct candidate seen = {true, came_first(trial, bound), true, *bound};
+    struct candidate seen = {true, came_first(attempt, bound), true, *bound};
     for (size_t i = 0; seen.passes && i < trial->plan->conjuncts.count; i++) {
         const struct conjunct *conjunct = &trial->plan->conjuncts.items[i];
         seen.passes = !conjunct_is_of_pair(conjunct, role, other) ||
@@ -111,26 +116,60 @@ static void consider(struct attempt *attempt, unsigned role, unsigned other, con
         keep_candidate(attempt, &candidates->latest, &seen);
 }
 
+/* An emitted event has its place after the last of those that it came from. */
+static struct event_id latest_id(const struct notification *match)
+{
+    const struct event_id *latest = match->events;
+    for (uint32_t i = 1; i < match->event_count; i++)
+        if (event_id_compare(&match->events[i], latest) > 0)
+            latest = &match->events[i];
+    return *latest;
+}
+
+/* From the match of a variable's probe. */
+static struct bound_event event_of(const struct attempt *attempt, const struct notification *match)
+{
+    const struct value *acl = &match->data.members[1].value, *whole = &match->data.members[2].value;
+    return (struct bound_event){{.members = (struct member *)whole->members,
+                                 .member_count = whole->kind == VALUE_OBJECT ? whole->length : 0,
+                                 .acl = acl->kind == VALUE_UNKNOWN ? NULL : acl},
+                                latest_id(match),
+                                match->time,
+                                replayer_generation(attempt->replayer)};
+}
+
+static void take_emitted(struct attempt *attempt, unsigned variable, const struct notification *match)
+{
+    if (!match_lists_event(match, &attempt->trial->subject.id))
+        return;
+    uint64_t key = seen_match_of(attempt->probes[variable], match).key;
+    if (!attempt->emitted->is_set) {
+        keep_candidate(attempt, attempt->emitted, &(struct candidate){.bound = event_of(attempt, match)});
+        attempt->emitted->bound.event.type = program_type(attempt->program, variable);
+        attempt->emitted_key = key;
+    }
+    if (key == attempt->emitted_key &&
+        type_takes(attempt->trial->query->catalog, program_type(attempt->program, variable),
+                   attempt->emitted->bound.event.type))
+        attempt->trial->readers |= 1U << variable;
+}
+
 static void take_event(struct attempt *attempt, unsigned variable, const struct notification *match)
 {
     struct trial *trial = attempt->trial;
-    if (event_id_equal(match->events, &trial->subject.id)) {
+    /* An emitted event has the ids of those that it came from. */
+    if (trial->readers >> variable & 1 && match_lists_event(match, &trial->subject.id)) {
         if (!trial->saw_subject) {
             trial->lateness = nanos_add(match->time, -trial->subject.time);
             trial->subject.time = match->time;
+            attempt->subject_id = latest_id(match);
         }
         trial->saw_subject = true;
         return;
     }
     if (!(trial->roles & trial->plan->plain & ~(1U << variable)) || !(trial->plan->plain >> variable & 1))
         return;
-    const struct value *acl = &match->data.members[1].value, *whole = &match->data.members[2].value;
-    struct bound_event bound = {{.members = (struct member *)whole->members,
-                                 .member_count = whole->kind == VALUE_OBJECT ? whole->length : 0,
-                                 .acl = acl->kind == VALUE_UNKNOWN ? NULL : acl},
-                                *match->events,
-                                match->time,
-                                replayer_generation(attempt->replayer)};
+    struct bound_event bound = event_of(attempt, match);
     if (attempt->program->kind != RULE_CURRENT &&
         nanos_add(match->time, -own_time_of(trial, &bound)) > attempt->program->within)
         return; /* the rule passed over it */
@@ -253,7 +292,7 @@ static void take_match(void *context, const struct notification *match)
     struct attempt *attempt = context;
     uint64_t probe = match->rule_id - PROBE_ID(0);
     if (probe < RULE_MAX_VARIABLES)
-        take_event(attempt, (unsigned)probe, match);
+        (attempt->emitted ? take_emitted : take_event)(attempt, (unsigned)probe, match);
     else if (probe == PROBE_RULE)
         take_sent(attempt, match);
     else if (probe == PROBE_UNSUPPRESSED)
@@ -283,8 +322,10 @@ static void add_probes(struct attempt *attempt)
     for (size_t i = 0; i < feeders->installs.count; i++)
         attempt->failed |= !VECTOR_ADD(&attempt->installs, feeders->installs.items[i]);
     for (unsigned variable = 0; variable < program->variable_count; variable++)
-        if ((trial->plan->plain | trial->roles) >> variable & 1)
+        if (attempt->emitted || (trial->plan->plain | trial->roles) >> variable & 1)
             add_probe(attempt, variable, probe_of_variable(program, variable));
+    if (attempt->emitted)
+        return;
     add_probe(attempt, PROBE_RULE, probe_of_rule(program));
     if (program->suppress > 0)
         add_probe(attempt, PROBE_UNSUPPRESSED, probe_without_suppress(program));
@@ -309,6 +350,8 @@ static bool has_gone_far_enough(const struct attempt *attempt)
 {
     const struct trial *trial = attempt->trial;
     const struct program *program = attempt->program;
+    if (attempt->emitted)
+        return attempt->emitted->is_set || trial->clock > nanos_add(trial->subject.time, trial->query->feeders->reach);
     if (!trial->saw_subject || trial->clock < trial->subject.time)
         return false;
     if (program->kind == RULE_AGGREGATE && program->window != WINDOW_HOPPING)
@@ -409,13 +452,13 @@ uint64_t trial_group(const struct trial *trial)
     return group;
 }
 
-static bool make_attempt(struct trial *trial, nanos past, struct error *error)
+static bool make_attempt(struct trial *trial, nanos past, struct candidate *emitted, struct error *error)
 {
     const struct program *program = trial->query->program;
-    struct attempt attempt = {trial, program};
+    struct attempt attempt = {trial, program, .emitted = emitted};
     trial->has_measures = measures_list(&trial->measures, program);
     trial->evaluation->events[0] = &trial->subject;
-    if (program->kind == RULE_AGGREGATE)
+    if (program->kind == RULE_AGGREGATE && !emitted)
         attempt.group = trial_group(trial);
     add_probes(&attempt);
     bool done =
@@ -429,18 +472,26 @@ static bool make_attempt(struct trial *trial, nanos past, struct error *error)
     return done;
 }
 
+bool trial_find_emitted(struct trial *trial, struct candidate *emitted, struct error *error)
+{
+    struct trial search = {trial->query, trial->plan, trial->evaluation, trial->subject,
+                           .first_generation = trial->first_generation};
+    bool done = make_attempt(&search, trial->query->feeders->reach, emitted, error);
+    trial->readers = search.readers;
+    return done;
+}
+
 bool trial_run(struct trial *trial, struct error *error)
 {
     nanos past = past_needed(trial->query);
-    if (!make_attempt(trial, past, error))
+    if (!make_attempt(trial, past, NULL, error))
         return false;
     if (!trial->ran_out_of_time || trial->saw_subject || past <= SHORT_PAST)
         return true;
     trial_free(trial);
-    *trial = (struct trial){trial->query,      trial->plan,  trial->evaluation,
-                            trial->subject,    trial->roles, trial->first_generation,
-                            .lacks_past = true};
-    return make_attempt(trial, SHORT_PAST, error);
+    *trial = (struct trial){trial->query,   trial->plan,  trial->evaluation,       trial->subject,
+                            trial->readers, trial->roles, trial->first_generation, .lacks_past = true};
+    return make_attempt(trial, SHORT_PAST, NULL, error);
 }
 
 void trial_free(struct trial *trial)

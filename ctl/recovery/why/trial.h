@@ -31,6 +31,7 @@ struct trial {
     const struct plan *plan;
     struct evaluation *evaluation;
     struct bound_event subject; /* its time becomes the one at which it was matched */
+    unsigned readers;           /* a bit for each variable whose type it has */
     unsigned roles;             /* a bit for each variable whose own tests it passes */
     uint32_t first_generation;  /* whose events the rule saw */
 
@@ -58,6 +59,10 @@ struct trial {
 
     struct candidates partners[RULE_MAX_VARIABLES][RULE_MAX_VARIABLES]; /* by role, and by the other variable */
 };
+
+/* For a subject that no variable reads: looks for the first event that another rule emitted for it, and that some
+ * do. Sets `readers`, and if there are any, `emitted`, whose memory the caller frees. */
+bool trial_find_emitted(struct trial *trial, struct candidate *emitted, struct error *error);
 
 bool trial_run(struct trial *trial, struct error *error);
 void trial_free(struct trial *trial);

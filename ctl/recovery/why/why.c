@@ -17,7 +17,11 @@ struct explanation {
     struct trial trial;
     struct arena arena;
 
-    unsigned readers;      /* a bit for each variable whose type the event has */
+    /* These take the places of the query and its subject when the rule reads an event that was emitted for that. */
+    struct why_query emitted_query;
+    struct logged_event emitted_subject;
+    struct candidate emitted;
+
     struct phrase failure; /* the first of its own tests that is not true */
     const char *verdict;
     struct phrase summary;
@@ -44,9 +48,8 @@ static bool has_type(const struct why_query *query, struct text type)
 static void test_alone(struct explanation *why)
 {
     for (unsigned variable = 0; variable < why->program->variable_count; variable++) {
-        if (!has_type(why->query, program_type(why->program, variable)))
+        if (!(why->trial.readers >> variable & 1))
             continue;
-        why->readers |= 1U << variable;
         why->evaluation.events[variable] = &why->trial.subject;
         bool passes = true;
         for (size_t i = 0; i < why->plan.conjuncts.count; i++) {
@@ -93,16 +96,39 @@ static bool judge_rule(struct explanation *why)
                     "rule was not the one to judge it.");
 }
 
+static bool follow_emitted(struct explanation *why, struct error *error)
+{
+    const struct why_query *query = why->query;
+    if (why->trial.readers || !query->feeders->installs.count || query->subject->rejection.message[0])
+        return true;
+    if (!trial_find_emitted(&why->trial, &why->emitted, error))
+        return false;
+    if (!why->trial.readers)
+        return true;
+    const struct bound_event *bound = &why->emitted.bound;
+    NOTE(why, "This is about the %.*s that another rule emitted for the event: %s.", TEXT_ARGS(bound->event.type),
+         value_phrase(value_object(bound->event.members, bound->event.member_count)).string);
+    why->emitted_subject = *query->subject;
+    why->emitted_subject.event = bound->event;
+    why->emitted_subject.time = bound->time;
+    why->emitted_query = *query;
+    why->emitted_query.subject = &why->emitted_subject;
+    why->query = why->trial.query = &why->emitted_query;
+    why->trial.subject = (struct bound_event){bound->event, query->subject->id, bound->time, bound->generation};
+    test_alone(why);
+    return true;
+}
+
 static bool judge_alone(struct explanation *why)
 {
     const struct logged_event *subject = why->query->subject;
     const struct feeders *feeders = why->query->feeders;
     if (subject->rejection.message[0])
         return CONCLUDE(why, "rejected", "It was rejected before any rule saw it: %s.", subject->rejection.message);
-    if (feeders->installs.count && !why->trial.roles)
+    if (feeders->installs.count && !why->trial.roles && !why->emitted.is_set)
         NOTE(why, "The rule also reads events that other rules emit, such as %.*s. Ask about those rules too.",
              TEXT_ARGS(feeders->installs.items->name));
-    if (!why->readers) {
+    if (!why->trial.readers) {
         struct buffer types = LOCAL_BUFFER(3072);
         for (unsigned i = 0; i < why->program->variable_count; i++)
             buffer_printf(&types, "%s%s", i ? ", " : "", variable_phrase(why->program, i).string);
@@ -431,8 +457,11 @@ static bool judge(struct explanation *why, struct error *error)
         (!query->given && !stored_matches_find(&why->stored, query, error)))
         return false;
     event_set_sender(&why->trial.subject.event, subject->message.datagram.origin, &why->arena);
+    for (unsigned variable = 0; variable < why->program->variable_count; variable++)
+        why->trial.readers |= (unsigned)has_type(query, program_type(why->program, variable)) << variable;
     test_alone(why);
-    if (!judge_stored(why) && !judge_rule(why) && !judge_alone(why) && !judge_by_trial(why, error))
+    if (!judge_stored(why) && !judge_rule(why) &&
+        !(follow_emitted(why, error) && (judge_alone(why) || judge_by_trial(why, error))))
         return false;
     if (why->conditions.omitted)
         NOTE(why, "%zu more conditions are left out.", why->conditions.omitted);
@@ -461,6 +490,7 @@ json_t *why_explain(const struct why_query *query, struct error *error)
     json_decref(why.conditions.rows);
     trial_free(&why.trial);
     free(why.stored.near.items);
+    free(why.emitted.memory);
     evaluation_free(&why.evaluation);
     plan_free(&why.plan);
     arena_destroy(&why.arena);
