@@ -87,7 +87,7 @@ static bool compile_listed_files(struct change *change, const struct request *re
         return false;
     const json_t *list = json_object_get(body, "files");
     size_t count = json_array_size(list);
-    AUTO_FREE struct rdl_file *files = calloc(count + 1, sizeof *files);
+    struct rdl_file *files = calloc(count + 1, sizeof *files);
     if (!files)
         return error_no_memory(error);
     bool valid = count;
@@ -95,9 +95,11 @@ static bool compile_listed_files(struct change *change, const struct request *re
         valid = json_unpack(json_array_get(list, i), "{s:s,s:s%!}", "name", &files[i].name, "text",
                             &files[i].source.data, &files[i].source.length) == 0;
     if (!valid)
-        return error_set_code(error, FAILURE_BAD_REQUEST,
-                              "\"files\" must be a list of objects, each with the strings \"name\" and \"text\"");
-    return change_compile_files(change, files, count, true, error) &&
+        error_format(error, FAILURE_BAD_REQUEST,
+                     "\"files\" must be a list of objects, each with the strings \"name\" and \"text\"");
+    bool compiled = valid && change_compile_files(change, files, count, true, error);
+    free(files);
+    return compiled &&
            (!rdl_unit_is_empty(change->unit) || error_set_code(error, FAILURE_BAD_RULES, RDL_EMPTY_MESSAGE));
 }
 

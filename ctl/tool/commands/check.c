@@ -53,12 +53,13 @@ static void take_declarations(struct checked_set *set, const struct checked_file
 /* If the declarations are at fault, it takes as many as it can, so that each error is found in its own file. */
 static void take_all_declarations(struct checked_set *set, size_t count)
 {
-    AUTO_FREE struct rdl_file *all = calloc(count, sizeof *all);
+    struct rdl_file *all = calloc(count, sizeof *all);
     for (size_t i = 0; all && i < count; i++)
         all[i].source = buffer_text(&set->files[i].source);
     if (all)
         set->catalog =
             rule_file_take_catalog(rdl_compile_files(all, count, &(struct rdl_options){.only_declarations = true}));
+    free(all);
     bool is_whole = set->catalog;
     /* Twice, since a type may extend one that a later file declares. */
     for (size_t i = 0; !is_whole && i < 2 * count; i++)

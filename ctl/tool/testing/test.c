@@ -13,6 +13,7 @@
 
 struct tally {
     uint64_t passed, failed;
+    struct test_folder folder;
 };
 
 static void print_result(const char *path, bool passed, json_t *missing, json_t *unexpected, struct text error)
@@ -36,14 +37,14 @@ static void print_result(const char *path, bool passed, json_t *missing, json_t 
     output_flush();
 }
 
-static bool enter_and_run(const char *path, const char *name, struct capture *capture)
+static bool enter_and_run(const char *path, const char *name, struct test_folder *known, struct capture *capture)
 {
     SCOPED(buffer) folder = {0}, prefix = {0};
     buffer_printf(&folder, "%.*s.", (int)(name - path), path);
     buffer_printf(&prefix, "%.*s", (int)(strlen(name) - strlen(EXPECTED_NAME)), name);
     AUTO_CLOSE int before = open(".", O_PATH | O_CLOEXEC);
     bool entered = before >= 0 && chdir(buffer_string(&folder)) == 0;
-    bool whole = entered && test_run(buffer_string(&prefix), capture);
+    bool whole = entered && test_run(buffer_string(&prefix), known, capture);
     if (entered && fchdir(before) == 0)
         return whole;
     buffer_printf(&capture->messages, "cannot change folders: %s\n", strerror(errno));
@@ -58,11 +59,11 @@ static json_t *read_expected(const char *path, struct capture *capture)
     return expected;
 }
 
-static bool run_test(const char *path, const char *name)
+static bool run_test(const char *path, const char *name, struct test_folder *folder)
 {
     SCOPED(capture) capture = {0};
     json_auto_t *missing = read_expected(path, &capture);
-    bool whole = missing && enter_and_run(path, name, &capture) && !capture.results.failed;
+    bool whole = missing && enter_and_run(path, name, folder, &capture) && !capture.results.failed;
     json_auto_t *unexpected = whole ? matches_parse("the matches", buffer_text(&capture.results)) : NULL;
     /* The arrival clock's times differ from run to run. */
     for (size_t i = 0; capture.has_arrival_times && i < json_array_size(unexpected); i++)
@@ -97,7 +98,7 @@ static bool visit_file(void *context, const char *path)
     if (is_rule_file(name) || is_backup_file(name))
         return true;
     if (expected && strcmp(expected, EXPECTED_NAME) == 0) {
-        *(run_test(path, name) ? &tally->passed : &tally->failed) += 1;
+        *(run_test(path, name, &tally->folder) ? &tally->passed : &tally->failed) += 1;
         return true;
     }
     /* A test with a misspelt name would otherwise never fail. */
@@ -131,6 +132,7 @@ enum exit_status command_test(const struct arguments *arguments)
                   say_error("%s has no tests; beside NAME.rdl, write NAME.events.jsonl and NAME." EXPECTED_NAME,
                             arguments->operands[i]));
     }
+    test_folder_free(&tally.folder);
     say("%" PRIu64 " passed, %" PRIu64 " failed", tally.passed, tally.failed);
     return status_of(found && !tally.failed);
 }

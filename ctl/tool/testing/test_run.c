@@ -5,8 +5,8 @@
 #include "ctl/tool/commands.h"
 #include "ctl/tool/rule_file.h"
 
-#include <glob.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <wordexp.h>
 
 /* Strings that it owns. */
@@ -79,6 +79,28 @@ static bool only_declares(const char *path)
     return file_read(path, &source) && !rdl_has_rule(buffer_text(&source));
 }
 
+void test_folder_free(struct test_folder *folder)
+{
+    globfree(&folder->names);
+    free(folder->only_declares);
+    *folder = (struct test_folder){0};
+}
+
+static bool read_folder(struct test_folder *folder)
+{
+    struct stat here = {0};
+    if (stat(".", &here) == 0 && folder->only_declares && here.st_dev == folder->device && here.st_ino == folder->inode)
+        return true;
+    test_folder_free(folder);
+    *folder = (struct test_folder){here.st_dev, here.st_ino};
+    glob("*", 0, NULL, &folder->names);
+    if (!(folder->only_declares = calloc(folder->names.gl_pathc + 1, sizeof(bool))))
+        return say_error("out of memory");
+    for (size_t i = 0; i < folder->names.gl_pathc; i++)
+        folder->only_declares[i] = is_rule_file(folder->names.gl_pathv[i]) && only_declares(folder->names.gl_pathv[i]);
+    return true;
+}
+
 bool is_backup_file(const char *name)
 {
     const char *dot = strrchr(name, '.');
@@ -107,15 +129,13 @@ static bool add_named(const struct arguments *arguments, struct test_files *file
     return true;
 }
 
-static bool add_neighbours(const char *prefix, struct test_files *files)
+static bool add_neighbours(const char *prefix, const struct test_folder *folder, struct test_files *files)
 {
-    glob_t found = {0};
     bool added = true, names_events = files->events.list.count;
     files->tested_count = files->rules.list.count;
-    glob("*", 0, NULL, &found);
-    for (size_t i = 0; added && i < found.gl_pathc; i++) {
-        const char *name = found.gl_pathv[i];
-        if (is_rule_file(name) && !names_have(&files->rules, name) && (!*prefix || only_declares(name))) {
+    for (size_t i = 0; added && i < folder->names.gl_pathc; i++) {
+        const char *name = folder->names.gl_pathv[i];
+        if (is_rule_file(name) && (!*prefix || folder->only_declares[i]) && !names_have(&files->rules, name)) {
             files->tested_count += !*prefix;
             added = names_add(&files->rules, name);
         } else if (!names_events && !is_rule_file(name) && text_starts_with(text_of(name), text_of(prefix)) &&
@@ -123,13 +143,14 @@ static bool add_neighbours(const char *prefix, struct test_files *files)
             added = names_add(&files->events, name);
         }
     }
-    globfree(&found);
     return added;
 }
 
-static bool find_files(const char *prefix, const struct arguments *arguments, struct test_files *files)
+static bool find_files(const char *prefix, struct test_folder *folder, const struct arguments *arguments,
+                       struct test_files *files)
 {
-    if (!add_own_rules(prefix, &files->rules) || !add_named(arguments, files) || !add_neighbours(prefix, files))
+    if (!add_own_rules(prefix, &files->rules) || !add_named(arguments, files) || !read_folder(folder) ||
+        !add_neighbours(prefix, folder, files))
         return false;
     if (!files->tested_count)
         return say_error("there are no rules for this test; put %srdl beside it, or name a file in %sargs",
@@ -152,7 +173,7 @@ static bool run_files(struct arguments *arguments, const struct test_files *file
     return ready && command_run(arguments) == STATUS_OK;
 }
 
-bool test_run(const char *prefix, struct capture *capture)
+bool test_run(const char *prefix, struct test_folder *folder, struct capture *capture)
 {
     SCOPED(names) words = {0};
     SCOPED(test_files) files = {0};
@@ -164,7 +185,7 @@ bool test_run(const char *prefix, struct capture *capture)
     whole = order &&
             run_parse((int)words.list.count, memcpy(order, words.list.items, words.list.count * sizeof *order),
                       &arguments) &&
-            find_files(prefix, &arguments, &files) && run_files(&arguments, &files);
+            find_files(prefix, folder, &arguments, &files) && run_files(&arguments, &files);
     output_capture(NULL);
     free(order);
     return whole;
