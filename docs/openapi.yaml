@@ -272,7 +272,7 @@ paths:
           in: query
           description: Replace rules and declarations that have the same names
           schema: {type: boolean, default: false}
-        - {name: if_version, in: query, description: For a file of one rule; a conflict unless the live rule has this version, schema: {type: integer, minimum: 0}}
+        - {name: if_digest, in: query, description: From a check of the file; a conflict if what the file would replace has changed since, schema: {type: string}}
         - &since {$ref: '#/components/parameters/since'}
       requestBody: &rdl
         description: RDL, up to 256 MiB
@@ -1324,12 +1324,14 @@ components:
       properties: {retrying: *count, complete: *all-nodes}
     Verdict:
       type: object
-      required: [diagnostics, rules, types, taken, warnings, warning_count]
+      required: [diagnostics, rules, types, taken, redeclared, digest, warnings, warning_count]
       properties:
         diagnostics: {$ref: '#/components/schemas/Failure/properties/error/properties/diagnostics'}
         rules: *count
         types: *count
         taken: {type: array, description: Up to 100 of the file's rule names that are in use, items: *string}
+        redeclared: {type: array, description: Up to 100 live declarations that the file would change, items: *string}
+        digest: {type: string, description: Stands for all that the file would replace; for if_digest}
         cautions:
           type: array
           description: With traffic, up to 20 types and attributes that may be misspelt

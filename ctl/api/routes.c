@@ -20,7 +20,7 @@ const struct route api_routes[] = {
     {"GET", "/v1/rejects", "", 0, route_rejects, ROLE_ADMIN},
     {"GET", "/v1/types", "", 0, route_list_types, ROLE_SUBSCRIBE | ROLE_PUBLISH},
     {"GET", "/v1/types/*", "", 0, route_show_type, ROLE_SUBSCRIBE | ROLE_PUBLISH},
-    {"POST", "/v1/rules", "replace since if_version", RULE_FILE_MAX_BYTES, route_add_rules, ROLE_ADMIN},
+    {"POST", "/v1/rules", "replace since if_digest", RULE_FILE_MAX_BYTES, route_add_rules, ROLE_ADMIN},
     {"GET", "/v1/rules", "contains after limit", 0, route_list_rules, ROLE_SUBSCRIBE},
     {"POST", "/v1/rules/apply", "prune dry_run", RULE_FILE_MAX_BYTES, route_apply_rules, ROLE_ADMIN},
     {"POST", "/v1/rules/enable", "owner", RULE_FILE_MAX_BYTES, route_enable_rules, ROLE_ADMIN},

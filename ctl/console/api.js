@@ -113,4 +113,7 @@ export async function getLines(path, options = {}) {
 }
 
 /** @param {unknown} failure */
+export const isMissing = failure => failure instanceof ApiError && failure.code === 'not_found';
+
+/** @param {unknown} failure */
 export const messageOf = failure => printable(failure instanceof Error ? failure.message : String(failure));

@@ -1,5 +1,6 @@
 /* Building the page. Strings only ever become text nodes. */
 import { messageOf } from './api.js';
+import { printableLines } from './format.js';
 
 const LOADING = 'Loading…';
 
@@ -86,7 +87,7 @@ export function button(label, action, kind = '') {
 }
 
 /**
- * @param {HTMLElement} problem shows why the task failed
+ * @param {HTMLElement} problem shows why the task failed. If the user has left its view, the open one does
  * @param {() => Promise<unknown>} task
  */
 export async function attempt(problem, task) {
@@ -94,9 +95,36 @@ export async function attempt(problem, task) {
   try {
     await task();
   } catch (failure) {
-    setText(problem, messageOf(failure));
+    const hasLeft = !problem.isConnected;
+    if (hasLeft) document.getElementById('view')?.prepend(problem);
+    setText(problem, (hasLeft ? 'What you asked for on an earlier page failed: ' : '') + messageOf(failure));
   }
 }
+
+/** @param {string} question */
+export const ask = question => confirm(printableLines(question));
+
+/**
+ * Clears a form once its task is done, unless the user has typed on meanwhile.
+ * @template Result
+ * @param {HTMLFormElement} form
+ * @param {Promise<Result>} task
+ */
+export async function clearAfter(form, task) {
+  const typed = () => JSON.stringify([...new FormData(form)]);
+  const before = typed();
+  const result = await task;
+  /* A control named "reset" hides the form's own method. */
+  if (typed() === before) HTMLFormElement.prototype.reset.call(form);
+  return result;
+}
+
+/**
+ * Goes from the page of something that was removed to its list, unless the user has gone elsewhere already.
+ * @param {AbortSignal} signal of the page
+ * @param {string} view
+ */
+export const leaveFor = (signal, view) => signal.aborted || location.replace(link(view));
 
 /**
  * A button that changes something. It does so once, however it is clicked.

@@ -57,6 +57,12 @@ export function printable(text) {
   );
 }
 
+/**
+ * As `printable`, but lines and indentation stay.
+ * @param {string} text
+ */
+export const printableLines = text => text.replace(/\r\n/g, '\n').replace(/[^\n\t]+/g, printable);
+
 /** @param {{name: string, owner?: string | null}} rule */
 export const ruleTitle = ({ name, owner }) => printable(owner ? `${name} of ${owner}` : name);
 

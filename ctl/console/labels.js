@@ -9,7 +9,7 @@ export const LABELS_EXAMPLE = 'severity=high, team=ops';
  */
 export function parseLabels(text) {
   const labels = new Map();
-  for (const part of text.split(',').filter(piece => piece.trim())) {
+  for (const part of (text.match(/(?:"[^"]*"|[^,])+/g) ?? []).filter(piece => piece.trim())) {
     const [, name, value] = part.match(/^\s*([^=\s][^=]*?)\s*=\s*(\S.*?)\s*$/) || [];
     if (!name) throw new Error(`Write each label as NAME=VALUE, such as severity=high, not “${part.trim()}”.`);
     labels.set(name, [...(labels.get(name) || []), value.replace(/^"(.*)"$/, '$1')]);

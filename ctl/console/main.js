@@ -74,6 +74,8 @@ function begin() {
   visit.abort();
   session.abort();
   identified = false;
+  monitor.reading = monitor.failure = null;
+  showStatus();
   const { signal } = (session = new AbortController());
   const problem = problemLine();
   part('forget').hidden = !token();

@@ -1,7 +1,7 @@
 /* Lists of matches. The live one asks for only the newest few, so a flood costs it no more than a trickle. */
 import { ApiError, getJson, messageOf } from './api.js';
 import { button, fill, h, link, loadingNote, problemLine, query, setText } from './dom.js';
-import { counted, printable, ruleTitle } from './format.js';
+import { counted, printable, printableLines, ruleTitle } from './format.js';
 import { poll } from './poll.js';
 
 const GAP_MEANING = 'Input may have been lost in the span of this match';
@@ -38,7 +38,7 @@ export function valuesText(data) {
 }
 
 /** @param {unknown} value */
-const inFull = value => h('pre', {}, JSON.stringify(value, null, 2).split('\n').map(printable).join('\n'));
+const inFull = value => h('pre', {}, printableLines(JSON.stringify(value, null, 2)));
 
 /**
  * One of the events behind a match, from the event log.
@@ -68,8 +68,9 @@ function eventRow(id, rule) {
 export function matchRow(match, live, remark = '') {
   const rule = { name: match.rule, owner: match.owner };
   const whole = h('div');
-  const open = () =>
-    whole.firstChild ||
+  /* Afresh each time, since an event may have been out of reach before. */
+  const open = (/** @type {{target: HTMLDetailsElement}} */ { target }) =>
+    target.open &&
     fill(
       whole,
       inFull(match),

@@ -46,6 +46,7 @@ export function searchBox(visit, name, purpose, changed) {
 export function rulePager(visit, limit, changed) {
   /** The id that each page so far begins after. */
   let starts = [0, ...(visit.parameters.get('after')?.match(/\d+/g) ?? []).map(Number)];
+  /** Of the page that is open, or 0 until that has come. */
   let lastId = 0;
   const search = searchBox(visit, 'contains', 'Find by name', () => turnTo([0]));
   const place = h('span', { class: 'muted' });
@@ -53,6 +54,7 @@ export function rulePager(visit, limit, changed) {
   /** @param {number[]} pages */
   function turnTo(pages) {
     starts = pages;
+    lastId = 0;
     remember(visit, 'after', starts.slice(1).join('-'));
     changed();
   }
@@ -63,7 +65,7 @@ export function rulePager(visit, limit, changed) {
 
   return {
     controls: [search, h('span', { class: 'spacer' }), place, previous, next],
-    parameters: () => ({ contains: search.value, after: starts[starts.length - 1], limit }),
+    parameters: () => ({ contains: search.value.trim(), after: starts[starts.length - 1], limit }),
     whenEmpty: () =>
       search.value ? 'No rule has that in its name.' : 'There are no rules yet. Write one in the editor.',
     /**
@@ -73,15 +75,17 @@ export function rulePager(visit, limit, changed) {
      */
     show(shown, total, last) {
       if (!shown && starts.length > 1) turnTo(starts.slice(0, -1));
-      const before = (starts.length - 1) * limit;
-      lastId = last;
+      else lastId = last;
+      /* Rules of earlier pages may have been removed since, so the count of pages gives only an estimate. */
+      const passed = (starts.length - 1) * limit;
+      const before = shown < limit ? total - shown : Math.min(passed, total - shown);
       setText(
         place,
         (shown < total ? `${exact(before + 1)}–${exact(before + shown)} of ` : '') + counted(total, 'rule'),
       );
       previous.hidden = next.hidden = shown === total && starts.length === 1;
       previous.disabled = starts.length === 1;
-      next.disabled = shown < limit || before + shown >= total;
+      next.disabled = shown < limit || passed + shown === total;
     },
   };
 }

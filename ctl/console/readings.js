@@ -94,9 +94,10 @@ export async function keepReading(signal) {
   while (!signal.aborted) {
     const before = monitor.reading;
     try {
-      monitor.reading = await getJson('v1/monitor');
+      monitor.reading = await getJson('v1/monitor', { signal });
       monitor.failure = null;
     } catch (failure) {
+      if (signal.aborted) return;
       monitor.reading = null;
       monitor.failure = failure instanceof ApiError ? failure : new ApiError(0, 'internal', String(failure));
     }

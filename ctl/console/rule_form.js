@@ -38,15 +38,11 @@ function conditionRow(fields, remove) {
   const value = h('input', { 'aria-label': 'Value', name: 'value', placeholder: 'value' });
   const name = select({ 'aria-label': 'Attribute', name: 'attribute' }, choices(fields));
   name.addEventListener('change', () => offer(test, testsFor(fields[name.selectedIndex].kind)));
+  /* The second click of a double one lands on the next condition, which has moved up. */
+  const onclick = (/** @type {MouseEvent} */ { detail: clicks }) => clicks > 1 || remove();
+  const remover = h('button', { type: 'button', 'aria-label': 'Remove the condition', onclick }, '×');
   return {
-    element: h(
-      'div',
-      { class: 'condition' },
-      name,
-      test,
-      value,
-      h('button', { type: 'button', 'aria-label': 'Remove the condition', onclick: remove }, '×'),
-    ),
+    element: h('div', { class: 'condition' }, name, test, value, remover),
     name,
     read() {
       value.disabled = !takesValue(test.value);

@@ -5,6 +5,7 @@ import { parseLabels } from './labels.js';
 /** Stands for what the form lacks. It does not compile, so a rule cannot be saved without that part. */
 const MISSING = '?';
 const NUMBER = /^-?\d+(\.\d+)?(e[-+]?\d+)?$/i;
+const BARE_LABEL = /^(0|[1-9]\d{0,8}|true|false)$/;
 const WITHOUT_VALUE = new Map([
   ['is true', '== true'],
   ['is false', '== false'],
@@ -78,7 +79,7 @@ function conditionText(condition) {
 function labelsClause(text) {
   try {
     const labels = [...parseLabels(text)].map(([name, values]) => {
-      const literals = values.map(value => (/^(\d{1,9}|true|false)$/.test(value) ? value : JSON.stringify(value)));
+      const literals = values.map(value => (BARE_LABEL.test(value) ? value : JSON.stringify(value)));
       return `${spell(name)} = ${literals.length > 1 ? `(${literals.join(', ')})` : literals[0]}`;
     });
     return labels.length > 0 && `labels ${labels.join(', ')}`;

@@ -1,24 +1,30 @@
 /* Saving the editor's text. Nothing is replaced without a question, except the rule that was opened, as it was then. */
 import { reworded } from './advice.js';
-import { ApiError, getJson } from './api.js';
-import { actionButton, fill, h, link, problemLine, query, setText } from './dom.js';
+import { getJson, isMissing } from './api.js';
+import { actionButton, ask, fill, h, link, problemLine, query, setText } from './dom.js';
 import { counted, printable } from './format.js';
 import { rulePath } from './view_rule.js';
 
 const MOST_QUOTED = 600;
+const MOST_NAMED = 10;
+const MOST_TAKEN = 100; /* that a check lists */
 
 /** @typedef {import('./view_editor.js').Verdict} Verdict */
 /** @typedef {{name: string, source: string}} Opened the rule that is being edited, as the user last saw it */
 
 /**
  * @param {string} name
- * @returns {Promise<{source: string, version: number} | null>}
+ * @returns {Promise<{source: string} | null>}
  */
 const liveRule = name =>
   getJson(rulePath(name, null)).catch(failure => {
-    if (failure instanceof ApiError && failure.code === 'not_found') return null;
+    if (isMissing(failure)) return null;
     throw failure;
   });
+
+/** @param {string[]} names */
+export const namesText = names =>
+  printable(names.slice(0, MOST_NAMED).join(', ')) + (names.length > MOST_NAMED ? ' and more' : '');
 
 /**
  * @param {string} text
@@ -27,32 +33,22 @@ const liveRule = name =>
  */
 async function store(text, opened) {
   /** @type {Verdict} */
-  const { diagnostics, taken, rules, types } = await getJson('v1/rules/check', { body: text });
+  const { diagnostics, taken, redeclared, digest } = await getJson('v1/rules/check', { body: text });
   if (diagnostics.length) throw new Error(`It does not compile: ${reworded(diagnostics[0].message)}`);
   const questions = [];
   const live = opened && (await liveRule(opened.name));
-  const isOwn = opened && taken.includes(opened.name);
   if (opened && !live) questions.push(`${opened.name} has been removed since you opened it.`);
-  if (isOwn && live && live.source !== opened.source)
+  if (live && live.source !== opened.source && (taken.includes(opened.name) || taken.length === MOST_TAKEN))
     questions.push(
       `${opened.name} has been changed since you opened it, and saving undoes that. It is now:\n\n` +
         live.source.slice(0, MOST_QUOTED),
     );
   const others = taken.filter(name => name !== opened?.name);
-  if (others.length) questions.push(`This replaces what is live under the name ${others.join(', ')}.`);
-  const declarations = 'Its declarations replace those of the same names.';
-  if (types && taken.length) questions.push(declarations);
-  if (questions.length && !confirm(`${questions.join('\n\n')}\n\nSave it?`)) return null;
-
-  /* The version keeps out a change that is made while the question is open. */
-  const only = rules === 1 && taken.length === 1 && !types && (isOwn ? live : await liveRule(taken[0]));
-  const parameters = { replace: String(taken.length > 0), if_version: only ? only.version : null };
-  try {
-    return await getJson(`v1/rules${query(parameters)}`, { body: text });
-  } catch (failure) {
-    if (!(failure instanceof ApiError && failure.code === 'bad_rules' && types && !taken.length)) throw failure;
-    return confirm(`${declarations}\n\nSave it?`) ? getJson('v1/rules?replace=true', { body: text }) : null;
-  }
+  if (others.length) questions.push(`This replaces what is live under the name ${namesText(others)}.`);
+  if (redeclared.length) questions.push(`This changes the declaration of ${namesText(redeclared)}.`);
+  if (questions.length && !ask(`${questions.join('\n\n')}\n\nSave it?`)) return null;
+  /* The digest keeps out any change since the check, such as one made while the question was open. */
+  return getJson(`v1/rules${query({ replace: 'true', if_digest: digest })}`, { body: text });
 }
 
 /**

@@ -64,8 +64,9 @@ const brokerEntrance = ({ kind, address, topic, state, lag, last_error: error })
 /**
  * An event that this appliance would take: of its first declared type, and with a time if its clock needs one.
  * @param {Server} server
+ * @param {Date} when
  */
-function sampleEvent({ catalog, clock, time }) {
+function sampleEvent({ catalog, clock, time }, when) {
   const declared = catalog.filter(({ name }) => name === catalog[0].name).pop();
   /** @type {Record<string, unknown>} */
   const event = declared
@@ -74,7 +75,7 @@ function sampleEvent({ catalog, clock, time }) {
   if (clock === 'event') {
     const [first, ...inner] = time.split('.');
     /** @type {unknown} */
-    const now = typeof event[first] === 'number' ? Math.floor(Date.now() / 1000) : new Date().toISOString();
+    const now = typeof event[first] === 'number' ? Math.floor(when.getTime() / 1000) : when.toISOString();
     event[first] = inner.reduceRight((value, name) => ({ [name]: value }), now);
   }
   return JSON.stringify(event);
@@ -108,7 +109,8 @@ function sender(input) {
     if (!input.value.trim()) throw new Error('Write an event first.');
     /** @type {{rejected: {error: string}[], rejected_count: number}} */
     const { rejected, rejected_count: count } = await getJson('v1/events', { body: input.value, accepted: 422 });
-    if (count) throw new Error(`${counted(count, 'event')} rejected: ${reworded(rejected[0].error)}`);
+    if (count)
+      throw new Error(`${counted(count, 'event')} rejected: ${reworded(rejected[0].error)}. Any others were taken.`);
     const hasRules = Boolean(monitor.reading?.stats.rules);
     const next = hasRules ? ['feed', 'See the matches'] : ['editor', 'Write a rule for it'];
     fill(outcome, 'It was taken. ', caller.subscribe && h('a', { href: link(next[0]) }, next[1]));
@@ -130,17 +132,19 @@ export function sendingCards(signal) {
   const input = h('textarea', { class: 'plain', 'aria-label': 'Event', rows: 3, spellcheck: 'false' });
   const shell = h('div', {}, loadingNote());
   const problem = problemLine();
-  /** @type {Server | undefined} */
-  let known;
+  const began = new Date();
+  let described = '';
   poll(INTERVAL_MS, signal, problem, async run => {
     /** @type {Server} */
-    const server = known ?? (await getJson('v1/server', { signal: run }));
-    if (!known) {
-      const event = sampleEvent(server);
-      input.value = input.value || event;
-      fill(shell, h('p', { class: 'muted' }, 'From a shell:'), h('pre', {}, commands(server, event)));
+    const server = await getJson('v1/server', { signal: run });
+    const event = sampleEvent(server, began);
+    const lines = commands(server, event);
+    if (lines !== described) {
+      /* This leaves alone what the user has typed. */
+      input.defaultValue = event;
+      fill(shell, h('p', { class: 'muted' }, 'From a shell:'), h('pre', {}, lines));
     }
-    known = server;
+    described = lines;
     const stats = monitor.reading?.stats ?? (await getJson('v1/stats', { signal: run }));
     /** @type {Broker[]} */
     const brokers = stats.brokers ?? [];

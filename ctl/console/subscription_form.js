@@ -1,6 +1,6 @@
 /* A form that adds a subscription. What is typed into it may be secret, so it is kept nowhere and cleared when used. */
 import { getJson } from './api.js';
-import { actionButton, card, h, labelled, problemLine, query, select, setText } from './dom.js';
+import { actionButton, card, clearAfter, h, labelled, problemLine, query, select, setText } from './dom.js';
 import { LABELS_EXAMPLE, parseLabels } from './labels.js';
 
 const ENCODINGS = ['json', 'slack', 'alertmanager', 'syslog', 'content', 'acl', 'xml'];
@@ -83,8 +83,8 @@ export function subscriptionForm(parameters, added) {
   const add = actionButton('Subscribe', problem, async () => {
     setText(outcome, '');
     const body = JSON.stringify(read());
-    const { id } = await getJson(`v1/subscriptions${query({ owner: parameters.get('owner') })}`, { body });
-    form.reset();
+    const path = `v1/subscriptions${query({ owner: parameters.get('owner') })}`;
+    const { id } = await clearAfter(form, getJson(path, { body }));
     setText(outcome, `Subscription ${id} was added.`);
     added();
   });

@@ -2,7 +2,7 @@
 import { reworded } from './advice.js';
 import { getLines, messageOf } from './api.js';
 import { button, card, fill, h, problemLine, query, select, setText } from './dom.js';
-import { counted } from './format.js';
+import { counted, printable } from './format.js';
 import { matchRow } from './matches.js';
 
 const LIMIT = 100;
@@ -48,7 +48,7 @@ export function trial(signal, source) {
       const said = (/** @type {string} */ kind) =>
         lines
           .filter(line => kind in line)
-          .map(line => reworded(line[kind].message))
+          .map(line => printable(reworded(line[kind].message)))
           .join(' ');
       const found =
         matches.length === LIMIT ? `The first ${LIMIT} matches` : counted(matches.length, 'match', 'matches');

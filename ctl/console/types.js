@@ -28,6 +28,12 @@ export async function seenTypes(signal) {
 }
 
 /**
+ * Whether RDL can spell the name. A sender may use any.
+ * @param {string} name
+ */
+const isWritable = name => /^[^`\p{Cc}]+$/u.test(name);
+
+/**
  * The declared ones come first.
  * @param {AbortSignal} signal
  * @returns {Promise<Type[]>}
@@ -39,5 +45,8 @@ export async function knownTypes(signal) {
     .filter(({ kind }) => kind === 'event')
     .map(({ name, fields }) => ({ name, fields: fields.map(one => ({ ...one, path: [one.name] })), declared: true }));
   const names = new Set(declared.map(({ name }) => name));
-  return [...declared, ...(await seenTypes(signal)).filter(({ name }) => !names.has(name))];
+  const seen = (await seenTypes(signal))
+    .filter(({ name }) => !names.has(name) && isWritable(name))
+    .map(type => ({ ...type, fields: type.fields.filter(({ path }) => path.every(isWritable)) }));
+  return [...declared, ...seen];
 }

@@ -6,7 +6,7 @@ import { button, card, fill, h, link, loadingNote, problemLine, toolbar } from '
 import { counted, printable } from './format.js';
 import { poll } from './poll.js';
 import { ruleForm } from './rule_form.js';
-import { saver } from './saver.js';
+import { namesText, saver } from './saver.js';
 import { trial } from './trial.js';
 import { knownTypes } from './types.js';
 import { rulePath } from './view_rule.js';
@@ -14,6 +14,7 @@ import { rulePath } from './view_rule.js';
 const TYPING_MS = 250;
 const RETRY_MS = 2000;
 const TYPES_MS = 3000;
+const RECHECK_MS = 4000;
 const DRAFT_KEY = 'trawl.draft';
 const MOST_DRAFTED = 1000000;
 const EXAMPLE = 'rule too_hot\n  onEvent Temperature t\n  getData t.room, t.value\n  where t.value > 35';
@@ -27,19 +28,21 @@ const EXAMPLE = 'rule too_hot\n  onEvent Temperature t\n  getData t.room, t.valu
  * @property {number} rules
  * @property {number} types
  * @property {string[]} taken
+ * @property {string[]} redeclared
+ * @property {string} digest
  */
 /** @typedef {ReturnType<typeof codeArea>} Code */
 /** @typedef {import('./saver.js').Opened} Opened */
 
 /**
- * Compiles the text whenever typing pauses.
+ * Compiles the text whenever typing pauses, and now and then, since the live rules and the types seen change too.
  * @param {AbortSignal} signal
  * @param {Code} code
  */
 function checker(signal, code) {
   const findings = h('ul', { class: 'findings', 'aria-live': 'polite' });
   const problem = problemLine();
-  let checked = '';
+  let shown = '';
   let timer = 0;
 
   /** @type {(kind: string) => (diagnostic: Diagnostic) => HTMLElement} */
@@ -51,15 +54,15 @@ function checker(signal, code) {
       printable(reworded(diagnostic.message)),
     );
 
-  const check = poll(RETRY_MS, signal, problem, async run => {
+  const check = poll(RECHECK_MS, signal, problem, async run => {
     const text = code.input.value;
-    if (text === checked) return;
+    if (!text) return fill(findings);
     /** @type {Verdict} */
     const verdict = await getJson('v1/rules/check?traffic=true', { body: text, signal: run });
     const { diagnostics, rules, types, taken } = verdict;
     const warnings = [...verdict.warnings, ...verdict.cautions];
-    if (text !== code.input.value) return;
-    checked = text;
+    if (text !== code.input.value || JSON.stringify(verdict) === shown) return;
+    shown = JSON.stringify(verdict);
     findings.classList.remove('stale');
     code.mark(diagnostics, warnings);
     fill(
@@ -72,11 +75,11 @@ function checker(signal, code) {
           { class: 'good' },
           `It compiles: ${counted(rules, 'rule')}${types ? ` and ${counted(types, 'declaration')}` : ''}.`,
         ),
-      taken.length > 0 && h('li', {}, `Already live: ${printable(taken.join(', '))}.`),
+      taken.length > 0 && h('li', {}, `Already live: ${namesText(taken)}.`),
     );
   });
   code.input.addEventListener('input', () => {
-    checked = '\n';
+    shown = '';
     findings.classList.add('stale');
     clearTimeout(timer);
     timer = setTimeout(check, TYPING_MS);
@@ -135,8 +138,9 @@ function formPanel(signal, code) {
  */
 function drafts(code, opened) {
   const key = opened ? `${DRAFT_KEY}.${opened.name}` : DRAFT_KEY;
-  /** @type {{text: string, source: string} | null} */
-  const draft = JSON.parse(sessionStorage.getItem(key) || 'null');
+  /** @type {() => {text: string, source: string} | null} */
+  const stored = () => JSON.parse(sessionStorage.getItem(key) || 'null');
+  const draft = stored();
   const offer = h('p', { class: 'warning', hidden: true }, 'You have text here that was not saved. ');
 
   function restore() {
@@ -146,14 +150,20 @@ function drafts(code, opened) {
     code.write(draft?.text ?? '');
   }
 
+  /**
+   * The user may have begun another text since, here or in a later visit, and that one stays.
+   * @param {string | undefined} text
+   */
+  const drop = text => text === stored()?.text && sessionStorage.removeItem(key);
+
   function discard() {
     offer.hidden = true;
-    sessionStorage.removeItem(key);
+    drop(draft?.text);
   }
 
   function keep() {
     const text = code.input.value;
-    if (text.trim() && text !== opened?.source && text.length <= MOST_DRAFTED)
+    if (text.trim() && text !== opened?.source.replace(/\r\n?/g, '\n') && text.length <= MOST_DRAFTED)
       sessionStorage.setItem(key, JSON.stringify({ text, source: opened?.source }));
     else sessionStorage.removeItem(key);
   }
@@ -165,8 +175,7 @@ function drafts(code, opened) {
       offer.hidden = !draft || draft.text === code.input.value;
       code.input.addEventListener('input', keep);
     },
-    /** @param {string} text */
-    saved: text => text === code.input.value && discard(),
+    saved: drop,
   };
 }
 

@@ -70,17 +70,16 @@ function sourcesCard(signal) {
   const table = liveTable(columns, source => `${source.kind} ${source.name}`);
   const problem = problemLine();
   const count = h('p', { class: 'muted' });
-  /** @type {{clock: string, by_source: boolean} | undefined} */
-  let server;
   poll(INTERVAL_MS, signal, problem, async run => {
-    server = server ?? (await getJson('v1/server', { signal: run }));
+    /** @type {{clock: string, by_source: boolean}} */
+    const server = await getJson('v1/server', { signal: run });
     /** @type {{sources: Source[], total: number}} */
     const { sources, total } = await getJson('v1/sources', { signal: run });
     const unkept =
-      server?.clock === 'event'
+      server.clock === 'event'
         ? 'This appliance keeps one clock for all sources, so it measures no lag.'
         : 'This appliance times events as they arrive, so no source can lag.';
-    table.show(sources, server?.by_source ? 'No source has been heard from.' : unkept);
+    table.show(sources, server.by_source ? 'No source has been heard from.' : unkept);
     count.textContent = total > sources.length ? `${exact(sources.length)} of ${counted(total, 'source')}.` : '';
   });
   return card('Sources', problem, table.element, count);

@@ -1,8 +1,9 @@
-import { getJson } from './api.js';
+import { getJson, isMissing } from './api.js';
 import { caller } from './caller.js';
 import { highlight } from './code.js';
-import { actionButton, card, fill, h, link, problemLine, query, setText, tiles, toolbar } from './dom.js';
-import { bytes, counted, exact, moment, ruleTitle } from './format.js';
+import { actionButton, ask, card, fill, h, leaveFor, link } from './dom.js';
+import { problemLine, query, setText, tiles, toolbar } from './dom.js';
+import { bytes, counted, exact, moment, printableLines, ruleTitle } from './format.js';
 import { graphPanel } from './graph.js';
 import { labelsText } from './labels.js';
 import { liveMatches } from './matches.js';
@@ -34,7 +35,10 @@ export function rule({ parameters, signal }) {
 
   const refresh = poll(INTERVAL_MS, signal, problem, async run => {
     /** @type {import('./view_rules.js').Rule & {source: string}} */
-    const now = await getJson(rulePath(name, owner), { signal: run });
+    const now = await getJson(rulePath(name, owner), { signal: run }).catch(failure => {
+      if (isMissing(failure)) for (const part of ofLiveRule) part.hidden = true;
+      throw failure;
+    });
     const counts = [now.matches, now.suppressed, now.skipped, now.late, now.held];
     figures.show([now.kind, ...counts.map(exact), bytes(now.memory)]);
     const warnings = now.limits.map(
@@ -42,7 +46,7 @@ export function rule({ parameters, signal }) {
     );
     enabled = now.enabled;
     setText(toggle, enabled ? 'Disable' : 'Enable');
-    actions.hidden = false;
+    for (const part of ofLiveRule) part.hidden = false;
     const last = now.last_match ? `It last matched at ${moment(now.last_match)} UTC.` : '';
     setText(about, `${last} ${now.labels ? `Labels: ${labelsText(now.labels)}` : ''}`.trim());
     if (!enabled) warnings.unshift('It is disabled, so it matches nothing. Its subscriptions are kept.');
@@ -58,17 +62,18 @@ export function rule({ parameters, signal }) {
         `It is warming up until ${now.warming_until ?? 'a whole span after the next event'} and withholds its matches.`,
       );
     setText(limits, warnings.join(' '));
-    if (`${now.id} ${now.version} ${enabled}` === drawn) return;
-    fill(source, ...highlight(now.source));
-    setText(explanation, (await getJson(rulePath(name, owner, '/explain'), { signal: run })).text);
+    const state = `${now.id} ${now.version} ${enabled} ${now.source}`;
+    if (state === drawn) return;
+    fill(source, ...highlight(printableLines(now.source)));
+    setText(explanation, printableLines((await getJson(rulePath(name, owner, '/explain'), { signal: run })).text));
     drawing.show(networkNodes((await getJson(`v1/network${query({ rule: name, owner })}`, { signal: run })).nodes));
-    drawn = `${now.id} ${now.version} ${now.enabled}`;
+    drawn = state;
   });
 
   const remove = actionButton('Remove', refusal, async () => {
-    if (!confirm(`Remove ${ruleTitle({ name, owner })}? Its subscriptions end with it.`)) return;
+    if (!ask(`Remove ${ruleTitle({ name, owner })}? Its subscriptions end with it.`)) return;
     await getJson(rulePath(name, owner), { method: 'DELETE' });
-    location.hash = link('rules');
+    leaveFor(signal, 'rules');
   });
   remove.classList.add('danger');
   const toggle = actionButton('Disable', refusal, async () => {
@@ -87,6 +92,9 @@ export function rule({ parameters, signal }) {
     caller.admin && toggle,
     caller.admin && remove,
   );
+  const texts = h('div', { class: 'columns wide' }, card('Source', source), card('How it is matched', explanation));
+  const network = card('Network', drawing.element);
+  const ofLiveRule = [actions, limits, figures.element, about, texts, network];
 
   return [
     toolbar(ruleTitle({ name, owner }), h('span', { class: 'spacer' }), actions),
@@ -95,8 +103,8 @@ export function rule({ parameters, signal }) {
     limits,
     figures.element,
     about,
-    h('div', { class: 'columns wide' }, card('Source', source), card('How it is matched', explanation)),
-    card('Network', drawing.element),
+    texts,
+    network,
     card('Latest matches', h('div', { class: 'corner' }, matches.pause), matches.element),
   ];
 }

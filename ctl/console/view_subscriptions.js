@@ -1,7 +1,8 @@
 import { reworded } from './advice.js';
 import { getJson } from './api.js';
 import { caller } from './caller.js';
-import { actionButton, attempt, card, fill, h, link, loadingNote, problemLine, setText, toolbar } from './dom.js';
+import { actionButton, ask, attempt, card, fill, h, leaveFor, link, loadingNote } from './dom.js';
+import { problemLine, setText, toolbar } from './dom.js';
 import { counted, exact, moment } from './format.js';
 import { labelsText } from './labels.js';
 import { matchRow } from './matches.js';
@@ -78,7 +79,7 @@ function lagText({ waiting, waiting_is_exact: isExact, waiting_since: since }) {
 /** @param {Subscription} one */
 async function end(one) {
   const lost = one.waiting || one.failed ? ' The matches that it has yet to take will not be sent.' : '';
-  const sure = confirm(`End subscription ${one.id}, to ${one.to}?${lost}`);
+  const sure = ask(`End subscription ${one.id}, to ${one.to}?${lost}`);
   if (sure) await getJson(`v1/subscriptions/${one.id}`, { method: 'DELETE' });
   return sure;
 }
@@ -192,7 +193,7 @@ export function subscription({ parameters, signal }) {
     actionButton(label, refusal, () => getJson(`${path}/${action}`, { method: 'POST' }).then(refresh));
   const [retry, renew] = [poster('Send them again', 'retry'), poster('Renew the lease', 'renew')];
   const ender = actionButton('End', refusal, async () => {
-    if (shown && (await end(shown))) location.hash = link('subscriptions');
+    if (shown && (await end(shown))) leaveFor(signal, 'subscriptions');
   });
   ender.classList.add('danger');
   retry.hidden = renew.hidden = ender.hidden = true;

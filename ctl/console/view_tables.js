@@ -1,9 +1,10 @@
-import { ApiError, getJson, getLines } from './api.js';
+import { reworded } from './advice.js';
+import { getJson, getLines, isMissing } from './api.js';
 import { caller } from './caller.js';
 import { highlight } from './code.js';
-import { actionButton, attempt, card, fill, h, labelled, link, loadingNote } from './dom.js';
+import { actionButton, ask, attempt, card, clearAfter, fill, h, labelled, leaveFor, link, loadingNote } from './dom.js';
 import { problemLine, query, setText, toolbar } from './dom.js';
-import { bytes, counted, exact, fieldsText, moment, printable } from './format.js';
+import { bytes, counted, exact, fieldsText, moment, printable, printableLines } from './format.js';
 import { searchBox } from './pager.js';
 import { poll } from './poll.js';
 import { liveTable } from './table.js';
@@ -56,16 +57,17 @@ function cellJson({ name, kind }, text) {
  */
 function changeCards({ name, columns }, path, changed) {
   const cells = columns.map(column => h('input', { name: column.name, placeholder: column.kind }));
-  const ttl = h('input', { 'aria-label': 'Expires after', placeholder: 'such as 1h, or leave it empty' });
+  const ttl = h('input', { name: EXPIRES, placeholder: 'such as 1h, or leave it empty' });
   const file = h('input', { type: 'file', 'aria-label': 'File of rows' });
   const [putProblem, loadProblem] = [problemLine(), problemLine()];
-  const outcome = h('span', { role: 'status' });
+  const [putOutcome, outcome] = [h('span', { role: 'status' }), h('span', { role: 'status' })];
   const put = actionButton('Put the row', putProblem, async () => {
+    setText(putOutcome, '');
     const texts = cells.map(cell => cell.value.trim());
     if (!texts[0]) throw new Error(`Give the key, ${columns[0].name}.`);
     const body = `{${columns.flatMap((column, i) => (texts[i] ? cellJson(column, texts[i]) : []))}}`;
-    await getJson(path + query({ ttl: ttl.value.trim() }), { body });
-    form.reset();
+    await clearAfter(form, getJson(path + query({ ttl: ttl.value.trim() }), { body }));
+    setText(putOutcome, printable(`The row ${texts[0]} was put.`));
     changed();
   });
   put.type = 'submit';
@@ -75,7 +77,7 @@ function changeCards({ name, columns }, path, changed) {
     ...columns.map((column, i) => labelled(printable(column.name), cells[i])),
     labelled('Expires after', ttl),
     putProblem,
-    h('div', { class: 'toolbar' }, put),
+    h('div', { class: 'toolbar' }, put, putOutcome),
   );
 
   /**
@@ -83,10 +85,10 @@ function changeCards({ name, columns }, path, changed) {
    * @param {Blob | string} body
    */
   async function replaceRows(question, body) {
-    if (!confirm(question)) return;
+    if (!ask(question)) return;
     setText(outcome, '');
     const { rows, warnings } = await getJson(path, { method: 'PUT', body });
-    setText(outcome, printable([`It now has ${counted(rows, 'row')}.`, ...warnings].join(' ')));
+    setText(outcome, printable([`It now has ${counted(rows, 'row')}.`, ...warnings.map(reworded)].join(' ')));
     changed();
   }
 
@@ -133,21 +135,25 @@ export function table(visit) {
 
   /** @param {string} key */
   const remove = key =>
-    confirm(`Remove the row ${key}?`) &&
+    ask(`Remove the row ${key}?`) &&
     attempt(refusal, () => getJson(`${path}/rows?key=${encodeURIComponent(key)}`, { method: 'DELETE' }).then(refresh));
 
   const refresh = poll(INTERVAL_MS, visit.signal, problem, async signal => {
     /** @type {Table} */
-    const now = await getJson(path, { signal });
+    const now = await getJson(path, { signal }).catch(failure => {
+      if (isMissing(failure)) for (const part of ofLiveTable) part.hidden = true;
+      throw failure;
+    });
+    for (const part of ofLiveTable) part.hidden = false;
     if (built?.source !== now.source) {
       built = { source: now.source, rows: rowTable(now, remove) };
-      fill(rowsCard, h('pre', { class: 'source' }, ...highlight(now.source)), built.rows.element);
+      fill(rowsCard, h('pre', { class: 'source' }, ...highlight(printableLines(now.source))), built.rows.element);
       if (caller.admin) fill(changes, ...changeCards(now, `${path}/rows`, () => refresh()));
     }
     const key = search.value.trim();
     const { lines } = await getLines(`${path}/rows${query({ key, limit: MOST_SHOWN })}`, { signal, exact: true }).catch(
       failure => {
-        if (failure instanceof ApiError && failure.status === 404) return { lines: [] };
+        if (isMissing(failure)) return { lines: [] };
         throw failure;
       },
     );
@@ -155,11 +161,12 @@ export function table(visit) {
     built.rows.show(lines, key ? 'No row has that key.' : 'It has no rows.');
   });
   const drop = actionButton('Remove the table', refusal, async () => {
-    if (!confirm(`Remove the table ${name}, with its rows?`)) return;
+    if (!ask(`Remove the table ${name}, with its rows?`)) return;
     await getJson(path, { method: 'DELETE' });
-    location.hash = link('tables');
+    leaveFor(visit.signal, 'tables');
   });
   drop.classList.add('danger');
+  const ofLiveTable = [search, count, drop, rowsCard, changes];
   return [
     toolbar(printable(name), search, h('span', { class: 'spacer' }), count, caller.admin && drop),
     problem,

@@ -1,4 +1,5 @@
 /* Why a rule did or did not match one event. */
+import { reworded } from './advice.js';
 import { getJson } from './api.js';
 import { highlight } from './code.js';
 import { actionButton, attempt, card, fill, h, labelled, link, problemLine, query, toolbar } from './dom.js';
@@ -42,12 +43,12 @@ function conditionRow({ test, result, values, depth, cause, event, parts_omitted
 /** @param {Explanation} explanation */
 function answerCard({ matched, summary, conditions, notes }) {
   const titles = ['Result', 'Condition', 'Values', 'Note'].map(title => h('th', { scope: 'col' }, title));
+  const table = h('table', {}, h('thead', {}, h('tr', {}, ...titles)), h('tbody', {}, ...conditions.map(conditionRow)));
   return card(
     'Answer',
-    h('p', { class: matched ? 'good' : 'caution', role: 'status' }, printable(summary)),
-    conditions.length > 0 &&
-      h('table', {}, h('thead', {}, h('tr', {}, ...titles)), h('tbody', {}, ...conditions.map(conditionRow))),
-    ...notes.map(note => h('p', {}, printable(note))),
+    h('p', { class: matched ? 'good' : 'caution', role: 'status' }, printable(reworded(summary))),
+    conditions.length > 0 && h('div', { class: 'scroll' }, table),
+    ...notes.map(note => h('p', {}, printable(reworded(note)))),
   );
 }
 
@@ -71,17 +72,29 @@ export function why({ parameters, signal }) {
   event.value = parameters.get('event') || '';
   const answer = h('div');
   const problem = problemLine();
+  let asking = new AbortController();
+  signal.addEventListener('abort', () => asking.abort());
+
+  /* An answer, or a refusal, is of one rule and one event. */
+  function forget() {
+    asking.abort();
+    for (const element of [answer, problem]) fill(element);
+  }
 
   async function ask() {
+    forget();
+    const { signal: own } = (asking = new AbortController());
     const [name, text] = [rule.value, event.value.trim()];
     if (!name || !text) throw new Error('Give a rule, and an event or its id.');
-    fill(answer);
     const id = /^\d+(\.\w+)+$/.test(text) ? text : null;
     history.replaceState(null, '', link('why', { name, owner, event: id }));
     const path = rulePath(name, null, '/why') + query({ owner, event: id });
     const type = isEventPerLine(text) ? 'application/x-ndjson' : undefined;
-    const explanation = await getJson(path, { body: id ? undefined : text, type, signal, exact: true });
-    if (name === rule.value && text === event.value.trim()) fill(answer, answerCard(explanation));
+    try {
+      fill(answer, answerCard(await getJson(path, { body: id ? undefined : text, type, signal: own, exact: true })));
+    } catch (failure) {
+      if (!own.aborted) throw failure;
+    }
   }
 
   const submit = actionButton('Explain', problem, ask);
@@ -92,7 +105,7 @@ export function why({ parameters, signal }) {
     toolbar('Why did it match, or not?'),
     h(
       'form',
-      { class: 'card fields', onsubmit: sent => sent.preventDefault(), oninput: () => fill(answer) },
+      { class: 'card fields', onsubmit: sent => sent.preventDefault(), oninput: forget },
       labelled('Rule', rule),
       labelled('Event', event),
       h('div', { class: 'toolbar' }, submit, h('span', { class: 'muted' }, 'Nothing is published or changed.')),

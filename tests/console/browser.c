@@ -144,6 +144,13 @@ void browser_back(void)
     command("POST", "/back", json_object());
 }
 
+void browser_set_width(int pixels)
+{
+    command("POST", "/goog/cdp/execute",
+            json_pack("{s:s,s:{s:i,s:i,s:i,s:b}}", "cmd", "Emulation.setDeviceMetricsOverride", "params", "width",
+                      pixels, "height", 900, "deviceScaleFactor", 1, "mobile", false));
+}
+
 void browser_check_log(void)
 {
     json_t *entries = command("POST", "/se/log", json_pack("{s:s}", "type", "browser"));

@@ -31,6 +31,7 @@ void browser_await_question(void);
 /* Waits for a question, checks that it has the text, and says yes or no. */
 void browser_answer(const char *text, bool yes);
 void browser_back(void);
+void browser_set_width(int pixels);
 
 /* Fails the test if a script has thrown, or the page has broken its own content policy. */
 void browser_check_log(void);

@@ -12,6 +12,23 @@ void assert_no_markup_got_in(void)
     cr_assert_str_eq(browser_eval("all('main img, main script, main a b, main h1 b, .node b').length"), "0");
 }
 
+void assert_page_lacks(const char *text)
+{
+    const char *page = browser_eval("document.body.textContent + location.href + JSON.stringify(sessionStorage) + "
+                                    "all('input, textarea').map(control => control.value)");
+    cr_assert_not(strstr(page, text), "the page has %s", text);
+}
+
+const char *source_of(const char *rule)
+{
+    return e2e_string(appliance_get(trawl, e2e_format("/v1/rules/%s", rule)), "source");
+}
+
+void replace_rule(const char *text)
+{
+    cr_assert_eq(appliance_request(trawl, "POST", "/v1/rules?replace=true", text).status, 200);
+}
+
 const char *add_token(const char *name, const char *roles)
 {
     struct run run =

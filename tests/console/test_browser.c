@@ -268,10 +268,11 @@ static void use_tokens(void)
     browser_await_text("[aria-label='Send an event']", "role publish");
     browser_await_text("pre", "Bearer $TRAWL_TOKEN");
 
-    browser_click_button("Sign out");
+    browser_eval("sessionStorage.setItem('trawl.token', 'a-token-that-has-been-removed')");
+    browser_await_text("#status", "not allowed");
     sign_in(publisher);
     browser_await("all('textarea')[0]?.value.includes('Temperature')");
-    cr_assert_str_eq(shown("nav a"), "Input,Cluster");
+    cr_assert_str_eq(shown("nav a, #status"), "Input,Cluster");
     browser_click_button("Send");
     browser_await_text("[role=status]", "It was taken");
     cr_assert_str_eq(shown(".problem"), "");
@@ -311,6 +312,11 @@ static void see_a_cluster(void)
     browser_click(".match summary");
     browser_click(".events a");
     browser_await_text("[aria-label=Answer] tr", "holdsh.value > 25");
+    go("editor?rule=hot");
+    browser_await_text(".code", "> 25");
+    browser_type(".code textarea", "0");
+    browser_click_button("Save");
+    browser_await_text("[role=status]", "1 rule replaced");
     go("cluster");
     appliance_stop(other);
     await_owners("a");

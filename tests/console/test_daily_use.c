@@ -1,25 +1,6 @@
 /* The console in a real browser, from an empty appliance to one with subscribers, tables and rules that are edited. */
 #include "tests/console/page.h"
 
-#define TEXT_AREA "all('.code textarea')[0].value"
-
-static void assert_page_lacks(const char *text)
-{
-    const char *page = browser_eval("document.body.textContent + location.href + JSON.stringify(sessionStorage) + "
-                                    "all('input, textarea').map(control => control.value)");
-    cr_assert_not(strstr(page, text), "the page has %s", text);
-}
-
-static const char *source_of(const char *rule)
-{
-    return e2e_string(appliance_get(trawl, e2e_format("/v1/rules/%s", rule)), "source");
-}
-
-static void replace_rule(const char *text)
-{
-    cr_assert_eq(appliance_request(trawl, "POST", "/v1/rules?replace=true", text).status, 200);
-}
-
 static void send_the_first_event(void)
 {
     go("");
@@ -36,7 +17,7 @@ static void send_the_first_event(void)
     browser_type("textarea", KEY_SELECT_ALL "{\"room\":1}");
     browser_click_button("Send");
     browser_await_text(".problem", "1 event rejected: ");
-    assert_page_lacks("--type");
+    assert_page_lacks("type=NAME");
 }
 
 static void follow_the_rejects(void)
@@ -137,7 +118,7 @@ static void edit_beside_someone_else(void)
     browser_await_question();
     replace_rule("rule warm onEvent Temperature t getData t.room where t.value > 34");
     browser_answer("> 33", true);
-    browser_await_text(".problem", "warm");
+    browser_await_text(".problem", "nothing was saved");
     ASSERT_HAS(source_of("warm"), "> 34");
     browser_click_button("Save");
     browser_answer("> 34", true);

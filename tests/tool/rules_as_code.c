@@ -142,15 +142,29 @@ Test(disabling, a_rule_that_no_longer_compiles_stays_disabled)
     appliance_stop(trawl);
 }
 
-Test(editing, a_stale_version_is_a_conflict)
+static const char *guarded_route(struct appliance *trawl, const char *text)
 {
+    json_t *verdict = appliance_request(trawl, "POST", "/v1/rules/check", text).json;
+    return e2e_format("/v1/rules?replace=true&if_digest=%s", e2e_string(verdict, "digest"));
+}
+
+Test(editing, a_stale_digest_is_a_conflict)
+{
+    const char *mine = "event E (a int)\ntable T (k int)\nrule a onEvent A x getData *\nrule b onEvent B x getData *";
+    const char *theirs[] = {"rule b onEvent C x getData *", "rule a onEvent A x # note\ngetData *", "event E (b int)",
+                            "table T (k int, v int)"};
     struct appliance *trawl = appliance_start(NULL);
-    appliance_add_rules(trawl, HOT(25));
-    const char *route = e2e_format("/v1/rules?replace=true&if_version=%lld",
-                                   e2e_integer(appliance_get(trawl, "/v1/rules/hot"), "version"));
-    cr_expect_eq(appliance_request(trawl, "POST", route, HOT(26)).status, 200);
-    cr_expect_eq(appliance_request(trawl, "POST", route, HOT(27)).status, 409);
-    cr_expect_eq(appliance_request(trawl, "POST", route, PAIR).status, 409);
+    for (size_t i = 0; i < COUNT_OF(theirs); i++) {
+        const char *route = guarded_route(trawl, mine);
+        cr_assert_eq(appliance_request(trawl, "POST", "/v1/rules?replace=true", theirs[i]).status, 200);
+        cr_expect_eq(appliance_request(trawl, "POST", route, mine).status, 409, "%s", theirs[i]);
+        route = guarded_route(trawl, mine);
+        appliance_add_rules(trawl, e2e_format("rule other%zu onEvent D x getData *", i));
+        cr_expect_eq(appliance_request(trawl, "POST", route, mine).status, 200, "%s", theirs[i]);
+    }
+    const char *route = guarded_route(trawl, mine);
+    cr_assert_eq(appliance_request(trawl, "DELETE", "/v1/rules/b", NULL).status, 200);
+    cr_expect_eq(appliance_request(trawl, "POST", route, mine).status, 409);
     appliance_stop(trawl);
 }
 

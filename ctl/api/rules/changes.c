@@ -1,13 +1,17 @@
 /* Adding, checking, disabling and removing rules. */
 #include "base/events/rule_id.h"
+#include "base/hash.h"
 #include "base/scope.h"
 #include "ctl/api/internal.h"
 #include "ctl/api/traffic/traffic.h"
 #include "ctl/registry/change.h"
+#include "ctl/registry/disabling.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #define MAX_TAKEN_SHOWN 100
+#define DIGEST_SIZE 17
 
 static json_t *state_json(const struct state_report *state)
 {
@@ -60,21 +64,49 @@ bool respond_to_rules(struct request *request, const struct change *change, bool
     return made ? respond_json(request, 200, outcome, error) : respond_with_diagnostics(request, change, error);
 }
 
-/* An editor gives the version that it began from, so that it does not undo somebody else's change. */
-static bool check_version(const struct change *change, const struct request *request, struct error *error)
+/* The live declaration that this one would take the place of, or NULL. */
+static const struct declaration *replaced_by(const struct catalog *known, const struct declaration *declaration)
 {
-    uint64_t version = 0;
-    if (!request_query(request, "if_version").length)
+    const struct declaration_source *source = &declaration->source;
+    return (source->table         ? catalog_find_table
+            : declaration->layout ? catalog_find_layout
+                                  : catalog_find)(known, source->name);
+}
+
+/* Stands for the live rules and declarations that adding the file would replace. It goes by a rule's text, since an
+ * edit of a comment makes no new version. The caller holds `editing` or `state`. */
+static bool digest_replaced(struct registry *registry, const struct catalog *known, const struct rdl_unit *unit,
+                            char digest[DIGEST_SIZE], struct error *error)
+{
+    SCOPED(buffer) copy = {0};
+    uint64_t sum = 0;
+    for (size_t i = 0; i < unit->rule_count; i++) {
+        const struct rule *live = rule_index_find(&registry->rules, unit->rules[i].name, TEXT(""));
+        struct stored_rule stored;
+        if (live && !store_get_rule(registry->store, live->id, &copy, &stored, error))
+            return false;
+        sum += live ? hash_text(stored_rule_text(&stored)) : 0;
+    }
+    for (size_t i = catalog_count(known); i < catalog_count(unit->catalog); i++) {
+        const struct declaration *live = replaced_by(known, catalog_at(unit->catalog, i));
+        sum += live ? hash_combine(hash_text(live->source.name), live->version) : 0;
+    }
+    snprintf(digest, DIGEST_SIZE, "%016" PRIx64, sum);
+    return true;
+}
+
+/* An editor gives the digest from its check, so that it does not undo a change that it has not seen. */
+static bool check_digest(const struct change *change, const struct request *request, struct error *error)
+{
+    struct text given = request_query(request, "if_digest");
+    char digest[DIGEST_SIZE];
+    if (!given.data)
         return true;
-    if (!request_count(request, "if_version", &version, error))
-        return false;
-    if (change->unit->rule_count != 1)
-        return error_set_code(error, FAILURE_BAD_REQUEST, "if_version is for a file of one rule");
-    struct text name = change->unit->rules->name;
-    const struct rule *live = rule_index_find(&change->registry->rules, name, TEXT(""));
-    return (live && live->version == version) ||
-           error_set_code(error, FAILURE_CONFLICT, "the rule '%.*s' has been %s since version %" PRIu64, BRIEFLY(name),
-                          live ? "changed" : "removed", version);
+    return digest_replaced(change->registry, change->registry->catalog, change->unit, digest, error) &&
+           (text_equal(given, text_of(digest)) ||
+            error_set_code(error, FAILURE_CONFLICT,
+                           "a rule or declaration of the same name has been added, changed or removed meanwhile, so "
+                           "nothing was saved; look at it, and try again"));
 }
 
 bool route_add_rules(struct request *request, struct error *error)
@@ -86,7 +118,7 @@ bool route_add_rules(struct request *request, struct error *error)
     change_begin(&change, registry_of(request));
     bool made =
         catch_up_parse(&change.catch_up, registry_of(request), "since", request_query(request, "since"), error) &&
-        compile_posted_rules(&change, request, replace, error) && check_version(&change, request, error) &&
+        compile_posted_rules(&change, request, replace, error) && check_digest(&change, request, error) &&
         change_add_rules(&change, TEXT(""), replace, error) && change_commit(&change, error);
     bool answered = respond_to_rules(request, &change, made, NULL, error);
     change_end(&change);
@@ -177,15 +209,26 @@ bool route_disable_rules(struct request *request, struct error *error)
     return switch_rules(request, false, error);
 }
 
-/* The names that adding the file would replace. */
-static json_t *taken_names(struct registry *registry, const struct rdl_unit *unit)
+/* Says what adding the file would replace. */
+static bool add_replaced(json_t *verdict, struct registry *registry, const struct catalog *known,
+                         const struct rdl_unit *unit, struct error *error)
 {
-    json_t *names = json_array();
+    char digest[DIGEST_SIZE];
     HOLD_READ_LOCK(&registry->state);
-    for (size_t i = 0; i < unit->rule_count && json_array_size(names) < MAX_TAKEN_SHOWN; i++)
+    if (!digest_replaced(registry, known, unit, digest, error))
+        return false;
+    json_t *taken = json_array(), *redeclared = json_array();
+    for (size_t i = 0; i < unit->rule_count && json_array_size(taken) < MAX_TAKEN_SHOWN; i++)
         if (rule_index_find(&registry->rules, unit->rules[i].name, TEXT("")))
-            json_array_append_new(names, json_text(unit->rules[i].name));
-    return names;
+            json_array_append_new(taken, json_text(unit->rules[i].name));
+    for (size_t i = catalog_count(known); i < catalog_count(unit->catalog); i++) {
+        const struct declaration *live = replaced_by(known, catalog_at(unit->catalog, i));
+        if (live && json_array_size(redeclared) < MAX_TAKEN_SHOWN)
+            json_array_append_new(redeclared, json_text(live->source.name));
+    }
+    return !json_object_update_new(
+               verdict, json_pack("{s:o,s:o,s:s}", "taken", taken, "redeclared", redeclared, "digest", digest)) ||
+           error_no_memory(error);
 }
 
 /* Compiles a rule file against the declared types, and changes nothing. */
@@ -198,16 +241,16 @@ bool route_check_rules(struct request *request, struct error *error)
     struct catalog *catalog = copy_catalog(registry, error);
     struct rdl_unit *unit =
         catalog ? rdl_compile(request->body, &(struct rdl_options){catalog, .replace_types = true}) : NULL;
-    catalog_free(catalog);
-    if (!unit)
-        return error_no_memory(error);
-    json_t *verdict =
-        json_pack("{s:o,s:I,s:I,s:o}", "diagnostics", diagnostics_json(unit->diagnostics, unit->diagnostic_count),
-                  "rules", (json_int_t)unit->rule_count, "types", (json_int_t)unit->declaration_count, "taken",
-                  taken_names(registry, unit));
-    add_rule_warnings(verdict, unit);
-    if (against_traffic)
+    json_auto_t *verdict =
+        unit ? json_pack("{s:o,s:I,s:I}", "diagnostics", diagnostics_json(unit->diagnostics, unit->diagnostic_count),
+                         "rules", (json_int_t)unit->rule_count, "types", (json_int_t)unit->declaration_count)
+             : NULL;
+    bool checked = verdict ? add_replaced(verdict, registry, catalog, unit, error) : error_no_memory(error);
+    if (checked)
+        add_rule_warnings(verdict, unit);
+    if (checked && against_traffic)
         json_object_set_new(verdict, "cautions", traffic_cautions(api_of(request), unit));
+    catalog_free(catalog);
     rdl_unit_free(unit);
-    return respond_json(request, 200, verdict, error);
+    return checked && respond_json(request, 200, json_incref(verdict), error);
 }
