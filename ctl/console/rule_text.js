@@ -124,14 +124,15 @@ function patternText({ shape, type, count, expected }) {
 
 /** @param {Design} design */
 function itemsText({ shape, reported }) {
+  const total = reported.some(({ path }) => path[path.length - 1] === 'events') ? 'event_count' : 'events';
   /* A repeated variable stands for several events, so its attributes are those of the last. */
   if (shape === 'repeated')
     return [
       ...reported.map(field => `last(${attribute(field)}) as ${spell(field.path.join('_'))}`),
-      'count(e) as events',
+      `count(e) as ${total}`,
     ].join(', ');
   const counts = shape !== 'each' && shape !== 'absence';
-  return [...reported.map(field => attribute(field)), ...(counts ? ['count() as events'] : [])].join(', ') || '*';
+  return [...reported.map(field => attribute(field)), ...(counts ? [`count() as ${total}`] : [])].join(', ') || '*';
 }
 
 /** @param {Design} design */

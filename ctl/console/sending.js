@@ -2,7 +2,7 @@
 import { getJson } from './api.js';
 import { reworded } from './advice.js';
 import { caller } from './caller.js';
-import { actionButton, card, fill, h, link, loadingNote, problemLine, setText } from './dom.js';
+import { actionButton, card, fill, h, link, problemLine, setText } from './dom.js';
 import { counted, printable } from './format.js';
 import { poll } from './poll.js';
 import { monitor } from './readings.js';
@@ -130,7 +130,7 @@ export function sendingCards(signal) {
   ];
   const table = liveTable(columns, entrance => JSON.stringify([entrance.by, entrance.address, entrance.takes]));
   const input = h('textarea', { class: 'plain', 'aria-label': 'Event', rows: 3, spellcheck: 'false' });
-  const shell = h('div', {}, loadingNote());
+  const shell = h('div');
   const problem = problemLine();
   const began = new Date();
   let described = '';

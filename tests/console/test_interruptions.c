@@ -114,11 +114,13 @@ static void watch_a_rule_change_and_go(void)
 
 static void use_the_form_on_awkward_events(void)
 {
-    publish(trawl, "{\"type\":\"Odd\",\"a`b\":1,\"c\\nd\":2,\"\":3,\"fine one\":4}");
+    publish(trawl, "{\"type\":\"Odd\",\"a`b\":1,\"c\\nd\":2,\"\":3,\"fine one\":4,\"events\":5}");
     go("editor");
     browser_click("[name=type] [value=Odd]");
     browser_type("[name=labels]", "agent=007, note=\"a, b\"");
-    browser_await_text(".code", "getData e.`fine one`\n  labels agent = \"007\", note = \"a, b\"");
+    browser_await_text(".code", "getData e.`fine one`, e.`events`\n  labels agent = \"007\", note = \"a, b\"");
+    browser_click("[name=shape] [value=repeated]");
+    browser_await_text(".code", "count(e) as event_count");
     browser_await_text(".findings:not(.stale)", "It compiles");
     for (int i = 0; i < 3; i++)
         browser_click_button("Add a condition");
@@ -206,6 +208,16 @@ static void see_the_example_follow_the_appliance(void)
     ASSERT_HAS(browser_eval("all('textarea')[0].value"), "blades");
 }
 
+static void lose_the_server(void)
+{
+    appliance_kill(trawl);
+    browser_click("nav a[href$=input]");
+    browser_await_text(".empty", "Not available");
+    browser_await("!document.body.innerText.includes('Loading')");
+    appliance_restart(trawl);
+    browser_await_text("pre", "curl");
+}
+
 Test(console, outlasts_interruptions)
 {
     trawl = appliance_start(NULL);
@@ -217,6 +229,7 @@ Test(console, outlasts_interruptions)
                                    fill_an_awkward_table,
                                    turn_pages,
                                    fit_a_phone,
-                                   see_the_example_follow_the_appliance};
+                                   see_the_example_follow_the_appliance,
+                                   lose_the_server};
     take_steps(steps, COUNT_OF(steps));
 }
