@@ -75,7 +75,7 @@ void encode_notification(struct buffer *out, enum encoding encoding, const struc
     } else {
         if (encoding == ENCODING_SYSLOG)
             syslog_write_header(out, notification, extras ? extras->sequence : 0);
-        json_begin_match(out, notification);
+        json_begin_match(out, notification, NULL);
         json_end_match(out, extras);
     }
 }

@@ -11,9 +11,10 @@ bool rule_group_is_known(struct rule *rule, const struct scope *scope)
 
 static void drop_transport(struct value *event, struct arena *scratch)
 {
-    uint32_t count = 0;
+    uint32_t count = event->length;
     for (uint32_t i = 0; i < event->length; i++)
-        count += !attribute_is_transport(&event->members[i]);
+        if (UNLIKELY(attribute_is_transport(&event->members[i])))
+            count--;
     struct member *kept = count < event->length ? arena_alloc(scratch, (count + 1) * sizeof *kept) : NULL;
     if (!kept)
         return;
@@ -50,6 +51,7 @@ static ALWAYS_INLINE void describe(struct rule *rule, const struct member *membe
     match->tag = atomic_load_explicit(&rule->tag, memory_order_acquire);
     match->data = value_object(members, output->item_count);
     match->labels = output->labels;
+    match->is_one_event = output->whole_events && rule->outlet.kind == OUTLET_FILTER;
 }
 
 bool rule_try_describe(struct rule *rule, const struct scope *scope, struct notification *match,

@@ -22,6 +22,7 @@ struct notification {
     const struct value *labels;      /* the rule's, as an object; NULL when it has none */
     bool overdue;                    /* its deadline passed while the appliance was down */
     bool gap;                        /* it rests on events not having come, in a span where input may have been lost */
+    bool is_one_event;               /* its data is all of one event, as a filter's `getData *` gives it */
     const struct match_id *known_id; /* of a match that was read back; otherwise NULL */
 };
 

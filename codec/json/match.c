@@ -1,11 +1,13 @@
 /* Each piece whose length has a bound is written through a bare pointer, with one check of the room. */
 #include "codec/json/match.h"
 
+#include "base/cpu.h"
 #include "base/number.h"
 #include "codec/json/plain.h"
 
 #define SHORT_TEXT 64
-#define PIECE_BYTES 192 /* holds two short texts, or an event's id, with all that goes around them */
+#define LABEL_BYTES (4 * CACHE_LINE) /* as many as most labels take, which lie together */
+#define PIECE_BYTES 192              /* holds two short texts, or an event's id, with all that goes around them */
 
 #define PUT(at, literal) ((char *)memcpy(at, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
 
@@ -31,8 +33,32 @@ static ALWAYS_INLINE char *put_plain_member(char *at, const struct member *membe
                : NULL;
 }
 
-static void write_data(struct buffer *out, const struct value *data)
+static NO_INLINE void write_event(struct buffer *out, const struct event_id *id, const struct value *event,
+                                  struct json_last_event *last)
 {
+    if (last->members == event->members && event_id_equal(&last->id, id)) {
+        buffer_add(out, last->json, last->length);
+        return;
+    }
+    size_t start = out->length;
+    json_write_value(out, event);
+    if (out->failed || out->length - start > sizeof last->json)
+        return;
+    last->id = *id;
+    last->members = event->members;
+    last->length = out->length - start;
+    memcpy(last->json, out->data + start, last->length);
+}
+
+/* An emitted event goes by the ids of those that led to it, so it has none of its own. */
+static bool is_one_live_event(const struct notification *match)
+{
+    return match->is_one_event && !match->known_id && match->events[0].epoch && match->data.length == 1;
+}
+
+static void write_data(struct buffer *out, const struct notification *match, struct json_last_event *last)
+{
+    const struct value *data = &match->data;
     char spare[PIECE_BYTES];
     for (uint32_t i = 0; i < data->length; i++) {
         char *start = buffer_begin(out, spare, sizeof spare);
@@ -43,7 +69,10 @@ static void write_data(struct buffer *out, const struct value *data)
             continue;
         json_write_string(out, member_name(&data->members[i]));
         buffer_add_char(out, ':');
-        json_write_value(out, &data->members[i].value);
+        if (last && is_one_live_event(match))
+            write_event(out, match->events, &data->members[i].value, last);
+        else
+            json_write_value(out, &data->members[i].value);
     }
 }
 
@@ -61,9 +90,11 @@ static void write_events(struct buffer *out, const struct notification *match, b
     }
 }
 
-void json_begin_match(struct buffer *out, const struct notification *match)
+void json_begin_match(struct buffer *out, const struct notification *match, struct json_last_event *last)
 {
     bool is_live = match->event_count && match->events[0].epoch;
+    if (UNLIKELY(match->labels))
+        prefetch_range(match->labels, LABEL_BYTES);
     buffer_add_text(out, TEXT("{\"rule\":"));
     json_write_string(out, match->rule);
     buffer_add_text(out, TEXT(",\"time\":\""));
@@ -71,7 +102,7 @@ void json_begin_match(struct buffer *out, const struct notification *match)
     buffer_add_text(out, TEXT("\",\"events\":["));
     write_events(out, match, is_live);
     buffer_add_text(out, TEXT("],\"data\":{"));
-    write_data(out, &match->data);
+    write_data(out, match, last);
     buffer_add_char(out, '}');
     if (UNLIKELY(match->labels)) {
         buffer_add_text(out, TEXT(",\"labels\":"));

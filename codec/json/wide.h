@@ -17,21 +17,32 @@ AVX512_TARGET static ALWAYS_INLINE uint64_t wide_equal(__m512i bytes, char c)
     return _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(c));
 }
 
+/* Writes the text with its quotes if it is one block at most and needs no escape. */
+AVX512_TARGET static ALWAYS_INLINE bool wide_put_plain(char *to, struct text text)
+{
+    /* By a byte's low four bits, the one with those that is neither a control nor past ASCII, and is yet not plain. */
+    const __m512i others =
+        _mm512_broadcast_i32x4(_mm_setr_epi8(0, 0, '"', 0, 0, 0, 0, 0, 0, 0, 0, 0, '\\', 0, 0, 0x7f));
+    if (UNLIKELY(text.length > AVX512_BYTES))
+        return false;
+    uint64_t inside = _bzhi_u64(UINT64_MAX, (unsigned)text.length);
+    __m512i bytes = _mm512_maskz_loadu_epi8(inside, text.data);
+    __mmask64 plain = _mm512_mask_cmpneq_epi8_mask(_mm512_cmpgt_epi8_mask(bytes, _mm512_set1_epi8(' ' - 1)), bytes,
+                                                   _mm512_shuffle_epi8(others, bytes));
+    *to = '"';
+    _mm512_storeu_si512(to + 1, bytes);
+    to[text.length + 1] = '"';
+    return plain == inside;
+}
+
 /* Writes the text with its quotes, and returns the end. */
 AVX512_TARGET static inline char *wide_escape(char *to, struct text text)
 {
     static const char escapes[sizeof(__m128i)] = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r'};
     const __m256i letters = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)escapes));
+    if (LIKELY(wide_put_plain(to, text)))
+        return to + text.length + 2;
     *to++ = '"';
-    if (LIKELY(text.length <= AVX512_BYTES)) {
-        __m512i bytes = avx512_load(text.data, text_end(text), ' ');
-        if (LIKELY(!(_mm512_cmplt_epi8_mask(bytes, _mm512_set1_epi8(' ')) | wide_equal(bytes, 0x7f) |
-                     wide_equal(bytes, '"') | wide_equal(bytes, '\\')))) {
-            _mm512_storeu_si512(to, bytes);
-            to[text.length] = '"';
-            return to + text.length + 1;
-        }
-    }
     for (size_t done = 0; done < text.length; done += sizeof(__m256i)) {
         uint32_t inside = _bzhi_u32(UINT32_MAX, (unsigned)LESSER(text.length - done, sizeof(__m256i)));
         __m256i bytes = _mm256_mask_loadu_epi8(_mm256_set1_epi8(' '), inside, text.data + done);

@@ -93,31 +93,58 @@ static ALWAYS_INLINE char *put_string(char *to, struct text text)
 
 typedef char *string_put_fn(char *to, struct text text);
 
-/* Writes members, each with a comma after it, for as long as they are strings that `put` takes and that surely fit.
- * Returns the first that it left. */
-static ALWAYS_INLINE const struct member *write_string_members(struct buffer *out, const struct member *member,
+/* Returns the end. NULL unless the value is a string that `put` takes or a whole number that is not negative, and
+ * surely fits before `limit`. */
+static ALWAYS_INLINE char *put_simple(char *to, const char *limit, const struct value *value, string_put_fn *put)
+{
+    if (LIKELY(value->kind == VALUE_STRING))
+        return LIKELY(room_for(value_text(value)) <= (size_t)(limit - to)) ? put(to, value_text(value)) : NULL;
+    return value->kind == VALUE_INT && value->integer >= 0 && limit - to > NUMBER_SPELLING_BYTES
+               ? number_spell_small(to, (uint64_t)value->integer)
+               : NULL;
+}
+
+/* Likewise, for a list of such values. Each leaves room for a byte after it. */
+static ALWAYS_INLINE char *put_simple_list(char *to, const char *limit, const struct value *list, string_put_fn *put)
+{
+    if (!list->length || to == limit)
+        return NULL;
+    for (uint32_t i = 0; to && i < list->length; i++) {
+        *to = i ? ',' : '[';
+        to = put_simple(to + 1, limit, &list->items[i], put);
+    }
+    if (!to || limit - to < 2)
+        return NULL;
+    *to = ']';
+    return to + 1;
+}
+
+/* Writes members, each with a comma after it, for as long as they are simple. Returns the first that it left. */
+static ALWAYS_INLINE const struct member *write_simple_members(struct buffer *out, const struct member *member,
                                                                const struct member *end, string_put_fn *put)
 {
-    char *first = out->data + out->length, *at = first;
-    for (size_t room = out->capacity - out->length; member < end && member->value.kind == VALUE_STRING; member++) {
-        struct text name = member_name(member), text = value_text(&member->value);
-        char *to = room_for(name) + room_for(text) <= room - (size_t)(at - first) ? put(at, name) : NULL;
+    char *at = out->data + out->length;
+    for (const char *limit = out->data + out->capacity; member < end; member++) {
+        struct text name = member_name(member);
+        char *to = LIKELY(room_for(name) <= (size_t)(limit - at)) ? put(at, name) : NULL;
         if (UNLIKELY(!to))
             break;
         *to = ':';
-        if (UNLIKELY(!(to = put(to + 1, text))))
+        to = UNLIKELY(member->value.kind == VALUE_LIST) ? put_simple_list(to + 1, limit, &member->value, put)
+                                                        : put_simple(to + 1, limit, &member->value, put);
+        if (UNLIKELY(!to))
             break;
         *to = ',';
         at = to + 1;
     }
-    out->length += (size_t)(at - first);
+    out->length = (size_t)(at - out->data);
     return member;
 }
 
 AVX512_TARGET __attribute__((flatten)) static const struct member *
-write_string_members_wide(struct buffer *out, const struct member *member, const struct member *end)
+write_simple_members_wide(struct buffer *out, const struct member *member, const struct member *end)
 {
-    return write_string_members(out, member, end, wide_escape);
+    return write_simple_members(out, member, end, wide_escape);
 }
 
 void json_write_string(struct buffer *out, struct text text)
@@ -140,8 +167,8 @@ static void write_object(struct buffer *out, const struct value *object, number_
     buffer_add_char(out, '{');
     for (uint32_t i = 0; i < object->length && !out->failed; i++) {
         const struct member *member = object->members + i, *end = object->members + object->length;
-        member = cpu_has_avx512() ? write_string_members_wide(out, member, end)
-                                  : write_string_members(out, member, end, put_string);
+        member = cpu_has_avx512() ? write_simple_members_wide(out, member, end)
+                                  : write_simple_members(out, member, end, put_string);
         if ((i = (uint32_t)(member - object->members)) == object->length)
             break;
         json_write_string(out, member_name(member));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/events/match_record.h"
+#include "codec/json/match.h"
 #include "dataplane/core/arrival_clock.h"
 #include "dataplane/core/latency_meter.h"
 #include "dataplane/core/subscribers.h"
@@ -66,6 +67,8 @@ struct core {
     atomic_bool *asleep, own_asleep;
     int wake_fd;
     struct handover *_Atomic handover; /* set until the core has taken its part */
+
+    struct json_last_event last_event;
 };
 
 enum stage {

@@ -28,11 +28,11 @@ static NO_INLINE void read_back(struct core *core, struct outgoing *outgoing)
     outgoing->record.length = 0;
 }
 
-static struct buffer *json_for(struct outgoing *outgoing, const struct notification_extras *extras)
+static struct buffer *json_for(struct core *core, struct outgoing *outgoing, const struct notification_extras *extras)
 {
     if (!outgoing->shared_length) {
         if (!outgoing->json.failed)
-            json_begin_match(&outgoing->json, outgoing->notification);
+            json_begin_match(&outgoing->json, outgoing->notification, &core->last_event);
         if (UNLIKELY(outgoing->json.failed))
             return &outgoing->json;
         outgoing->shared_length = outgoing->json.length;
@@ -61,7 +61,7 @@ static void send_to(struct core *core, const struct subscriber *subscriber, stru
     if (UNLIKELY(outgoing->record.length) && (subscriber->encoding != ENCODING_JSON || !outgoing->shared_length))
         read_back(core, outgoing);
     if (subscriber->encoding == ENCODING_JSON)
-        datagram = json_for(outgoing, &extras);
+        datagram = json_for(core, outgoing, &extras);
     else
         encode_notification(datagram, subscriber->encoding, outgoing->notification, &extras);
     if (UNLIKELY(datagram->failed))
@@ -147,7 +147,7 @@ static bool encode(void *context, const struct notification *notification, struc
     *head = (struct encoded_head){notification->rule_id, notification->time, notification->labels,
                                   notification->rule_version, (uint32_t)(out->length - sizeof *head)};
     if (notification->tag || others)
-        json_begin_match(out, notification);
+        json_begin_match(out, notification, NULL);
     return out->length <= CORE_ENCODED_BYTES;
 }
 

@@ -123,3 +123,23 @@ Test(json, a_quote_is_escaped_at_any_place_in_any_length)
         }
     }
 }
+
+Test(json, an_object_is_written_whole_or_fails_in_any_room)
+{
+    const struct value items[] = {value_string(TEXT("a\\")), value_int(INT64_MAX), value_int(-1)};
+    const struct member members[] = {member_of(TEXT("a"), value_list(items, 2)), member_of(TEXT("b"), items[1]),
+                                     member_of(TEXT("c"), value_list(items, 3)),
+                                     member_of(TEXT("d"), value_list(items, 0)),
+                                     member_of(TEXT("e"), value_list(items + 1, 1))};
+    const struct value object = value_object(members, COUNT_OF(members));
+    const struct text wanted = TEXT("{\"a\":[\"a\\\\\",9223372036854775807],\"b\":9223372036854775807,"
+                                    "\"c\":[\"a\\\\\",9223372036854775807,-1],\"d\":[],\"e\":[9223372036854775807]}");
+    for (size_t size = 1; size < 300; size++) {
+        char room[400] = "";
+        struct buffer out = buffer_fixed(room, size);
+        json_write_value(&out, &object);
+        cr_assert(out.failed ? size <= wanted.length : text_equal(buffer_text(&out), wanted), "%zu bytes", size);
+        for (size_t i = size; i < sizeof room; i++)
+            cr_assert_eq(room[i], 0);
+    }
+}

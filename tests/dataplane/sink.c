@@ -71,3 +71,26 @@ Test(sink, sends_what_a_helper_encoded_to_those_who_subscribe_by_then)
     cr_assert_not(sink.encode(&core, &match, &(struct buffer){room, 0, sizeof room, true}));
     arena_destroy(&core.read_back_values);
 }
+
+Test(sink, only_matches_of_one_event_share_its_json)
+{
+    static struct json_last_event last;
+    static char long_text[sizeof last.json];
+    memset(long_text, 'x', sizeof long_text);
+    struct event_id id = {7, 2, 1};
+    struct member attribute, whole = member_of(TEXT("e"), value_object(&attribute, 1));
+    struct notification match = {TEXT("all"), .events = &id, .event_count = 1, .data = value_object(&whole, 1),
+                                 .is_one_event = true};
+    /* Each event lies where the last did. The last two are emitted, and so have the id of the one before. */
+    const struct text texts[] = {TEXT("a"), {long_text, sizeof long_text}, TEXT("b"), TEXT("c"), TEXT("d")};
+    for (size_t i = 0; i < 2 * COUNT_OF(texts); i++) {
+        attribute = member_of(TEXT("s"), value_string(texts[i / 2]));
+        id.index = (uint16_t)LESSER(i / 2, 2);
+        match.known_id = i / 2 > 2 ? &(struct match_id){0} : NULL;
+        SCOPED(buffer) shared = {0}, alone = {0};
+        json_begin_match(&shared, &match, &last);
+        json_begin_match(&alone, &match, NULL);
+        cr_assert(text_equal(buffer_text(&shared), buffer_text(&alone)), "match %zu", i);
+    }
+    cr_assert(text_equal((struct text){last.json, last.length}, TEXT("{\"s\":\"b\"}")));
+}
