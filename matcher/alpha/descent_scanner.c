@@ -13,8 +13,11 @@
 #define MOST_BRANCHES (EVAL_FREE_WORK * CODE_NODES_PER_WORK)
 /* Between the strings of an event. No UTF-8 has it. */
 #define SEPARATOR '\xff'
+#define LOWER_PADDING AVX512_BYTES
 #define SLOTS_AT_ONCE 64
 #define ALPHAS_AT_ONCE 32
+
+_Static_assert(LOWER_PADDING >= SUBSTRINGS_PADDING, "a string in lower case is searched");
 
 /* Where a string is in its attribute. Each place has fewer tests that look at it than the one before. */
 enum place {
@@ -22,11 +25,6 @@ enum place {
     PLACE_IN_LIST,
     PLACE_IN_INNER_LIST,
     PLACE_IN_OBJECT,
-};
-
-struct lowered {
-    struct text text;
-    const char *lower; /* NULL unless the attribute is a string */
 };
 
 struct pass {
@@ -47,14 +45,12 @@ struct pass {
 
 static ALWAYS_INLINE void mark_literal(struct pass *pass, uint32_t mark)
 {
-    const struct scanned_literal *literal = &pass->scanner->literals[mark];
-    __builtin_prefetch(pass->scanner->groups + literal->first_group);
-    __builtin_prefetch(pass->scanner->triggers + literal->first_trigger);
     pass->marks[mark] = pass->now;
+    __builtin_prefetch(pass->scanner->literals + mark);
     *pass->found++ = mark;
 }
 
-/* Of the literals that were found from `found` on. By now their lists are in the cache. */
+/* Of the literals that were found from `found` on. */
 static void mark_groups(const struct pass *pass, const uint32_t *found)
 {
     const struct scanned_literal *literals = pass->scanner->literals;
@@ -96,52 +92,30 @@ static ALWAYS_INLINE bool find_key(void *context, uint32_t first, size_t start)
     return true;
 }
 
-static ALWAYS_INLINE void walk_trie(struct pass *pass, const struct trie *node, bool from_end)
+static ALWAYS_INLINE struct substring_finder key_finder(struct pass *pass)
 {
-    for (struct text rest = pass->lower; node && trie_enter(node, &rest, from_end);
-         node = trie_choose(node, &rest, from_end))
-        if (node->value != TRIE_NO_VALUE)
-            find_key(pass, node->value, 0);
+    return (struct substring_finder){find_key, pass, pass->scanner->literals, sizeof *pass->scanner->literals};
 }
 
-/* A string that is an attribute by itself, on its way through a trie. */
-struct walk {
-    const struct trie *node;
-    struct text rest;
-    const struct lowered *string;
-};
-
-/* Takes a step of each in turn, so that their next nodes are fetched at the same time. */
-static ALWAYS_INLINE void walk_tries(struct pass *pass, struct walk *walks, struct walk *end, bool from_end)
+/* Returns the next node, or NULL at the end. */
+static ALWAYS_INLINE const struct trie *step_trie(struct pass *pass, const struct trie *node, struct text *rest,
+                                                  bool from_end)
 {
-    while (end > walks) {
-        struct {
-            uint32_t mark;
-            const struct lowered *string;
-        } keys[SLOTS_AT_ONCE];
-        size_t key_count = 0;
-        struct walk *kept = walks;
-        for (const struct walk *walk = walks; walk < end; walk++) {
-            const struct trie *node = walk->node;
-            struct text rest = walk->rest;
-            if (!trie_enter(node, &rest, from_end))
-                continue;
-            keys[key_count].mark = node->value;
-            keys[key_count].string = walk->string;
-            key_count += node->value != TRIE_NO_VALUE;
-            __builtin_prefetch(pass->scanner->literals + (node->value != TRIE_NO_VALUE ? node->value : 0));
-            node = trie_choose(node, &rest, from_end);
-            if (!node)
-                continue;
-            __builtin_prefetch(node);
-            *kept++ = (struct walk){node, rest, walk->string};
-        }
-        end = kept;
-        for (size_t i = 0; i < key_count; i++) {
-            pass->text = keys[i].string->text;
-            pass->lower = (struct text){keys[i].string->lower, pass->text.length};
-            find_key(pass, keys[i].mark, 0);
-        }
+    if (!node || !trie_enter(node, rest, from_end))
+        return NULL;
+    const struct trie *next = trie_choose(node, rest, from_end);
+    __builtin_prefetch(next);
+    if (node->value != TRIE_NO_VALUE)
+        find_key(pass, node->value, 0);
+    return next;
+}
+
+/* A step of each in turn, so that their next nodes are fetched at the same time. */
+static ALWAYS_INLINE void walk_tries(struct pass *pass, const struct trie *starts, const struct trie *ends)
+{
+    for (struct text after = pass->lower, before = pass->lower; starts || ends;) {
+        starts = step_trie(pass, starts, &after, false);
+        ends = step_trie(pass, ends, &before, true);
     }
 }
 
@@ -161,68 +135,102 @@ static int on_pattern(unsigned id, UNUSED unsigned long long from, UNUSED unsign
     return 0;
 }
 
+static bool stop_at_hint(UNUSED void *context, UNUSED uint32_t value, UNUSED size_t start)
+{
+    return false;
+}
+
+static ALWAYS_INLINE bool may_match(const struct pass *pass, const struct scanned_patterns *patterns,
+                                    substring_filter_fn *filter)
+{
+    return patterns->count && pass->place != PLACE_IN_OBJECT &&
+           (!patterns->hints || !substrings_find(patterns->hints, pass->lower, &(int64_t){ALLOWANCE}, filter,
+                                                 (struct substring_finder){stop_at_hint, NULL, patterns}));
+}
+
 /* Without a database, any of them may match. */
 static NO_INLINE void scan_patterns(struct pass *pass, const struct scanned_patterns *patterns, struct text text)
 {
     pass->first_pattern = patterns->first_mark;
-    if (pass->place != PLACE_IN_OBJECT &&
-        (!patterns->database ||
-         hs_scan(patterns->database, text.data, (unsigned)text.length, 0,
-                 evaluator_scan_scratch(pass->descent->evaluator), on_pattern, pass) != HS_SUCCESS))
+    if (!patterns->database ||
+        hs_scan(patterns->database, text.data, (unsigned)text.length, 0,
+                evaluator_scan_scratch(pass->descent->evaluator), on_pattern, pass) != HS_SUCCESS)
         mark_all(pass, patterns->first_mark, patterns->count);
 }
 
-/* In the scratch memory, with the padding that a search for substrings needs. When memory runs out this is NULL, the
- * burst is cut short, and in the end the event is counted as too costly. */
-static ALWAYS_INLINE const char *make_lower(struct descent *descent, struct text text)
+/* These write a text in lower case, and may write LOWER_PADDING bytes more. */
+typedef void lower_fn(char *to, struct text text);
+
+static ALWAYS_INLINE void lower_plainly(char *to, struct text text)
 {
-    char *lower = arena_alloc(&descent->evaluator->scratch, text.length + SUBSTRINGS_PADDING);
-    if (UNLIKELY(!lower)) {
-        descent->overflowed = true;
-        return NULL;
-    }
-    memset(lower + text.length, SEPARATOR, SUBSTRINGS_PADDING);
-    recase_into(lower, text, false);
-    return lower;
+    memset(to + text.length, SEPARATOR, SUBSTRINGS_PADDING);
+    recase_into(to, text, false);
+}
+
+#if defined(__x86_64__)
+AVX512_TARGET static inline void lower_wide(char *to, struct text text)
+{
+    size_t done = 0;
+    do {
+        __m512i bytes = avx512_load(text.data + done, text_end(text), SEPARATOR);
+        __mmask64 upper = _mm512_cmplt_epu8_mask(_mm512_sub_epi8(bytes, _mm512_set1_epi8('A')), _mm512_set1_epi8(26));
+        _mm512_storeu_si512(to + done, _mm512_mask_add_epi8(bytes, upper, bytes, _mm512_set1_epi8('a' - 'A')));
+    } while ((done += AVX512_BYTES) < text.length);
+}
+#else
+#define lower_wide lower_plainly
+#endif
+
+AVX512_TARGET __attribute__((flatten)) static NO_INLINE void scan_parts_wide(struct pass *pass,
+                                                                             const struct substrings *parts)
+{
+    substrings_find(parts, pass->lower, &pass->allowance, substrings_filter_wide, key_finder(pass));
 }
 
 AVX2_TARGET static void scan_parts_with_avx2(struct pass *pass, const struct substrings *parts)
 {
-    substrings_find(parts, pass->lower, &pass->allowance, find_key, pass);
+    substrings_find(parts, pass->lower, &pass->allowance, substrings_filter, key_finder(pass));
 }
 
 static NO_INLINE void scan_parts_plainly(struct pass *pass, const struct substrings *parts)
 {
-    substrings_find(parts, pass->lower, &pass->allowance, find_key, pass);
+    substrings_find(parts, pass->lower, &pass->allowance, substrings_filter, key_finder(pass));
 }
 
 static ALWAYS_INLINE void scan_parts(struct pass *pass, const struct substrings *parts)
 {
-    (cpu_has_avx2() ? scan_parts_with_avx2 : scan_parts_plainly)(pass, parts);
+    (cpu_has_avx512() ? scan_parts_wide : cpu_has_avx2() ? scan_parts_with_avx2 : scan_parts_plainly)(pass, parts);
 }
 
+/* Its lower case is in the scratch memory meanwhile. When that runs out the burst is cut short, and in the end the
+ * event is counted as too costly. */
 static ALWAYS_INLINE void scan_string(struct pass *pass, const struct scanned_slot *slot, struct text text,
-                                      const char *lower, bool has_walked)
+                                      lower_fn *lower, substring_filter_fn *filter)
 {
-    if (UNLIKELY(!lower))
+    struct arena *scratch = &pass->descent->evaluator->scratch;
+    size_t mark = scratch->used;
+    char *room = arena_alloc(scratch, text.length + LOWER_PADDING);
+    if (UNLIKELY(!room)) {
+        pass->descent->overflowed = true;
         return;
-    pass->lower = (struct text){lower, text.length};
-    pass->text = text.length ? text : pass->lower;
-    pass->allowance += (int64_t)(text.length + 1) * ALLOWANCE_PER_BYTE;
-    if (!has_walked) {
-        walk_trie(pass, slot->starts, false);
-        walk_trie(pass, slot->ends, true);
     }
+    pass->lower = (struct text){room, text.length};
+    pass->text = (struct text){text.length ? text.data : room, text.length};
+    lower(room, pass->text);
+    pass->allowance += (int64_t)(text.length + 1) * ALLOWANCE_PER_BYTE;
+    walk_tries(pass, slot->starts, slot->ends);
     if (slot->parts && text.length >= slot->parts->shortest)
         scan_parts(pass, slot->parts);
-    if (slot->patterns.count)
+    if (may_match(pass, &slot->patterns, filter))
         scan_patterns(pass, &slot->patterns, pass->text);
-    if (slot->lower_patterns.count)
+    if (may_match(pass, &slot->lower_patterns, filter))
         scan_patterns(pass, &slot->lower_patterns, pass->lower);
     pass->has_given_up |= pass->allowance < 0;
+    arena_rewind(scratch, mark);
 }
 
-static void scan_value(struct pass *pass, const struct scanned_slot *slot, const struct value *value, enum place place)
+static NO_INLINE void scan_value(struct pass *pass, const struct scanned_slot *slot, const struct value *value,
+                                 enum place place)
 {
     int64_t whole = value->integer;
     pass->place = place;
@@ -231,16 +239,13 @@ static void scan_value(struct pass *pass, const struct scanned_slot *slot, const
     if (slot->arithmetic_mark && place == PLACE_ALONE && (value_is_number(value) || value->kind == VALUE_LIST))
         mark_all(pass, slot->arithmetic_mark, 1);
     if (value->kind == VALUE_STRING) {
-        struct arena *scratch = &pass->descent->evaluator->scratch;
-        size_t mark = scratch->used;
-        scan_string(pass, slot, value_text(value), make_lower(pass->descent, value_text(value)), false);
-        arena_rewind(scratch, mark);
+        scan_string(pass, slot, value_text(value), lower_plainly, substrings_filter);
     } else if (value->kind == VALUE_INT || (value->kind == VALUE_DOUBLE && double_to_int(value->real, &whole))) {
         const int64_t padded[1 + TRIE_PADDING / sizeof whole] = {whole};
         pass->text.data = pass->lower.data = (const char *)padded;
         pass->text.length = pass->lower.length = sizeof whole;
         pass->allowance++;
-        walk_trie(pass, slot->numbers, false);
+        walk_tries(pass, slot->numbers, NULL);
         pass->text = pass->lower = (struct text){0};
     } else if (value->kind == VALUE_LIST) {
         for (uint32_t i = 0; i < value->length; i++)
@@ -254,22 +259,22 @@ static void scan_value(struct pass *pass, const struct scanned_slot *slot, const
 /* Adds the strings at any depth, in lower case. */
 static void join_inner_strings(struct buffer *joined, const struct value *value);
 
-static ALWAYS_INLINE void join_strings(struct buffer *joined, const struct value *value)
+static ALWAYS_INLINE void join_strings(struct buffer *joined, const struct value *value, lower_fn *lower)
 {
-    char *room = value->kind == VALUE_STRING ? buffer_reserve(joined, value->length + 1) : NULL;
+    char *room = value->kind == VALUE_STRING ? buffer_reserve(joined, value->length + 1 + LOWER_PADDING) : NULL;
     if (room) {
-        recase_into(room, value_text(value), false);
+        lower(room, value_text(value));
         room[value->length] = SEPARATOR;
         joined->length += value->length + 1;
     }
-    if (value->kind >= VALUE_LIST)
+    if (UNLIKELY(value->kind >= VALUE_LIST))
         join_inner_strings(joined, value);
 }
 
-static void join_inner_strings(struct buffer *joined, const struct value *value)
+static NO_INLINE void join_inner_strings(struct buffer *joined, const struct value *value)
 {
     for (uint32_t i = 0; i < value->length; i++)
-        join_strings(joined, value->kind == VALUE_LIST ? &value->items[i] : &value->members[i].value);
+        join_strings(joined, value->kind == VALUE_LIST ? &value->items[i] : &value->members[i].value, lower_plainly);
 }
 
 static bool is_shorter(const struct value *value, size_t length)
@@ -278,21 +283,20 @@ static bool is_shorter(const struct value *value, size_t length)
 }
 
 /* One search does for all its strings. Nothing else takes scratch memory meanwhile. */
-static NO_INLINE void scan_event(struct pass *pass, const struct scanned_slot *slot)
+static ALWAYS_INLINE void scan_event(struct pass *pass, const struct scanned_slot *slot, lower_fn *lower)
 {
     const struct value *event = &pass->binding->row[slot->slot];
     if (!descent_fill_whole(pass->descent, pass->binding) || event->kind != VALUE_OBJECT)
         return; /* the slot may have gone to an attribute since its rules did */
     const struct arena *scratch = &pass->descent->evaluator->scratch;
     struct buffer joined = buffer_fixed(scratch->base + scratch->used, scratch->capacity - scratch->used);
-    for (uint32_t i = 0; i < event->length; i++)
-        if (!attribute_is_transport(&event->members[i]) && !is_shorter(&event->members[i].value, slot->parts->shortest))
-            join_strings(&joined, &event->members[i].value);
-    char *padding = buffer_reserve(&joined, SUBSTRINGS_PADDING);
+    size_t shortest = slot->parts->shortest;
+    for (const struct member *member = event->members, *end = member + event->length; member < end; member++)
+        if (!attribute_is_transport(member) && !is_shorter(&member->value, shortest))
+            join_strings(&joined, &member->value, lower);
     pass->descent->overflowed |= joined.failed;
-    if (!padding)
+    if (joined.failed)
         return;
-    memset(padding, SEPARATOR, SUBSTRINGS_PADDING);
     pass->place = PLACE_IN_OBJECT;
     pass->text = pass->lower = buffer_text(&joined);
     pass->allowance += (int64_t)joined.length * ALLOWANCE_PER_BYTE;
@@ -300,16 +304,16 @@ static NO_INLINE void scan_event(struct pass *pass, const struct scanned_slot *s
     pass->has_given_up = pass->allowance < 0;
 }
 
-/* `lower` is its string in lower case, if that is made already and has been through the tries. */
-static ALWAYS_INLINE void scan_slot(struct pass *pass, const struct scanned_slot *slot, const char *lower)
+static ALWAYS_INLINE void scan_slot(struct pass *pass, const struct scanned_slot *slot, lower_fn *lower,
+                                    substring_filter_fn *filter)
 {
     const struct value *value = &pass->binding->row[slot->slot];
     pass->allowance = ALLOWANCE;
     pass->place = PLACE_ALONE;
-    if (LIKELY(lower))
-        scan_string(pass, slot, value_text(value), lower, true);
-    else if (slot->is_event)
-        scan_event(pass, slot);
+    if (UNLIKELY(slot->is_event))
+        scan_event(pass, slot, lower);
+    else if (LIKELY(value->kind == VALUE_STRING))
+        scan_string(pass, slot, value_text(value), lower, filter);
     else
         scan_value(pass, slot, value, PLACE_ALONE);
     if (UNLIKELY(pass->has_given_up)) {
@@ -319,54 +323,90 @@ static ALWAYS_INLINE void scan_slot(struct pass *pass, const struct scanned_slot
     }
 }
 
+AVX512_TARGET __attribute__((flatten)) static void scan_slot_wide(struct pass *pass, const struct scanned_slot *slot)
+{
+    scan_slot(pass, slot, lower_wide, substrings_filter_wide);
+}
+
+static NO_INLINE void scan_slot_plainly(struct pass *pass, const struct scanned_slot *slot)
+{
+    scan_slot(pass, slot, lower_plainly, substrings_filter);
+}
+
+static ALWAYS_INLINE void scan_slot_now(struct pass *pass, const struct scanned_slot *slot)
+{
+    (cpu_has_avx512() ? scan_slot_wide : scan_slot_plainly)(pass, slot);
+}
+
+/* A slot whose value may have been scanned in this burst. */
+struct recall {
+    const struct scanned_slot *slot;
+    const struct value *value;
+    struct scan_memo_entry *entry; /* NULL if the memo does not take it */
+    const uint32_t *marks, *end;   /* NULL unless it has been */
+};
+
+static ALWAYS_INLINE void scan_and_keep(struct pass *pass, const struct recall *recall)
+{
+    struct search *search = pass->descent->search;
+    const uint32_t *found = pass->found;
+    scan_slot_now(pass, recall->slot);
+    if (LIKELY(recall->entry && !pass->is_unsure && !pass->descent->overflowed))
+        scan_memo_keep(&search->scanned, recall->entry, search->round, recall->slot, recall->value, found,
+                       (uint32_t)(pass->found - found));
+}
+
+/* Marks the literals of some slots, a bit for each, in an order that does not depend on the rest of the burst. What
+ * each step needs is fetched during the one before. */
+static NO_INLINE void mark_slots(struct pass *pass, const struct scanned_slot *slots, uint64_t chosen)
+{
+    struct scan_memo *memo = &pass->descent->search->scanned;
+    const uint64_t round = pass->descent->search->round;
+    struct recall recalls[SLOTS_AT_ONCE], *end = recalls, *kept = recalls;
+    for (const struct value *row = pass->binding->row; chosen; chosen &= chosen - 1, end++) {
+        end->slot = &slots[__builtin_ctzll(chosen)];
+        end->value = &row[end->slot->slot];
+        end->entry = LIKELY(scan_memo_takes(end->value) && !end->slot->is_event)
+                         ? scan_memo_entry(memo, end->slot, end->value)
+                         : NULL;
+        __builtin_prefetch(end->entry);
+    }
+    for (const struct recall *recall = recalls; recall < end; recall++) {
+        const struct scan_memo_entry *entry = recall->entry;
+        if (entry && scan_memo_holds(entry, round, recall->slot, recall->value)) {
+            kept->marks = memo->marks + entry->first;
+            kept->end = kept->marks + entry->count;
+            kept += entry->count > 0;
+            continue;
+        }
+        __builtin_prefetch(recall->slot->starts);
+        __builtin_prefetch(recall->slot->ends);
+        __builtin_prefetch(recall->slot->parts);
+        *kept++ = (struct recall){recall->slot, recall->value, recall->entry};
+    }
+    for (const struct recall *recall = recalls; recall < kept; recall++) {
+        if (!recall->marks)
+            scan_and_keep(pass, recall);
+        for (const uint32_t *mark = recall->marks; mark != recall->end; mark++)
+            mark_literal(pass, *mark);
+    }
+}
+
 /* An event has few of the attributes, so those are first noted as bits, the first one lowest. */
 static ALWAYS_INLINE void scan_for_triggers(struct pass *pass)
 {
     const struct scanner *scanner = pass->scanner;
     const struct value *row = pass->binding->row;
-    struct arena *scratch = &pass->descent->evaluator->scratch;
-    for (uint32_t first = 0; first < scanner->triggering_count; first += SLOTS_AT_ONCE) {
+    uint32_t count = scanner->triggering_count;
+    for (uint32_t first = 0; first < count; first += SLOTS_AT_ONCE) {
         uint64_t present = 0;
-        for (uint32_t i = LESSER(first + SLOTS_AT_ONCE, scanner->triggering_count); i-- > first;)
-            present = present * 2 + (row[scanner->slot_numbers[i]].kind != VALUE_UNKNOWN);
-        /* Reading bytes that were just written in other pieces stalls the processor, so all are written first. */
-        struct lowered strings[SLOTS_AT_ONCE];
-        struct walk starts[SLOTS_AT_ONCE], ends[SLOTS_AT_ONCE], *next_start = starts, *next_end = ends;
-        size_t mark = scratch->used;
-        for (uint64_t left = present; left; left &= left - 1) {
-            const struct scanned_slot *slot = &scanner->slots[first + (unsigned)__builtin_ctzll(left)];
-            const struct value *value = &row[slot->slot];
-            struct lowered *string = &strings[__builtin_ctzll(left)];
-            string->lower = value->kind == VALUE_STRING ? make_lower(pass->descent, value_text(value)) : NULL;
-            if (!string->lower)
-                continue;
-            struct text lower = {string->lower, value->length};
-            string->text = lower.length ? value_text(value) : lower;
-            *next_start = (struct walk){slot->starts, lower, string};
-            *next_end = (struct walk){slot->ends, lower, string};
-            next_start += slot->starts != NULL;
-            next_end += slot->ends != NULL;
-        }
-        pass->place = PLACE_ALONE;
-        walk_tries(pass, starts, next_start, false);
-        walk_tries(pass, ends, next_end, true);
-        for (; present; present &= present - 1)
-            scan_slot(pass, &scanner->slots[first + (unsigned)__builtin_ctzll(present)],
-                      strings[__builtin_ctzll(present)].lower);
-        arena_rewind(scratch, mark);
+#pragma GCC unroll 4
+        for (size_t i = LESSER(first + SLOTS_AT_ONCE, count); i > first; i--)
+            present = present * 2 + (row[scanner->slot_numbers[i - 1]].kind != VALUE_UNKNOWN);
+        mark_slots(pass, scanner->slots + first, present);
     }
     if (scanner->scans_event)
-        scan_slot(pass, &scanner->slots[scanner->triggering_count], NULL);
-}
-
-AVX2_TARGET static void scan_for_triggers_with_avx2(struct pass *pass)
-{
-    scan_for_triggers(pass);
-}
-
-static NO_INLINE void scan_for_triggers_plainly(struct pass *pass)
-{
-    scan_for_triggers(pass);
+        scan_slot_now(pass, &scanner->slots[count]);
 }
 
 /* Whether the branch holds. Unknown when that is not cheap to tell, or there is something to report to the rule. */
@@ -378,7 +418,7 @@ static NO_INLINE enum truth run_slow_branch(struct pass *pass, uint32_t alpha, c
         uint16_t *done = &pass->marks[scanner->first_slot_mark + branch->operand];
         const uint32_t *found = pass->found;
         if (*done != pass->now)
-            scan_slot(pass, &scanner->slots[branch->operand], NULL);
+            mark_slots(pass, &scanner->slots[branch->operand], 1);
         mark_groups(pass, found);
         *done = pass->now;
         return pass->is_unsure ? TRUTH_UNKNOWN : TRUTH_TRUE;
@@ -412,9 +452,14 @@ static ALWAYS_INLINE enum truth decide(struct pass *pass, uint32_t alpha)
     for (unsigned left = UNLIKELY(pass->is_unsure) ? 0 : MOST_BRANCHES; left && at > BRANCH_PASSES; left--) {
         const struct branch *branch = &branches[at];
         enum truth holds;
-        if (LIKELY(branch->op == BRANCH_MARK))
-            holds = marks[branch->operand] == now;
-        else if (branch->op == BRANCH_KIND)
+        /* Most marks are not set. Guessing so lets the processor go on to the next branch before it has this one's. */
+        if (LIKELY(branch->op == BRANCH_MARK)) {
+            if (__builtin_expect_with_probability(marks[branch->operand] != now, 1, 0.999)) {
+                at = branch->next[false];
+                continue;
+            }
+            holds = TRUTH_TRUE;
+        } else if (branch->op == BRANCH_KIND)
             holds = branch->kinds >> pass->binding->row[branch->operand].kind & 1;
         else if ((holds = run_slow_branch(pass, alpha, branch, &work)) == TRUTH_UNKNOWN)
             break;
@@ -455,7 +500,7 @@ void descent_visit_scanner(struct descent *descent, const struct scanner *scanne
     struct search *search = descent->search;
     struct pass pass = {descent,      scanner, binding, search->marks, clear_marks(search, scanner->mark_count),
                         search->found};
-    (cpu_has_avx2() ? scan_for_triggers_with_avx2 : scan_for_triggers_plainly)(&pass);
+    scan_for_triggers(&pass);
     mark_groups(&pass, search->found);
     for (uint32_t alpha = 0; alpha < scanner->untriggered_count; alpha++)
         visit_alpha(&pass, alpha);

@@ -301,7 +301,7 @@ static struct formula *read_matches(struct formula_reader *reader, const struct 
             return make_evaluated(reader, code, claim);
         literal = (struct scan_literal){pattern->source, slot,
                                         code[1].op == EXPR_LOWER ? LITERAL_LOWER_PATTERN : LITERAL_PATTERN,
-                                        !pattern->caseless};
+                                        !pattern->caseless, .hint = literal.text};
     }
     bool negated = negates_true(claim);
     struct formula *is_true = join(reader, !negated, make_found(reader, literal, negated),

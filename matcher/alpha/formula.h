@@ -31,6 +31,7 @@ struct scan_literal {
     bool of_event;  /* the slot is that of the whole event */
     uint32_t users; /* the formulas that have it */
     uint32_t last_user;
+    struct text hint; /* of a pattern: text that it requires, in lower case, but too short to be a literal */
 
     /* For the scanner's builder. */
     uint32_t trigger_count, group_count;

@@ -1,6 +1,7 @@
 /* What a search of the alpha index finds, and the memory that it works in. */
 #pragma once
 
+#include "matcher/alpha/scan_memo.h"
 #include "matcher/expr/eval.h"
 #include "matcher/view.h"
 
@@ -56,4 +57,5 @@ struct search {
     uint64_t round; /* goes up whenever the scratch memory, which computed values borrow, is emptied */
     struct binding bindings[SEARCH_MAX_EVENTS * ROUTES_MAX];
     struct computed computed[SEARCH_COMPUTED];
+    struct scan_memo scanned;
 };

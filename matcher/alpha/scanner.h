@@ -5,6 +5,8 @@
  * that has it. A few of an alpha's literals are its triggers, without one of which it cannot pass. Only the alphas of
  * the triggers that were found are visited, and a chain of branches on the marks then decides each (formula.h).
  *
+ * A value that comes again in the same burst is not scanned again (scan_memo.h).
+ *
  * Literals that are no triggers, and would make the scan much slower, are put off: the attribute is scanned for them
  * when a branch first asks about one, which is seldom. */
 #pragma once
@@ -34,7 +36,8 @@ struct trigger {
 
 /* Those that require no text, and are triggers. Their marks are consecutive. */
 struct scanned_patterns {
-    hs_database_t *database; /* NULL while they are not compiled, or if Hyperscan refuses them together */
+    hs_database_t *database;        /* NULL while they are not compiled, or if Hyperscan refuses them together */
+    const struct substrings *hints; /* none matches a string that has none of these. NULL if one has no hint */
     uint32_t first_mark, count;
 };
 

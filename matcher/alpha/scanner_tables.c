@@ -68,10 +68,22 @@ void scanner_order_literals(struct scan_literal **literals, size_t count)
         qsort(literals, count, sizeof *literals, by_key);
 }
 
+static const struct substrings *build_hints(struct builder *builder, struct scan_literal *const *literals, size_t count)
+{
+    struct keyed_value *hints = malloc(count * sizeof *hints);
+    size_t known = 0;
+    for (; hints && known < count && literals[known]->hint.length; known++)
+        hints[known] = (struct keyed_value){literals[known]->hint};
+    const struct substrings *built = known == count ? substrings_build(&builder->index->region, hints, count) : NULL;
+    free(hints);
+    return built;
+}
+
 static struct scanned_patterns build_patterns(struct builder *builder, struct scan_literal *const *literals,
                                               size_t count)
 {
-    struct scanned_patterns patterns = {NULL, literals[0]->mark, (uint32_t)count};
+    struct scanned_patterns patterns = {NULL, build_hints(builder, literals, count), literals[0]->mark,
+                                        (uint32_t)count};
     builder->index->rough |= !builder->thorough;
     const char **texts = builder->thorough ? calloc(count, sizeof *texts) : NULL;
     unsigned *flags = texts ? calloc(count, sizeof *flags) : NULL;

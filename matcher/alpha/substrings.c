@@ -1,18 +1,18 @@
 #include "matcher/alpha/substrings.h"
 
-#include "base/system/avx512.h"
-
 #include <stdlib.h>
 
 #define FACTOR 0x9e3779b97f4a7c15U
-#define MOST_STRIDE sizeof(uint64_t) /* as the padding allows */
-#define FILTER_BITS_PER_GRAM 64
-#define LEAST_FILTER_BITS 4096
+#define FILTER_BITS_PER_GRAM 16
+#define LEAST_FILTER_BITS 8192
 #define CHOSEN_AMONG 128 /* a key's grams are from this many bytes at its start or its end */
 
 _Static_assert(SUBSTRINGS_PADDING >= TRIE_PADDING, "keys are compared as labels are");
 
-#define TEDDY_MAX_KEYS 64 /* more would let too many places pass */
+#define TEDDY_SETS 8
+#define MOST_TEDDIES 12     /* more would be slower than hashing each place */
+#define MOST_LONG_TEDDIES 2 /* or one place in several */
+#define FEW_SHORT_KEYS 32
 #define LONG_KEY 12
 #define FEW_LONG_KEYS 256 /* are not worth a pass of their own, beside one for shorter keys */
 
@@ -76,19 +76,22 @@ static bool is_in_class(struct text key, struct lengths lengths)
 static void place_grams(struct region *region, struct gram_class *class, const struct gram *chosen, size_t count)
 {
     size_t total = count * class->stride;
-    class->bit_shift = (uint8_t)shift_for(GREATER(total * FILTER_BITS_PER_GRAM, LEAST_FILTER_BITS));
-    class->word_shift = class->bit_shift + 6;
+    /* A short gram's hash has only 32 bits. */
+    unsigned word_shift =
+        GREATER(shift_for(GREATER(total * FILTER_BITS_PER_GRAM, LEAST_FILTER_BITS) / 32), 32 + FILTER_PLACE_BITS);
+    class->filter_shift = (uint8_t)(word_shift - FILTER_PLACE_BITS);
     class->bucket_shift = (uint8_t)shift_for(2 * total);
     size_t bucket_count = (size_t)1 << (64 - class->bucket_shift);
-    uint64_t *filter = REGION_NEW(region, uint64_t, (size_t)1 << (64 - class->word_shift));
+    uint32_t *filter = REGION_NEW(region, uint32_t, (size_t)1 << (64 - word_shift));
     uint32_t *buckets = REGION_NEW(region, uint32_t, bucket_count + 1);
-    struct gram *grams = REGION_NEW(region, struct gram, total);
+    struct gram *grams = REGION_NEW(region, struct gram, total + 1);
     if (region->failed)
         return;
     for (size_t i = 0; i < total; i++) {
         const struct gram *first = &chosen[i / class->stride];
         uint64_t hash = hash_in_key(class, (struct text){first->key, first->length}, first->offset + i % class->stride);
-        filter[hash >> class->word_shift] |= (uint64_t)1 << (hash >> class->bit_shift) % 64;
+        uint64_t place = hash >> class->filter_shift;
+        filter[place >> FILTER_PLACE_BITS] |= 1U << place % 32 | 1U << place / 32 % 32;
         buckets[hash >> class->bucket_shift]++;
     }
     for (size_t i = 1; i <= bucket_count; i++)
@@ -97,8 +100,10 @@ static void place_grams(struct region *region, struct gram_class *class, const s
         struct gram gram = chosen[i / class->stride];
         gram.offset += i % class->stride;
         uint64_t hash = hash_in_key(class, (struct text){gram.key, gram.length}, gram.offset);
-        gram.word = word_in_key((struct text){gram.key, gram.length}, gram.offset);
-        gram.mask = UINT64_MAX >> 8 * (sizeof gram.word - LESSER(gram.length - gram.offset, sizeof gram.word));
+        size_t bytes = LESSER(gram.length, sizeof gram.word), start = LESSER(gram.offset, gram.length - bytes);
+        gram.word = word_in_key((struct text){gram.key, gram.length}, start);
+        gram.lead = (uint8_t)(gram.offset - start);
+        gram.spare_bits = (uint8_t)(8 * (sizeof gram.word - bytes));
         grams[--buckets[hash >> class->bucket_shift]] = gram;
     }
     class->filter = filter;
@@ -106,35 +111,38 @@ static void place_grams(struct region *region, struct gram_class *class, const s
     class->grams = grams;
 }
 
-static const struct teddy *build_teddy(struct region *region, const struct gram_class *class, const struct gram *chosen,
-                                       size_t count)
+/* 0 if they would not pay. A set lets every mix of its keys' bytes pass, so it has no more keys than a gram has bytes,
+ * but for single bytes. */
+static size_t count_teddies(size_t keys, size_t shortest)
 {
-    struct teddy *teddy = REGION_NEW(region, struct teddy, 1);
-    for (size_t at = 0; teddy && at < TEDDY_BYTES; at++) {
-        if (at >= class->gram_bytes)
-            memset(teddy->sets[at], UINT8_MAX, sizeof teddy->sets[at]);
-        for (size_t i = 0; at < class->gram_bytes && i < count; i++)
-            teddy->sets[at][(uint8_t)chosen[i].key[chosen[i].offset + at] % SUBSTRINGS_RUN] |= 1U << i * 8 / count;
-    }
-    return teddy;
+    size_t each = shortest == 1 ? keys : TEDDY_SETS * LESSER(shortest, TEDDY_BYTES), count = (keys + each - 1) / each;
+    return cpu_has_avx512() && count <= (shortest < LONG_KEY ? MOST_TEDDIES : MOST_LONG_TEDDIES) ? count : 0;
 }
 
-#if defined(__x86_64__)
-AVX512_TARGET uint64_t teddy_filter(const struct teddy *teddy, const char *at, size_t places)
+static void add_to_set(struct teddy *teddy, uint8_t set, struct text gram)
 {
-    uint64_t inside = _bzhi_u64(UINT64_MAX, (unsigned)LESSER(places, SUBSTRINGS_RUN));
-    __m512i sets = _mm512_set1_epi8(-1);
-#pragma GCC unroll 4
-    for (unsigned i = 0; i < TEDDY_BYTES; i++)
-        sets &= _mm512_permutexvar_epi8(_mm512_maskz_loadu_epi8(inside, at + i), _mm512_load_si512(teddy->sets[i]));
-    return _mm512_mask_test_epi8_mask(inside, sets, sets);
+    for (size_t at = 0; at < gram.length; at++)
+        teddy->sets[at][(uint8_t)gram.data[at] % SUBSTRINGS_RUN] |= set;
+    for (size_t at = gram.length; at < TEDDY_BYTES; at++)
+        for (size_t byte = 0; byte < SUBSTRINGS_RUN; byte++)
+            teddy->sets[at][byte] |= set;
 }
-#else
-uint64_t teddy_filter(UNUSED const struct teddy *teddy, UNUSED const char *at, size_t places)
+
+/* A set takes any byte past the end of one of its keys, so those that end alike are dealt together. */
+static void build_teddies(struct region *region, struct gram_class *class, const struct gram *chosen, size_t count)
 {
-    return places < SUBSTRINGS_RUN ? ((uint64_t)1 << places) - 1 : UINT64_MAX;
+    struct teddy *teddies = REGION_NEW(region, struct teddy, class->teddy_count);
+    for (size_t bytes = 1, dealt = 0; teddies && bytes <= TEDDY_BYTES; bytes++) {
+        for (const struct gram *gram = chosen; gram < chosen + count; gram++) {
+            if (LESSER(gram->length - gram->offset, TEDDY_BYTES) != bytes)
+                continue;
+            size_t set = dealt++ * TEDDY_SETS * class->teddy_count / count;
+            add_to_set(&teddies[set / TEDDY_SETS], (uint8_t)(1U << set % TEDDY_SETS),
+                       (struct text){gram->key + gram->offset, bytes});
+        }
+    }
+    class->teddies = teddies;
 }
-#endif
 
 static const char *copy_key(struct region *region, struct text key)
 {
@@ -158,14 +166,16 @@ static void add_class(struct region *region, struct substrings *substrings, stru
         return;
     substrings->shortest = substrings->class_count ? substrings->shortest : shortest;
     struct gram_class *class = &substrings->classes[substrings->class_count++];
-    bool is_few = count <= TEDDY_MAX_KEYS && cpu_has_avx512();
-    class->gram_bytes = (uint8_t)LESSER(shortest, shortest < LONG_KEY ? 4 : sizeof(uint64_t));
-    class->stride = is_few ? 1 : (uint8_t)LESSER(shortest - class->gram_bytes + 1, MOST_STRIDE);
+    class->teddy_count = (uint8_t)count_teddies(count, shortest);
+    bool is_few = class->teddy_count;
+    class->gram_bytes = (uint8_t)LESSER(shortest, shortest < LONG_KEY ? SHORT_GRAM_BYTES : sizeof(uint64_t));
+    /* No more than a gram, as the padding and the filters' vectors allow. */
+    class->stride = is_few ? 1 : (uint8_t)LESSER(shortest - class->gram_bytes + 1, class->gram_bytes);
     class->factor = FACTOR << 8 * (sizeof(uint64_t) - class->gram_bytes);
 
     struct gram_counts counts = {.shift = shift_for(4 * bytes)};
     counts.of = calloc((size_t)1 << (64 - counts.shift), sizeof *counts.of);
-    struct gram *chosen = malloc(count * sizeof *chosen), *next = chosen;
+    struct gram *chosen = aligned_alloc(_Alignof(struct gram), count * sizeof *chosen), *next = chosen;
     region->failed |= !counts.of || !chosen;
     for (const struct keyed_value *key = keys; !region->failed && key < end; key++)
         for (size_t at = 0; is_in_class(key->text, lengths) && at + class->gram_bytes <= key->text.length;
@@ -173,16 +183,14 @@ static void add_class(struct region *region, struct substrings *substrings, stru
             counts.of[hash_in_key(class, key->text, at) >> counts.shift]++;
     for (const struct keyed_value *key = keys; !region->failed && key < end; key++)
         if (is_in_class(key->text, lengths))
-            *next++ = (struct gram){0,
-                                    0,
-                                    copy_key(region, key->text),
-                                    (uint32_t)key->text.length,
-                                    (uint32_t)choose_offset(class, &counts, key->text),
-                                    key->value};
+            *next++ = (struct gram){
+                0, copy_key(region, key->text), (uint32_t)key->text.length,
+                is_few && key->text.length <= TEDDY_BYTES ? 0 : (uint32_t)choose_offset(class, &counts, key->text),
+                key->value};
     if (!region->failed)
         place_grams(region, class, chosen, count);
     if (!region->failed && is_few)
-        class->teddy = build_teddy(region, class, chosen, count);
+        build_teddies(region, class, chosen, count);
     free(counts.of);
     free(chosen);
 }
@@ -190,11 +198,14 @@ static void add_class(struct region *region, struct substrings *substrings, stru
 const struct substrings *substrings_build(struct region *region, const struct keyed_value *keys, size_t count)
 {
     struct substrings *substrings = REGION_NEW(region, struct substrings, 1);
-    size_t long_count = 0;
-    for (size_t i = 0; i < count; i++)
+    size_t long_count = 0, short_count = 0;
+    for (size_t i = 0; i < count; i++) {
         long_count += keys[i].text.length >= LONG_KEY;
-    const size_t bounds[SUBSTRINGS_MAX_CLASSES + 1] = {1, 2, 4, long_count > FEW_LONG_KEYS ? LONG_KEY : SIZE_MAX,
-                                                       SIZE_MAX};
+        short_count += keys[i].text.length == 2 || keys[i].text.length == 3;
+    }
+    /* Among many keys of three bytes, most pairs of bytes are some key's gram. */
+    const size_t bounds[SUBSTRINGS_MAX_CLASSES + 1] = {
+        1, 2, short_count > FEW_SHORT_KEYS ? 3 : 4, 4, long_count > FEW_LONG_KEYS ? LONG_KEY : SIZE_MAX, SIZE_MAX};
     for (unsigned i = 0; substrings && i < SUBSTRINGS_MAX_CLASSES; i++)
         add_class(region, substrings, (struct lengths){bounds[i], bounds[i + 1]}, keys, keys + count);
     return region->failed ? NULL : substrings;

@@ -67,8 +67,9 @@ static ALWAYS_INLINE bool padded_equal(const char *a, const char *b, size_t leng
 /* Whether `rest`, which is padded, goes on with the node's label, which is then taken off it. */
 static ALWAYS_INLINE bool trie_enter(const struct trie *node, struct text *rest, bool from_end)
 {
-    return rest->length >= node->label_length &&
-           padded_equal(trie_take(rest, node->label_length, from_end).data, node->label, node->label_length);
+    return !node->label_length ||
+           (rest->length >= node->label_length &&
+            padded_equal(trie_take(rest, node->label_length, from_end).data, node->label, node->label_length));
 }
 
 /* The child that `rest` leads to, or NULL. */

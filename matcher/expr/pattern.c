@@ -85,7 +85,7 @@ struct pattern *pattern_acquire(struct pattern_set *set, struct text source, boo
     pattern->source.data = memcpy(spelling, source.data, source.length);
     struct text body = source;
     pattern->literal_is_caseless = pattern_take_options(&body) || caseless;
-    pattern->literal = (struct text){literal, pattern_required_literal(body, pattern->literal_is_caseless, literal)};
+    pattern->literal = (struct text){literal, pattern_required_literal(body, &pattern->literal_is_caseless, literal)};
     if ((extracts ? compile_extractor(pattern, error) : compile_matcher(set, pattern, error)) &&
         (table_add(&set->patterns, hash_text(source), pattern) || error_no_memory(error)))
         return pattern;

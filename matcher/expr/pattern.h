@@ -43,5 +43,6 @@ void pattern_set_free(struct pattern_set *set);
 
 /* Takes options such as (?i) or (?si) off the start of a pattern, and says whether they make it ignore case. */
 bool pattern_take_options(struct text *source);
-/* The longest run of plain characters that any match must hold. `out` has room for `source.length` bytes. */
-size_t pattern_required_literal(struct text source, bool caseless, char *out);
+/* The longest run of plain characters that any match must hold. `out` has room for `source.length` bytes.
+ * `*caseless` says whether the pattern ignores case, and then whether the run does, for the letters of ASCII. */
+size_t pattern_required_literal(struct text source, bool *caseless, char *out);

@@ -4,6 +4,8 @@
 
 #include "base/utf8.h"
 
+#define USEFUL_BYTES 3
+
 struct reader {
     const char *at, *end;
 };
@@ -66,7 +68,24 @@ static bool skip_count(struct reader *reader)
     return reader->at < reader->end && ascii_is_digit(*start) && *reader->at++ == '}';
 }
 
-/* Reads one item, and sets `plain` when it is a character that stands for itself. False to give up. */
+/* Whether a class, with its brackets, is one letter in both cases, such as [Rr]. */
+static bool is_either_case(struct text class)
+{
+    return class.length == 4 && (class.data[1] ^ class.data[2]) == ('a' ^ 'A') && ascii_lower(class.data[1]) >= 'a' &&
+           ascii_lower(class.data[1]) <= 'z';
+}
+
+/* The one character that an escape stands for, if it does. */
+static struct text escaped_character(const char *after_backslash)
+{
+    static const char letters[] = "nrt", meant[] = "\n\r\t";
+    return is_one_of(*after_backslash, letters)
+               ? (struct text){meant + (strchr(letters, *after_backslash) - letters), 1}
+               : (struct text){after_backslash, is_punctuation(*after_backslash)};
+}
+
+/* Reads one item, and sets `plain` when it stands for one character, or for one letter in either case. False to give
+ * up. */
 static bool read_item(struct reader *reader, struct text *plain)
 {
     const char *start = reader->at++;
@@ -78,13 +97,16 @@ static bool read_item(struct reader *reader, struct text *plain)
     case '(':
         return skip_group(reader);
     case '[':
-        return skip_class(reader);
+        if (!skip_class(reader))
+            return false;
+        *plain = (struct text){start + 1, is_either_case(text_between(start, reader->at))};
+        return true;
     case '{':
         return skip_count(reader);
     case '\\':
         if (!skip_escape(reader))
             return false;
-        *plain = (struct text){start + 1, is_punctuation(start[1])};
+        *plain = escaped_character(start + 1);
         return true;
     default:
         break;
@@ -118,11 +140,23 @@ bool pattern_take_options(struct text *source)
     return caseless;
 }
 
-size_t pattern_required_literal(struct text source, bool caseless, char *out)
+/* Of runs of one length, one with a character that prose and paths lack is the rarer. */
+static size_t rarity(const char *run, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (is_punctuation(run[i]) && !is_one_of(run[i], " \"-./:\\_"))
+            return 2 * length + 1;
+    return 2 * length;
+}
+
+static size_t find_run(struct text source, bool takes_classes, bool *caseless, char *out)
 {
     struct reader reader = {source.data, source.data + source.length};
     size_t best = 0, run = 0; /* the best so far is at the start of `out`, and the present run follows it */
+    size_t best_rarity = 0;
+    bool folds = *caseless, run_has_class = false;
     while (reader.at < reader.end) {
+        bool is_class = *reader.at == '[';
         struct text plain;
         if (!read_item(&reader, &plain))
             return 0;
@@ -130,18 +164,29 @@ size_t pattern_required_literal(struct text source, bool caseless, char *out)
         bool repeated = reader.at < reader.end && *reader.at == '+';
         if (repeated && reader.at + 1 < reader.end && is_one_of(reader.at[1], "*{"))
             return 0;
-        bool required = plain.length && !optional && (!caseless || folds_simply(plain));
+        bool required = plain.length && !optional && (takes_classes || !is_class) && (!folds || folds_simply(plain));
         if (required) {
             memcpy(out + best + run, plain.data, plain.length);
             run += plain.length;
+            run_has_class |= is_class;
         }
         if (required && reader.at < reader.end)
             continue;
-        if (run > best) {
+        if (rarity(out + best, run) > best_rarity) {
+            best_rarity = rarity(out + best, run);
             memmove(out, out + best, run);
             best = run;
+            *caseless = folds || run_has_class;
         }
         run = 0;
+        run_has_class = false;
     }
     return best;
+}
+
+/* A run that keeps its case serves the pre-filter too, so one with classes such as [Rr] is only a second choice. */
+size_t pattern_required_literal(struct text source, bool *caseless, char *out)
+{
+    size_t length = find_run(source, false, caseless, out);
+    return length >= USEFUL_BYTES ? length : find_run(source, true, caseless, out);
 }

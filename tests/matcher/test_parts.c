@@ -135,7 +135,7 @@ Test(pattern, required_literal)
 {
     static const struct {
         const char *pattern, *literal;
-        bool caseless;
+        bool caseless, becomes_caseless;
     } cases[] = {
         {"^Failed password", "Failed password"},
         {"abc code=[45][0-9]+", "abc code="},
@@ -153,10 +153,18 @@ Test(pattern, required_literal)
         {"(?x) a b c", ""},
         {"[[:alpha:]|]abc", ""},
         {"kelvins", "elvin", true},
+        {"[Ff]ailed", "ailed"},
+        {"[Rr][uU][Nn]32[Xx]?", "RuN32", false, true},
+        {"[Dd][Ii][Ss][Cc]", "DI", true},
+        {"[Aa][Bc][@`][^>][Dd]", "A", false, true},
+        {"a\\r\\n\\tb", "a\r\n\tb"},
+        {"\\s-\\s*<", "<"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char literal[64] = "";
-        literal[pattern_required_literal(text_of(cases[i].pattern), cases[i].caseless, literal)] = '\0';
+        bool caseless = cases[i].caseless;
+        literal[pattern_required_literal(text_of(cases[i].pattern), &caseless, literal)] = '\0';
+        cr_assert_eq(caseless, cases[i].caseless || cases[i].becomes_caseless, "/%s/", cases[i].pattern);
         cr_assert_str_eq(literal, cases[i].literal, "/%s/ gave <%s>", cases[i].pattern, literal);
     }
 }

@@ -4,6 +4,8 @@
 #include "matcher/alpha/substrings.h"
 #include "tests/matcher/rig.h"
 
+#include <stdio.h>
+
 static void send_text(struct rig *rig, const char *name, struct text text)
 {
     SCOPED(buffer) event = {0};
@@ -38,7 +40,7 @@ Test(scanner, substrings_of_every_length_are_found_wherever_they_are)
     uint64_t seed = 0;
     for (size_t i = 0; i < sizeof letters; i++)
         letters[i] = hash_word(++seed) % 2 ? 'a' : '\0';
-    const size_t counts[] = {KEYS, KEYS / 4, 20, 1};
+    const size_t counts[] = {KEYS, KEYS / 2, 50, 20, 1};
     for (size_t set = 0; set < 23 * COUNT_OF(counts); set++) {
         struct keyed_value keys[KEYS];
         size_t shortest = 1 + set / COUNT_OF(counts), count = counts[set % COUNT_OF(counts)];
@@ -52,7 +54,10 @@ Test(scanner, substrings_of_every_length_are_found_wherever_they_are)
             struct text text = {letters + hash_word(++seed) % 200};
             text.length = hash_word(++seed) % (round % 2 ? TEXT_BYTES : 30);
             unsigned found[KEYS] = {0};
-            cr_assert(substrings_find(substrings, text, &(int64_t){INT64_MAX}, note_found, found));
+            substring_filter_fn *filter =
+                round % 4 < 2 && cpu_has_avx512() ? substrings_filter_wide : substrings_filter;
+            cr_assert(substrings_find(substrings, text, &(int64_t){INT64_MAX}, filter,
+                                      (struct substring_finder){note_found, found, keys, sizeof *keys}));
             for (size_t i = 0; i < count; i++) {
                 unsigned wanted = 0;
                 for (size_t at = 0; at < text.length; at++)
@@ -89,6 +94,58 @@ Test(scanner, a_number_is_found_by_its_digits)
         rig_send(rig, "{'type':'T','y':'y','x':%s}", values[i]);
     assert_matches(rig, "r(1){'n':0} r(2){'n':0} s(3){'n':0}");
     cr_assert_eq(rig_stats(rig, "r").misused_lists, 1);
+    rig_destroy(rig);
+}
+
+Test(scanner, a_value_that_repeats_in_a_burst_is_found_each_time)
+{
+    struct rig *rig =
+        rig_create(pipeline_default_options(),
+                   "rule s onEvent T e getData 0 as n where search(e.s, 'one') and not search(e.t, 'x')\n"
+                   "rule t onEvent T e getData 0 as n where search(e.t, 'two') or e.t == 3544668469065756977");
+    /* The long strings differ only where the memo does not look, and the number has the bytes of a string. */
+    static const char *const events[] = {
+        "'s':'the first ONE of two that look much alike','t':''",
+        "'s':'the first ONE of two that look much alike','t':'x'",
+        "'s':'the first TEN of two that look much alike','t':'x'",
+        "'s':'the first TEN of two that look much alike','t':''",
+        "'s':'','t':'the first ONE of two that look much alike'",
+        "'s':'the first ONE of two that look much alike','t':'11111111'",
+        "'t':3544668469065756977",
+        "'t':3544668469065756977",
+        "'t':'11111111'",
+    };
+    for (int burst = 0; burst < 2; burst++) {
+        char texts[COUNT_OF(events)][100];
+        struct datagram datagrams[COUNT_OF(events)];
+        for (size_t i = 0; i < COUNT_OF(events); i++) {
+            /* The second burst has other values where the first had its own. */
+            int length = sprintf(texts[i], "{'type':'T',%s}", events[(i + 7 * (size_t)burst) % COUNT_OF(events)]);
+            for (char *quote; (quote = strchr(texts[i], '\''));)
+                *quote = '"';
+            datagrams[i] = (struct datagram){texts[i], (uint32_t)length};
+        }
+        pipeline_submit(rig->core, datagrams, COUNT_OF(datagrams), 0);
+    }
+    assert_matches(rig, "s(1){'n':0} s(12){'n':0} s(17){'n':0} s(6){'n':0} "
+                        "t(10){'n':0} t(16){'n':0} t(18){'n':0} t(5){'n':0} t(7){'n':0} t(8){'n':0}");
+    rig_destroy(rig);
+}
+
+Test(scanner, patterns_that_require_little_text)
+{
+    struct rig *rig =
+        rig_create(pipeline_default_options(),
+                   "rule a onEvent T e getData e.n where e.s matches /\\s-K\\s/ or search(e.t, 'other')\n"
+                   "rule b onEvent T e getData e.n where lower(e.s) matches /\\^.*\\^/\n"
+                   "rule c onEvent T e getData e.n where e.s matches /[Rr][Uu]n\\d/ or search(e.t, 'more')\n"
+                   "rule d onEvent T e getData e.n where e.u matches /\\d\\d/ or lower(e.u) == 'none'\n"
+                   "rule e onEvent T e getData e.n where e.u matches /\\w=/ or lower(e.u) == 'nil'");
+    static const char *const texts[] = {"a -K b", "a -k b", "^a^", "^", "rUn1", "ruN1", ""};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        send_text(rig, "s", text_of(texts[i]));
+    send_text(rig, "u", TEXT("12"));
+    assert_matches(rig, "a(1){'e.n':0} b(3){'e.n':0} c(5){'e.n':0} d(8){'e.n':0}");
     rig_destroy(rig);
 }
 
