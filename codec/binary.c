@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/cpu.h"
+#include "base/events/burst_set.h"
 #include "base/events/row_plan.h"
 #include "base/number.h"
 #include "base/number/usual_decimal.h"
@@ -333,15 +334,21 @@ static NO_INLINE size_t take_any_number(struct text bytes, size_t at, struct val
 }
 
 /* An exponent nearly always takes one byte. */
-static ALWAYS_INLINE size_t take_number(struct text bytes, size_t at, struct value *value, bool has_pext)
+static ALWAYS_INLINE size_t take_number(struct text bytes, size_t at, struct value *value, bool is_time, bool has_pext)
 {
     if (at + 2 >= bytes.length || bytes.data[at] != NUMBER_DECIMAL)
         return take_any_number(bytes, at, value);
-    uint64_t zigzag = (unsigned char)bytes.data[at + 1], digits;
+    uint64_t digits;
     size_t after = take_varint(bytes, at + 2, &digits, has_pext);
+    uint64_t zigzag = (unsigned char)bytes.data[at + 1];
     /* A byte that is not its varint's last gives an exponent that is not usual. */
-    if (LIKELY(usual_decimal_to_number(digits, from_zigzag(zigzag), value)))
+    if (is_time) {
+        value->kind = ROW_VALUE_TIME;
+        if (LIKELY(usual_digits_to_time(digits, from_zigzag(zigzag), &value->integer)))
+            return after;
+    } else if (LIKELY(usual_decimal_to_number(digits, from_zigzag(zigzag), value))) {
         return after;
+    }
     return take_any_number(bytes, at, value);
 }
 
@@ -357,8 +364,10 @@ static ALWAYS_INLINE size_t take_field(struct text bytes, size_t at, const struc
     }
     if (field->kind == FIELD_STRING)
         return take_string(bytes, at, value, has_pext);
+    if (field->kind == ROW_FIELD_TIME)
+        return take_number(bytes, at, value, true, has_pext);
     if (field->kind == FIELD_NUMBER)
-        return take_number(bytes, at, value, has_pext);
+        return take_number(bytes, at, value, false, has_pext);
     if (at >= bytes.length || (unsigned char)bytes.data[at] > 1)
         return bytes.length + 1;
     *value = value_bool(bytes.data[at]);
@@ -380,13 +389,10 @@ static ALWAYS_INLINE size_t take_marked_fields(struct text bytes, const struct r
     return at;
 }
 
-/* NULL unless the event has a usual header, is long enough to load words from, and is of a type that has a plan. */
-static ALWAYS_INLINE const struct row_plan *find_plan(const struct row_plans *plans, struct text rest)
+/* Whether the event has a usual header, and is long enough to load words from. */
+static ALWAYS_INLINE bool suits_plans(struct text rest)
 {
-    if (UNLIKELY(rest.length - WORD_BYTES > EVENT_MAX_BYTES - WORD_BYTES ||
-                 (unsigned char)*rest.data != BINARY_VERSION_1))
-        return NULL;
-    return *row_plans_cell(plans, read_fingerprint(rest.data));
+    return rest.length - WORD_BYTES <= EVENT_MAX_BYTES - WORD_BYTES && (unsigned char)*rest.data == BINARY_VERSION_1;
 }
 
 /* It fails on an event that has extras. */
@@ -405,7 +411,7 @@ static ALWAYS_INLINE size_t take_row(const struct row_plan *plan, struct text re
 static const char *read_into_row(struct decoder *decoder, struct text rest, struct event *event)
 {
     size_t mark = decoder->arena->used;
-    event->plan = find_plan(decoder->plans, rest);
+    event->plan = suits_plans(rest) ? *row_plans_cell(decoder->plans, read_fingerprint(rest.data)) : NULL;
     event->row = event->plan ? arena_alloc(decoder->arena, row_plan_bytes(event->plan)) : NULL;
     size_t size = event->row ? take_row(event->plan, rest, event->row, false) : SIZE_MAX;
     if (LIKELY(size <= rest.length))
@@ -415,59 +421,82 @@ static const char *read_into_row(struct decoder *decoder, struct text rest, stru
     return NULL;
 }
 
+static const char *read_usual_event(struct decoder *decoder, struct text rest, struct event *event)
+{
+    const char *after = decoder->plans ? read_into_row(decoder, rest, event) : NULL;
+    return after ? after : read_into_members(decoder, rest, event);
+}
+
 enum decode_result binary_decode(struct decoder *decoder, struct event *event, struct error *error)
 {
     struct text rest = text_between(decoder->message.at, decoder->message.end);
-    const char *after = NULL;
-    if (LIKELY(has_usual_header(rest) && !decoder->forced_type.length) &&
-        !(decoder->plans && (after = read_into_row(decoder, rest, event))))
-        after = read_into_members(decoder, rest, event);
+    bool is_usual = has_usual_header(rest) && !decoder->forced_type.length;
+    const char *after = LIKELY(is_usual) ? read_usual_event(decoder, rest, event) : NULL;
     if (UNLIKELY(!after))
         return decode_any(decoder, event, error);
     decoder->message.at = after;
     return DECODE_EVENT;
 }
 
-static ALWAYS_INLINE size_t take_rows(struct decoder *decoder, const struct datagram *datagrams, size_t count,
-                                      struct event *events, bool has_pext)
+static ALWAYS_INLINE struct text message_of(const struct datagram *datagram)
 {
-    struct arena *arena = decoder->arena;
-    const struct row_plans *plans = decoder->plans;
-    const struct datagram *datagram = datagrams, *end = datagrams + count;
-    if (count * ROW_PLAN_MAX_BYTES > arena->capacity - arena->used)
-        return 0;
+    return (struct text){datagram->bytes, datagram->length};
+}
+
+/* Returns those of the set that are not sound events of the plan's type. The arena has room for all their rows. */
+static ALWAYS_INLINE burst_set take_rows(const struct row_plan *plan, struct arena *arena,
+                                         const struct datagram *datagrams, burst_set set, struct event *events,
+                                         bool has_pext)
+{
     struct value *row = (struct value *)(arena->base + arena->used);
-    for (; datagram < end; datagram++, events++) {
-        struct text message = {datagram->bytes, datagram->length};
-        const struct row_plan *plan = find_plan(plans, message);
-        if (UNLIKELY(!plan))
-            break;
-        events->plan = plan;
-        events->row = row;
-        if (UNLIKELY(take_row(plan, message, row, has_pext) != message.length))
-            break;
+    burst_set others = 0;
+    BURST_EACH (i, set) {
+        struct text message = message_of(&datagrams[i]);
+        events[i].plan = plan;
+        events[i].row = row;
+        if (UNLIKELY(read_fingerprint(message.data) != plan->fingerprint ||
+                     take_row(plan, message, row, has_pext) != message.length))
+            others |= burst_only(i);
         row += plan->spare; /* the next row may take the spare slot */
     }
     arena->used = (size_t)((char *)(row + 1) - arena->base);
-    return (size_t)(datagram - datagrams);
+    return others;
 }
 
-AVX2_TARGET static size_t take_rows_with_pext(struct decoder *decoder, const struct datagram *datagrams, size_t count,
-                                              struct event *events)
+AVX2_TARGET static burst_set take_rows_with_pext(const struct row_plan *plan, struct arena *arena,
+                                                 const struct datagram *datagrams, burst_set set, struct event *events)
 {
-    return take_rows(decoder, datagrams, count, events, true);
+    return take_rows(plan, arena, datagrams, set, events, true);
+}
+
+/* Takes the datagrams a type at a time, as told by a byte of the fingerprint. Returns those that it has left. */
+static burst_set take_rows_by_type(struct decoder *decoder, const struct datagram *datagrams, size_t count,
+                                   struct event *events)
+{
+    uint8_t tags[BURST_SET_SIZE] = {0};
+    size_t usual = 0;
+    for (; usual < count && suits_plans(message_of(&datagrams[usual])); usual++)
+        tags[usual] = (uint8_t)datagrams[usual].bytes[1];
+    burst_set left = burst_before(count) & ~burst_before(usual);
+    for (burst_set waiting = burst_before(usual), set; waiting; waiting &= ~set) {
+        size_t first = burst_first(waiting);
+        const struct row_plan *plan = *row_plans_cell(decoder->plans, read_fingerprint(datagrams[first].bytes));
+        set = waiting & burst_tagged(tags, tags[first]);
+        left |= !plan                  ? set
+                : cpu_has_quick_pext() ? take_rows_with_pext(plan, decoder->arena, datagrams, set, events)
+                                       : take_rows(plan, decoder->arena, datagrams, set, events, false);
+    }
+    return left;
 }
 
 size_t decode_binary_run(struct decoder *decoder, const struct datagram *datagrams, size_t count, struct event *events)
 {
-    for (size_t done = 0;; done++) {
-        if (decoder->plans)
-            done += cpu_has_quick_pext() ? take_rows_with_pext(decoder, datagrams + done, count - done, events + done)
-                                         : take_rows(decoder, datagrams + done, count - done, events + done, false);
-        if (done == count)
-            return done;
-        struct text message = {datagrams[done].bytes, datagrams[done].length};
-        if (!has_usual_header(message) || read_into_members(decoder, message, &events[done]) != text_end(message))
-            return done;
+    count = LESSER(count, BURST_SET_SIZE);
+    bool makes_rows = decoder->plans && count * ROW_PLAN_MAX_BYTES <= decoder->arena->capacity - decoder->arena->used;
+    BURST_EACH (i, makes_rows ? take_rows_by_type(decoder, datagrams, count, events) : burst_before(count)) {
+        struct text message = message_of(&datagrams[i]);
+        if (!has_usual_header(message) || read_usual_event(decoder, message, &events[i]) != text_end(message))
+            return i;
     }
+    return count;
 }

@@ -79,6 +79,10 @@ const struct value *event_find(const struct event *event, struct text dotted_pat
 bool event_read_time(const struct event *event, struct text dotted_path, nanos *time, struct error *error)
 {
     const struct value *stated = event->plan ? &event->row[event->plan->time_slot] : event_find(event, dotted_path);
+    if (stated && stated->kind == ROW_VALUE_TIME) {
+        *time = stated->integer;
+        return true;
+    }
     if (!stated || stated->kind == VALUE_UNKNOWN)
         return error_set(error, "the event has no '%.*s', which the event clock needs", TEXT_ARGS(dotted_path));
     if (LIKELY(timestamp_from_value(stated, time)))

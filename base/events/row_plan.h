@@ -13,8 +13,13 @@
 
 struct row_field {
     uint16_t slot;
-    uint8_t kind; /* an `enum field_kind` */
+    uint8_t kind; /* an `enum field_kind`, or ROW_FIELD_TIME */
 };
+
+/* A number that is the event's time, and that no rule reads. A decoder may leave it in the row as a value of the kind
+ * ROW_VALUE_TIME, whose `integer` is in nanoseconds. */
+#define ROW_FIELD_TIME (FIELD_BOOL + 1)
+#define ROW_VALUE_TIME (VALUE_OBJECT + 1)
 
 /* A member of an object that rules read, or that is declared. */
 struct row_name {

@@ -1,5 +1,5 @@
 /* The usual cases of `number_from_decimal` and `timestamp_from_value`, for loops that cannot afford a call for each
- * event. Both functions are false for any other case. */
+ * event. Each function is false for any other case. */
 #pragma once
 
 #include "base/value.h"
@@ -35,4 +35,12 @@ static ALWAYS_INLINE bool usual_decimal_to_time(const struct value *value, int64
     int64_t near = (int64_t)(value->real * exact_powers[decimals]);
     *time = (near + (int32_t)(value->length - (uint32_t)near)) * integer_powers[NANOSECOND_DECIMALS - decimals];
     return true;
+}
+
+/* Both of those in one step, for seconds that are not needed as a number. */
+static ALWAYS_INLINE bool usual_digits_to_time(uint64_t digits, int64_t exponent, int64_t *time)
+{
+    return digits <= EXACT_INTEGERS && 0 - (uint64_t)exponent <= NANOSECOND_DECIMALS &&
+           !__builtin_mul_overflow((int64_t)digits, integer_powers[NANOSECOND_DECIMALS + exponent], time) &&
+           *time < INT64_C(9000000000000000000);
 }

@@ -74,7 +74,9 @@ static bool batch_read_time(const struct batch *batch, const struct event *event
 static ALWAYS_INLINE bool read_row_time(const struct event *event, nanos *time)
 {
     const struct value *value = &event->row[event->plan->time_slot];
-    return LIKELY(usual_decimal_to_time(value, time)) || timestamp_from_value(value, time);
+    *time = value->integer;
+    return value->kind == ROW_VALUE_TIME || LIKELY(usual_decimal_to_time(value, time)) ||
+           timestamp_from_value(value, time);
 }
 
 /* Gives each origin its event's time, for as long as those are good. Returns how many were. */
@@ -298,8 +300,10 @@ static void set_sender(struct batch *batch, size_t at)
 
 static NO_INLINE void set_senders(struct batch *batch)
 {
+    const struct event *events = batch->events;
+    bool any_reads_udp = batch->view->reads_udp;
     for (size_t i = 0, count = batch->event_count; i < count; i++)
-        if (batch->view->reads_udp || !batch->events[i].plan)
+        if (UNLIKELY(!events[i].plan || any_reads_udp))
             set_sender(batch, i);
 }
 

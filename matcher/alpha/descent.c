@@ -1,6 +1,10 @@
 #include "matcher/alpha/descent.h"
+
+#include "base/events/burst_set.h"
 #include "matcher/alpha/scanner.h"
 #include "matcher/alpha/table_fill.h"
+
+#define TYPES_SAMPLE 8
 
 static ALWAYS_INLINE void start_probe(struct tails *tails, const struct hash_node *node, uint64_t key,
                                       const struct binding *binding)
@@ -268,14 +272,43 @@ static NO_INLINE struct binding *bind_members(struct descent *descent, const str
     return binding;
 }
 
+static ALWAYS_INLINE void enter_index(struct tails *tails, const struct binding *binding)
+{
+    for (const index_ref *root = binding->roots; *root; root++)
+        if (!visit_equality(tails, *root, binding))
+            follow(tails, *root, binding);
+}
+
 static NO_INLINE void enter_indexes(struct descent *descent, const struct binding *binding, const struct binding *end)
 {
     struct tails tails = descent->tails;
     for (; binding < end; binding++)
-        for (const index_ref *root = binding->roots; *root; root++)
-            if (!visit_equality(&tails, *root, binding))
-                follow(&tails, *root, binding);
+        enter_index(&tails, binding);
     descent->tails = tails;
+}
+
+/* The indexes of different types start with different kinds of node. */
+static NO_INLINE void enter_indexes_by_type(struct descent *descent, const struct binding *bindings, size_t count)
+{
+    uint8_t tags[BURST_SET_SIZE] = {0};
+    for (size_t i = 0; i < count; i++)
+        tags[i] = (uint8_t)((uintptr_t)bindings[i].roots / sizeof(index_ref));
+    struct tails tails = descent->tails;
+    for (burst_set left = burst_before(count), set; left; left &= ~set) {
+        set = left & burst_tagged(tags, tags[burst_first(left)]);
+        BURST_EACH (i, set)
+            enter_index(&tails, &bindings[i]);
+    }
+    descent->tails = tails;
+}
+
+/* A few stand for all, since it decides only the speed. */
+static bool seem_of_one_type(const struct binding *bindings, size_t count)
+{
+    for (size_t i = 1; i < LESSER(count, TYPES_SAMPLE); i++)
+        if (bindings[i].roots != bindings->roots)
+            return false;
+    return true;
 }
 
 size_t descend(struct descent *descent, const struct view *view, size_t count)
@@ -297,7 +330,10 @@ size_t descend(struct descent *descent, const struct view *view, size_t count)
     if (UNLIKELY(view->reads_tables))
         table_slots_fill(search->bindings, binding, search->tables_at ? search->tables_at : view->generation,
                          descent->evaluator, &search->lists);
-    enter_indexes(descent, search->bindings, binding);
+    if (descent->binding_count > BURST_SET_SIZE || seem_of_one_type(search->bindings, descent->binding_count))
+        enter_indexes(descent, search->bindings, binding);
+    else
+        enter_indexes_by_type(descent, search->bindings, descent->binding_count);
     run_queues(descent);
     return count;
 }

@@ -106,7 +106,8 @@ bool row_plan_compile(struct region *region, const struct binder *binder, const 
         const struct field *field = &declaration->fields[i];
         struct row_name *name = require_name(names, field->name, spare);
         name->kinds = kinds_held(field->kind);
-        fields[i] = (struct row_field){name->slot, (uint8_t)field->kind};
+        bool is_only_time = name == time && name->slot == binder->width && field->kind == FIELD_NUMBER;
+        fields[i] = (struct row_field){name->slot, is_only_time ? ROW_FIELD_TIME : (uint8_t)field->kind};
         filled += name->slot != spare;
     }
     bool is_short = field_count && field_count < 8 && filled == spare;

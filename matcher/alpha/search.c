@@ -1,4 +1,6 @@
 #include "matcher/alpha/search.h"
+
+#include "base/events/burst_set.h"
 #include "matcher/alpha/descent.h"
 #include "matcher/alpha/scanner.h"
 #include "matcher/rule.h"
@@ -130,6 +132,17 @@ static void sort_by_alpha(struct step *steps, size_t count)
     }
 }
 
+/* False unless each of as many bindings has one, as is usual where rules have state. */
+static bool place_one_each(const struct step *steps, size_t count, const struct binding *bindings, struct step *sorted)
+{
+    burst_set placed = 0;
+    for (const struct step *step = steps; step < steps + count; step++) {
+        sorted[step->binding - bindings] = *step;
+        placed |= burst_only((size_t)(step->binding - bindings));
+    }
+    return placed == burst_before(count);
+}
+
 /* The candidates in the order of their bindings, with any repeats side by side. */
 static const struct step *order_candidates(const struct descent *descent, size_t count)
 {
@@ -144,6 +157,9 @@ static const struct step *order_candidates(const struct descent *descent, size_t
         return candidates;
     }
     const struct binding *bindings = descent->search->bindings;
+    if (count == descent->binding_count && count <= BURST_SET_SIZE &&
+        place_one_each(candidates, count, bindings, sorted))
+        return sorted;
     uint32_t ends[SEARCH_MAX_EVENTS * ROUTES_MAX + 1];
     memset(ends, 0, (descent->binding_count + 1) * sizeof *ends);
     index_ref all_bits = 0;
@@ -167,16 +183,18 @@ static void test_candidates(const struct descent *descent, const struct step *ca
     struct evaluator *evaluator = descent->evaluator;
     struct scope scope;
     scope.evaluator = evaluator;
-    for (const struct step *step = candidates; step < candidates + search->candidate_count; step++) {
+    struct hit *hit = search->hits;
+    bool may_repeat = descent->may_repeat;
+    for (const struct step *step = candidates, *end = step + search->candidate_count; step < end; step++) {
         struct alpha *alpha = ref_pointer(step->ref);
         const char *outlet = (const char *)atomic_load_explicit(&alpha->outlets, memory_order_relaxed);
         if (!outlet || (step > candidates && step->binding == step[-1].binding && alpha == ref_pointer(step[-1].ref)))
             continue;
         __builtin_prefetch(outlet);
         __builtin_prefetch(outlet + CACHE_LINE);
-        if (((step->ref & REF_KIND_MASK) == REF_PROVEN_ALPHA && !descent->may_repeat && !alpha->on_lane) ||
+        if (((step->ref & REF_KIND_MASK) == REF_PROVEN_ALPHA && !may_repeat && !alpha->on_lane) ||
             (step->ref & REF_KIND_MASK) == REF_PASSED_ALPHA) {
-            search->hits[search->hit_count++] = (struct hit){alpha, step->binding};
+            *hit++ = (struct hit){alpha, step->binding};
             continue;
         }
         scope.rows[0] = step->binding->row;
@@ -188,8 +206,9 @@ static void test_candidates(const struct descent *descent, const struct step *ca
             untested = true;
         }
         if (passed || untested)
-            search->hits[search->hit_count++] = (struct hit){alpha, step->binding, untested};
+            *hit++ = (struct hit){alpha, step->binding, untested};
     }
+    search->hit_count = (size_t)(hit - search->hits);
 }
 
 static bool lacks_whole(const struct binding *binding)

@@ -95,6 +95,11 @@ static const char *const json[] = {
     "{\"type\":\"V\",\"ts\":9.5,\"x\":1.5e-22,\"skip\":300}",
     "{\"type\":\"V\",\"ts\":9,\"x\":2.5e-70,\"skip\":2}",
     "{\"type\":\"V\",\"ts\":9.125,\"x\":900719925474099.3,\"skip\":3}",
+    "{\"type\":\"V\",\"ts\":1700000000.000001,\"x\":1,\"skip\":4}",
+    "{\"type\":\"V\",\"ts\":9.0000000015,\"x\":1,\"skip\":5}",
+    "{\"type\":\"V\",\"ts\":9100000000.5,\"x\":1,\"skip\":6}",
+    "{\"type\":\"V\",\"ts\":1700000000123.5,\"x\":1,\"skip\":7}",
+    "{\"type\":\"V\",\"ts\":0.0,\"x\":1,\"skip\":8}",
 };
 
 static void compare_json(struct pipeline_options options, const char *rules)
@@ -210,6 +215,19 @@ Test(rows, binary_of_two_types_in_one_burst)
 {
     compare_binary(rig_event_clock(), "event V (ts number, x number, skip int)\n" DECLARED FLAT_RULE
                                       "rule other onEvent V v getData v.x, v.ts");
+}
+
+/* The clock soon stands at the latest time, so it is the rejections that show what each time was taken for. */
+Test(rows, binary_whose_time_no_rule_reads)
+{
+    static const nanos latest[] = {9250 * MILLISECOND - 1, 9250 * MILLISECOND, 1700000000 * SECOND + MICROSECOND - 1,
+                                   1700000000 * SECOND + MICROSECOND, NANOS_MAX};
+    for (size_t i = 0; i < COUNT_OF(latest); i++) {
+        struct pipeline_options options = rig_event_clock();
+        options.latest = latest[i];
+        compare_binary(options, "event V (ts number, x number, skip int)\n" DECLARED FLAT_RULE
+                                "rule other onEvent V v getData v.x");
+    }
 }
 
 static void compare_layout(const char *layout, const char *more_items, const struct text *samples, size_t count)
