@@ -122,6 +122,7 @@ void router_plan(const struct router *router, const struct search *search, uint3
         planned->activation_count = is_whole ? (uint32_t)(next - first) : 0;
     }
     planned->event = UINT32_MAX;
+    planned->activation_count = 0;
     plan->activation_count = (size_t)(next - plan->activations);
 }
 

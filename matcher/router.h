@@ -16,15 +16,6 @@ enum routing {
 
 #define ROUTER_PLANNED_ACTIVATIONS 256
 
-/* An event that has hits. Most need nothing but one row on one shard, and then these are the parts of their arrival. */
-struct planned_event {
-    uint32_t event; /* its position in the burst; UINT32_MAX after the last */
-    uint32_t first_hit;
-    uint32_t activation_count; /* 0 when it needs `router_dispatch` */
-    const struct activation *activations;
-    struct row row;
-};
-
 struct burst_plan {
     struct planned_event events[SEARCH_MAX_EVENTS + 1];
     /* Some may be of events that need `router_dispatch`, and serve only for prefetching. */

@@ -5,13 +5,7 @@
 #include "dataplane/pipeline/counters.h"
 #include "dataplane/pipeline/options.h"
 #include "matcher/alpha/search.h"
-
-/* Where an event came from, and the time that it states under the event clock. */
-struct event_origin {
-    struct event_id id;
-    nanos time;
-    uint64_t identity; /* as in a notification */
-};
+#include "matcher/rete/shard_input.h"
 
 struct rejection {
     struct event_id id;

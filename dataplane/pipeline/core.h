@@ -166,16 +166,19 @@ bool lane_poll(struct pipeline_core *core, nanos now);
 /* Searches for one event, which has been conformed, and finishes it. */
 void lane_match_event(struct pipeline_core *core, const struct event *event, const struct event_origin *origin);
 
-/* Finishes the events that a search has covered, and returns how many. `searched` is 0 for one that was too costly. */
-size_t lane_dispatch(struct pipeline_core *core, const struct search *search, const struct event_origin *origins,
-                     size_t searched);
 void lane_show_oldest_tables(struct lane *lane);
-/* Returns how late an event of this time is, and counts it if it is. */
-nanos lane_move_event_clock(struct pipeline_core *core, nanos time);
 /* While it `has_new_rules`: they have seen every event since this time. */
 void lane_begin_rules(struct pipeline_core *core, nanos time);
 void lane_reject(struct pipeline_core *core, const struct datagram *datagram, const struct event_id *id,
                  const struct error *error);
+
+/* ---- dispatch.c ---- */
+
+/* Finishes the events that a search has covered, and returns how many. `searched` is 0 for one that was too costly. */
+size_t lane_dispatch(struct pipeline_core *core, const struct search *search, const struct event_origin *origins,
+                     size_t searched);
+/* Returns how late an event of this time is, and counts it if it is. */
+nanos lane_move_event_clock(struct pipeline_core *core, nanos time);
 
 /* ---- ordering.c ---- */
 
@@ -197,9 +200,11 @@ void ordering_release(struct pipeline_core *core, nanos until);
 
 /* An `arrival_fn`; the context is the lane's core. */
 void exchange_deliver(void *context, unsigned shard, const struct arrival *arrival);
-/* In its place in a cluster, where the router's shards are the partitions. In partition.c. */
+/* The same for each event of a run, whose shards are all on other cores. */
+void exchange_deliver_run(struct pipeline_core *lane, const struct run *run);
 /* Tells every partition the time of the batch's first event, which is when new rules began under the event clock. */
 void partition_send_beginning(struct pipeline_core *core, const struct batch *batch);
+/* In place of `exchange_deliver` in a cluster, where the router's shards are the partitions. In partition.c. */
 void partition_deliver(void *context, unsigned partition, const struct arrival *arrival);
 /* Sends what the lane has delivered, with its promise about what is to come; or leaves that for later, if it `defers`.
  */

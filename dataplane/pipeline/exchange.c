@@ -215,6 +215,16 @@ void exchange_deliver(void *context, unsigned shard, const struct arrival *arriv
         deliver_otherwise(lane, shard, arrival);
 }
 
+void exchange_deliver_run(struct pipeline_core *lane, const struct run *run)
+{
+    for (burst_set left = run->chosen; left;) {
+        const struct planned_event *planned = &run->events[burst_first(left)];
+        struct arrival arrival = {run_stamp(run, &run->origins[planned->event]), .row_count = 1};
+        exchange_deliver(lane, planned_arrival(planned, &arrival), &arrival);
+        left = parcels_add_run(lane->lane->parcels, lane->lane->core_of_shard, run, left & (left - 1));
+    }
+}
+
 void exchange_publish(struct pipeline_core *lane, nanos time, uint64_t datagrams)
 {
     uint32_t generation = lane->lane->view->generation;

@@ -51,6 +51,13 @@ static bool take_comparison(struct comparison *comparison, const struct expr *te
            take_operand(comparison, 2, expr_next(right + 1));
 }
 
+static bool is_equality_of_events(const struct comparison *comparison)
+{
+    const uint8_t *rows = comparison->rows, aggregates = offsetof(struct scope, aggregates);
+    return comparison->orders == ORDER_EQUAL && !comparison->op && rows[0] && rows[1] && rows[0] != rows[1] &&
+           rows[0] != aggregates && rows[1] != aggregates;
+}
+
 unsigned comparisons_make(const struct expr *tests, struct comparison comparisons[static COMPARISONS_MAX])
 {
     unsigned count = 0;
@@ -58,6 +65,14 @@ unsigned comparisons_make(const struct expr *tests, struct comparison comparison
          test = test->op == EXPR_AND ? test + 1 : expr_next(test))
         if (test->op != EXPR_AND && (count == COMPARISONS_MAX || !take_comparison(&comparisons[count++], test)))
             return 0;
+    /* An equality between two events is the key that found them, so it seldom decides anything, and goes last. */
+    for (unsigned place = count, end = count; place--;) {
+        struct comparison moved = comparisons[place];
+        if (!is_equality_of_events(&moved))
+            continue;
+        memmove(comparisons + place, comparisons + place + 1, (--end - place) * sizeof moved);
+        comparisons[end] = moved;
+    }
     return count;
 }
 

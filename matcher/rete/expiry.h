@@ -61,11 +61,11 @@ static inline struct expiry_chunk *expiry_room(const struct shard *shard, const 
     return LIKELY(has_room) ? queue->latest : NULL;
 }
 
-/* Puts a filed token in its feeder's list, and has it dropped a window from now. `cell` is its `expiry_cell`. */
+/* Puts a filed token in its feeder's list, and has it dropped a window from `now`. `cell` is its `expiry_cell`. */
 static ALWAYS_INLINE void expiry_add(struct shard *shard, struct expiry_chunk *chunk, const struct node *feeder,
-                                     struct token *token, struct token ***cell)
+                                     struct token *token, struct token ***cell, nanos now)
 {
-    entry_link(shard, state_of(shard, feeder), &token->entry, nanos_add(shard->now, feeder->within));
+    entry_link(shard, state_of(shard, feeder), &token->entry, nanos_add(now, feeder->within));
     unsigned end = chunk->end++;
     chunk->live++;
     *(*cell = &chunk->cells[end]) = token;

@@ -350,7 +350,7 @@ FLATTEN void prober_take(struct shard *shard, struct node *prober, const struct 
     uint64_t key;
     if (!hash_keys_or_skip(shard, prober, tuple, &key))
         return;
-    struct bucket *bucket = (struct bucket *)records_find(&shard->records, prober->host ? prober->host : prober, key);
+    struct bucket *bucket = (struct bucket *)records_find(&shard->records, store_host(prober), key);
     for (; bucket; bucket = bucket_leave(shard, bucket)) {
         bucket->visitors++;
         if (shard->lateness <= bucket->feeder->within && outlet_is_live(&bucket->feeder->outlet, shard->generation))

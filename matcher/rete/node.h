@@ -213,6 +213,19 @@ static inline struct node *node_of(struct outlet *outlet)
     return (struct node *)outlet;
 }
 
+/* Of the store that a node feeds or probes. Hosts and guests come in no order, so this takes no branch. */
+static inline const struct node *store_host(const struct node *node)
+{
+    uintptr_t host = (uintptr_t)node->host;
+    return (const struct node *)(host | ((uintptr_t)node & (0 - (uintptr_t)!host)));
+}
+
+/* The first node that takes its output, or NULL. */
+static inline struct node *first_below(const struct node *node)
+{
+    return node_of(atomic_load_explicit(&node->outlets, memory_order_acquire));
+}
+
 static inline const struct comparison *node_comparisons(const struct node *node)
 {
     return (const struct comparison *)(node + 1);

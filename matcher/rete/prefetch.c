@@ -1,5 +1,7 @@
 /* Fetches what a burst of events is about to need. Each look-up is a chain of cache misses; taking all the events one
  * link at a time lets those misses overlap. Nothing here changes state or affects a result. */
+#include "matcher/rete/prefetch.h"
+
 #include "matcher/aggregate/group.h"
 #include "matcher/aggregate/pane.h"
 #include "matcher/rete/shard.h"
@@ -22,25 +24,6 @@ bool shard_is_large(const struct shard *shard)
     return shard->records.count * shard->options.count >= LEAST_RECORDS;
 }
 
-static ALWAYS_INLINE void fetch_lines(const void *start, ptrdiff_t from, ptrdiff_t to)
-{
-#pragma GCC unroll 4
-    for (ptrdiff_t line = from; line < to; line++)
-        __builtin_prefetch((const void *)((uintptr_t)start + (uintptr_t)(line * CACHE_LINE)));
-}
-
-/* Of a node, which may be NULL: what every event reads, and its comparisons. */
-static ALWAYS_INLINE void fetch_tests(const struct node *node)
-{
-    __builtin_prefetch(node);
-    fetch_lines((const void *)((uintptr_t)node + sizeof *node), 0, 2);
-}
-
-static ALWAYS_INLINE const struct node *first_below(const struct node *node)
-{
-    return node_of(atomic_load_explicit(&node->outlets, memory_order_acquire));
-}
-
 static ALWAYS_INLINE void fetch_pane(const struct node *node, const struct pane *pane)
 {
     const char *end = pane->parts + node->aggregation->sample_size;
@@ -56,7 +39,7 @@ static ALWAYS_INLINE struct lead *find_records(struct lead *leads, const struct 
     struct lead *kept = leads;
     for (const struct lead *lead = leads; lead < end; lead++) {
         uint64_t slots = home_candidates(lead->home);
-        const void *either[] = {lead, lead->home.line->slots[first_slot(slots | UINT64_C(1) << 8 * (LINE_SLOTS - 1))]};
+        const void *either[] = {lead, lead->home.line->slots[first_or_last_slot(slots)]};
         kept->shard = lead->shard;
         kept->node = lead->node;
         fetch_lines(kept->found = either[slots != 0], from, to);
@@ -94,8 +77,7 @@ static void follow_to_joins(struct lead *leads, const struct lead *end)
     for (const struct lead *lead = leads; lead < end; lead++) {
         const struct bucket *bucket = lead->found;
         const struct node *prober = lead->node;
-        if (UNLIKELY(bucket->record.owner != (prober->host ? prober->host : prober)) || bucket->is_indexed ||
-            !bucket->tokens)
+        if (UNLIKELY(bucket->record.owner != store_host(prober)) || bucket->is_indexed || !bucket->tokens)
             continue;
         kept->shard = lead->shard;
         kept->node = prober->host ? prober : bucket->feeder;
@@ -103,14 +85,8 @@ static void follow_to_joins(struct lead *leads, const struct lead *end)
         fetch_lines(kept++->node, 0, 2);
     }
     for (const struct lead *lead = leads; lead < kept; lead++) {
-        const struct node *guest = lead->node, *join = atomic_load_explicit(&guest->first_join, memory_order_relaxed);
         fetch_lines(((const struct token *)lead->found)->events[0], 0, 2);
-        if (guest->outlet.kind == OUTLET_PENDING)
-            join = guest;
-        else
-            fetch_lines(first_below(guest), 0, 2);
-        fetch_tests(join);
-        __builtin_prefetch((const void *)((uintptr_t)join - lead->shard->state_offset), 1);
+        fetch_join(lead->shard, lead->node);
     }
 }
 
@@ -136,7 +112,7 @@ size_t shards_prefetch_some(struct shard *const *shards, const struct activation
         const struct node *node = first_below(activation->source);
         if (!node)
             continue;
-        struct record_home home = records_home(&shard->records, node->host ? node->host : node, activation->key);
+        struct record_home home = records_home(&shard->records, store_host(node), activation->key);
         __builtin_prefetch(home.line, 1);
         __builtin_prefetch(*holders_end = state_of(shard, node), 1);
         /* Kinds of event come in no order, so a branch on the kind would mostly be mispredicted. */
@@ -146,7 +122,7 @@ size_t shards_prefetch_some(struct shard *const *shards, const struct activation
         holders_end += node->outlet.kind == OUTLET_FEEDER;
     }
     follow_to_groups(groups, groups_end);
-    probes_end = find_records(probes, probes_end, -1, 3); /* a bucket mostly lies between its event and its token */
+    probes_end = find_records(probes, probes_end, BUCKET_LINES);
     /* A new token is linked to the last, and a store that misses the cache holds up all that follow it. */
     for (const struct node_state **holder = holders; holder < holders_end; holder++)
         __builtin_prefetch((*holder)->newest, 1);

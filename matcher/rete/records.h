@@ -77,6 +77,12 @@ static inline size_t first_slot(uint64_t slots)
     return (unsigned)__builtin_ctzll(slots) / 8;
 }
 
+/* The same, with no branch for an empty set. */
+static inline size_t first_or_last_slot(uint64_t slots)
+{
+    return first_slot(slots | UINT64_C(1) << 8 * (LINE_SLOTS - 1));
+}
+
 /* The first with this owner and key in the line's overflow. */
 struct record *records_seek_overflow(const struct records *records, const struct record_line *line, const void *owner,
                                      uint64_t key);

@@ -2,6 +2,7 @@
 
 #include "matcher/aggregate/closing.h"
 #include "matcher/rete/depths.h"
+#include "matcher/rete/prefetch.h"
 #include "matcher/sequence/sequence.h"
 #include "matcher/view.h"
 
@@ -190,12 +191,7 @@ static ALWAYS_INLINE void pass_tuple(struct shard *shard, struct node *from, con
 
 void emit_tuple(struct shard *shard, struct node *from, const struct tuple *tuple)
 {
-    /* Most joins end in a TERMINAL that is seldom reached. Its lines then miss the cache together, and not in turn. */
-    uintptr_t first = (uintptr_t)atomic_load_explicit(&from->outlets, memory_order_relaxed);
-    __builtin_prefetch((const void *)(first - shard->state_offset), 1);
-    __builtin_prefetch((const void *)(first - shard->state_offset + CACHE_LINE), 1);
-    for (size_t line = 1; line < sizeof *from / CACHE_LINE; line++)
-        __builtin_prefetch((const void *)(first + line * CACHE_LINE));
+    fetch_below(shard, from);
     pass_tuple(shard, from, tuple);
 }
 

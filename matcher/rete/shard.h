@@ -26,6 +26,15 @@ void shard_add_outage(struct shard *shard, const struct outage *outage);
 /* Advances to the event's time, and matches it. Returns `shard_next_due`. */
 nanos shard_match(struct shard *shard, const struct arrival *arrival);
 
+/* Fewer events than this do not pay for setting up a run. */
+#define LEAST_RUN 6
+
+/* Whether all that the activation does is to store its event for a join, or to look for partners of it. */
+bool activation_suits_run(const struct activation *activation, uint32_t generation);
+/* As `shard_match` for each event, but quicker, and with its own prefetching. It stops before the first that does not
+ * suit a run, and returns the position of that, or BURST_SET_SIZE. `shards` are by number. */
+size_t shards_match_run(struct shard *const *shards, const struct run *run);
+
 /* Whether prefetching is worth its cost. */
 bool shard_is_large(const struct shard *shard);
 /* Brings what some activations will soon need into the cache. `shards` are by number, and NULL unless this thread runs

@@ -1,8 +1,16 @@
 /* What a shard is given: its options, and events. */
 #pragma once
 
+#include "base/events/burst_set.h"
 #include "matcher/rete/lineage.h"
 #include "matcher/rete/node.h"
+
+/* Where an event came from, and the time that it states under the event clock. */
+struct event_origin {
+    struct event_id id;
+    nanos time;
+    uint64_t identity; /* as in a notification */
+};
 
 struct stamp {
     struct event_id id;
@@ -37,6 +45,35 @@ struct arrival {
     const struct activation *activations;
     uint32_t row_count, activation_count;
 };
+
+/* An event that has hits. Most need nothing but one row on one shard, and then these are the parts of their arrival. */
+struct planned_event {
+    uint32_t event; /* its position in the burst; UINT32_MAX after the last */
+    uint32_t first_hit;
+    uint32_t activation_count; /* 0 when it needs `router_dispatch` */
+    const struct activation *activations;
+    struct row row;
+};
+
+/* Planned events in order of time, each with one activation. None is late, and no rule emits. */
+struct run {
+    const struct planned_event *events;
+    burst_set chosen;                   /* those of them that belong to the run */
+    const struct event_origin *origins; /* by their `event` */
+    nanos time;                         /* of them all, unless they `have_times` */
+    bool have_times;
+    uint32_t generation, arrived_in; /* as in a stamp */
+    nanos *next_due;                 /* of all the thread's shards; the run lowers it */
+    /* Brings all those shards to a time past `next_due`. With NULL, each shard keeps up with its own events only. */
+    void (*advance)(void *context, nanos time);
+    void *context;
+};
+
+static inline struct stamp run_stamp(const struct run *run, const struct event_origin *origin)
+{
+    return (struct stamp){origin->id, run->have_times ? origin->time : run->time, .generation = run->generation,
+                          .arrived_in = run->arrived_in, .identity = origin->identity};
+}
 
 struct shard_options {
     unsigned index, count;

@@ -1,5 +1,6 @@
 /* Tokens, and the buckets that find them by key. */
 #include "matcher/rete/lookup.h"
+#include "matcher/rete/run_event.h"
 #include "matcher/rete/spans.h"
 #include "matcher/sequence/sequence.h"
 
@@ -51,7 +52,7 @@ struct token *token_create(struct shard *shard, const struct node *feeder, const
 
 static struct bucket *require_bucket(struct shard *shard, struct node *feeder, uint64_t key)
 {
-    const struct node *host = feeder->host ? feeder->host : feeder;
+    const struct node *host = store_host(feeder);
     struct bucket *first = (struct bucket *)records_find(&shard->records, host, key), *bucket = first;
     if (first && first->feeder != feeder)
         bucket = (struct bucket *)records_find(&shard->records, feeder, key);
@@ -131,44 +132,29 @@ bool token_file(struct shard *shard, struct node *feeder, struct token *token, u
     return true;
 }
 
-/* NULL when the key has a bucket already, or there is no room. `is_flat` is that of the row. */
-static ALWAYS_INLINE struct token *lodge(struct shard *shard, struct node *feeder, struct arriving *arriving,
-                                         size_t extra, uint64_t key, bool is_flat)
+/* Makes a block with the bucket and the token of a new key, and leaves the caller to fill in the event and its values.
+ * NULL when the key has a bucket already, or there is no room. */
+static ALWAYS_INLINE struct lodging *open_lodging(struct shard *shard, struct node *feeder, const struct node *host,
+                                                  uint64_t key, size_t extra, size_t row_size)
 {
-    const struct node *host = feeder->host ? feeder->host : feeder;
     struct record_home home = records_home(&shard->records, host, key);
-    if (records_seek(&shard->records, home.line, home_candidates(home), host, key))
+    if (UNLIKELY(records_seek(&shard->records, home.line, home_candidates(home), host, key)))
         return NULL;
-    size_t width = arriving->held.width;
-    size_t row_size = is_flat ? width * sizeof(struct value) : round_up(row_copy_size(arriving->row), POOL_STEP);
     size_t token_size = round_up(sizeof(struct token) + sizeof(struct held *) + extra, POOL_STEP);
     size_t size = sizeof(struct lodging) + token_size + row_size;
     bool fits = sizeof(struct held) + row_size <= LARGEST_LODGED_EVENT && state_may_grow(shard, feeder, size);
-    struct lodging *block = fits ? pool_alloc(&shard->pool, size) : NULL;
-    if (!block)
-        return NULL;
     struct node_state *state = state_of(shard, feeder);
+    struct lodging *block = LIKELY(fits) ? pool_alloc(&shard->pool, size) : NULL;
+    if (UNLIKELY(!block))
+        return NULL;
     tally(&state->bytes, (int64_t)size);
     tally(&state->held, 1);
 
-    /* Member by member, as the arriving event was written. */
-    struct held *event = arriving->copy = &block->event;
-    struct value *values = (struct value *)(block->token + token_size);
-    event->values = values;
-    event->time = arriving->held.time;
-    event->id = arriving->held.id;
-    event->sequence = arriving->held.sequence;
-    event->generation = arriving->held.generation;
-    event->references = 3; /* the arrival's, the token's and the bucket's */
-    event->width = (uint16_t)width;
+    struct held *event = &block->event;
+    event->values = (struct value *)(block->token + token_size);
+    event->references = 2; /* the token's and the bucket's */
     event->arriving = event->emitted = false;
     event->size = (uint32_t)(sizeof *event + row_size);
-    event->identity = arriving->held.identity;
-    if (is_flat)
-        for (size_t slot = 0; slot < width; slot++)
-            values[slot] = arriving->held.values[slot];
-    else
-        row_copy(arriving->row, &(char *){(char *)values});
 
     struct token *token = (struct token *)block->token;
     struct bucket *bucket = &block->bucket;
@@ -179,13 +165,54 @@ static ALWAYS_INLINE struct token *lodge(struct shard *shard, struct node *feede
     bucket->is_indexed = false;
     bucket->is_lodged = true;
     bucket->count = 1;
-    records_add_at(&shard->records, home, &bucket->record, host, key);
     token->bucket = bucket;
     token->next = NULL;
     token->link = &bucket->tokens;
     token->events[0] = event;
-    token->entry = (struct entry){.partition = shard->partition, .is_lodged = true};
+    records_add_at(&shard->records, home, &bucket->record, host, key);
+    return block;
+}
+
+/* `is_flat` is that of the row. */
+static ALWAYS_INLINE size_t lodged_row_size(const struct row *row, bool is_flat)
+{
+    return is_flat ? row->width * sizeof(struct value) : round_up(row_copy_size(row), POOL_STEP);
+}
+
+static ALWAYS_INLINE struct token *lodge_row(struct lodging *block, const struct row *row, bool is_flat,
+                                             uint8_t partition)
+{
+    struct value *values = (struct value *)block->event.values;
+    const struct value *originals = row->values;
+    size_t width = row->width;
+    block->event.width = (uint16_t)width;
+    if (is_flat)
+        for (size_t slot = 0; slot < width; slot++)
+            values[slot] = originals[slot];
+    else
+        row_copy(row, &(char *){(char *)values});
+    struct token *token = (struct token *)block->token;
+    token->entry = (struct entry){.partition = partition, .is_lodged = true};
     return token;
+}
+
+/* NULL as for `open_lodging`. */
+static ALWAYS_INLINE struct token *lodge(struct shard *shard, struct node *feeder, struct arriving *arriving,
+                                         size_t extra, uint64_t key, bool is_flat)
+{
+    struct lodging *block =
+        open_lodging(shard, feeder, store_host(feeder), key, extra, lodged_row_size(arriving->row, is_flat));
+    if (!block)
+        return NULL;
+    /* Member by member, as the arriving event was written. */
+    struct held *event = arriving->copy = &block->event;
+    event->time = arriving->held.time;
+    event->id = arriving->held.id;
+    event->sequence = arriving->held.sequence;
+    event->generation = arriving->held.generation;
+    event->references++; /* the arrival's */
+    event->identity = arriving->held.identity;
+    return lodge_row(block, arriving->row, is_flat, shard->partition);
 }
 
 /* The tuple's one event, if it is arriving, nothing holds it yet and it has no lineage. */
@@ -218,7 +245,7 @@ static NO_INLINE void hold_any(struct shard *shard, struct node *feeder, const s
         token_free(shard, feeder, token);
     if (!chunk)
         return;
-    expiry_add(shard, chunk, feeder, token, expiry_cell(feeder, token));
+    expiry_add(shard, chunk, feeder, token, expiry_cell(feeder, token), shard->now);
     if (uses)
         uses_add(shard, feeder, token, feeder_uses(feeder, token));
 }
@@ -230,9 +257,41 @@ void token_hold(struct shard *shard, struct node *feeder, const struct tuple *tu
     bool is_plain = event && chunk && !feeder->consumer && row_is_flat(event->row);
     struct token *token = is_plain ? lodge(shard, feeder, event, sizeof *expiry_cell(feeder, token), key, true) : NULL;
     if (LIKELY(token))
-        expiry_add(shard, chunk, feeder, token, lone_expiry_cell(token));
+        expiry_add(shard, chunk, feeder, token, lone_expiry_cell(token), shard->now);
     else
         hold_any(shard, feeder, tuple, key);
+}
+
+static ALWAYS_INLINE bool hold_early(const struct run_event *arriving, uint32_t generation, bool is_flat)
+{
+    struct shard *shard = arriving->shard;
+    if (UNLIKELY(!expiry_room(shard, arriving->node)))
+        return false;
+    struct lodging *block = open_lodging(shard, arriving->node, arriving->host, arriving->key, sizeof(struct token **),
+                                         lodged_row_size(&arriving->planned->row, is_flat));
+    if (UNLIKELY(!block))
+        return false;
+    struct held *event = &block->event;
+    event->time = arriving->time;
+    event->id = arriving->origin->id;
+    event->sequence = arriving->sequence;
+    event->generation = generation;
+    event->identity = arriving->origin->identity;
+    struct token *token = lodge_row(block, &arriving->planned->row, is_flat, arriving->planned->activations->partition);
+    expiry_add(shard, shard->last_queue->latest, arriving->node, token, lone_expiry_cell(token),
+               GREATER(arriving->time, shard->now));
+    return true;
+}
+
+static NO_INLINE bool hold_any_row_early(const struct run_event *event, uint32_t generation)
+{
+    return hold_early(event, generation, false);
+}
+
+bool token_hold_early(const struct run_event *event, uint32_t generation)
+{
+    return LIKELY(row_is_flat(&event->planned->row)) ? hold_early(event, generation, true)
+                                                     : hold_any_row_early(event, generation);
 }
 
 static void unfile(struct shard *shard, struct token *token)

@@ -5,7 +5,7 @@ suites += {'matcher': {
                    'test_prefilter.c', 'test_takeover.c', 'test_time.c', 'test_transfer.c', 'test_outages.c',
                    'test_windows.c', 'test_thresholds.c', 'test_counted.c', 'test_families.c',
                    'test_late.c', 'test_shortcuts.c', 'test_lists.c', 'test_list_index.c',
-                   'test_ranges.c', 'test_rows.c', 'test_lending.c', 'test_scanner.c', 'test_snapshot.c',
+                   'test_ranges.c', 'test_rows.c', 'test_runs.c', 'test_lending.c', 'test_scanner.c', 'test_snapshot.c',
                    'snapshot_check.c'),
   'dependencies': rig_dep}}
 
