@@ -64,12 +64,12 @@ static bool name_plan(struct view *view, struct text type, const struct row_plan
 
 /* `declaration` is NULL for an undeclared type. */
 static bool add_plan(struct view *view, struct text type, const struct declaration *declaration,
-                     const struct route *route, struct text time_path)
+                     const struct route *route, struct clock_paths paths)
 {
-    if (!row_plan_is_possible(route->binder, declaration, time_path))
+    if (!row_plan_is_possible(route->binder, declaration, paths))
         return true;
     struct planned_route *planned = REGION_NEW(&view->region, struct planned_route, 1);
-    if (!planned || !row_plan_compile(&view->region, route->binder, declaration, time_path, &planned->plan) ||
+    if (!planned || !row_plan_compile(&view->region, route->binder, declaration, paths, &planned->plan) ||
         !name_plan(view, type, &planned->plan))
         return false;
     planned->route = *route;
@@ -82,7 +82,7 @@ static bool add_plan(struct view *view, struct text type, const struct declarati
     return !alias.length || text_equal(alias, type) || name_plan(view, alias, &planned->plan);
 }
 
-static bool add_plans(struct view *view, const char *time_path)
+static bool add_plans(struct view *view, const struct ruleset_options *options)
 {
     size_t count = catalog_count(view->catalog), planned = 0, capacity = 1;
     for (size_t i = 0; i < count; i++)
@@ -92,17 +92,18 @@ static bool add_plans(struct view *view, const char *time_path)
     view->plans.by_declaration = REGION_NEW(&view->region, const struct row_plan *, count);
     view->plans.by_fingerprint = REGION_NEW(&view->region, const struct row_plan *, capacity);
     view->plans.fingerprint_mask = (uint32_t)capacity - 1;
-    struct text time = text_of(time_path ? time_path : "");
+    struct clock_paths paths = {text_of(options->time_path ? options->time_path : ""),
+                                text_of(options->source_path ? options->source_path : "")};
     bool added = !view->region.failed;
     for (size_t i = 0; added && i < count; i++) {
         const struct declaration *declaration = catalog_at(view->catalog, i);
         if (view->by_declaration[i].count == 1 && catalog_find(view->catalog, declaration->source.name) == declaration)
-            added = add_plan(view, declaration->source.name, declaration, view->by_declaration[i].routes, time);
+            added = add_plan(view, declaration->source.name, declaration, view->by_declaration[i].routes, paths);
     }
     const struct named_route *named;
     TABLE_EACH (named, &view->by_name)
         if (added && !catalog_find(view->catalog, named->name))
-            added = add_plan(view, named->name, NULL, &named->route, time);
+            added = add_plan(view, named->name, NULL, &named->route, paths);
     return added;
 }
 
@@ -141,7 +142,7 @@ struct view *view_create(struct ruleset *ruleset, const struct catalog *catalog,
             view_free(view);
             return NULL;
         }
-        if (fill_view(view, &ruleset->network) && add_plans(view, ruleset->options.time_path) && renew_scratch(ruleset))
+        if (fill_view(view, &ruleset->network) && add_plans(view, &ruleset->options) && renew_scratch(ruleset))
             return view;
     }
     view_free(view);

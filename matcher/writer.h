@@ -16,8 +16,9 @@ struct ruleset_options {
     bool prefilter;
     struct evaluator *evaluators; /* one for each core; the ruleset keeps their scan scratch large enough */
     unsigned evaluator_count;
-    bool never_emits;      /* it only finds the partitions that need an event */
-    const char *time_path; /* of the event clock; NULL under the arrival clock */
+    bool never_emits;        /* it only finds the partitions that need an event */
+    const char *time_path;   /* of the event clock; NULL under the arrival clock */
+    const char *source_path; /* the attribute that names an event's source; NULL or empty for none */
 };
 
 struct ruleset *ruleset_create(const struct ruleset_options *options, struct error *error);

@@ -45,6 +45,7 @@ struct row_plan {
     uint16_t full_bitmap; /* of a binary event that fills every slot, if that is one byte; otherwise no byte's value */
     uint16_t spare;       /* the row's last slot, which takes whatever no rule reads */
     uint16_t time_slot;   /* under the event clock */
+    uint16_t source_slot; /* where an attribute names the event's source */
     uint16_t whole_slot;  /* of `getData *` and `search`, or else the spare one. See `row_source` */
     bool has_gaps;        /* some slots are not those of a declared attribute */
     bool has_paths;       /* so a key with a dot in it may stand for one */
@@ -63,7 +64,7 @@ struct row_plans {
     struct table by_name; /* of struct named_plan */
 };
 
-#define ROW_PLAN_MAX_BYTES ((TYPE_MAX_USED_ATTRIBUTES + 2) * sizeof(struct value))
+#define ROW_PLAN_MAX_BYTES ((TYPE_MAX_USED_ATTRIBUTES + 3) * sizeof(struct value))
 
 static inline size_t row_plan_bytes(const struct row_plan *plan)
 {

@@ -374,8 +374,8 @@ static void decode_more(struct batch *batch, struct evaluator *evaluator, struct
     const struct message_format *format = NULL;
     const bool has_formats = may_have_formats(batch);
     struct json_memo memo;
-    /* With --lateness every event is held, and with a source in an attribute every one is asked for it. */
-    if (!options_reorder(batch->options) && !batch->options->watermarks.source_path[0] && !batch->rows_resting)
+    /* With --lateness every event is held whole, since it may meet rules that are yet to be added. */
+    if (!options_reorder(batch->options) && !batch->rows_resting)
         decoder_use_plans(&decoder, &batch->view->plans, &memo);
     arena_rewind(&batch->arena, 0);
     batch->event_count = batch->events_done = 0;

@@ -129,7 +129,8 @@ static bool populate(struct pipeline *pipeline, struct error *error)
                                     pipeline->evaluators,
                                     options->cores,
                                     options->partitions && options->own_partition < 0,
-                                    options->clock == CLOCK_KIND_EVENT ? pipeline->options.time_path : NULL};
+                                    options->clock == CLOCK_KIND_EVENT ? pipeline->options.time_path : NULL,
+                                    pipeline->options.watermarks.source_path};
     pipeline->ruleset = ruleset_create(&rules, error);
     if (!pipeline->ruleset || !shared_sequencer_init(&pipeline->feeds, options, error) ||
         !create_shards(pipeline, error))

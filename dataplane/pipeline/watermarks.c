@@ -1,6 +1,7 @@
 #include "dataplane/pipeline/watermarks.h"
 
 #include "base/events/message_format.h"
+#include "base/events/row_plan.h"
 
 /* Times this close to the wall clock are taken to be live, and so to go on passing when no event says so. */
 #define NEAR_WALL (60 * SECOND)
@@ -79,7 +80,9 @@ void watermarks_note_time(struct watermarks *marks, nanos time)
 static const struct value *source_name(const struct watermarks *marks, const struct event *event)
 {
     const char *path = marks->settings->source_path;
-    const struct value *name = UNLIKELY(path[0]) ? event_find(event, text_of(path)) : NULL;
+    if (LIKELY(!path[0]))
+        return NULL;
+    const struct value *name = event->plan ? &event->row[event->plan->source_slot] : event_find(event, text_of(path));
     return name && (name->kind == VALUE_STRING || value_is_number(name)) ? name : NULL;
 }
 

@@ -8,7 +8,7 @@ static bool has_dot(struct text name)
     return name.length && memchr(name.data, '.', name.length);
 }
 
-bool row_plan_is_possible(const struct binder *binder, const struct declaration *declaration, struct text time_path)
+bool row_plan_is_possible(const struct binder *binder, const struct declaration *declaration, struct clock_paths paths)
 {
     for (uint32_t i = 0; binder->has_paths && declaration && i < declaration->field_count; i++)
         if (has_dot(declaration->fields[i].name))
@@ -16,7 +16,8 @@ bool row_plan_is_possible(const struct binder *binder, const struct declaration 
     if (binder->reads_udp && declaration && declaration_find_field(declaration, TEXT("udp"), 0) >= 0)
         return false;
     /* A table's key may read the whole event, and is looked up before anything else. */
-    return (binder->whole_slot == NO_SLOT || !binder->tables.generation) && !has_dot(time_path);
+    return (binder->whole_slot == NO_SLOT || !binder->tables.generation) && !has_dot(paths.time) &&
+           !has_dot(paths.source);
 }
 
 static struct row_names *create_names(struct region *region, size_t count)
@@ -85,19 +86,25 @@ static uint8_t kinds_held(enum field_kind kind)
 }
 
 bool row_plan_compile(struct region *region, const struct binder *binder, const struct declaration *declaration,
-                      struct text time_path, struct row_plan *plan)
+                      struct clock_paths paths, struct row_plan *plan)
 {
     uint32_t field_count = declaration ? declaration->field_count : 0, filled = 0;
-    uint16_t spare = binder->width;
-    if (time_path.length && binder_find_slot(binder, time_path) == NO_SLOT)
-        spare++; /* the time has a slot of its own, after those that rules read */
+    /* The time and the source have slots of their own, after those that rules read, unless they are among those. */
+    bool adds_time = paths.time.length && binder_find_slot(binder, paths.time) == NO_SLOT;
+    bool adds_source = paths.source.length && binder_find_slot(binder, paths.source) == NO_SLOT &&
+                       !text_equal(paths.source, paths.time);
+    uint16_t spare = (uint16_t)(binder->width + adds_time + adds_source);
     struct row_field *fields = REGION_NEW(region, struct row_field, field_count);
-    struct row_names *names = name_steps(region, binder, spare, field_count + 1);
+    struct row_names *names = name_steps(region, binder, spare, field_count + 1 + (paths.source.length > 0));
     if (!fields || !names)
         return false;
-    struct row_name *time = time_path.length ? require_name(names, time_path, spare) : NULL;
-    if (time && time->slot == spare)
+    struct row_name *time = paths.time.length ? require_name(names, paths.time, spare) : NULL;
+    struct row_name *source = paths.source.length ? require_name(names, paths.source, spare) : NULL;
+    if (adds_time)
         time->slot = binder->width;
+    if (adds_source)
+        source->slot = spare - 1;
+    uint16_t source_slot = source ? source->slot : spare;
     if (binder->reads_udp) { /* the sender fills these slots, so an event with a `udp` of its own is unusual */
         struct row_name *udp = require_name(names, TEXT("udp"), spare);
         *udp = (struct row_name){udp->word, udp->name, udp->length, spare};
@@ -106,7 +113,8 @@ bool row_plan_compile(struct region *region, const struct binder *binder, const 
         const struct field *field = &declaration->fields[i];
         struct row_name *name = require_name(names, field->name, spare);
         name->kinds = kinds_held(field->kind);
-        bool is_only_time = name == time && name->slot == binder->width && field->kind == FIELD_NUMBER;
+        bool is_only_time =
+            name == time && name != source && name->slot == binder->width && field->kind == FIELD_NUMBER;
         fields[i] = (struct row_field){name->slot, is_only_time ? ROW_FIELD_TIME : (uint8_t)field->kind};
         filled += name->slot != spare;
     }
@@ -118,6 +126,7 @@ bool row_plan_compile(struct region *region, const struct binder *binder, const 
                               .full_bitmap = (uint16_t)(is_short ? (1U << field_count) - 1 : UINT16_MAX),
                               .spare = spare,
                               .time_slot = time ? time->slot : spare,
+                              .source_slot = source_slot,
                               .whole_slot = binder->whole_slot == NO_SLOT ? spare : binder->whole_slot,
                               .has_gaps = filled < spare,
                               .has_paths = binder->has_paths};

@@ -169,6 +169,27 @@ Test(rows, an_event_that_waits_for_another_source_is_held_whole)
     rig_destroy(rig);
 }
 
+/* The source is an attribute that a rule reads, the time, one that is only declared, and one that is not even that. */
+Test(rows, an_event_that_names_its_source_is_a_row)
+{
+    static const struct {
+        const char *path;
+        unsigned sources;
+    } cases[] = {{"n", 1}, {"ts", 4}, {"host", 2}, {"site", 3}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct pipeline_options options = rig_event_clock();
+        options.watermarks = (struct watermark_settings){true, 10 * SECOND};
+        memcpy(options.watermarks.source_path, cases[i].path, strlen(cases[i].path));
+        struct rig *rig = rig_create(options, "event T (ts number, n int, host string)\n"
+                                              "rule r onEvent T e getData e.n where e.n == 1");
+        for (int event = 0; event < 4; event++)
+            rig_send(rig, "{'type':'T','ts':%d,'n':1,'host':'h%d','site':%d}", 4 - event, event % 2, event % 3);
+        cr_assert_eq(rig->core->lane->ordering.marks.table.holding, cases[i].sources, "%s", cases[i].path);
+        cr_assert_eq(rig_stats(rig, "r").matches, 4);
+        rig_destroy(rig);
+    }
+}
+
 Test(rows, json_whose_type_the_listener_gives)
 {
     static struct listener_formats formats = {.count = 1};
