@@ -10,7 +10,6 @@
 #define MOST_MISSES 4
 
 #define MOST_NOTED 128
-#define WIDE_ROW 32 /* slots, past which a row is cleared faster as a whole */
 
 #define EACH_BYTE(byte) (0x0101010101010101U * (byte))
 
@@ -121,7 +120,10 @@ static ALWAYS_INLINE const char *note_member(struct reader *reader, const char *
         member->value = value_string(string);
         return LIKELY(name->kinds >> VALUE_STRING & 1 || !name->name) ? at : NULL;
     }
-    if ((at = read_scalar(reader, at, value)))
+    at = read_scalar(reader, at, value);
+    if (LIKELY(at && value->kind == VALUE_INT))
+        member->value = value_int(value->integer);
+    else if (at)
         member->value = *value;
     return at && LIKELY(name->kinds >> value->kind & 1 || !name->name) ? at : NULL;
 }
@@ -242,10 +244,7 @@ static ALWAYS_INLINE const char *read_event(struct decoder *decoder, struct read
     }
     if (!reading.plan || !(reading.row = arena_alloc(reader->arena, row_plan_bytes(reading.plan))))
         return NULL;
-    if (UNLIKELY(reading.plan->spare > WIDE_ROW))
-        memset(reading.row, 0, reading.plan->spare * sizeof *reading.row);
-    else
-        row_plan_clear(reading.plan, reading.row);
+    row_plan_clear(reading.plan, reading.row);
     at = UNLIKELY(reading.plan->whole_slot != reading.plan->spare)
              ? read_for_whole(reader, at, &reading, more, event)
              : read_members(reader, at, &reading, reading.plan->names, more, false);

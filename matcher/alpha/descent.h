@@ -47,6 +47,7 @@ struct descent {
     struct value *rows; /* the next that is free */
     bool is_full;       /* no more events may be bound */
     bool may_repeat;    /* some event has gone several ways from one node, so that no way proves anything */
+    bool has_scanned;   /* some event has been through a scanner */
     bool overflowed;
 };
 

@@ -56,6 +56,10 @@ static void mark_groups(const struct pass *pass, const uint32_t *found)
     const struct scanned_literal *literals = pass->scanner->literals;
     const uint32_t *groups = pass->scanner->groups;
     uint16_t *marks = pass->marks, now = pass->now;
+    for (const uint32_t *next = found; next < pass->found; next++) {
+        __builtin_prefetch(groups + literals[*next].first_group);
+        __builtin_prefetch(pass->scanner->triggers + literals[*next].first_trigger);
+    }
     for (const uint32_t *end = pass->found; found < end; found++)
         for (uint32_t i = literals[*found].first_group, last = literals[*found + 1].first_group; i < last; i++)
             marks[groups[i]] = now;
@@ -500,19 +504,21 @@ void descent_visit_scanner(struct descent *descent, const struct scanner *scanne
     struct search *search = descent->search;
     struct pass pass = {descent,      scanner, binding, search->marks, clear_marks(search, scanner->mark_count),
                         search->found};
+    descent->has_scanned = true;
     scan_for_triggers(&pass);
     mark_groups(&pass, search->found);
     for (uint32_t alpha = 0; alpha < scanner->untriggered_count; alpha++)
         visit_alpha(&pass, alpha);
+    const uint16_t *marks = search->marks, now = pass.now;
     uint16_t *visited = search->marks + scanner->first_alpha_mark;
     uint32_t waiting[ALPHAS_AT_ONCE], count = 0; /* for their branches to be fetched */
     for (const uint32_t *found = search->found; found < pass.found; found++) {
         const struct trigger *trigger = scanner->triggers + scanner->literals[*found].first_trigger,
                              *end = scanner->triggers + scanner->literals[*found + 1].first_trigger;
         for (; trigger < end; trigger++) {
-            if (LIKELY(search->marks[trigger->guard] != pass.now) || visited[trigger->alpha] == pass.now)
+            if (LIKELY(marks[trigger->guard] != now) || visited[trigger->alpha] == now)
                 continue;
-            visited[trigger->alpha] = pass.now;
+            visited[trigger->alpha] = now;
             /* Its later branches lie before its first. */
             const struct branch *entry = scanner->branches + scanner->entries[trigger->alpha];
             __builtin_prefetch(entry);

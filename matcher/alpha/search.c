@@ -1,5 +1,6 @@
 #include "matcher/alpha/search.h"
 
+#include "base/cpu.h"
 #include "base/events/burst_set.h"
 #include "matcher/alpha/descent.h"
 #include "matcher/alpha/scanner.h"
@@ -8,6 +9,7 @@
 /* A burst that has queued this much is cut short, to stay in the cache. */
 #define BURST_LIMIT ((size_t)1 << 16)
 #define FEW_CANDIDATES 24
+#define OUTPUT_BYTES (10 * CACHE_LINE) /* of a rule with a few labels */
 /* Of a search that grows. It doubles to QUEUE_CAPACITY. */
 #define FIRST_CAPACITY (2 * BURST_LIMIT)
 
@@ -247,6 +249,16 @@ static NO_INLINE void fill_wholes_for_rules(struct descent *descent)
     }
 }
 
+/* Detection rules have labels, and so each has an output of its own, which is seldom in the cache. */
+static NO_INLINE void prefetch_outputs(const struct search *search)
+{
+    for (const struct hit *hit = search->hits; hit < search->hits + search->hit_count; hit++) {
+        const struct outlet *outlet = atomic_load_explicit(&hit->alpha->outlets, memory_order_acquire);
+        if (outlet && outlet->kind == OUTLET_FILTER)
+            prefetch_range(((const struct rule *)outlet)->output, OUTPUT_BYTES);
+    }
+}
+
 size_t search_run(struct search *search, const struct view *view, struct evaluator *evaluator,
                   const struct event *events, size_t count)
 {
@@ -270,6 +282,8 @@ size_t search_run(struct search *search, const struct view *view, struct evaluat
         test_candidates(&descent, order_candidates(&descent, search->candidate_count));
         if (UNLIKELY(view->reads_whole))
             fill_wholes_for_rules(&descent);
+        if (UNLIKELY(descent.has_scanned))
+            prefetch_outputs(search);
         if (LIKELY(!descent.overflowed))
             return count;
         search->hit_count = 0;
