@@ -116,7 +116,8 @@ static bool read_encoding(const json_t *body, struct stored_subscription *draft,
     for (struct text others = TEXT(BODY_ENCODINGS); name.data && others.length;)
         if (text_equal_caseless(name, draft->encoding = text_take_until(&others, " ")))
             return target_has_cursor(draft->target) ||
-                   REFUSE("%.*s needs an http:// or https:// target", TEXT_ARGS(draft->encoding));
+                   REFUSE("%.*s cannot go to a udp:// target; use an http:// or https:// one",
+                          TEXT_ARGS(draft->encoding));
     if (name.data && !encoding_parse_for_matches(name, &encoding))
         return REFUSE("notifications cannot be encoded as '%.*s'; use alertmanager, slack, " MATCH_ENCODINGS,
                       BRIEFLY(name));
