@@ -67,3 +67,9 @@ static ALWAYS_INLINE bool binder_fill(const struct binder *binder, const struct 
         row[by_field[member->field]] = member->value;
     return true;
 }
+
+/* Whether rules with state keep this slot of an event. */
+static inline bool binder_holds(const struct binder *binder, size_t slot)
+{
+    return slot < binder->held_width && (!binder->held || binder->held[slot]);
+}

@@ -231,7 +231,7 @@ static NO_INLINE void fill_wholes_for_tests(struct descent *descent)
 static bool outlet_needs_whole(const struct outlet *outlet, const struct binder *binder)
 {
     if (outlet->kind != OUTLET_FILTER)
-        return binder->whole_slot < binder->held_width && (!binder->held || binder->held[binder->whole_slot]);
+        return binder_holds(binder, binder->whole_slot);
     const struct output *output = ((const struct rule *)outlet)->output;
     return code_reads_event(output->items) || code_reads_event(output->group_by);
 }

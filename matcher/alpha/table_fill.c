@@ -29,26 +29,30 @@ static void finish_probes(struct filling *filling)
     arena_rewind(&filling->evaluator->scratch, 0);
 }
 
-static NO_INLINE bool compute_key(struct evaluator *evaluator, const struct expr *code, const struct value *row,
-                                  struct value *key)
+/* False leaves the key to each rule, which then pays for it and counts the lists that it misuses. A held event cannot
+ * wait for a mere count, since the table may have changed by then. */
+static NO_INLINE bool compute_key(struct evaluator *evaluator, const struct table_reading *reading,
+                                  const struct binding *binding, struct value *key)
 {
     struct scope scope = {evaluator};
     for (size_t i = 0; i < COUNT_OF(scope.rows); i++)
-        scope.rows[i] = row;
+        scope.rows[i] = binding->row;
     evaluator_begin_free(evaluator);
-    *key = eval_operation(&scope, code);
-    bool sound = !evaluator_has_trouble(evaluator);
-    evaluator_take_fault(evaluator);
-    return sound;
+    *key = eval_operation(&scope, reading->slots[0]->key);
+    bool has_count = evaluator->misused_lists, is_held = false;
+    for (size_t i = 0; has_count && i < reading->count; i++)
+        is_held |= binder_holds(binding->binder, reading->slots[i]->slot);
+    return !evaluator_take_fault(evaluator) && (!has_count || (is_held && value_is_scalar(key)));
 }
 
-static void start_probe(struct filling *filling, const struct table_reading *reading, struct value *row)
+static void start_probe(struct filling *filling, const struct table_reading *reading, const struct binding *binding)
 {
+    struct value *row = binding->row;
     const struct table_slot *slot = reading->slots[0];
     struct table_probe *probe = &filling->probes[filling->count];
     if (LIKELY(slot->key->op == CODE_SLOT))
         probe->key = row[slot->key->detail];
-    else if (!compute_key(filling->evaluator, slot->key, row, &probe->key))
+    else if (!compute_key(filling->evaluator, reading, binding, &probe->key))
         return;
     if (UNLIKELY(probe->key.kind == VALUE_LIST)) /* each rule counts that for itself */
         return;
@@ -77,7 +81,7 @@ void table_slots_fill(struct binding *first, const struct binding *end, uint32_t
             if (!round && slots->generation)
                 binding->row[slots->generation->slot] = value_int(generation);
             if (round < slots->count)
-                start_probe(&filling, &slots->readings[round], binding->row);
+                start_probe(&filling, &slots->readings[round], binding);
             rounds = GREATER(rounds, slots->count);
         }
         finish_probes(&filling);

@@ -18,7 +18,7 @@ struct named_table {
     struct table_history *_Atomic history; /* NULL while the table has had no edit */
     struct text name;
     bool is_read;        /* some rule has looked it up */
-    bool looks_back;     /* and may do so for events that it has held, without a slot */
+    bool looks_back;     /* and may do so for events that it has held, without a filled slot */
     size_t update_place; /* the writer's: among the updates of the last change that had one for it */
 };
 

@@ -160,7 +160,6 @@ void link_lookup(struct linker *linker, const struct expr *expr,
     }
     bool has_slot = lookup_has_slot(lookup, linker->spells);
     table->is_read = true;
-    table->looks_back |= linker->spells && !has_slot;
 
     /* As a comparison with `true`, the index can find a rule by `exists`. */
     size_t start = linker->code.length, node = start + (result == TABLE_RESULT_EXISTS) * sizeof *expr;
@@ -168,6 +167,8 @@ void link_lookup(struct linker *linker, const struct expr *expr,
     add_code(linker, heads + (node == start), node - start + (1 + has_slot) * sizeof *expr);
     size_t key = linker->code.length;
     link(linker, lookup + 1);
+    /* A slot stays unfilled where its key proves too costly to work out for free. */
+    table->looks_back |= linker->spells && !linker->failed && (!has_slot || code_needs_budget(code_at(linker, key)));
     if (has_slot && !linker->failed)
         *code_at(linker, key - sizeof *expr) = slot_code(
             linker, (unsigned)__builtin_ctz(lookup->variable), (struct text){path.bytes, sizeof path.bytes},

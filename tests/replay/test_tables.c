@@ -102,6 +102,34 @@ Test(tables, a_held_event_keeps_what_it_looked_up_through_a_crash)
     appliance_stop(trawl);
 }
 
+static void expect_table_of_arrival(const char *key, const char *tags)
+{
+    struct appliance *trawl = appliance_start(NULL);
+    appliance_add_rules(trawl, e2e_format(TABLE "rule pair onEvent Conn c -> Done d getData Blocked[%s].reason as why"
+                                                " where c.ip == d.ip within 1h",
+                                          key));
+    load(trawl, "net,reason\n10.0.0.1,before\n");
+    publish(trawl, e2e_format("{\"type\":\"Conn\",\"ip\":\"10.0.0.1\",\"tags\":[%s]}", tags));
+    for (int i = 0; i < 3; i++)
+        load(trawl, "net,reason\n10.0.0.1,after\n");
+    publish(trawl, "{\"type\":\"Done\",\"ip\":\"10.0.0.1\"}");
+    cr_expect_str_eq(matches(trawl, ""), "pair=\"before\"");
+    appliance_stop(trawl);
+}
+
+Test(tables, a_held_event_reads_the_table_of_its_arrival_though_its_key_misuses_a_list)
+{
+    expect_table_of_arrival("if(c.tags + 1 == c.n, c.other, c.ip)", "1");
+}
+
+Test(tables, a_held_event_reads_the_table_of_its_arrival_though_its_key_is_costly)
+{
+    const char *tags = "0";
+    for (int i = 0; i < 8; i++)
+        tags = e2e_format("%s,%s,%s", tags, tags, tags);
+    expect_table_of_arrival("if(any(t in c.tags, t + 1 == 7), c.other, c.ip)", tags);
+}
+
 Test(tables, an_event_that_waits_for_the_clock_reads_the_table_that_it_arrived_under)
 {
     struct appliance *trawl = appliance_start(ARGS("--clock", "event", "--lateness", "1h"));
