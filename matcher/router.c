@@ -14,13 +14,6 @@ static ALWAYS_INLINE void place_activation(const struct router *router, struct a
     activation->lost = false;
 }
 
-static ALWAYS_INLINE void prefetch_first_below(const struct node *source)
-{
-    const char *first = (const char *)atomic_load_explicit(&source->outlets, memory_order_relaxed);
-    __builtin_prefetch(first);
-    __builtin_prefetch(first + CACHE_LINE);
-}
-
 /* False when its key takes more than reading attributes, and so may cost work or fault. */
 static ALWAYS_INLINE bool plan_activation(const struct router *router, struct node *source, const struct value *row,
                                           struct activation *activation)
@@ -89,7 +82,8 @@ static NO_INLINE uint32_t plan_lone_sources(const struct router *router, const s
         if (UNLIKELY(!source))
             break;
         place_activation(router, activation, source, value_hash(&binding->row[source->key_slot]), true);
-        prefetch_first_below(source);
+        if (!router->is_far_from_shards)
+            prefetch_first_below(source);
         planned->event = last_event = binding->event;
         planned->first_hit = count;
         planned->activation_count = 1;

@@ -31,7 +31,8 @@ struct router {
     void *context;
     struct arena activations; /* ROUTER_ARENA_BYTES of it */
     enum routing routing;
-    bool passed_over; /* set when the routing has kept an event from a rule */
+    bool passed_over;        /* set when the routing has kept an event from a rule */
+    bool is_far_from_shards; /* most are on other cores, so their nodes are not worth fetching here */
     uint32_t events;
     void (*after_delivery)(void *context); /* once an event has gone to all its shards; may be NULL */
 };

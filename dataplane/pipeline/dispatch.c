@@ -95,6 +95,8 @@ static NO_INLINE size_t dispatch_run(struct pipeline_core *core, const struct pl
         own = 0;
         for (size_t i = 0; i < count; i++)
             own |= (burst_set)(lane->called_directly[planned[i].activations->shard] != NULL) << i;
+        BURST_EACH (i, own)
+            prefetch_first_below(planned[i].activations->source);
     }
     struct run run = {.events = planned,
                       .chosen = own,

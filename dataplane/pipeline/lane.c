@@ -36,6 +36,7 @@ bool lane_init(struct pipeline_core *core, struct error *error)
 
     for (unsigned shard = 0; shard < options->shards; shard++)
         lane->core_of_shard[shard] = (uint8_t)core->pipeline->shard_owners[shard]->number;
+    lane->router.is_far_from_shards = core->shard_count * 2 < options->shards;
 
     unsigned helpers = (options->cores - 1 - core->number) / options->lanes;
     if ((helpers || (core->number && core->pipeline->feeds.sequencer)) &&

@@ -37,14 +37,25 @@ static bool fits_32_bits(int64_t number)
     return number == (int32_t)number;
 }
 
-/* `is_flat` says that the row is. */
+/* False, and the copy is of no use, when a value borrows anything. */
+static ALWAYS_INLINE bool values_copy_if_flat(struct value *copies, const struct value *values, size_t count)
+{
+    unsigned kinds = 0;
+    for (size_t i = 0; i < count; i++) {
+        kinds |= values[i].kind;
+        copies[i] = values[i];
+    }
+    return kinds < VALUE_STRING;
+}
+
+/* With `if_flat`, it takes only a row that is, and is quicker. */
 static ALWAYS_INLINE bool add(struct parcel_writer *writer, const struct stamp *stamp, const struct row *row,
-                              const struct activation *activations, uint32_t activation_count, bool is_flat)
+                              const struct activation *activations, uint32_t activation_count, bool if_flat)
 {
     struct arrival *head = &writer->head->arrival;
     const struct stamp *first = &head->stamp;
     int64_t number = (int64_t)(stamp->id.number - first->id.number), time;
-    size_t width = row->width, row_size = is_flat ? width * sizeof *row->values : round_up(row_copy_size(row), 8);
+    size_t width = row->width, row_size = if_flat ? width * sizeof *row->values : round_up(row_copy_size(row), 8);
     size_t size = sizeof(struct packed_event) + activation_count * sizeof *activations + row_size +
                   (stamp->identity ? sizeof stamp->identity : 0);
     char *start = writer->next;
@@ -55,9 +66,6 @@ static ALWAYS_INLINE bool add(struct parcel_writer *writer, const struct stamp *
                  head->activation_count + activation_count > PARCEL_ACTIVATIONS ||
                  size > PARCEL_BYTES - (size_t)(start - (char *)writer->head)))
         return false;
-    writer->next = start + size;
-    head->row_count++;
-    head->activation_count += activation_count;
 
     prefetch_to_write(start + WRITE_AHEAD);
     prefetch_to_write(start + WRITE_AHEAD + CACHE_LINE);
@@ -70,14 +78,15 @@ static ALWAYS_INLINE bool add(struct parcel_writer *writer, const struct stamp *
     for (uint32_t i = 1; i < activation_count; i++)
         copies[i] = activations[i];
     struct value *values = (struct value *)(copies + activation_count);
-    const struct value *originals = row->values;
-    if (is_flat)
-        for (size_t slot = 0; slot < width; slot++)
-            values[slot] = originals[slot];
-    else
+    if (!if_flat)
         row_copy(row, &(char *){(char *)values});
+    else if (UNLIKELY(row->held || !values_copy_if_flat(values, row->values, width)))
+        return false;
     if (stamp->identity)
         ((uint64_t *)(start + size))[-1] = stamp->identity;
+    writer->next = start + size;
+    head->row_count++;
+    head->activation_count += activation_count;
     return true;
 }
 
@@ -94,8 +103,7 @@ burst_set parcels_add_run(struct parcel_writer *writers, const uint8_t *core_of_
         const struct event_origin *origin = &run->origins[planned->event];
         struct parcel_writer *writer = &writers[core_of_shard[planned->activations->shard]];
         struct stamp stamp = run_stamp(run, origin);
-        if (UNLIKELY(!writer->head || !row_is_flat(&planned->row) ||
-                     !add(writer, &stamp, &planned->row, planned->activations, 1, true)))
+        if (UNLIKELY(!writer->head || !add(writer, &stamp, &planned->row, planned->activations, 1, true)))
             break;
     }
     return events;
@@ -170,7 +178,10 @@ static size_t match_run(struct pipeline_core *core, const struct stamp *first, c
         planned[lone].event = lone;
         planned[lone].activations = activations_of(event);
         planned[lone].row = row_of(event);
+        __builtin_prefetch(activations_of(event)->source);
     }
+    for (uint32_t i = 0; i < lone; i++)
+        prefetch_first_below(planned[i].activations->source);
     struct run run = {planned,
                       burst_before(lone),
                       origins,

@@ -1,6 +1,8 @@
 #include "matcher/rete/expiry.h"
 
-#define ROUNDS 1024 /* a window's tokens are freed in up to this many batches */
+/* A window's tokens are freed in this many batches. */
+#define MOST_ROUNDS 1024
+#define LEAST_ROUNDS 64
 
 _Static_assert(sizeof(struct expiry_chunk) == EXPIRY_CHUNK_BYTES, "a chunk fills its block");
 
@@ -73,6 +75,15 @@ static size_t take_due(const struct shard *shard, struct expiry_chunk *chunk, na
     return count;
 }
 
+/* Each round breaks into a run of events, so it waits for the rest of the chunk if that is not long. */
+static nanos next_round(const struct expiry_chunk *chunk, nanos last_round, nanos within)
+{
+    const struct token *first = chunk->cells[chunk->begin], *last = chunk->cells[chunk->end - 1];
+    nanos soonest = nanos_add(last_round, within / MOST_ROUNDS), latest = nanos_add(last_round, within / LEAST_ROUNDS);
+    nanos wanted = last ? LESSER(last->entry.due, latest) : soonest;
+    return wheel_round_up(GREATER(GREATER(wanted, soonest), first->entry.due), within / MOST_ROUNDS);
+}
+
 void expiry_fire(struct shard *shard, struct timer *timer)
 {
     struct expiry_queue *queue = CONTAINER_OF(timer, struct expiry_queue, timer);
@@ -84,8 +95,7 @@ void expiry_fire(struct shard *shard, struct timer *timer)
         /* A chunk goes with its last token, and the queue with its last chunk. */
         goes_on = count == chunk->live && chunk->later;
         if (count < chunk->live)
-            wheel_add(&shard->wheel, timer,
-                      GREATER(chunk->cells[chunk->begin]->entry.due, nanos_add(due, within / ROUNDS)));
+            wheel_add(&shard->wheel, timer, next_round(chunk, due, within));
         tokens_expire(shard, tokens, count);
     }
 }

@@ -226,6 +226,13 @@ static inline struct node *first_below(const struct node *node)
     return node_of(atomic_load_explicit(&node->outlets, memory_order_acquire));
 }
 
+static ALWAYS_INLINE void prefetch_first_below(const struct node *source)
+{
+    const char *first = (const char *)atomic_load_explicit(&source->outlets, memory_order_relaxed);
+    __builtin_prefetch(first);
+    __builtin_prefetch(first + CACHE_LINE);
+}
+
 static inline const struct comparison *node_comparisons(const struct node *node)
 {
     return (const struct comparison *)(node + 1);

@@ -7,7 +7,7 @@
 #define FIRST_LINES 64
 #define LINES_AT_ONCE 16
 /* A small table costs little memory. Past this it moves, once, to huge pages, since its reads are all at random. */
-#define SMALL_PAGED_LINES 2048
+#define SMALL_PAGED_LINES 8192
 #define HUGE_PAGE_BYTES (2 * MIB)
 
 _Static_assert(sizeof(struct record_line) == CACHE_LINE, "a line is fetched at once");

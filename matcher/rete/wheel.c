@@ -23,6 +23,13 @@ void wheel_add(struct wheel *wheel, struct timer *timer, nanos due)
     wheel->earliest = LESSER(wheel->earliest, time);
 }
 
+nanos wheel_round_up(nanos time, nanos slack)
+{
+    unsigned level = (unsigned)(63 - __builtin_clzll((uint64_t)slack | 1)) / LEVEL_BITS;
+    uint64_t unit = (uint64_t)1 << level * LEVEL_BITS;
+    return nanos_add(time, (nanos)((0 - (uint64_t)time) % unit));
+}
+
 void wheel_cancel(struct timer *timer)
 {
     if (!timer->link)

@@ -21,6 +21,8 @@ struct wheel {
 };
 
 void wheel_add(struct wheel *wheel, struct timer *timer, nanos due);
+/* The time, or one less than `slack` later, at which a timer costs less, since it need not move through low levels. */
+nanos wheel_round_up(nanos time, nanos slack);
 /* Does nothing to a timer that is not set. */
 void wheel_cancel(struct timer *timer);
 

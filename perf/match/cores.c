@@ -8,10 +8,12 @@
 #include "perf/measures.h"
 
 #include <inttypes.h>
+#include <netinet/in.h>
 #include <stdlib.h>
 
 #define PING_RING_BYTES (64 * KIB)
 #define PING_TIME (200 * MILLISECOND)
+#define SENDER_PORT 9000 /* any will do, so that events seem to have come by UDP */
 #define PATIENCE (60 * SECOND)
 
 struct arrangement {
@@ -131,7 +133,7 @@ static void submit_burst(struct worker *worker, nanos now)
     size_t count = LESSER(PIPELINE_BURST, worker->workload->event_count - worker->next);
     for (size_t i = 0; i < count; i++) {
         struct text message = workload_message(worker->workload, worker->next + i);
-        burst[i] = (struct datagram){message.data, (uint32_t)message.length};
+        burst[i] = (struct datagram){message.data, (uint32_t)message.length, {INADDR_LOOPBACK, SENDER_PORT}};
     }
     pipeline_submit(worker->core, burst, count, now);
     worker->next += count;

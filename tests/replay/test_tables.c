@@ -125,9 +125,9 @@ Test(tables, a_held_event_reads_the_table_of_its_arrival_though_its_key_misuses_
 Test(tables, a_held_event_reads_the_table_of_its_arrival_though_its_key_is_costly)
 {
     const char *tags = "0";
-    for (int i = 0; i < 8; i++)
+    for (int i = 0; i < 9; i++)
         tags = e2e_format("%s,%s,%s", tags, tags, tags);
-    expect_table_of_arrival("if(any(t in c.tags, t + 1 == 7), c.other, c.ip)", tags);
+    expect_table_of_arrival("if(c.tags == 7, c.other, c.ip)", tags);
 }
 
 Test(tables, an_event_that_waits_for_the_clock_reads_the_table_that_it_arrived_under)
