@@ -13,19 +13,22 @@
 static void count_value(struct sketch *sketch, const struct value *value, double weight)
 {
     uint64_t hash = value_hash(value);
-    struct sketch_counter *least = sketch->counters, *end = sketch->counters + SKETCH_COUNTERS;
+    struct sketch_counter *end = sketch->counters + SKETCH_COUNTERS;
+    double toll = weight;
     for (struct sketch_counter *counter = sketch->counters; counter < end; counter++) {
         if (counter->weight && counter->hash == hash) {
             counter->weight += weight;
             return;
         }
-        least = counter->weight < least->weight ? counter : least;
+        toll = LESSER(toll, counter->weight);
     }
-    double toll = LESSER(weight, least->weight);
     for (struct sketch_counter *counter = sketch->counters; counter < end; counter++)
         counter->weight -= toll;
     if (weight == toll)
         return;
+    struct sketch_counter *least = sketch->counters;
+    while (least->weight > 0)
+        least++;
     *least = (struct sketch_counter){weight - toll, hash, *value};
     if (value->kind == VALUE_STRING)
         least->value.string = value->length ? memcpy(least->string, value->string, value->length) : "";

@@ -17,7 +17,7 @@
 static const struct run {
     const char *name, *command;
     const char *quick; /* what --quick adds; NULL leaves the run out */
-    bool needs_root;
+    bool needs_root, pins_nothing;
 } runs[] = {
     {"quotes 1000", "match --workload quotes --rule-count 1000 --peer clips", QUICK_MATCH},
     {"quotes 10000", "match --workload quotes --rule-count 10000 --peer clips", QUICK_MATCH},
@@ -58,7 +58,7 @@ static const struct run {
     {"throughput memif logged", "throughput --port memif", QUICK_LIVE},
     {"durable", "durable", QUICK_LIVE},
     {"tcp", "tcp", QUICK_LIVE},
-    {"webhook", "webhook", "--seconds 0.5"},
+    {"webhook", "webhook", "--seconds 0.5", .pins_nothing = true},
     {"kafka", "kafka", "--event-count 300000"},
     {"throughput socket", "throughput --port socket", NULL},
     {"latency af_xdp", "latency --port af_xdp", QUICK_LIVE, true},
@@ -73,7 +73,7 @@ static void write_command(struct buffer *line, const struct run *run, bool quick
         buffer_printf(line, " %s", run->quick);
     if (text_starts_with(text_of(run->command), TEXT("match")))
         buffer_printf(line, " --cpus %u", cpus->appliance);
-    else if (cpus->sender != cpus->appliance && strcmp(run->command, "webhook") != 0) /* which pins nothing */
+    else if (cpus->sender != cpus->appliance && !run->pins_nothing)
         buffer_printf(line, " --cpus %u,%u", cpus->sender, cpus->appliance);
 }
 

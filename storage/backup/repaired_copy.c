@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <isa-l/crc.h>
 #include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -33,12 +34,7 @@ enum {
 /* CRC-32C, masked as in RocksDB's util/crc32c.h. */
 static uint32_t checksum_of(const unsigned char *bytes, size_t length)
 {
-    uint32_t crc = UINT32_MAX;
-    for (size_t i = 0; i < length; i++) {
-        crc ^= bytes[i];
-        for (int bit = 0; bit < 8; bit++)
-            crc = crc >> 1 ^ (0x82f63b78 & -(crc & 1));
-    }
+    uint32_t crc = crc32_iscsi((unsigned char *)bytes, (int)length, UINT32_MAX);
     return (~crc >> 15 | ~crc << 17) + 0xa282ead8;
 }
 
