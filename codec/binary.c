@@ -408,23 +408,24 @@ static ALWAYS_INLINE size_t take_row(const struct row_plan *plan, struct text re
     return at;
 }
 
-static const char *read_into_row(struct decoder *decoder, struct text rest, struct event *event)
+/* Returns the event's size, or 0. */
+static size_t read_into_row(struct decoder *decoder, struct text rest, struct event *event)
 {
     size_t mark = decoder->arena->used;
     event->plan = suits_plans(rest) ? *row_plans_cell(decoder->plans, read_fingerprint(rest.data)) : NULL;
     event->row = event->plan ? arena_alloc(decoder->arena, row_plan_bytes(event->plan)) : NULL;
     size_t size = event->row ? take_row(event->plan, rest, event->row, false) : SIZE_MAX;
     if (LIKELY(size <= rest.length))
-        return rest.data + size;
+        return size;
     arena_rewind(decoder->arena, mark);
     event->plan = NULL;
-    return NULL;
+    return 0;
 }
 
 static const char *read_usual_event(struct decoder *decoder, struct text rest, struct event *event)
 {
-    const char *after = decoder->plans ? read_into_row(decoder, rest, event) : NULL;
-    return after ? after : read_into_members(decoder, rest, event);
+    size_t size = decoder->plans ? read_into_row(decoder, rest, event) : 0;
+    return size ? rest.data + size : read_into_members(decoder, rest, event);
 }
 
 enum decode_result binary_decode(struct decoder *decoder, struct event *event, struct error *error)

@@ -80,7 +80,7 @@ void watermarks_note_time(struct watermarks *marks, nanos time)
 static const struct value *source_name(const struct watermarks *marks, const struct event *event)
 {
     const char *path = marks->settings->source_path;
-    if (LIKELY(!path[0]))
+    if (LIKELY(!path[0]) || !event)
         return NULL;
     const struct value *name = event->plan ? &event->row[event->plan->source_slot] : event_find(event, text_of(path));
     return name && (name->kind == VALUE_STRING || value_is_number(name)) ? name : NULL;

@@ -30,4 +30,4 @@ bool token_hold_early(const struct run_event *event, uint32_t generation);
 
 /* Of the probes in the set, those that `prober_take` would find no partner for, and do no more for than test one pair.
  * Gives each of these the join that must pay for its pair, or NULL. In screen.c. */
-burst_set probes_screen(const struct run_event *events, burst_set probes, uint32_t generation, struct node **joins);
+burst_set probes_screen(const struct run_event *events, burst_set set, uint32_t generation, struct node **joins);
