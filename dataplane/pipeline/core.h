@@ -200,8 +200,8 @@ void ordering_release(struct pipeline_core *core, nanos until);
 
 /* An `arrival_fn`; the context is the lane's core. */
 void exchange_deliver(void *context, unsigned shard, const struct arrival *arrival);
-/* The same for each event of a run, whose shards are all on other cores. */
-void exchange_deliver_run(struct pipeline_core *lane, const struct run *run);
+/* The same for these events of a run, whose shards are all on that other core. */
+void exchange_deliver_run(struct pipeline_core *lane, unsigned core, const struct run *run, burst_set events);
 /* Tells every partition the time of the batch's first event, which is when new rules began under the event clock. */
 void partition_send_beginning(struct pipeline_core *core, const struct batch *batch);
 /* In place of `exchange_deliver` in a cluster, where the router's shards are the partitions. In partition.c. */

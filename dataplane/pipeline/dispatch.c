@@ -91,10 +91,11 @@ static NO_INLINE size_t dispatch_run(struct pipeline_core *core, const struct pl
         return 0;
     bool have_times = core->pipeline->options.clock == CLOCK_KIND_EVENT;
     burst_set own = burst_before(count);
+    uint8_t cores[BURST_SET_SIZE] = {0};
     if (core->shard_count < core->pipeline->options.shards) {
-        own = 0;
         for (size_t i = 0; i < count; i++)
-            own |= (burst_set)(lane->called_directly[planned[i].activations->shard] != NULL) << i;
+            cores[i] = lane->core_of_shard[planned[i].activations->shard];
+        own &= burst_tagged(cores, (uint8_t)core->number);
         BURST_EACH (i, own)
             prefetch_first_below(planned[i].activations->source);
     }
@@ -111,9 +112,11 @@ static NO_INLINE size_t dispatch_run(struct pipeline_core *core, const struct pl
     size_t end = own ? shards_match_run(lane->called_directly, &run) : count;
     count = LESSER(count, end);
     counter_add(&core->counters->shard_messages, (unsigned)__builtin_popcountll(own & burst_before(count)));
-    run.chosen = ~own & burst_before(count);
-    if (run.chosen)
-        exchange_deliver_run(core, &run);
+    for (burst_set left = ~own & burst_before(count), set; left; left &= ~set) {
+        uint8_t other = cores[burst_first(left)];
+        set = left & burst_tagged(cores, other);
+        exchange_deliver_run(core, other, &run, set);
+    }
     return count;
 }
 

@@ -5,6 +5,7 @@
 #define CREDIT_BYTES (INBOX_BYTES / 4)
 /* More than the lanes send in a turn, with what they have deferred. */
 #define EVENTS_PER_POLL 1024
+#define RUN_TRIES 3
 
 void core_advance_shards(struct pipeline_core *core, nanos time)
 {
@@ -215,13 +216,17 @@ void exchange_deliver(void *context, unsigned shard, const struct arrival *arriv
         deliver_otherwise(lane, shard, arrival);
 }
 
-void exchange_deliver_run(struct pipeline_core *lane, const struct run *run)
+void exchange_deliver_run(struct pipeline_core *lane, unsigned core, const struct run *run, burst_set events)
 {
-    for (burst_set left = run->chosen; left;) {
-        const struct planned_event *planned = &run->events[burst_first(left)];
+    struct parcel_writer *parcel = &lane->lane->parcels[core];
+    /* The first opens a parcel. Where one event is not of the usual kind, most of the others are not either. */
+    for (unsigned tries = 0; events; tries++) {
+        const struct planned_event *planned = &run->events[burst_first(events)];
         struct arrival arrival = {run_stamp(run, &run->origins[planned->event]), .row_count = 1};
         exchange_deliver(lane, planned_arrival(planned, &arrival), &arrival);
-        left = parcels_add_run(lane->lane->parcels, lane->lane->core_of_shard, run, left & (left - 1));
+        events &= events - 1;
+        if (tries < RUN_TRIES && parcel->head)
+            events = parcel_add_run(parcel, run, events);
     }
 }
 

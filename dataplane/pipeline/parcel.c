@@ -4,7 +4,7 @@
 #include "dataplane/pipeline/exchange.h"
 
 /* How far ahead of its place in the ring each side asks for lines. */
-#define WRITE_AHEAD KIB
+#define WRITE_AHEAD (4 * KIB)
 #define READ_AHEAD (4 * KIB)
 
 /* An event in a parcel. Its activations follow, then its row, what that borrows, and last its identity if it has one.
@@ -37,75 +37,100 @@ static bool fits_32_bits(int64_t number)
     return number == (int32_t)number;
 }
 
-/* False, and the copy is of no use, when a value borrows anything. */
-static ALWAYS_INLINE bool values_copy_if_flat(struct value *copies, const struct value *values, size_t count)
-{
-    unsigned kinds = 0;
-    for (size_t i = 0; i < count; i++) {
-        kinds |= values[i].kind;
-        copies[i] = values[i];
-    }
-    return kinds < VALUE_STRING;
-}
-
-/* With `if_flat`, it takes only a row that is, and is quicker. */
-static ALWAYS_INLINE bool add(struct parcel_writer *writer, const struct stamp *stamp, const struct row *row,
-                              const struct activation *activations, uint32_t activation_count, bool if_flat)
+bool parcel_add(struct parcel_writer *writer, const struct arrival *arrival)
 {
     struct arrival *head = &writer->head->arrival;
-    const struct stamp *first = &head->stamp;
+    const struct stamp *stamp = &arrival->stamp, *first = &head->stamp;
     int64_t number = (int64_t)(stamp->id.number - first->id.number), time;
-    size_t width = row->width, row_size = if_flat ? width * sizeof *row->values : round_up(row_copy_size(row), 8);
-    size_t size = sizeof(struct packed_event) + activation_count * sizeof *activations + row_size +
-                  (stamp->identity ? sizeof stamp->identity : 0);
-    char *start = writer->next;
+    size_t size = sizeof(struct packed_event) + arrival->activation_count * sizeof *arrival->activations +
+                  round_up(row_copy_size(arrival->rows), 8) + (stamp->identity ? sizeof stamp->identity : 0);
     if (UNLIKELY(__builtin_sub_overflow(stamp->time, first->time, &time) || !fits_32_bits(time) ||
                  !fits_32_bits(number) || stamp->id.epoch != first->id.epoch || stamp->id.lane != first->id.lane ||
                  stamp->id.node != first->id.node || stamp->generation != first->generation ||
                  stamp->arrived_in != first->arrived_in ||
-                 head->activation_count + activation_count > PARCEL_ACTIVATIONS ||
-                 size > PARCEL_BYTES - (size_t)(start - (char *)writer->head)))
+                 head->activation_count + arrival->activation_count > PARCEL_ACTIVATIONS ||
+                 size > PARCEL_BYTES - (size_t)(writer->next - (char *)writer->head)))
         return false;
 
-    prefetch_to_write(start + WRITE_AHEAD);
-    prefetch_to_write(start + WRITE_AHEAD + CACHE_LINE);
-    struct packed_event *event = (struct packed_event *)start;
-    *event = (struct packed_event){(int32_t)number,     (int32_t)time,   stamp->id.index,
-                                   (uint16_t)size,      (uint16_t)width, (uint8_t)activation_count,
+    prefetch_to_write(writer->next + WRITE_AHEAD);
+    prefetch_to_write(writer->next + WRITE_AHEAD + CACHE_LINE);
+    struct packed_event *event = (struct packed_event *)writer->next;
+    *event = (struct packed_event){(int32_t)number,
+                                   (int32_t)time,
+                                   stamp->id.index,
+                                   (uint16_t)size,
+                                   (uint16_t)arrival->rows->width,
+                                   (uint8_t)arrival->activation_count,
                                    stamp->identity != 0};
-    struct activation *copies = (struct activation *)(event + 1);
-    copies[0] = activations[0];
-    for (uint32_t i = 1; i < activation_count; i++)
-        copies[i] = activations[i];
-    struct value *values = (struct value *)(copies + activation_count);
-    if (!if_flat)
-        row_copy(row, &(char *){(char *)values});
-    else if (UNLIKELY(row->held || !values_copy_if_flat(values, row->values, width)))
-        return false;
+    struct activation *activations = (struct activation *)(event + 1);
+    activations[0] = arrival->activations[0];
+    for (uint32_t i = 1; i < arrival->activation_count; i++)
+        activations[i] = arrival->activations[i];
+    row_copy(arrival->rows, &(char *){(char *)(activations + arrival->activation_count)});
+    writer->next += size;
     if (stamp->identity)
-        ((uint64_t *)(start + size))[-1] = stamp->identity;
-    writer->next = start + size;
+        ((uint64_t *)writer->next)[-1] = stamp->identity;
     head->row_count++;
-    head->activation_count += activation_count;
+    head->activation_count += arrival->activation_count;
     return true;
 }
 
-bool parcel_add(struct parcel_writer *writer, const struct arrival *arrival)
+/* Its epoch, lane and node, as one word. */
+static ALWAYS_INLINE uint64_t start_of(const struct event_id *id)
 {
-    return add(writer, &arrival->stamp, arrival->rows, arrival->activations, arrival->activation_count, false);
+    static const struct event_id all_but_index = {.epoch = UINT32_MAX, .lane = UINT8_MAX, .node = UINT8_MAX};
+    uint64_t word, mask;
+    memcpy(&word, (const char *)id + sizeof id->number, sizeof word);
+    memcpy(&mask, (const char *)&all_but_index + sizeof id->number, sizeof mask);
+    return word & mask;
 }
 
-burst_set parcels_add_run(struct parcel_writer *writers, const uint8_t *core_of_shard, const struct run *run,
-                          burst_set events)
+/* The lane is the busiest core, so this does no more than the usual event needs: one with no identity, whose row is
+ * flat. It writes each event first, and then keeps it if it was usual. */
+burst_set parcel_add_run(struct parcel_writer *writer, const struct run *run, burst_set events)
 {
-    for (; events; events &= events - 1) {
-        const struct planned_event *planned = &run->events[burst_first(events)];
-        const struct event_origin *origin = &run->origins[planned->event];
-        struct parcel_writer *writer = &writers[core_of_shard[planned->activations->shard]];
-        struct stamp stamp = run_stamp(run, origin);
-        if (UNLIKELY(!writer->head || !add(writer, &stamp, &planned->row, planned->activations, 1, true)))
+    struct arrival *head = &writer->head->arrival;
+    const struct stamp first = head->stamp;
+    if (run->generation != first.generation || run->arrived_in != first.arrived_in ||
+        (!run->have_times && run->time != first.time) || head->activation_count + BURST_SET_SIZE > PARCEL_ACTIVATIONS)
+        return events;
+    const struct planned_event *all = run->events;
+    const struct event_origin *origins = run->origins;
+    uint64_t time_mask = run->have_times ? UINT64_MAX : 0, start = start_of(&first.id);
+    char *next = writer->next, *end = (char *)writer->head + PARCEL_BYTES;
+    uint32_t count = 0;
+    for (; events; events &= events - 1, count++) {
+        const struct planned_event *planned = &all[burst_first(events)];
+        const struct event_origin *origin = &origins[planned->event];
+        uint64_t number = origin->id.number - first.id.number;
+        uint64_t time = ((uint64_t)origin->time - (uint64_t)first.time) & time_mask;
+        size_t width = planned->row.width;
+        size_t size = sizeof(struct packed_event) + sizeof(struct activation) + width * sizeof(struct value);
+        if (UNLIKELY((number | time) >> 31 | (start_of(&origin->id) ^ start) | origin->identity |
+                     (uintptr_t)planned->row.held) ||
+            UNLIKELY(size > (size_t)(end - next)))
             break;
+        prefetch_to_write(next + WRITE_AHEAD);
+        prefetch_to_write(next + WRITE_AHEAD + CACHE_LINE);
+        struct packed_event *event = (struct packed_event *)next;
+        *event =
+            (struct packed_event){(int32_t)number, (int32_t)time, origin->id.index, (uint16_t)size, (uint16_t)width, 1};
+        struct activation *activation = (struct activation *)(event + 1);
+        *activation = *planned->activations;
+        struct value *copies = (struct value *)(activation + 1);
+        const struct value *values = planned->row.values;
+        unsigned kinds = 0;
+        for (size_t slot = 0; slot < width; slot++) {
+            kinds |= values[slot].kind;
+            copies[slot] = values[slot];
+        }
+        if (UNLIKELY(kinds >= VALUE_STRING))
+            break;
+        next += size;
     }
+    writer->next = next;
+    head->row_count += count;
+    head->activation_count += count;
     return events;
 }
 

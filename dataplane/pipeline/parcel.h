@@ -33,9 +33,8 @@ static inline bool parcel_takes(const struct arrival *arrival)
 /* False when the arrival does not belong in the open parcel. */
 bool parcel_add(struct parcel_writer *writer, const struct arrival *arrival);
 
-/* Adds these events of the run to the open parcels of their cores, for as long as it can. Returns the rest. */
-burst_set parcels_add_run(struct parcel_writer *writers, const uint8_t *core_of_shard, const struct run *run,
-                          burst_set events);
+/* Adds these events of the run to the open parcel, up to the first that needs `parcel_add`. Returns the rest. */
+burst_set parcel_add_run(struct parcel_writer *writer, const struct run *run, burst_set events);
 
 struct pipeline_core;
 

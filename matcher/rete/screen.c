@@ -55,6 +55,18 @@ static ALWAYS_INLINE bool pair_fails(const struct run_event *event, const struct
     return comparisons_decide(node_comparisons(join), join->comparison_count, &scope) == DECIDED_FALSE;
 }
 
+static void fetch_for_matches(const struct run_event *events, burst_set set, struct node *const *joins)
+{
+    BURST_EACH (i, set)
+        if (joins[i])
+            fetch_below(events[i].shard, joins[i]);
+    BURST_EACH (i, set) {
+        const struct node *below = joins[i] ? first_below(joins[i]) : NULL;
+        if (below && below->outlet.kind == OUTLET_TERMINAL)
+            fetch_lines(below->terminal.rule, 0, 3);
+    }
+}
+
 burst_set probes_screen(const struct run_event *events, burst_set set, uint32_t generation, struct node **joins)
 {
     struct probe probes[BURST_SET_SIZE];
@@ -63,8 +75,6 @@ burst_set probes_screen(const struct run_event *events, burst_set set, uint32_t 
         fetch_join(events[i].shard, probes[i].guest);
     BURST_EACH (i, found)
         others |= (burst_set)!pair_fails(&events[i], &probes[i], generation, &joins[i]) << i;
-    BURST_EACH (i, others)
-        if (joins[i])
-            fetch_below(events[i].shard, joins[i]);
+    fetch_for_matches(events, others, joins);
     return set & ~others;
 }

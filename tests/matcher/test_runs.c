@@ -47,7 +47,7 @@ static struct datagram write_event(char *room, const struct trial *trial, unsign
     int length =
         snprintf(room, EVENT_BYTES, "{\"type\":\"%c\",\"ts\":%u.%03u,\"k\":%s,\"account\":%u,\"x\":%u,\"s\":\"%u\"}",
                  type, time / 1000, time % 1000, key, account, x, number);
-    return (struct datagram){room, (uint32_t)length, .identity = hash_word(number + 1)};
+    return (struct datagram){room, (uint32_t)length, .identity = number % 256 < 70 ? hash_word(number + 1) : 0};
 }
 
 static void submit(struct rig *rig, const struct datagram *burst, size_t at_once)
