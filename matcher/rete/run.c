@@ -14,7 +14,6 @@
 struct progress {
     const struct run *run;
     burst_set stores, probes; /* that are yet to be matched */
-    uint64_t shards;          /* a bit for each that has events */
     struct run_event events[BURST_SET_SIZE];
     /* By the low bits of a key: the position of the first probe with it, or BURST_SET_SIZE. */
     uint8_t first_with_key[KEY_CELLS];
@@ -42,13 +41,12 @@ static NO_INLINE size_t take_events(struct progress *progress, struct shard *con
 {
     const struct run run = *progress->run;
     burst_set stores = 0, left = run.chosen;
-    uint64_t used = 0;
     for (; left; left &= left - 1) {
         size_t position = burst_first(left);
         const struct planned_event *planned = &run.events[position];
         const struct activation *activation = planned->activations;
         struct node *node = lone_port(activation->source, run.generation);
-        if (UNLIKELY(!node || !value_is_scalar(&planned->row.values[node->key_slot])))
+        if (UNLIKELY(!node || activation->lost || !value_is_scalar(&planned->row.values[node->key_slot])))
             break;
         struct run_event *event = &progress->events[position];
         struct shard *shard = event->shard = shards[activation->shard];
@@ -62,11 +60,9 @@ static NO_INLINE size_t take_events(struct progress *progress, struct shard *con
         __builtin_prefetch(state_of(shard, node), 1);
         event->sequence = ++shard->sequence;
         stores |= (burst_set)(node->outlet.kind == OUTLET_FEEDER) << position;
-        used |= UINT64_C(1) << activation->shard;
     }
     progress->stores = stores;
     progress->probes = run.chosen & ~left & ~stores;
-    progress->shards = used;
     return burst_first(left);
 }
 
@@ -192,9 +188,13 @@ size_t shards_match_run(struct shard *const *shards, const struct run *run)
     /* No shard may stay behind an event that it holds. */
     nanos last = progress.events[BURST_SET_SIZE - 1 - __builtin_clzll(all)].time;
     keep_up(run, last);
-    BURST_EACH (number, progress.shards) {
-        shard_advance(shards[number], last, run->generation);
-        *run->next_due = LESSER(*run->next_due, wheel_earliest(&shards[number]->wheel));
+    bool has_one_shard = progress.events[burst_first(all)].shard->options.count == 1;
+    BURST_EACH (position, has_one_shard ? all & -all : all) {
+        struct shard *shard = progress.events[position].shard;
+        if (shard->now < last) {
+            shard_advance(shard, last, run->generation);
+            *run->next_due = LESSER(*run->next_due, wheel_earliest(&shard->wheel));
+        }
     }
     return end;
 }

@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 #define BURSTS 60
-#define EVENT_BYTES 128
+#define EVENT_BYTES 192
+#define LIST "[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0]"
 
 struct trial {
     const char *rules; /* named r and s, among others */
@@ -45,8 +46,9 @@ static struct datagram write_event(char *room, const struct trial *trial, unsign
     char type = trial->types[draw(seed, strlen(trial->types))];
     unsigned account = (unsigned)draw(seed, 2), x = (unsigned)draw(seed, 100);
     int length =
-        snprintf(room, EVENT_BYTES, "{\"type\":\"%c\",\"ts\":%u.%03u,\"k\":%s,\"account\":%u,\"x\":%u,\"s\":\"%u\"}",
-                 type, time / 1000, time % 1000, key, account, x, number);
+        snprintf(room, EVENT_BYTES,
+                 "{\"type\":\"%c\",\"ts\":%u.%03u,\"k\":%s,\"account\":%u,\"x\":%u,\"s\":\"%u\",\"l\":" LIST "}", type,
+                 time / 1000, time % 1000, key, account, x, number);
     return (struct datagram){room, (uint32_t)length, .identity = number % 256 < 70 ? hash_word(number + 1) : 0};
 }
 
@@ -189,6 +191,22 @@ Test(runs, a_probe_with_no_result_still_pays_for_its_work)
                           .rule_work = 1, .has_busy_key = true};
     struct rule_stats stats = compare(&trial, &(struct arrangement){CLOCK_KIND_EVENT, 150, 1, 1});
     cr_assert(stats.matches > 10 && stats.limited[RULE_LIMIT_WORK] > 10);
+}
+
+Test(runs, an_event_whose_test_ran_out_of_work_keeps_an_absence_silent_on_another_core)
+{
+    struct trial trial = {"rule r onEvent C c -> not B b getData c.x where c.k == b.k"
+                          " and all(t in b.l, all(u in b.l, all(v in b.l, t + u + v == 0))) within 70ms\n"
+                          "rule s onEvent D d getData d.x",
+                          "BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBC", .rule_work = 1};
+    struct rule_stats stats = compare(&trial, &(struct arrangement){CLOCK_KIND_EVENT, 150, 2, 4});
+    cr_assert_gt(stats.limited[RULE_LIMIT_EVALUATION], 100);
+}
+
+Test(runs, more_shards_than_a_word_has_bits)
+{
+    struct trial trial = {PAIR("r", "0", "b.x > a.x within 300ms") PAIR("s", "1", "b.x < a.x within 300ms"), "AB"};
+    cr_assert_gt(compare(&trial, &(struct arrangement){CLOCK_KIND_EVENT, 150, 3, 96}).matches, 10);
 }
 
 Test(runs, what_was_stored_last_is_not_freed_early_after_a_restart)
