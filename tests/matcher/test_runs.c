@@ -196,7 +196,7 @@ Test(runs, a_probe_with_no_result_still_pays_for_its_work)
 Test(runs, an_event_whose_test_ran_out_of_work_keeps_an_absence_silent_on_another_core)
 {
     struct trial trial = {"rule r onEvent C c -> not B b getData c.x where c.k == b.k"
-                          " and all(t in b.l, all(u in b.l, all(v in b.l, t + u + v == 0))) within 70ms\n"
+                          " and all(t in b.l, all(u in b.l, all(v in b.l, t + u + v == 0))) within 9ms\n"
                           "rule s onEvent D d getData d.x",
                           "BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBC", .rule_work = 1};
     struct rule_stats stats = compare(&trial, &(struct arrangement){CLOCK_KIND_EVENT, 150, 2, 4});
