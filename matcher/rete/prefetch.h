@@ -35,7 +35,7 @@ static ALWAYS_INLINE void fetch_join(const struct shard *shard, const struct nod
     if (guest->outlet.kind == OUTLET_PENDING)
         join = guest;
     else
-        fetch_lines(first_below(guest), 0, 2);
+        prefetch_first_below(guest);
     fetch_tests(join);
     __builtin_prefetch((const void *)((uintptr_t)join - shard->state_offset), 1);
 }

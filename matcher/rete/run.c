@@ -27,7 +27,7 @@ static ALWAYS_INLINE struct node *lone_port(const struct node *source, uint32_t 
     bool is_lone = node && node->outlet.kind - (unsigned)OUTLET_FEEDER < 2 &&
                    !atomic_load_explicit(&node->outlet.next, memory_order_relaxed) &&
                    node->key_slot == source->key_slot && node->key_slot != NO_KEY_SLOT &&
-                   node_takes_new_events(node, generation);
+                   node_sees_in(generation, node, generation);
     return LIKELY(is_lone) ? node : NULL;
 }
 

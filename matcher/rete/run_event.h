@@ -14,11 +14,6 @@ struct run_event {
     const struct node *host; /* of the node's store */
 };
 
-static ALWAYS_INLINE bool node_takes_new_events(const struct node *node, uint32_t generation)
-{
-    return outlet_is_live(&node->outlet, generation) && node->version <= generation;
-}
-
 static ALWAYS_INLINE struct record_home run_event_home(const struct run_event *event)
 {
     return records_home(&event->shard->records, event->host, event->key);

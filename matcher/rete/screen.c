@@ -46,7 +46,7 @@ static ALWAYS_INLINE bool pair_fails(const struct run_event *event, const struct
         return false;
     const struct held *held = probe->bucket->tokens->events[0];
     const struct node *join = *payer = arm->target;
-    if (UNLIKELY(!node_takes_new_events(join, generation) ||
+    if (UNLIKELY(!node_sees_in(generation, join, generation) ||
                  nanos_add(held->time, probe->bucket->feeder->within) < event->time))
         return false;
     struct scope scope;

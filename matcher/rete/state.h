@@ -84,9 +84,14 @@ static inline struct node_state *state_of(const struct shard *shard, const struc
     return (struct node_state *)((const char *)node - shard->state_offset);
 }
 
+static inline bool node_sees_in(uint32_t generation, const struct node *node, uint32_t oldest_generation)
+{
+    return outlet_is_live(&node->outlet, generation) && node->version <= oldest_generation;
+}
+
 static inline bool node_sees(const struct shard *shard, const struct node *node, uint32_t oldest_generation)
 {
-    return outlet_is_live(&node->outlet, shard->generation) && node->version <= oldest_generation;
+    return node_sees_in(shard->generation, node, oldest_generation);
 }
 
 /* A held event that arrived before a rule did starts no match and no deadline of it, since a filter that the rule
