@@ -111,14 +111,26 @@ void rule_stats_count_emitted(struct registry *registry, uint64_t id)
     emit_counts_update(registry, id, registry->rules.links.count ? time_now(registry).clock : NANOS_MIN);
 }
 
-nanos rule_stats_review_emitted(struct registry *registry)
+/* Runs it unless a change is under way. Returns when to do so again, which is after `least_wait` if it ran. */
+static nanos review(struct registry *registry, void (*run)(struct registry *registry), nanos least_wait)
 {
     nanos start = clock_monotonic();
     if (pthread_mutex_trylock(&registry->changing) != 0)
         return start;
-    rule_stats_count_emitted(registry, 0);
+    run(registry);
     pthread_mutex_unlock(&registry->changing);
-    return start + GREATER(SECOND, (clock_monotonic() - start) * REVIEW_SHARE);
+    nanos wait = (clock_monotonic() - start) * REVIEW_SHARE;
+    return start + GREATER(least_wait, wait);
+}
+
+static void count_all_emitted(struct registry *registry)
+{
+    rule_stats_count_emitted(registry, 0);
+}
+
+nanos rule_stats_review_emitted(struct registry *registry)
+{
+    return review(registry, count_all_emitted, SECOND);
 }
 
 static void tally_added(struct registry *registry, const struct rule *rule, struct tally *tally)
@@ -147,26 +159,27 @@ static void tally_emitted(struct registry *registry, struct tally *tally)
         tally_added(registry, rule, tally);
 }
 
-nanos rule_stats_review_flags(struct registry *registry)
+static void update_flags(struct registry *registry)
 {
-    nanos start = clock_monotonic();
-    if (pthread_mutex_trylock(&registry->changing) != 0)
-        return start;
     raise_flags(registry);
     if (registry->link && rule_flags_count(registry->flags))
         rule_flags_expire(registry->flags, time_now(registry));
-    pthread_mutex_unlock(&registry->changing);
-    return start + (clock_monotonic() - start) * REVIEW_SHARE;
+}
+
+nanos rule_stats_review_flags(struct registry *registry)
+{
+    return review(registry, update_flags, 0);
 }
 
 /* With `changing` or `state` held. */
 static bool tally_this_node(struct registry *registry, struct tally *tally, struct error *error)
 {
     raise_flags(registry);
-    if (tally->selection != RULES_FLAGGED && !tally_matchers(registry, tally, error))
-        return false;
-    if (tally->selection != RULES_FLAGGED)
+    if (tally->selection != RULES_FLAGGED) {
+        if (!tally_matchers(registry, tally, error))
+            return false;
         tally_emitted(registry, tally);
+    }
     for (size_t i = 0; i < tally->stats.count; i++)
         memset(tally->stats.items[i].limited, 0, sizeof tally->stats.items[i].limited);
     rule_flags_each(registry->flags, add_to_tally, tally);
